@@ -1,0 +1,156 @@
+//! Working tree to snapshot. It only ever reads the project.
+
+mod assemble;
+mod cache;
+mod hosts;
+mod judge;
+mod policy;
+mod rules;
+mod secrets;
+mod walk;
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use self::assemble::Assembly;
+use self::cache::Cache;
+use self::policy::Policy;
+use self::walk::Scan;
+use crate::config::Settings;
+use crate::git::Progress;
+use crate::platform::{self, Stat};
+use crate::store::{Draft, Lock, Modes, Snapshot, Store};
+
+pub struct Request<'a> {
+    /// What triggered it. It is published, so it must hold no secret.
+    pub subject: &'a str,
+    /// Makes a snapshot even of an unchanged tree.
+    pub force: bool,
+    /// For the wait on another process's lock.
+    pub deadline: Instant,
+    pub progress: Progress<'a>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(subject: &'a str) -> Self {
+        Self { subject, force: false, deadline: Lock::patience(), progress: &|_| {} }
+    }
+}
+
+pub struct Capture {
+    /// The working tree as it is now.
+    pub snapshot: Snapshot,
+    pub created: bool,
+}
+
+/// Makes sure that the newest snapshot is the working tree.
+pub fn capture(store: &Store, settings: &Settings, request: &Request) -> Result<Capture> {
+    let lock = store.lock(request.deadline)?;
+    scan(store, settings, request, &lock, true)
+}
+
+/// The working tree as a snapshot that has no number and no ref. Its objects are sure to exist while
+/// `lock` is held. If nothing has changed it is the newest snapshot.
+pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Snapshot> {
+    Ok(scan(store, settings, &Request::new("working tree"), lock, false)?.snapshot)
+}
+
+fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep: bool) -> Result<Capture> {
+    store.project.require_present()?;
+    let objects = store.objects()?;
+    let latest = store.latest(&objects)?;
+    let previous = latest.as_ref().and_then(|latest| latest.parts(&objects).ok());
+    let journal = cache::open_journal(store);
+    let is_alive = |(seq, id)| {
+        store.read_ref(&Store::snapshot_ref(seq)).is_ok_and(|found| found == Some(id)) && objects.has(id)
+    };
+    let cache =
+        Cache::load(&journal).filter(|cache| cache.snapshot.is_some_and(is_alive)).unwrap_or_default();
+    let writer = store.writer();
+    let scan = Scan {
+        store,
+        policy: Policy::new(store, settings)?,
+        cache: &cache,
+        writer: &writer,
+        previous: previous.map(|parts| parts.shared),
+        clock: Clock::now(),
+        progress: request.progress,
+        secrets: Default::default(),
+        files_read: Default::default(),
+    };
+    let mut findings = threads()?.install(|| scan.walk())?;
+
+    let is_described =
+        |latest: &&Snapshot| cache.snapshot == Some((latest.seq, latest.id)) && findings.changed.is_empty();
+    if let Some(latest) = latest.as_ref().filter(is_described).filter(|_| !request.force) {
+        return Ok(Capture { snapshot: latest.clone(), created: false });
+    }
+    let guess =
+        previous.and_then(|parts| parts.all_modes(&objects).ok()).unwrap_or_else(Modes::default).usual;
+    let (parts, summary) = Assembly { scan: &scan, findings: &mut findings }.run(guess)?;
+    scan.secrets.get().map_or(Ok(()), |secrets| secrets.save())?;
+    drop(scan);
+
+    let draft = Draft {
+        tree: parts.write(&writer)?,
+        subject: request.subject.into(),
+        files: summary.files,
+        bytes: summary.bytes,
+        policy: store.policy_digest(settings),
+        imported: false,
+    };
+    let capture =
+        match latest.filter(|latest| latest.tree == draft.tree && !latest.imported && !request.force) {
+            Some(snapshot) => {
+                writer.finish()?;
+                Capture { snapshot, created: false }
+            }
+            None if keep => Capture { snapshot: store.add_snapshot(lock, &writer, draft)?, created: true },
+            None => {
+                writer.finish()?;
+                return Ok(Capture { snapshot: draft.unnumbered(), created: false });
+            }
+        };
+    // The snapshot is safe. A cache that cannot be written only makes the next scan slower.
+    let _ = cache.save(
+        &journal,
+        (capture.snapshot.seq, capture.snapshot.id),
+        &findings.changed,
+        &summary.folders,
+    );
+    Ok(capture)
+}
+
+fn threads() -> Result<rayon::ThreadPool> {
+    platform::raise_open_file_limit();
+    let count = std::thread::available_parallelism().map_or(2, usize::from).min(8);
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(32 << 20).build()?)
+}
+
+/// When the scan began. A file stamped about then could change again without its stamp changing.
+struct Clock {
+    start: i64,
+}
+
+impl Clock {
+    /// A change time that no file has, so that the entry never matches.
+    const DISTRUSTED: i64 = i64::MIN;
+
+    fn now() -> Self {
+        Self { start: jiff::Timestamp::now().as_nanosecond() as i64 }
+    }
+
+    fn is_racy(&self, stat: &Stat) -> bool {
+        const SECOND: i64 = 1_000_000_000;
+        // File systems stamp with a clock that ticks every few milliseconds, or, like FAT, every two seconds.
+        let tick = if stat.ctime % (SECOND / 100) == 0 { 2 * SECOND + SECOND / 50 } else { SECOND / 50 };
+        // On FAT the change time is the creation time, so a recent mtime counts too. One far ahead was set on purpose.
+        let is_recent = |time: i64| time > self.start - tick;
+        is_recent(stat.ctime) || (is_recent(stat.mtime) && stat.mtime < self.start + 3600 * SECOND)
+    }
+
+    fn trusted(&self, stat: Stat) -> Stat {
+        if self.is_racy(&stat) { Stat { ctime: Self::DISTRUSTED, ..stat } } else { stat }
+    }
+}

@@ -1,0 +1,180 @@
+//! The user's settings.
+
+pub mod json_file;
+pub mod locations;
+mod patterns;
+pub mod pause;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+pub use patterns::{Globs, Place, glob_matches};
+
+use crate::text::{self, MB};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub remote_url: String,
+    #[serde(deserialize_with = "remote_name")]
+    pub remote_name: String,
+    #[serde(deserialize_with = "amount")]
+    throttle_minutes: f64,
+    pub block_on_push_failure: bool,
+    #[serde(deserialize_with = "amount")]
+    max_file_mb: f64,
+    pub skip_paths: Vec<Place>,
+    #[serde(deserialize_with = "remotes")]
+    remotes: Vec<(Place, String)>,
+    #[serde(deserialize_with = "positive")]
+    deadline_seconds: f64,
+    #[serde(deserialize_with = "amount")]
+    max_ignored_mb: f64,
+    pub exclude: Globs,
+    pub local_only: Globs,
+    /// One line for each key that we do not know.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+const KEYS: &[&str] = &[
+    "remote_url",
+    "remote_name",
+    "throttle_minutes",
+    "block_on_push_failure",
+    "max_file_mb",
+    "skip_paths",
+    "remotes",
+    "deadline_seconds",
+    "max_ignored_mb",
+    "exclude",
+    "local_only",
+];
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            remote_url: String::new(),
+            remote_name: "claude-backup".into(),
+            throttle_minutes: 5.0,
+            block_on_push_failure: true,
+            max_file_mb: 50.0,
+            skip_paths: Vec::new(),
+            remotes: Vec::new(),
+            deadline_seconds: 45.0,
+            max_ignored_mb: 10.0,
+            exclude: Globs::default(),
+            local_only: Globs::default(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The defaults, if there is no file.
+    pub fn load() -> Result<Self> {
+        let Some(path) = locations::settings_file() else { return Ok(Self::default()) };
+        match json_file::read(&path)? {
+            Some(content) => Self::parse(&path, &content),
+            None => Ok(Self::default()),
+        }
+    }
+
+    pub fn parse(path: &Path, content: &str) -> Result<Self> {
+        let object: json_file::Object = json_file::parse(path, content)?;
+        let mut settings: Self = json_file::parse(path, content)?;
+        settings.remote_url = settings.remote_url.trim().into();
+        for key in object.keys().filter(|key| !KEYS.contains(&key.as_str()) && *key != "$schema") {
+            let key = text::shorten(&text::printable(key), 60);
+            let nearest =
+                KEYS.iter().min_by_key(|known| strsim::damerau_levenshtein(known, &key.to_lowercase()));
+            settings.warnings.push(format!(
+                "{} has an unknown key \"{key}\", which is ignored. Did you mean \"{}\"?",
+                text::show_path(path),
+                nearest.unwrap_or(&"")
+            ));
+        }
+        Ok(settings)
+    }
+
+    /// Changes the file, keeping the keys that `change` leaves alone, and returns where it is.
+    pub fn update(change: impl FnOnce(&mut json_file::Object) -> Result<()>) -> Result<PathBuf> {
+        let path = locations::settings_file()
+            .context("there is no home folder to keep the settings in. Set CLAUDE_BACKUP_CONFIG")?;
+        json_file::edit(&path, change)?;
+        Ok(path)
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        !self.remote_url.is_empty()
+    }
+
+    /// The URL for the project at `root`: the most specific entry in `remotes`, else `remote_url`.
+    pub fn url_for(&self, root: &Path) -> Option<&str> {
+        let specific = self.remotes.iter().filter_map(|(place, url)| Some((place.depth_of(root)?, url)));
+        let url = specific.max_by_key(|(depth, _)| *depth).map_or(&self.remote_url, |(_, url)| url);
+        (!url.is_empty()).then_some(url)
+    }
+
+    pub fn all_urls(&self) -> impl Iterator<Item = &str> {
+        let urls = self.remotes.iter().map(|(_, url)| url).chain([&self.remote_url]);
+        urls.map(String::as_str).filter(|url| !url.is_empty())
+    }
+
+    pub fn skips(&self, resolved: &Path) -> bool {
+        self.skip_paths.iter().any(|place| place.contains(resolved))
+    }
+
+    pub fn throttle(&self) -> Duration {
+        Duration::from_secs_f64(self.throttle_minutes * 60.0)
+    }
+
+    pub fn deadline(&self) -> Duration {
+        Duration::from_secs_f64(self.deadline_seconds)
+    }
+
+    pub fn max_file_bytes(&self) -> u64 {
+        (self.max_file_mb * MB as f64) as u64
+    }
+
+    pub fn max_ignored_bytes(&self) -> u64 {
+        (self.max_ignored_mb * MB as f64) as u64
+    }
+}
+
+fn amount<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    let number = serde_json::Number::deserialize(input)?.as_f64();
+    number
+        .filter(|number| (0.0..=1e9).contains(number))
+        .ok_or(D::Error::custom("expected a number from 0 to 1e9"))
+}
+
+fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    Some(amount(input)?).filter(|number| *number > 0.0).ok_or(D::Error::custom("expected a number above 0"))
+}
+
+fn remote_name<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let name = String::deserialize(input)?;
+    let is_legal = gix::validate::reference::name(format!("refs/remotes/{name}/x").as_str().into()).is_ok();
+    if name.is_empty() || (is_legal && !name.starts_with('-')) {
+        return Ok(name);
+    }
+    Err(D::Error::custom(format!(
+        "git does not accept \"{}\" as the name of a remote",
+        text::printable(name)
+    )))
+}
+
+fn remotes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Place, String)>, D::Error> {
+    let entry = |(place, url): (String, String)| match url.trim() {
+        "" => Err(format!("the URL for '{place}' is empty (skip_paths is what leaves a project alone)")),
+        url => Ok((Place::try_from(place)?, url.to_string())),
+    };
+    let entries = BTreeMap::<String, String>::deserialize(input)?;
+    entries.into_iter().map(entry).collect::<Result<_, _>>().map_err(D::Error::custom)
+}

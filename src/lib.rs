@@ -1,0 +1,9 @@
+pub mod capture;
+pub mod config;
+pub mod error;
+pub mod git;
+pub mod platform;
+pub mod project;
+pub mod shell;
+pub mod store;
+pub mod text;

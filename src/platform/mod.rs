@@ -1,0 +1,110 @@
+//! Everything that differs between operating systems, behind one set of names.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use bstr::{BString, ByteSlice};
+
+const TYPE_MASK: u32 = 0o170_000;
+const TYPE_DIR: u32 = 0o040_000;
+const TYPE_FILE: u32 = 0o100_000;
+const TYPE_LINK: u32 = 0o120_000;
+
+/// What `lstat` says, with times in nanoseconds. Any edit changes at least one field.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stat {
+    pub mode: u32,
+    pub size: u64,
+    pub mtime: i64,
+    pub ctime: i64,
+    pub inode: u64,
+}
+
+impl Stat {
+    pub fn is_dir(&self) -> bool {
+        self.mode & TYPE_MASK == TYPE_DIR
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.mode & TYPE_MASK == TYPE_FILE
+    }
+
+    pub fn is_symlink(&self) -> bool {
+        self.mode & TYPE_MASK == TYPE_LINK
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.mode & 0o7777
+    }
+}
+
+/// A path's bytes, with `/` between components.
+pub fn path_bytes(path: &Path) -> BString {
+    gix::path::to_unix_separators_on_windows(path.as_os_str().as_encoded_bytes().as_bstr()).into_owned()
+}
+
+/// The reverse of [`path_bytes`]. Exact on Unix; Windows has no name for bytes that are not UTF-8.
+pub fn bytes_path(bytes: &[u8]) -> PathBuf {
+    bytes.to_path_lossy().components().collect()
+}
+
+/// Follows the symlinks in the part of `path` that exists, and keeps the rest as written.
+pub fn resolve(path: &Path) -> PathBuf {
+    if let Ok(real) = dunce::canonicalize(path) {
+        return real;
+    }
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = resolved.pop(),
+            Component::Normal(name) => {
+                resolved.push(name);
+                resolved = dunce::canonicalize(&resolved).unwrap_or(resolved);
+            }
+            root => resolved.push(root),
+        }
+    }
+    resolved
+}
+
+/// Whether the error means that nothing is at the path.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Reads a regular file. Anything else counts as absent, since opening a FIFO would hang.
+pub fn read_regular(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match std::fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => std::fs::read(path).map(Some),
+        Ok(_) => Ok(None),
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Replaces `path` in one step, with content that is on disk first. New files are private.
+pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = temp_file(folder)?;
+    io::Write::write_all(&mut file, content)?;
+    flush(file.as_file())?;
+    file.persist(path)?;
+    sync_dir(folder)
+}
+
+/// A private file in `folder` that is removed unless persisted. Git skips names that start with a dot.
+pub fn temp_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new().prefix(TEMP_PREFIX).tempfile_in(folder)
+}
+
+pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";

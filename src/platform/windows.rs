@@ -1,0 +1,156 @@
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
+use std::os::windows::io::AsRawHandle;
+use std::os::windows::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_READ_ATTRIBUTES,
+    FileBasicInfo, GetFileInformationByHandleEx,
+};
+use windows_sys::Win32::System::Threading::{
+    CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW,
+};
+
+use super::{Stat, TYPE_DIR, TYPE_FILE, TYPE_LINK, bytes_path, path_bytes};
+
+pub const IS_WINDOWS: bool = true;
+pub const NULL_DEVICE: &str = "NUL";
+
+pub struct Folder(PathBuf);
+
+impl Folder {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        // The verbatim form reaches names such as `nul` and `a.`, and paths over 260 characters.
+        fs::canonicalize(path).map(Self)
+    }
+
+    pub fn child(&self, name: &[u8]) -> io::Result<Self> {
+        Ok(Self(self.0.join(bytes_path(name))))
+    }
+
+    pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
+        fs::read_dir(&self.0)?.map(|entry| Ok(entry?.file_name().into_encoded_bytes())).collect()
+    }
+
+    pub fn stat(&self, name: &[u8]) -> io::Result<Stat> {
+        // An unpaired surrogate has no UTF-8 form. Failing here gets the file reported as unreadable.
+        std::str::from_utf8(name).map_err(io::Error::other)?;
+        lstat(&self.0.join(bytes_path(name)))
+    }
+
+    pub fn open_file(&self, name: &[u8]) -> io::Result<File> {
+        File::open(self.0.join(bytes_path(name)))
+    }
+
+    pub fn read_link(&self, name: &[u8]) -> io::Result<Vec<u8>> {
+        Ok(path_bytes(&fs::read_link(self.0.join(bytes_path(name)))?).into())
+    }
+}
+
+pub fn lstat(path: &Path) -> io::Result<Stat> {
+    const UNIX_EPOCH_IN_TICKS: i64 = 116_444_736_000_000_000;
+    let nanos = |ticks: i64| ticks.wrapping_sub(UNIX_EPOCH_IN_TICKS).wrapping_mul(100);
+    let file = OpenOptions::new()
+        .access_mode(FILE_READ_ATTRIBUTES)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
+        .open(path)?;
+    let metadata = file.metadata()?;
+    // std does not expose the change time, the one stamp that restoring an mtime cannot hide.
+    let mut basic = FILE_BASIC_INFO::default();
+    let length = size_of::<FILE_BASIC_INFO>() as u32;
+    // SAFETY: the handle is open, and the buffer has the type and size that `FileBasicInfo` fills.
+    if unsafe {
+        GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, (&raw mut basic).cast(), length)
+    } == 0
+    {
+        return Err(io::Error::last_os_error());
+    }
+    let mode = match metadata.file_type() {
+        kind if kind.is_symlink() => TYPE_LINK | 0o777,
+        kind if kind.is_dir() => TYPE_DIR | 0o755,
+        _ if metadata.permissions().readonly() => TYPE_FILE | 0o444,
+        _ => TYPE_FILE | 0o644,
+    };
+    Ok(Stat {
+        mode,
+        size: metadata.len(),
+        mtime: nanos(basic.LastWriteTime),
+        // FAT has no change time.
+        ctime: nanos(if basic.ChangeTime == 0 { basic.LastWriteTime } else { basic.ChangeTime }),
+        inode: metadata.creation_time(),
+    })
+}
+
+pub fn raise_open_file_limit() {}
+
+/// The user's local data folder is already private, and its children inherit that.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)
+}
+
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true);
+    options
+}
+
+/// The temporary folder is per user.
+pub fn is_ours(_metadata: &fs::Metadata) -> bool {
+    true
+}
+
+pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
+    let metadata = fs::metadata(path)?;
+    let mut permissions = metadata.permissions();
+    permissions.set_readonly(metadata.is_file() && mode & 0o200 == 0);
+    fs::set_permissions(path, permissions)
+}
+
+pub fn symlink(target: &[u8], link: &Path) -> io::Result<()> {
+    let target = bytes_path(target);
+    if link.parent().is_some_and(|parent| parent.join(&target).is_dir()) {
+        std::os::windows::fs::symlink_dir(target, link)
+    } else {
+        std::os::windows::fs::symlink_file(target, link)
+    }
+}
+
+pub fn flush(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+/// NTFS journals renames in order, and not every file system lets a folder be flushed.
+pub fn sync_dir(path: &Path) -> io::Result<()> {
+    if let Ok(folder) = OpenOptions::new().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path) {
+        let _ = folder.sync_all();
+    }
+    Ok(())
+}
+
+pub fn isolate(command: &mut Command) {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+}
+
+pub fn kill_tree(child: &mut Child) {
+    let mut taskkill = Command::new("taskkill");
+    isolate(taskkill.args(["/T", "/F", "/PID", &child.id().to_string()]));
+    let _ = taskkill.stdout(Stdio::null()).stderr(Stdio::null()).status();
+    let _ = child.kill();
+    let _ = child.wait();
+}
+
+pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::ChildStdout>> {
+    // A child inherits every inheritable handle, and the agent waits for ours to close.
+    for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+        // SAFETY: the call only changes a flag, and fails harmlessly on a null handle.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
+    let flags = CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW;
+    // Leaving the agent's job object is refused where the job forbids it.
+    let child = command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn();
+    Ok(child.or_else(|_| command.creation_flags(flags).spawn())?.stdout.take())
+}

@@ -1,0 +1,130 @@
+//! Finding a project's root, and where its store is.
+
+mod identity;
+mod record;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+pub use identity::{legal_name, project_id};
+pub use record::{FORMAT, Record};
+
+use crate::config::locations;
+use crate::git::Repository;
+use crate::{platform, text};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Project {
+    /// Absolute, with symlinks resolved. It may no longer exist.
+    pub root: PathBuf,
+}
+
+impl Project {
+    /// The project that a command given in `folder` is about, even if that has been deleted.
+    pub fn find(folder: &Path) -> Result<Self> {
+        let folder = platform::resolve(folder);
+        match Self::known_around(&folder) {
+            Some(project) => Ok(project),
+            None if !folder.is_dir() => {
+                bail!("{} is not a folder, and has no snapshots", text::show_path(&folder))
+            }
+            None => Self::plain(folder),
+        }
+    }
+
+    /// The project of an agent that works in `folder` and was launched in `launch`.
+    pub fn for_agent(folder: &Path, launch: Option<&Path>) -> Result<Self> {
+        let folder = platform::resolve(folder);
+        let launch = launch.map(platform::resolve);
+        // Claude Code moves to a scratch folder of its own once its folder has been deleted.
+        let is_parked = folder.iter().any(|name| name.to_string_lossy().starts_with(".claude-empty-"));
+        let folder = match (is_parked, &launch) {
+            (false, _) => folder,
+            (true, Some(launch)) => launch.clone(),
+            (true, None) => bail!("the agent's folder has been deleted"),
+        };
+        let launch = launch.filter(|launch| folder.starts_with(launch));
+        let project = match (Self::repository_around(&folder), launch) {
+            (Some(project), _) => project,
+            (None, Some(launch)) if can_be_project(&launch) => Self { root: launch },
+            (None, launch) => match Self::known_around(&folder) {
+                Some(project) => project,
+                None => Self::plain(launch.unwrap_or(folder))?,
+            },
+        };
+        project.require_present()?;
+        Ok(project)
+    }
+
+    /// The nearest git working tree or folder with a store, at or above `resolved`.
+    pub fn known_around(resolved: &Path) -> Option<Self> {
+        Self::repository_around(resolved)
+            .or_else(|| candidates(resolved).find(|project| project.record().is_some()))
+    }
+
+    /// One that has lost its `.git`, or is gone altogether, still counts: what is above it is another project.
+    fn repository_around(resolved: &Path) -> Option<Self> {
+        candidates(resolved)
+            .find(|project| project.is_repository() || project.record().is_some_and(|record| record.git))
+    }
+
+    fn plain(root: PathBuf) -> Result<Self> {
+        if !can_be_project(&root) {
+            bail!(
+                "{} is not a project: the home folder, the folders above it and claude-backup's own are never \
+                 saved. Work in a project's folder",
+                text::show_path(&root)
+            );
+        }
+        Ok(Self { root })
+    }
+
+    pub fn require_present(&self) -> Result<()> {
+        if !self.root.is_dir() {
+            bail!("{} has been deleted. Its snapshots are kept", text::show_path(&self.root));
+        }
+        Ok(())
+    }
+
+    pub fn is_repository(&self) -> bool {
+        Repository::locate(&self.root).is_some()
+    }
+
+    pub fn repository(&self) -> Option<Repository> {
+        Repository::open(&self.root)
+    }
+
+    pub fn folder_name(&self) -> String {
+        text::printable(self.root.file_name().unwrap_or_default().as_encoded_bytes())
+    }
+
+    pub fn store_dir(&self) -> Result<PathBuf> {
+        let name: String = legal_name(&self.root).chars().take(40).collect();
+        Ok(stores_dir()?.join(format!("{name}-{}", text::digest(platform::path_bytes(&self.root)))))
+    }
+
+    fn record(&self) -> Option<Record> {
+        let store = self.store_dir().ok().filter(|store| store.is_dir())?;
+        Some(Record::read(&store).unwrap_or_else(|| Record::new(self)))
+    }
+
+    /// The path relative to the root, if it is inside.
+    pub fn relative(&self, resolved: &Path) -> Option<bstr::BString> {
+        resolved.strip_prefix(&self.root).ok().map(platform::path_bytes)
+    }
+}
+
+pub fn stores_dir() -> Result<PathBuf> {
+    Ok(locations::data_dir()?.join("stores"))
+}
+
+fn candidates(resolved: &Path) -> impl Iterator<Item = Project> {
+    resolved.ancestors().take_while(|folder| can_be_project(folder)).map(|root| Project { root: root.into() })
+}
+
+pub fn can_be_project(resolved: &Path) -> bool {
+    let holds_home = locations::home().is_some_and(|home| platform::resolve(&home).starts_with(resolved));
+    let is_ours = locations::data_dir().is_ok_and(|data| resolved.starts_with(data));
+    resolved.parent().is_some() && !holds_home && !is_ours
+}

@@ -1,0 +1,71 @@
+//! A file that grows by checksummed segments, so that a torn or damaged tail is noticed and dropped.
+
+use std::io::{self, Seek, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::platform;
+
+const HEADER: usize = 8;
+
+#[derive(Default)]
+pub struct Journal {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    segments: Vec<Range<usize>>,
+}
+
+impl Journal {
+    /// A file that cannot be read is an empty journal.
+    pub fn read(path: &Path) -> Self {
+        Self { path: path.into(), ..Self::parse(std::fs::read(path).unwrap_or_default()) }
+    }
+
+    pub fn parse(bytes: Vec<u8>) -> Self {
+        let word = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+        let (mut segments, mut at) = (Vec::new(), 0);
+        while let (Some(length @ 1..), Some(checksum)) = (word(at), word(at + 4)) {
+            let range = at + HEADER..at + HEADER + length as usize;
+            if bytes.get(range.clone()).is_none_or(|payload| crc32fast::hash(payload) != checksum) {
+                break;
+            }
+            at = range.end;
+            segments.push(range);
+        }
+        Self { path: PathBuf::new(), bytes, segments }
+    }
+
+    pub fn segments(&self) -> impl Iterator<Item = &[u8]> {
+        self.segments.iter().map(|range| &self.bytes[range.clone()])
+    }
+
+    /// The length of the part that is sound.
+    pub fn sound_length(&self) -> usize {
+        self.segments.last().map_or(0, |range| range.end)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.segments.is_empty() && self.sound_length() == self.bytes.len()
+    }
+
+    /// The caller holds the store's lock. The file is returned for those who need to flush it.
+    pub fn append(&self, payload: &[u8]) -> io::Result<std::fs::File> {
+        let mut file = platform::private_file().open(&self.path)?;
+        file.set_len(self.sound_length() as u64)?;
+        file.seek(io::SeekFrom::End(0))?;
+        write_segment(&mut file, payload)?;
+        Ok(file)
+    }
+
+    pub fn replace(&self, payload: &[u8]) -> io::Result<std::fs::File> {
+        let mut file = platform::temp_file(&self.path.with_file_name(""))?;
+        write_segment(&mut file, payload)?;
+        Ok(file.persist(&self.path)?)
+    }
+}
+
+fn write_segment(file: &mut impl Write, payload: &[u8]) -> io::Result<()> {
+    let length = u32::try_from(payload.len()).map_err(io::Error::other)?;
+    file.write_all([length.to_le_bytes(), crc32fast::hash(payload).to_le_bytes()].as_flattened())?;
+    file.write_all(payload)
+}

@@ -1,0 +1,65 @@
+//! Kernel locks. They die with their process, so none is ever stale; their files stay for good.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::{platform, text};
+
+#[must_use]
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    /// `None` if somebody else still holds it at the deadline.
+    pub fn acquire(path: &Path, deadline: Instant) -> Result<Option<Self>> {
+        let failed = || format!("could not lock {}", text::show_path(path));
+        let open = || platform::private_file().open(path);
+        let make_folder =
+            |_| path.parent().map_or(Ok(()), platform::create_private_dir).and_then(|()| open());
+        let file = open().or_else(make_folder).with_context(failed)?;
+        let mut pause = Duration::from_micros(500);
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Self { _file: file })),
+                Err(TryLockError::Error(error)) => return Err(error).with_context(failed),
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(None),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
+            }
+            pause = (pause * 2).min(Duration::from_millis(10));
+        }
+    }
+
+    /// The deadline of work that no agent is waiting for.
+    pub fn patience() -> Instant {
+        Instant::now() + Duration::from_secs(600)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn holders_never_overlap() {
+        let folder = tempfile::tempdir().unwrap();
+        let counter = folder.path().join("counter");
+        std::fs::write(&counter, "0").unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| {
+                    for _ in 0..20 {
+                        let _lock =
+                            Lock::acquire(&folder.path().join("lock"), Lock::patience()).unwrap().unwrap();
+                        let seen: u32 = std::fs::read_to_string(&counter).unwrap().parse().unwrap();
+                        std::fs::write(&counter, (seen + 1).to_string()).unwrap();
+                    }
+                });
+            }
+        });
+        assert_eq!(std::fs::read_to_string(counter).unwrap(), "160");
+    }
+}

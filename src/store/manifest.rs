@@ -1,0 +1,164 @@
+//! What a git tree cannot say about a snapshot: permissions, empty folders, and what was held back and why.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use anyhow::{Context, Result};
+use bstr::{BString, ByteSlice};
+
+use super::Kind;
+use crate::text::{quote, unquote};
+
+/// Permission bits. Only those that differ from the most common ones are listed, and empty folders.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Modes {
+    /// For files, executables and folders.
+    pub usual: [u32; 3],
+    /// A folder's key ends in `/`, and the root's is `/`.
+    pub listed: BTreeMap<BString, u32>,
+}
+
+impl Default for Modes {
+    fn default() -> Self {
+        Self { usual: [0o644, 0o755, 0o755], listed: BTreeMap::new() }
+    }
+}
+
+impl Modes {
+    /// The kind's place in `usual`. Links have no permissions.
+    pub fn slot(kind: Kind) -> Option<usize> {
+        [Kind::File, Kind::Executable, Kind::Dir].iter().position(|known| *known == kind)
+    }
+
+    pub fn key(path: &[u8], kind: Kind) -> BString {
+        if kind == Kind::Dir { [path, b"/"].concat().into() } else { path.into() }
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let [file, executable, folder] = self.usual;
+        let mut lines = format!("usual {file:o} {executable:o} {folder:o}\n");
+        for (path, mode) in &self.listed {
+            let _ = writeln!(lines, "{mode:o} {}", quote(path));
+        }
+        lines.into_bytes()
+    }
+
+    pub fn decode(content: &[u8]) -> Result<Self> {
+        let octal =
+            |word: &[u8]| u32::from_str_radix(word.to_str().ok()?, 8).ok().filter(|mode| *mode <= 0o7777);
+        let mut modes = Self::default();
+        let mut read = |line: &[u8]| {
+            match line.split_once_str(" ")? {
+                (b"usual", rest) => {
+                    modes.usual = rest.fields().map(octal).collect::<Option<Vec<_>>>()?.try_into().ok()?
+                }
+                (mode, path) => _ = modes.listed.insert(unquote(path).ok()?, octal(mode)?),
+            }
+            Some(())
+        };
+        content.lines().try_for_each(&mut read).context("a list of permissions is damaged")?;
+        Ok(modes)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Keep {
+    Shared,
+    LocalOnly(Reason),
+    Omitted(Reason),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reason {
+    Ignored,
+    WasIgnored,
+    Copy,
+    Filtered,
+    Setting,
+    Unwelcome,
+    LfsPointer,
+    Refused,
+    TooLargeForHosts,
+    Rebuildable,
+    LargeIgnoredFolder,
+    LargeIgnoredFile,
+    LargeUntracked,
+    Excluded,
+    Unreadable,
+    Special,
+    Ours,
+    GitFolder,
+    TooDeep,
+    /// Written by a later version.
+    Other,
+}
+
+/// Each reason's word in a snapshot, and its explanation.
+const REASONS: &[(Reason, &str, &str)] = &[
+    (Reason::Ignored, "ignored", "ignored by git"),
+    (Reason::WasIgnored, "was-ignored", "was ignored or private earlier, and is not committed"),
+    (Reason::Copy, "copy", "an uncommitted copy of a local-only file"),
+    (Reason::Filtered, "filtered", "under a git filter, such as git-crypt"),
+    (Reason::Setting, "local-only", "matches local_only"),
+    (Reason::Unwelcome, "unwelcome", "git hosts refuse this name or content"),
+    (Reason::LfsPointer, "lfs-pointer", "an LFS pointer, which hosts refuse without its content"),
+    (Reason::Refused, "refused", "refused by the remote"),
+    (Reason::TooLargeForHosts, "over-100-mb", "over 100 MB, which hosts refuse"),
+    (Reason::Rebuildable, "rebuildable", "rebuildable"),
+    (Reason::LargeIgnoredFolder, "large-ignored-folder", "an ignored folder past 2,000 files or 100 MB"),
+    (Reason::LargeIgnoredFile, "large-ignored-file", "ignored and larger than max_ignored_mb"),
+    (Reason::LargeUntracked, "large-untracked", "untracked and larger than max_file_mb"),
+    (Reason::Excluded, "excluded", "matches exclude or skip_paths"),
+    (Reason::Unreadable, "unreadable", "unreadable"),
+    (Reason::Special, "special", "a FIFO, socket or device"),
+    (Reason::Ours, "ours", "a backup store or remote"),
+    (Reason::GitFolder, "git-folder", "a .git that is damaged or inside an ignored folder"),
+    (Reason::TooDeep, "too-deep", "more than 200 folders deep"),
+    (Reason::Other, "other", "for a reason that a later version knows"),
+];
+
+impl Reason {
+    pub fn from_number(number: u8) -> Option<Self> {
+        REASONS.iter().map(|(reason, ..)| *reason).find(|reason| *reason as u8 == number)
+    }
+
+    fn row(self) -> &'static (Reason, &'static str, &'static str) {
+        REASONS.iter().find(|(reason, ..)| *reason == self).expect("every reason has a row")
+    }
+
+    pub fn explanation(self) -> &'static str {
+        self.row().2
+    }
+}
+
+/// A path that is not shared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub path: BString,
+    pub omitted: bool,
+    pub reason: Reason,
+}
+
+pub fn encode_notes(notes: &[Note]) -> Vec<u8> {
+    let mut lines = String::new();
+    for Note { path, omitted, reason } in notes {
+        let _ = writeln!(
+            lines,
+            "{} {} {}",
+            if *omitted { "omitted" } else { "local" },
+            reason.row().1,
+            quote(path)
+        );
+    }
+    lines.into_bytes()
+}
+
+pub fn decode_notes(content: &[u8]) -> Result<Vec<Note>> {
+    let read = |line: &[u8]| {
+        let (keep, rest) = line.split_once_str(" ")?;
+        let (word, path) = rest.split_once_str(" ")?;
+        let reason = REASONS.iter().find(|row| row.1.as_bytes() == word).map_or(Reason::Other, |row| row.0);
+        Some(Note { path: unquote(path).ok()?, omitted: keep == b"omitted", reason })
+    };
+    content.lines().map(read).collect::<Option<_>>().context("a list of omitted paths is damaged")
+}

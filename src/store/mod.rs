@@ -1,0 +1,145 @@
+//! A project's store: a bare git repository that we write ourselves, so that every step is durable.
+
+mod journal;
+mod lock;
+mod manifest;
+mod objects;
+mod pack;
+mod refs;
+mod snapshot;
+mod withheld;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use gix::ObjectId as Id;
+pub use journal::Journal;
+pub use lock::Lock;
+pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};
+pub use objects::{Commit, Entry, Kind, Objects, join};
+pub use snapshot::{Draft, Parts, Snapshot};
+pub use writer::Writer;
+
+use crate::git::Git;
+use crate::platform;
+use crate::project::{FORMAT, Project, Record};
+use crate::text::show_path;
+
+pub const HASH: gix::hash::Kind = gix::hash::Kind::Sha1;
+
+const GIT_CONFIG: &str = "\
+[core]
+\trepositoryformatversion = 0
+\tbare = true
+\tsharedRepository = 0600
+\tlogAllRefUpdates = false
+\tbigFileThreshold = 8m
+[gc]
+\tauto = 0
+";
+
+pub struct Store {
+    pub dir: PathBuf,
+    pub project: Project,
+    pub record: Record,
+}
+
+impl Store {
+    /// `None` if the project has never been saved.
+    pub fn open(project: &Project) -> Result<Option<Self>> {
+        project.store_dir()?.is_dir().then(|| Self::create(project)).transpose()
+    }
+
+    /// Opens the store, making whatever is missing from it.
+    pub fn create(project: &Project) -> Result<Self> {
+        let dir = project.store_dir()?;
+        let mut store =
+            Self { record: Record::read(&dir).unwrap_or_default(), dir, project: project.clone() };
+        if store.record.format > FORMAT {
+            bail!(
+                "the store {} has format {}, and this claude-backup knows only up to {FORMAT}. Upgrade claude-backup",
+                show_path(&store.dir),
+                store.record.format
+            );
+        }
+        let became_repository = !store.record.git && project.is_repository();
+        if store.record.id.is_empty() || became_repository || !store.dir.join("HEAD").exists() {
+            store
+                .lay_out()
+                .with_context(|| format!("could not set up the store {}", show_path(&store.dir)))?;
+        }
+        Ok(store)
+    }
+
+    fn lay_out(&mut self) -> Result<()> {
+        for folder in ["objects/pack", "refs/heads", "refs/snapshots", "locks"] {
+            platform::create_private_dir(&self.dir.join(folder))?;
+        }
+        let _lock = self.wait_for("setup", Lock::patience())?;
+        platform::write_durably(&self.dir.join("config"), GIT_CONFIG.as_bytes())?;
+        platform::write_durably(&self.dir.join("HEAD"), b"ref: refs/heads/main\n")?;
+        self.record = Record::read(&self.dir).unwrap_or_else(|| {
+            let fresh = Record::new(&self.project);
+            let remembered = self.objects().and_then(|objects| self.latest(&objects)).ok().flatten();
+            Record { id: remembered.map_or(fresh.id.clone(), |snapshot| snapshot.store), ..fresh }
+        });
+        self.record.git |= self.project.is_repository();
+        self.record.write(&self.dir)?;
+        for folder in [self.dir.join("objects"), self.dir.join("refs"), self.dir.with_file_name("")] {
+            platform::sync_dir(&folder)?;
+        }
+        Ok(())
+    }
+
+    /// The lock under which snapshots are added and dropped.
+    pub fn lock(&self, deadline: Instant) -> Result<Lock> {
+        self.wait_for("write", deadline)
+    }
+
+    pub fn wait_for(&self, name: &str, deadline: Instant) -> Result<Lock> {
+        Lock::acquire(&self.dir.join("locks").join(name), deadline)?
+            .context("another claude-backup is still busy with this project. Try again in a moment")
+    }
+
+    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        Lock::acquire(&self.dir.join("locks").join(name), Instant::now())
+    }
+
+    pub fn objects(&self) -> Result<Objects> {
+        Objects::open(&self.dir, HASH)
+    }
+
+    pub fn writer(&self) -> Writer {
+        Writer::new(&self.dir)
+    }
+
+    pub fn git<'a>(&self) -> Git<'a> {
+        Git::at(&self.dir)
+    }
+
+    /// A small state file. One that is missing or damaged reads as the default.
+    pub fn read_state<T: DeserializeOwned + Default>(&self, name: &str) -> T {
+        read_json(&self.dir.join(name))
+    }
+
+    pub fn write_state(&self, name: &str, state: &impl Serialize) -> Result<()> {
+        write_json(&self.dir.join(name), state)
+    }
+}
+
+pub fn read_json<T: DeserializeOwned + Default>(path: &Path) -> T {
+    std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+}
+
+pub fn write_json(path: &Path, state: &impl Serialize) -> Result<()> {
+    let bytes = serde_json::to_vec_pretty(state)?;
+    let written = path.parent().map_or(Ok(()), platform::create_private_dir);
+    written
+        .and_then(|()| platform::write_durably(path, &bytes))
+        .with_context(|| format!("could not write {}", show_path(path)))
+}

@@ -1,0 +1,257 @@
+//! Reads objects, and walks and compares trees.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bstr::{BString, ByteSlice};
+use gix::objs::tree::EntryKind;
+use gix::objs::{Exists, FindExt};
+use gix::odb::HeaderExt;
+use gix::odb::pack::{data, index};
+
+use super::Id;
+use super::writer::STREAM_ABOVE;
+
+/// Git's own limit, which also keeps a hostile tree from exhausting the stack.
+const MAX_DEPTH: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    File,
+    Executable,
+    Link,
+    Dir,
+    /// A submodule's commit. We never write one, but a project's or a stranger's tree may have it.
+    Gitlink,
+}
+
+impl Kind {
+    pub fn git_mode(self) -> &'static str {
+        match self {
+            Self::File => "100644",
+            Self::Executable => "100755",
+            Self::Link => "120000",
+            Self::Dir => "40000",
+            Self::Gitlink => "160000",
+        }
+    }
+
+    pub fn of(stat: &crate::platform::Stat) -> Self {
+        match stat {
+            _ if stat.is_dir() => Self::Dir,
+            _ if stat.is_symlink() => Self::Link,
+            _ if stat.mode & 0o100 != 0 => Self::Executable,
+            _ => Self::File,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub name: BString,
+    pub kind: Kind,
+    pub id: Id,
+}
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub tree: Id,
+    pub parents: Vec<Id>,
+    pub time: i64,
+    pub message: String,
+}
+
+impl Commit {
+    pub fn subject(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    /// Only the last paragraph counts, so that a subject cannot pose as a trailer.
+    pub fn trailer(&self, key: &str) -> Option<&str> {
+        let (_, block) = self.message.trim_end().rsplit_once("\n\n")?;
+        block.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(": "))
+    }
+}
+
+/// One thread's view of a repository's objects.
+pub struct Objects {
+    handle: gix::odb::Handle,
+    packs: PathBuf,
+    hash: gix::hash::Kind,
+    indexes: OnceCell<Vec<index::File>>,
+}
+
+impl Objects {
+    pub fn open(git_dir: &Path, hash: gix::hash::Kind) -> Result<Self> {
+        use gix::odb::store::init::{Options, Slots};
+        // Packs are added while this is open, and each needs a slot.
+        let slots = Slots::AsNeededByDiskState { multiplier: 2.0, minimum: 256 };
+        let options = Options { slots, current_dir: Some(git_dir.into()), ..Options::default() };
+        let mut handle = gix::odb::at_opts(git_dir.join("objects"), hash, None, options)
+            .with_context(|| format!("could not open {}", crate::text::show_path(git_dir)))?;
+        handle.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(16 << 20)));
+        Ok(Self { handle, packs: git_dir.join("objects/pack"), hash, indexes: OnceCell::new() })
+    }
+
+    pub fn has(&self, id: Id) -> bool {
+        self.handle.exists(&id)
+    }
+
+    pub fn size(&self, id: Id) -> Result<u64> {
+        Ok(self.handle.header(id).with_context(|| unreadable(id))?.size())
+    }
+
+    pub fn blob(&self, id: Id) -> Result<Vec<u8>> {
+        Ok(self.handle.find_blob(&id, &mut Vec::new()).with_context(|| unreadable(id))?.data.to_vec())
+    }
+
+    /// Writes a blob out without holding a large one in memory, and fails if it is not what its id says.
+    pub fn copy_blob(&self, id: Id, output: &mut dyn Write) -> Result<()> {
+        let size = self.size(id)?;
+        let mut source: Box<dyn Read> =
+            match (size > STREAM_ABOVE).then(|| self.open_whole_entry(id)).flatten() {
+                Some(stream) => Box::new(stream),
+                None => Box::new(std::io::Cursor::new(self.blob(id)?)),
+            };
+        let mut hasher = gix::hash::hasher(self.hash);
+        hasher.update(&gix::objs::encode::loose_header(gix::objs::Kind::Blob, size));
+        let mut buffer = vec![0; size.clamp(1, 256 * 1024) as usize];
+        while let length @ 1.. = source.read(&mut buffer).with_context(|| unreadable(id))? {
+            hasher.update(&buffer[..length]);
+            output.write_all(&buffer[..length])?;
+        }
+        if hasher.try_finalize()? != id {
+            bail!(unreadable(id));
+        }
+        Ok(())
+    }
+
+    /// The content of a pack entry that is not a delta.
+    fn open_whole_entry(&self, id: Id) -> Option<impl Read + use<>> {
+        self.indexes.get_or_init(|| pack_indexes(&self.packs, self.hash)).iter().find_map(|index| {
+            let offset = index.pack_offset_at_index(index.lookup(id)?);
+            let mut pack = BufReader::new(std::fs::File::open(index.path().with_extension("pack")).ok()?);
+            pack.seek(SeekFrom::Start(offset)).ok()?;
+            let entry = data::Entry::from_read(&mut pack, offset, self.hash.len_in_bytes()).ok()?;
+            entry.header.is_base().then(|| flate2::bufread::ZlibDecoder::new(pack))
+        })
+    }
+
+    pub fn commit(&self, id: Id) -> Result<Commit> {
+        let mut buffer = Vec::new();
+        let commit = self.handle.find_commit(&id, &mut buffer).with_context(|| unreadable(id))?;
+        Ok(Commit {
+            tree: commit.tree(),
+            parents: commit.parents().collect(),
+            time: commit.time().map_or(0, |time| time.seconds),
+            message: commit.message.to_string(),
+        })
+    }
+
+    pub fn tree(&self, id: Id) -> Result<Vec<Entry>> {
+        if id.is_empty_tree() {
+            return Ok(Vec::new());
+        }
+        let convert = |entry: gix::Result<gix::objs::tree::EntryRef>| {
+            let entry = entry.with_context(|| unreadable(id))?;
+            let kind = match entry.mode.kind() {
+                EntryKind::Tree => Kind::Dir,
+                EntryKind::Blob => Kind::File,
+                EntryKind::BlobExecutable => Kind::Executable,
+                EntryKind::Link => Kind::Link,
+                EntryKind::Commit => Kind::Gitlink,
+            };
+            Ok(Entry { name: entry.filename.into(), kind, id: entry.oid.into() })
+        };
+        self.handle
+            .find_tree_iter(&id, &mut Vec::new())
+            .with_context(|| unreadable(id))?
+            .map(convert)
+            .collect()
+    }
+
+    /// The entry at `path` under `tree`; the empty path is the tree itself.
+    pub fn lookup(&self, tree: Id, path: &[u8]) -> Result<Option<Entry>> {
+        let mut found = Entry { name: path.into(), kind: Kind::Dir, id: tree };
+        for name in path.split_str("/").filter(|_| !path.is_empty()) {
+            let entries = if found.kind == Kind::Dir { self.tree(found.id)? } else { Vec::new() };
+            let Some(entry) = entries.into_iter().find(|entry| entry.name == name) else { return Ok(None) };
+            (found.kind, found.id) = (entry.kind, entry.id);
+        }
+        Ok(Some(found))
+    }
+
+    /// Everything under `tree` but the folders, named by whole paths.
+    pub fn files(&self, tree: Id) -> Result<Vec<Entry>> {
+        let mut files = Vec::new();
+        self.diff(self.hash.empty_tree(), tree, &mut |_, new| files.extend(new))?;
+        Ok(files)
+    }
+
+    /// Calls `report` with the old and new entry of every path that differs, folders aside.
+    pub fn diff(&self, old: Id, new: Id, report: &mut dyn FnMut(Option<Entry>, Option<Entry>)) -> Result<()> {
+        self.diff_under(b"", old, new, 0, report)
+    }
+
+    fn diff_under(
+        &self,
+        folder: &[u8],
+        old: Id,
+        new: Id,
+        depth: usize,
+        report: &mut dyn FnMut(Option<Entry>, Option<Entry>),
+    ) -> Result<()> {
+        if old == new {
+            return Ok(());
+        }
+        if depth > MAX_DEPTH {
+            bail!("the tree {new} is nested more than {MAX_DEPTH} deep");
+        }
+        let (old, new) = (self.tree(old)?, self.tree(new)?);
+        // Trees are sorted, so what an edit leaves alone is mostly a common start and end.
+        let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+        let end =
+            old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let mut pairs: BTreeMap<&BString, [Option<&Entry>; 2]> = BTreeMap::new();
+        for (side, entries) in [&old, &new].into_iter().enumerate() {
+            for entry in &entries[start..entries.len() - end] {
+                pairs.entry(&entry.name).or_default()[side] = Some(entry);
+            }
+        }
+        for (name, sides) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = join(folder, name);
+            let [old_file, new_file] = sides.map(|side| {
+                side.filter(|entry| entry.kind != Kind::Dir)
+                    .map(|entry| Entry { name: path.clone(), ..*entry })
+            });
+            if old_file.is_some() || new_file.is_some() {
+                report(old_file, new_file);
+            }
+            let [old_tree, new_tree] = sides.map(|side| {
+                side.filter(|entry| entry.kind == Kind::Dir).map_or(self.hash.empty_tree(), |entry| entry.id)
+            });
+            self.diff_under(&path, old_tree, new_tree, depth + 1, report)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn join(folder: &[u8], name: &[u8]) -> BString {
+    if folder.is_empty() { name.into() } else { [folder, b"/", name].concat().into() }
+}
+
+/// The indexes in a `pack` folder that can be read and whose pack is there.
+pub(super) fn pack_indexes(folder: &Path, hash: gix::hash::Kind) -> Vec<index::File> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let paths: std::collections::HashSet<PathBuf> = entries.map(|entry| entry.path()).collect();
+    let is_index = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "idx");
+    let complete = paths.iter().filter(is_index).filter(|path| paths.contains(&path.with_extension("pack")));
+    complete.filter_map(|path| index::File::at(path, hash).ok()).collect()
+}
+
+fn unreadable(id: Id) -> String {
+    format!("the object {id} is missing or damaged")
+}

@@ -1,0 +1,168 @@
+//! Writes one git pack and its index (both version 2).
+
+use std::cell::RefCell;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::Result;
+use gix::objs::Kind;
+use gix::odb::pack::data::entry::Header;
+use gix::zlib::Compression;
+use gix::zlib::stream::deflate;
+use tempfile::NamedTempFile;
+
+use super::{HASH, Id};
+use crate::platform;
+
+const HEADER_LENGTH: u64 = 12;
+
+struct Listed {
+    id: Id,
+    checksum: u32,
+    offset: u64,
+}
+
+pub struct Pack {
+    file: BufWriter<NamedTempFile>,
+    /// Where the entry being written starts, and how far it has come.
+    entry_start: u64,
+    length: u64,
+    checksum: crc32fast::Hasher,
+    listed: Vec<Listed>,
+}
+
+impl Pack {
+    pub fn create(folder: &Path) -> io::Result<Self> {
+        let mut file = BufWriter::with_capacity(256 * 1024, platform::temp_file(folder)?);
+        file.write_all(&[0; HEADER_LENGTH as usize])?;
+        let checksum = crc32fast::Hasher::new();
+        Ok(Self { file, entry_start: HEADER_LENGTH, length: HEADER_LENGTH, checksum, listed: Vec::new() })
+    }
+
+    /// Makes what was written since the last entry an entry.
+    pub fn keep_entry(&mut self, id: Id) {
+        let checksum = std::mem::take(&mut self.checksum).finalize();
+        self.listed.push(Listed { id, checksum, offset: self.entry_start });
+        self.entry_start = self.length;
+    }
+
+    pub fn discard_entry(&mut self) -> io::Result<()> {
+        self.length = self.file.seek(SeekFrom::Start(self.entry_start))?;
+        self.checksum.reset();
+        self.file.get_ref().as_file().set_len(self.length)
+    }
+
+    /// Flushes both files and gives them their names, the index last, since it is what readers look for.
+    pub fn finish(mut self, folder: &Path) -> Result<()> {
+        if self.listed.is_empty() {
+            return Ok(());
+        }
+        let mut pack = self.file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        pack.rewind()?;
+        pack.write_all(&[&b"PACK\0\0\0\x02"[..], &u32::try_from(self.listed.len())?.to_be_bytes()].concat())?;
+        pack.rewind()?;
+        let mut hasher = gix::hash::hasher(HASH);
+        let mut buffer = vec![0; self.length.min(256 * 1024) as usize];
+        while let length @ 1.. = pack.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+        }
+        let name = hasher.try_finalize()?;
+        pack.write_all(name.as_slice())?;
+
+        self.listed.sort_unstable_by_key(|entry| entry.id);
+        let mut index = platform::temp_file(folder)?;
+        index.write_all(&encode_index(&self.listed, name)?)?;
+        platform::flush(pack.as_file())?;
+        platform::flush(index.as_file())?;
+        pack.persist(folder.join(format!("pack-{name}.pack")))?;
+        index.persist(folder.join(format!("pack-{name}.idx")))?;
+        Ok(())
+    }
+}
+
+impl Write for Pack {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.file.write(bytes)?;
+        self.checksum.update(&bytes[..written]);
+        self.length += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn encode_index(sorted: &[Listed], pack_name: Id) -> Result<Vec<u8>> {
+    const IS_LARGE: u32 = 1 << 31;
+    let mut index = b"\xfftOc\0\0\0\x02".to_vec();
+    for byte in 0..=u8::MAX {
+        index.extend((sorted.partition_point(|entry| entry.id.as_slice()[0] <= byte) as u32).to_be_bytes());
+    }
+    sorted.iter().for_each(|entry| index.extend(entry.id.as_slice()));
+    sorted.iter().for_each(|entry| index.extend(entry.checksum.to_be_bytes()));
+    let mut large_offsets = Vec::new();
+    for entry in sorted {
+        if entry.offset < u64::from(IS_LARGE) {
+            index.extend((entry.offset as u32).to_be_bytes());
+        } else {
+            index.extend((IS_LARGE | (large_offsets.len() / 8) as u32).to_be_bytes());
+            large_offsets.extend(entry.offset.to_be_bytes());
+        }
+    }
+    index.extend(large_offsets);
+    index.extend(pack_name.as_slice());
+    let mut hasher = gix::hash::hasher(HASH);
+    hasher.update(&index);
+    index.extend(hasher.try_finalize()?.as_slice());
+    Ok(index)
+}
+
+/// Writes an entry's header and returns the stream for its content, which `flush` ends.
+pub fn start_entry<W: Write>(mut output: W, kind: Kind, size: u64) -> io::Result<deflate::Write<W>> {
+    header(kind).write_to(size, &mut output)?;
+    Ok(deflate::Write::new(output, Compression::BEST_SPEED))
+}
+
+/// A whole entry, for content that is in memory.
+pub fn encode_entry(kind: Kind, content: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        // Setting a compressor up costs more than compressing a typical source file.
+        static COMPRESSOR: (SharedBuffer, RefCell<deflate::Write<SharedBuffer>>) = {
+            let buffer = SharedBuffer::default();
+            (buffer.clone(), RefCell::new(deflate::Write::new(buffer, Compression::BEST_SPEED)))
+        };
+    }
+    COMPRESSOR.with(|(buffer, compressor)| {
+        buffer.0.replace(Vec::with_capacity(content.len() / 2 + 64));
+        header(kind).write_to(content.len() as u64, &mut buffer.clone())?;
+        let mut compressor = compressor.borrow_mut();
+        compressor.reset();
+        compressor.write_all(content)?;
+        compressor.flush()?;
+        Ok(buffer.0.take())
+    })
+}
+
+fn header(kind: Kind) -> Header {
+    match kind {
+        Kind::Blob => Header::Blob,
+        Kind::Tree => Header::Tree,
+        Kind::Commit => Header::Commit,
+        Kind::Tag => Header::Tag,
+    }
+}
+
+#[derive(Clone, Default)]
+struct SharedBuffer(Rc<RefCell<Vec<u8>>>);
+
+impl Write for SharedBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.borrow_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

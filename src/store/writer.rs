@@ -1,0 +1,188 @@
+//! Adds objects to a store, from any number of threads. Nothing is visible until `finish`.
+
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use anyhow::{Context, Result, anyhow};
+use gix::objs::Kind as ObjectKind;
+use gix::odb::pack::index;
+
+use super::objects::pack_indexes;
+use super::pack::{self, Pack};
+use super::{Commit, Entry, HASH, Id, Kind};
+use crate::{platform, text};
+
+/// Content up to this size is held in memory; anything larger is streamed.
+pub const STREAM_ABOVE: u64 = text::MB;
+const IDENTITY: &str = "claude-backup <claude-backup@localhost>";
+
+pub struct Writer {
+    folder: PathBuf,
+    present: OnceLock<Vec<index::File>>,
+    written: Mutex<HashSet<Id>>,
+    /// Packs that no thread is writing to. There are only as many as were ever needed at once.
+    idle: Mutex<Vec<Pack>>,
+    /// Set once a write has failed, after which the packs cannot be trusted.
+    failure: OnceLock<String>,
+}
+
+impl Writer {
+    pub(super) fn new(git_dir: &Path) -> Self {
+        Self {
+            folder: git_dir.join("objects/pack"),
+            present: OnceLock::new(),
+            written: Mutex::default(),
+            idle: Mutex::default(),
+            failure: OnceLock::new(),
+        }
+    }
+
+    pub fn blob(&self, content: &[u8]) -> Result<Id> {
+        self.put(ObjectKind::Blob, content)
+    }
+
+    /// The outer error is the store's. The inner one is `source`'s, which includes ending before `size`.
+    pub fn stream(&self, source: &mut dyn Read, size: u64) -> Result<io::Result<Id>> {
+        if size <= STREAM_ABOVE {
+            let mut content = vec![0; size as usize];
+            return match source.read_exact(&mut content) {
+                Ok(()) => self.blob(&content).map(Ok),
+                Err(error) => Ok(Err(error)),
+            };
+        }
+        self.with_pack(|pack| {
+            let mut entry = pack::start_entry(&mut *pack, ObjectKind::Blob, size)?;
+            let hashed = hash_stream(source, size, &mut entry)?;
+            entry.flush()?;
+            match &hashed {
+                Ok(id) if self.claim(*id) => pack.keep_entry(*id),
+                _ => pack.discard_entry()?,
+            }
+            Ok(hashed)
+        })
+    }
+
+    /// The id that [`Self::stream`] would give, without storing anything.
+    pub fn hash(source: &mut dyn Read, size: u64) -> io::Result<Id> {
+        hash_stream(source, size, &mut io::sink())?
+    }
+
+    pub fn tree<'a>(&self, entries: impl IntoIterator<Item = (&'a [u8], Kind, Id)>) -> Result<Id> {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_by(|a, b| gix::objs::tree::name_order(a.0, a.1 == Kind::Dir, b.0, b.1 == Kind::Dir));
+        let mut content = Vec::with_capacity(entries.len() * 48);
+        for (name, kind, id) in entries {
+            [kind.git_mode().as_bytes(), b" ", name, b"\0", id.as_slice()]
+                .iter()
+                .for_each(|part| content.extend(*part));
+        }
+        self.put(ObjectKind::Tree, &content)
+    }
+
+    /// A tree with the given entries, whose names are whole paths.
+    pub fn nested_tree(&self, mut files: Vec<Entry>) -> Result<Id> {
+        files.sort_by(|a, b| a.name.cmp(&b.name));
+        self.nest(&files, 0)
+    }
+
+    fn nest(&self, sorted: &[Entry], skip: usize) -> Result<Id> {
+        let folder_of =
+            |entry: &Entry| entry.name[skip..].iter().position(|byte| *byte == b'/').map(|at| skip + at);
+        let same_folder =
+            |a: &Entry, b: &Entry| folder_of(a).is_some_and(|end| b.name.starts_with(&a.name[..=end]));
+        let mut entries = Vec::new();
+        for group in sorted.chunk_by(same_folder) {
+            let first = &group[0];
+            entries.push(match folder_of(first) {
+                Some(end) => {
+                    (first.name.get(skip..end).unwrap_or_default(), Kind::Dir, self.nest(group, end + 1)?)
+                }
+                None => (first.name.get(skip..).unwrap_or_default(), first.kind, first.id),
+            });
+        }
+        self.tree(entries)
+    }
+
+    /// The same commit always gets the same id, whoever makes it and whenever.
+    pub fn commit(&self, commit: &Commit) -> Result<Id> {
+        let parents: String = commit.parents.iter().map(|parent| format!("parent {parent}\n")).collect();
+        let signature = format!("{IDENTITY} {} +0000", commit.time.max(0));
+        let (tree, message) = (commit.tree, &commit.message);
+        let content = format!("tree {tree}\n{parents}author {signature}\ncommitter {signature}\n\n{message}");
+        self.put(ObjectKind::Commit, content.as_bytes())
+    }
+
+    pub fn put(&self, kind: ObjectKind, content: &[u8]) -> Result<Id> {
+        let id = gix::objs::compute_hash(HASH, kind, content)?;
+        if self.claim(id) {
+            let entry = pack::encode_entry(kind, content);
+            self.with_pack(|pack| pack.write_all(&entry?).map(|()| pack.keep_entry(id)))?;
+        }
+        Ok(id)
+    }
+
+    /// Whether the object is new, and ours to write.
+    fn claim(&self, id: Id) -> bool {
+        let present = self.present.get_or_init(|| pack_indexes(&self.folder, HASH));
+        !present.iter().any(|index| index.lookup(id).is_some()) && locked(&self.written).insert(id)
+    }
+
+    fn with_pack<T>(&self, write: impl FnOnce(&mut Pack) -> io::Result<T>) -> Result<T> {
+        let idle = locked(&self.idle).pop();
+        let outcome = idle.map_or_else(|| Pack::create(&self.folder), Ok).and_then(|mut pack| {
+            let value = write(&mut pack)?;
+            locked(&self.idle).push(pack);
+            Ok(value)
+        });
+        outcome.map_err(|error| {
+            anyhow!("{}", self.failure.get_or_init(|| format!("{}: {error}", self.cannot_write())))
+        })
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("could not write to the store at {}", text::show_path(&self.folder))
+    }
+
+    /// Makes every object durable and visible.
+    pub fn finish(&self) -> Result<()> {
+        if let Some(failure) = self.failure.get() {
+            return Err(anyhow!("{failure}"));
+        }
+        let mut packs = std::mem::take(&mut *locked(&self.idle));
+        let Some(first) = packs.pop() else { return Ok(()) };
+        let folder = &self.folder;
+        std::thread::scope(|scope| {
+            let others: Vec<_> =
+                packs.into_iter().map(|pack| scope.spawn(move || pack.finish(folder))).collect();
+            first.finish(folder)?;
+            others
+                .into_iter()
+                .try_for_each(|other| other.join().unwrap_or_else(|_| Err(anyhow!("a thread panicked"))))?;
+            anyhow::Ok(platform::sync_dir(folder)?)
+        })
+        .with_context(|| self.cannot_write())
+    }
+}
+
+/// Copies `size` bytes and hashes them as a blob. The outer error is `output`'s, the inner one `source`'s.
+fn hash_stream(source: &mut dyn Read, size: u64, output: &mut dyn Write) -> io::Result<io::Result<Id>> {
+    let mut hasher = gix::hash::hasher(HASH);
+    hasher.update(&gix::objs::encode::loose_header(ObjectKind::Blob, size));
+    let (mut buffer, mut left) = (vec![0; size.min(256 * 1024) as usize], size);
+    while left > 0 {
+        let length = left.min(buffer.len() as u64) as usize;
+        if let Err(error) = source.read_exact(&mut buffer[..length]) {
+            return Ok(Err(error));
+        }
+        hasher.update(&buffer[..length]);
+        output.write_all(&buffer[..length])?;
+        left -= length as u64;
+    }
+    Ok(hasher.try_finalize().map_err(io::Error::other))
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
