@@ -4,6 +4,7 @@ pub mod error;
 pub mod git;
 pub mod platform;
 pub mod project;
+pub mod publish;
 pub mod shell;
 pub mod store;
 pub mod text;

@@ -114,6 +114,30 @@ pub fn timestamp(time: i64) -> String {
     jiff::Timestamp::from_second(time).unwrap_or_default().to_string()
 }
 
+pub fn serialize_time<S: serde::Serializer>(time: &i64, output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_str(&timestamp(*time))
+}
+
+pub fn serialize_path<S: serde::Serializer>(path: &BString, output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_str(&json_path(path))
+}
+
+pub fn serialize_paths<S: serde::Serializer>(paths: &[BString], output: S) -> Result<S::Ok, S::Error> {
+    output.collect_seq(paths.iter().map(|path| json_path(path)))
+}
+
+/// A path as one word of a command that the user can paste.
+pub fn shell_word(path: &[u8]) -> String {
+    let dot = if path.starts_with(b"-") { "./" } else { "" };
+    match printable(path) {
+        plain if plain.as_bytes() == path => shell_words::quote(&format!("{dot}{plain}")).into(),
+        _ => {
+            let byte = |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte).into() } else { format!("\\x{byte:02x}") };
+            format!("$'{dot}{}'", path.iter().map(byte).collect::<String>())
+        }
+    }
+}
+
 /// Reads `90s`, `15m`, `2h`, `1h30m`, `7d` or `2 weeks`.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let days = jiff::SpanRelativeTo::days_are_24_hours();

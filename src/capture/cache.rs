@@ -9,6 +9,7 @@ use bstr::BString;
 use crate::platform::Stat;
 use crate::store::{HASH, Id, Journal, Keep, Reason, Store};
 
+pub const FILE: &str = "cache";
 /// Changes with this file's layout, and with any change to how paths are judged.
 const VERSION: &[u8] = b"cache-1";
 
@@ -49,7 +50,7 @@ pub struct Cache<'a> {
 }
 
 pub fn open_journal(store: &Store) -> Journal {
-    Journal::read(&store.dir.join("cache"))
+    Journal::read(&store.dir.join(FILE))
 }
 
 impl<'a> Cache<'a> {

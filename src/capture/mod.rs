@@ -2,9 +2,14 @@
 
 mod assemble;
 mod cache;
+mod git_files;
+mod git_index;
+mod git_state;
 mod hosts;
 mod judge;
+mod outside;
 mod policy;
+mod privacy;
 mod rules;
 mod secrets;
 mod walk;
@@ -12,6 +17,10 @@ mod walk;
 use std::time::Instant;
 
 use anyhow::Result;
+use bstr::ByteSlice;
+
+pub use self::outside::{Survey, capture_outside};
+pub use self::policy::{is_rebuildable, own_folders};
 
 use self::assemble::Assembly;
 use self::cache::Cache;
@@ -20,13 +29,17 @@ use self::walk::Scan;
 use crate::config::Settings;
 use crate::git::Progress;
 use crate::platform::{self, Stat};
-use crate::store::{Draft, Lock, Modes, Snapshot, Store};
+use crate::store::{Draft, Keep, Lock, Modes, Parts, Snapshot, Store};
 
 pub struct Request<'a> {
     /// What triggered it. It is published, so it must hold no secret.
     pub subject: &'a str,
+    /// Paths to add to the subject, if they are shared: the names of the others are private too.
+    pub paths: &'a [bstr::BString],
     /// Makes a snapshot even of an unchanged tree.
     pub force: bool,
+    /// Off for the snapshots around a restore, which must work on the worst day too.
+    pub respects_limits: bool,
     /// For the wait on another process's lock.
     pub deadline: Instant,
     pub progress: Progress<'a>,
@@ -34,7 +47,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(subject: &'a str) -> Self {
-        Self { subject, force: false, deadline: Lock::patience(), progress: &|_| {} }
+        Self { subject, paths: &[], force: false, respects_limits: true, deadline: Lock::patience(), progress: &|_| {} }
     }
 }
 
@@ -42,12 +55,26 @@ pub struct Capture {
     /// The working tree as it is now.
     pub snapshot: Snapshot,
     pub created: bool,
+    /// What could not be saved of a repository's state.
+    pub warnings: Vec<String>,
 }
 
 /// Makes sure that the newest snapshot is the working tree.
 pub fn capture(store: &Store, settings: &Settings, request: &Request) -> Result<Capture> {
     let lock = store.lock(request.deadline)?;
     scan(store, settings, request, &lock, true)
+}
+
+/// The same, for a caller that holds the lock.
+pub fn capture_locked(store: &Store, settings: &Settings, request: &Request, lock: &Lock) -> Result<Capture> {
+    scan(store, settings, request, lock, true)
+}
+
+/// Makes the next scan read everything again.
+pub fn forget_cache(store: &Store) {
+    for name in [cache::FILE, git_state::CACHE] {
+        let _ = std::fs::remove_file(store.dir.join(name));
+    }
 }
 
 /// The working tree as a snapshot that has no number and no ref. Its objects are sure to exist while
@@ -81,35 +108,58 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
     };
     let mut findings = threads()?.install(|| scan.walk())?;
 
-    let is_described =
-        |latest: &&Snapshot| cache.snapshot == Some((latest.seq, latest.id)) && findings.changed.is_empty();
+    let git = git_state::capture(&scan, &objects, &findings.repositories, previous.map(|parts| parts.git))?;
+    let warnings = git.warnings;
+
+    let is_described = |latest: &&Snapshot| {
+        cache.snapshot == Some((latest.seq, latest.id))
+            && findings.changed.is_empty()
+            && previous.is_some_and(|parts| parts.git == git.tree)
+    };
     if let Some(latest) = latest.as_ref().filter(is_described).filter(|_| !request.force) {
-        return Ok(Capture { snapshot: latest.clone(), created: false });
+        return Ok(Capture { snapshot: latest.clone(), created: false, warnings });
     }
     let guess =
         previous.and_then(|parts| parts.all_modes(&objects).ok()).unwrap_or_else(Modes::default).usual;
     let (parts, summary) = Assembly { scan: &scan, findings: &mut findings }.run(guess)?;
     scan.secrets.get().map_or(Ok(()), |secrets| secrets.save())?;
     drop(scan);
+    let shared_now = |path: &[u8]| {
+        let (folder, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
+        let folder = findings.changed.get(folder.as_bstr()).cloned().or_else(|| cache.folder(folder))?;
+        folder.entries.iter().find(|entry| *entry.name == *name).map(|entry| entry.keep == Some(Keep::Shared))
+    };
 
+    let is_shared = |path: &&bstr::BString| {
+        let was_shared = previous.is_some_and(|old| matches!(objects.lookup(old.shared, path), Ok(Some(_))));
+        !path.is_empty() && shared_now(path).unwrap_or(was_shared)
+    };
+    let named = request.paths.iter().take(20).filter(is_shared).take(3);
+    let subject = named.fold(request.subject.to_string(), |subject, path| format!("{subject} {path}"));
     let draft = Draft {
-        tree: parts.write(&writer)?,
-        subject: request.subject.into(),
+        tree: Parts { git: git.tree, ..parts }.write(&writer)?,
+        subject,
         files: summary.files,
         bytes: summary.bytes,
-        policy: store.policy_digest(settings),
+        policy: store.withheld(settings).digest(),
         imported: false,
     };
     let capture =
         match latest.filter(|latest| latest.tree == draft.tree && !latest.imported && !request.force) {
             Some(snapshot) => {
                 writer.finish()?;
-                Capture { snapshot, created: false }
+                Capture { snapshot, created: false, warnings }
             }
-            None if keep => Capture { snapshot: store.add_snapshot(lock, &writer, draft)?, created: true },
+            None if keep => {
+                if request.respects_limits {
+                    store.require_room()?;
+                    crate::store::retention::require_under_limit(settings)?;
+                }
+                Capture { snapshot: store.add_snapshot(lock, &writer, draft)?, created: true, warnings }
+            }
             None => {
                 writer.finish()?;
-                return Ok(Capture { snapshot: draft.unnumbered(), created: false });
+                return Ok(Capture { snapshot: draft.unnumbered(), created: false, warnings });
             }
         };
     // The snapshot is safe. A cache that cannot be written only makes the next scan slower.

@@ -365,7 +365,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn user_layer<'a>(parent: Option<&'a Layer<'a>>, path: &[u8], config: &gix::config::File) -> Layer<'a> {
+pub fn user_layer<'a>(parent: Option<&'a Layer<'a>>, path: &[u8], config: &gix::config::File) -> Layer<'a> {
     let ignore = git::user_rule_file(config, "core.excludesFile", "ignore");
     Layer::new(parent, path, ignore, git::user_rule_file(config, "core.attributesFile", "attributes"))
 }

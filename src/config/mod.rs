@@ -1,6 +1,7 @@
 //! The user's settings.
 
 pub mod json_file;
+pub mod keys;
 pub mod locations;
 mod patterns;
 pub mod pause;
@@ -37,9 +38,37 @@ pub struct Settings {
     max_ignored_mb: f64,
     pub exclude: Globs,
     pub local_only: Globs,
+    pub uncovered: Uncovered,
+    pub history: History,
+    #[serde(deserialize_with = "amount")]
+    max_history_mb: f64,
+    #[serde(deserialize_with = "recipients")]
+    pub encrypt_to: Vec<String>,
+    #[serde(deserialize_with = "amount")]
+    keep_days: f64,
+    #[serde(deserialize_with = "positive")]
+    max_store_gb: f64,
     /// One line for each key that we do not know.
     #[serde(skip)]
     pub warnings: Vec<String>,
+}
+
+/// What happens to a delete whose target cannot be saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Uncovered {
+    Ask,
+    Block,
+    Warn,
+}
+
+/// How much of a repository's history a snapshot holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum History {
+    All,
+    Unpushed,
+    Off,
 }
 
 const KEYS: &[&str] = &[
@@ -54,6 +83,12 @@ const KEYS: &[&str] = &[
     "max_ignored_mb",
     "exclude",
     "local_only",
+    "uncovered",
+    "history",
+    "max_history_mb",
+    "encrypt_to",
+    "keep_days",
+    "max_store_gb",
 ];
 
 impl Default for Settings {
@@ -70,6 +105,12 @@ impl Default for Settings {
             max_ignored_mb: 10.0,
             exclude: Globs::default(),
             local_only: Globs::default(),
+            uncovered: Uncovered::Ask,
+            history: History::All,
+            max_history_mb: 500.0,
+            encrypt_to: Vec::new(),
+            keep_days: 30.0,
+            max_store_gb: 5.0,
             warnings: Vec::new(),
         }
     }
@@ -142,6 +183,18 @@ impl Settings {
         (self.max_file_mb * MB as f64) as u64
     }
 
+    pub fn max_history_bytes(&self) -> u64 {
+        (self.max_history_mb * MB as f64) as u64
+    }
+
+    pub fn max_store_bytes(&self) -> u64 {
+        (self.max_store_gb * (1024 * MB) as f64) as u64
+    }
+
+    pub fn keep_seconds(&self) -> i64 {
+        (self.keep_days * 86_400.0) as i64
+    }
+
     pub fn max_ignored_bytes(&self) -> u64 {
         (self.max_ignored_mb * MB as f64) as u64
     }
@@ -177,4 +230,12 @@ fn remotes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Place, String)>, 
     };
     let entries = BTreeMap::<String, String>::deserialize(input)?;
     entries.into_iter().map(entry).collect::<Result<_, _>>().map_err(D::Error::custom)
+}
+
+/// The error never repeats the value, which may be a secret key pasted by mistake.
+fn recipients<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let expected = || D::Error::custom("encrypt_to takes a list of public age recipients, which start with age1");
+    let listed = Vec::<String>::deserialize(input).map_err(|_| expected())?;
+    let parse = |line: &String| keys::recipient(line.trim()).map(|_| line.trim().to_string());
+    listed.iter().map(parse).collect::<Option<_>>().ok_or_else(expected)
 }

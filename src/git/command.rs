@@ -82,7 +82,7 @@ pub struct Git<'a> {
 
 impl<'a> Git<'a> {
     /// Git outside any repository.
-    pub fn new() -> Self {
+    pub fn anywhere() -> Self {
         Self::at(Path::new(platform::NULL_DEVICE))
     }
 
@@ -117,7 +117,7 @@ impl<'a> Git<'a> {
         platform::create_private_dir(path)
             .with_context(|| format!("could not create {}", text::show_path(path)))?;
         Git::at(path)
-            .args(["init", "--bare", "--template=", "--object-format=sha1", "-b", "main"])
+            .args(["init", "--bare", "--template=", "--object-format=sha1", "-b", "main"]).env("GIT_DEFAULT_REF_FORMAT", "files")
             .read()
             .map(drop)
     }
@@ -139,6 +139,13 @@ impl<'a> Git<'a> {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    /// Lets git read the objects of another repository, without linking the two on disk.
+    pub fn borrowing(self, git_dir: &Path) -> Self {
+        let path = platform::path_bytes(&git_dir.join("objects")).replace("\\", "\\\\").replace("\"", "\\\"");
+        let quoted = [&b"\""[..], &path, b"\""].concat();
+        self.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted.to_os_str_lossy())
     }
 
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {

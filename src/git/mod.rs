@@ -3,6 +3,7 @@
 mod command;
 mod remote;
 mod repository;
+mod ssh;
 pub mod transfer;
 
 pub use command::{Git, Limits, Output, Progress};

@@ -186,9 +186,25 @@ pub struct Update {
     pub expected: Option<ObjectId>,
 }
 
+impl Update {
+    fn refspec(&self) -> String {
+        format!("{}:refs/heads/{}", self.commit, self.branch)
+    }
+}
+
+/// How much of a branch to fetch.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Whole,
+    Depth(u32),
+    /// The newest commit, without its files where the host can leave them out.
+    TipMessages,
+}
+
 #[derive(Clone, Debug)]
 pub enum Reply {
-    Accepted,
+    /// With the number of bytes sent.
+    Accepted(u64),
     /// Somebody else pushed, or the branch is gone.
     Moved,
     Refused(Failure),
@@ -207,14 +223,9 @@ impl Connection<'_> {
     fn git(&self) -> Git<'_> {
         let limits = Limits { before_first_output: self.patience, between_outputs: Duration::from_secs(300) };
         let git = Git::at(self.git_dir).watched(limits, self.progress);
-        let has_own_ssh = || {
-            ["GIT_SSH_COMMAND", "GIT_SSH"].iter().any(|name| std::env::var_os(name).is_some())
-                || super::user_config().string("core.sshCommand").is_some()
-        };
-        // The user's own command is left as it is: with no terminal and no askpass, it cannot prompt either.
-        match self.remote.path.is_some() || has_own_ssh() {
-            true => git,
-            false => git.env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes -o ServerAliveInterval=15"),
+        match super::ssh::command(self.remote) {
+            Some(command) => git.env("GIT_SSH_COMMAND", command),
+            None => git,
         }
     }
 
@@ -235,8 +246,14 @@ impl Connection<'_> {
         Ok(branches)
     }
 
-    /// Fetches into `refs/fetched/`. Without a depth, everything. `false` if a branch does not exist.
-    pub fn fetch(&self, refspecs: &[String], depth: Option<u32>) -> Result<bool, Failure> {
+    /// Fetches each branch to `refs/fetched/<its position>`. `false` if one does not exist.
+    pub fn fetch(&self, branches: &[&str], extent: Extent) -> Result<bool, Failure> {
+        let refspecs = branches.iter().enumerate().map(|(at, name)| format!("+refs/heads/{name}:refs/fetched/{at}"));
+        let options = match extent {
+            Extent::Whole => Vec::new(),
+            Extent::Depth(depth) => vec![format!("--depth={depth}")],
+            Extent::TipMessages => vec!["--depth=1".into(), "--filter=tree:0".into()],
+        };
         let git = [
             "fetch.unpackLimit=1",
             "fetch.fsckObjects=false",
@@ -246,7 +263,7 @@ impl Connection<'_> {
         let git = git.into_iter().fold(self.git(), Git::config);
         let git = git.args(["fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head"]);
         let output = git
-            .args(depth.map(|depth| format!("--depth={depth}")))
+            .args(options)
             .args(["--", &self.remote.url])
             .args(refspecs)
             .run()?;
@@ -256,9 +273,9 @@ impl Connection<'_> {
         succeeded(output).map(|_| true)
     }
 
-    /// Fast-forwards the branches over one connection, and gives a reply for each.
-    pub fn push(&self, updates: &[Update]) -> Result<Vec<Reply>, Failure> {
-        let expectation = |update: &Update| {
+    /// Fast-forwards all of the branches or none, over one connection.
+    pub fn push(&self, updates: &[&Update]) -> Result<Reply, Failure> {
+        let expectation = |update: &&Update| {
             format!(
                 "refs/heads/{}={}",
                 update.branch,
@@ -268,44 +285,56 @@ impl Connection<'_> {
         let mut hooks = std::ffi::OsString::from("core.hooksPath=");
         hooks.push(self.install_pre_push().map_err(anyhow::Error::from)?);
         let expected = updates.iter().map(expectation).collect::<Vec<_>>().join(" ");
-        self.send(self.git().config(hooks).env("CLAUDE_BACKUP_EXPECTED", expected), &[], updates)
+        let git = || self.git().config(&hooks).env("CLAUDE_BACKUP_EXPECTED", &expected);
+        let refspecs: Vec<_> = updates.iter().map(|update| update.refspec()).collect();
+        self.send(&git, &[], &refspecs)
     }
 
-    fn send(&self, git: Git, options: &[String], updates: &[Update]) -> Result<Vec<Reply>, Failure> {
-        let refspec = |update: &Update| format!("{}:refs/heads/{}", update.commit, update.branch);
-        let output = ["push.pushOption=", "push.negotiate=false", "pack.useBitmaps=false"]
-            .into_iter()
-            .fold(git, Git::config)
-            .args([
-                "push",
-                "--porcelain",
-                "--progress",
-                "--no-follow-tags",
-                "--no-signed",
-                "--recurse-submodules=no",
-            ])
-            .args(self.local_receiver())
-            .args(options)
-            .args(["--", &self.remote.url])
-            .args(updates.iter().map(refspec))
-            .run()?;
-        if output.stderr.contains_str(MOVED) {
-            return Ok(vec![Reply::Moved; updates.len()]);
-        }
-        let reply = |update: &Update| {
-            let mut lines = output.stdout.lines().map(|line| line.splitn_str(3, "\t").collect::<Vec<_>>());
-            let target = format!(":refs/heads/{}", update.branch);
-            match lines.find(|fields| fields.len() == 3 && fields[1].ends_with(target.as_bytes())).as_deref()
-            {
-                Some([b" " | b"*" | b"=" | b"+" | b"-", ..]) => Ok(Reply::Accepted),
-                Some([b"!", _, summary]) => rejection(&summary.to_str_lossy(), &output),
-                _ => match Failure::of(&output) {
-                    failure if failure.cause == Cause::Refused => Ok(Reply::Refused(failure)),
-                    failure => Err(failure),
-                },
-            }
+    /// Replaces the branches, but only if each is still where it is expected.
+    pub fn replace(&self, updates: &[&Update]) -> Result<Reply, Failure> {
+        let lease = |update: &&Update| {
+            let expected = update.expected.map(|id| id.to_string()).unwrap_or_default();
+            format!("--force-with-lease=refs/heads/{}:{expected}", update.branch)
         };
-        updates.iter().map(reply).collect()
+        let leases: Vec<_> = updates.iter().map(lease).collect();
+        self.send(&|| self.git(), &leases, &updates.iter().map(|update| update.refspec()).collect::<Vec<_>>())
+    }
+
+    pub fn delete(&self, branch: &str) -> Result<Reply, Failure> {
+        self.send(&|| self.git(), &[], &[format!(":refs/heads/{branch}")])
+    }
+
+    fn send<'g>(&self, git: &dyn Fn() -> Git<'g>, options: &[String], refspecs: &[String]) -> Result<Reply, Failure> {
+        let run = |is_atomic: bool| {
+            ["push.pushOption=", "push.negotiate=false", "pack.useBitmaps=false", "pack.windowMemory=32m"]
+                .into_iter()
+                .fold(git(), Git::config)
+                .args(["push", "--porcelain", "--progress", "--no-follow-tags", "--no-signed"])
+                .args(["--recurse-submodules=no"].into_iter().chain(is_atomic.then_some("--atomic")))
+                .args(self.local_receiver())
+                .args(options)
+                .args(["--", &self.remote.url])
+                .args(refspecs)
+                .run()
+        };
+        let mut output = run(refspecs.len() > 1)?;
+        if output.stderr.contains_str("does not support --atomic") {
+            output = run(false)?;
+        }
+        if output.success {
+            return Ok(Reply::Accepted(bytes_sent(&output.stderr).unwrap_or(0)));
+        }
+        if output.stderr.contains_str(MOVED) {
+            return Ok(Reply::Moved);
+        }
+        let rejections = output.stdout.lines().filter(|line| line.starts_with(b"!\t"));
+        let summaries: Vec<_> =
+            rejections.filter_map(|line| Some(line.splitn_str(3, "\t").nth(2)?.to_str_lossy())).collect();
+        match Failure::of(&output) {
+            _ if !summaries.is_empty() => rejection(&summaries.join("\n"), &output),
+            failure if failure.cause == Cause::Refused => Ok(Reply::Refused(failure)),
+            failure => Err(failure),
+        }
     }
 
     /// A remote on this machine is served by the user's own git, which would run their global hooks in it
@@ -366,4 +395,13 @@ fn rejection(summary: &str, output: &Output) -> Result<Reply, Failure> {
         failure if summary.starts_with("[remote failure]") && failure.cause != Cause::Refused => Err(failure),
         _ => Ok(Reply::Refused(Failure::new(Cause::Refused, detail))),
     }
+}
+
+/// From the last line like `Writing objects: 100% (3/3), 1.50 KiB | 1.50 MiB/s, done.`
+fn bytes_sent(stderr: &[u8]) -> Option<u64> {
+    let line = &stderr[stderr.rfind("Writing objects: 100%")?..];
+    let mut words = line.split_once_str("), ")?.1.fields();
+    let (number, unit) = (words.next()?.to_str().ok()?.parse::<f64>().ok()?, words.next()?);
+    let power = ["KiB", "MiB", "GiB"].iter().position(|known| unit.starts_with(known.as_bytes()));
+    Some((number * 1024f64.powi(power.map_or(0, |power| power as i32 + 1))) as u64)
 }

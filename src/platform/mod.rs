@@ -108,3 +108,44 @@ pub fn temp_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
 }
 
 pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
+
+pub const CRASHED: &str = "claude-backup crashed before the work was saved, so it blocked this command. Tell the \
+                           user, who can run `claude-backup pause` to go on without it.\n";
+
+/// Replaces a file that can be rebuilt, without waiting for the disk.
+pub fn write_disposable(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = temp_file(folder).or_else(|_| create_private_dir(folder).and_then(|()| temp_file(folder)))?;
+    io::Write::write_all(&mut file, content)?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+/// A private folder in `folder` that is removed when dropped.
+pub fn temp_dir(folder: &Path) -> io::Result<tempfile::TempDir> {
+    let made = tempfile::Builder::new().prefix(TEMP_PREFIX).tempdir_in(folder)?;
+    set_permissions(made.path(), 0o700).map(|()| made)
+}
+
+/// What is in a folder; nothing if it cannot be listed.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The bytes in all files at or under `path`.
+pub fn tree_size(path: &Path) -> u64 {
+    match lstat(path) {
+        Ok(stat) if stat.is_dir() => children(path).iter().map(|child| tree_size(child)).sum(),
+        stat => stat.map_or(0, |stat| stat.size),
+    }
+}
+
+/// The seconds since `path` was modified. A time ahead of the clock counts as that far behind it.
+pub fn age(path: &Path) -> Option<u64> {
+    Some(crate::text::now().abs_diff(lstat(path).ok()?.mtime / 1_000_000_000))
+}
+
+pub fn file_name(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_encoded_bytes()
+}

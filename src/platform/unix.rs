@@ -4,9 +4,10 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
@@ -153,4 +154,51 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::
     let stdout = middle.stdout.take();
     middle.wait()?;
     Ok(stdout)
+}
+
+/// An agent runs the command when its hook dies of a signal. From here on, a crash exits 2 instead.
+pub fn block_on_crash() {
+    extern "C" fn block(_: libc::c_int) {
+        // SAFETY: `write` and `_exit` are async-signal-safe, and the buffer is static.
+        unsafe {
+            libc::write(2, super::CRASHED.as_ptr().cast(), super::CRASHED.len());
+            libc::_exit(2);
+        }
+    }
+    for signal in [libc::SIGABRT, libc::SIGBUS, libc::SIGILL] {
+        // SAFETY: the handler does only what a handler may.
+        unsafe { libc::signal(signal, block as *const () as libc::sighandler_t) };
+    }
+}
+
+/// Makes a write past `ulimit -f` an ordinary error.
+pub fn survive_file_size_limit() {
+    let _ = signal_hook::flag::register(libc::SIGXFSZ, std::sync::Arc::<std::sync::atomic::AtomicBool>::default());
+}
+
+/// Catches the signals that ask us to stop. `child` gets those that did not reach it through the terminal.
+pub fn on_stop_signal(child: std::sync::Arc<AtomicU32>, notify: impl Fn() + Send + 'static) -> io::Result<()> {
+    use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
+    let mut signals = SignalsInfo::<WithOrigin>::new([libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTERM])?;
+    std::thread::spawn(move || {
+        for origin in signals.forever() {
+            let is_typed = origin.process.is_none_or(|sender| sender.pid == 0)
+                && matches!(origin.signal, libc::SIGINT | libc::SIGQUIT);
+            let pid = rustix::process::Pid::from_raw(child.load(Ordering::SeqCst) as i32).filter(|_| !is_typed);
+            if let Some((pid, signal)) = pid.zip(rustix::process::Signal::from_named_raw(origin.signal)) {
+                let _ = rustix::process::kill_process(pid, signal);
+            }
+            notify();
+        }
+    });
+    Ok(())
+}
+
+/// The status as a shell reports it.
+pub fn exit_code(status: std::process::ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+}
+
+pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(fs::Permissions::from_mode(mode))
 }

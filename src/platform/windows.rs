@@ -154,3 +154,36 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::
     let child = command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn();
     Ok(child.or_else(|_| command.creation_flags(flags).spawn())?.stdout.take())
 }
+
+/// A crash leaves no chance to choose the exit code; the hook's `onFailure` setting covers it.
+pub fn block_on_crash() {}
+
+pub fn survive_file_size_limit() {}
+
+/// Catches Ctrl+C and Ctrl+Break. The console sends them to the child as well.
+pub fn on_stop_signal(
+    _child: std::sync::Arc<std::sync::atomic::AtomicU32>,
+    notify: impl Fn() + Send + 'static,
+) -> io::Result<()> {
+    static NOTIFY: std::sync::Mutex<Option<Box<dyn Fn() + Send>>> = std::sync::Mutex::new(None);
+    unsafe extern "system" fn handle(_: u32) -> windows_sys::core::BOOL {
+        NOTIFY.lock().iter().flat_map(|notify| notify.as_ref()).for_each(|notify| notify());
+        1
+    }
+    *NOTIFY.lock().map_err(|_| io::ErrorKind::Other)? = Some(Box::new(notify));
+    // SAFETY: the handler is a plain function that lives as long as the process.
+    match unsafe { windows_sys::Win32::System::Console::SetConsoleCtrlHandler(Some(handle), 1) } {
+        0 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+pub fn exit_code(status: std::process::ExitStatus) -> i32 {
+    status.code().unwrap_or(1)
+}
+
+pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {
+    let mut permissions = file.metadata()?.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    file.set_permissions(permissions)
+}

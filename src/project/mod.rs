@@ -21,6 +21,15 @@ pub struct Project {
 }
 
 impl Project {
+    /// Stands for everything that is in no project.
+    pub fn outside() -> Self {
+        Self { root: "/".into() }
+    }
+
+    pub fn is_outside(&self) -> bool {
+        self.root.parent().is_none()
+    }
+
     /// The project that a command given in `folder` is about, even if that has been deleted.
     pub fn find(folder: &Path) -> Result<Self> {
         let folder = platform::resolve(folder);
@@ -100,6 +109,9 @@ impl Project {
     }
 
     pub fn store_dir(&self) -> Result<PathBuf> {
+        if self.is_outside() {
+            return Ok(stores_dir()?.join("outside"));
+        }
         let name: String = legal_name(&self.root).chars().take(40).collect();
         Ok(stores_dir()?.join(format!("{name}-{}", text::digest(platform::path_bytes(&self.root)))))
     }
@@ -111,7 +123,16 @@ impl Project {
 
     /// The path relative to the root, if it is inside.
     pub fn relative(&self, resolved: &Path) -> Option<bstr::BString> {
-        resolved.strip_prefix(&self.root).ok().map(platform::path_bytes)
+        // A Windows path keeps its drive, which joining it to the root restores.
+        resolved.strip_prefix(&self.root).ok().or(self.is_outside().then_some(resolved)).map(platform::path_bytes)
+    }
+
+    pub fn path_of(&self, relative: &[u8]) -> PathBuf {
+        self.root.join(platform::bytes_path(relative)).components().collect()
+    }
+
+    pub fn has_store(&self) -> bool {
+        self.store_dir().is_ok_and(|store| store.is_dir())
     }
 }
 

@@ -52,6 +52,6 @@ impl Record {
 
     pub fn project(&self) -> Option<Project> {
         let root = platform::bytes_path(&text::unquote(self.root.as_bytes()).ok()?);
-        root.is_absolute().then_some(Project { root })
+        root.has_root().then_some(Project { root })
     }
 }

@@ -1,11 +1,19 @@
 //! A project's store: a bare git repository that we write ourselves, so that every step is durable.
 
+mod closure;
+mod compact;
+mod filter;
+mod history;
+mod inbox;
 mod journal;
 mod lock;
 mod manifest;
+mod marks;
 mod objects;
 mod pack;
 mod refs;
+pub mod repo_state;
+pub mod retention;
 mod snapshot;
 mod withheld;
 mod writer;
@@ -18,10 +26,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use gix::ObjectId as Id;
+pub use closure::{Closure, copy_objects};
+pub use compact::{merge_small_packs, pack_files, remove_leftovers, remove_packs};
+pub use filter::Filter;
+pub use history::History;
 pub use journal::Journal;
+pub use marks::Marks;
+pub use pack::write_pack;
+pub use withheld::Withheld;
 pub use lock::Lock;
 pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};
-pub use objects::{Commit, Entry, Kind, Objects, join};
+pub use objects::{Commit, Entry, Kind, Objects, is_within, join, pack_indexes, prefixes};
 pub use snapshot::{Draft, Parts, Snapshot};
 pub use writer::Writer;
 
@@ -74,6 +89,35 @@ impl Store {
                 .with_context(|| format!("could not set up the store {}", show_path(&store.dir)))?;
         }
         Ok(store)
+    }
+
+    /// Every store on this machine that this version can open.
+    pub fn all() -> Result<Vec<Self>> {
+        let open = |dir: PathBuf| {
+            let record = Record::read(&dir).filter(|record| record.format <= FORMAT)?;
+            Some(Self { project: record.project()?, record, dir })
+        };
+        Ok(platform::children(&crate::project::stores_dir()?).into_iter().filter_map(open).collect())
+    }
+
+    /// The store for what no project's snapshots hold. Its paths start at the root of the file system.
+    pub fn outside() -> Result<Self> {
+        Self::create(&Project::outside())
+    }
+
+    /// Refuses to add to a disk that is nearly full, where the user's own work would be next to fail.
+    pub fn require_room(&self) -> Result<()> {
+        const RESERVE: u64 = 200 * crate::text::MB;
+        let Ok(disk) = fs4::statvfs(&self.dir) else { return Ok(()) };
+        if disk.available_space() < RESERVE.min(disk.total_space() / 50) {
+            bail!(
+                "the disk that holds {} is nearly full ({} free), so no snapshot is added. Free some space, for \
+                 example with `claude-backup gc --keep 20`",
+                show_path(&self.dir),
+                crate::text::size(disk.available_space())
+            );
+        }
+        Ok(())
     }
 
     fn lay_out(&mut self) -> Result<()> {
@@ -142,4 +186,20 @@ pub fn write_json(path: &Path, state: &impl Serialize) -> Result<()> {
     written
         .and_then(|()| platform::write_durably(path, &bytes))
         .with_context(|| format!("could not write {}", show_path(path)))
+}
+
+/// Reads and writes an optional id as hex, for `#[serde(with)]`.
+pub mod hex {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Id;
+
+    pub fn serialize<S: Serializer>(id: &Option<Id>, output: S) -> Result<S::Ok, S::Error> {
+        id.map(|id| id.to_string()).serialize(output)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Id>, D::Error> {
+        let hex = Option::<String>::deserialize(input)?;
+        hex.map(|hex| Id::from_hex(hex.as_bytes())).transpose().map_err(serde::de::Error::custom)
+    }
 }

@@ -16,7 +16,7 @@ use super::Id;
 use super::writer::STREAM_ABOVE;
 
 /// Git's own limit, which also keeps a hostile tree from exhausting the stack.
-const MAX_DEPTH: usize = 512;
+pub const MAX_DEPTH: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -96,6 +96,37 @@ impl Objects {
         Ok(Self { handle, packs: git_dir.join("objects/pack"), hash, indexes: OnceCell::new() })
     }
 
+    /// For a reader that expects many misses, each of which would list the packs again.
+    pub fn frozen(mut self) -> Self {
+        self.handle.refresh_never();
+        self
+    }
+
+    /// The object whose id starts with `hex`, if there is exactly one.
+    pub fn complete(&self, hex: &str) -> Option<Id> {
+        self.handle.lookup_prefix(gix::hash::Prefix::from_hex(hex).ok()?, None).ok()??.ok()
+    }
+
+    pub fn kind(&self, id: Id) -> Result<gix::objs::Kind> {
+        Ok(self.handle.header(id).with_context(|| unreadable(id))?.kind())
+    }
+
+    pub fn raw(&self, id: Id) -> Result<(gix::objs::Kind, Vec<u8>)> {
+        let mut buffer = Vec::new();
+        let object = self.handle.find(&id, &mut buffer).with_context(|| unreadable(id))?;
+        Ok((object.kind, object.data.to_vec()))
+    }
+
+    /// Whether the object is there and hashes to its id.
+    pub fn is_sound(&self, id: Id) -> bool {
+        let check = || match self.kind(id)? {
+            gix::objs::Kind::Blob => self.copy_blob(id, &mut std::io::sink()).map(|()| true),
+            kind => Ok(gix::objs::compute_hash(self.hash, kind, &self.raw(id)?.1)? == id),
+        };
+        // gix trusts a pack's offsets, and panics on some damaged ones.
+        matches!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(check)), Ok(Ok(true)))
+    }
+
     pub fn has(&self, id: Id) -> bool {
         self.handle.exists(&id)
     }
@@ -105,6 +136,9 @@ impl Objects {
     }
 
     pub fn blob(&self, id: Id) -> Result<Vec<u8>> {
+        if id.is_empty_blob() {
+            return Ok(Vec::new());
+        }
         Ok(self.handle.find_blob(&id, &mut Vec::new()).with_context(|| unreadable(id))?.data.to_vec())
     }
 
@@ -244,7 +278,7 @@ pub fn join(folder: &[u8], name: &[u8]) -> BString {
 }
 
 /// The indexes in a `pack` folder that can be read and whose pack is there.
-pub(super) fn pack_indexes(folder: &Path, hash: gix::hash::Kind) -> Vec<index::File> {
+pub fn pack_indexes(folder: &Path, hash: gix::hash::Kind) -> Vec<index::File> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let paths: std::collections::HashSet<PathBuf> = entries.map(|entry| entry.path()).collect();
     let is_index = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "idx");
@@ -254,4 +288,14 @@ pub(super) fn pack_indexes(folder: &Path, hash: gix::hash::Kind) -> Vec<index::F
 
 fn unreadable(id: Id) -> String {
     format!("the object {id} is missing or damaged")
+}
+
+/// The folders above a path, outermost first, and then the path itself.
+pub fn prefixes(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.find_iter("/").map(|end| &path[..end]).chain([path])
+}
+
+/// Whether `path` is `folder` or lies in it. The empty path holds everything.
+pub fn is_within(path: &[u8], folder: &[u8]) -> bool {
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
 }

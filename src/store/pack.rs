@@ -119,6 +119,23 @@ fn encode_index(sorted: &[Listed], pack_name: Id) -> Result<Vec<u8>> {
     Ok(index)
 }
 
+/// Writes the objects as a pack with no index, to be sent.
+pub fn write_pack(objects: &super::Objects, ids: &[Id], output: &mut dyn Write) -> Result<()> {
+    let mut hashed = gix::hash::io::Write::new(output, HASH);
+    hashed.write_all(&[&b"PACK\0\0\0\x02"[..], &u32::try_from(ids.len())?.to_be_bytes()].concat())?;
+    for &id in ids {
+        match objects.kind(id)? {
+            Kind::Blob if objects.size(id)? > super::writer::STREAM_ABOVE => {
+                let mut entry = start_entry(&mut hashed, Kind::Blob, objects.size(id)?)?;
+                objects.copy_blob(id, &mut entry)?;
+                entry.flush()?;
+            }
+            kind => hashed.write_all(&encode_entry(kind, &objects.raw(id)?.1)?)?,
+        }
+    }
+    Ok(hashed.inner.write_all(hashed.hash.try_finalize()?.as_slice())?)
+}
+
 /// Writes an entry's header and returns the stream for its content, which `flush` ends.
 pub fn start_entry<W: Write>(mut output: W, kind: Kind, size: u64) -> io::Result<deflate::Write<W>> {
     header(kind).write_to(size, &mut output)?;

@@ -37,6 +37,14 @@ impl Store {
         Ok(found)
     }
 
+    /// For a ref that only keeps objects from being collected, and can be worked out again.
+    pub fn hold(&self, name: &str, id: Option<Id>) -> Result<()> {
+        match id {
+            Some(id) => Ok(platform::write_disposable(&self.dir.join(name), format!("{id}\n").as_bytes())?),
+            None => self.delete_loose_ref(name),
+        }
+    }
+
     /// What the ref names must be durable already.
     pub fn write_ref(&self, name: &str, id: Id) -> Result<()> {
         let path = self.dir.join(name);
@@ -45,7 +53,16 @@ impl Store {
             .with_context(|| format!("could not write {}", crate::text::show_path(&path)))
     }
 
-    /// For refs that are never packed.
+    /// Makes `refs` the only packed ones in `folder`.
+    pub(super) fn write_packed(&self, folder: &str, refs: impl Iterator<Item = (String, Id)>) -> Result<()> {
+        let old = self.packed_refs()?;
+        let others = parse_packed(&old).filter(|(name, _)| !name.starts_with(folder));
+        let all: BTreeMap<String, Id> = others.map(|(name, id)| (name.into(), id)).chain(refs).collect();
+        let lines: String = all.iter().map(|(name, id)| format!("{id} {name}\n")).collect();
+        let content = format!("# pack-refs with: sorted \n{lines}");
+        platform::write_durably(&self.dir.join("packed-refs"), content.as_bytes()).context("could not pack the refs")
+    }
+
     pub fn delete_loose_ref(&self, name: &str) -> Result<()> {
         match std::fs::remove_file(self.dir.join(name)) {
             Err(error) if !platform::is_absent(&error) => {

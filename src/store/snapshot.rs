@@ -1,6 +1,6 @@
 //! Snapshots: parentless commits under `refs/snapshots/<number>`. docs/formats.md has the layout.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::{Context, Result};
@@ -107,18 +107,14 @@ impl Parts {
 
     /// The permissions of shared and local-only paths together.
     pub fn all_modes(&self, objects: &Objects) -> Result<Modes> {
-        let mut modes = Modes::decode(&optional_blob(objects, self.modes)?)?;
-        modes.listed.extend(Modes::decode(&optional_blob(objects, self.local_modes)?)?.listed);
+        let mut modes = Modes::decode(&objects.blob(self.modes)?)?;
+        modes.listed.extend(Modes::decode(&objects.blob(self.local_modes)?)?.listed);
         Ok(modes)
     }
 
     pub fn read_notes(&self, objects: &Objects) -> Result<Vec<Note>> {
-        decode_notes(&optional_blob(objects, self.notes)?)
+        decode_notes(&objects.blob(self.notes)?)
     }
-}
-
-fn optional_blob(objects: &Objects, id: Id) -> Result<Vec<u8>> {
-    if id.is_empty_blob() { Ok(Vec::new()) } else { objects.blob(id) }
 }
 
 impl Snapshot {
@@ -197,6 +193,27 @@ impl Store {
             last += 1;
         }
         Ok(last)
+    }
+
+    /// Deletes the snapshots' refs, and packs all others but the newest, which hooks read.
+    pub fn drop_snapshots(&self, _lock: &Lock, dropped: &BTreeSet<u64>) -> Result<()> {
+        let last = self.last_number()?;
+        platform::write_durably(&self.dir.join(SEQUENCE), format!("{last:20}\n").as_bytes())?;
+        let all = self.snapshot_ids()?;
+        let kept = all.iter().filter(|(seq, _)| !dropped.contains(seq));
+        self.write_packed(FOLDER, kept.map(|(seq, id)| (Self::snapshot_ref(*seq), *id)))?;
+        for seq in all.keys().filter(|seq| **seq != last).chain(dropped) {
+            self.delete_loose_ref(&Self::snapshot_ref(*seq))?;
+        }
+        dropped.iter().try_for_each(|seq| self.set_pinned(*seq, false).and(self.set_name(*seq, "")))?;
+        Ok(platform::sync_dir(&self.dir.join(FOLDER))?)
+    }
+
+    /// The numbers of the refs that hold no id.
+    pub fn damaged_refs(&self) -> Vec<u64> {
+        let numbers = platform::children(&self.dir.join(FOLDER)).into_iter();
+        let numbers = numbers.filter_map(|path| path.file_name()?.to_str()?.parse().ok());
+        numbers.filter(|seq| self.read_ref(&Self::snapshot_ref(*seq)).is_err()).collect()
     }
 
     /// Makes the writer's objects durable, then names them.

@@ -29,7 +29,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(git_dir: &Path) -> Self {
+    pub fn new(git_dir: &Path) -> Self {
         Self {
             folder: git_dir.join("objects/pack"),
             present: OnceLock::new(),
