@@ -1,10 +1,20 @@
-pub mod capture;
-pub mod config;
-pub mod error;
-pub mod git;
-pub mod platform;
-pub mod project;
-pub mod publish;
+//! The inside of the `claude-backup` binary. docs/architecture.md explains the layers.
+
+mod agent;
+mod capture;
+pub mod cli;
+mod config;
+mod error;
+mod git;
+mod guard;
+mod mcp;
+mod platform;
+mod project;
+mod publish;
+mod restore;
 pub mod shell;
-pub mod store;
-pub mod text;
+mod store;
+mod text;
+mod timeline;
+mod upkeep;
+mod workspace;

@@ -55,6 +55,14 @@ pub fn unquote(text: &[u8]) -> Result<BString> {
     Ok(gix::quote::ansi_c::undo(text.as_bstr())?.0.into_owned())
 }
 
+pub fn quote_path(path: &Path) -> String {
+    quote(&crate::platform::path_bytes(path))
+}
+
+pub fn unquote_path(text: &str) -> Result<std::path::PathBuf> {
+    unquote(text.as_bytes()).map(|bytes| crate::platform::bytes_path(&bytes))
+}
+
 /// A path for JSON: itself when it is UTF-8, otherwise quoted as git does.
 pub fn json_path(path: &[u8]) -> String {
     path.to_str().map_or_else(|_| quote(path), String::from)
@@ -109,6 +117,13 @@ pub fn ago(time: i64) -> String {
     }
 }
 
+pub fn local_time(time: i64) -> String {
+    let zoned = jiff::Timestamp::from_second(time)
+        .unwrap_or_default()
+        .to_zoned_datetime(jiff::tz::TimeZone::system());
+    zoned.strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
 /// RFC 3339, in UTC.
 pub fn timestamp(time: i64) -> String {
     jiff::Timestamp::from_second(time).unwrap_or_default().to_string()
@@ -132,7 +147,9 @@ pub fn shell_word(path: &[u8]) -> String {
     match printable(path) {
         plain if plain.as_bytes() == path => shell_words::quote(&format!("{dot}{plain}")).into(),
         _ => {
-            let byte = |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte).into() } else { format!("\\x{byte:02x}") };
+            let byte = |byte: &u8| {
+                if byte.is_ascii_alphanumeric() { char::from(*byte).into() } else { format!("\\x{byte:02x}") }
+            };
             format!("$'{dot}{}'", path.iter().map(byte).collect::<String>())
         }
     }

@@ -43,7 +43,9 @@ impl<'a> GitFolder<'a> {
     fn watch_folders(&mut self, path: &Path) {
         self.watch(path);
         let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).for_each(|entry| self.watch_folders(&entry.path()));
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .for_each(|entry| self.watch_folders(&entry.path()));
     }
 
     pub fn refs(&mut self) -> Result<BTreeMap<BString, RefValue>> {
@@ -51,11 +53,14 @@ impl<'a> GitFolder<'a> {
         for name in ["packed-refs", "reftable/tables.list"] {
             self.watch(&repository.common_dir.join(name));
         }
-        BTreeSet::from([&repository.common_dir, &repository.git_dir]).iter().for_each(|dir| self.watch_folders(&dir.join("refs")));
+        BTreeSet::from([&repository.common_dir, &repository.git_dir])
+            .iter()
+            .for_each(|dir| self.watch_folders(&dir.join("refs")));
         let mut refs = BTreeMap::new();
         if repository.uses_reftable() {
             let format = "--format=%(refname) %(objectname) %(symref)";
-            for line in repository.git().args(["for-each-ref", "--include-root-refs", format]).read()?.lines() {
+            for line in repository.git().args(["for-each-ref", "--include-root-refs", format]).read()?.lines()
+            {
                 match line.fields().collect::<Vec<_>>()[..] {
                     [b"AUTO_MERGE", ..] => None,
                     [name, _, target] => refs.insert(name.into(), RefValue::Symbolic(target.into())),
@@ -84,7 +89,12 @@ impl<'a> GitFolder<'a> {
         let log = self.repository.common_dir.join("logs/refs/stash");
         self.watch(&log);
         let Some(newest) = newest else { return Ok(Vec::new()) };
-        let mut stashes = self.repository.stashes()?.into_iter().map(|(id, time, message)| Stash { id, time, message }).collect::<Vec<_>>();
+        let mut stashes = self
+            .repository
+            .stashes()?
+            .into_iter()
+            .map(|(id, time, message)| Stash { id, time, message })
+            .collect::<Vec<_>>();
         if stashes.last().is_none_or(|stash| stash.id != newest) {
             stashes.push(Stash { id: newest, time: 0, message: "stash".into() });
         }
@@ -107,10 +117,13 @@ impl<'a> GitFolder<'a> {
             self.add(&repository.common_dir, name.as_bytes(), &mut files)?;
         }
         self.add(&repository.git_dir, b"config.worktree", &mut files)?;
-        if let Some((_, config)) = files.get_mut(b"config".as_bstr()).filter(|_| repository.is_our_remote(remote_name)) {
+        if let Some((_, config)) =
+            files.get_mut(b"config".as_bstr()).filter(|_| repository.is_our_remote(remote_name))
+        {
             let (header, mut is_ours) = (format!("[remote \"{remote_name}\"]"), false);
             let is_kept = |line: &&[u8]| {
-                is_ours = if line.trim().starts_with(b"[") { line.trim() == header.as_bytes() } else { is_ours };
+                is_ours =
+                    if line.trim().starts_with(b"[") { line.trim() == header.as_bytes() } else { is_ours };
                 !is_ours
             };
             *config = config.lines_with_terminator().filter(is_kept).flatten().copied().collect();
@@ -135,11 +148,17 @@ impl<'a> GitFolder<'a> {
         match self.watch(&path) {
             Some(stat) if stat.is_dir() => {
                 let children = platform::children(&path);
-                let names = children.iter().map(|child| platform::file_name(child)).filter(|name| !name.ends_with(b".sample"));
+                let names = children
+                    .iter()
+                    .map(|child| platform::file_name(child))
+                    .filter(|name| !name.ends_with(b".sample"));
                 names.into_iter().try_for_each(|child| self.add(folder, &join(name, child), files))?;
             }
             Some(stat) if stat.is_symlink() && name.starts_with(b"hooks/") => {
-                files.insert(name.into(), (Kind::Link, platform::path_bytes(&std::fs::read_link(path)?).into()));
+                files.insert(
+                    name.into(),
+                    (Kind::Link, platform::path_bytes(&std::fs::read_link(path)?).into()),
+                );
             }
             Some(stat) if stat.size <= MAX_FILE => {
                 let kind = if stat.is_symlink() { Kind::File } else { Kind::of(&stat) };
@@ -155,10 +174,12 @@ impl<'a> GitFolder<'a> {
 pub fn mentioned(files: &Files, objects: &Objects) -> BTreeSet<Id> {
     let holds_ids = |path: &BString| {
         let name = path.rsplit_str("/").next().unwrap_or_default();
-        let endings = ["HEAD", "head", "onto", "todo", "done", "sha", "amend", "list", "commit", "START", "safety"];
+        let endings =
+            ["HEAD", "head", "onto", "todo", "done", "sha", "amend", "list", "commit", "START", "safety"];
         endings.iter().chain(&["autostash", "AUTOSTASH"]).any(|end| name.ends_with(end.as_bytes()))
     };
-    let lines = files.iter().filter(|(path, _)| holds_ids(path)).flat_map(|(_, (_, content))| content.lines());
+    let lines =
+        files.iter().filter(|(path, _)| holds_ids(path)).flat_map(|(_, (_, content))| content.lines());
     let words = lines.filter(|line| !line.starts_with(b"#")).flat_map(|line| line.fields().take(3));
     words.filter(|word| word.len() >= 7).filter_map(|word| objects.complete(word.to_str().ok()?)).collect()
 }

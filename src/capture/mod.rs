@@ -19,8 +19,9 @@ use std::time::Instant;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+pub use self::git_state::standing_warnings;
 pub use self::outside::{Survey, capture_outside};
-pub use self::policy::{is_rebuildable, own_folders};
+pub use self::policy::{is_in_rebuildable, own_folders};
 
 use self::assemble::Assembly;
 use self::cache::Cache;
@@ -29,7 +30,7 @@ use self::walk::Scan;
 use crate::config::Settings;
 use crate::git::Progress;
 use crate::platform::{self, Stat};
-use crate::store::{Draft, Keep, Lock, Modes, Parts, Snapshot, Store};
+use crate::store::{Draft, Keep, Lock, Modes, Parts, Snapshot, Store, retention};
 
 pub struct Request<'a> {
     /// What triggered it. It is published, so it must hold no secret.
@@ -47,7 +48,14 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(subject: &'a str) -> Self {
-        Self { subject, paths: &[], force: false, respects_limits: true, deadline: Lock::patience(), progress: &|_| {} }
+        Self {
+            subject,
+            paths: &[],
+            force: false,
+            respects_limits: true,
+            deadline: Lock::patience(),
+            progress: &|_| {},
+        }
     }
 }
 
@@ -55,6 +63,8 @@ pub struct Capture {
     /// The working tree as it is now.
     pub snapshot: Snapshot,
     pub created: bool,
+    /// The snapshot before it, if it is new.
+    pub previous: Option<Snapshot>,
     /// What could not be saved of a repository's state.
     pub warnings: Vec<String>,
 }
@@ -109,7 +119,7 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
     let mut findings = threads()?.install(|| scan.walk())?;
 
     let git = git_state::capture(&scan, &objects, &findings.repositories, previous.map(|parts| parts.git))?;
-    let warnings = git.warnings;
+    let (warnings, _histories) = (git.warnings, git.histories);
 
     let is_described = |latest: &&Snapshot| {
         cache.snapshot == Some((latest.seq, latest.id))
@@ -117,7 +127,7 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
             && previous.is_some_and(|parts| parts.git == git.tree)
     };
     if let Some(latest) = latest.as_ref().filter(is_described).filter(|_| !request.force) {
-        return Ok(Capture { snapshot: latest.clone(), created: false, warnings });
+        return Ok(Capture { snapshot: latest.clone(), created: false, previous: None, warnings });
     }
     let guess =
         previous.and_then(|parts| parts.all_modes(&objects).ok()).unwrap_or_else(Modes::default).usual;
@@ -144,24 +154,31 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
         policy: store.withheld(settings).digest(),
         imported: false,
     };
-    let capture =
-        match latest.filter(|latest| latest.tree == draft.tree && !latest.imported && !request.force) {
-            Some(snapshot) => {
-                writer.finish()?;
-                Capture { snapshot, created: false, warnings }
+    let capture = match latest
+        .clone()
+        .filter(|latest| latest.tree == draft.tree && !latest.imported && !request.force)
+    {
+        Some(snapshot) => {
+            writer.finish()?;
+            Capture { snapshot, created: false, previous: None, warnings }
+        }
+        None if keep => {
+            if request.respects_limits {
+                retention::require_room(&store.dir)
+                    .and_then(|()| retention::require_under_limit(settings))?;
             }
-            None if keep => {
-                if request.respects_limits {
-                    store.require_room()?;
-                    crate::store::retention::require_under_limit(settings)?;
-                }
-                Capture { snapshot: store.add_snapshot(lock, &writer, draft)?, created: true, warnings }
+            Capture {
+                snapshot: store.add_snapshot(lock, &writer, draft)?,
+                created: true,
+                previous: latest,
+                warnings,
             }
-            None => {
-                writer.finish()?;
-                return Ok(Capture { snapshot: draft.unnumbered(), created: false, warnings });
-            }
-        };
+        }
+        None => {
+            writer.finish()?;
+            return Ok(Capture { snapshot: draft.unnumbered(), created: false, previous: None, warnings });
+        }
+    };
     // The snapshot is safe. A cache that cannot be written only makes the next scan slower.
     let _ = cache.save(
         &journal,

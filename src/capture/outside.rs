@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use bstr::ByteSlice;
 
-use super::policy::{MAX_DEPTH, is_rebuildable};
+use super::policy::{MAX_DEPTH, is_in_rebuildable, is_rebuildable};
 use crate::config::Settings;
 use crate::platform::{self, Folder, Stat};
 use crate::project::Project;
-use crate::store::{Draft, Entry, HASH, Kind, Lock, Modes, Note, Parts, Reason, Snapshot, Store, encode_notes};
+use crate::store::{
+    Draft, Entry, HASH, Kind, Lock, Modes, Note, Parts, Reason, Snapshot, Store, encode_notes,
+};
 use crate::text::{self, MB};
 
 const MAX_BYTES: u64 = 1024 * MB;
@@ -42,7 +45,13 @@ impl Survey {
         self.entries.is_empty()
     }
 
-    fn visit(&mut self, path: &Path, settings: &Settings, deadline: Instant, depth: usize) -> Result<(), String> {
+    fn visit(
+        &mut self,
+        path: &Path,
+        settings: &Settings,
+        deadline: Instant,
+        depth: usize,
+    ) -> Result<(), String> {
         let unreadable = |error: std::io::Error| format!("{} cannot be read: {error}", text::show_path(path));
         let stat = match platform::lstat(path) {
             Err(error) if platform::is_absent(&error) => return Ok(()),
@@ -59,7 +68,10 @@ impl Survey {
                 self.projects.push(project);
                 return Ok(());
             }
-            if is_rebuildable(platform::file_name(path), &folder) {
+            // Out here no ignore rule vouches for a common name such as `target`.
+            if is_rebuildable(b"", &folder)
+                || is_in_rebuildable(platform::file_name(path).to_path_lossy().as_ref())
+            {
                 self.omitted.push((path.into(), Reason::Rebuildable));
                 return Ok(());
             }
@@ -82,23 +94,37 @@ impl Survey {
         self.entries.insert(path.into(), stat);
         let so_far = || format!("{} in {}", text::size(self.bytes), text::count(self.entries.len(), "file"));
         match () {
-            () if self.entries.len() > MAX_FILES => Err(format!("it holds over {}, too many to save", so_far())),
-            () if Instant::now() > deadline => Err(format!("it holds over {}, more than the deadline allows", so_far())),
+            () if self.entries.len() > MAX_FILES => {
+                Err(format!("it holds over {}, too many to save", so_far()))
+            }
+            () if Instant::now() > deadline => {
+                Err(format!("it holds over {}, more than the deadline allows", so_far()))
+            }
             () => Ok(()),
         }
     }
 }
 
 /// Makes a snapshot of what was surveyed in the store for outside paths. `targets` are the paths asked for.
-pub fn capture_outside(store: &Store, lock: &Lock, survey: &Survey, targets: &[PathBuf], subject: &str) -> Result<Snapshot> {
+pub fn capture_outside(
+    store: &Store,
+    lock: &Lock,
+    survey: &Survey,
+    targets: &[PathBuf],
+    subject: &str,
+) -> Result<Snapshot> {
     let (writer, mut files, mut modes) = (store.writer(), Vec::new(), Modes::default());
     let relative = |path: &Path| store.project.relative(path).unwrap_or_default();
     // The folder around each target is recorded, so that an undo knows that it was there.
-    let around = |target: &PathBuf| target.ancestors().skip(1).find_map(|folder| Some((folder.into(), platform::lstat(folder).ok()?)));
-    let around: Vec<(PathBuf, Stat)> = targets.iter().filter_map(around).filter(|(_, stat)| stat.is_dir()).collect();
+    let around = |target: &PathBuf| {
+        target.ancestors().skip(1).find_map(|folder| Some((folder.into(), platform::lstat(folder).ok()?)))
+    };
+    let around: Vec<(PathBuf, Stat)> =
+        targets.iter().filter_map(around).filter(|(_, stat)| stat.is_dir()).collect();
     for (path, stat) in survey.entries.iter().chain(around.iter().map(|(path, stat)| (path, stat))) {
         let (name, kind) = (relative(path), Kind::of(stat));
-        if Modes::slot(kind).is_some_and(|slot| kind == Kind::Dir || modes.usual[slot] != stat.permissions()) {
+        if Modes::slot(kind).is_some_and(|slot| kind == Kind::Dir || modes.usual[slot] != stat.permissions())
+        {
             modes.listed.insert(Modes::key(&name, kind), stat.permissions());
         }
         let read = || match kind {
@@ -106,10 +132,18 @@ pub fn capture_outside(store: &Store, lock: &Lock, survey: &Survey, targets: &[P
             _ => Ok(writer.stream(&mut std::fs::File::open(path)?, stat.size)??),
         };
         if kind != Kind::Dir {
-            files.push(Entry { name, kind, id: read().with_context(|| format!("could not save {}", text::show_path(path)))? });
+            files.push(Entry {
+                name,
+                kind,
+                id: read().with_context(|| format!("could not save {}", text::show_path(path)))?,
+            });
         }
     }
-    let notes: Vec<_> = survey.omitted.iter().map(|(path, reason)| Note { path: relative(path), omitted: true, reason: *reason }).collect();
+    let notes: Vec<_> = survey
+        .omitted
+        .iter()
+        .map(|(path, reason)| Note { path: relative(path), omitted: true, reason: *reason })
+        .collect();
     let count = files.len() as u64;
     let parts = Parts {
         local: if files.is_empty() { HASH.empty_tree() } else { writer.nested_tree(files)? },
@@ -121,7 +155,14 @@ pub fn capture_outside(store: &Store, lock: &Lock, survey: &Survey, targets: &[P
     match store.latest(&store.objects()?)?.filter(|latest| latest.tree == tree) {
         Some(latest) => Ok(latest),
         None => {
-            let draft = Draft { tree, subject: subject.into(), files: count, bytes: survey.bytes, policy: String::new(), imported: true };
+            let draft = Draft {
+                tree,
+                subject: subject.into(),
+                files: count,
+                bytes: survey.bytes,
+                policy: String::new(),
+                imported: true,
+            };
             store.add_snapshot(lock, &writer, draft)
         }
     }

@@ -106,6 +106,12 @@ pub fn is_rebuildable(name: &[u8], folder: &Folder) -> bool {
         || REBUILDABLE_MARKERS.iter().any(|marker| folder.stat(marker.as_bytes()).is_ok())
 }
 
+/// Whether a folder on the way has a name that nobody gives to their own work, as they might `target`.
+pub fn is_in_rebuildable(path: &Path) -> bool {
+    path.iter()
+        .any(|name| REBUILDABLE.iter().any(|known| name == *known && !["target", "Pods"].contains(known)))
+}
+
 /// Whether an ignored folder is past the limits. Counting stops as soon as it is.
 pub fn is_too_large(folder: &Folder) -> bool {
     let (mut files, mut bytes) = (0, 0);

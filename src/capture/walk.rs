@@ -119,6 +119,8 @@ impl<'a> Scan<'a> {
                 Ok(names) => names,
                 Err(error) => return Ok(Err(error)),
             };
+            // Half-written by a restore, and perhaps from a private file.
+            names.retain(|name| !name.starts_with(platform::TEMP_PREFIX.as_bytes()));
             names.sort_unstable();
             names.dedup();
             let cached = |name: &[u8]| {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::platform;
 
-fn from_env(name: &str) -> Option<PathBuf> {
+pub fn from_env(name: &str) -> Option<PathBuf> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
     std::path::absolute(expand_home(Path::new(&value))).ok()
 }

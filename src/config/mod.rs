@@ -234,7 +234,8 @@ fn remotes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Place, String)>, 
 
 /// The error never repeats the value, which may be a secret key pasted by mistake.
 fn recipients<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    let expected = || D::Error::custom("encrypt_to takes a list of public age recipients, which start with age1");
+    let expected =
+        || D::Error::custom("encrypt_to takes a list of public age recipients, which start with age1");
     let listed = Vec::<String>::deserialize(input).map_err(|_| expected())?;
     let parse = |line: &String| keys::recipient(line.trim()).map(|_| line.trim().to_string());
     listed.iter().map(parse).collect::<Option<_>>().ok_or_else(expected)

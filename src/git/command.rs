@@ -117,7 +117,8 @@ impl<'a> Git<'a> {
         platform::create_private_dir(path)
             .with_context(|| format!("could not create {}", text::show_path(path)))?;
         Git::at(path)
-            .args(["init", "--bare", "--template=", "--object-format=sha1", "-b", "main"]).env("GIT_DEFAULT_REF_FORMAT", "files")
+            .args(["init", "--bare", "--template=", "--object-format=sha1", "-b", "main"])
+            .env("GIT_DEFAULT_REF_FORMAT", "files")
             .read()
             .map(drop)
     }

@@ -89,7 +89,10 @@ impl Repository {
     pub fn stashes(&self) -> Result<Vec<(ObjectId, i64, BString)>> {
         let number = |digits: &[u8]| digits.to_str().ok()?.parse().ok();
         if self.uses_reftable() {
-            let log = self.git().args(["log", "-g", "--no-show-signature", "--format=%H %ct %gs", "refs/stash", "--"]).read();
+            let log = self
+                .git()
+                .args(["log", "-g", "--no-show-signature", "--format=%H %ct %gs", "refs/stash", "--"])
+                .read();
             let parse = |line: &[u8]| {
                 let [hex, time, message] = line.splitn_str(3, " ").collect::<Vec<_>>().try_into().ok()?;
                 Some((ObjectId::from_hex(hex).ok()?, number(time)?, message.into()))
@@ -101,7 +104,11 @@ impl Repository {
         let parse = |line: &[u8]| {
             let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
             let fields: Vec<_> = fields.fields().collect();
-            Some((ObjectId::from_hex(fields.get(1)?).ok()?, number(fields[fields.len() - 2])?, message.into()))
+            Some((
+                ObjectId::from_hex(fields.get(1)?).ok()?,
+                number(fields[fields.len() - 2])?,
+                message.into(),
+            ))
         };
         let log = platform::read_regular(&self.common_dir.join("logs/refs/stash"))?.unwrap_or_default();
         Ok(log.lines().filter_map(parse).collect())

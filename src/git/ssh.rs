@@ -14,7 +14,9 @@ const LONGEST_SOCKET: usize = 86;
 
 /// What to set `GIT_SSH_COMMAND` to. `None` leaves git with the user's own choice.
 pub fn command(remote: &Remote) -> Option<String> {
-    let url = gix::url::parse(remote.url.as_bytes().as_bstr()).ok().filter(|url| url.scheme == gix::url::Scheme::Ssh)?;
+    let url = gix::url::parse(remote.url.as_bytes().as_bstr())
+        .ok()
+        .filter(|url| url.scheme == gix::url::Scheme::Ssh)?;
     let own = match std::env::var_os("GIT_SSH_COMMAND") {
         Some(command) => Some(command.into_string().ok()?),
         None => super::user_config().string("core.sshCommand").map(|command| command.to_string()),
@@ -42,12 +44,19 @@ pub fn command(remote: &Remote) -> Option<String> {
 fn decides_sharing(words: &[String], url: &gix::Url) -> bool {
     // `ssh -G` shows an explicit "no" just as it shows the default, so the files are searched too.
     let mentions = |content: &[u8]| {
-        let is_about_it = |line: &[u8]| line.contains_str("controlmaster") || line.contains_str("controlpath");
+        let is_about_it =
+            |line: &[u8]| line.contains_str("controlmaster") || line.contains_str("controlpath");
         content.to_ascii_lowercase().lines().any(|line| !line.trim().starts_with(b"#") && is_about_it(line))
     };
-    let named = words.iter().skip_while(|word| *word != "-F").nth(1).map(|file| locations::expand_home(file.as_ref()));
+    let named = words
+        .iter()
+        .skip_while(|word| *word != "-F")
+        .nth(1)
+        .map(|file| locations::expand_home(file.as_ref()));
     let file = named.or_else(|| Some(locations::home()?.join(".ssh/config")));
-    if mentions(words.join(" ").as_bytes()) || file.and_then(|file| std::fs::read(file).ok()).is_some_and(|file| mentions(&file)) {
+    if mentions(words.join(" ").as_bytes())
+        || file.and_then(|file| std::fs::read(file).ok()).is_some_and(|file| mentions(&file))
+    {
         return true;
     }
     let user = url.user().map(|user| format!("{user}@")).unwrap_or_default();
@@ -55,7 +64,8 @@ fn decides_sharing(words: &[String], url: &gix::Url) -> bool {
     query.args(&words[1..]).arg("-G").args(url.port.map(|port| format!("-p{port}")));
     query.arg("--").arg(format!("{user}{}", url.host().unwrap_or_default())).stdin(Stdio::null());
     !query.output().is_ok_and(|settings| {
-        settings.stdout.contains_str("\ncontrolmaster false") && !settings.stdout.contains_str("\ncontrolpath ")
+        settings.stdout.contains_str("\ncontrolmaster false")
+            && !settings.stdout.contains_str("\ncontrolpath ")
     })
 }
 
@@ -69,5 +79,7 @@ fn socket(name: &str) -> Option<String> {
         let is_private = platform::lstat(&folder).ok()?.permissions() == 0o700;
         (is_private && platform::is_ours(&folder.symlink_metadata().ok()?)).then_some(socket)
     };
-    [data.join("ssh"), std::env::temp_dir().join(&short), Path::new("/tmp").join(&short)].into_iter().find_map(usable)
+    [data.join("ssh"), std::env::temp_dir().join(&short), Path::new("/tmp").join(&short)]
+        .into_iter()
+        .find_map(usable)
 }

@@ -248,7 +248,8 @@ impl Connection<'_> {
 
     /// Fetches each branch to `refs/fetched/<its position>`. `false` if one does not exist.
     pub fn fetch(&self, branches: &[&str], extent: Extent) -> Result<bool, Failure> {
-        let refspecs = branches.iter().enumerate().map(|(at, name)| format!("+refs/heads/{name}:refs/fetched/{at}"));
+        let refspecs =
+            branches.iter().enumerate().map(|(at, name)| format!("+refs/heads/{name}:refs/fetched/{at}"));
         let options = match extent {
             Extent::Whole => Vec::new(),
             Extent::Depth(depth) => vec![format!("--depth={depth}")],
@@ -262,11 +263,7 @@ impl Connection<'_> {
         ];
         let git = git.into_iter().fold(self.git(), Git::config);
         let git = git.args(["fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head"]);
-        let output = git
-            .args(options)
-            .args(["--", &self.remote.url])
-            .args(refspecs)
-            .run()?;
+        let output = git.args(options).args(["--", &self.remote.url]).args(refspecs).run()?;
         if output.stderr.contains_str("couldn't find remote ref") {
             return Ok(false);
         }
@@ -304,7 +301,12 @@ impl Connection<'_> {
         self.send(&|| self.git(), &[], &[format!(":refs/heads/{branch}")])
     }
 
-    fn send<'g>(&self, git: &dyn Fn() -> Git<'g>, options: &[String], refspecs: &[String]) -> Result<Reply, Failure> {
+    fn send<'g>(
+        &self,
+        git: &dyn Fn() -> Git<'g>,
+        options: &[String],
+        refspecs: &[String],
+    ) -> Result<Reply, Failure> {
         let run = |is_atomic: bool| {
             ["push.pushOption=", "push.negotiate=false", "pack.useBitmaps=false", "pack.windowMemory=32m"]
                 .into_iter()

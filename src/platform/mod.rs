@@ -115,7 +115,8 @@ pub const CRASHED: &str = "claude-backup crashed before the work was saved, so i
 /// Replaces a file that can be rebuilt, without waiting for the disk.
 pub fn write_disposable(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file = temp_file(folder).or_else(|_| create_private_dir(folder).and_then(|()| temp_file(folder)))?;
+    let mut file =
+        temp_file(folder).or_else(|_| create_private_dir(folder).and_then(|()| temp_file(folder)))?;
     io::Write::write_all(&mut file, content)?;
     Ok(file.persist(path).map(drop)?)
 }
@@ -128,7 +129,8 @@ pub fn temp_dir(folder: &Path) -> io::Result<tempfile::TempDir> {
 
 /// What is in a folder; nothing if it cannot be listed.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
@@ -148,4 +150,37 @@ pub fn age(path: &Path) -> Option<u64> {
 
 pub fn file_name(path: &Path) -> &[u8] {
     path.file_name().unwrap_or_default().as_encoded_bytes()
+}
+
+/// A symlink's target, exactly as it was written.
+pub fn link_bytes(link: &Path) -> io::Result<BString> {
+    std::fs::read_link(link).map(|target| path_bytes(&target))
+}
+
+/// Like [`resolve`], except that a link at the very end is not followed.
+pub fn resolve_parent(path: &Path) -> PathBuf {
+    path.parent()
+        .zip(path.file_name())
+        .map_or_else(|| resolve(path), |(parent, name)| resolve(parent).join(name))
+}
+
+/// Takes out `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, component| {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = plain.pop(),
+            other => plain.push(other),
+        }
+        plain
+    })
+}
+
+/// Whether there is a program at the path or, for a bare name, on `PATH`.
+pub fn is_runnable(program: &Path) -> bool {
+    let search = std::env::var_os("PATH").filter(|_| program.components().count() == 1);
+    let places = search.map_or(vec![program.into()], |all| {
+        std::env::split_paths(&all).map(|folder| folder.join(program)).collect::<Vec<_>>()
+    });
+    places.iter().any(|place| place.is_file() || (IS_WINDOWS && place.with_extension("exe").is_file()))
 }

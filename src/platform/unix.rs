@@ -173,18 +173,26 @@ pub fn block_on_crash() {
 
 /// Makes a write past `ulimit -f` an ordinary error.
 pub fn survive_file_size_limit() {
-    let _ = signal_hook::flag::register(libc::SIGXFSZ, std::sync::Arc::<std::sync::atomic::AtomicBool>::default());
+    let _ = signal_hook::flag::register(
+        libc::SIGXFSZ,
+        std::sync::Arc::<std::sync::atomic::AtomicBool>::default(),
+    );
 }
 
 /// Catches the signals that ask us to stop. `child` gets those that did not reach it through the terminal.
-pub fn on_stop_signal(child: std::sync::Arc<AtomicU32>, notify: impl Fn() + Send + 'static) -> io::Result<()> {
+pub fn on_stop_signal(
+    child: std::sync::Arc<AtomicU32>,
+    notify: impl Fn() + Send + 'static,
+) -> io::Result<()> {
     use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
-    let mut signals = SignalsInfo::<WithOrigin>::new([libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTERM])?;
+    let mut signals =
+        SignalsInfo::<WithOrigin>::new([libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTERM])?;
     std::thread::spawn(move || {
         for origin in signals.forever() {
             let is_typed = origin.process.is_none_or(|sender| sender.pid == 0)
                 && matches!(origin.signal, libc::SIGINT | libc::SIGQUIT);
-            let pid = rustix::process::Pid::from_raw(child.load(Ordering::SeqCst) as i32).filter(|_| !is_typed);
+            let pid =
+                rustix::process::Pid::from_raw(child.load(Ordering::SeqCst) as i32).filter(|_| !is_typed);
             if let Some((pid, signal)) = pid.zip(rustix::process::Signal::from_named_raw(origin.signal)) {
                 let _ = rustix::process::kill_process(pid, signal);
             }

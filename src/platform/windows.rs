@@ -155,7 +155,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::
     Ok(child.or_else(|_| command.creation_flags(flags).spawn())?.stdout.take())
 }
 
-/// A crash leaves no chance to choose the exit code; the hook's `onFailure` setting covers it.
+/// A crash leaves no chance to choose the exit code.
 pub fn block_on_crash() {}
 
 pub fn survive_file_size_limit() {}

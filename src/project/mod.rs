@@ -124,11 +124,20 @@ impl Project {
     /// The path relative to the root, if it is inside.
     pub fn relative(&self, resolved: &Path) -> Option<bstr::BString> {
         // A Windows path keeps its drive, which joining it to the root restores.
-        resolved.strip_prefix(&self.root).ok().or(self.is_outside().then_some(resolved)).map(platform::path_bytes)
+        resolved
+            .strip_prefix(&self.root)
+            .ok()
+            .or(self.is_outside().then_some(resolved))
+            .map(platform::path_bytes)
     }
 
     pub fn path_of(&self, relative: &[u8]) -> PathBuf {
         self.root.join(platform::bytes_path(relative)).components().collect()
+    }
+
+    /// A path as it is shown: relative if it is in the project, otherwise absolute.
+    pub fn display(&self, path: &Path) -> bstr::BString {
+        self.relative(path).filter(|_| !self.is_outside()).unwrap_or_else(|| platform::path_bytes(path))
     }
 
     pub fn has_store(&self) -> bool {

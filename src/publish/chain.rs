@@ -41,7 +41,9 @@ impl Publisher<'_> {
         if snapshot.policy == self.withheld.digest() && !shared.is_empty_tree() {
             return Ok(shared);
         }
-        let is_dropped = |path: &[u8], is_dir| self.withheld.names(path, is_dir) || self.settings.exclude.matches(path, is_dir);
+        let is_dropped = |path: &[u8], is_dir| {
+            self.withheld.names(path, is_dir) || self.settings.exclude.matches(path, is_dir)
+        };
         let tree = Filter::new(&self.objects, writer, is_dropped).apply(shared)?;
         if tree != shared {
             writer.finish()?;
@@ -52,7 +54,8 @@ impl Publisher<'_> {
     pub(super) fn next_batch(&mut self, writer: &Writer) -> Result<Batch> {
         loop {
             let batch = self.build_batch(writer)?;
-            let pruned: HashSet<BString> = batch.files.iter().filter_map(|(file, _)| self.pruned_prefix(&file.name)).collect();
+            let pruned: HashSet<BString> =
+                batch.files.iter().filter_map(|(file, _)| self.pruned_prefix(&file.name)).collect();
             if pruned.iter().all(|path| self.withheld.refused.contains(path)) {
                 return Ok(batch);
             }
@@ -77,7 +80,13 @@ impl Publisher<'_> {
                 let mut files = self.changes(batch.tree, tree)?;
                 let room = self.batch_limit().saturating_sub(batch.bytes);
                 let mut total = 0;
-                let fitting = files.iter().take_while(|(_, size)| { total += size; total <= room }).count();
+                let fitting = files
+                    .iter()
+                    .take_while(|(_, size)| {
+                        total += size;
+                        total <= room
+                    })
+                    .count();
                 if (fitting < files.len() && !commits.is_empty()) || commits.len() == BATCH_COMMITS {
                     batch.is_last = false;
                     break;
@@ -86,10 +95,16 @@ impl Publisher<'_> {
                 batch.bytes += files.iter().map(|(_, size)| size).sum::<u64>();
                 batch.files.extend(files);
                 if !deferred.is_empty() {
-                    let deferred: HashSet<BString> = deferred.into_iter().map(|(file, _)| file.name).collect();
-                    let is_deferred = |path: &[u8], is_dir: bool| !is_dir && deferred.contains(path.as_bstr());
+                    let deferred: HashSet<BString> =
+                        deferred.into_iter().map(|(file, _)| file.name).collect();
+                    let is_deferred =
+                        |path: &[u8], is_dir: bool| !is_dir && deferred.contains(path.as_bstr());
                     let part = Filter::new(&self.objects, writer, is_deferred).apply(tree)?;
-                    commits.push((part, snapshot.time, self.part_message(&format!("part of: {}", snapshot.subject))));
+                    commits.push((
+                        part,
+                        snapshot.time,
+                        self.part_message(&format!("part of: {}", snapshot.subject)),
+                    ));
                     (batch.tree, batch.is_last) = (Some(part), false);
                     break;
                 }
@@ -122,7 +137,8 @@ impl Publisher<'_> {
                 tip = Some(writer.commit(&commit)?);
             }
         }
-        let update = |commit| Update { branch: files_branch(&self.files.name), commit, expected: self.files.seen };
+        let update =
+            |commit| Update { branch: files_branch(&self.files.name), commit, expected: self.files.seen };
         Ok(tip.filter(|_| count > 0).map(update))
     }
 

@@ -26,7 +26,10 @@ pub struct Identity {
 pub fn identity(store: &Store) -> Identity {
     match store.read_state::<Identity>(IDENTITY) {
         fixed if !fixed.name.is_empty() => fixed,
-        _ => Identity { name: store.project.branch_name(), project_id: project_id(&store.project, &store.record.id) },
+        _ => Identity {
+            name: store.project.branch_name(),
+            project_id: project_id(&store.project, &store.record.id),
+        },
     }
 }
 
@@ -43,7 +46,8 @@ pub fn was_published(store: &Store) -> bool {
 
 /// Hooks publish a plain folder only once the user has asked for it.
 pub fn is_opted_in(store: &Store) -> bool {
-    !store.project.is_outside() && (store.record.git || was_published(store) || store.dir.join(OPTED_IN).exists())
+    !store.project.is_outside()
+        && (store.record.git || was_published(store) || store.dir.join(OPTED_IN).exists())
 }
 
 pub fn opt_in(store: &Store) -> Result<()> {
@@ -61,10 +65,14 @@ fn is_origin(project: &Project, remote: &Remote) -> bool {
 
 pub fn refuse_origin(project: &Project, remote: &Remote) -> Result<()> {
     if is_origin(project, remote) {
-        bail!("{remote} is this project's own origin, and backups need a repository of their own. Change remote_url");
+        bail!(
+            "{remote} is this project's own origin, and backups need a repository of their own. Change remote_url"
+        );
     }
     if remote.path.as_ref().is_some_and(|path| *path == project.root || *path == project.root.join(".git")) {
-        bail!("{remote} is this project itself, and backups need a repository of their own. Change remote_url");
+        bail!(
+            "{remote} is this project itself, and backups need a repository of their own. Change remote_url"
+        );
     }
     Ok(())
 }
@@ -73,7 +81,10 @@ pub fn refuse_origin(project: &Project, remote: &Remote) -> Result<()> {
 pub fn is_backup_clone(project: &Project, remote: &Remote) -> bool {
     let holds_backups = || {
         let git = project.repository()?.git();
-        let listed = git.args(["for-each-ref", "--format=%(refname) %(authorname)", "refs/remotes/origin"]).read().ok()?;
+        let listed = git
+            .args(["for-each-ref", "--format=%(refname) %(authorname)", "refs/remotes/origin"])
+            .read()
+            .ok()?;
         Some(bstr::ByteSlice::contains_str(&listed[..], " claude-backup\n"))
     };
     let is_inside = remote.path.as_ref().is_some_and(|path| project.root.starts_with(path));
@@ -83,11 +94,13 @@ pub fn is_backup_clone(project: &Project, remote: &Remote) -> bool {
 /// Adds the remote to the project's git config: our one write there. Somebody else's entry is left alone.
 pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> Result<()> {
     let name = &settings.remote_name;
-    let Some(repository) = store.project.repository().filter(|_| !name.is_empty() && !remote.holds_secret()) else {
+    let Some(repository) = store.project.repository().filter(|_| !name.is_empty() && !remote.holds_secret())
+    else {
         return Ok(());
     };
     let Some(branch) = Standing::read(store, remote).branch() else { return Ok(()) };
-    let values = |key: &str| repository.config.strings(format!("remote.{name}.{key}").as_str()).unwrap_or_default();
+    let values =
+        |key: &str| repository.config.strings(format!("remote.{name}.{key}").as_str()).unwrap_or_default();
     if !values("url").is_empty() && !repository.is_our_remote(name) {
         return Ok(());
     }
@@ -100,7 +113,9 @@ pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> 
         ("fetch", &refspec),
         ("url", &remote.url),
     ];
-    for (key, value) in wanted.into_iter().filter(|(key, value)| !values(key).iter().any(|known| *known == *value)) {
+    for (key, value) in
+        wanted.into_iter().filter(|(key, value)| !values(key).iter().any(|known| *known == *value))
+    {
         let git = Git::anywhere().args(["config", "--file"]).arg(repository.common_dir.join("config"));
         let mode = if key == "fetch" { "--add" } else { "--replace-all" };
         git.args([mode, "--", &format!("remote.{name}.{key}"), value]).read()?;
@@ -113,7 +128,8 @@ pub fn check_writable(project: Option<&Project>, remote: &Remote, round_trip: bo
     project.map_or(Ok(()), |project| refuse_origin(project, remote))?;
     let scratch = platform::temp_dir(&std::env::temp_dir()).map_err(anyhow::Error::from)?;
     Git::init_bare(scratch.path())?;
-    let connection = Connection { git_dir: scratch.path(), remote, patience: Duration::from_secs(20), progress: &|_| {} };
+    let connection =
+        Connection { git_dir: scratch.path(), remote, patience: Duration::from_secs(20), progress: &|_| {} };
     let branches = connection.branches()?;
     if !round_trip {
         return Ok(());
@@ -121,7 +137,8 @@ pub fn check_writable(project: Option<&Project>, remote: &Remote, round_trip: bo
     let writer = Writer::new(scratch.path());
     let branch = format!("backup-check/{}", text::digest(fastrand::u64(..).to_le_bytes()));
     let message = super::message("check that the remote is writable", &[]);
-    let commit = writer.commit(&Commit { tree: writer.tree([])?, parents: Vec::new(), time: text::now(), message })?;
+    let commit =
+        writer.commit(&Commit { tree: writer.tree([])?, parents: Vec::new(), time: text::now(), message })?;
     writer.finish()?;
     // The first branch pushed becomes a host's default, which then cannot be removed.
     if branches.is_empty() && remote.path.is_none() {
@@ -134,5 +151,7 @@ pub fn check_writable(project: Option<&Project>, remote: &Remote, round_trip: bo
     require(connection.push(&[&Update { branch: branch.clone(), commit, expected: None }])?)?;
     let arrived = connection.fetch(&[&branch], crate::git::transfer::Extent::Whole);
     require(connection.delete(&branch)?)?;
-    arrived?.then_some(()).ok_or(anyhow::anyhow!("the remote accepted a branch and then did not have it").into())
+    arrived?
+        .then_some(())
+        .ok_or(anyhow::anyhow!("the remote accepted a branch and then did not have it").into())
 }

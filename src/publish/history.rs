@@ -78,7 +78,8 @@ pub fn owe_again(state: &mut StateRecord) {
 
 impl Publisher<'_> {
     fn registry_of(&self, history: &History) -> Registry {
-        let path = history.dir.join(format!("sent/{}-{}", self.connection.remote.key(), audience(self.settings)));
+        let path =
+            history.dir.join(format!("sent/{}-{}", self.connection.remote.key(), audience(self.settings)));
         Registry { holders: store::read_json(&path.with_extension("json")), path }
     }
 
@@ -87,14 +88,21 @@ impl Publisher<'_> {
     }
 
     /// Forgets what was sent on a branch that no longer has it. Returns whether there was any.
-    pub(super) fn check_registries(&self, branches: &BTreeMap<String, Id>, is_own_lost: bool) -> Result<bool> {
+    pub(super) fn check_registries(
+        &self,
+        branches: &BTreeMap<String, Id>,
+        is_own_lost: bool,
+    ) -> Result<bool> {
         let Some(latest) = self.store.latest(&self.objects)? else { return Ok(false) };
-        let is_lost = |branch: &String| !branches.contains_key(branch) || (is_own_lost && *branch == self.state_branch());
+        let is_lost = |branch: &String| {
+            !branches.contains_key(branch) || (is_own_lost && *branch == self.state_branch())
+        };
         let mut has_lost = false;
         for state in RepoState::read_all(&self.objects, latest.parts(&self.objects)?.git)? {
             let registry = self.registry(&state)?;
             let is_withheld = self.state.withheld.contains_key(&state.about.history);
-            let is_forgotten = registry.holders.branches.is_empty() && !is_withheld && !state.roots().is_empty();
+            let is_forgotten =
+                registry.holders.branches.is_empty() && !is_withheld && !state.roots().is_empty();
             if registry.holders.branches.iter().any(is_lost) {
                 std::fs::remove_file(registry.path.with_extension("json"))?;
                 has_lost = true;
@@ -111,7 +119,8 @@ impl Publisher<'_> {
         platform::create_private_dir(&path.with_file_name(""))?;
         let mut ids = owed.ids.clone();
         ids.sort_unstable();
-        let (journal, segment) = (Journal::read(&path), ids.iter().flat_map(|id| id.as_slice()).copied().collect::<Vec<_>>());
+        let (journal, segment) =
+            (Journal::read(&path), ids.iter().flat_map(|id| id.as_slice()).copied().collect::<Vec<_>>());
         if holders.branches.is_empty() { journal.replace(&segment) } else { journal.append(&segment) }?;
         if holders.branches.insert(self.state_branch()) || holders.shallow != owed.shallow {
             holders.shallow.clone_from(&owed.shallow);
@@ -122,7 +131,13 @@ impl Publisher<'_> {
 
     /// What the published snapshots up to `through` need, which `record` then counts as sent. With
     /// `only_few`, `None` if that is too much to wait for.
-    pub(super) fn owed_history(&self, record: &mut StateRecord, through: u64, is_sent: &dyn Fn(u64) -> bool, only_few: bool) -> Result<Option<Vec<Owed>>> {
+    pub(super) fn owed_history(
+        &self,
+        record: &mut StateRecord,
+        through: u64,
+        is_sent: &dyn Fn(u64) -> bool,
+        only_few: bool,
+    ) -> Result<Option<Vec<Owed>>> {
         if only_few && record.upload.is_some() {
             return Ok(None);
         }
@@ -167,13 +182,21 @@ impl Publisher<'_> {
         let history = owed.history()?;
         history.create()?;
         let (objects, registry) = (history.objects()?, self.registry_of(&history));
-        let journal = if registry.holders.branches.is_empty() { Journal::default() } else { Journal::read(&registry.path) };
+        let journal = if registry.holders.branches.is_empty() {
+            Journal::default()
+        } else {
+            Journal::read(&registry.path)
+        };
         let is_sent = |id: Id| journal.segments().any(|sorted| holds(sorted, id.as_slice()));
         let (mut found, mut private_path) = (BTreeSet::new(), None);
         owed.shallow = registry.holders.shallow;
         for state in states {
             let (shallow, base) = (state.shallow(&self.objects)?, state.path());
-            let cut = if shallow.is_empty() { String::new() } else { text::digest(format!("{:?}", BTreeSet::from_iter(&shallow))) };
+            let cut = if shallow.is_empty() {
+                String::new()
+            } else {
+                text::digest(format!("{:?}", BTreeSet::from_iter(&shallow)))
+            };
             let is_clear = self.settings.encrypt_to.is_empty();
             let is_private = |path: &[u8], is_dir| {
                 let path = join(&base, path);
@@ -194,7 +217,9 @@ impl Publisher<'_> {
                 continue;
             }
             let size = |id: &Id| objects.size(*id).unwrap_or(0);
-            if closure.is_cut_short() || (only_few && closure.found.iter().chain(&owed.ids).map(size).sum::<u64>() > FEW_BYTES) {
+            if closure.is_cut_short()
+                || (only_few && closure.found.iter().chain(&owed.ids).map(size).sum::<u64>() > FEW_BYTES)
+            {
                 return Ok(Found::TooMuch);
             }
             let new = closure.found;
@@ -208,19 +233,26 @@ impl Publisher<'_> {
     pub(super) fn pack_history(&self, writer: &Writer, owed: &Owed) -> Result<Vec<Entry>> {
         let history = owed.history()?;
         let scratch = platform::temp_dir(&history.dir)?;
-        let git = ["core.fsync=none", "pack.packSizeLimit=0"].into_iter().fold(Git::at(&history.dir), Git::config);
-        let git = git.args(["pack-objects", "-q", "--delta-base-offset", "--window-memory=32m"]).arg(scratch.path().join("out"));
+        let git =
+            ["core.fsync=none", "pack.packSizeLimit=0"].into_iter().fold(Git::at(&history.dir), Git::config);
+        let git = git
+            .args(["pack-objects", "-q", "--delta-base-offset", "--window-memory=32m"])
+            .arg(scratch.path().join("out"));
         let name = git.input(owed.ids.iter().map(|id| format!("{id}\n")).collect::<String>()).read()?;
-        let mut pack = std::fs::File::open(scratch.path().join(format!("out-{}.pack", name.trim().as_bstr())))?;
+        let mut pack =
+            std::fs::File::open(scratch.path().join(format!("out-{}.pack", name.trim().as_bstr())))?;
         let size = packs::CHUNK.min(self.batch_limit() / 2).max(MB / 32);
-        packs::store_chunks(writer, self.settings, &owed.key, size, |output| Ok(std::io::copy(&mut pack, output).map(drop)?))
+        packs::store_chunks(writer, self.settings, &owed.key, size, |output| {
+            Ok(std::io::copy(&mut pack, output).map(drop)?)
+        })
     }
 
     /// Uploads what was too much to send along. `false` if the branches have to be looked at again first.
     pub(super) fn send_history(&mut self) -> Result<bool, Failure> {
         if self.state_lock.is_none() {
             // Once the upload under way has ended, the state that it kept waiting is next.
-            let _upload = self.store.wait_for("state", Lock::patience() + std::time::Duration::from_secs(86_400))?;
+            let _upload =
+                self.store.wait_for("state", Lock::patience() + std::time::Duration::from_secs(86_400))?;
             return Ok(false);
         }
         let outcome = self.upload();
@@ -236,7 +268,12 @@ impl Publisher<'_> {
 
     fn upload(&mut self) -> Result<bool, Failure> {
         while self.state.refusal.is_none() && self.state.history_through < self.state.sent.through {
-            let mut upload = match self.state.upload.clone().filter(|upload| upload.held.is_some_and(|held| self.objects.has(held))) {
+            let mut upload = match self
+                .state
+                .upload
+                .clone()
+                .filter(|upload| upload.held.is_some_and(|held| self.objects.has(held)))
+            {
                 Some(upload) => upload,
                 None => self.prepare_upload()?,
             };
@@ -247,19 +284,35 @@ impl Publisher<'_> {
                 self.state.upload = Some(upload.clone());
                 self.state.save(self.store, self.connection.remote)?;
                 let (limit, mut bytes) = (self.batch_limit().min(UPLOAD_BATCH), 0);
-                let mut fits = |chunk: &&Entry| { bytes += self.objects.size(chunk.id).unwrap_or(0); bytes <= limit };
+                let mut fits = |chunk: &&Entry| {
+                    bytes += self.objects.size(chunk.id).unwrap_or(0);
+                    bytes <= limit
+                };
                 let rest = &chunks[upload.sent_chunks..];
                 let batch = &rest[..rest.iter().take_while(&mut fits).count().max(1)];
                 let writer = self.store.writer();
-                let commit = state::commit_chunks(&writer, self.state.tip, batch.to_vec(), text::now(), self.part_message("git history"))?;
+                let commit = state::commit_chunks(
+                    &writer,
+                    self.state.tip,
+                    batch.to_vec(),
+                    text::now(),
+                    self.part_message("git history"),
+                )?;
                 writer.finish()?;
-                match self.connection.push(&[&Update { branch: self.state_branch(), commit, expected: self.state.tip }])? {
+                match self.connection.push(&[&Update {
+                    branch: self.state_branch(),
+                    commit,
+                    expected: self.state.tip,
+                }])? {
                     Reply::Accepted(bytes) => {
                         self.count_sent(bytes);
-                        (self.state.tip, upload.sent_chunks) = (Some(commit), upload.sent_chunks + batch.len());
+                        (self.state.tip, upload.sent_chunks) =
+                            (Some(commit), upload.sent_chunks + batch.len());
                     }
                     Reply::Moved => return Ok(false),
-                    Reply::Refused(failure) if refusal::is_about_size(&failure) && bytes.min(limit) > MB / 4 => {
+                    Reply::Refused(failure)
+                        if refusal::is_about_size(&failure) && bytes.min(limit) > MB / 4 =>
+                    {
                         self.files.batch_limit = Some(bytes.min(limit) / 2);
                         if batch.len() == 1 {
                             self.state.upload = None;
@@ -273,11 +326,20 @@ impl Publisher<'_> {
                 }
             }
             for mut owed in upload.owed {
-                let listed = self.objects.lookup(held, owed.key.as_bytes())?.context("the list of uploaded objects is missing")?;
-                owed.ids = self.objects.blob(listed.id)?.lines().filter_map(|line| Id::from_hex(line).ok()).collect();
+                let listed = self
+                    .objects
+                    .lookup(held, owed.key.as_bytes())?
+                    .context("the list of uploaded objects is missing")?;
+                owed.ids = self
+                    .objects
+                    .blob(listed.id)?
+                    .lines()
+                    .filter_map(|line| Id::from_hex(line).ok())
+                    .collect();
                 self.register(&owed)?;
             }
-            (self.state.history_through, self.state.history_of, self.state.upload) = (upload.through, upload.git, None);
+            (self.state.history_through, self.state.history_of, self.state.upload) =
+                (upload.through, upload.git, None);
         }
         Ok(true)
     }
@@ -286,17 +348,29 @@ impl Publisher<'_> {
     fn prepare_upload(&mut self) -> Result<Upload> {
         (self.options.progress)("Packing the git history");
         let mut after = self.state.clone();
-        let owed = self.owed_history(&mut after, self.state.sent.through, &|seq| self.state.sent.contains(seq), false)?.unwrap_or_default();
+        let owed = self
+            .owed_history(&mut after, self.state.sent.through, &|seq| self.state.sent.contains(seq), false)?
+            .unwrap_or_default();
         self.state.withheld = after.withheld;
         let (writer, mut entries) = (self.store.writer(), Vec::new());
         for owed in &owed {
             entries.extend(self.pack_history(&writer, owed)?);
             let ids: String = owed.ids.iter().map(|id| format!("{id}\n")).collect();
-            entries.push(Entry { name: owed.key.as_str().into(), kind: Kind::File, id: writer.blob(ids.as_bytes())? });
+            entries.push(Entry {
+                name: owed.key.as_str().into(),
+                kind: Kind::File,
+                id: writer.blob(ids.as_bytes())?,
+            });
         }
         let held = writer.nested_tree(entries)?;
         writer.finish()?;
-        Ok(Upload { held: Some(held), sent_chunks: 0, owed, through: after.history_through, git: after.history_of })
+        Ok(Upload {
+            held: Some(held),
+            sent_chunks: 0,
+            owed,
+            through: after.history_through,
+            git: after.history_of,
+        })
     }
 }
 

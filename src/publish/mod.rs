@@ -16,9 +16,11 @@ use std::time::{Duration, Instant};
 
 use bstr::BString;
 
-pub use archive::{Archive, Opened, Point, Summary, list_projects};
-pub use destination::{add_remote_entry, check_writable, is_backup_clone, is_opted_in, opt_in, remote_for, was_published};
-pub use prune::{Pruning, plan_prune};
+pub use archive::{Archive, Point, Summary, list_projects};
+pub use destination::{
+    add_remote_entry, check_writable, is_backup_clone, is_opted_in, opt_in, remote_for, was_published,
+};
+pub use prune::plan_prune;
 pub use record::Standing;
 
 use self::record::{FilesRecord, StateRecord};
@@ -45,7 +47,12 @@ impl Default for Options<'_> {
 }
 
 /// Sends every snapshot that is waiting. The outcome is also recorded, for `status` and the next hook.
-pub fn publish(store: &Store, settings: &Settings, remote: &Remote, options: &Options) -> Result<(), Failure> {
+pub fn publish(
+    store: &Store,
+    settings: &Settings,
+    remote: &Remote,
+    options: &Options,
+) -> Result<(), Failure> {
     let attempt = |check| {
         let lock = store.wait_for("push", Lock::patience())?;
         let mut publisher = Publisher::new(store, settings, remote, options)?;
@@ -77,7 +84,12 @@ struct Publisher<'a> {
 }
 
 impl<'a> Publisher<'a> {
-    fn new(store: &'a Store, settings: &'a Settings, remote: &'a Remote, options: &'a Options) -> anyhow::Result<Self> {
+    fn new(
+        store: &'a Store,
+        settings: &'a Settings,
+        remote: &'a Remote,
+        options: &'a Options,
+    ) -> anyhow::Result<Self> {
         let state_lock = store.try_lock("state")?;
         let Standing { files, state } = Standing::read(store, remote);
         let patience = settings.deadline().max(Duration::from_secs(20));
@@ -116,11 +128,14 @@ impl<'a> Publisher<'a> {
             }
             let writer = self.store.writer();
             let batch = self.next_batch(&writer)?;
-            let sends_state = self.state_lock.is_some() && self.state.refusal.is_none() && !retreat.holds_state(&batch);
+            let sends_state =
+                self.state_lock.is_some() && self.state.refusal.is_none() && !retreat.holds_state(&batch);
             let state = if sends_state { self.next_state(&writer, &batch)? } else { None };
             writer.finish()?;
-            let updates: Vec<_> = batch.update.iter().chain(state.iter().flat_map(|state| &state.update)).collect();
-            let reply = if updates.is_empty() { Reply::Accepted(0) } else { self.connection.push(&updates)? };
+            let updates: Vec<_> =
+                batch.update.iter().chain(state.iter().flat_map(|state| &state.update)).collect();
+            let reply =
+                if updates.is_empty() { Reply::Accepted(0) } else { self.connection.push(&updates)? };
             match reply {
                 Reply::Accepted(bytes) => {
                     let is_last = batch.is_last && (sends_state || !retreat.holds_state(&batch));
@@ -156,7 +171,9 @@ impl<'a> Publisher<'a> {
 
     fn count_sent(&mut self, bytes: u64) {
         const GB: u64 = 1024 * MB;
-        if let Ok((before, after)) = record::add_sent_bytes(self.connection.remote, bytes) && after / GB > before / GB {
+        if let Ok((before, after)) = record::add_sent_bytes(self.connection.remote, bytes)
+            && after / GB > before / GB
+        {
             self.store.notify(&format!(
                 "{} has been sent to {}. Hosts limit a repository's size; `claude-backup prune --older-than 30d` \
                  shortens a project's history there.",
@@ -176,7 +193,7 @@ impl<'a> Publisher<'a> {
         } else if self.files.failure.is_none() {
             return Ok(());
         }
-        self.files.failures = if outcome.is_ok() { 0 } else { self.files.failures + 1 };
+
         self.files.failure = outcome.clone().err().map(|failure| (text::now(), failure));
         self.save()
     }
@@ -208,6 +225,10 @@ fn state_folder(name: &str) -> String {
 }
 
 fn message(subject: &str, trailers: &[(&str, String)]) -> String {
-    let lines: String = trailers.iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| format!("{key}: {value}\n")).collect();
+    let lines: String = trailers
+        .iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(key, value)| format!("{key}: {value}\n"))
+        .collect();
     format!("{subject}\n\n[skip ci]\n\n{lines}")
 }

@@ -13,13 +13,18 @@ pub const CHUNK: u64 = 10 * MB;
 pub const STATE: &str = "state";
 
 /// Runs `fill` with a stream that encrypts to the recipients, if there are any.
-pub fn seal(settings: &Settings, output: &mut dyn Write, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub fn seal(
+    settings: &Settings,
+    output: &mut dyn Write,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     if settings.encrypt_to.is_empty() {
         return fill(output);
     }
     let recipients: Vec<_> = settings.encrypt_to.iter().filter_map(|line| keys::recipient(line)).collect();
     let encryptor = age::Encryptor::with_recipients(recipients.iter().map(|recipient| recipient.as_ref()));
-    let mut sealed = encryptor.context("the recipients in encrypt_to cannot be used together")?.wrap_output(output)?;
+    let mut sealed =
+        encryptor.context("the recipients in encrypt_to cannot be used together")?.wrap_output(output)?;
     fill(&mut sealed)?;
     Ok(sealed.finish().map(drop)?)
 }
@@ -40,7 +45,11 @@ pub fn store_chunks(
     seal(settings, &mut chunker, fill)?;
     chunker.cut()?;
     let name = text::digest(format!("{:?}", chunker.chunks));
-    let entry = |(at, id)| Entry { name: format!("packs/{name}.{owner}{}/{at:05}", suffix(settings)).into(), kind: Kind::File, id };
+    let entry = |(at, id)| Entry {
+        name: format!("packs/{name}.{owner}{}/{at:05}", suffix(settings)).into(),
+        kind: Kind::File,
+        id,
+    };
     Ok(chunker.chunks.into_iter().enumerate().map(entry).collect())
 }
 

@@ -35,7 +35,13 @@ pub struct Pruning<'a> {
     pub packs_unread: usize,
 }
 
-pub fn plan_prune<'a>(store: &Store, remote: &'a Remote, cutoff: Option<i64>, paths: &[BString], progress: Progress<'a>) -> Result<Pruning<'a>> {
+pub fn plan_prune<'a>(
+    store: &Store,
+    remote: &'a Remote,
+    cutoff: Option<i64>,
+    paths: &[BString],
+    progress: Progress<'a>,
+) -> Result<Pruning<'a>> {
     let Some(name) = Standing::read(store, remote).name().map(String::from) else {
         bail!("this project has not been pushed to {remote}, so there is nothing to prune");
     };
@@ -62,11 +68,16 @@ pub fn plan_prune<'a>(store: &Store, remote: &'a Remote, cutoff: Option<i64>, pa
     };
     let own_state = format!("/{}", store.record.id);
     let tainted = if paths.is_empty() { BTreeSet::new() } else { plan.tainted_packs(&objects, &own_state)? };
-    let mut rewriter = Rewriter { objects: &objects, writer: &writer, cutoff, paths, tainted, trees: HashMap::new() };
+    let mut rewriter =
+        Rewriter { objects: &objects, writer: &writer, cutoff, paths, tainted, trees: HashMap::new() };
     plan.packs_dropped = rewriter.tainted.len();
     for branch in branches {
         let old = plan.archive.tips[&branch];
-        let new = if branch.starts_with("backup/") { rewriter.files(old, &mut plan)? } else { rewriter.state(old)? };
+        let new = if branch.starts_with("backup/") {
+            rewriter.files(old, &mut plan)?
+        } else {
+            rewriter.state(old)?
+        };
         if let Some(commit) = new {
             plan.branches.push(branch.clone());
             plan.updates.push(Update { branch, commit, expected: Some(old) });
@@ -84,8 +95,13 @@ impl Pruning<'_> {
         }
         match self.archive.connection().replace(&self.updates.iter().collect::<Vec<_>>())? {
             Reply::Accepted(_) => {}
-            Reply::Moved => bail!("something was pushed while the plan was being made, so nothing was pruned. Run prune again"),
-            Reply::Refused(failure) => bail!("nothing was pruned: the host has to allow a forced push. {}", text::printable(failure.detail)),
+            Reply::Moved => bail!(
+                "something was pushed while the plan was being made, so nothing was pruned. Run prune again"
+            ),
+            Reply::Refused(failure) => bail!(
+                "nothing was pruned: the host has to allow a forced push. {}",
+                text::printable(failure.detail)
+            ),
         }
         Ok(publish(store, settings, remote, &Options { check: true, ..Options::default() })?)
     }
@@ -93,7 +109,9 @@ impl Pruning<'_> {
     /// The packs that hold content which was at one of the paths.
     fn tainted_packs(&mut self, objects: &Objects, own_state: &str) -> Result<BTreeSet<String>> {
         let (mut tainted, mut clear, mut states) = (BTreeSet::new(), Packs::new(), Vec::new());
-        for (branch, tip) in self.archive.tips.iter().filter(|(branch, _)| branch.starts_with("backup-state/")) {
+        for (branch, tip) in
+            self.archive.tips.iter().filter(|(branch, _)| branch.starts_with("backup-state/"))
+        {
             for (name, chunks) in packs_on(objects, *tip)? {
                 match packs::parse_name(&name) {
                     Some((_, true)) if branch.ends_with(own_state) => _ = tainted.insert(name),
@@ -102,31 +120,69 @@ impl Pruning<'_> {
                 }
             }
             for (_, commit) in ancestry(objects, *tip)? {
-                let manifest = objects.lookup(commit.tree, b"manifest")?.map(|entry| objects.blob(entry.id)).transpose()?;
-                states.extend(manifest.and_then(|lines| Id::from_hex(lines.lines().next()?.strip_prefix(b"state ")?).ok()));
+                let manifest = objects
+                    .lookup(commit.tree, b"manifest")?
+                    .map(|entry| objects.blob(entry.id))
+                    .transpose()?;
+                states.extend(
+                    manifest
+                        .and_then(|lines| Id::from_hex(lines.lines().next()?.strip_prefix(b"state ")?).ok()),
+                );
             }
         }
         self.archive.unpack(&clear, packs::STATE, self.archive.dir(), HASH, &Vec::new())?;
         let read = |state| RepoState::read_all(objects, Parts::read(objects, state)?.git);
-        let states: Vec<RepoState> = states.into_iter().collect::<HashSet<_>>().into_iter().flat_map(read).flatten().collect();
-        let repositories: HashSet<_> = states.iter().map(|state| (state.about.history.clone(), state.hash(), state.path())).collect();
+        let states: Vec<RepoState> =
+            states.into_iter().collect::<HashSet<_>>().into_iter().flat_map(read).flatten().collect();
+        let repositories: HashSet<_> =
+            states.iter().map(|state| (state.about.history.clone(), state.hash(), state.path())).collect();
         for (key, hash, base) in repositories {
             let history = History::within(&self.archive.histories(), &key, hash);
             history.create()?;
             let mut contents = Vec::new();
-            for (name, chunks) in clear.iter().filter(|(name, _)| packs::parse_name(name).is_some_and(|(owner, _)| owner == key)) {
-                let index = self.archive.unpack(&Packs::from([(name.clone(), chunks.clone())]), &key, &history.dir, hash, &Vec::new())?;
-                contents.push((name, gix::odb::pack::index::File::at(index, hash)?.iter().map(|entry| entry.oid).collect::<Vec<_>>()));
+            for (name, chunks) in clear
+                .iter()
+                .filter(|(name, _)| packs::parse_name(name).is_some_and(|(owner, _)| owner == key))
+            {
+                let index = self.archive.unpack(
+                    &Packs::from([(name.clone(), chunks.clone())]),
+                    &key,
+                    &history.dir,
+                    hash,
+                    &Vec::new(),
+                )?;
+                contents.push((
+                    name,
+                    gix::odb::pack::index::File::at(index, hash)?
+                        .iter()
+                        .map(|entry| entry.oid)
+                        .collect::<Vec<_>>(),
+                ));
             }
             let inside = |path: &BString| match () {
                 () if is_within(&base, path) => Some(BString::default()),
-                () => is_within(path, &base).then(|| path[base.len()..].trim_start_with(|start| start == '/').into()),
+                () => is_within(path, &base)
+                    .then(|| path[base.len()..].trim_start_with(|start| start == '/').into()),
             };
-            let (paths, held) = (self.paths.iter().filter_map(inside).collect::<Vec<_>>(), history.objects()?);
-            let staged = states.iter().filter(|state| state.about.history == key).flat_map(|state| &state.index);
-            let mut secrets: Vec<Id> = staged.filter(|entry| paths.iter().any(|path| is_within(&entry.path, path))).map(|entry| entry.id).collect();
-            for id in contents.iter().flat_map(|(_, ids)| ids).filter(|id| held.kind(**id).is_ok_and(|kind| kind.is_commit())) {
-                let tree = held.raw(*id)?.1.lines().next().and_then(|line| Id::from_hex(line.strip_prefix(b"tree ")?).ok());
+            let (paths, held) =
+                (self.paths.iter().filter_map(inside).collect::<Vec<_>>(), history.objects()?);
+            let staged =
+                states.iter().filter(|state| state.about.history == key).flat_map(|state| &state.index);
+            let mut secrets: Vec<Id> = staged
+                .filter(|entry| paths.iter().any(|path| is_within(&entry.path, path)))
+                .map(|entry| entry.id)
+                .collect();
+            for id in contents
+                .iter()
+                .flat_map(|(_, ids)| ids)
+                .filter(|id| held.kind(**id).is_ok_and(|kind| kind.is_commit()))
+            {
+                let tree = held
+                    .raw(*id)?
+                    .1
+                    .lines()
+                    .next()
+                    .and_then(|line| Id::from_hex(line.strip_prefix(b"tree ")?).ok());
                 secrets.extend(paths.iter().filter_map(|path| Some(held.lookup(tree?, path).ok()??.id)));
             }
             let mut closure = Closure::new(&held);
@@ -157,10 +213,13 @@ impl Rewriter<'_> {
     /// The new tip, if anything changes. The newest commit always stays.
     fn files(&mut self, tip: Id, plan: &mut Pruning) -> Result<Option<Id>> {
         let paths = self.paths;
-        let mut filter = Filter::new(self.objects, self.writer, |path: &[u8], _| paths.iter().any(|pruned| pruned == path));
+        let mut filter = Filter::new(self.objects, self.writer, |path: &[u8], _| {
+            paths.iter().any(|pruned| pruned == path)
+        });
         let mut replaced: HashMap<Id, Vec<Id>> = HashMap::new();
         for (id, mut commit) in ancestry(self.objects, tip)? {
-            let mut parents: Vec<Id> = commit.parents.iter().flat_map(|parent| replaced[parent].clone()).collect();
+            let mut parents: Vec<Id> =
+                commit.parents.iter().flat_map(|parent| replaced[parent].clone()).collect();
             let mut distinct = HashSet::new();
             parents.retain(|parent| distinct.insert(*parent));
             if self.is_old(&commit) && id != tip {
@@ -170,15 +229,26 @@ impl Rewriter<'_> {
             }
             let tree = if paths.is_empty() { commit.tree } else { filter.apply(commit.tree)? };
             self.trees.insert(commit.tree.to_string(), tree);
-            (plan.commits_kept, plan.commits_changed) = (plan.commits_kept + 1, plan.commits_changed + usize::from(tree != commit.tree));
+            (plan.commits_kept, plan.commits_changed) =
+                (plan.commits_kept + 1, plan.commits_changed + usize::from(tree != commit.tree));
             let mut is_changed = (tree, &parents) != (commit.tree, &commit.parents);
             if id == tip {
-                let known: BTreeSet<String> = commit.trailer("Withheld").unwrap_or_default().split_whitespace().map(String::from).collect();
-                let withheld: BTreeSet<String> = paths.iter().map(text::digest).chain(known.clone()).collect();
+                let known: BTreeSet<String> = commit
+                    .trailer("Withheld")
+                    .unwrap_or_default()
+                    .split_whitespace()
+                    .map(String::from)
+                    .collect();
+                let withheld: BTreeSet<String> =
+                    paths.iter().map(text::digest).chain(known.clone()).collect();
                 is_changed |= withheld != known;
                 set_trailer(&mut commit, "Withheld", &withheld.into_iter().collect::<Vec<_>>().join(" "));
                 set_trailer(&mut commit, "Replaces", &tip.to_string());
-                set_trailer(&mut commit, "Pruned-Before", &self.cutoff.map(|time| time.to_string()).unwrap_or_default());
+                set_trailer(
+                    &mut commit,
+                    "Pruned-Before",
+                    &self.cutoff.map(|time| time.to_string()).unwrap_or_default(),
+                );
             }
             let new = if is_changed { self.writer.commit(&Commit { tree, parents, ..commit })? } else { id };
             replaced.insert(id, vec![new]);
@@ -189,12 +259,19 @@ impl Rewriter<'_> {
     /// Packs build on each other, so those of a dropped commit move to the first one that stays.
     fn state(&self, tip: Id) -> Result<Option<Id>> {
         let commits = ancestry(self.objects, tip)?;
-        let newest = commits.iter().rposition(|(_, commit)| commit.trailer("Files-Tree").is_some()).unwrap_or(0);
+        let newest =
+            commits.iter().rposition(|(_, commit)| commit.trailer("Files-Tree").is_some()).unwrap_or(0);
         let (mut new_tip, mut carried, mut has_lost_packs) = (None, Vec::new(), false);
         for (at, (id, mut commit)) in commits.into_iter().enumerate() {
             let mut entries = self.objects.files(commit.tree)?;
             let count = entries.len();
-            entries.retain(|entry| !entry.name.split_str("/").nth(1).is_some_and(|pack| self.tainted.contains(&*pack.to_str_lossy())));
+            entries.retain(|entry| {
+                !entry
+                    .name
+                    .split_str("/")
+                    .nth(1)
+                    .is_some_and(|pack| self.tainted.contains(&*pack.to_str_lossy()))
+            });
             has_lost_packs |= entries.len() < count;
             if self.is_old(&commit) && at < newest {
                 carried.extend(entries.into_iter().filter(|entry| entry.name.starts_with(b"packs/")));
@@ -206,11 +283,19 @@ impl Rewriter<'_> {
             if let Some(files) = commit.trailer("Files-Tree").and_then(|old| self.trees.get(old)) {
                 set_trailer(&mut commit, "Files-Tree", &files.to_string());
             }
-            let mut commit = Commit { tree: self.writer.nested_tree(entries)?, parents: new_tip.into_iter().collect(), ..commit };
+            let mut commit = Commit {
+                tree: self.writer.nested_tree(entries)?,
+                parents: new_tip.into_iter().collect(),
+                ..commit
+            };
             new_tip = Some(self.writer.commit(&commit)?);
             if id == tip && new_tip != Some(tip) {
                 // It tells the branch's writer that all it has sent is still there.
-                set_trailer(&mut commit, "Replaces", &if has_lost_packs { String::new() } else { tip.to_string() });
+                set_trailer(
+                    &mut commit,
+                    "Replaces",
+                    &if has_lost_packs { String::new() } else { tip.to_string() },
+                );
                 new_tip = Some(self.writer.commit(&commit)?);
             }
         }
@@ -224,8 +309,10 @@ fn set_trailer(commit: &mut Commit, key: &str, value: &str) {
         return;
     }
     let whole = commit.message.trim_end();
-    let (body, block) = whole.rsplit_once("\n\n").filter(|(_, block)| block.contains(": ")).unwrap_or((whole, ""));
-    let others = block.lines().filter(|line| !line.starts_with(&format!("{key}: "))).map(|line| format!("{line}\n"));
+    let (body, block) =
+        whole.rsplit_once("\n\n").filter(|(_, block)| block.contains(": ")).unwrap_or((whole, ""));
+    let others =
+        block.lines().filter(|line| !line.starts_with(&format!("{key}: "))).map(|line| format!("{line}\n"));
     let own = (!value.is_empty()).then(|| format!("{key}: {value}\n"));
     commit.message = format!("{body}\n\n{}", own.into_iter().chain(others).collect::<String>());
 }

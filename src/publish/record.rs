@@ -63,7 +63,6 @@ pub struct FilesRecord {
     pub sent: Sent,
     pub last_push: Option<i64>,
     pub failure: Option<(i64, Failure)>,
-    pub failures: u32,
     /// Lowered when the host refuses a push for its size.
     pub batch_limit: Option<u64>,
     /// Digests of the paths that were pruned from the branch.
@@ -104,7 +103,11 @@ impl FilesRecord {
 
 impl StateRecord {
     pub fn save(&self, store: &Store, remote: &Remote) -> Result<()> {
-        let held = [("", self.tip), ("-tree", self.tree), ("-upload", self.upload.as_ref().and_then(|upload| upload.held))];
+        let held = [
+            ("", self.tip),
+            ("-tree", self.tree),
+            ("-upload", self.upload.as_ref().and_then(|upload| upload.held)),
+        ];
         save(store, &format!("{}-state", remote.key()), self, &held)
     }
 }
@@ -116,11 +119,13 @@ fn save(store: &Store, name: &str, record: &impl Serialize, held: &[(&str, Optio
             store.hold(&name, *id)?;
         }
     }
-    let (path, content) = (store.dir.join(format!("remotes/{name}.json")), serde_json::to_vec_pretty(record)?);
+    let (path, content) =
+        (store.dir.join(format!("remotes/{name}.json")), serde_json::to_vec_pretty(record)?);
     if std::fs::read(&path).is_ok_and(|old| old == content) {
         return Ok(());
     }
-    platform::write_disposable(&path, &content).with_context(|| format!("could not write {}", text::show_path(&path)))
+    platform::write_disposable(&path, &content)
+        .with_context(|| format!("could not write {}", text::show_path(&path)))
 }
 
 pub fn audience(settings: &Settings) -> String {
@@ -130,10 +135,12 @@ pub fn audience(settings: &Settings) -> String {
 /// Adds to the total for all projects on this remote, and gives it before and after.
 pub fn add_sent_bytes(remote: &Remote, bytes: u64) -> Result<(u64, u64)> {
     use std::io::{Read, Seek, Write};
-    let mut file = platform::private_file().open(locations::data_dir()?.join(format!("sent-{}", remote.key())))?;
+    let mut file =
+        platform::private_file().open(locations::data_dir()?.join(format!("sent-{}", remote.key())))?;
     file.lock()?;
     let mut digits = String::new();
-    let before = file.read_to_string(&mut digits).ok().and_then(|_| digits.trim().parse().ok()).unwrap_or(0u64);
+    let before =
+        file.read_to_string(&mut digits).ok().and_then(|_| digits.trim().parse().ok()).unwrap_or(0u64);
     file.rewind()?;
     file.write_all(format!("{:20}\n", before.saturating_add(bytes)).as_bytes())?;
     Ok((before, before.saturating_add(bytes)))
@@ -166,7 +173,8 @@ impl Standing {
         let has_state = state.sent.through >= seq
             && state.audience == audience(settings)
             && (!with_history || state.history_through >= seq);
-        let was_just_refused = state.refusal.as_ref().is_some_and(|(time, _)| text::now().abs_diff(*time) <= 3600);
+        let was_just_refused =
+            state.refusal.as_ref().is_some_and(|(time, _)| text::now().abs_diff(*time) <= 3600);
         self.files.sent.through >= seq && self.files.tip.is_some() && (has_state || was_just_refused)
     }
 
@@ -202,14 +210,12 @@ impl Standing {
         self.files.failure.as_ref().or(self.state.failure.as_ref())
     }
 
-    pub fn failures(&self) -> u32 {
-        self.files.failures
-    }
-
     /// Why the remote lacks some of the git state.
     pub fn state_warnings(&self) -> Vec<String> {
         let refusal = self.state.refusal.iter().map(|(_, failure)| super::refusal::state_refused(failure));
-        refusal.chain(self.state.withheld.values().map(|(_, path)| super::history::withheld_because(path))).collect()
+        refusal
+            .chain(self.state.withheld.values().map(|(_, path)| super::history::withheld_because(path)))
+            .collect()
     }
 
     pub fn bytes_sent(remote: &Remote) -> u64 {
@@ -217,11 +223,7 @@ impl Standing {
         file.ok().and_then(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).unwrap_or(0)
     }
 
-    /// Makes the next push ask the remote for everything that it needs to know.
-    pub fn forget_tips(store: &Store) -> Result<()> {
-        for name in store.refs_in("refs/published")?.keys() {
-            store.hold(&format!("refs/published/{name}"), None)?;
-        }
-        Ok(())
+    pub fn state_tip(&self) -> Option<Id> {
+        self.state.tip
     }
 }

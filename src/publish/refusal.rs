@@ -39,12 +39,20 @@ pub fn state_refused(failure: &Failure) -> String {
 
 pub fn is_about_size(failure: &Failure) -> bool {
     let detail = failure.detail.to_lowercase();
-    ["exceeds maximum allowed size", "http 413", "error: 413", "entity too large"].iter().any(|phrase| detail.contains(phrase))
+    ["exceeds maximum allowed size", "http 413", "error: 413", "entity too large"]
+        .iter()
+        .any(|phrase| detail.contains(phrase))
 }
 
 impl Publisher<'_> {
     /// Prepares another try, or returns the failure if there is nothing left to give up.
-    pub(super) fn retreat(&mut self, retreat: &mut Retreat, batch: &Batch, had_state: bool, failure: Failure) -> Result<(), Failure> {
+    pub(super) fn retreat(
+        &mut self,
+        retreat: &mut Retreat,
+        batch: &Batch,
+        had_state: bool,
+        failure: Failure,
+    ) -> Result<(), Failure> {
         retreat.count += 1;
         if batch.update.is_none() {
             self.refuse_state(failure);
@@ -111,18 +119,23 @@ const WORKFLOWS: &[u8] = b".github/workflows/";
 /// The batch's paths that the host's message names, by path or by object id.
 fn named_paths(batch: &Batch, detail: &str) -> BTreeSet<BString> {
     // Git's own summary names branches and hooks, never files.
-    let said: Vec<&str> = detail.lines().filter(|line| !line.starts_with("To ") && !line.ends_with("hook declined)")).collect();
+    let said: Vec<&str> =
+        detail.lines().filter(|line| !line.starts_with("To ") && !line.ends_with("hook declined)")).collect();
     let said = said.join("\n");
     let said = said.as_bytes();
-    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| byte.is_ascii_whitespace() || b"'\"`:,;()[]<>".contains(byte));
+    let is_edge = |byte: Option<&u8>| {
+        byte.is_none_or(|byte| byte.is_ascii_whitespace() || b"'\"`:,;()[]<>".contains(byte))
+    };
     let mentions = |word: &[u8]| {
         said.find_iter(word).any(|start| {
             let after = &said[start + word.len()..];
-            is_edge(said[..start].last()) && (is_edge(after.first()) || (after[0] == b'.' && is_edge(after.get(1))))
+            is_edge(said[..start].last())
+                && (is_edge(after.first()) || (after[0] == b'.' && is_edge(after.get(1))))
         })
     };
     let files = || batch.files.iter().map(|(file, _)| file);
-    let is_named = |file: &&crate::store::Entry| mentions(&file.name) || mentions(file.id.to_string().as_bytes());
+    let is_named =
+        |file: &&crate::store::Entry| mentions(&file.name) || mentions(file.id.to_string().as_bytes());
     let mut named: BTreeSet<BString> = files().filter(is_named).map(|file| file.name.clone()).collect();
     // A bare word such as `file` may be the host's prose, so a name that looks like a path comes first.
     if named.iter().any(|path| path.contains(&b'/') || path.contains(&b'.')) {

@@ -11,7 +11,9 @@ use super::record::{StateRecord, audience};
 use super::{Publisher, message, packs};
 use crate::git::transfer::Update;
 use crate::store::repo_state::RepoState;
-use crate::store::{self, Closure, Commit, Entry, Filter, HASH, Id, Kind, Modes, Parts, Snapshot, Writer, join};
+use crate::store::{
+    self, Closure, Commit, Entry, Filter, HASH, Id, Kind, Modes, Parts, Snapshot, Writer, join,
+};
 use crate::text;
 
 pub struct StateBatch {
@@ -36,7 +38,8 @@ impl Publisher<'_> {
         let mut waiting = Vec::new();
         let newest = batch.newest.max(self.files.sent.through);
         for snapshot in self.store.snapshots_after(&self.objects, record.sent.through)? {
-            let in_batch = batch.snapshots.iter().find(|(other, _)| other.seq == snapshot.seq).map(|(_, tree)| *tree);
+            let in_batch =
+                batch.snapshots.iter().find(|(other, _)| other.seq == snapshot.seq).map(|(_, tree)| *tree);
             if record.sent.contains(snapshot.seq) && snapshot.seq != newest {
                 continue;
             } else if let Some(tree) = in_batch {
@@ -46,8 +49,13 @@ impl Publisher<'_> {
                 waiting.push((snapshot, tree));
             }
         }
-        let through = waiting.last().map_or(0, |(snapshot, _)| snapshot.seq).max(if batch.is_last { newest } else { 0 });
-        let is_sent = |seq| self.files.sent.contains(seq) || waiting.iter().any(|(snapshot, _)| snapshot.seq == seq);
+        let through = waiting.last().map_or(0, |(snapshot, _)| snapshot.seq).max(if batch.is_last {
+            newest
+        } else {
+            0
+        });
+        let is_sent =
+            |seq| self.files.sent.contains(seq) || waiting.iter().any(|(snapshot, _)| snapshot.seq == seq);
         let history = self.owed_history(&mut record, through, &is_sent, true)?.unwrap_or_default();
         let mut chunks = Vec::new();
         for owed in &history {
@@ -61,20 +69,37 @@ impl Publisher<'_> {
                     chunks.extend(self.pack_state(writer, record.tree, tree)?);
                 }
                 chunks.push(self.manifest(writer, &snapshot, tree)?);
-                let subject = if self.settings.encrypt_to.is_empty() { &snapshot.subject } else { "encrypted state" };
+                let subject =
+                    if self.settings.encrypt_to.is_empty() { &snapshot.subject } else { "encrypted state" };
                 let own = [("Chain-Id", record.chain.clone()), ("Files-Tree", files.to_string())];
                 let message = message(subject, &[&own[..], &self.snapshot_trailers(&snapshot)].concat());
-                record.tip = Some(commit_chunks(writer, record.tip, std::mem::take(&mut chunks), snapshot.time, message)?);
+                record.tip = Some(commit_chunks(
+                    writer,
+                    record.tip,
+                    std::mem::take(&mut chunks),
+                    snapshot.time,
+                    message,
+                )?);
                 (record.tree, record.files) = (Some(tree), Some(files));
             }
             record.sent.add(snapshot.seq);
         }
         if !chunks.is_empty() {
-            record.tip = Some(commit_chunks(writer, record.tip, chunks, text::now(), self.part_message("git history"))?);
+            record.tip = Some(commit_chunks(
+                writer,
+                record.tip,
+                chunks,
+                text::now(),
+                self.part_message("git history"),
+            )?);
         }
         record.sent.through = record.sent.through.max(through);
         let update = |commit| Update { branch: self.state_branch(), commit, expected: self.state.tip };
-        Ok(Some(StateBatch { update: record.tip.filter(|_| record.tip != self.state.tip).map(update), record, history }))
+        Ok(Some(StateBatch {
+            update: record.tip.filter(|_| record.tip != self.state.tip).map(update),
+            record,
+            history,
+        }))
     }
 
     pub(super) fn accept_state(&mut self, batch: StateBatch) -> Result<()> {
@@ -96,7 +121,9 @@ impl Publisher<'_> {
         let mut modes = parts.modes;
         if snapshot.policy != self.withheld.digest() && !modes.is_empty_blob() {
             let mut listed = Modes::decode(&self.objects.blob(modes)?)?;
-            listed.listed.retain(|key, _| !self.is_held_back(key.trim_end_with(|end| end == '/'), key.ends_with(b"/")));
+            listed.listed.retain(|key, _| {
+                !self.is_held_back(key.trim_end_with(|end| end == '/'), key.ends_with(b"/"))
+            });
             modes = writer.blob(&listed.encode())?;
         }
         let mut repositories = Vec::new();
@@ -116,14 +143,19 @@ impl Publisher<'_> {
     pub(super) fn sendable_states(&self, git: Id) -> Result<Vec<RepoState>> {
         let mut states = RepoState::read_all(&self.objects, git)?;
         let is_clear = self.settings.encrypt_to.is_empty();
-        states.retain(|state| !is_clear || state.path().is_empty() || !self.is_held_back(&state.path(), true));
+        states
+            .retain(|state| !is_clear || state.path().is_empty() || !self.is_held_back(&state.path(), true));
         for state in &mut states {
             let base = state.path();
             state.index.retain(|entry| self.pruned_prefix(&join(&base, &entry.path)).is_none());
             if is_clear {
-                let (stashes, staged) = (&state.about.private_stashes, std::mem::take(&mut state.about.private_staged));
+                let (stashes, staged) =
+                    (&state.about.private_stashes, std::mem::take(&mut state.about.private_staged));
                 state.stashes.retain(|stash| !stashes.contains(&stash.id.to_string()));
-                state.index.retain(|entry| !staged.contains(&text::quote(&entry.path)) && !self.is_held_back(&join(&base, &entry.path), false));
+                state.index.retain(|entry| {
+                    !staged.contains(&text::quote(&entry.path))
+                        && !self.is_held_back(&join(&base, &entry.path), false)
+                });
                 state.private = HASH.empty_tree();
             }
         }
@@ -138,7 +170,9 @@ impl Publisher<'_> {
         let mut private = HashSet::new();
         for file in self.objects.files(state.files)? {
             let is_private = |line: &[u8]| {
-                let Some(quoted) = line.strip_prefix(b"+++ ").or(line.strip_prefix(b"--- ")) else { return false };
+                let Some(quoted) = line.strip_prefix(b"+++ ").or(line.strip_prefix(b"--- ")) else {
+                    return false;
+                };
                 let path = text::unquote(quoted.trim_end()).unwrap_or_default();
                 path.get(2..).is_some_and(|path| self.is_held_back(&join(&state.path(), path), false))
             };
@@ -146,7 +180,8 @@ impl Publisher<'_> {
                 private.insert(file.name);
             }
         }
-        Filter::new(&self.objects, writer, |path: &[u8], _| private.contains(path.as_bstr())).apply(state.files)
+        Filter::new(&self.objects, writer, |path: &[u8], _| private.contains(path.as_bstr()))
+            .apply(state.files)
     }
 
     /// Only what the previous state did not have.
@@ -159,7 +194,9 @@ impl Publisher<'_> {
         if closure.found.is_empty() {
             return Ok(Vec::new());
         }
-        packs::store_chunks(writer, self.settings, packs::STATE, packs::CHUNK, |output| store::write_pack(&self.objects, &closure.found, output))
+        packs::store_chunks(writer, self.settings, packs::STATE, packs::CHUNK, |output| {
+            store::write_pack(&self.objects, HASH, &closure.found, output)
+        })
     }
 
     fn manifest(&self, writer: &Writer, snapshot: &Snapshot, state: Id) -> Result<Entry> {
@@ -175,11 +212,26 @@ impl Publisher<'_> {
         lines.extend(others.iter().map(|branch| format!("also {branch}\n")));
         let mut content = Vec::new();
         packs::seal(self.settings, &mut content, |output| Ok(output.write_all(lines.as_bytes())?))?;
-        Ok(Entry { name: format!("manifest{}", packs::suffix(self.settings)).into(), kind: Kind::File, id: writer.blob(&content)? })
+        Ok(Entry {
+            name: format!("manifest{}", packs::suffix(self.settings)).into(),
+            kind: Kind::File,
+            id: writer.blob(&content)?,
+        })
     }
 }
 
 /// Each commit holds only its own chunks, so the store never needs the older ones.
-pub fn commit_chunks(writer: &Writer, parent: Option<Id>, chunks: Vec<Entry>, time: i64, message: String) -> Result<Id> {
-    writer.commit(&Commit { tree: writer.nested_tree(chunks)?, parents: parent.into_iter().collect(), time, message })
+pub fn commit_chunks(
+    writer: &Writer,
+    parent: Option<Id>,
+    chunks: Vec<Entry>,
+    time: i64,
+    message: String,
+) -> Result<Id> {
+    writer.commit(&Commit {
+        tree: writer.nested_tree(chunks)?,
+        parents: parent.into_iter().collect(),
+        time,
+        message,
+    })
 }

@@ -110,8 +110,12 @@ impl<'a> Closure<'a> {
                 }
                 if is_dir {
                     pending.push((entry.id, path));
-                } else if entry.kind != Kind::Gitlink && self.seen.insert(entry.id) && !(self.is_known)(entry.id) {
-                    if self.objects.has(entry.id) { &mut self.found } else { &mut self.missing }.push(entry.id);
+                } else if entry.kind != Kind::Gitlink
+                    && self.seen.insert(entry.id)
+                    && !(self.is_known)(entry.id)
+                {
+                    if self.objects.has(entry.id) { &mut self.found } else { &mut self.missing }
+                        .push(entry.id);
                 }
             }
         }
@@ -126,7 +130,12 @@ pub fn copy_objects(from: &Path, to: &Path, ids: &[Id]) -> Result<Option<std::pa
         return Ok(None);
     }
     let base = to.join("objects/pack/pack");
-    let git = ["core.fsync=pack,pack-metadata", "pack.writeReverseIndex=false", "pack.packSizeLimit=0", "pack.compression=1"];
+    let git = [
+        "core.fsync=pack,pack-metadata",
+        "pack.writeReverseIndex=false",
+        "pack.packSizeLimit=0",
+        "pack.compression=1",
+    ];
     let name = git
         .into_iter()
         .fold(Git::at(to).borrowing(from), Git::config)

@@ -32,14 +32,19 @@ pub fn remove_packs(packs: impl IntoIterator<Item = PathBuf>) {
 
 fn pack_objects(git_dir: &Path, options: &[String], input: String) -> Result<Vec<PathBuf>> {
     let base = git_dir.join("objects/pack/pack");
-    let names = ["core.fsync=pack,pack-metadata", "pack.writeReverseIndex=false", "pack.packSizeLimit=0", "pack.useSparse=false"]
-        .into_iter()
-        .fold(Git::at(git_dir), Git::config)
-        .args(["pack-objects", "-q", "--delta-base-offset", "--non-empty", "--threads=1", "--window-memory=64m"])
-        .args(options)
-        .arg(&base)
-        .input(input)
-        .read()?;
+    let names = [
+        "core.fsync=pack,pack-metadata",
+        "pack.writeReverseIndex=false",
+        "pack.packSizeLimit=0",
+        "pack.useSparse=false",
+    ]
+    .into_iter()
+    .fold(Git::at(git_dir), Git::config)
+    .args(["pack-objects", "-q", "--delta-base-offset", "--non-empty", "--threads=1", "--window-memory=64m"])
+    .args(options)
+    .arg(&base)
+    .input(input)
+    .read()?;
     platform::sync_dir(&git_dir.join("objects/pack"))?;
     Ok(names.lines().map(|name| base.with_file_name(format!("pack-{}.pack", name.as_bstr()))).collect())
 }
@@ -63,19 +68,31 @@ pub fn merge_small_packs(git_dir: &Path) -> Result<Vec<PathBuf>> {
     let line = |(at, (_, pack)): (usize, &(u64, PathBuf))| {
         format!("{}{}\n", if at < split { "" } else { "^" }, platform::file_name(pack).as_bstr())
     };
-    let merged = pack_objects(git_dir, &["--stdin-packs".into()], packs.iter().enumerate().map(line).collect())?;
+    let merged =
+        pack_objects(git_dir, &["--stdin-packs".into()], packs.iter().enumerate().map(line).collect())?;
     Ok(packs.into_iter().take(split).map(|(_, pack)| pack).filter(|pack| !merged.contains(pack)).collect())
 }
 
 /// Removes what killed processes left in a store or history. With `is_quiet`, no writer can be at work.
 pub fn remove_leftovers(git_dir: &Path, is_quiet: bool) {
-    let folders = ["", "objects/pack", "refs/snapshots", "refs/published", "remotes", "marks", "inbox", "hooks", "sent"];
+    let folders = [
+        "",
+        "objects/pack",
+        "refs/snapshots",
+        "refs/published",
+        "remotes",
+        "marks",
+        "inbox",
+        "hooks",
+        "sent",
+    ];
     for path in folders.iter().flat_map(|folder| platform::children(&git_dir.join(folder))) {
         let name = platform::file_name(&path);
         let is_half_pack = name.starts_with(b"pack-")
             && !["idx", "pack"].iter().all(|extension| path.with_extension(extension).exists());
-        let is_temporary =
-            [platform::TEMP_PREFIX, "tmp_", ".tmp-", "shallow_"].iter().any(|start| name.starts_with(start.as_bytes()));
+        let is_temporary = [platform::TEMP_PREFIX, "tmp_", ".tmp-", "shallow_"]
+            .iter()
+            .any(|start| name.starts_with(start.as_bytes()));
         let is_abandoned = (is_quiet && path.parent().is_some_and(|folder| folder.ends_with("pack")))
             || platform::age(&path).is_some_and(|age| age > LEFTOVER_SECONDS);
         if (is_half_pack || is_temporary) && is_abandoned {

@@ -42,7 +42,8 @@ impl<'a, F: Fn(&[u8], bool) -> bool> Filter<'a, F> {
                 kept.extend((!id.is_empty_tree()).then_some((entry.name.as_slice(), entry.kind, id)));
             }
         }
-        let is_same = kept.len() == entries.len() && kept.iter().zip(&entries).all(|(new, old)| new.2 == old.id);
+        let is_same =
+            kept.len() == entries.len() && kept.iter().zip(&entries).all(|(new, old)| new.2 == old.id);
         let filtered = if is_same { tree } else { self.writer.tree(kept)? };
         self.done.insert((folder, tree), filtered);
         Ok(filtered)

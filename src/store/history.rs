@@ -34,7 +34,10 @@ impl History {
 
     pub fn of(repository: &Repository) -> Result<Self> {
         let place = platform::path_bytes(&repository.common_dir);
-        Self::named(&text::digest([place.as_slice(), repository.hash.to_string().as_bytes()].concat()), repository.hash)
+        Self::named(
+            &text::digest([place.as_slice(), repository.hash.to_string().as_bytes()].concat()),
+            repository.hash,
+        )
     }
 
     pub fn named(key: &str, hash: gix::hash::Kind) -> Result<Self> {
@@ -56,20 +59,42 @@ impl History {
         }
         let format = match self.hash {
             super::HASH => String::new(),
-            other => format!("\n[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectFormat = {other}\n"),
+            other => {
+                format!("\n[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectFormat = {other}\n")
+            }
         };
-        platform::write_durably(&self.dir.join("config"), format!("{}{format}", super::GIT_CONFIG).as_bytes())?;
+        platform::write_durably(
+            &self.dir.join("config"),
+            format!("{}{format}", super::GIT_CONFIG).as_bytes(),
+        )?;
         platform::write_durably(&self.dir.join("HEAD"), b"ref: refs/heads/main\n")?;
-        [self.dir.join("objects"), self.dir.with_file_name("")].iter().try_for_each(|folder| platform::sync_dir(folder))?;
+        [self.dir.join("objects"), self.dir.with_file_name("")]
+            .iter()
+            .try_for_each(|folder| platform::sync_dir(folder))?;
         Ok(())
     }
 
     pub fn lock(&self) -> Result<Lock> {
-        Lock::acquire(&self.dir.join("lock"), Lock::patience())?.context("the copy of the git history is busy")
+        Lock::acquire(&self.dir.join("lock"), Lock::patience())?
+            .context("the copy of the git history is busy")
+    }
+
+    /// No pack is removed while this is held.
+    pub fn share(&self) -> Result<Lock> {
+        Lock::share(&self.dir.join("users.lock"), Lock::patience())?
+            .context("the copy of the git history is busy")
+    }
+
+    pub fn exclude_users(&self) -> Result<Option<Lock>> {
+        Lock::acquire(
+            &self.dir.join("users.lock"),
+            std::time::Instant::now() + std::time::Duration::from_secs(10),
+        )
     }
 
     pub fn objects(&self) -> Result<Objects> {
-        Ok(Objects::open(&self.dir, self.hash)?.frozen())
+        let lock = self.dir.is_dir().then(|| self.share()).transpose()?;
+        Ok(Objects::open(&self.dir, self.hash)?.frozen().holding(lock))
     }
 
     /// Makes the next mirroring look at everything again. Its file is part of every repository's stamp.
@@ -93,11 +118,15 @@ impl History {
         };
         // Loose objects first: a concurrent `git gc` packs them before it removes them.
         for source in object_folders(repository) {
-            for folder in platform::children(&source).iter().filter(|path| platform::file_name(path).len() == 2) {
+            for folder in
+                platform::children(&source).iter().filter(|path| platform::file_name(path).len() == 2)
+            {
                 let stat = platform::lstat(folder).unwrap_or_default();
                 let stamp = text::digest(format!("{folder:?} {stat:?}"));
                 if !before.folders.contains(&stamp) {
-                    let id = |file: PathBuf| Id::from_hex(&[platform::file_name(folder), platform::file_name(&file)].concat()).ok();
+                    let id = |file: PathBuf| {
+                        Id::from_hex(&[platform::file_name(folder), platform::file_name(&file)].concat()).ok()
+                    };
                     wanted.extend(platform::children(folder).into_iter().filter_map(id).filter(lacks));
                 }
                 // One that changed just now could change again under the same stamp.
@@ -106,7 +135,10 @@ impl History {
             for index in pack_indexes(&source.join("pack"), self.hash) {
                 let name = format!("pack-{}", index.pack_checksum());
                 if !before.packs.contains(&name) {
-                    let new: Vec<Id> = (0..index.num_objects()).map(|at| index.oid_at_index(at).into()).filter(lacks).collect();
+                    let new: Vec<Id> = (0..index.num_objects())
+                        .map(|at| index.oid_at_index(at).into())
+                        .filter(lacks)
+                        .collect();
                     if new.len() > index.num_objects() as usize / 2 {
                         self.copy_pack(index.path(), &name)?;
                     } else {

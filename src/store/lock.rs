@@ -16,6 +16,19 @@ pub struct Lock {
 impl Lock {
     /// `None` if somebody else still holds it at the deadline.
     pub fn acquire(path: &Path, deadline: Instant) -> Result<Option<Self>> {
+        Self::take(path, deadline, File::try_lock)
+    }
+
+    /// Any number can hold it this way, while nobody holds it alone.
+    pub fn share(path: &Path, deadline: Instant) -> Result<Option<Self>> {
+        Self::take(path, deadline, File::try_lock_shared)
+    }
+
+    fn take(
+        path: &Path,
+        deadline: Instant,
+        attempt: fn(&File) -> Result<(), TryLockError>,
+    ) -> Result<Option<Self>> {
         let failed = || format!("could not lock {}", text::show_path(path));
         let open = || platform::private_file().open(path);
         let make_folder =
@@ -23,7 +36,7 @@ impl Lock {
         let file = open().or_else(make_folder).with_context(failed)?;
         let mut pause = Duration::from_micros(500);
         loop {
-            match file.try_lock() {
+            match attempt(&file) {
                 Ok(()) => return Ok(Some(Self { _file: file })),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(failed),
                 Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(None),

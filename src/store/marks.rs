@@ -49,8 +49,12 @@ impl Store {
 
     /// An empty name clears it.
     pub fn set_name(&self, seq: u64, name: &str) -> Result<()> {
-        let order = || self.marks().names.values().map(|(order, _)| order.saturating_add(1)).max().unwrap_or(1);
-        set(self.dir.join(format!("marks/{seq}.name")), (!name.is_empty()).then(|| format!("{} {name}", order())))
+        let order =
+            || self.marks().names.values().map(|(order, _)| order.saturating_add(1)).max().unwrap_or(1);
+        set(
+            self.dir.join(format!("marks/{seq}.name")),
+            (!name.is_empty()).then(|| format!("{} {name}", order())),
+        )
     }
 }
 
@@ -58,7 +62,8 @@ fn set(path: PathBuf, content: Option<String>) -> Result<()> {
     match content {
         Some(content) => platform::create_private_dir(&path.with_file_name(""))
             .and_then(|()| platform::write_durably(&path, content.as_bytes())),
-        None => std::fs::remove_file(&path).or_else(|error| if platform::is_absent(&error) { Ok(()) } else { Err(error) }),
+        None => std::fs::remove_file(&path)
+            .or_else(|error| if platform::is_absent(&error) { Ok(()) } else { Err(error) }),
     }
     .with_context(|| format!("could not write {}", crate::text::show_path(&path)))
 }

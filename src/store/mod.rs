@@ -25,22 +25,21 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use gix::ObjectId as Id;
 pub use closure::{Closure, copy_objects};
 pub use compact::{merge_small_packs, pack_files, remove_leftovers, remove_packs};
 pub use filter::Filter;
+pub use gix::ObjectId as Id;
 pub use history::History;
 pub use journal::Journal;
-pub use marks::Marks;
-pub use pack::write_pack;
-pub use withheld::Withheld;
 pub use lock::Lock;
 pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};
+pub use marks::Marks;
 pub use objects::{Commit, Entry, Kind, Objects, is_within, join, pack_indexes, prefixes};
+pub use pack::write_pack;
 pub use snapshot::{Draft, Parts, Snapshot};
+pub use withheld::Withheld;
 pub use writer::Writer;
 
-use crate::git::Git;
 use crate::platform;
 use crate::project::{FORMAT, Project, Record};
 use crate::text::show_path;
@@ -72,7 +71,16 @@ impl Store {
 
     /// Opens the store, making whatever is missing from it.
     pub fn create(project: &Project) -> Result<Self> {
-        let dir = project.store_dir()?;
+        Self::at(project.store_dir()?, project)
+    }
+
+    /// A store that lasts as long as the folder returned with it.
+    pub fn temporary(project: &Project) -> Result<(tempfile::TempDir, Self)> {
+        let folder = platform::temp_dir(&std::env::temp_dir())?;
+        Self::at(folder.path().join("store"), project).map(|store| (folder, store))
+    }
+
+    fn at(dir: PathBuf, project: &Project) -> Result<Self> {
         let mut store =
             Self { record: Record::read(&dir).unwrap_or_default(), dir, project: project.clone() };
         if store.record.format > FORMAT {
@@ -103,21 +111,6 @@ impl Store {
     /// The store for what no project's snapshots hold. Its paths start at the root of the file system.
     pub fn outside() -> Result<Self> {
         Self::create(&Project::outside())
-    }
-
-    /// Refuses to add to a disk that is nearly full, where the user's own work would be next to fail.
-    pub fn require_room(&self) -> Result<()> {
-        const RESERVE: u64 = 200 * crate::text::MB;
-        let Ok(disk) = fs4::statvfs(&self.dir) else { return Ok(()) };
-        if disk.available_space() < RESERVE.min(disk.total_space() / 50) {
-            bail!(
-                "the disk that holds {} is nearly full ({} free), so no snapshot is added. Free some space, for \
-                 example with `claude-backup gc --keep 20`",
-                show_path(&self.dir),
-                crate::text::size(disk.available_space())
-            );
-        }
-        Ok(())
     }
 
     fn lay_out(&mut self) -> Result<()> {
@@ -160,10 +153,6 @@ impl Store {
 
     pub fn writer(&self) -> Writer {
         Writer::new(&self.dir)
-    }
-
-    pub fn git<'a>(&self) -> Git<'a> {
-        Git::at(&self.dir)
     }
 
     /// A small state file. One that is missing or damaged reads as the default.

@@ -82,6 +82,7 @@ pub struct Objects {
     packs: PathBuf,
     hash: gix::hash::Kind,
     indexes: OnceCell<Vec<index::File>>,
+    _lock: Option<super::Lock>,
 }
 
 impl Objects {
@@ -93,13 +94,17 @@ impl Objects {
         let mut handle = gix::odb::at_opts(git_dir.join("objects"), hash, None, options)
             .with_context(|| format!("could not open {}", crate::text::show_path(git_dir)))?;
         handle.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(16 << 20)));
-        Ok(Self { handle, packs: git_dir.join("objects/pack"), hash, indexes: OnceCell::new() })
+        Ok(Self { handle, packs: git_dir.join("objects/pack"), hash, indexes: OnceCell::new(), _lock: None })
     }
 
     /// For a reader that expects many misses, each of which would list the packs again.
     pub fn frozen(mut self) -> Self {
         self.handle.refresh_never();
         self
+    }
+
+    pub(super) fn holding(self, lock: Option<super::Lock>) -> Self {
+        Self { _lock: lock, ..self }
     }
 
     /// The object whose id starts with `hex`, if there is exactly one.

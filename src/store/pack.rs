@@ -120,8 +120,13 @@ fn encode_index(sorted: &[Listed], pack_name: Id) -> Result<Vec<u8>> {
 }
 
 /// Writes the objects as a pack with no index, to be sent.
-pub fn write_pack(objects: &super::Objects, ids: &[Id], output: &mut dyn Write) -> Result<()> {
-    let mut hashed = gix::hash::io::Write::new(output, HASH);
+pub fn write_pack(
+    objects: &super::Objects,
+    hash: gix::hash::Kind,
+    ids: &[Id],
+    output: &mut dyn Write,
+) -> Result<()> {
+    let mut hashed = gix::hash::io::Write::new(output, hash);
     hashed.write_all(&[&b"PACK\0\0\0\x02"[..], &u32::try_from(ids.len())?.to_be_bytes()].concat())?;
     for &id in ids {
         match objects.kind(id)? {

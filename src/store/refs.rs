@@ -60,7 +60,8 @@ impl Store {
         let all: BTreeMap<String, Id> = others.map(|(name, id)| (name.into(), id)).chain(refs).collect();
         let lines: String = all.iter().map(|(name, id)| format!("{id} {name}\n")).collect();
         let content = format!("# pack-refs with: sorted \n{lines}");
-        platform::write_durably(&self.dir.join("packed-refs"), content.as_bytes()).context("could not pack the refs")
+        platform::write_durably(&self.dir.join("packed-refs"), content.as_bytes())
+            .context("could not pack the refs")
     }
 
     pub fn delete_loose_ref(&self, name: &str) -> Result<()> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
+use gix::index::entry::Flags;
 use serde::{Deserialize, Serialize};
 
 use super::{HASH, Id, Kind, Objects, Writer};
@@ -63,6 +64,21 @@ pub struct Staged {
     pub flags: u32,
 }
 
+impl Staged {
+    pub const FLAGS: Flags = Flags::ASSUME_VALID.union(Flags::INTENT_TO_ADD).union(Flags::SKIP_WORKTREE);
+
+    pub fn of(index: &gix::index::File, entry: &gix::index::Entry) -> Self {
+        let flags = (entry.flags & Self::FLAGS).bits();
+        Self {
+            path: entry.path(index).into(),
+            stage: entry.stage_raw() as u8,
+            mode: entry.mode.bits(),
+            id: entry.id,
+            flags,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct RepoState {
     pub about: About,
@@ -97,9 +113,16 @@ impl RepoState {
 
     /// Every object that it names.
     pub fn roots(&self) -> Vec<Id> {
-        let staged = self.index.iter().filter(|entry| !matches!(entry.mode, 0 | 0o160_000) && !entry.id.is_empty_blob());
-        let tips = self.refs.values().filter_map(RefValue::object).chain(self.stashes.iter().map(|stash| stash.id));
-        tips.chain(self.needs.iter().copied()).chain(self.about.index_base).chain(staged.map(|entry| entry.id)).collect()
+        let staged = self
+            .index
+            .iter()
+            .filter(|entry| !matches!(entry.mode, 0 | 0o160_000) && !entry.id.is_empty_blob());
+        let tips =
+            self.refs.values().filter_map(RefValue::object).chain(self.stashes.iter().map(|stash| stash.id));
+        tips.chain(self.needs.iter().copied())
+            .chain(self.about.index_base)
+            .chain(staged.map(|entry| entry.id))
+            .collect()
     }
 
     pub fn shallow(&self, objects: &Objects) -> Result<HashSet<Id>> {
@@ -107,9 +130,55 @@ impl RepoState {
         Ok(objects.blob(file.id)?.lines().filter_map(|line| Id::from_hex(line).ok()).collect())
     }
 
+    /// This state, cut down to the branches, tags, stashes and staged versions that `later` no longer has.
+    /// A branch that only grew has lost nothing, and neither has a staged version that was committed.
+    pub fn lost_in(&self, later: &Self) -> Result<Self> {
+        let history = super::History::named(&later.about.history, later.hash())?.objects().ok();
+        let is_behind = |old: Id, tips: Vec<Id>| {
+            let (mut pending, mut seen) = (std::collections::VecDeque::from(tips), HashSet::new());
+            while let Some(id) = pending.pop_front().filter(|_| seen.len() < 20_000) {
+                if id == old {
+                    return true;
+                }
+                let parents =
+                    history.as_ref().and_then(|objects| objects.commit(id).ok()).map(|commit| commit.parents);
+                pending.extend(parents.into_iter().flatten().filter(|parent| seen.insert(*parent)));
+            }
+            false
+        };
+        let mut lost = self.clone();
+        lost.refs.retain(|name, value| match (value.object(), later.refs.get(name)) {
+            (Some(id), _) if name == "HEAD" => {
+                !is_behind(id, later.refs.values().filter_map(RefValue::object).collect())
+            }
+            _ if !name.starts_with(b"refs/heads/") && !name.starts_with(b"refs/tags/") => false,
+            (Some(id), Some(now)) => !is_behind(id, now.object().into_iter().collect()),
+            (id, _) => id.is_some(),
+        });
+        lost.stashes.retain(|stash| later.stashes.iter().all(|other| other.id != stash.id));
+        let kept: HashSet<_> = later.index.iter().map(|entry| (&entry.path, entry.stage, entry.id)).collect();
+        let is_same_head = self.head() == later.head();
+        let committed =
+            |entry: &Staged| history.as_ref()?.lookup(later.about.index_base?, &entry.path).ok()?;
+        let restaged: HashSet<_> = later.index.iter().map(|entry| &entry.path).collect();
+        lost.index.retain(|entry| match entry {
+            _ if kept.contains(&(&entry.path, entry.stage, entry.id)) || entry.flags != 0 => false,
+            Staged { mode: 0, .. } => is_same_head && !restaged.contains(&entry.path),
+            Staged { stage: 1.., .. } => is_same_head,
+            _ => committed(entry).is_none_or(|file| file.id != entry.id),
+        });
+        lost.files =
+            if lost.index.iter().any(|entry| entry.stage > 0) { self.files } else { HASH.empty_tree() };
+        Ok(lost)
+    }
+
     /// Every repository in a snapshot's `git` tree, outer ones first.
     pub fn read_all(objects: &Objects, git: Id) -> Result<Vec<Self>> {
-        let mut all = objects.tree(git)?.iter().map(|entry| Self::read(objects, entry.id)).collect::<Result<Vec<_>>>()?;
+        let mut all = objects
+            .tree(git)?
+            .iter()
+            .map(|entry| Self::read(objects, entry.id))
+            .collect::<Result<Vec<_>>>()?;
         all.sort_by_key(Self::path);
         Ok(all)
     }
@@ -119,7 +188,8 @@ impl RepoState {
         let find = |name: &str| entries.iter().find(|entry| entry.name == name).map(|entry| entry.id);
         let blob = |name| objects.blob(find(name).unwrap_or(HASH.empty_blob()));
         let lists = [blob("about")?, blob("refs")?, blob("stashes")?, blob("index")?, blob("needs")?];
-        let state = Self::decode(lists.each_ref().map(Vec::as_slice)).context("a repository's state is damaged")?;
+        let state =
+            Self::decode(lists.each_ref().map(Vec::as_slice)).context("a repository's state is damaged")?;
         let [files, private] = ["files", "private"].map(|name| find(name).unwrap_or(HASH.empty_tree()));
         Ok(Self { files, private, ..state })
     }
@@ -177,7 +247,9 @@ impl RepoState {
             RefValue::Object(id) => [format!("{id} ").as_bytes(), name, b"\n"].concat(),
             RefValue::Symbolic(target) => [b"ref:", target.as_slice(), b" ", name, b"\n"].concat(),
         };
-        let stash_line = |stash: &Stash| [format!("{} {} ", stash.id, stash.time).as_bytes(), &stash.message, b"\n"].concat();
+        let stash_line = |stash: &Stash| {
+            [format!("{} {} ", stash.id, stash.time).as_bytes(), &stash.message, b"\n"].concat()
+        };
         let staged_line = |Staged { path, stage, mode, id, flags }: &Staged| {
             let flags = if *flags == 0 { String::new() } else { format!(" {flags:x}") };
             format!("{mode:o} {id} {stage}{flags}\t{}\n", quote(path)).into_bytes()
@@ -209,7 +281,22 @@ impl RefValue {
 
 /// What marks an operation in progress. These belong to one working tree.
 pub const PROGRESS_FILES: &[&str] = &[
-    "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD",
-    "REBASE_HEAD", "ORIG_HEAD", "BISECT_START", "BISECT_LOG", "BISECT_TERMS", "BISECT_NAMES", "BISECT_EXPECTED_REV",
-    "rebase-merge", "rebase-apply", "sequencer", "info/sparse-checkout",
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "MERGE_MODE",
+    "MERGE_AUTOSTASH",
+    "SQUASH_MSG",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "REBASE_HEAD",
+    "ORIG_HEAD",
+    "BISECT_START",
+    "BISECT_LOG",
+    "BISECT_TERMS",
+    "BISECT_NAMES",
+    "BISECT_EXPECTED_REV",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "info/sparse-checkout",
 ];

@@ -1,7 +1,7 @@
 //! Which snapshots to keep.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -55,7 +55,8 @@ pub fn decide(snapshots: &[Candidate], now: i64, keep_seconds: i64) -> Vec<Fate>
     let fate = |(from_end, snapshot): (usize, &Candidate)| {
         // One from the future, after the clock stepped back, is simply recent.
         let age = now.saturating_sub(snapshot.time);
-        let (is_last_of_hour, is_last_of_day) = (hours.insert(snapshot.time / HOUR), days.insert(snapshot.time / DAY));
+        let (is_last_of_hour, is_last_of_day) =
+            (hours.insert(snapshot.time / HOUR), days.insert(snapshot.time / DAY));
         match snapshot {
             _ if from_end == 0 => Fate::Newest,
             Candidate { pinned: true, .. } => Fate::Pinned,
@@ -109,6 +110,21 @@ pub fn total_size() -> Result<u64> {
     Ok(platform::tree_size(&crate::project::stores_dir()?) + platform::tree_size(&super::History::folder()?))
 }
 
+/// Refuses to add to a disk that is nearly full, where the user's own work would be next to fail.
+pub fn require_room(folder: &Path) -> Result<()> {
+    const RESERVE: u64 = 200 * text::MB;
+    let Ok(disk) = fs4::statvfs(folder) else { return Ok(()) };
+    if disk.available_space() < RESERVE.min(disk.total_space() / 50) {
+        bail!(
+            "the disk that holds {} is nearly full ({} free), so no snapshot is added. Free some space, for \
+                 example with `claude-backup gc --keep 20`",
+            text::show_path(folder),
+            text::size(disk.available_space())
+        );
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,12 +138,17 @@ mod tests {
             let flags: Vec<_> = (0..200).map(|_| [rare(), rare(), rare(), rare()]).collect();
             let mut times: Vec<_> = (0..200).map(|_| now + HOUR - random.i64(0..50 * DAY)).collect();
             times.sort_unstable();
-            let build = |(time, [pinned, named, awaits_push, last_seen]): (i64, [bool; 4])| {
-                Candidate { time, pinned, named, awaits_push, last_seen }
+            let build = |(time, [pinned, named, awaits_push, last_seen]): (i64, [bool; 4])| Candidate {
+                time,
+                pinned,
+                named,
+                awaits_push,
+                last_seen,
             };
             let all: Vec<_> = times.into_iter().zip(flags.clone()).map(build).collect();
             let fates = decide(&all, now, keep);
-            let kept: Vec<_> = all.iter().zip(&fates).filter(|(_, fate)| fate.is_kept()).map(|(one, _)| *one).collect();
+            let kept: Vec<_> =
+                all.iter().zip(&fates).filter(|(_, fate)| fate.is_kept()).map(|(one, _)| *one).collect();
             assert_eq!(fates.last(), Some(&Fate::Newest));
             for ((snapshot, fate), flags) in all.iter().zip(&fates).zip(flags) {
                 let age = now - snapshot.time;

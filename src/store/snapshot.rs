@@ -138,10 +138,6 @@ impl Snapshot {
     pub fn parts(&self, objects: &Objects) -> Result<Parts> {
         Parts::read(objects, self.tree)
     }
-
-    pub fn short_id(&self) -> String {
-        self.id.to_hex_with_len(10).to_string()
-    }
 }
 
 impl Store {
