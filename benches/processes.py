@@ -1,0 +1,83 @@
+"""The detached processes that the hook starts. We adopt them, so that we can wait for them and end them."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import time
+from pathlib import Path
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
+        raise OSError(ctypes.get_errno(), "could not become a subreaper")
+
+
+def _read(pid: int, name: str) -> str:
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields after the name: state, parent, and so on. Empty once the process is gone."""
+    return _read(pid, "stat").rpartition(")")[2].split()
+
+
+def children(parent: int) -> list[int]:
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [pid for pid in pids if _stat(pid)[1:2] == [str(parent)]]
+
+
+def reap() -> None:
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def adopted(marker: str) -> list[int]:
+    """Those of our children whose command line holds `marker`."""
+    reap()
+    return [pid for pid in children(os.getpid()) if marker in _read(pid, "cmdline")]
+
+
+def workers() -> list[int]:
+    return adopted("\0worker\0")
+
+
+def end(pids: list[int]) -> None:
+    """Kills children of ours, and all below them."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError, ChildProcessError):
+            os.kill(pid, signal.SIGSTOP)
+            below = children(pid)
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+            end(below)
+
+
+def end_all() -> None:
+    while pids := children(os.getpid()):
+        end(pids)
+
+
+def settle() -> None:
+    """Waits until every worker has exited, or only waits for the throttle."""
+
+    def ticks(pid: int) -> int:
+        return sum(int(field) for field in _stat(pid)[11:15])
+
+    deadline = time.monotonic() + 1800
+    while before := {pid: ticks(pid) for pid in workers()}:
+        # Longer than the worker's own pause, after which it may find work.
+        time.sleep(0.25)
+        if all(
+            _stat(pid)[:1] == ["S"] and ticks(pid) - was <= 3 and not children(pid)
+            for pid, was in before.items()
+        ):
+            return
+        if time.monotonic() > deadline:
+            raise TimeoutError("the worker is still busy after half an hour")
