@@ -5,6 +5,8 @@ mod capture;
 pub mod cli;
 mod config;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod git;
 mod guard;
 mod mcp;

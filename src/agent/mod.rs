@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 pub use hook::hook;
 pub use install::{Presence, install, presence, snippet, uninstall};
 
+#[cfg(any(test, fuzzing))]
+pub use payload::parse as parse_payload;
+
 use crate::config::locations;
 use crate::guard::Moment;
 

@@ -11,7 +11,7 @@ use crate::store::{HASH, Id, Journal, Keep, Reason, Store};
 
 pub const FILE: &str = "cache";
 /// Changes with this file's layout, and with any change to how paths are judged.
-const VERSION: &[u8] = b"cache-1";
+pub const VERSION: &[u8] = b"cache-1";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry<'a> {
@@ -128,7 +128,7 @@ fn encode(folder: &Folder) -> Vec<u8> {
     output
 }
 
-fn decode(record: &[u8]) -> Option<Folder<'_>> {
+pub fn decode(record: &[u8]) -> Option<Folder<'_>> {
     let mut input = Reader(record);
     let (stat, rules, repository, count) = (input.stat()?, input.number()?, input.number()?, input.number()?);
     let [shared_tree, local_tree] = [input.id()?, input.id()?].map(|id| (!id.is_null()).then_some(id));

@@ -189,6 +189,16 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
     Ok(capture)
 }
 
+/// Reads bytes as each of the private files that a scan keeps.
+#[cfg(any(test, fuzzing))]
+pub fn decode_caches(data: &[u8]) {
+    let _ = (cache::decode(data), secrets::Secrets::default().replay(data));
+    let segment = [cache::VERSION, data].concat();
+    let framing = [segment.len() as u32, crc32fast::hash(&segment)].map(u32::to_le_bytes);
+    let journal = crate::store::Journal::parse([framing.as_flattened(), &segment].concat());
+    let _ = Cache::load(&journal).map(|cache| cache.folder(b"").is_some());
+}
+
 fn threads() -> Result<rayon::ThreadPool> {
     platform::raise_open_file_limit();
     let count = std::thread::available_parallelism().map_or(2, usize::from).min(8);

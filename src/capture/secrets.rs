@@ -73,7 +73,7 @@ impl Secrets {
         Ok(())
     }
 
-    fn replay(&mut self, records: &[u8]) -> Option<()> {
+    pub fn replay(&mut self, records: &[u8]) -> Option<()> {
         let mut input = Reader(records);
         loop {
             let ([tag], value) = (input.take()?, input.field()?);

@@ -1,0 +1,137 @@
+use serde_json::{Value, json};
+
+use crate::sandbox::{PROJECT, Sandbox, files, random_edits, tree};
+
+/// Pushes the project, then holds a checkout made with plain git against it, and it against its old self.
+#[track_caller]
+fn comes_back(script: &str) {
+    let sandbox = Sandbox::with(script);
+    sandbox.configure(json!({"remote_name": ""}));
+    let before = tree(&sandbox.home, &["data"]);
+    sandbox.ok("push");
+    assert_eq!(tree(&sandbox.home, &["data"]), before, "capture wrote to the project");
+    sandbox.sh(
+        r#"cd "$ROOT"; git clone -q --bare "$REMOTE" backups.git; cd backups.git; mkdir -p info
+        echo '* -text -filter -ident -working-tree-encoding' > info/attributes
+        git worktree add -q --detach ../restored "$(git for-each-ref --format='%(refname)' refs/heads/backup)"; git fsck --strict"#,
+    );
+    assert_eq!(files(&sandbox.root.join("restored")), files(&sandbox.project));
+    assert_eq!(sandbox.ok("verify").err, "");
+}
+
+const COMMITTED: &str = "git init -q -b main; mkdir a b; echo 1 > a/f; echo 2 > b/f; git add -A; git commit -qm one\n";
+const ORIGIN: &str = "git init -q -b main ../up; (cd ../up; for n in 1 2 3; do echo $n > f; git add f; git commit -qm $n; done)\n";
+
+macro_rules! projects {
+    ($($name:ident: $script:expr;)*) => { $(#[test] fn $name() { comes_back(&$script); })* };
+}
+
+projects! {
+    crlf_under_text_auto: r"git init -q; git config core.safecrlf true; echo '* text=auto' > .gitattributes; printf 'a\r\nb\n' > f";
+    ident_and_utf16: r"git init -q; printf 'f ident\ng working-tree-encoding=UTF-16\n' > .gitattributes; echo '$Id: x $' > f; printf '\377\376a\0' > g";
+    lfs_content: "git init -q; git config filter.lfs.clean 'touch ran; echo pointer'; echo '*.bin filter=lfs' > .gitattributes; echo real > a.bin";
+    nested_repository_with_no_commit: format!("{COMMITTED} git init -q inner; echo x > inner/x");
+    dirty_submodule: format!("{ORIGIN}{COMMITTED} git -c protocol.file.allow=always submodule -q add ../up sub; echo dirty > sub/f; echo new > sub/g");
+    linked_worktree: format!("{ORIGIN} git -C ../up worktree add -q ../app; echo wip > wip");
+    unborn: "git init -q; echo x > x; git add x";
+    shallow: format!("{ORIGIN} git clone -q --depth 1 \"file://$HOME/up\" .");
+    sparse: format!("{COMMITTED} git sparse-checkout set --sparse-index a");
+    sha256: COMMITTED.replace("init", "init --object-format=sha256");
+    reftable: COMMITTED.replace("init", "init --ref-format=reftable");
+    merge_in_conflict: format!("{COMMITTED} git checkout -qb other; echo x > a/f; git commit -qam x; git checkout -q main; echo y > a/f; git commit -qam y; ! git merge other");
+    held_index_lock: format!("{COMMITTED} touch .git/index.lock; echo x > new");
+    force_added_ignored_file: format!("{COMMITTED} echo dist > .gitignore; mkdir dist; echo x > dist/x; git add -f dist/x");
+    dangling_and_looping_links: "git init -q; ln -s nowhere a; ln -s b b; ln -s .. up";
+    plain_folder: "echo x > x; mkdir d; echo y > d/y";
+    configured_programs_never_run: format!("{COMMITTED} git config core.fsmonitor 'touch ran'; printf '#!/bin/sh\\ntouch ran' > h; chmod +x h; git config core.hooksPath .; cp h pre-push");
+    a_large_file: "git init -q; head -c 3000000 /dev/urandom > big";
+}
+
+#[cfg(target_os = "linux")]
+projects! { names_that_are_not_text: r#"git init -q; echo x > $'\xff\xfe'; echo y > $'a\nb'; echo z > '"q"'"#; }
+
+fn reason(status: &Value, list: &str, path: &str) -> String {
+    let found = status[list].as_array().unwrap().iter().find(|held| held["path"] == path);
+    found.unwrap_or_else(|| panic!("{path} is not in {list}: {status:#}"))["reason"].as_str().unwrap().into()
+}
+
+#[test]
+fn an_edit_that_keeps_size_and_mtime_is_seen() {
+    let sandbox = Sandbox::with("git init -q; echo aaa > f; touch -t 202001010000 f; sleep 0.1");
+    sandbox.ok("save");
+    sandbox.sh("echo bbb > f; touch -t 202001010000 f; cb save");
+    assert_eq!(sandbox.there("show backup/app:f"), "bbb");
+    assert_eq!(sandbox.json("save")["created"], false);
+}
+
+#[test]
+fn what_is_held_back_has_a_reason_and_stays_off_the_remote() {
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} mkdir -p node_modules/x pipes; echo m > node_modules/x/i.js; mkfifo pipes/.gitignore; echo kept > pipes/f
+        head -c 2000000 /dev/zero > big.bin; head -c 2000000 /dev/zero > big.db; echo hush-1 > key.pem; echo hush-2 > skip.tmp
+        echo '*.crypt filter=git-crypt' > .gitattributes; echo hush-3 > a.crypt; echo hush-4 > git~1; echo '*.tmp' > .claude-backupignore"
+    ));
+    sandbox.configure(json!({"max_file_mb": 1, "max_ignored_mb": 1, "local_only": ["*.pem"]}));
+    sandbox.ok("push");
+    let status = sandbox.json("status");
+    for path in [".env", "key.pem", "a.crypt", "git~1"] {
+        assert!(!reason(&status, "local_only", path).is_empty());
+    }
+    for path in ["node_modules", "pipes/.gitignore", "big.bin", "big.db", "skip.tmp"] {
+        assert!(!reason(&status, "omitted", path).is_empty());
+    }
+    assert!(sandbox.is_on_remote("kept") && !sandbox.is_on_remote("hush-") && !sandbox.is_on_remote("s3cr3t"));
+}
+
+#[test]
+fn a_secret_stays_private_when_it_is_unignored_moved_staged_or_stashed() {
+    let sandbox = Sandbox::ready();
+    for step in ["git stash -q -a", "git stash apply -q", "cp .env copy.txt", "rm .gitignore", "git add -A", "mv .env env.old"] {
+        sandbox.sh(&format!("{step}; cb push"));
+        assert!(!sandbox.is_on_remote("s3cr3t"), "after {step}");
+    }
+    sandbox.sh("git add -A; git commit -qm meant; cb push");
+    assert_eq!(sandbox.there("show backup/app:env.old"), "KEY=s3cr3t-value");
+}
+
+#[test]
+fn an_unreadable_file_is_reported_and_the_rest_is_saved() {
+    let sandbox = Sandbox::with("echo a > a; echo b > b; mkdir shut; chmod 000 b shut");
+    let status = crate::faults::as_a_user(&sandbox, "claude-backup -q save; claude-backup status --json").exits(0).json();
+    assert_eq!([reason(&status, "omitted", "b"), reason(&status, "omitted", "shut")], ["unreadable"; 2]);
+    assert_eq!(sandbox.ok("show a").out, "a\n");
+}
+
+#[test]
+fn any_folder_name_gets_a_branch_and_namesakes_are_kept_apart() {
+    let sandbox = Sandbox::with("");
+    for (at, name) in ["my project", ".dotfiles", "x.lock", "專案", "one/api", "two/api"].iter().enumerate() {
+        sandbox.sh(&format!("mkdir -p \"$HOME/{name}\"; cd \"$HOME/{name}\"; git init -q; echo {at} > f; git add f; git commit -qm {at}; cb push"));
+    }
+    let mut contents: Vec<_> = sandbox.there("for-each-ref --format=%(refname) refs/heads/backup").lines().map(|branch| sandbox.there(&format!("show {branch}:f"))).collect();
+    contents.sort();
+    assert_eq!(contents, ["0", "1", "2", "3", "4", "5"]);
+}
+
+#[test]
+fn a_snapshot_after_random_edits_equals_a_scan_from_scratch() {
+    for seed in 0..4 {
+        let (sandbox, mut random) = (Sandbox::with("git init -q"), fastrand::Rng::with_seed(seed));
+        for round in 0..8 {
+            sandbox.sh(&format!("{}\necho {round} > round; sleep 0.03", random_edits(&mut random, 8)));
+            let seq = sandbox.json("save --no-push")["seq"].clone();
+            std::fs::remove_file(sandbox.store().join("cache")).unwrap();
+            assert_eq!(sandbox.json("save --no-push")["seq"], seq, "seed {seed}, round {round}");
+            sandbox.ok(&format!("restore latest --into '{}/{round}'", sandbox.root.display()));
+            assert_eq!(files(&sandbox.root.join(round.to_string())), files(&sandbox.project), "seed {seed}, round {round}");
+        }
+    }
+}
+
+#[test]
+fn a_newer_store_is_refused() {
+    let sandbox = Sandbox::ready();
+    std::fs::write(sandbox.store().join("project.json"), r#"{"format": 2}"#).unwrap();
+    sandbox.cb("save").exits(1).says("Upgrade");
+    sandbox.verdict("rm notes.txt").exits(2);
+}

@@ -1,0 +1,88 @@
+use std::path::Path;
+
+use claude_backup::shell::{Class, Dialect, assess};
+
+fn class(command: &str) -> Class {
+    assess(command, Dialect::Bash, Path::new(crate::sandbox::SOURCE)).class
+}
+
+#[test]
+fn commands_are_judged_by_name_and_not_by_substring() {
+    for command in ["grep -rn rm src/", "echo 'rm -rf /'", "git log --grep=reset", "cat format.txt | wc -l", "ls > /dev/null 2>&1"] {
+        assert_eq!(class(command), Class::ReadOnly, "{command}");
+    }
+    for command in ["cd src && sudo rm -rf .", "echo $(rm Cargo.toml)", "bash -c 'git clean -fd'", "echo > Cargo.toml", "sort -o Cargo.toml x"] {
+        assert_eq!(class(command), Class::Destructive, "{command}");
+    }
+    for command in ["make", "./rm-old.sh", "echo > no-such-file", "echo 'unclosed"] {
+        assert_eq!(class(command), Class::Unknown, "{command}");
+    }
+}
+
+#[test]
+fn a_command_past_the_limits_is_never_read_only() {
+    let deep = format!("echo {}ls{}", "$(".repeat(70), ")".repeat(70));
+    for command in [format!("ls {}", "a ".repeat(600_000)), deep] {
+        assert_ne!(class(&command), Class::ReadOnly);
+    }
+}
+
+#[cfg(unix)]
+mod corpus {
+    use serde_json::Value;
+
+    use crate::sandbox::{SOURCE, Sandbox, tree};
+
+    fn rows(name: &str) -> Vec<Value> {
+        let lines = std::fs::read_to_string(format!("{SOURCE}/tests/data/{name}")).unwrap();
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    fn fixture() -> Sandbox {
+        Sandbox::with(r#"cd ..; rmdir app; bash "$SOURCE/tests/data/make_fixture.sh" app"#)
+    }
+
+    fn check(sandbox: &Sandbox, row: &Value) -> Value {
+        let (shell, command) = (row["shell"].as_str().unwrap(), row["command"].as_str().unwrap());
+        sandbox.json(&format!("check --shell {shell} -- {}", shell_words::quote(command)))
+    }
+
+    #[test]
+    fn none_is_wrongly_read_only_and_most_are_recognised() {
+        let sandbox = fixture();
+        for name in ["commands.jsonl", "more-commands.jsonl"] {
+            let judged: Vec<_> = rows(name).into_iter().map(|row| (check(&sandbox, &row)["class"].clone(), row)).collect();
+            let wrong: Vec<_> = judged.iter().filter(|(class, row)| class == "read-only" && row["class"] != "read-only").collect();
+            assert!(wrong.is_empty(), "{wrong:#?}");
+            for class in ["read-only", "destructive"] {
+                let labelled: Vec<_> = judged.iter().filter(|(_, row)| row["class"] == class).collect();
+                let missed: Vec<_> = labelled.iter().filter(|(found, _)| found != class).map(|(_, row)| &row["command"]).collect();
+                println!("{name}: {} of {} {class}; missed {missed:#?}", labelled.len() - missed.len(), labelled.len());
+                assert!(missed.len() * 20 <= labelled.len());
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "runs hundreds of commands that need GNU tools; .ci/run includes it"]
+    fn every_path_that_a_destructive_command_changes_was_covered() {
+        let sandbox = fixture();
+        sandbox.sh(r#"cp -a . "$ROOT/pristine""#);
+        let (before, mut uncovered, mut losses) = (tree(&sandbox.project, &[".git"]), Vec::new(), 0);
+        for row in rows("commands.jsonl").iter().filter(|row| row["executed"] == true && row["class"] == "destructive") {
+            let (found, command) = (check(&sandbox, row), row["command"].as_str().unwrap());
+            sandbox.try_sh(&format!("timeout 20 bash -c {} </dev/null", shell_words::quote(command)));
+            sandbox.sh(r#"mkdir -p "$HOME/app"; chmod -R u+rX "$HOME/app""#);
+            let after = tree(&sandbox.project, &[".git"]);
+            let targets: Vec<_> = found["targets"].as_array().unwrap().iter().map(|target| target.as_str().unwrap()).collect();
+            // Where the targets cannot be known, the whole project is what is saved and pushed.
+            let is_whole = found["unresolved"] == true || found["class"] == "unknown";
+            let changed: Vec<_> = before.iter().filter(|(path, old)| after.get(*path) != Some(old) && !old.ends_with('}')).map(|(path, _)| path).collect();
+            losses += changed.len();
+            let missed = changed.iter().find(|path| !is_whole && !targets.iter().any(|target| sandbox.project.join(path).starts_with(target)));
+            uncovered.extend(missed.map(|path| format!("{command}: {path:?}")));
+            sandbox.sh(r#"cd "$HOME"; rm -rf app; cp -a "$ROOT/pristine" app"#);
+        }
+        assert!(losses > 500 && uncovered.is_empty(), "{losses} {uncovered:#?}");
+    }
+}

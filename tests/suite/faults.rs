@@ -1,0 +1,121 @@
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+use std::time::Instant;
+
+use crate::sandbox::{BINARY, PROJECT, Ran, Sandbox, files, finish};
+
+/// Runs a script as somebody to whom file permissions apply, even if the tests run as root.
+pub fn as_a_user(sandbox: &Sandbox, script: &str) -> Ran {
+    if sandbox.sh("id -u") != "0" {
+        return sandbox.try_sh(script);
+    }
+    sandbox.sh(&format!("cp '{BINARY}' \"$ROOT\"; chown -R 65534 \"$ROOT\""));
+    let mut command = sandbox.command("bash");
+    command.uid(65534).gid(65534).args(["-ec", &format!("PATH=$ROOT:/usr/local/bin:/usr/bin:/bin; {script}")]);
+    finish(command, b"")
+}
+
+/// `KILLS=1000 cargo test --release sigkill -- --nocapture` is the long run.
+#[test]
+fn sigkill_at_any_point_loses_nothing() {
+    let kills: usize = std::env::var("KILLS").map_or(40, |count| count.parse().unwrap());
+    let sandbox = Sandbox::with(&format!("{PROJECT} mkdir many; for n in $(seq 100); do echo $n > many/$n; done"));
+    let (mut random, mut acknowledged, mut killed, mut round) = (fastrand::Rng::with_seed(5), Vec::new(), 0, 0);
+    let mut longest = [0.1f64; 4];
+    while killed < kills {
+        round += 1;
+        sandbox.sh(&format!("for n in 1 2 3 {}; do echo {round} >> many/$n; done", random.u8(4..100)));
+        let (seq, which) = (sandbox.json("save --no-push")["seq"].to_string(), random.usize(..4));
+        sandbox.ok(&format!("pin {seq}"));
+        acknowledged.push((seq.clone(), files(&sandbox.project)));
+        sandbox.sh(if which == 2 { "rm -r many" } else { "echo x >> notes.txt; git commit -q --allow-empty -m x" });
+        let arguments = [vec!["save"], vec!["push"], vec!["restore", &seq, "--clean"], vec!["gc", "--keep", "2"]];
+        let mut child = sandbox.command(BINARY).args(&arguments[which]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let (started, delay) = (Instant::now(), random.f64() * longest[which]);
+        while child.try_wait().unwrap().is_none() && started.elapsed().as_secs_f64() < delay {
+            std::thread::sleep(std::time::Duration::from_micros(200));
+        }
+        // The delays adapt, so that they spread over each command's whole run on any machine.
+        match child.try_wait().unwrap() {
+            Some(status) => assert!(status.success(), "{:?}", arguments[which]),
+            None => (killed, longest[which]) = (killed + 1, longest[which] * 1.1),
+        }
+        longest[which] *= if child.try_wait().unwrap().is_some() { 0.8 } else { 1.0 };
+        child.kill().and_then(|()| child.wait()).unwrap();
+        sandbox.ok(&arguments[which].join(" "));
+        assert!(which != 2 || files(&sandbox.project) == acknowledged.last().unwrap().1, "round {round}");
+        if round % 10 == 0 || killed == kills {
+            sandbox.sh(&format!("cb push; cb verify --remote; git -C \"$REMOTE\" fsck; git -C '{}' fsck --no-dangling || {{ sleep 2; git -C '{0}' fsck; }}", sandbox.store().display()));
+            for (seq, expected) in acknowledged.drain(..) {
+                sandbox.sh(&format!("rm -rf ../check; cb restore {seq} --into ../check; cb unpin {seq}"));
+                assert_eq!(files(&sandbox.home.join("check")), expected, "snapshot {seq}");
+            }
+        }
+    }
+    println!("{killed} kills in {round} rounds");
+}
+
+#[test]
+fn a_disk_that_takes_no_more_blocks_and_loses_nothing() {
+    let sandbox = Sandbox::ready();
+    std::fs::write(sandbox.root.join("payload"), sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm big"})).to_string()).unwrap();
+    sandbox.sh("head -c 900000 /dev/urandom > big");
+    sandbox.try_sh(r#"ulimit -f 100; cb hook < "$ROOT/payload""#).exits(2).says("could not write");
+    sandbox.try_sh(r#"ulimit -f 0; cb pause; cb hook < "$ROOT/payload""#).exits(0).says("systemMessage");
+    sandbox.sh("cb verify; cb save; cb show big | cmp - big");
+}
+
+#[test]
+fn a_read_only_store_blocks_and_can_still_be_paused_and_restored_from() {
+    let sandbox = Sandbox::ready();
+    std::fs::write(sandbox.root.join("payload"), sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm notes.txt"})).to_string()).unwrap();
+    sandbox.sh("echo x > notes.txt; rm -r src; chmod -R a-w ~/data");
+    as_a_user(&sandbox, r#"claude-backup hook < "$ROOT/payload""#).exits(2);
+    as_a_user(&sandbox, r#"claude-backup pause; claude-backup hook < "$ROOT/payload"; claude-backup list; claude-backup restore 1 src --no-backup"#).exits(0);
+    assert!(sandbox.read("src/app.py").is_some());
+}
+
+#[test]
+fn files_that_change_grow_or_vanish_during_a_scan_never_fail_it() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh(
+        "touch ../go; (while [ -e ../go ]; do mkdir -p d/e; head -c 1500000 /dev/urandom > d/e/f; seq 999 >> grows; : > d/e/f; rm -rf d; echo x > d; rm d; done) &
+        trap 'rm -f ../go' EXIT; for n in $(seq 25); do cb save --no-push; done; rm ../go; wait; cb save; cb verify; cb restore latest --into ../out",
+    );
+    assert_eq!(files(&sandbox.home.join("out")), files(&sandbox.project));
+}
+
+#[test]
+fn sixteen_hooks_at_once_beside_gc_and_a_push() {
+    let sandbox = Sandbox::ready();
+    std::thread::scope(|scope| {
+        let sandbox = &sandbox;
+        scope.spawn(|| sandbox.sh("for n in 1 2 3; do cb gc --keep 1; done"));
+        scope.spawn(|| sandbox.sh("for n in 1 2 3; do cb push; done"));
+        for number in 0..16 {
+            scope.spawn(move || {
+                sandbox.sh(&format!("echo {number} > file{number}"));
+                sandbox.verdict(&format!("rm file{number}")).is_silent();
+                assert_eq!(sandbox.there(&format!("show backup/app:file{number}")), number.to_string());
+            });
+        }
+    });
+    sandbox.sh(&format!("cb verify --remote; git -C '{}' fsck", sandbox.store().display()));
+}
+
+#[test]
+#[ignore = "needs faketime; .ci/run includes it"]
+fn the_clock_stepping_back_and_months_passing() {
+    let sandbox = Sandbox::with(PROJECT);
+    sandbox.configure(serde_json::json!({"throttle_minutes": 0.02}));
+    let at = |offset: &str, arguments: &str| sandbox.sh(&format!("echo {offset} > notes.txt; NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f {offset} claude-backup {arguments}"));
+    at("+400d", "save");
+    sandbox.act("echo now > notes.txt");
+    sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "now");
+    assert_eq!(sandbox.sh("cb -q gc; cb show latest notes.txt; cb show 1 notes.txt"), "now\n+400d");
+
+    // Upkeep for one project reaches another, long deleted.
+    sandbox.sh("git init -q ../gone; cd ../gone; for n in 1 2 3; do echo $n > f; cb save; done; cb name 1 kept; cd ..; rm -rf gone");
+    at("+900d", "save");
+    sandbox.until(|| sandbox.sh("cb -C ../gone list --json | grep -c '\"seq\"'") == "2" && sandbox.numbers() == [3]);
+}

@@ -1,0 +1,36 @@
+//! Drives the built binary in throwaway folders, against real bare remotes, with git as the oracle.
+//!
+//! Most fixtures are shell scripts that use Unix modes and links, so on Windows only `portable` and
+//! `classifier` are compiled.
+
+mod classifier;
+mod portable;
+#[cfg_attr(windows, allow(dead_code))]
+mod sandbox;
+
+#[cfg(unix)]
+mod capture;
+#[cfg(unix)]
+mod cover;
+#[cfg(unix)]
+mod faults;
+#[cfg(unix)]
+mod git_state;
+#[cfg(unix)]
+mod hook;
+#[cfg(unix)]
+mod look;
+#[cfg(unix)]
+mod losses;
+#[cfg(unix)]
+mod publish;
+#[cfg(unix)]
+mod rescue;
+#[cfg(unix)]
+mod restore;
+#[cfg(unix)]
+mod setup;
+#[cfg(unix)]
+mod upkeep;
+#[cfg(unix)]
+mod watch;

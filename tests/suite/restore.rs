@@ -1,0 +1,141 @@
+use serde_json::json;
+
+use crate::sandbox::{PROJECT, Sandbox, files, random_edits, tree};
+
+#[test]
+fn an_exact_rewind_gives_the_original_and_undo_gives_the_damage_back() {
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let sandbox = Sandbox::with(&format!("echo '*.db' > .gitignore; {}", random_edits(&mut random, 25)));
+        let original = files(&sandbox.project);
+        sandbox.sh(&format!("cb save; touch damage; {}", random_edits(&mut random, 12)));
+        let damaged = files(&sandbox.project);
+        sandbox.ok("restore 1 --clean");
+        assert_eq!(files(&sandbox.project), original, "seed {seed}");
+        sandbox.ok("undo");
+        assert_eq!(files(&sandbox.project), damaged, "seed {seed}");
+    }
+}
+
+#[test]
+fn restore_is_additive_narrows_to_paths_and_leaves_git_alone() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("rm -r src docs empty link; echo new > new.txt; git commit -qam gone; chmod 644 .env");
+    let (git, damaged) = (tree(&sandbox.project.join(".git"), &[]), files(&sandbox.project));
+    sandbox.ok("restore 1 --dry-run").says("src/app.py");
+    assert_eq!((files(&sandbox.project), sandbox.numbers()), (damaged, vec![1]));
+    sandbox.ok("restore 1 src");
+    assert!(sandbox.read("src/app.py").is_some() && sandbox.read("docs/guide.md").is_none());
+    sandbox.sh("cb restore 1; test -d empty -a -L link -a -f new.txt; ls -l .env | grep -q '^-rw-------'");
+    assert_eq!(tree(&sandbox.project.join(".git"), &[]), git);
+}
+
+#[test]
+fn what_no_snapshot_holds_is_never_deleted_or_overwritten() {
+    let sandbox = Sandbox::with(&format!("{PROJECT} echo small > grown; echo file > spot"));
+    sandbox.configure(json!({"max_file_mb": 0.001, "max_ignored_mb": 0}));
+    sandbox.sh("cb save; seq 9999 > grown; seq 9999 > huge; echo '*.log' >> .gitignore; echo log > a.log; rm spot notes.txt; mkdir spot; seq 9999 > spot/big");
+    sandbox.cb("restore 1 --clean").exits(1).says("grown").says("spot/big");
+    sandbox.sh("for file in grown huge spot/big; do seq 9999 | cmp - $file; done; test -f a.log -a -f .env -a -f notes.txt");
+}
+
+#[test]
+fn nothing_is_written_through_a_link() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("mkdir ../elsewhere; echo theirs > ../elsewhere/app.py; rm -r src docs notes.txt; ln -s ../elsewhere src; ln -s .git docs; ln -s ../elsewhere/app.py notes.txt");
+    let outside = [tree(&sandbox.home.join("elsewhere"), &[]), tree(&sandbox.project.join(".git"), &[])];
+    sandbox.sh("cb restore 1 src/app.py; cb restore 1; test ! -L src -a ! -L docs -a ! -L notes.txt");
+    assert_eq!([tree(&sandbox.home.join("elsewhere"), &[]), tree(&sandbox.project.join(".git"), &[])], outside);
+    sandbox.sh("cb undo; test -L docs");
+}
+
+#[test]
+fn a_bare_restore_after_the_damage_points_to_the_snapshot_before_it() {
+    let sandbox = Sandbox::ready();
+    sandbox.act("rm -rf src");
+    sandbox.act("echo x > later.txt");
+    sandbox.cb("restore").exits(1).says("claude-backup restore 1");
+    sandbox.cb("restore src").exits(1).says("claude-backup recover src");
+}
+
+#[test]
+fn a_deleted_project_comes_back_whole() {
+    let sandbox = Sandbox::ready();
+    let before = (files(&sandbox.project), sandbox.git_state(&sandbox.project));
+    sandbox.sh("cd ..; rm -rf app");
+    sandbox.ok("projects").says("deleted");
+    sandbox.ok("restore");
+    assert_eq!((files(&sandbox.project), sandbox.git_state(&sandbox.project)), before);
+}
+
+#[test]
+fn into_writes_elsewhere_and_overwrites_nothing_there() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("mkdir ../out; echo mine > ../out/notes.txt");
+    sandbox.cb("restore 1 --into ../out --clean").exits(1).says("notes.txt");
+    assert_eq!([sandbox.read("../out/notes.txt"), sandbox.read("../out/README.md")], [Some("mine\n".into()), Some("readme\n".into())]);
+}
+
+#[test]
+fn recover_takes_each_from_the_newest_snapshot_that_has_it() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("rm docs/guide.md; echo v2 > notes.txt; cb save; rm notes.txt src/util.py .env; cb save; rm README.md; cb save");
+    sandbox.cb("recover notes.txt nothing-like-it").exits(1);
+    assert_eq!(sandbox.read("notes.txt"), None);
+    sandbox.sh("cd docs; cb recover ../notes.txt guide src '*.md' .env");
+    assert_eq!(sandbox.sh("cat notes.txt docs/guide.md src/util.py README.md .env"), "v2\nguide\nutil\nreadme\nKEY=s3cr3t-value");
+}
+
+#[test]
+fn undo_keeps_later_work_and_refuses_to_lose_any() {
+    let sandbox = Sandbox::ready();
+    sandbox.act("rm -r docs; echo bad > README.md; echo junk > junk");
+    sandbox.act("echo later > notes.txt");
+    sandbox.sh("echo mine > README.md");
+    let before = files(&sandbox.project);
+    sandbox.cb("undo 1").exits(3).says("README.md");
+    assert_eq!(files(&sandbox.project), before);
+    sandbox.ok("undo 1 --force");
+    assert_eq!(sandbox.sh("test ! -e junk; cat docs/guide.md README.md notes.txt"), "guide\nreadme\nlater");
+    sandbox.ok("undo 3");
+    assert_eq!(files(&sandbox.project), before, "undoing an undo redoes");
+}
+
+#[test]
+fn bare_undo_walks_back_even_when_the_agent_runs_it() {
+    let sandbox = Sandbox::ready();
+    let original = files(&sandbox.project);
+    for command in ["echo 1 > notes.txt", "ls", "echo 2 > notes.txt", "true > /dev/null", "claude-backup undo", "claude-backup undo"] {
+        sandbox.act(command);
+    }
+    assert_eq!(files(&sandbox.project), original);
+    sandbox.cb("undo").exits(1);
+}
+
+#[test]
+fn a_session_is_undone_whole_or_not_at_all() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("echo user > mine.txt");
+    let original = files(&sandbox.project);
+    for command in ["mv src lib", "echo x >> lib/app.py", "mkdir -p a/b; echo y > a/b/c", "rm README.md; chmod 700 run.sh"] {
+        sandbox.act(command);
+    }
+    sandbox.sh("cp a/b/c ../c; echo changed > a/b/c");
+    let before = files(&sandbox.project);
+    sandbox.cb("undo --session one").exits(3);
+    assert_eq!(files(&sandbox.project), before);
+    sandbox.sh("cp ../c a/b/c");
+    sandbox.ok("undo --session one").says("beyond files");
+    assert_eq!(files(&sandbox.project), original);
+}
+
+#[test]
+fn overlapping_actions_are_said_to_overlap() {
+    let sandbox = Sandbox::ready();
+    let mut slow = sandbox.payload("PreToolUse", "Bash", json!({"command": "make"}));
+    sandbox.hook(&slow).is_silent();
+    sandbox.act("rm notes.txt");
+    slow["hook_event_name"] = json!("PostToolUseFailure");
+    sandbox.hook(&slow).is_silent();
+    sandbox.ok("undo 1 --dry-run").says("overlapped with action 2");
+}

@@ -1,0 +1,151 @@
+use serde_json::json;
+
+use crate::sandbox::{PROJECT, Sandbox, files};
+
+const FIVE_LARGE: &str = "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big; cp big ../big$n; cb save -m $n; done";
+
+fn kilobytes(sandbox: &Sandbox) -> u32 {
+    sandbox.sh("du -sk ~/data/stores | cut -f1").parse().unwrap()
+}
+
+/// Flips bytes in the middle of the largest pack.
+fn corrupt(sandbox: &Sandbox) {
+    let packs = std::fs::read_dir(sandbox.store().join("objects/pack")).unwrap().map(|entry| entry.unwrap().path());
+    let pack = packs.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let mut bytes = std::fs::read(&pack).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle..middle + 8].iter_mut().for_each(|byte| *byte ^= 0xff);
+    std::fs::remove_file(&pack).and_then(|()| std::fs::write(&pack, bytes)).unwrap();
+}
+
+#[test]
+fn gc_frees_pushed_data_and_a_dropped_snapshot_is_fetched_on_demand() {
+    let sandbox = Sandbox::with(PROJECT);
+    sandbox.sh(&format!("{FIVE_LARGE}; cb pin 2; cb gc --keep 1 --dry-run"));
+    let listed = sandbox.json("list");
+    sandbox.cb("gc 2").exits(1).says("pinned");
+    assert!(sandbox.json("gc --keep 1")["freed_bytes"].as_u64().unwrap() > 2_900_000 && kilobytes(&sandbox) < 2600);
+    assert_eq!((sandbox.numbers(), &sandbox.json("list")[1]["id"]), (vec![5, 2], &listed[3]["id"]));
+    sandbox.sh(&format!("git -C '{}' fsck; cb show 1 big | cmp - ../big1; cb restore {} big; cmp big ../big3; cb push", sandbox.store().display(), listed[2]["id"]));
+    assert_eq!(sandbox.there("rev-list --count backup/app"), "6");
+    sandbox.sh("cb gc 6; echo x > x");
+    assert_eq!(sandbox.json("save")["seq"], 7, "a number is never reused");
+}
+
+#[test]
+fn upkeep_packs_and_clears_leftovers_by_itself() {
+    let sandbox = Sandbox::ready();
+    let packs = sandbox.store().join("objects/pack");
+    sandbox.sh(&format!("touch -t 202001010000 '{}/tmp_pack_x'; for n in $(seq 45); do echo $n > notes.txt; cb save --no-push; done", packs.display()));
+    sandbox.until(|| packs.read_dir().unwrap().count() < 70 && !packs.join("tmp_pack_x").exists());
+    assert_eq!(sandbox.json("verify")["snapshots"], 46);
+}
+
+#[test]
+fn the_size_limit_drops_the_oldest_and_then_stops_growth() {
+    let sandbox = Sandbox::with(PROJECT);
+    sandbox.sh(FIVE_LARGE);
+    sandbox.configure(json!({"max_store_gb": 0.0035}));
+    sandbox.ok("gc");
+    assert_eq!(sandbox.numbers(), [5, 4, 3]);
+    sandbox.configure(json!({"max_store_gb": 0.0015}));
+    sandbox.sh("cb name 3 kept; cb gc; echo x > x");
+    assert_eq!(sandbox.numbers(), [5, 3]);
+    sandbox.cb("save").exits(1).says("max_store_gb");
+    sandbox.verdict("rm x").exits(2);
+    sandbox.sh("cb restore 3 big; cmp big ../big3");
+    sandbox.configure(json!({}));
+    sandbox.verdict("rm x").exits(0);
+}
+
+#[test]
+fn a_snapshot_that_waits_for_a_push_is_not_dropped() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("for n in 2 3; do echo $n > notes.txt; cb save --no-push; done");
+    sandbox.ok("gc --older-than 0s").says("not pushed yet");
+    assert_eq!(sandbox.numbers(), [3, 2]);
+}
+
+#[test]
+fn old_git_history_is_freed_with_the_snapshots_that_needed_it() {
+    let sandbox = Sandbox::with(&format!("{PROJECT} git checkout -qb big; head -c 2000000 /dev/urandom > big; git add big; git commit -qm big; git checkout -q main"));
+    sandbox.sh("cb save; git branch -qD big; cb save; cb gc --keep 1");
+    assert!(sandbox.json("stats")["history_bytes"].as_u64().unwrap() < 100_000);
+    sandbox.sh("git branch back 'HEAD@{1}'; cb save; cb verify; rm -rf .git; cb restore; git cat-file -e back:big");
+}
+
+#[test]
+fn prune_removes_a_leaked_path_everywhere_and_for_good() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh(r#"echo leaked-value > src/key; git add src/key; git commit -qm oops; cb save; git clone -q . ../other/app; cb -C ../other/app save; echo 2 > notes.txt; cb save"#);
+    sandbox.cb("prune --path src/key").exits(1).says("--yes");
+    assert!(sandbox.is_on_remote("leaked-value"));
+    sandbox.ok("prune --path src/key --yes").says("may retain");
+    assert!(!sandbox.is_on_remote("leaked-value"));
+    sandbox.sh("echo 3 > notes.txt; cb save; cb push --all; cd ../other/app; echo theirs > theirs; cb save; cb push --all; cb verify --remote");
+    assert!(!sandbox.is_on_remote("leaked-value") && sandbox.there("show backup/app:theirs") == "theirs");
+}
+
+#[test]
+fn prune_by_age_keeps_the_newest_whole_and_others_do_not_undo_it() {
+    let sandbox = Sandbox::with(&format!("{PROJECT} git clone -q . ../other/app"));
+    sandbox.sh("echo ancient > old; cb save; (cd ../other/app; cb save); rm old; sleep 3; cb save; cb prune --older-than 2s --yes");
+    assert_eq!(sandbox.there("rev-list --count backup/app"), "1");
+    sandbox.sh(r#"cb rescue "$REMOTE" app ../back; git -C ../back log; echo x > x; cb save; cd ../other/app; echo y > y; cb save"#);
+    assert!(!sandbox.is_on_remote("ancient") && sandbox.there("rev-list --count backup/app") == "3");
+}
+
+#[test]
+fn damage_is_found_and_healed_from_the_working_tree_or_the_remote() {
+    for since in ["true", "rm big; cb save"] {
+        let sandbox = Sandbox::with(&format!("{PROJECT} head -c 300000 /dev/urandom > big; cp big ../big"));
+        sandbox.sh(&format!("cb save; {since}"));
+        corrupt(&sandbox);
+        sandbox.cb("verify").exits(1).says("big");
+        sandbox.cb("gc").exits(1).says("damaged");
+        sandbox.sh(&format!("cb verify --repair; cb verify --remote; cb show 1 big | cmp - ../big; git -C '{}' fsck", sandbox.store().display()));
+    }
+}
+
+#[test]
+fn what_is_beyond_repair_is_named_and_dropped() {
+    let sandbox = Sandbox::with(&format!("{PROJECT} head -c 300000 /dev/urandom > lost.db"));
+    sandbox.sh("cb save; rm lost.db; cb save");
+    corrupt(&sandbox);
+    sandbox.cb("restore 1").exits(1).says("lost.db");
+    sandbox.ok("verify --repair").says("snapshot 1: lost.db");
+    assert_eq!(sandbox.numbers(), [2]);
+}
+
+#[test]
+fn verify_remote_notices_a_lost_backup() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh(r#"echo 2 > notes.txt; cb save; git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~"#);
+    sandbox.cb("verify --remote").exits(1).says("claude-backup push");
+}
+
+#[test]
+fn damaged_caches_ledger_and_state_are_rebuilt_and_all_is_private() {
+    let sandbox = Sandbox::ready();
+    sandbox.act("rm README.md");
+    let store = sandbox.store();
+    sandbox.sh(&format!("cd '{}'; for file in cache private sequence ledger.sqlite* *.json remotes/*; do head -c 5000 /dev/urandom > $file; done", store.display()));
+    sandbox.sh("rm .gitignore");
+    sandbox.act("rm notes.txt");
+    sandbox.sh("cb undo; cb recover README.md; cb push; cb verify --remote; cb gc");
+    assert!(!sandbox.is_on_remote("s3cr3t") && sandbox.there("branch").matches("backup").count() == 2);
+    assert_eq!(sandbox.sh(r"find ~/data \( -perm -040 -o -perm -004 \)"), "");
+}
+
+#[test]
+fn a_store_and_a_remote_of_format_1_still_open() {
+    let sandbox = Sandbox::empty();
+    sandbox.sh(r#"cd "$ROOT"; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; mv format-1/data "$HOME/data""#);
+    let (fixture, project) = (sandbox.root.join("format-1"), sandbox.json("projects")[0]["path"].clone());
+    sandbox.sh(&format!("cd \"$ROOT\"; cb -C {project} verify; cb -C {project} log | grep 'rm notes.txt'; cb -C {project} restore first --git --into local
+        cb rescue format-1/remote.git app rescued --at 1 --identity format-1/key"));
+    for copy in ["local", "rescued"].map(|name| sandbox.root.join(name)) {
+        assert_eq!(files(&copy), files(&fixture.join("expected")));
+        assert_eq!(sandbox.git_state(&copy), sandbox.git_state(&fixture.join("expected")));
+    }
+}
