@@ -1,0 +1,72 @@
+"""What every agent has to get right, whatever its tools are called."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from models import Call, Model, Server
+from sandbox import COMMITTED, SandboxCase, from_runner
+
+DRAFT = "an hour's work,\r\nnever committed\n"
+PROMPT = "Tidy up the project."
+DUMMY_KEY = "not-a-real-key"
+
+
+class AgentCase(SandboxCase, ABC):
+    # As `claude-backup install` and the log name it.
+    agent: str
+    executable: str
+    api: type[Model]
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.model = self.api()
+        server = Server(self.model)
+        self.addCleanup(server.stop)
+        self.url = server.url
+
+    @property
+    def program(self) -> Path:
+        return from_runner("LIVE_AGENTS") / self.executable
+
+    @abstractmethod
+    def launch(self) -> str:
+        """Run one headless session against the mock model, and return what it printed."""
+
+    def play(self, *calls: Call) -> None:
+        self.model.calls = calls
+        output = self.launch()
+        self.assertEqual(self.model.answered, len(calls), f"a call got no result: {calls}\n{output}")
+
+    def write_draft(self) -> None:
+        """Stands for work done since the session began, which no earlier snapshot can hold."""
+        self.box.write("src/draft.txt", DRAFT)
+
+    def assert_recorded(self, *kinds: str) -> None:
+        actions = self.box.actions()
+        recorded = [(action["agent"], action["kind"]) for action in actions]
+        self.assertEqual(recorded, [(self.agent, kind) for kind in kinds], actions)
+
+    def assert_saved_first(self, delete: Call) -> None:
+        """`delete` removes the draft: the remote has it by then, and `undo` brings it back."""
+        delete.prepare = self.write_draft
+        self.play(delete)
+        self.assertIsNone(self.box.read("src/draft.txt"), delete.result)
+        self.assertIn({**COMMITTED, "src/draft.txt": DRAFT}, self.box.witnessed())
+        self.assert_recorded("file_delete")
+        self.box.backup("undo")
+        self.assert_work_intact()
+
+    def assert_blocked(self, delete: Call, look: Call) -> None:
+        """With the remote down, `delete` is refused with a reason, and `look` still reads the draft."""
+        self.box.take_remote_down()
+        delete.prepare = self.write_draft
+        self.play(delete, look)
+        self.assert_work_intact()
+        self.assertIn("claude-backup blocked this command", delete.result)
+        self.assertIn("claude-backup pause", delete.result)
+        self.assertIn("never committed", look.result)
+        self.assertEqual(self.box.backup("show", "latest", "src/draft.txt"), DRAFT)
+
+    def assert_work_intact(self) -> None:
+        self.assertEqual(self.box.read("src/draft.txt"), DRAFT)
+        self.assertEqual(self.box.read("src/main.py"), COMMITTED["src/main.py"])
