@@ -52,11 +52,15 @@ mod tests {
     #[test]
     fn past_findings_and_mutations_of_them_pass() {
         let mut random = fastrand::Rng::with_seed(4);
-        let files = crate::platform::children(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/fuzz-findings").as_ref());
+        let files = crate::platform::children(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/fuzz-findings").as_ref(),
+        );
         assert!(!files.is_empty());
         for mut data in files.iter().map(|file| std::fs::read(file).unwrap()) {
             for _ in 0..20 {
-                [super::classifier, super::stored_formats, super::inputs].iter().for_each(|target| target(&data));
+                [super::classifier, super::stored_formats, super::inputs]
+                    .iter()
+                    .for_each(|target| target(&data));
                 data.insert(random.usize(..=data.len()), *random.choice(b" \"'\\$({[\n\xff0").unwrap());
             }
         }

@@ -128,8 +128,9 @@ pub fn uninstall(path: &Path) -> Result<bool> {
                 remove_ours(entries) && entries.is_empty() && !existing.contains(event)
             })
         });
-        if hooks.is_empty() && *hooks != before {
-            settings.retain(|key, _| existing.contains(key) || (key != "hooks" && key != "version"));
+        if *hooks != before {
+            let added: &[&str] = if hooks.is_empty() { &["hooks", "version"] } else { &["version"] };
+            settings.retain(|key, _| existing.contains(key) || !added.contains(&key.as_str()));
         }
         is_empty = settings.is_empty();
         Ok(())

@@ -14,6 +14,7 @@ mod rules;
 mod secrets;
 mod walk;
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -37,6 +38,8 @@ pub struct Request<'a> {
     pub subject: &'a str,
     /// Paths to add to the subject, if they are shared: the names of the others are private too.
     pub paths: &'a [bstr::BString],
+    /// The only folders to look into, for a caller that scanned a moment ago and knows what it changed.
+    pub focus: Option<&'a HashSet<bstr::BString>>,
     /// Makes a snapshot even of an unchanged tree.
     pub force: bool,
     /// Off for the snapshots around a restore, which must work on the worst day too.
@@ -51,6 +54,7 @@ impl<'a> Request<'a> {
         Self {
             subject,
             paths: &[],
+            focus: None,
             force: false,
             respects_limits: true,
             deadline: Lock::patience(),
@@ -111,6 +115,7 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
         cache: &cache,
         writer: &writer,
         previous: previous.map(|parts| parts.shared),
+        focus: request.focus,
         clock: Clock::now(),
         progress: request.progress,
         secrets: Default::default(),

@@ -115,13 +115,12 @@ pub fn capture_outside(
 ) -> Result<Snapshot> {
     let (writer, mut files, mut modes) = (store.writer(), Vec::new(), Modes::default());
     let relative = |path: &Path| store.project.relative(path).unwrap_or_default();
-    // The folder around each target is recorded, so that an undo knows that it was there.
-    let around = |target: &PathBuf| {
-        target.ancestors().skip(1).find_map(|folder| Some((folder.into(), platform::lstat(folder).ok()?)))
-    };
-    let around: Vec<(PathBuf, Stat)> =
-        targets.iter().filter_map(around).filter(|(_, stat)| stat.is_dir()).collect();
-    for (path, stat) in survey.entries.iter().chain(around.iter().map(|(path, stat)| (path, stat))) {
+    // The folders above each target are recorded as they are, so that an undo finds nothing to do to them.
+    let above = targets.iter().flat_map(|target| target.ancestors().skip(1));
+    let around: BTreeMap<PathBuf, Stat> = above
+        .filter_map(|folder| Some((folder.into(), platform::lstat(folder).ok().filter(Stat::is_dir)?)))
+        .collect();
+    for (path, stat) in survey.entries.iter().chain(&around) {
         let (name, kind) = (relative(path), Kind::of(stat));
         if Modes::slot(kind).is_some_and(|slot| kind == Kind::Dir || modes.usual[slot] != stat.permissions())
         {

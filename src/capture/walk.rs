@@ -1,7 +1,7 @@
 //! The parallel walk. It reads what changed, and reports each folder that differs from its cached record.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,6 +30,7 @@ pub struct Scan<'a> {
     pub writer: &'a Writer,
     /// The shared tree of the previous snapshot.
     pub previous: Option<Id>,
+    pub focus: Option<&'a HashSet<BString>>,
     pub clock: Clock,
     pub progress: Progress<'a>,
     pub secrets: OnceLock<Secrets>,
@@ -177,7 +178,12 @@ impl<'a> Scan<'a> {
         // Most entries are unchanged files, which cost nothing more. The rest is worth sharing out.
         let is_settled = |seen: &Seen| {
             seen.old.is_some_and(|old| {
-                let is_same_file = seen.stat.as_ref().is_ok_and(|stat| *stat == old.stat && !stat.is_dir());
+                let is_out_of_focus =
+                    || self.focus.is_some_and(|focus| !focus.contains(&join(path, &old.name)));
+                let is_same_file = seen.stat.as_ref().is_ok_and(|stat| match stat.is_dir() {
+                    true => stat.mode == old.stat.mode && is_out_of_focus(),
+                    false => *stat == old.stat,
+                });
                 is_same_file && same_rules && (same_repository || old.answers == 0) && *old.name != *b".git"
             })
         };

@@ -78,6 +78,7 @@ pub struct Git<'a> {
     input: Option<Vec<u8>>,
     limits: Option<Limits>,
     progress: Option<Progress<'a>>,
+    secret: Option<String>,
 }
 
 impl<'a> Git<'a> {
@@ -105,7 +106,7 @@ impl<'a> Git<'a> {
             // Our own folder may have been deleted, and git refuses to start in one that is gone.
             .current_dir(if git_dir.is_dir() { git_dir.into() } else { std::env::temp_dir() })
             .stdout(Stdio::piped());
-        let git = Self { command, input: None, limits: None, progress: None };
+        let git = Self { command, input: None, limits: None, progress: None, secret: None };
         FIXED_CONFIG
             .iter()
             .fold(git, Self::config)
@@ -168,7 +169,21 @@ impl<'a> Git<'a> {
         Ok(output.stdout)
     }
 
+    /// Keeps a password out of what git says, even where ssh repeats it with no URL around it.
+    pub fn hiding(self, password: Option<String>) -> Self {
+        Self { secret: password.map(|password| format!(":{password}@")), ..self }
+    }
+
     pub fn run(mut self) -> Result<Output> {
+        let secret = self.secret.take();
+        let output = self.run_to_end()?;
+        Ok(Output {
+            stderr: secret.map(|secret| output.stderr.replace(secret, ":***@")).unwrap_or(output.stderr),
+            ..output
+        })
+    }
+
+    fn run_to_end(mut self) -> Result<Output> {
         self.command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
         platform::isolate(self.command.stderr(Stdio::piped()));
         let mut child = self.command.spawn().context("could not start git. Install it and put it on PATH")?;

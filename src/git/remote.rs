@@ -55,6 +55,10 @@ impl Remote {
         Self::parse(url, &locations::settings_file().unwrap_or_default().with_file_name(""))
     }
 
+    pub fn password(&self) -> Option<String> {
+        gix::url::parse(self.url.as_bytes().as_bstr()).ok()?.password().map(String::from)
+    }
+
     pub fn holds_secret(&self) -> bool {
         mask_urls(&self.url) != self.url
     }

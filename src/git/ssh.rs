@@ -42,31 +42,33 @@ pub fn command(remote: &Remote) -> Option<String> {
 }
 
 fn decides_sharing(words: &[String], url: &gix::Url) -> bool {
-    // `ssh -G` shows an explicit "no" just as it shows the default, so the files are searched too.
-    let mentions = |content: &[u8]| {
-        let is_about_it =
-            |line: &[u8]| line.contains_str("controlmaster") || line.contains_str("controlpath");
-        content.to_ascii_lowercase().lines().any(|line| !line.trim().starts_with(b"#") && is_about_it(line))
-    };
-    let named = words
-        .iter()
-        .skip_while(|word| *word != "-F")
-        .nth(1)
-        .map(|file| locations::expand_home(file.as_ref()));
-    let file = named.or_else(|| Some(locations::home()?.join(".ssh/config")));
-    if mentions(words.join(" ").as_bytes())
-        || file.and_then(|file| std::fs::read(file).ok()).is_some_and(|file| mentions(&file))
-    {
-        return true;
-    }
     let user = url.user().map(|user| format!("{user}@")).unwrap_or_default();
     let mut query = Command::new(&words[0]);
-    query.args(&words[1..]).arg("-G").args(url.port.map(|port| format!("-p{port}")));
-    query.arg("--").arg(format!("{user}{}", url.host().unwrap_or_default())).stdin(Stdio::null());
-    !query.output().is_ok_and(|settings| {
-        settings.stdout.contains_str("\ncontrolmaster false")
-            && !settings.stdout.contains_str("\ncontrolpath ")
-    })
+    query.args(&words[1..]).args(["-G", "-v"]).args(url.port.map(|port| format!("-p{port}")));
+    let Ok(found) = query
+        .arg("--")
+        .arg(format!("{user}{}", url.host().unwrap_or_default()))
+        .stdin(Stdio::null())
+        .output()
+    else {
+        return true;
+    };
+    // An explicit "no" looks just like the default there, so the files that ssh read are searched for one.
+    let says_no = |line: &[u8]| {
+        let line = line.to_ascii_lowercase().replace("=", " ");
+        matches!(
+            line.fields().collect::<Vec<_>>()[..],
+            [b"controlmaster", b"no" | b"false", ..] | [b"controlpath", b"none", ..]
+        )
+    };
+    let files =
+        found.stderr.lines().filter_map(|line| line.strip_prefix(b"debug1: Reading configuration data "));
+    let mut contents =
+        files.filter_map(|file| platform::read_regular(&platform::bytes_path(file.trim_end())).ok()?);
+    !found.stdout.contains_str("\ncontrolmaster false")
+        || found.stdout.contains_str("\ncontrolpath ")
+        || words.iter().any(|word| says_no(word.trim_start_matches("-o").as_bytes()))
+        || contents.any(|content| content.lines().any(says_no))
 }
 
 fn socket(name: &str) -> Option<String> {

@@ -222,7 +222,7 @@ pub struct Connection<'a> {
 impl Connection<'_> {
     fn git(&self) -> Git<'_> {
         let limits = Limits { before_first_output: self.patience, between_outputs: Duration::from_secs(300) };
-        let git = Git::at(self.git_dir).watched(limits, self.progress);
+        let git = Git::at(self.git_dir).watched(limits, self.progress).hiding(self.remote.password());
         match super::ssh::command(self.remote) {
             Some(command) => git.env("GIT_SSH_COMMAND", command),
             None => git,

@@ -207,6 +207,23 @@ impl<'a> Cover<'a> {
                 && (is_in_git || (is_folder && target.path.join(".git").exists()));
             let takes_history =
                 takes_git && (!is_in_git || path.ends_with(b".git") || path.ends_with(b".git/objects"));
+            // A linked worktree's index lies in this git folder, wherever its files are.
+            let git_dir =
+                if is_folder && !is_in_git { target.path.join(".git") } else { target.path.clone() };
+            for worktree in
+                platform::children(&git_dir.join("worktrees")).into_iter().filter(|_| takes_history)
+            {
+                let link = std::fs::read(worktree.join("gitdir")).unwrap_or_default();
+                let root = platform::resolve(
+                    &worktree.join(platform::bytes_path(link.trim_end())).with_file_name(""),
+                );
+                if crate::project::can_be_project(&root) && root.join(".git").is_file() {
+                    self.assign(
+                        Project { root: root.clone() },
+                        Target { path: root, reach: Reach::GitState },
+                    );
+                }
+            }
             if takes_history && self.settings.history == History::Off {
                 self.cannot_save(&target.path, "it holds git history, and the history setting is off");
             }

@@ -145,8 +145,8 @@ impl<'a> Publisher<'a> {
                     }
                     if batch.update.is_some() {
                         destination::fix_identity(self.store, &self.files)?;
-                        self.confirm_retreat(&mut retreat)?;
                     }
+                    self.confirm_retreat(&mut retreat)?;
                     self.accept_batch(batch);
                     state.map_or(Ok(()), |state| self.accept_state(state))?;
                     self.save()?;

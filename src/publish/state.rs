@@ -69,8 +69,11 @@ impl Publisher<'_> {
                     chunks.extend(self.pack_state(writer, record.tree, tree)?);
                 }
                 chunks.push(self.manifest(writer, &snapshot, tree)?);
-                let subject =
-                    if self.settings.encrypt_to.is_empty() { &snapshot.subject } else { "encrypted state" };
+                let subject = if self.settings.encrypt_to.is_empty() {
+                    &snapshot.subject
+                } else {
+                    "private files or git state"
+                };
                 let own = [("Chain-Id", record.chain.clone()), ("Files-Tree", files.to_string())];
                 let message = message(subject, &[&own[..], &self.snapshot_trailers(&snapshot)].concat());
                 record.tip = Some(commit_chunks(

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
-use gix::index::entry::{Flags, Mode, Stage, Stat};
+use gix::index::entry::{Flags, Mode, Stage};
 
 use super::plan::is_safe_path;
 use crate::platform;
@@ -70,7 +70,7 @@ pub fn write(
         let stat = cached
             .map(|old| old.stat)
             .filter(|stat| i64::from(stat.mtime.secs) < settled)
-            .unwrap_or(Stat::default());
+            .unwrap_or_default();
         let mut flags = (Flags::from_bits_truncate(*flags) & Staged::FLAGS) | Flags::from_stage(stage);
         flags.set(Flags::EXTENDED, flags.intersects(Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE));
         state.dangerously_push_entry(stat, *id, flags, Mode::from_bits_truncate(*mode), path.as_bstr());

@@ -231,7 +231,7 @@ impl GitSource<'_> {
         );
         match pack.filter(|_| state.about.promisor.is_some()) {
             Some(pack) => std::fs::write(pack.with_extension("promisor"), "")?,
-            None if !closure.missing.is_empty() => {
+            None if closure.missing.iter().any(|id| !id.is_empty_blob()) => {
                 notes.push(format!("{} not in the backup", text::count(closure.missing.len(), "git object")))
             }
             None => {}
@@ -341,7 +341,8 @@ fn real_folder(root: &Path, path: &[u8], is_strict: bool) -> Result<PathBuf> {
     let is_real = |prefix: &[u8]| {
         platform::lstat(&root.join(platform::bytes_path(prefix))).map_or(true, |stat| stat.is_dir())
     };
-    if !path.is_empty() && !(is_safe_path(path, is_strict) && store::prefixes(path).all(is_real)) {
+    let is_safe = path.is_empty() || (is_safe_path(path, is_strict) && store::prefixes(path).all(is_real));
+    if !is_safe {
         bail!("{} is not a folder that is safe to write in", text::printable(path));
     }
     Ok(root.join(platform::bytes_path(path)).components().collect())

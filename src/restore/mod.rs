@@ -8,9 +8,11 @@ mod git_rebuild;
 mod git_trust;
 mod plan;
 mod rescue;
+mod safety;
 mod tarball;
 mod undo;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -20,16 +22,17 @@ use serde::Serialize;
 pub use bisect::{Trial, bisect};
 pub use plan::{Skipped, Step, Verb};
 pub use rescue::{pick_point, rescue};
+pub use safety::{present, snapshot_after};
 pub use tarball::{export, import};
 pub use undo::{Selection, Undo, undo};
 
 use self::git_rebuild::GitSource;
 use self::plan::Plan;
-use crate::capture::{self, Request as CaptureRequest, Survey};
+use self::safety::{focus, keep, own_action, save};
 use crate::config::Settings;
 use crate::git::Repository;
 use crate::store::repo_state::RepoState;
-use crate::store::{Draft, History, Lock, Objects, Snapshot, Store, is_within};
+use crate::store::{History, Lock, Objects, Snapshot, Store, is_within};
 use crate::text;
 use crate::timeline::{self, Action, ActionKind, Change, GONE, Ledger, Touched, View};
 
@@ -75,7 +78,7 @@ impl Report {
             .iter()
             .filter(|step| !step.path.is_empty())
             .map(|step| &step.path[..step.path.rfind_byte(b'/').unwrap_or(0)]);
-        let parents: std::collections::HashSet<&[u8]> = folders.collect();
+        let parents: HashSet<&[u8]> = folders.collect();
         let is_implied = |step: &Step| {
             matches!(step.verb, Verb::CreateFolder | Verb::RemoveFolder)
                 && parents.contains(step.path.as_slice())
@@ -96,82 +99,22 @@ impl Report {
     }
 }
 
-/// The working tree as a snapshot, which has no number unless it is the newest. `None` if it is gone.
-/// For the outside store, it covers `paths`.
-pub fn present(
-    store: &Store,
-    settings: &Settings,
-    lock: &Lock,
-    paths: &[PathBuf],
-) -> Result<Option<Snapshot>> {
-    if !store.project.is_outside() {
-        return store.project.root.is_dir().then(|| capture::preview(store, settings, lock)).transpose();
-    }
-    let mut survey = Survey::default();
-    // What cannot be saved is left out, and so will not be overwritten.
-    paths.iter().for_each(|path| _ = survey.add(path, settings, Lock::patience()));
-    capture::capture_outside(store, lock, &survey, paths, "outside any project").map(Some)
-}
-
-/// Gives the working tree's snapshot a number, if it has none yet.
-fn keep(store: &Store, lock: &Lock, present: Option<&Snapshot>, subject: &str) -> Result<u64> {
-    match present {
-        Some(Snapshot { seq: 0, tree, files, bytes, policy, .. }) => {
-            let draft = Draft {
-                tree: *tree,
-                subject: subject.into(),
-                files: *files,
-                bytes: *bytes,
-                policy: policy.clone(),
-                imported: false,
-            };
-            Ok(store
-                .add_snapshot(lock, &store.writer(), draft)
-                .context("could not save the present state first, so nothing was changed")?
-                .seq)
-        }
-        _ => Ok(present.map_or(GONE, |snapshot| snapshot.seq)),
-    }
-}
-
-/// The number of a snapshot of how things are after our own changes.
-pub fn snapshot_after(
-    store: &Store,
-    settings: &Settings,
-    lock: &Lock,
-    paths: &[PathBuf],
-    subject: &str,
-) -> Result<u64> {
-    if store.project.is_outside() || !store.project.root.is_dir() {
-        return Ok(present(store, settings, lock, paths)?.map_or(GONE, |snapshot| snapshot.seq));
-    }
-    let request = CaptureRequest { respects_limits: false, ..CaptureRequest::new(subject) };
-    Ok(capture::capture_locked(store, settings, &request, lock)?.snapshot.seq)
-}
-
-fn own_action(kind: ActionKind, agent: &str, summary: &str) -> Action {
-    let (session, agent, tool) = (agent.into(), agent.into(), kind.name());
-    Action {
-        started: Action::now(),
-        session,
-        agent,
-        kind,
-        tool,
-        summary: timeline::summarize(summary),
-        ..Action::default()
-    }
-}
-
 pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: &Options) -> Result<Report> {
     let (lock, objects) = (store.lock(Lock::patience())?, store.objects()?);
     let is_in_place = options.into.as_ref().is_none_or(|into| *into == store.project.root);
     let root = options.into.as_ref().unwrap_or(&store.project.root);
     let outside: Vec<PathBuf> =
         if store.project.is_outside() { outside_paths(store, &objects, sources)? } else { Vec::new() };
-    let now = match is_in_place.then(|| present(store, settings, &lock, &outside)) {
+    let saves_at_once =
+        !options.dry_run && !options.no_backup && !store.project.is_outside() && root.is_dir();
+    let scanned = is_in_place.then(|| match saves_at_once {
+        true => save(store, settings, &lock, "before restore", None).map(Some),
+        false => present(store, settings, &lock, &outside),
+    });
+    let is_unscanned = matches!(scanned, Some(Err(_)));
+    let now = match scanned {
         None => None,
-        // Each file is checked before it is touched, so only those that equal this snapshot are.
-        Some(Err(_)) if options.no_backup => store.latest(&objects)?,
+        Some(Err(_)) if options.no_backup => None,
         Some(now) => now.context(
             "could not save the present state, so nothing was changed. --no-backup goes on without that",
         )?,
@@ -193,6 +136,10 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
         };
         repositories.extend(RepoState::read_all(&objects, target.parts.git)?.into_iter().filter(is_chosen));
         report.notes.extend(omitted_note(root, &target, source));
+    }
+    if is_unscanned {
+        report.notes.push("The store cannot be written, so files were only added or replaced.".into());
+        assume_replaceable(root, &View::of_any(&objects, store.latest(&objects)?.as_ref())?, &mut wanted)?;
     }
     let is_missing = |state: &RepoState| {
         Repository::locate(&root.join(crate::platform::bytes_path(&state.path()))).is_none()
@@ -219,13 +166,7 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
     if options.dry_run || (plan.steps.is_empty() && git.is_empty()) {
         return Ok(Report { changes: plan.steps, skipped: plan.skipped, git, ..report });
     }
-    let paths = sources.iter().flat_map(|source| &source.paths).filter(|path| !path.is_empty()).take(10);
-    let from = report.from.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
-    let summary = paths
-        .fold(format!("restore {from}{}", if options.clean { " --clean" } else { "" }), |all, path| {
-            format!("{all} {}", path.as_bstr())
-        });
-    let mut action = own_action(ActionKind::Restore, options.agent, &summary);
+    let mut action = describe(sources, options);
     if is_in_place {
         let safety =
             (!options.no_backup).then(|| keep(store, &lock, now.as_ref(), "before restore")).transpose()?;
@@ -241,7 +182,6 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
             }
             _ => action.before = safety,
         }
-        action.key = format!("restore {from} {}", action.started);
         report.action = Ledger::with(store, |ledger| ledger.add(&action)).ok();
     }
     plan.apply(&store.dir, &mut report)?;
@@ -249,9 +189,11 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
         source.restore_into(root, state, None, &mut report);
     }
     if let Some(id) = report.action {
-        let after = (!options.no_backup)
-            .then(|| snapshot_after(store, settings, &lock, &outside, "after restore").ok())
-            .flatten();
+        let take = || match saves_at_once && repositories.is_empty() {
+            true => Ok(save(store, settings, &lock, "after restore", Some(&focus(&plan, &view)?))?.seq),
+            false => snapshot_after(store, settings, &lock, &outside, "after restore"),
+        };
+        let after = (!options.no_backup).then(take).and_then(Result::ok);
         action.touched.iter_mut().for_each(|touched| touched.after = after);
         let action = Action {
             id,
@@ -262,6 +204,15 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
         let _ = Ledger::with(store, |ledger| ledger.close(&action));
     }
     Ok(report)
+}
+
+fn describe(sources: &[Source], options: &Options) -> Action {
+    let from = sources.iter().map(|source| source.snapshot.seq.to_string()).collect::<Vec<_>>().join(",");
+    let paths = sources.iter().flat_map(|source| &source.paths).filter(|path| !path.is_empty()).take(10);
+    let start = format!("restore {from}{}", if options.clean { " --clean" } else { "" });
+    let summary = paths.fold(start, |all, path| format!("{all} {path}"));
+    let action = own_action(ActionKind::Restore, options.agent, &summary);
+    Action { key: format!("restore {from} {}", action.started), ..action }
 }
 
 /// The snapshot that a restore was taking from when it was killed, if nothing has happened since.
@@ -289,7 +240,7 @@ fn outside_paths(store: &Store, objects: &Objects, sources: &[Source]) -> Result
 fn wanted_changes(present: &View, target: &View, source: &Source, clean: bool) -> Result<Vec<Change>> {
     // An import or a fetched snapshot knows nothing of the private files, so their absence says nothing.
     let is_foreign = source.snapshot.imported;
-    let scopes: std::collections::HashSet<&[u8]> = source.paths.iter().map(|path| path.as_slice()).collect();
+    let scopes: HashSet<&[u8]> = source.paths.iter().map(|path| path.as_slice()).collect();
     let is_wanted = |change: &Change| {
         let is_in_scope = scopes.contains(&b""[..])
             || crate::store::prefixes(&change.path).any(|prefix| scopes.contains(prefix));
@@ -308,6 +259,19 @@ fn wanted_changes(present: &View, target: &View, source: &Source, clean: bool) -
         }
     };
     Ok(present.changes(target)?.into_iter().filter(is_wanted).collect())
+}
+
+/// With no scan to go by, lets a file be replaced if the newest snapshot has some version of it.
+fn assume_replaceable(root: &Path, newest: &View, wanted: &mut Vec<Change>) -> Result<()> {
+    for change in wanted.iter_mut() {
+        if let Some(known) = newest.item(&change.path)?.filter(|item| !item.is_dir()) {
+            let found = plan::on_disk(&root.join(crate::platform::bytes_path(&change.path))).unwrap_or(None);
+            change.old =
+                found.filter(|(_, id)| !id.is_null()).map(|(kind, id)| timeline::Item { kind, id, ..known });
+        }
+    }
+    wanted.retain(|change| change.old != change.new);
+    Ok(())
 }
 
 /// Says which of the asked-for paths the snapshot never held, and are missing now.

@@ -126,11 +126,8 @@ fn fill(
             Err(error) => not_restored
                 .push(format!("{}: {error:#}", text::printable(crate::store::join(&state.path(), b".git")))),
         }
-        let held_back = state
-            .about
-            .private_stashes
-            .iter()
-            .filter(|id| !state.stashes.iter().any(|stash| stash.id.to_string() == **id));
+        let restored: Vec<String> = state.stashes.iter().map(|stash| stash.id.to_string()).collect();
+        let held_back = state.about.private_stashes.iter().filter(|id| !restored.contains(id));
         not_restored.extend(held_back.map(|_| "a stash that holds local-only files".to_string()));
     }
     let omitted = target.notes.values().filter(|note| note.omitted);

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 
+use super::Report;
 use super::git_rebuild::GitSource;
 use super::plan::Plan;
-use super::{Report, keep, own_action, present, snapshot_after};
+use super::safety::{keep, own_action, present, snapshot_after};
 use crate::config::Settings;
 use crate::error::Refusal;
 use crate::store::repo_state::RepoState;
@@ -122,10 +123,14 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
             );
         } else {
             place.plan.apply(&place.store.dir, &mut own)?;
-            place
-                .repositories
-                .iter()
-                .for_each(|(state, lost)| source.restore_into(root, state, lost.as_ref(), &mut own));
+            for (state, lost) in &place.repositories {
+                source.restore_into(root, state, lost.as_ref(), &mut own);
+                // A worktree whose repository was rebuilt first has been given a plain index.
+                if lost.is_none() && place.objects.lookup(state.private, b"linked")?.is_some() {
+                    let staged = RepoState { refs: BTreeMap::new(), stashes: Vec::new(), ..state.clone() };
+                    source.restore_into(root, state, Some(&staged), &mut own);
+                }
+            }
         }
         own.changes.iter_mut().for_each(|step| step.path = show(place, &step.path));
         own.skipped.iter_mut().for_each(|skipped| skipped.path = show(place, &skipped.path));

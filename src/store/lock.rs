@@ -33,7 +33,11 @@ impl Lock {
         let open = || platform::private_file().open(path);
         let make_folder =
             |_| path.parent().map_or(Ok(()), platform::create_private_dir).and_then(|()| open());
-        let file = open().or_else(make_folder).with_context(failed)?;
+        // A store that has become read-only can still be locked, and so restored from.
+        let file = open()
+            .or_else(make_folder)
+            .or_else(|error| File::open(path).map_err(|_| error))
+            .with_context(failed)?;
         let mut pause = Duration::from_micros(500);
         loop {
             match attempt(&file) {

@@ -113,10 +113,7 @@ impl RepoState {
 
     /// Every object that it names.
     pub fn roots(&self) -> Vec<Id> {
-        let staged = self
-            .index
-            .iter()
-            .filter(|entry| !matches!(entry.mode, 0 | 0o160_000) && !entry.id.is_empty_blob());
+        let staged = self.index.iter().filter(|entry| !matches!(entry.mode, 0 | 0o160_000));
         let tips =
             self.refs.values().filter_map(RefValue::object).chain(self.stashes.iter().map(|stash| stash.id));
         tips.chain(self.needs.iter().copied())

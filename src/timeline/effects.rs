@@ -194,8 +194,13 @@ fn git_losses(objects: &Objects, old: &View, new: &View) -> Result<Vec<String>> 
             None => losses.push(format!("{place}.git")),
             Some(after) => {
                 let lost = before.lost_in(after)?;
-                let refs =
-                    lost.refs.keys().map(|name| text::printable(name.strip_prefix(b"refs/").unwrap_or(name)));
+                let refs = lost.refs.keys().map(|name| {
+                    text::printable(name.replacen("refs/heads/", "branch ", 1).replacen(
+                        "refs/tags/",
+                        "tag ",
+                        1,
+                    ))
+                });
                 let stashes =
                     lost.stashes.iter().map(|stash| format!("stash \"{}\"", text::printable(&stash.message)));
                 let staged = lost

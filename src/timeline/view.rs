@@ -76,13 +76,15 @@ impl Difference {
     }
 }
 
+type Listing = HashMap<BString, (Kind, Id)>;
+
 pub struct View<'a> {
     pub objects: &'a Objects,
     pub parts: Parts,
     /// By path.
     pub notes: BTreeMap<BString, Note>,
     modes: Modes,
-    trees: RefCell<HashMap<Id, HashMap<BString, (Kind, Id)>>>,
+    trees: RefCell<HashMap<Id, Listing>>,
 }
 
 impl<'a> View<'a> {

@@ -19,7 +19,8 @@ fn comes_back(script: &str) {
     assert_eq!(sandbox.ok("verify").err, "");
 }
 
-const COMMITTED: &str = "git init -q -b main; mkdir a b; echo 1 > a/f; echo 2 > b/f; git add -A; git commit -qm one\n";
+const COMMITTED: &str =
+    "git init -q -b main; mkdir a b; echo 1 > a/f; echo 2 > b/f; git add -A; git commit -qm one\n";
 const ORIGIN: &str = "git init -q -b main ../up; (cd ../up; for n in 1 2 3; do echo $n > f; git add f; git commit -qm $n; done)\n";
 
 macro_rules! projects {
@@ -80,13 +81,22 @@ fn what_is_held_back_has_a_reason_and_stays_off_the_remote() {
     for path in ["node_modules", "pipes/.gitignore", "big.bin", "big.db", "skip.tmp"] {
         assert!(!reason(&status, "omitted", path).is_empty());
     }
-    assert!(sandbox.is_on_remote("kept") && !sandbox.is_on_remote("hush-") && !sandbox.is_on_remote("s3cr3t"));
+    assert!(
+        sandbox.is_on_remote("kept") && !sandbox.is_on_remote("hush-") && !sandbox.is_on_remote("s3cr3t")
+    );
 }
 
 #[test]
 fn a_secret_stays_private_when_it_is_unignored_moved_staged_or_stashed() {
     let sandbox = Sandbox::ready();
-    for step in ["git stash -q -a", "git stash apply -q", "cp .env copy.txt", "rm .gitignore", "git add -A", "mv .env env.old"] {
+    for step in [
+        "git stash -q -a",
+        "git stash apply -q",
+        "cp .env copy.txt",
+        "rm .gitignore",
+        "git add -A",
+        "mv .env env.old",
+    ] {
         sandbox.sh(&format!("{step}; cb push"));
         assert!(!sandbox.is_on_remote("s3cr3t"), "after {step}");
     }
@@ -97,7 +107,9 @@ fn a_secret_stays_private_when_it_is_unignored_moved_staged_or_stashed() {
 #[test]
 fn an_unreadable_file_is_reported_and_the_rest_is_saved() {
     let sandbox = Sandbox::with("echo a > a; echo b > b; mkdir shut; chmod 000 b shut");
-    let status = crate::faults::as_a_user(&sandbox, "claude-backup -q save; claude-backup status --json").exits(0).json();
+    let status = crate::faults::as_a_user(&sandbox, "claude-backup -q save; claude-backup status --json")
+        .exits(0)
+        .json();
     assert_eq!([reason(&status, "omitted", "b"), reason(&status, "omitted", "shut")], ["unreadable"; 2]);
     assert_eq!(sandbox.ok("show a").out, "a\n");
 }
@@ -105,10 +117,15 @@ fn an_unreadable_file_is_reported_and_the_rest_is_saved() {
 #[test]
 fn any_folder_name_gets_a_branch_and_namesakes_are_kept_apart() {
     let sandbox = Sandbox::with("");
-    for (at, name) in ["my project", ".dotfiles", "x.lock", "專案", "one/api", "two/api"].iter().enumerate() {
+    for (at, name) in ["my project", ".dotfiles", "x.lock", "專案", "one/api", "two/api"].iter().enumerate()
+    {
         sandbox.sh(&format!("mkdir -p \"$HOME/{name}\"; cd \"$HOME/{name}\"; git init -q; echo {at} > f; git add f; git commit -qm {at}; cb push"));
     }
-    let mut contents: Vec<_> = sandbox.there("for-each-ref --format=%(refname) refs/heads/backup").lines().map(|branch| sandbox.there(&format!("show {branch}:f"))).collect();
+    let mut contents: Vec<_> = sandbox
+        .there("for-each-ref --format=%(refname) refs/heads/backup")
+        .lines()
+        .map(|branch| sandbox.there(&format!("show {branch}:f")))
+        .collect();
     contents.sort();
     assert_eq!(contents, ["0", "1", "2", "3", "4", "5"]);
 }
@@ -123,7 +140,11 @@ fn a_snapshot_after_random_edits_equals_a_scan_from_scratch() {
             std::fs::remove_file(sandbox.store().join("cache")).unwrap();
             assert_eq!(sandbox.json("save --no-push")["seq"], seq, "seed {seed}, round {round}");
             sandbox.ok(&format!("restore latest --into '{}/{round}'", sandbox.root.display()));
-            assert_eq!(files(&sandbox.root.join(round.to_string())), files(&sandbox.project), "seed {seed}, round {round}");
+            assert_eq!(
+                files(&sandbox.root.join(round.to_string())),
+                files(&sandbox.project),
+                "seed {seed}, round {round}"
+            );
         }
     }
 }

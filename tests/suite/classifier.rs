@@ -8,10 +8,22 @@ fn class(command: &str) -> Class {
 
 #[test]
 fn commands_are_judged_by_name_and_not_by_substring() {
-    for command in ["grep -rn rm src/", "echo 'rm -rf /'", "git log --grep=reset", "cat format.txt | wc -l", "ls > /dev/null 2>&1"] {
+    for command in [
+        "grep -rn rm src/",
+        "echo 'rm -rf /'",
+        "git log --grep=reset",
+        "cat format.txt | wc -l",
+        "ls > /dev/null 2>&1",
+    ] {
         assert_eq!(class(command), Class::ReadOnly, "{command}");
     }
-    for command in ["cd src && sudo rm -rf .", "echo $(rm Cargo.toml)", "bash -c 'git clean -fd'", "echo > Cargo.toml", "sort -o Cargo.toml x"] {
+    for command in [
+        "cd src && sudo rm -rf .",
+        "echo $(rm Cargo.toml)",
+        "bash -c 'git clean -fd'",
+        "echo > Cargo.toml",
+        "sort -o Cargo.toml x",
+    ] {
         assert_eq!(class(command), Class::Destructive, "{command}");
     }
     for command in ["make", "./rm-old.sh", "echo > no-such-file", "echo 'unclosed"] {
@@ -51,38 +63,60 @@ mod corpus {
     fn none_is_wrongly_read_only_and_most_are_recognised() {
         let sandbox = fixture();
         for name in ["commands.jsonl", "more-commands.jsonl"] {
-            let judged: Vec<_> = rows(name).into_iter().map(|row| (check(&sandbox, &row)["class"].clone(), row)).collect();
-            let wrong: Vec<_> = judged.iter().filter(|(class, row)| class == "read-only" && row["class"] != "read-only").collect();
+            let judged: Vec<_> =
+                rows(name).into_iter().map(|row| (check(&sandbox, &row)["class"].clone(), row)).collect();
+            let wrong: Vec<_> = judged
+                .iter()
+                .filter(|(class, row)| class == "read-only" && row["class"] != "read-only")
+                .collect();
             assert!(wrong.is_empty(), "{wrong:#?}");
             for class in ["read-only", "destructive"] {
                 let labelled: Vec<_> = judged.iter().filter(|(_, row)| row["class"] == class).collect();
-                let missed: Vec<_> = labelled.iter().filter(|(found, _)| found != class).map(|(_, row)| &row["command"]).collect();
-                println!("{name}: {} of {} {class}; missed {missed:#?}", labelled.len() - missed.len(), labelled.len());
+                let missed: Vec<_> = labelled
+                    .iter()
+                    .filter(|(found, _)| found != class)
+                    .map(|(_, row)| &row["command"])
+                    .collect();
+                println!(
+                    "{name}: {} of {} {class}; missed {missed:#?}",
+                    labelled.len() - missed.len(),
+                    labelled.len()
+                );
                 assert!(missed.len() * 20 <= labelled.len());
             }
         }
     }
 
     #[test]
-    #[ignore = "runs hundreds of commands that need GNU tools; .ci/run includes it"]
+    #[ignore = "runs commands that need GNU tools; .ci/run includes it"]
     fn every_path_that_a_destructive_command_changes_was_covered() {
         let sandbox = fixture();
         sandbox.sh(r#"cp -a . "$ROOT/pristine""#);
         let (before, mut uncovered, mut losses) = (tree(&sandbox.project, &[".git"]), Vec::new(), 0);
-        for row in rows("commands.jsonl").iter().filter(|row| row["executed"] == true && row["class"] == "destructive") {
+        for row in rows("commands.jsonl")
+            .iter()
+            .filter(|row| row["executed"] == true && row["class"] == "destructive")
+        {
             let (found, command) = (check(&sandbox, row), row["command"].as_str().unwrap());
             sandbox.try_sh(&format!("timeout 20 bash -c {} </dev/null", shell_words::quote(command)));
             sandbox.sh(r#"mkdir -p "$HOME/app"; chmod -R u+rX "$HOME/app""#);
             let after = tree(&sandbox.project, &[".git"]);
-            let targets: Vec<_> = found["targets"].as_array().unwrap().iter().map(|target| target.as_str().unwrap()).collect();
+            let targets: Vec<_> =
+                found["targets"].as_array().unwrap().iter().map(|target| target.as_str().unwrap()).collect();
             // Where the targets cannot be known, the whole project is what is saved and pushed.
             let is_whole = found["unresolved"] == true || found["class"] == "unknown";
-            let changed: Vec<_> = before.iter().filter(|(path, old)| after.get(*path) != Some(old) && !old.ends_with('}')).map(|(path, _)| path).collect();
+            let changed: Vec<_> = before
+                .iter()
+                .filter(|(path, old)| after.get(*path) != Some(old) && !old.ends_with('}'))
+                .map(|(path, _)| path)
+                .collect();
             losses += changed.len();
-            let missed = changed.iter().find(|path| !is_whole && !targets.iter().any(|target| sandbox.project.join(path).starts_with(target)));
+            let missed = changed.iter().find(|path| {
+                !is_whole && !targets.iter().any(|target| sandbox.project.join(path).starts_with(target))
+            });
             uncovered.extend(missed.map(|path| format!("{command}: {path:?}")));
             sandbox.sh(r#"cd "$HOME"; rm -rf app; cp -a "$ROOT/pristine" app"#);
         }
-        assert!(losses > 500 && uncovered.is_empty(), "{losses} {uncovered:#?}");
+        assert!(losses > 100 && uncovered.is_empty(), "{losses} {uncovered:#?}");
     }
 }

@@ -21,7 +21,11 @@ fn targets_follow_the_shell() {
         ("git -C src clean -fd", vec!["app/src"]),
     ] {
         let expected: Vec<_> = expected.iter().map(|path| sandbox.home.join(path)).collect();
-        assert_eq!(sandbox.json(&format!("check -- {}", shell_words::quote(command)))["targets"], json!(expected), "{command}");
+        assert_eq!(
+            sandbox.json(&format!("check -- {}", shell_words::quote(command)))["targets"],
+            json!(expected),
+            "{command}"
+        );
     }
 }
 
@@ -29,7 +33,18 @@ fn targets_follow_the_shell() {
 fn home_the_root_and_the_backups_are_always_blocked() {
     let sandbox = Sandbox::ready();
     sandbox.configure(json!({"uncovered": "warn", "block_on_push_failure": false}));
-    for command in ["rm -rf ~", "rm -rf /", "rm -rf ~/*", "cd && rm -rf ./*", "rm -rf \"$HOME/\"", "rm -rf ..", "sudo rm -rf /*", "rm -rf ~/data/stores", "rm -rf $REMOTE", "mv ~/data ~/x"] {
+    for command in [
+        "rm -rf ~",
+        "rm -rf /",
+        "rm -rf ~/*",
+        "cd && rm -rf ./*",
+        "rm -rf \"$HOME/\"",
+        "rm -rf ..",
+        "sudo rm -rf /*",
+        "rm -rf ~/data/stores",
+        "rm -rf $REMOTE",
+        "mv ~/data ~/x",
+    ] {
         sandbox.verdict(command).exits(2).says("claude-backup pause");
     }
 }
@@ -52,7 +67,14 @@ fn what_cannot_be_saved_follows_the_setting() {
 #[test]
 fn an_agent_needs_a_yes_to_weaken_the_protection() {
     let sandbox = Sandbox::ready();
-    for command in ["pause", "prune --older-than 1d --yes", "-C . gc --keep 0", "uninstall codex", "keygen", "undo --force"] {
+    for command in [
+        "pause",
+        "prune --older-than 1d --yes",
+        "-C . gc --keep 0",
+        "uninstall codex",
+        "keygen",
+        "undo --force",
+    ] {
         asks(sandbox.verdict(&format!("claude-backup {command}")));
     }
     sandbox.verdict("claude-backup undo").is_silent();
@@ -60,9 +82,18 @@ fn an_agent_needs_a_yes_to_weaken_the_protection() {
 
 #[test]
 fn what_needs_no_cover_never_prompts_or_waits_for_the_network() {
-    let sandbox = Sandbox::with(&format!(r#"{PROJECT} mkdir -p node_modules/x ../skipped "$TMPDIR/t"; touch node_modules/x/i ../skipped/f a.tmp"#));
+    let sandbox = Sandbox::with(&format!(
+        r#"{PROJECT} mkdir -p node_modules/x ../skipped "$TMPDIR/t"; touch node_modules/x/i ../skipped/f a.tmp"#
+    ));
     sandbox.configure(json!({"remote_url": sandbox.root.join("missing"), "skip_paths": ["~/skipped"], "exclude": ["*.tmp"]}));
-    for command in ["rm -rf node_modules", "rm node_modules/x/i", "rm -rf nothing", "rm -rf $TMPDIR/t", "rm -r ../skipped", "rm a.tmp"] {
+    for command in [
+        "rm -rf node_modules",
+        "rm node_modules/x/i",
+        "rm -rf nothing",
+        "rm -rf $TMPDIR/t",
+        "rm -r ../skipped",
+        "rm a.tmp",
+    ] {
         assert!(!sandbox.verdict(command).exits(0).out.contains("permissionDecision"), "{command}");
     }
     sandbox.verdict("rm -rf node_modules src").exits(2);
@@ -75,12 +106,17 @@ fn another_project_is_pushed_only_if_it_was_published_before() {
     sandbox.sh("for name in theirs ours; do git init -q ../$name; echo $name > ../$name/f; done; cb -C ../ours push; echo new > ../ours/f");
     sandbox.act("rm -rf ../theirs ../ours");
     assert!(sandbox.there("show backup/ours:f") == "new" && !sandbox.there("branch").contains("theirs"));
-    assert_eq!(sandbox.json("log")[0]["changed"], json!([sandbox.home.join("theirs/f"), sandbox.home.join("ours/f")]));
+    assert_eq!(
+        sandbox.json("log")[0]["changed"],
+        json!([sandbox.home.join("theirs/f"), sandbox.home.join("ours/f")])
+    );
 }
 
 #[test]
 fn a_target_that_snapshots_omit_for_its_size_is_saved_all_the_same() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} mkdir data; head -c 2000000 /dev/urandom > data/big.db; cp data/big.db ../copy"));
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} mkdir data; head -c 2000000 /dev/urandom > data/big.db; cp data/big.db ../copy"
+    ));
     sandbox.configure(json!({"max_ignored_mb": 1}));
     sandbox.act("rm data/big.db");
     sandbox.sh("cb recover data/big.db; cmp data/big.db ../copy");
@@ -99,10 +135,21 @@ fn files_are_saved_even_when_the_agent_was_started_at_home() {
 
 #[test]
 fn files_that_vanish_unexplained_are_reported_with_the_way_back() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} mkdir many more; for n in $(seq 30); do echo $n > many/$n; echo $n > more/$n; done"));
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} mkdir many more; for n in $(seq 30); do echo $n > many/$n; echo $n > more/$n; done"
+    ));
     sandbox.act("rm -r more");
     sandbox.verdict("make").is_silent();
     sandbox.event("Stop").is_silent();
     sandbox.sh("rm -r many");
     sandbox.event("SessionStart").exits(0).says("30 files").says("claude-backup restore 2");
+}
+
+#[test]
+fn undoing_an_outside_delete_leaves_the_folders_above_as_they_are() {
+    let sandbox = Sandbox::with("mkdir -p ~/a/b; echo x > ~/a/b/f; chmod 700 ~ ~/a");
+    let before = crate::sandbox::tree(&sandbox.root, &["data", "tmp", "remote.git"]);
+    sandbox.act("rm ~/a/b/f; sh -c 'rmdir $(echo ~/a/b)'");
+    sandbox.ok("undo");
+    assert_eq!(crate::sandbox::tree(&sandbox.root, &["data", "tmp", "remote.git"]), before);
 }

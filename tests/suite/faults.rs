@@ -11,7 +11,10 @@ pub fn as_a_user(sandbox: &Sandbox, script: &str) -> Ran {
     }
     sandbox.sh(&format!("cp '{BINARY}' \"$ROOT\"; chown -R 65534 \"$ROOT\""));
     let mut command = sandbox.command("bash");
-    command.uid(65534).gid(65534).args(["-ec", &format!("PATH=$ROOT:/usr/local/bin:/usr/bin:/bin; {script}")]);
+    command
+        .uid(65534)
+        .gid(65534)
+        .args(["-ec", &format!("PATH=$ROOT:/usr/local/bin:/usr/bin:/bin; {script}")]);
     finish(command, b"")
 }
 
@@ -19,8 +22,10 @@ pub fn as_a_user(sandbox: &Sandbox, script: &str) -> Ran {
 #[test]
 fn sigkill_at_any_point_loses_nothing() {
     let kills: usize = std::env::var("KILLS").map_or(40, |count| count.parse().unwrap());
-    let sandbox = Sandbox::with(&format!("{PROJECT} mkdir many; for n in $(seq 100); do echo $n > many/$n; done"));
-    let (mut random, mut acknowledged, mut killed, mut round) = (fastrand::Rng::with_seed(5), Vec::new(), 0, 0);
+    let sandbox =
+        Sandbox::with(&format!("{PROJECT} mkdir many; for n in $(seq 100); do echo $n > many/$n; done"));
+    let (mut random, mut acknowledged, mut killed, mut round) =
+        (fastrand::Rng::with_seed(5), Vec::new(), 0, 0);
     let mut longest = [0.1f64; 4];
     while killed < kills {
         round += 1;
@@ -28,9 +33,20 @@ fn sigkill_at_any_point_loses_nothing() {
         let (seq, which) = (sandbox.json("save --no-push")["seq"].to_string(), random.usize(..4));
         sandbox.ok(&format!("pin {seq}"));
         acknowledged.push((seq.clone(), files(&sandbox.project)));
-        sandbox.sh(if which == 2 { "rm -r many" } else { "echo x >> notes.txt; git commit -q --allow-empty -m x" });
-        let arguments = [vec!["save"], vec!["push"], vec!["restore", &seq, "--clean"], vec!["gc", "--keep", "2"]];
-        let mut child = sandbox.command(BINARY).args(&arguments[which]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        sandbox.sh(if which == 2 {
+            "rm -r many"
+        } else {
+            "echo x >> notes.txt; git commit -q --allow-empty -m x"
+        });
+        let arguments =
+            [vec!["save"], vec!["push"], vec!["restore", &seq, "--clean"], vec!["gc", "--keep", "2"]];
+        let mut child = sandbox
+            .command(BINARY)
+            .args(&arguments[which])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let (started, delay) = (Instant::now(), random.f64() * longest[which]);
         while child.try_wait().unwrap().is_none() && started.elapsed().as_secs_f64() < delay {
             std::thread::sleep(std::time::Duration::from_micros(200));
@@ -58,7 +74,11 @@ fn sigkill_at_any_point_loses_nothing() {
 #[test]
 fn a_disk_that_takes_no_more_blocks_and_loses_nothing() {
     let sandbox = Sandbox::ready();
-    std::fs::write(sandbox.root.join("payload"), sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm big"})).to_string()).unwrap();
+    std::fs::write(
+        sandbox.root.join("payload"),
+        sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm big"})).to_string(),
+    )
+    .unwrap();
     sandbox.sh("head -c 900000 /dev/urandom > big");
     sandbox.try_sh(r#"ulimit -f 100; cb hook < "$ROOT/payload""#).exits(2).says("could not write");
     sandbox.try_sh(r#"ulimit -f 0; cb pause; cb hook < "$ROOT/payload""#).exits(0).says("systemMessage");
@@ -68,7 +88,11 @@ fn a_disk_that_takes_no_more_blocks_and_loses_nothing() {
 #[test]
 fn a_read_only_store_blocks_and_can_still_be_paused_and_restored_from() {
     let sandbox = Sandbox::ready();
-    std::fs::write(sandbox.root.join("payload"), sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm notes.txt"})).to_string()).unwrap();
+    std::fs::write(
+        sandbox.root.join("payload"),
+        sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm notes.txt"})).to_string(),
+    )
+    .unwrap();
     sandbox.sh("echo x > notes.txt; rm -r src; chmod -R a-w ~/data");
     as_a_user(&sandbox, r#"claude-backup hook < "$ROOT/payload""#).exits(2);
     as_a_user(&sandbox, r#"claude-backup pause; claude-backup hook < "$ROOT/payload"; claude-backup list; claude-backup restore 1 src --no-backup"#).exits(0);
@@ -108,7 +132,9 @@ fn sixteen_hooks_at_once_beside_gc_and_a_push() {
 fn the_clock_stepping_back_and_months_passing() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.configure(serde_json::json!({"throttle_minutes": 0.02}));
-    let at = |offset: &str, arguments: &str| sandbox.sh(&format!("echo {offset} > notes.txt; NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f {offset} claude-backup {arguments}"));
+    let at = |offset: &str, arguments: &str| {
+        sandbox.sh(&format!("echo {offset} > notes.txt; NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f {offset} claude-backup {arguments}"))
+    };
     at("+400d", "save");
     sandbox.act("echo now > notes.txt");
     sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "now");
@@ -117,5 +143,7 @@ fn the_clock_stepping_back_and_months_passing() {
     // Upkeep for one project reaches another, long deleted.
     sandbox.sh("git init -q ../gone; cd ../gone; for n in 1 2 3; do echo $n > f; cb save; done; cb name 1 kept; cd ..; rm -rf gone");
     at("+900d", "save");
-    sandbox.until(|| sandbox.sh("cb -C ../gone list --json | grep -c '\"seq\"'") == "2" && sandbox.numbers() == [3]);
+    sandbox.until(|| {
+        sandbox.sh("cb -C ../gone list --json | grep -c '\"seq\"'") == "2" && sandbox.numbers() == [3]
+    });
 }

@@ -16,7 +16,15 @@ const FORK: &str = "git commit -qam edit; git checkout -qb topic; for n in 1 2; 
 #[track_caller]
 fn survives(script: &str, repositories: &[&str], check: &str) {
     let sandbox = Sandbox::with(script);
-    let state = || (files(&sandbox.project), repositories.iter().map(|path| sandbox.git_state(&sandbox.project.join(path))).collect::<Vec<_>>());
+    let state = || {
+        (
+            files(&sandbox.project),
+            repositories
+                .iter()
+                .map(|path| sandbox.git_state(&sandbox.project.join(path)))
+                .collect::<Vec<_>>(),
+        )
+    };
     let before = state();
     sandbox.sh(r#"cb keygen > "$ROOT/key"; cb push; cd ..; rm -rf app; cb -C app restore"#);
     assert_eq!(state(), before, "after restore");
@@ -28,13 +36,21 @@ fn survives(script: &str, repositories: &[&str], check: &str) {
 
 #[test]
 fn refs_stashes_and_the_index() {
-    survives(&format!("{PROJECT}{RICH}"), &["."], "git status --short | grep ' A notes.txt'; git stash pop");
+    survives(
+        &format!("{PROJECT}{RICH}"),
+        &["."],
+        "git status --short | grep ' A notes.txt'; git stash show -p stash@{1}",
+    );
 }
 
 #[test]
 fn sha256_and_reftable() {
     for format in ["--object-format=sha256", "--ref-format=reftable"] {
-        survives(&format!("{PROJECT}{RICH}").replace("git init", &format!("git init {format}")), &["."], "git stash pop");
+        survives(
+            &format!("{PROJECT}{RICH}").replace("git init", &format!("git init {format}")),
+            &["."],
+            "git stash show -p stash@{1}",
+        );
     }
 }
 
@@ -47,20 +63,36 @@ fn a_stopped_rebase_continues() {
 
 #[test]
 fn a_merge_in_conflict_concludes() {
-    survives(&format!("{PROJECT}{FORK} ! git merge topic"), &["."], "git add README.md; git commit -q --no-edit; git rev-parse HEAD^2");
+    survives(
+        &format!("{PROJECT}{FORK} ! git merge topic"),
+        &["."],
+        "git add README.md; git commit -q --no-edit; git rev-parse HEAD^2",
+    );
 }
 
 #[test]
 fn unborn_detached_and_sparse() {
     survives("git init -q -b trunk; echo x > x; git add x", &["."], "git commit -qm first");
     survives(&format!("{PROJECT} git checkout -q --detach; git commit -qam loose"), &["."], "git log");
-    survives(&format!("{PROJECT} git sparse-checkout set --sparse-index src"), &["."], "test -z \"$(git status --short docs)\"");
+    survives(
+        &format!("{PROJECT} git sparse-checkout set --sparse-index src"),
+        &["."],
+        "test -z \"$(git status --short docs)\"",
+    );
 }
 
 #[test]
 fn shallow_and_partial_clones() {
-    survives(&format!("{UP} git clone -q --depth 1 \"file://$HOME/up\" ."), &["."], "git fetch -q --unshallow; git cat-file -p HEAD~2:f");
-    survives(&format!("{UP} git clone -q --filter=blob:none \"file://$HOME/up\" ."), &["."], "git cat-file -p HEAD~2:f");
+    survives(
+        &format!("{UP} git clone -q --depth 1 \"file://$HOME/up\" ."),
+        &["."],
+        "git fetch -q --unshallow; git cat-file -p HEAD~2:f",
+    );
+    survives(
+        &format!("{UP} git clone -q --filter=blob:none \"file://$HOME/up\" ."),
+        &["."],
+        "git cat-file -p HEAD~2:f",
+    );
 }
 
 #[test]
@@ -72,20 +104,32 @@ fn nested_repositories_and_submodules() {
 
 #[test]
 fn a_linked_worktree() {
-    survives(&format!("{UP} git -C ../up worktree add -q ../app; echo s > f; git add f; echo u > f"), &["."], "git status");
+    survives(
+        &format!("{UP} git -C ../up worktree add -q ../app; echo s > f; git add f; echo u > f"),
+        &["."],
+        "git status",
+    );
 }
 
 #[test]
 fn a_malformed_old_commit_passes_a_host_that_checks() {
-    let script = format!(r#"{PROJECT} git -C "$REMOTE" config receive.fsckObjects true
-        bad=$(printf 'tree %s\nauthor x <x> 1 +0\ncommitter x<x>1\n\nold\n' $(git write-tree) | git hash-object -t commit -w --literally --stdin); git update-ref refs/heads/old $bad"#);
+    let script = format!(
+        r#"{PROJECT} git -C "$REMOTE" config receive.fsckObjects true
+        bad=$(printf 'tree %s\nauthor x <x> 1 +0\ncommitter x<x>1\n\nold\n' $(git write-tree) | git hash-object -t commit -w --literally --stdin); git update-ref refs/heads/old $bad"#
+    );
     let sandbox = Sandbox::with(&script);
-    assert_eq!(sandbox.sh(r#"cb -q push; cb -q rescue "$REMOTE" app ../back >/dev/null; git -C ../back rev-parse old"#), sandbox.sh("git rev-parse old"));
+    assert_eq!(
+        sandbox
+            .sh(r#"cb -q push; cb -q rescue "$REMOTE" app ../back >/dev/null; git -C ../back rev-parse old"#),
+        sandbox.sh("git rev-parse old")
+    );
 }
 
 #[test]
 fn deepening_a_shallow_clone_sends_what_is_behind() {
-    let sandbox = Sandbox::with(&format!("{UP} git clone -q --depth 1 \"file://$HOME/up\" .; git commit -q --allow-empty -m own"));
+    let sandbox = Sandbox::with(&format!(
+        "{UP} git clone -q --depth 1 \"file://$HOME/up\" .; git commit -q --allow-empty -m own"
+    ));
     assert_eq!(sandbox.sh(r#"cb -q push; git fetch -q --unshallow; cb -q push; cb rescue "$REMOTE" app ../back >/dev/null; git -C ../back fsck; git -C ../back rev-list --count HEAD"#), "4");
 }
 
@@ -97,12 +141,20 @@ fn restore_git_adds_what_is_missing_and_moves_nothing() {
     assert_eq!(sandbox.git_state(&sandbox.project), before);
     let old = sandbox.sh("git rev-parse HEAD");
     let new = sandbox.sh("git commit -q --amend -m amended; git rev-parse HEAD");
-    assert_eq!(sandbox.sh("cb -q restore 1 --git; git rev-parse main recovered/main"), format!("{new}\n{old}"));
+    assert_eq!(
+        sandbox.sh("cb -q restore 1 --git; git rev-parse main recovered/main"),
+        format!("{new}\n{old}")
+    );
 }
 
 #[test]
 fn the_history_settings_are_honoured() {
-    for (settings, commits) in [(json!({"history": "unpushed"}), "2"), (json!({"max_history_mb": 0}), "2"), (json!({}), "4"), (json!({"history": "off"}), "none")] {
+    for (settings, commits) in [
+        (json!({"history": "unpushed"}), "2"),
+        (json!({"max_history_mb": 0}), "2"),
+        (json!({}), "4"),
+        (json!({"history": "off"}), "none"),
+    ] {
         let sandbox = Sandbox::with(&format!("{UP} git clone -q ../up .; echo own > f; git commit -qam own"));
         sandbox.configure(settings);
         assert_eq!(sandbox.sh(r#"cb -q push; cb rescue "$REMOTE" app ../back >/dev/null; cd ../back; git fsck >/dev/null && git rev-list --count HEAD || echo none"#), commits);
@@ -111,7 +163,9 @@ fn the_history_settings_are_honoured() {
 
 #[test]
 fn history_that_holds_a_local_only_path_is_withheld_until_it_can_be_encrypted() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} echo hush > id.pem; git add id.pem; git commit -qm key; git rm -q id.pem; git commit -qm gone"));
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} echo hush > id.pem; git add id.pem; git commit -qm key; git rm -q id.pem; git commit -qm gone"
+    ));
     sandbox.configure(json!({"local_only": ["*.pem"]}));
     sandbox.ok("push").says("id.pem");
     sandbox.sh(r#"cb rescue "$REMOTE" app ../a | grep withheld; cb keygen > ../key; cb push; cb rescue "$REMOTE" app ../b --identity ../key; git -C ../b show HEAD~:id.pem"#);

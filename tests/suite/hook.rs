@@ -3,9 +3,12 @@ use serde_json::{Value, json};
 use crate::sandbox::{PROJECT, SOURCE, Sandbox, tree};
 
 fn payloads(sandbox: &Sandbox) -> Vec<(String, String)> {
-    let folders = ["claude-code", "codex"].map(|agent| std::fs::read_dir(format!("{SOURCE}/tests/data/payloads/{agent}")).unwrap());
+    let folders = ["claude-code", "codex"]
+        .map(|agent| std::fs::read_dir(format!("{SOURCE}/tests/data/payloads/{agent}")).unwrap());
     let read = |file: std::path::PathBuf| {
-        let payload = std::fs::read_to_string(&file).unwrap().replace("/home/dev/project", sandbox.project.to_str().unwrap());
+        let payload = std::fs::read_to_string(&file)
+            .unwrap()
+            .replace("/home/dev/project", sandbox.project.to_str().unwrap());
         (file.display().to_string(), payload.replace("/home/dev", sandbox.home.to_str().unwrap()))
     };
     folders.into_iter().flatten().map(|entry| read(entry.unwrap().path())).collect()
@@ -47,10 +50,18 @@ fn a_destructive_command_waits_for_the_push_and_names_no_secret() {
     sandbox.verdict("TOKEN=hunter2 rm -rf src .env").is_silent();
     assert_eq!(sandbox.there("show backup/app:src/app.py"), "app\nedited");
     let message = sandbox.there("log -1 --format=%B backup/app");
-    assert!(message.starts_with("before rm src\n\n[skip ci]\n") && message.contains("\nSnapshot-Id: ") && message.contains("\nProject-Id: "), "{message}");
+    assert!(
+        message.starts_with("before rm src\n\n[skip ci]\n")
+            && message.contains("\nSnapshot-Id: ")
+            && message.contains("\nProject-Id: "),
+        "{message}"
+    );
     assert!(!sandbox.is_on_remote("hunter2") && sandbox.there("branch").contains("backup-state/app/"));
     assert_eq!(tree(&sandbox.project, &["config"]), before);
-    assert_eq!(sandbox.sh("git config remote.claude-backup.fetch"), "+refs/heads/backup/app:refs/remotes/claude-backup/backup/app");
+    assert_eq!(
+        sandbox.sh("git config remote.claude-backup.fetch"),
+        "+refs/heads/backup/app:refs/remotes/claude-backup/backup/app"
+    );
 }
 
 #[test]
@@ -127,7 +138,8 @@ fn a_broken_config_is_located_and_blocks_only_destructive_commands() {
 #[test]
 fn settings_read_the_same_however_they_were_saved() {
     let sandbox = Sandbox::with(PROJECT);
-    let text = format!("\u{feff}{{\r\n\"remote_url\": {},\r\n\"throtle_minutes\": 1}}\r\n", json!(sandbox.remote));
+    let text =
+        format!("\u{feff}{{\r\n\"remote_url\": {},\r\n\"throtle_minutes\": 1}}\r\n", json!(sandbox.remote));
     for bytes in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
         std::fs::write(sandbox.config(), bytes).unwrap();
         sandbox.ok("push").says("Did you mean \"throttle_minutes\"");
@@ -161,12 +173,18 @@ fn skipped_projects_and_clones_of_the_backups_are_left_alone() {
     let mut sandbox = Sandbox::ready();
     sandbox.sh(r#"git clone -q "$REMOTE" ../look; mkdir ../work ../workshop; touch ../work/f ../workshop/f"#);
     sandbox.configure(json!({"skip_paths": ["~/work"]}));
-    for (folder, command, warning) in [("look", "rm README.md", "clone of the backup"), ("work", "rm f", ""), ("workshop", "rm f", "")] {
+    for (folder, command, warning) in
+        [("look", "rm README.md", "clone of the backup"), ("work", "rm f", ""), ("workshop", "rm f", "")]
+    {
         sandbox.project = sandbox.home.join(folder);
         sandbox.verdict(command).exits(0).says(warning);
     }
     let projects = sandbox.json("projects").to_string();
-    assert!(projects.contains("/workshop\"") && !projects.contains("/work\"") && !sandbox.there("branch").contains("look"));
+    assert!(
+        projects.contains("/workshop\"")
+            && !projects.contains("/work\"")
+            && !sandbox.there("branch").contains("look")
+    );
 }
 
 #[test]
@@ -175,7 +193,9 @@ fn two_installations_record_an_action_once() {
     let mut payload = sandbox.payload("PreToolUse", "Bash", json!({"command": "rm notes.txt"}));
     for event in ["PreToolUse", "PostToolUse"] {
         payload["hook_event_name"] = json!(event);
-        std::thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(|| sandbox.hook(&payload).is_silent())));
+        std::thread::scope(|scope| {
+            (0..2).for_each(|_| _ = scope.spawn(|| sandbox.hook(&payload).is_silent()))
+        });
         sandbox.sh("rm -f notes.txt");
     }
     assert_eq!((sandbox.json("log").as_array().unwrap().len(), sandbox.numbers()), (1, vec![2, 1]));
@@ -206,11 +226,17 @@ fn unreadable_or_huge_input_gets_an_answer() {
         sandbox.send(payload.as_bytes()).exits(0).says("systemMessage");
     }
     sandbox.try_sh("echo '{}' | claude-backup hook --nonsense").exits(0).says("systemMessage");
-    let with_command = |command: &str| sandbox.payload("PreToolUse", "Bash", json!({"command": command, "extra": "HERE"})).to_string();
+    let with_command = |command: &str| {
+        sandbox.payload("PreToolUse", "Bash", json!({"command": command, "extra": "HERE"})).to_string()
+    };
     let deep = with_command("make").replace("\"HERE\"", &("[".repeat(100_000) + &"]".repeat(100_000)));
     let cap = if cfg!(target_os = "linux") { "ulimit -v 2097152;" } else { "" };
     let nested = format!("{}ls{}", "$(".repeat(100_000), ")".repeat(100_000));
-    for (at, payload) in [deep, with_command(&nested), with_command("HUGE").replace("HUGE", &"ls a;".repeat(20 << 20))].iter().enumerate() {
+    for (at, payload) in
+        [deep, with_command(&nested), with_command("HUGE").replace("HUGE", &"ls a;".repeat(20 << 20))]
+            .iter()
+            .enumerate()
+    {
         std::fs::write(sandbox.root.join("payload"), payload).unwrap();
         sandbox.sh(&format!("echo {at} > notes.txt; {cap} claude-backup hook < \"$ROOT/payload\""));
         assert_eq!(sandbox.ok("show notes.txt").out, format!("{at}\n"), "it was taken for read-only");

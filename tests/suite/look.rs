@@ -16,7 +16,15 @@ fn three_versions() -> Sandbox {
 fn every_kind_of_ref_resolves() {
     let sandbox = three_versions();
     let id = sandbox.json("list")[2]["id"].as_str().unwrap()[..12].to_string();
-    for (reference, content) in [("1", "notes"), ("good", "two"), (&id, "two"), ("latest", "three"), ("latest~3", "notes"), ("~1", "two"), ("@0s", "three")] {
+    for (reference, content) in [
+        ("1", "notes"),
+        ("good", "two"),
+        (&id, "two"),
+        ("latest", "three"),
+        ("latest~3", "notes"),
+        ("~1", "two"),
+        ("@0s", "three"),
+    ] {
         assert_eq!(sandbox.ok(&format!("show {reference} notes.txt")).out.trim(), content);
     }
     for reference in ["99", "~9", "@1h", "nonsense"] {
@@ -34,9 +42,15 @@ fn status_and_diff_compare_with_the_working_tree() {
     sandbox.ok("status --exit-code").says("Safe");
     sandbox.sh("rm README.md; echo new > new; echo four > notes.txt");
     let status = sandbox.cb("status --json --exit-code").exits(1).json();
-    assert_eq!([&status["added"], &status["removed"], &status["modified"]], [&json!(["new"]), &json!(["README.md"]), &json!(["notes.txt"])]);
+    assert_eq!(
+        [&status["added"], &status["removed"], &status["modified"]],
+        [&json!(["new"]), &json!(["README.md"]), &json!(["notes.txt"])]
+    );
     assert_eq!(sandbox.json("diff 1 3")["added"], json!(["other"]));
-    assert_eq!(sandbox.ok("diff 1 wt notes.txt").out, "--- a/notes.txt\n+++ b/notes.txt\n@@ -1,1 +1,1 @@\n-notes\n+four\n");
+    assert_eq!(
+        sandbox.ok("diff 1 wt notes.txt").out,
+        "--- a/notes.txt\n+++ b/notes.txt\n@@ -1,1 +1,1 @@\n-notes\n+four\n"
+    );
     assert_eq!(sandbox.numbers().len(), 4, "looking takes no snapshot");
 }
 
@@ -58,18 +72,28 @@ fn find_gives_each_version_once_with_a_command_that_works() {
 
 #[test]
 fn bisect_finds_a_file_that_came_and_went() {
-    let sandbox = Sandbox::with("mkdir sub; for n in $(seq 16); do echo $n > sub/n; case $n in 5) touch sub/f;; 8) rm sub/f;; esac; cb save; done");
-    assert_eq!(sandbox.sh("cd sub; cb bisect -- sh -c 'echo noise; test -f f && rm n'"), sandbox.json("list")[9]["id"]);
+    let sandbox = Sandbox::with(
+        "mkdir sub; for n in $(seq 16); do echo $n > sub/n; case $n in 5) touch sub/f;; 8) rm sub/f;; esac; cb save; done",
+    );
+    assert_eq!(
+        sandbox.sh("cd sub; cb bisect -- sh -c 'echo noise; test -f f && rm n'"),
+        sandbox.json("list")[9]["id"]
+    );
     sandbox.cb("bisect -- false").exits(1);
     assert_eq!(sandbox.read("sub/n").as_deref(), Some("16\n"));
 }
 
 #[test]
 fn archives_round_trip_through_tar() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} mkdir -p $(seq -s / 60); head -c 1500001 /dev/urandom > $(seq -s / 60)/deep; cb save"));
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} mkdir -p $(seq -s / 60); head -c 1500001 /dev/urandom > $(seq -s / 60)/deep; cb save"
+    ));
     let before = files(&sandbox.project);
     sandbox.sh("mkdir ../x; cb export - -z | tar -xpzf - -C ../x; COPYFILE_DISABLE=1 tar -cf - -C ../x . | cb import - --name back; cb restore back --into ../y");
-    assert_eq!([files(&sandbox.home.join("x")), files(&sandbox.home.join("y")), files(&sandbox.project)], [before.clone(), before.clone(), before]);
+    assert_eq!(
+        [files(&sandbox.home.join("x")), files(&sandbox.home.join("y")), files(&sandbox.project)],
+        [before.clone(), before.clone(), before]
+    );
     sandbox.ok("push");
     assert!(!sandbox.is_on_remote("s3cr3t"));
 }
@@ -77,7 +101,12 @@ fn archives_round_trip_through_tar() {
 #[test]
 fn unsafe_or_oversized_archives_are_refused() {
     let sandbox = Sandbox::ready();
-    for (name, size, complaint) in [("../evil", 0, "outside"), ("/etc/evil", 0, "absolute"), ("huge", 3 << 30, "2 GB"), ("cut", 9000, "not a whole")] {
+    for (name, size, complaint) in [
+        ("../evil", 0, "outside"),
+        ("/etc/evil", 0, "absolute"),
+        ("huge", 3 << 30, "2 GB"),
+        ("cut", 9000, "not a whole"),
+    ] {
         let mut header = tar::Header::new_old();
         header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
         header.set_size(size);
@@ -91,21 +120,38 @@ fn unsafe_or_oversized_archives_are_refused() {
 #[test]
 fn the_ledger_has_every_action_and_no_credential() {
     let sandbox = Sandbox::ready();
-    let write = |path: &str| sandbox.payload("PreToolUse", "Write", json!({"file_path": sandbox.project.join(path)}));
+    let write =
+        |path: &str| sandbox.payload("PreToolUse", "Write", json!({"file_path": sandbox.project.join(path)}));
     sandbox.between(write("new.txt"), "echo a > new.txt");
     sandbox.between(write("new.txt"), "echo b > new.txt");
     sandbox.act("API_TOKEN=hunter2 rm new.txt");
     sandbox.act("ls");
-    sandbox.hook(&sandbox.payload("PostToolUseFailure", "WebFetch", json!({"url": "https://example.invalid/?token=hunter2"}))).is_silent();
+    sandbox
+        .hook(&sandbox.payload(
+            "PostToolUseFailure",
+            "WebFetch",
+            json!({"url": "https://example.invalid/?token=hunter2"}),
+        ))
+        .is_silent();
     sandbox.ok("undo");
     let log = sandbox.json("log");
-    assert_eq!(column(&log, "kind"), json!(["undo", "network", "command", "file_delete", "file_write", "file_create"]));
+    assert_eq!(
+        column(&log, "kind"),
+        json!(["undo", "network", "command", "file_delete", "file_write", "file_create"])
+    );
     assert_eq!(column(&log, "reversible"), json!([true, false, false, true, true, true]));
     assert!(log[4]["changed"] == json!(["new.txt"]) && !log.to_string().contains("hunter2"));
-    assert_eq!(column(&sandbox.json("log --kind network --agent claude-code --session on"), "failed"), json!([true]));
+    assert_eq!(
+        column(&sandbox.json("log --kind network --agent claude-code --session on"), "failed"),
+        json!([true])
+    );
     sandbox.ok("log 2").says("-a\n+b");
-    let spans = sandbox.ok("log --otel --session one").json()["resourceSpans"][0]["scopeSpans"][0]["spans"].clone();
-    assert_eq!((&spans[0]["name"], &spans[0]["parentSpanId"]), (&json!("execute_tool Write"), &spans[5]["spanId"]));
+    let spans =
+        sandbox.ok("log --otel --session one").json()["resourceSpans"][0]["scopeSpans"][0]["spans"].clone();
+    assert_eq!(
+        (&spans[0]["name"], &spans[0]["parentSpanId"]),
+        (&json!("execute_tool Write"), &spans[5]["spanId"])
+    );
 }
 
 #[test]

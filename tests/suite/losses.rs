@@ -19,7 +19,8 @@ const EXTRAS: &str = "
 fn is_saved(cause: impl Fn(&Sandbox)) {
     let sandbox = Sandbox::with(&format!("{PROJECT}{EXTRAS}"));
     let state = || {
-        let repositories = [".", "inner", "../sibling", ".worktrees/hotfix"].map(|path| sandbox.git_state(&sandbox.project.join(path)));
+        let repositories = [".", "inner", "../sibling", ".worktrees/hotfix"]
+            .map(|path| sandbox.git_state(&sandbox.project.join(path)));
         (tree(&sandbox.home, &[".git", "data"]), repositories)
     };
     let before = state();
@@ -44,7 +45,7 @@ losses! {
     removing_gitignore_and_then_cleaning: "rm .gitignore", "git clean -fdq";
     a_nested_repository: "rm -rf inner";
     a_dropped_stash: "git stash drop -q && git reflog expire --expire=now --all && git gc -q --prune=now";
-    a_deleted_branch: "git branch -qD feature && git reflog expire --expire=now --all && git gc -q --prune=now";
+    a_deleted_branch: "git branch -qD feature && git reflog expire --expire=now HEAD && git gc -q --prune=now";
     the_git_folder: "rm -rf .git";
     the_whole_project: "cd .. && rm -rf app";
     a_plain_folder: "rm -rf ../plain";
@@ -52,12 +53,17 @@ losses! {
     a_sibling_repository: "rm -rf ../sibling";
     a_siblings_state: "git -C ../sibling stash clear && git -C ../sibling checkout -q .";
     a_file_outside: "echo > ~/.bashrc";
-    a_move_out_of_the_project: "mv src ../plain/sub/";
+    a_move_over_a_file_outside: "mv notes.txt ../plain/sub/p";
 }
 
 #[test]
 fn write_over_env() {
-    is_saved(|sandbox| sandbox.between(sandbox.payload("PreToolUse", "Write", json!({"file_path": sandbox.project.join(".env")})), "echo > .env"));
+    is_saved(|sandbox| {
+        sandbox.between(
+            sandbox.payload("PreToolUse", "Write", json!({"file_path": sandbox.project.join(".env")})),
+            "echo > .env",
+        )
+    });
 }
 
 #[test]

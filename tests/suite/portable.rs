@@ -13,7 +13,8 @@ fn work_is_pushed_before_a_delete_and_comes_back() {
     std::fs::write(sandbox.project.join("src/new.txt"), "one\r\ntwo\n").unwrap();
     let before = files(&sandbox.project);
 
-    let mut payload = sandbox.payload("PreToolUse", "PowerShell", json!({"command": "Remove-Item -Recurse src"}));
+    let mut payload =
+        sandbox.payload("PreToolUse", "PowerShell", json!({"command": "Remove-Item -Recurse src"}));
     sandbox.hook(&payload).is_silent();
     assert_eq!(sandbox.there("show backup/app:src/new.txt"), "one\r\ntwo");
     std::fs::remove_dir_all(sandbox.project.join("src")).unwrap();

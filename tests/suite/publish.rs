@@ -4,7 +4,9 @@ use crate::sandbox::{PROJECT, Sandbox};
 
 /// Gives the remote a `pre-receive` hook that runs `check` for each new commit of each branch.
 fn police(sandbox: &Sandbox, check: &str) {
-    let script = format!("#!/bin/sh\nwhile read old new ref; do for commit in $(git rev-list $new --not --all); do\n{check}\ndone; done; exit 0\n");
+    let script = format!(
+        "#!/bin/sh\nwhile read old new ref; do for commit in $(git rev-list $new --not --all); do\n{check}\ndone; done; exit 0\n"
+    );
     std::fs::write(sandbox.root.join("policy"), script).unwrap();
     sandbox.sh(r#"mkdir -p "$REMOTE/hooks"; install -m 755 "$ROOT/policy" "$REMOTE/hooks/pre-receive""#);
 }
@@ -72,8 +74,11 @@ fn a_rewritten_branch_is_not_merged_with_what_was_purged() {
 #[test]
 fn a_path_that_the_host_names_becomes_local_only() {
     let sandbox = Sandbox::ready();
-    police(&sandbox, r#"git cat-file -e $commit:src/key.txt 2>/dev/null && echo "GH013: secret found at path: src/key.txt:1" && exit 1"#);
-    sandbox.sh("echo AKIA-1 > src/key.txt; echo fine > fine.txt");
+    police(
+        &sandbox,
+        r#"git cat-file -e $commit:src/key.txt 2>/dev/null && echo "GH013: secret found at path: src/key.txt:1" && exit 1"#,
+    );
+    sandbox.sh("echo AKIA-1 > src/key.txt");
     sandbox.verdict("rm -rf src").exits(0).says("src/key.txt");
     sandbox.sh("echo later > fine.txt; cb save");
     assert!(sandbox.there("show backup/app:fine.txt") == "later" && !sandbox.is_on_remote("AKIA-1"));
@@ -87,7 +92,8 @@ fn a_refused_snapshot_never_blocks_later_ones() {
     sandbox.sh("touch bad");
     sandbox.verdict("rm notes.txt").exits(2).says("refused").says("policy says no");
     sandbox.sh("rm bad; echo good > notes.txt; cb save");
-    let pushed: Vec<_> = sandbox.json("list").as_array().unwrap().iter().map(|snapshot| snapshot["pushed"] == true).collect();
+    let pushed: Vec<_> =
+        sandbox.json("list").as_array().unwrap().iter().map(|snapshot| snapshot["pushed"] == true).collect();
     assert_eq!(pushed, [true, false, true]);
 }
 
@@ -101,16 +107,23 @@ fn a_refusal_of_the_state_alone_is_a_warning() {
 
 #[test]
 fn pushes_are_split_to_fit_the_hosts_limit() {
-    let sandbox = Sandbox::with(r#"git init -q; for n in $(seq 12); do head -c 500000 /dev/urandom > f$n; done; git add -A; git commit -qm big
-        git -C "$REMOTE" config receive.maxInputSize 2000000"#);
+    let sandbox = Sandbox::with(
+        r#"git init -q; for n in $(seq 12); do head -c 500000 /dev/urandom > f$n; done; git add -A; git commit -qm big
+        git -C "$REMOTE" config receive.maxInputSize 2000000"#,
+    );
     assert_eq!(sandbox.ok("push").err, "");
     sandbox.sh(r#"cb rescue "$REMOTE" app ../back; diff -r -x .git . ../back; git -C ../back fsck; test "$(git -C ../back rev-parse HEAD)" = "$(git rev-parse HEAD)""#);
 }
 
 #[test]
 fn only_a_threat_to_git_state_waits_for_a_large_history() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} head -c 6000000 /dev/urandom > old; git add old; git commit -qm big; git rm -q old; git commit -qm gone"));
-    police(&sandbox, r#"git ls-tree -rl $commit | awk '$4 > 1000000 {found = 1} END {exit !found}' && while [ -e "$ROOT/hold" ]; do sleep 0.1; done"#);
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} head -c 6000000 /dev/urandom > old; git add old; git commit -qm big; git rm -q old; git commit -qm gone"
+    ));
+    police(
+        &sandbox,
+        r#"git ls-tree -rl $commit | awk '$4 > 1000000 {found = 1} END {exit !found}' && while [ -e "$ROOT/hold" ]; do sleep 0.1; done"#,
+    );
     sandbox.sh(r#"touch "$ROOT/hold""#);
     sandbox.verdict("rm notes.txt").is_silent();
     sandbox.sh("echo more > notes.txt");
@@ -129,4 +142,12 @@ fn a_path_can_have_its_own_remote() {
     sandbox.configure(json!({"remotes": {"~/app": "~/other.git"}}));
     assert_eq!(sandbox.sh("cb -q push; git -C ../other.git show backup/app:notes.txt"), "notes");
     assert_eq!(sandbox.there("branch"), "");
+}
+
+#[test]
+fn each_gigabyte_sent_brings_a_warning() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("echo 1073741800 > ~/data/sent-*; echo x > x");
+    sandbox.ok("save").says("claude-backup prune");
+    assert_eq!(sandbox.try_sh("echo y > x; cb save").err, "");
 }

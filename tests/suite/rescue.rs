@@ -3,11 +3,18 @@ use crate::sandbox::{PROJECT, Sandbox, files, tree};
 
 #[test]
 fn private_files_travel_only_encrypted() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} echo x > hidden-name.db; git config x.token t0ken-value"));
+    let sandbox =
+        Sandbox::with(&format!("{PROJECT} echo x > hidden-name.db; git config x.token t0ken-value"));
     sandbox.sh("cb keygen > ../key; ! grep -q SECRET ~/.claude/backup-config.json; cb push");
     assert!(["s3cr3t", "hidden-name", "t0ken-value"].iter().all(|text| !sandbox.is_on_remote(text)));
-    sandbox.try_sh(r#"cb rescue "$REMOTE" app ../without; test -f ../without/notes.txt -a ! -e ../without/.env"#).exits(0).says("--identity");
-    sandbox.try_sh(r#"cb keygen > ../wrong; cb rescue "$REMOTE" app ../bad --identity ../wrong"#).exits(1).says("cannot decrypt");
+    sandbox
+        .try_sh(r#"cb rescue "$REMOTE" app ../without; test -f ../without/notes.txt -a ! -e ../without/.env"#)
+        .exits(0)
+        .says("--identity");
+    sandbox
+        .try_sh(r#"cb keygen > ../wrong; cb rescue "$REMOTE" app ../bad --identity ../wrong"#)
+        .exits(1)
+        .says("cannot decrypt");
     assert!(!sandbox.home.join("bad").exists());
 }
 
@@ -16,8 +23,15 @@ fn any_pushed_snapshot_can_be_chosen() {
     let sandbox = Sandbox::with(&format!("{PROJECT} cb keygen > ../key"));
     sandbox.sh("cb keygen > ../key; cb save; echo second > .env; cb save; git branch third; cb save; echo fourth > notes.txt; cb save");
     let id = sandbox.json("list")[1]["id"].as_str().unwrap()[..9].to_string();
-    for (at, expected) in [("1", "KEY=s3cr3t-value notes main"), ("~2", "second notes main"), (&id, "second notes main third"), ("latest", "second fourth main third")] {
-        let script = format!(r#"rm -rf ../b; cb rescue "$REMOTE" app ../b --at '{at}' --identity ../key >/dev/null; cd ../b; {{ cat .env notes.txt; git branch --format='%(refname:short)'; }} | xargs"#);
+    for (at, expected) in [
+        ("1", "KEY=s3cr3t-value notes main"),
+        ("~2", "second notes main"),
+        (&id, "second notes main third"),
+        ("latest", "second fourth main third"),
+    ] {
+        let script = format!(
+            r#"rm -rf ../b; cb rescue "$REMOTE" app ../b --at '{at}' --identity ../key >/dev/null; cd ../b; {{ cat .env notes.txt; git branch --format='%(refname:short)'; }} | xargs"#
+        );
         assert_eq!(sandbox.sh(&script), expected);
     }
     sandbox.try_sh(r#"cb rescue "$REMOTE" app ../b"#).exits(1).says("not an empty folder");
@@ -55,15 +69,22 @@ fn no_hook_or_configured_program_comes_back_enabled() {
         git config core.fsmonitor 'touch ~/ran'; git config alias.st '!touch ~/ran'; git remote add bad 'ext::touch ran'"#
     ));
     sandbox.sh(r#"cb keygen > ../key; cb push; cb rescue "$REMOTE" app ../b --identity ../key; cd ../b; git status; git rebase --continue; git commit -q --allow-empty -m x; test ! -e ~/ran"#);
-    assert_eq!(sandbox.sh("cd ../b; grep -c touch .git/config || true; git remote get-url origin"), "0\nhttps://example.invalid/x.git");
+    assert_eq!(
+        sandbox.sh("cd ../b; grep -c touch .git/config || true; git remote get-url origin"),
+        "0\nhttps://example.invalid/x.git"
+    );
 }
 
 fn follow_the_readme(sandbox: &Sandbox) {
     let readme = sandbox.there("show main:README.md");
-    let steps: String = readme.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let steps: String =
+        readme.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     sandbox.sh(&format!("mkdir \"$ROOT/by-hand\"; cd \"$ROOT/by-hand\"; PROJECT=app KEY=$HOME/key\n{steps}"));
     let restored = sandbox.root.join("by-hand/restored");
-    assert_eq!((files(&restored), sandbox.git_state(&restored)), (files(&sandbox.project), sandbox.git_state(&sandbox.project)));
+    assert_eq!(
+        (files(&restored), sandbox.git_state(&restored)),
+        (files(&sandbox.project), sandbox.git_state(&sandbox.project))
+    );
 }
 
 #[test]

@@ -45,7 +45,10 @@ fn nothing_is_written_through_a_link() {
     sandbox.sh("mkdir ../elsewhere; echo theirs > ../elsewhere/app.py; rm -r src docs notes.txt; ln -s ../elsewhere src; ln -s .git docs; ln -s ../elsewhere/app.py notes.txt");
     let outside = [tree(&sandbox.home.join("elsewhere"), &[]), tree(&sandbox.project.join(".git"), &[])];
     sandbox.sh("cb restore 1 src/app.py; cb restore 1; test ! -L src -a ! -L docs -a ! -L notes.txt");
-    assert_eq!([tree(&sandbox.home.join("elsewhere"), &[]), tree(&sandbox.project.join(".git"), &[])], outside);
+    assert_eq!(
+        [tree(&sandbox.home.join("elsewhere"), &[]), tree(&sandbox.project.join(".git"), &[])],
+        outside
+    );
     sandbox.sh("cb undo; test -L docs");
 }
 
@@ -73,7 +76,10 @@ fn into_writes_elsewhere_and_overwrites_nothing_there() {
     let sandbox = Sandbox::ready();
     sandbox.sh("mkdir ../out; echo mine > ../out/notes.txt");
     sandbox.cb("restore 1 --into ../out --clean").exits(1).says("notes.txt");
-    assert_eq!([sandbox.read("../out/notes.txt"), sandbox.read("../out/README.md")], [Some("mine\n".into()), Some("readme\n".into())]);
+    assert_eq!(
+        [sandbox.read("../out/notes.txt"), sandbox.read("../out/README.md")],
+        [Some("mine\n".into()), Some("readme\n".into())]
+    );
 }
 
 #[test]
@@ -83,7 +89,10 @@ fn recover_takes_each_from_the_newest_snapshot_that_has_it() {
     sandbox.cb("recover notes.txt nothing-like-it").exits(1);
     assert_eq!(sandbox.read("notes.txt"), None);
     sandbox.sh("cd docs; cb recover ../notes.txt guide src '*.md' .env");
-    assert_eq!(sandbox.sh("cat notes.txt docs/guide.md src/util.py README.md .env"), "v2\nguide\nutil\nreadme\nKEY=s3cr3t-value");
+    assert_eq!(
+        sandbox.sh("cat notes.txt docs/guide.md src/util.py README.md .env"),
+        "v2\nguide\nutil\nreadme\nKEY=s3cr3t-value"
+    );
 }
 
 #[test]
@@ -105,7 +114,14 @@ fn undo_keeps_later_work_and_refuses_to_lose_any() {
 fn bare_undo_walks_back_even_when_the_agent_runs_it() {
     let sandbox = Sandbox::ready();
     let original = files(&sandbox.project);
-    for command in ["echo 1 > notes.txt", "ls", "echo 2 > notes.txt", "true > /dev/null", "claude-backup undo", "claude-backup undo"] {
+    for command in [
+        "echo 1 > notes.txt",
+        "ls",
+        "echo 2 > notes.txt",
+        "true > /dev/null",
+        "claude-backup undo",
+        "claude-backup undo",
+    ] {
         sandbox.act(command);
     }
     assert_eq!(files(&sandbox.project), original);
@@ -117,7 +133,12 @@ fn a_session_is_undone_whole_or_not_at_all() {
     let sandbox = Sandbox::ready();
     sandbox.sh("echo user > mine.txt");
     let original = files(&sandbox.project);
-    for command in ["mv src lib", "echo x >> lib/app.py", "mkdir -p a/b; echo y > a/b/c", "rm README.md; chmod 700 run.sh"] {
+    for command in [
+        "mv src lib",
+        "echo x >> lib/app.py",
+        "mkdir -p a/b; echo y > a/b/c",
+        "rm README.md; chmod 700 run.sh",
+    ] {
         sandbox.act(command);
     }
     sandbox.sh("cp a/b/c ../c; echo changed > a/b/c");

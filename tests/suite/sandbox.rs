@@ -45,7 +45,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.out.contains(text) || self.err.contains(text), "no {text:?} in:\n{}\n{}", self.out, self.err);
+        assert!(
+            self.out.contains(text) || self.err.contains(text),
+            "no {text:?} in:\n{}\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -61,7 +66,8 @@ impl Ran {
 }
 
 pub fn finish(mut command: Command, input: &[u8]) -> Ran {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));
@@ -73,9 +79,16 @@ pub fn finish(mut command: Command, input: &[u8]) -> Ran {
 
 impl Sandbox {
     pub fn empty() -> Self {
-        let root = dunce::canonicalize(tempfile::Builder::new().prefix("cb").tempdir().unwrap().keep()).unwrap();
+        let root =
+            dunce::canonicalize(tempfile::Builder::new().prefix("cb").tempdir().unwrap().keep()).unwrap();
         let home = root.join("home");
-        let sandbox = Self { project: home.join("app"), remote: root.join("remote.git"), data: home.join("data"), home, root };
+        let sandbox = Self {
+            project: home.join("app"),
+            remote: root.join("remote.git"),
+            data: home.join("data"),
+            home,
+            root,
+        };
         for folder in [&sandbox.project, &sandbox.root.join("tmp"), &sandbox.home.join(".claude")] {
             std::fs::create_dir_all(folder).unwrap();
         }
@@ -110,11 +123,27 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         let inherited = std::env::var_os("PATH").unwrap();
-        let path = [Path::new(BINARY).parent().unwrap().into()].into_iter().chain(std::env::split_paths(&inherited));
-        command.env_clear().env("PATH", std::env::join_paths(path).unwrap()).envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
-        command.envs([("HOME", &self.home), ("USERPROFILE", &self.home), ("CLAUDE_BACKUP_HOME", &self.data), ("REMOTE", &self.remote), ("ROOT", &self.root)]);
-        command.envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, self.root.join("tmp")))).env("GIT_CONFIG_NOSYSTEM", "1").env("SOURCE", SOURCE);
-        command.envs(["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"].map(|name| (name, "test")));
+        let path =
+            [Path::new(BINARY).parent().unwrap().into()].into_iter().chain(std::env::split_paths(&inherited));
+        command
+            .env_clear()
+            .env("PATH", std::env::join_paths(path).unwrap())
+            .envs(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
+        command.envs([
+            ("HOME", &self.home),
+            ("USERPROFILE", &self.home),
+            ("CLAUDE_BACKUP_HOME", &self.data),
+            ("REMOTE", &self.remote),
+            ("ROOT", &self.root),
+        ]);
+        command
+            .envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, self.root.join("tmp"))))
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("SOURCE", SOURCE);
+        command.envs(
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
+                .map(|name| (name, "test")),
+        );
         command.current_dir(if self.project.is_dir() { &self.project } else { &self.root });
         command
     }
@@ -129,7 +158,9 @@ impl Sandbox {
     /// Git in the remote.
     #[track_caller]
     pub fn there(&self, arguments: &str) -> String {
-        self.git(&[&["-C", self.remote.to_str().unwrap()], &arguments.split(' ').collect::<Vec<_>>()[..]].concat())
+        self.git(
+            &[&["-C", self.remote.to_str().unwrap()], &arguments.split(' ').collect::<Vec<_>>()[..]].concat(),
+        )
     }
 
     pub fn try_sh(&self, script: &str) -> Ran {
@@ -210,7 +241,12 @@ impl Sandbox {
     }
 
     pub fn numbers(&self) -> Vec<u64> {
-        self.json("list").as_array().unwrap().iter().map(|snapshot| snapshot["seq"].as_u64().unwrap()).collect()
+        self.json("list")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|snapshot| snapshot["seq"].as_u64().unwrap())
+            .collect()
     }
 
     /// Waits for background work. The limit only keeps a failure from hanging.
@@ -251,7 +287,8 @@ impl Drop for Sandbox {
             if std::fs::remove_dir_all(&self.root).is_ok() {
                 return;
             }
-            let _ = Command::new("chmod").arg("-R").arg("u+rwx").arg(&self.root).stderr(Stdio::null()).status();
+            let _ =
+                Command::new("chmod").arg("-R").arg("u+rwx").arg(&self.root).stderr(Stdio::null()).status();
             std::thread::sleep(Duration::from_millis(50));
         }
     }
@@ -266,7 +303,9 @@ pub fn tree(root: &Path, without: &[&str]) -> BTreeMap<PathBuf, String> {
             let description = match () {
                 () if without.iter().any(|name| entry.file_name() == *name) => continue,
                 () if metadata.is_symlink() => format!("-> {:?}", std::fs::read_link(&path).unwrap()),
-                () if metadata.is_file() => format!("{:?} {}", metadata.permissions(), std::fs::read(&path).unwrap().escape_ascii()),
+                () if metadata.is_file() => {
+                    format!("{:?} {}", metadata.permissions(), std::fs::read(&path).unwrap().escape_ascii())
+                }
                 () => format!("{:?}", metadata.permissions()),
             };
             pending.extend(metadata.is_dir().then(|| path.clone()));
@@ -283,7 +322,12 @@ pub fn files(root: &Path) -> BTreeMap<PathBuf, String> {
 /// A shell script of random edits to a small tree, in which names collide on purpose.
 pub fn random_edits(random: &mut fastrand::Rng, count: usize) -> String {
     let edit = |_| {
-        let mut path = || (0..random.usize(1..4)).map(|_| random.choice(["a", "b", "c d", "x.db"]).unwrap()).collect::<Vec<_>>().join("/");
+        let mut path = || {
+            (0..random.usize(1..4))
+                .map(|_| random.choice(["a", "b", "c d", "x.db"]).unwrap())
+                .collect::<Vec<_>>()
+                .join("/")
+        };
         let (path, other, number) = (path(), path(), random.u32(..));
         // Links are never followed, so that no edit leaves the tree.
         let make_room = format!("room '{path}'");
@@ -292,12 +336,18 @@ pub fn random_edits(random: &mut fastrand::Rng, count: usize) -> String {
             4 => format!("{make_room}; mkdir '{path}'"),
             5 => format!("{make_room}; ln -s 'nowhere/{other}' '{path}'"),
             6 | 7 => format!("rm -rf '{path}'"),
-            8 => format!("[ ! -e '{path}' ] || chmod {} '{path}'", random.choice(["700", "755", "750"]).unwrap()),
+            8 => format!(
+                "[ ! -e '{path}' ] || chmod {} '{path}'",
+                random.choice(["700", "755", "750"]).unwrap()
+            ),
             9 => format!("[ ! -f '{path}' ] || chmod {} '{path}'", random.choice(["600", "644"]).unwrap()),
             10 => format!("mv '{path}' '{other}' 2>/dev/null || true"),
             _ => format!("[ ! -f '{path}' ] || echo {number} >> '{path}'"),
         }
     };
     let room = r#"room() { p=$1; while p=$(dirname "$p"); [ "$p" != . ]; do [ -d "$p" ] || rm -f "$p" 2>/dev/null || true; done; mkdir -p "$(dirname "$1")"; rm -rf "$1"; }"#;
-    format!("{room}\n{}", (0..count).map(edit).map(|line| format!("{{ {line}; }} 2>/dev/null || true\n")).collect::<String>())
+    format!(
+        "{room}\n{}",
+        (0..count).map(edit).map(|line| format!("{{ {line}; }} 2>/dev/null || true\n")).collect::<String>()
+    )
 }

@@ -5,8 +5,12 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{BINARY, PROJECT, SOURCE, Sandbox, tree};
 
-const FILES: [(&str, &str); 4] =
-    [("claude-code", ".claude/settings.json"), ("codex", ".codex/hooks.json"), ("gemini", ".gemini/settings.json"), ("cursor", ".cursor/hooks.json")];
+const FILES: [(&str, &str); 4] = [
+    ("claude-code", ".claude/settings.json"),
+    ("codex", ".codex/hooks.json"),
+    ("gemini", ".gemini/settings.json"),
+    ("cursor", ".cursor/hooks.json"),
+];
 
 fn source(path: &str) -> String {
     std::fs::read_to_string(format!("{SOURCE}/{path}")).unwrap()
@@ -19,7 +23,10 @@ fn init_keeps_other_settings_and_a_bad_remote_changes_nothing() {
     sandbox.cb("init --remote /no/such.git").exits(1).says("git init --bare");
     sandbox.ok("init").says("not a lost disk").says(".env").says("history");
     sandbox.try_sh(r#"cb init --remote "$REMOTE""#).exits(0);
-    assert_eq!(serde_json::from_str::<Value>(&sandbox.sh("cat ~/.claude/backup-config.json")).unwrap(), json!({"throttle_minutes": 1, "remote_url": sandbox.remote}));
+    assert_eq!(
+        serde_json::from_str::<Value>(&sandbox.sh("cat ~/.claude/backup-config.json")).unwrap(),
+        json!({"throttle_minutes": 1, "remote_url": sandbox.remote})
+    );
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }
 
@@ -28,7 +35,10 @@ fn save_works_with_no_settings() {
     let sandbox = Sandbox::empty();
     sandbox.sh("echo x > x");
     let saved = sandbox.json("save");
-    assert_eq!([&saved["seq"], &saved["created"], &saved["files"], &saved["pushed"]], [&json!(1), &json!(true), &json!(1), &json!(false)]);
+    assert_eq!(
+        [&saved["seq"], &saved["created"], &saved["files"], &saved["pushed"]],
+        [&json!(1), &json!(true), &json!(1), &json!(false)]
+    );
 }
 
 #[test]
@@ -39,7 +49,10 @@ fn uninstall_takes_out_exactly_what_install_added() {
         sandbox.sh(&format!("cb install {agent} --project; grep -q 'hook --agent {agent}' {file}; cb uninstall {agent} --project; test ! -e {file}"));
         std::fs::write(sandbox.home.join("dotfile"), theirs).unwrap();
         sandbox.sh(&format!("cd; mkdir -p $(dirname {file}); ln -s ../dotfile {file}; cb install {agent} --print; cb install {agent}; test -L {file}; cp dotfile once; cb install {agent}; cmp dotfile once"));
-        assert!(sandbox.read("../dotfile").unwrap().starts_with("{\n    \"z\": 1,") && sandbox.read("../dotfile").unwrap().contains(BINARY));
+        assert!(
+            sandbox.read("../dotfile").unwrap().starts_with("{\n    \"z\": 1,")
+                && sandbox.read("../dotfile").unwrap().contains(BINARY)
+        );
         sandbox.ok(&format!("uninstall {agent}"));
         assert_eq!(sandbox.read("../dotfile").unwrap(), theirs);
         for broken in ["{ // note\n}", "{\"hooks\": 3}", "[]"] {
@@ -48,7 +61,10 @@ fn uninstall_takes_out_exactly_what_install_added() {
             assert_eq!(sandbox.read("../dotfile").unwrap(), broken);
         }
     }
-    assert_eq!(sandbox.ok("install gemini --print").json()["hooks"]["BeforeTool"][0]["hooks"][0]["timeout"], 60_000);
+    assert_eq!(
+        sandbox.ok("install gemini --print").json()["hooks"]["BeforeTool"][0]["hooks"][0]["timeout"],
+        60_000
+    );
 }
 
 #[test]
@@ -56,13 +72,24 @@ fn doctor_names_each_broken_link_and_leaves_nothing_behind() {
     let sandbox = Sandbox::ready();
     sandbox.cb("doctor").exits(1).says("claude-backup install");
     sandbox.ok("install claude-code");
-    let state = || (sandbox.there("for-each-ref"), tree(&sandbox.project, &[]), tree(&sandbox.root.join("tmp"), &[]), sandbox.json("projects"));
+    let state = || {
+        (
+            sandbox.there("for-each-ref"),
+            tree(&sandbox.project, &[]),
+            tree(&sandbox.root.join("tmp"), &[]),
+            sandbox.json("projects"),
+        )
+    };
     let before = state();
     sandbox.ok("doctor").says("You are protected");
     assert_eq!(state(), before);
     for (damage, repair, remedy) in [
         ("cb pause", "cb resume", "resume"),
-        (r#"mkdir .claude; echo '{"disableAllHooks": true}' > .claude/settings.json"#, "rm -r .claude", "disabled"),
+        (
+            r#"mkdir .claude; echo '{"disableAllHooks": true}' > .claude/settings.json"#,
+            "rm -r .claude",
+            "disabled",
+        ),
         (r#"mv "$REMOTE" ../away"#, r#"mv ../away "$REMOTE""#, "no repository"),
         ("mv ~/.claude/backup-config.json ~", "mv ~/backup-config.json ~/.claude", "claude-backup init"),
     ] {
@@ -75,11 +102,17 @@ fn doctor_names_each_broken_link_and_leaves_nothing_behind() {
 #[test]
 fn the_shipped_files_match_the_binary() {
     let sandbox = Sandbox::empty();
-    assert_eq!(sandbox.ok("completions markdown").out, source("docs/commands.md"), "run: claude-backup completions markdown > docs/commands.md");
+    assert_eq!(
+        sandbox.ok("completions markdown").out,
+        source("docs/commands.md"),
+        "run: claude-backup completions markdown > docs/commands.md"
+    );
     let parse = |text: String| serde_json::from_str::<Value>(&text).unwrap();
     let printed = sandbox.ok("install claude-code --print").out.replace(BINARY, "claude-backup");
     assert_eq!(parse(source("settings-snippet.json")), parse(printed.clone()));
-    let as_plugin = printed.replace("claude-backup hook --agent claude-code", r#"sh \"${CLAUDE_PLUGIN_ROOT}/hooks/run.sh\""#).replace(": 60", ": 300");
+    let as_plugin = printed
+        .replace("claude-backup hook --agent claude-code", r#"sh \"${CLAUDE_PLUGIN_ROOT}/hooks/run.sh\""#)
+        .replace(": 60", ": 300");
     assert_eq!(parse(source("hooks/hooks.json")), parse(as_plugin));
     assert_eq!(parse(source(".claude-plugin/plugin.json"))["version"], env!("CARGO_PKG_VERSION"));
     sandbox.sh("cb completions bash | bash -n; for kind in zsh fish powershell man; do cb completions $kind | grep -q recover; done");
@@ -92,12 +125,16 @@ fn the_launcher_builds_a_missing_binary_refreshes_it_and_prefers_a_bundled_one()
         for tool in sh cat tr grep find mkdir rm rmdir cp; do ln -s "$(command -v $tool)" ~/tools; done
         printf '#!/bin/sh\necho built "$@"\n' > ~/built; printf '#!/bin/sh\necho >> ~/builds; mkdir -p bin; cp ~/built bin/claude-backup\n' > ~/cargo; chmod +x ~/built ~/cargo"#,
     );
-    let launch = || sandbox.sh("PATH=~/tools CLAUDE_PLUGIN_ROOT=~/plugin CLAUDE_PLUGIN_DATA=~/kept sh ~/plugin/hooks/run.sh");
+    let launch = || {
+        sandbox
+            .sh("PATH=~/tools CLAUDE_PLUGIN_ROOT=~/plugin CLAUDE_PLUGIN_DATA=~/kept sh ~/plugin/hooks/run.sh")
+    };
     assert!(launch().contains("NOTHING IS PROTECTED"));
     sandbox.sh("mv ~/cargo ~/tools");
     sandbox.until(|| launch() == "built hook");
     sandbox.sh(r#"echo '{"version": "9.9.9"}' > ~/plugin/.claude-plugin/plugin.json"#);
-    sandbox.until(|| launch() == "built hook" && sandbox.read("../kept/version").as_deref() == Some("9.9.9\n"));
+    sandbox
+        .until(|| launch() == "built hook" && sandbox.read("../kept/version").as_deref() == Some("9.9.9\n"));
     sandbox.sh("mkdir ~/plugin/bin; sed s/built/bundled/ ~/built > ~/plugin/bin/claude-backup; chmod +x ~/plugin/bin/*");
     assert_eq!(launch(), "bundled hook");
     sandbox.sh("rm -r ~/plugin/bin ~/kept ~/.claude/backup-config.json");
@@ -107,22 +144,35 @@ fn the_launcher_builds_a_missing_binary_refreshes_it_and_prefers_a_bundled_one()
 #[test]
 fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
     let sandbox = Sandbox::ready();
-    let mut server = sandbox.command(BINARY).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut server =
+        sandbox.command(BINARY).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) =
+        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}});
-    writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})).unwrap();
+    writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}))
+        .unwrap();
     output.next().unwrap().unwrap();
     writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
     let mut call = move |name: &str, arguments: Value| {
         writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})).unwrap();
         let reply: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
         assert!(!reply.to_string().contains("s3cr3t"), "{reply}");
-        (reply["result"]["isError"] != true, reply["result"]["content"][0]["text"].as_str().unwrap().to_string())
+        (
+            reply["result"]["isError"] != true,
+            reply["result"]["content"][0]["text"].as_str().unwrap().to_string(),
+        )
     };
     assert!(call("checkpoint", json!({"name": "good"})).0);
     sandbox.act("rm -r src .env");
-    assert!(!call("read_file", json!({"path": ".env"})).0 && !call("restore", json!({"ref": "good", "dryrun": true})).0 && !call("undo", json!({"force": true})).0);
-    assert!(call("diff", json!({"from": "good", "paths": ["."]})).1.contains("-edited") && call("log", json!({"action": 1})).1.contains("-edited"));
+    assert!(
+        !call("read_file", json!({"path": ".env"})).0
+            && !call("restore", json!({"ref": "good", "dryrun": true})).0
+            && !call("undo", json!({"force": true})).0
+    );
+    assert!(
+        call("diff", json!({"from": "good", "paths": ["."]})).1.contains("-edited")
+            && call("log", json!({"action": 1})).1.contains("-edited")
+    );
     assert_eq!(call("find", json!({"content": "KEY="})).1, "[]");
     assert!(call("recover", json!({"paths": ["src", ".env"]})).0 && sandbox.read(".env").is_some());
     drop(call);

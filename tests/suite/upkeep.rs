@@ -2,7 +2,8 @@ use serde_json::json;
 
 use crate::sandbox::{PROJECT, Sandbox, files};
 
-const FIVE_LARGE: &str = "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big; cp big ../big$n; cb save -m $n; done";
+const FIVE_LARGE: &str =
+    "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big; cp big ../big$n; cb save -m $n; done";
 
 fn kilobytes(sandbox: &Sandbox) -> u32 {
     sandbox.sh("du -sk ~/data/stores | cut -f1").parse().unwrap()
@@ -10,7 +11,8 @@ fn kilobytes(sandbox: &Sandbox) -> u32 {
 
 /// Flips bytes in the middle of the largest pack.
 fn corrupt(sandbox: &Sandbox) {
-    let packs = std::fs::read_dir(sandbox.store().join("objects/pack")).unwrap().map(|entry| entry.unwrap().path());
+    let packs =
+        std::fs::read_dir(sandbox.store().join("objects/pack")).unwrap().map(|entry| entry.unwrap().path());
     let pack = packs.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
     let mut bytes = std::fs::read(&pack).unwrap();
     let middle = bytes.len() / 2;
@@ -24,9 +26,16 @@ fn gc_frees_pushed_data_and_a_dropped_snapshot_is_fetched_on_demand() {
     sandbox.sh(&format!("{FIVE_LARGE}; cb pin 2; cb gc --keep 1 --dry-run"));
     let listed = sandbox.json("list");
     sandbox.cb("gc 2").exits(1).says("pinned");
-    assert!(sandbox.json("gc --keep 1")["freed_bytes"].as_u64().unwrap() > 2_900_000 && kilobytes(&sandbox) < 2600);
+    assert!(
+        sandbox.json("gc --keep 1")["freed_bytes"].as_u64().unwrap() > 2_900_000
+            && kilobytes(&sandbox) < 2600
+    );
     assert_eq!((sandbox.numbers(), &sandbox.json("list")[1]["id"]), (vec![5, 2], &listed[3]["id"]));
-    sandbox.sh(&format!("git -C '{}' fsck; cb show 1 big | cmp - ../big1; cb restore {} big; cmp big ../big3; cb push", sandbox.store().display(), listed[2]["id"]));
+    sandbox.sh(&format!(
+        "git -C '{}' fsck; cb show 1 big | cmp - ../big1; cb restore {} big; cmp big ../big3; cb push",
+        sandbox.store().display(),
+        listed[2]["id"]
+    ));
     assert_eq!(sandbox.there("rev-list --count backup/app"), "6");
     sandbox.sh("cb gc 6; echo x > x");
     assert_eq!(sandbox.json("save")["seq"], 7, "a number is never reused");
@@ -68,10 +77,14 @@ fn a_snapshot_that_waits_for_a_push_is_not_dropped() {
 
 #[test]
 fn old_git_history_is_freed_with_the_snapshots_that_needed_it() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} git checkout -qb big; head -c 2000000 /dev/urandom > big; git add big; git commit -qm big; git checkout -q main"));
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} git checkout -qb big; head -c 2000000 /dev/urandom > big; git add big; git commit -qm big; git checkout -q main"
+    ));
     sandbox.sh("cb save; git branch -qD big; cb save; cb gc --keep 1");
     assert!(sandbox.json("stats")["history_bytes"].as_u64().unwrap() < 100_000);
-    sandbox.sh("git branch back 'HEAD@{1}'; cb save; cb verify; rm -rf .git; cb restore; git cat-file -e back:big");
+    sandbox.sh(
+        "git branch back 'HEAD@{1}'; cb save; cb verify; rm -rf .git; cb restore; git cat-file -e back:big",
+    );
 }
 
 #[test]
@@ -103,7 +116,10 @@ fn damage_is_found_and_healed_from_the_working_tree_or_the_remote() {
         corrupt(&sandbox);
         sandbox.cb("verify").exits(1).says("big");
         sandbox.cb("gc").exits(1).says("damaged");
-        sandbox.sh(&format!("cb verify --repair; cb verify --remote; cb show 1 big | cmp - ../big; git -C '{}' fsck", sandbox.store().display()));
+        sandbox.sh(&format!(
+            "cb verify --repair; cb verify --remote; cb show 1 big | cmp - ../big; git -C '{}' fsck",
+            sandbox.store().display()
+        ));
     }
 }
 
@@ -120,7 +136,8 @@ fn what_is_beyond_repair_is_named_and_dropped() {
 #[test]
 fn verify_remote_notices_a_lost_backup() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"echo 2 > notes.txt; cb save; git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~"#);
+    sandbox
+        .sh(r#"echo 2 > notes.txt; cb save; git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~"#);
     sandbox.cb("verify --remote").exits(1).says("claude-backup push");
 }
 
@@ -140,7 +157,8 @@ fn damaged_caches_ledger_and_state_are_rebuilt_and_all_is_private() {
 #[test]
 fn a_store_and_a_remote_of_format_1_still_open() {
     let sandbox = Sandbox::empty();
-    sandbox.sh(r#"cd "$ROOT"; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; mv format-1/data "$HOME/data""#);
+    sandbox
+        .sh(r#"cd "$ROOT"; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; mv format-1/data "$HOME/data""#);
     let (fixture, project) = (sandbox.root.join("format-1"), sandbox.json("projects")[0]["path"].clone());
     sandbox.sh(&format!("cd \"$ROOT\"; cb -C {project} verify; cb -C {project} log | grep 'rm notes.txt'; cb -C {project} restore first --git --into local
         cb rescue format-1/remote.git app rescued --at 1 --identity format-1/key"));

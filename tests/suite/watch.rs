@@ -25,7 +25,10 @@ fn run_passes_everything_through_and_is_one_session() {
 fn run_takes_its_last_snapshot_after_any_signal() {
     let sandbox = Sandbox::ready();
     for (name, number) in [("INT", 2), ("QUIT", 3), ("HUP", 1), ("TERM", 15)] {
-        let mut run = start(&sandbox, &["run", "--", "sh", "-c", &format!("ulimit -c 0; echo {name} > notes.txt; exec sleep 600")]);
+        let mut run = start(
+            &sandbox,
+            &["run", "--", "sh", "-c", &format!("ulimit -c 0; echo {name} > notes.txt; exec sleep 600")],
+        );
         sandbox.until(|| sandbox.read("notes.txt") == Some(format!("{name}\n")));
         sandbox.sh(&format!("kill -{name} {}", run.id()));
         assert_eq!(run.wait().unwrap().code(), Some(128 + number));
@@ -36,7 +39,8 @@ fn run_takes_its_last_snapshot_after_any_signal() {
 #[test]
 fn a_second_run_is_refused_and_a_killed_one_is_closed_by_the_next_command() {
     let sandbox = Sandbox::ready();
-    let mut run = start(&sandbox, &["run", "--", "sh", "-c", "rm notes.txt; while [ -e src ]; do sleep 0.1; done"]);
+    let mut run =
+        start(&sandbox, &["run", "--", "sh", "-c", "rm notes.txt; while [ -e src ]; do sleep 0.1; done"]);
     sandbox.until(|| sandbox.read("notes.txt").is_none());
     sandbox.cb("watch").exits(1).says("already");
     run.kill().and_then(|()| run.wait()).unwrap();
