@@ -217,7 +217,12 @@ pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Pr
             )),
         };
     }
+    let is_trusted = codex_config
+        .is_some_and(|config| config.contains(":pre_tool_use:") && config.contains("trusted_hash"));
     match (found, disabled) {
+        (Presence::Installed(_), _) if agent == Agent::Codex && !is_trusted => {
+            Presence::Broken(adapter.after_install.into())
+        }
         (Presence::Installed(_), Some(file)) => {
             Presence::Broken(format!("all hooks are disabled in {file}. Remove that setting"))
         }

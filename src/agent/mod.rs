@@ -101,7 +101,7 @@ const GEMINI: Adapter = Adapter {
     timeout_units_per_second: 1000,
     has_groups: true,
     can_ask: false,
-    after_install: "Start a new Gemini CLI session for it to take effect.",
+    after_install: "Start a new Gemini CLI session. It runs hooks only in folders that you have trusted.",
 };
 
 const CURSOR: Adapter = Adapter {

@@ -60,7 +60,11 @@ pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)
     {
         moment = Moment::AfterFailure;
     }
-    let root = fields.list("workspace_roots").and_then(|roots| roots.into_iter().next()).map(PathBuf::from);
+    // On Windows, Cursor writes `/C:/Users/...`.
+    let native = |root: String| {
+        PathBuf::from(if platform::IS_WINDOWS && root.get(2..3) == Some(":") { &root[1..] } else { &root })
+    };
+    let root = fields.list("workspace_roots").and_then(|roots| roots.into_iter().next()).map(native);
     let from_env = || {
         ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR"]
             .into_iter()
@@ -98,7 +102,8 @@ fn call(fields: &Fields, agent: Agent, event: &str) -> Result<Call> {
     let command = || input.text("command").or_else(|| input.list("command").map(shell_words::join));
     let path = || Vec::from_iter(input.first(&["file_path", "notebook_path", "path"]).map(PathBuf::from));
     let shell = |dialect| {
-        let folder = input.first(&["dir_path", "working_directory", "workdir"]).unwrap_or_default().into();
+        let folder =
+            input.first(&["dir_path", "working_directory", "workdir", "cwd"]).unwrap_or_default().into();
         command().map_or(Intent::Other, |command| Intent::Shell { command, dialect, folder })
     };
     let intent = match tool.as_str() {
@@ -111,8 +116,10 @@ fn call(fields: &Fields, agent: Agent, event: &str) -> Result<Call> {
                 Dialect::Bash
             })
         }
-        "apply_patch" => patch(&command().or_else(|| input.first(&["input", "patch"])).unwrap_or_default()),
-        "Write" | "Edit" | "MultiEdit" | "NotebookEdit" | "write_file" | "replace" => {
+        "apply_patch" | "ApplyPatch" => {
+            patch(&command().or_else(|| input.first(&["input", "patch"])).unwrap_or_default())
+        }
+        "Write" | "Edit" | "MultiEdit" | "StrReplace" | "NotebookEdit" | "write_file" | "replace" => {
             Intent::Edit { writes: path(), deletes: Vec::new() }
         }
         "Delete" => Intent::Edit { writes: Vec::new(), deletes: path() },

@@ -50,7 +50,7 @@ impl<'a> GitFolder<'a> {
 
     pub fn refs(&mut self) -> Result<BTreeMap<BString, RefValue>> {
         let repository = self.repository;
-        for name in ["packed-refs", "reftable/tables.list"] {
+        for name in ["packed-refs", "reftable/tables.list", "objects/pack"] {
             self.watch(&repository.common_dir.join(name));
         }
         BTreeSet::from([&repository.common_dir, &repository.git_dir])

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use bstr::ByteSlice;
 use gix::glob::pattern::Case;
 
 use super::hosts;
@@ -85,7 +86,13 @@ impl<'a> Judge<'a> {
     /// The verdict on a file or link, before its content is known. `None` if it deserves no mention.
     pub fn file(&self, stat: &Stat) -> Option<Keep> {
         let (settings, inherited) = (self.scan.policy.settings, self.scope.inherited);
-        let hidden = self.hidden();
+        // An ignored file that was too large to read is known again, under a new name, by its stat.
+        let is_renamed = || {
+            stat.size > settings.max_ignored_bytes()
+                && self.scan.secrets().has_content(identity(stat))
+                && !self.is_committed()
+        };
+        let hidden = self.hidden().or_else(|| is_renamed().then_some(Reason::WasIgnored));
         if inherited.omitted && (hidden.is_some() || !self.is_tracked()) {
             return None;
         }
@@ -99,6 +106,9 @@ impl<'a> Judge<'a> {
             self.scan.secrets().add(self.path, Until::Committed);
             let limit = settings.max_ignored_bytes();
             let fits = limit > 0 && stat.size <= limit;
+            if !fits {
+                self.scan.secrets().add_content(identity(stat));
+            }
             return Some(if fits {
                 Keep::LocalOnly(reason)
             } else {
@@ -180,7 +190,11 @@ impl<'a> Judge<'a> {
     }
 
     fn remembered_folder(&self) -> Option<Until> {
-        let until = self.scan.secrets().until(self.path)?;
+        let until = self
+            .scan
+            .secrets()
+            .until(self.path)
+            .or_else(|| self.is_spare_copy().then_some(Until::Committed))?;
         if until != Until::EachFileCommitted && self.is_committed() {
             self.scan.secrets().release(self.path);
             return None;
@@ -195,7 +209,7 @@ impl<'a> Judge<'a> {
             return Some(Reason::Ignored);
         }
         let is_marked = self.scan.secrets().until(self.path) == Some(Until::Committed);
-        if !is_marked && !inherited.was_ignored {
+        if !is_marked && !inherited.was_ignored && !self.is_spare_copy() {
             return None;
         }
         if !self.is_committed() {
@@ -205,6 +219,15 @@ impl<'a> Judge<'a> {
             self.scan.secrets().release(self.path);
         }
         None
+    }
+
+    /// Whether it is named like `.env.bak`, after something private.
+    fn is_spare_copy(&self) -> bool {
+        let path = self.path.trim_end_with(|character| character.is_ascii_digit());
+        let original = [".bak", ".old", ".orig", ".backup", ".copy", ".save", "~"]
+            .iter()
+            .find_map(|suffix| path.strip_suffix(suffix.as_bytes()));
+        original.is_some_and(|original| self.scan.secrets().until(original).is_some())
     }
 
     fn left_alone(&self) -> Option<Reason> {
@@ -246,6 +269,12 @@ impl<'a> Judge<'a> {
     fn path_in_repository(&self) -> &[u8] {
         &self.path[self.scope.repository_base..]
     }
+}
+
+/// What a rename leaves as it is, in the shape of an id.
+fn identity(stat: &Stat) -> Id {
+    let numbers = [stat.inode, stat.mtime as u64, stat.size].map(u64::to_le_bytes);
+    Id::from_bytes_or_panic(&numbers.as_flattened()[..20])
 }
 
 /// Each takes two bits: whether it was asked, then the answer.

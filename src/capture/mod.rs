@@ -84,6 +84,13 @@ pub fn capture_locked(store: &Store, settings: &Settings, request: &Request, loc
     scan(store, settings, request, lock, true)
 }
 
+/// Keeps a file that we wrote from private ones local-only, until it is committed.
+pub fn keep_private(store: &Store, path: &[u8]) -> Result<()> {
+    let (_lock, secrets) = (store.lock(Lock::patience())?, secrets::Secrets::load(store));
+    secrets.add(path, secrets::Until::Committed);
+    secrets.save()
+}
+
 /// Makes the next scan read everything again.
 pub fn forget_cache(store: &Store) {
     for name in [cache::FILE, git_state::CACHE] {

@@ -108,8 +108,9 @@ pub fn is_rebuildable(name: &[u8], folder: &Folder) -> bool {
 
 /// Whether a folder on the way has a name that nobody gives to their own work, as they might `target`.
 pub fn is_in_rebuildable(path: &Path) -> bool {
-    path.iter()
-        .any(|name| REBUILDABLE.iter().any(|known| name == *known && !["target", "Pods"].contains(known)))
+    path.iter().any(|name| {
+        REBUILDABLE.iter().any(|known| name == *known && !["target", "Pods", "venv"].contains(known))
+    })
 }
 
 /// Whether an ignored folder is past the limits. Counting stops as soon as it is.

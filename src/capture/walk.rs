@@ -157,6 +157,16 @@ impl<'a> Scan<'a> {
             };
             found.lock().expect("no holder panics").repositories.push((path.into(), repository.clone()));
         }
+        // A copy of a git folder holds its config, and perhaps stashes of private files.
+        let is_git_folder =
+            !path.is_empty() && [&b"HEAD"[..], b"objects", b"refs", b"config"].into_iter().all(has);
+        if is_git_folder
+            && !scope.repository.is_some_and(|repository| {
+                repository.tracks_under(path.get(scope.repository_base..).unwrap_or_default())
+            })
+        {
+            scope.inherited.local_only = Some(Reason::Copy);
+        }
         let [ignore, attributes] =
             [&b".gitignore"[..], b".gitattributes"].map(|name| has(name).then(|| on_disk(name)));
         if ignore.is_some() || attributes.is_some() {

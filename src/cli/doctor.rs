@@ -137,9 +137,6 @@ fn hooks(checks: &mut Checks, project: Option<&Project>, settings: &Settings) {
             Presence::Installed(place) => checks.add("hooks", Ok(format!("{title}, through {place}"))),
             Presence::Broken(why) => checks.add("hooks", Err(anyhow::anyhow!("{title}: {why}"))),
         }
-        if agent == Agent::Codex {
-            checks.warn("hooks", agent.adapter().after_install.into());
-        }
     }
     if checks.0.len() == before {
         // `--plugin-dir` leaves no trace in the settings, but the plugin's launcher tells us.

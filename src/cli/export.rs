@@ -57,6 +57,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         return write(&mut std::io::stdout().lock()).map(|_| DONE);
     }
     let path = from_shell(&args.file);
+    if let Some(inside) = workspace.project.relative(&path).filter(|_| private > 0) {
+        crate::capture::keep_private(&store, &inside)?;
+    }
     let failed = || format!("could not write {}", text::show_path(&path));
     let count = if path.exists() && !path.is_file() {
         write(&mut std::fs::File::create(&path).with_context(failed)?)?

@@ -65,7 +65,11 @@ impl TryFrom<Vec<String>> for Globs {
             let line = if platform::IS_WINDOWS { line.replace('\\', "/") } else { line.clone() };
             let line = line.strip_prefix("./").map_or(line.clone(), |rest| format!("/{rest}"));
             for alternative in crate::text::expand_braces(&line) {
-                globs.extend(Self::parse(alternative.as_bytes()));
+                // Accents can be typed, and stored on disk, in either of two forms.
+                let forms = [gix::utils::str::precompose, gix::utils::str::decompose]
+                    .map(|form| form(alternative.as_str().into()).into_owned());
+                let forms: std::collections::BTreeSet<_> = forms.iter().chain([&alternative]).collect();
+                forms.into_iter().for_each(|form| globs.extend(Self::parse(form.as_bytes())));
             }
         }
         Ok(globs)

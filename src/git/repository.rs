@@ -51,7 +51,22 @@ impl Repository {
         let common_dir = Self::common_dir_of(&git_dir);
         let own =
             [(Source::Local, common_dir.join("config")), (Source::Worktree, git_dir.join("config.worktree"))];
-        let config = load_config(own.into(), Some(&git_dir));
+        let mut config = load_config(own.into(), Some(&git_dir));
+        // These two kinds of include can bring ignore rules, and only git itself judges them rightly.
+        let mut conditions = config
+            .sections_by_name("includeIf")
+            .into_iter()
+            .flatten()
+            .filter_map(|section| section.header().subsection_name().map(BString::from));
+        let needs_git = conditions
+            .any(|condition| condition.starts_with(b"hasconfig:") || condition.starts_with(b"onbranch:"));
+        drop(conditions);
+        if needs_git && let Ok(file) = Git::at(&git_dir).args(["config", "--get", "core.excludesFile"]).read()
+        {
+            let _ = config
+                .new_section("core", None)
+                .map(|mut section| section.push("excludesFile", Some(file.trim_end().as_bstr())).map(drop));
+        }
         let is_sha256 = config.string("extensions.objectFormat").is_some_and(|name| name == "sha256");
         Some(Self {
             work_dir: work_dir.into(),

@@ -78,6 +78,8 @@ pub struct Stake {
 pub struct Cover<'a> {
     settings: &'a Settings,
     deadline: Instant,
+    /// The names that a `find` looks for, if the command has one.
+    sought: Option<globset::GlobSet>,
     /// Projects that are yet to be looked at, each with its targets.
     pub pending: Vec<(Project, Vec<Target>)>,
     pub outside: Vec<PathBuf>,
@@ -89,9 +91,20 @@ impl<'a> Cover<'a> {
     /// Sorts the targets by project. `own` comes first, whether or not it has any.
     pub fn new(risk: &Risk, own: Option<&Project>, settings: &'a Settings, deadline: Instant) -> Self {
         let pending = Vec::from_iter(own.map(|own| (own.clone(), Vec::new())));
+        let glob = |name: &String| {
+            globset::GlobBuilder::new(name)
+                .case_insensitive(true)
+                .build()
+                .or_else(|_| globset::Glob::new("*"))
+                .ok()
+        };
+        let sought = globset::GlobSet::new(risk.sought.iter().filter_map(glob))
+            .ok()
+            .filter(|sought| !sought.is_empty());
         let mut cover = Self {
             settings,
             deadline,
+            sought,
             pending,
             outside: Vec::new(),
             survey: Survey::default(),
@@ -105,7 +118,14 @@ impl<'a> Cover<'a> {
             )
         }));
         let stores = std::cell::LazyCell::new(|| Store::all().unwrap_or_default());
+        // What is moved lives on, unless the same command deletes something, which may be its new place.
+        let also_deletes = risk.unresolved
+            || risk.targets.iter().any(|target| matches!(target.reach, Reach::Whole | Reach::Part));
         for target in risk.targets.iter().filter(|target| !settings.skips(&target.path)) {
+            let target = &Target {
+                reach: if target.reach == Reach::Moved && also_deletes { Reach::Whole } else { target.reach },
+                ..target.clone()
+            };
             let Ok(stat) =
                 platform::lstat(&target.path).map_err(|error| cover.unless_absent(&target.path, &error))
             else {
@@ -124,7 +144,7 @@ impl<'a> Cover<'a> {
                 None if holds_home(&target.path) => {
                     cover.cannot_save(&target.path, "it holds the whole home folder")
                 }
-                None => cover.save_outside(&target.path),
+                None => cover.save_hit(&target.path, target.reach),
             }
             if stat.is_dir() && target.reach == Reach::Whole {
                 let known = stores.iter().map(|store| &store.project).chain(own);
@@ -159,6 +179,25 @@ impl<'a> Cover<'a> {
         let message = format!("{} cannot be saved: {reason}", text::show_path(path));
         if self.uncovered.len() < 5 && !self.uncovered.contains(&message) {
             self.uncovered.push(message);
+        }
+    }
+
+    /// Of a target that a `find` hits in part, only what has one of the names is saved.
+    fn save_hit(&mut self, path: &Path, reach: Reach) {
+        let Some(sought) = self.sought.clone().filter(|_| reach == Reach::Part) else {
+            return self.save_outside(path);
+        };
+        let mut pending = vec![path.to_path_buf()];
+        while let Some(next) = pending.pop() {
+            if Instant::now() > self.deadline || self.outside.len() > 50_000 {
+                return self.cannot_save(path, "it holds too many files to look through");
+            } else if sought.is_match(next.file_name().unwrap_or_default()) {
+                self.save_outside(&next);
+            } else if platform::lstat(&next).is_ok_and(|stat| stat.is_dir())
+                && !capture::is_in_rebuildable(&next)
+            {
+                pending.extend(platform::children(&next));
+            }
         }
     }
 
@@ -198,7 +237,7 @@ impl<'a> Cover<'a> {
             }
             if let Some(note) = omission {
                 if matches!(target.reach, Reach::Whole | Reach::Content | Reach::Part) {
-                    self.make_up_for(project, note, &target.path);
+                    self.make_up_for(project, note, &target.path, target.reach);
                 }
                 continue;
             }
@@ -227,7 +266,7 @@ impl<'a> Cover<'a> {
             if takes_history && self.settings.history == History::Off {
                 self.cannot_save(&target.path, "it holds git history, and the history setting is off");
             }
-            let mut below = view
+            let below = view
                 .notes
                 .range(path.clone()..)
                 .map(|(_, note)| note)
@@ -246,22 +285,28 @@ impl<'a> Cover<'a> {
                 || (is_folder && target.reach == Reach::Whole && holds_repository());
             let is_taken = |note: &&Note| match target.reach {
                 Reach::Whole | Reach::UntrackedAndIgnored => note.omitted,
+                // Unpacking an archive at the root is no reason to copy every large file in the project.
+                Reach::Part => {
+                    note.omitted
+                        && note.reason != Reason::GitFolder
+                        && (self.sought.is_some() || !path.is_empty())
+                }
                 Reach::Untracked => note.reason == Reason::LargeUntracked,
                 _ => false,
             };
-            for note in below.by_ref().filter(is_taken) {
-                self.make_up_for(project, note, &project.path_of(&note.path));
+            for note in below.filter(is_taken).collect::<Vec<_>>() {
+                self.make_up_for(project, note, &project.path_of(&note.path), target.reach);
             }
         }
         Ok(stake)
     }
 
-    fn make_up_for(&mut self, project: &Project, note: &Note, path: &Path) {
+    fn make_up_for(&mut self, project: &Project, note: &Note, path: &Path, reach: Reach) {
         let around = Project { root: project.path_of(&note.path).with_file_name("").components().collect() };
         match note.reason {
             Reason::Rebuildable | Reason::Excluded | Reason::Special | Reason::Ours => {}
             Reason::GitFolder if around != *project && around.is_repository() => self.assign_whole(around),
-            _ => self.save_outside(path),
+            _ => self.save_hit(path, reach),
         }
     }
 }

@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{Publisher, files_branch, message};
 use crate::git::transfer::Update;
-use crate::store::{Commit, Entry, Filter, HASH, Id, Snapshot, Writer};
+use crate::store::{Commit, Entry, Filter, HASH, Id, Reason, Snapshot, Writer};
 use crate::text::MB;
 
 /// Counted before compression. GitHub takes 2 GB in one push.
@@ -38,17 +38,48 @@ impl Publisher<'_> {
     /// The snapshot's shared files, less what has been withheld since it was taken.
     pub(super) fn published_tree(&self, writer: &Writer, snapshot: &Snapshot) -> Result<Id> {
         let shared = snapshot.parts(&self.objects)?.shared;
-        if snapshot.policy == self.withheld.digest() && !shared.is_empty_tree() {
+        let ignored = self.ignored_since(snapshot)?;
+        if snapshot.policy == self.withheld.digest() && !shared.is_empty_tree() && ignored.is_empty() {
             return Ok(shared);
         }
         let is_dropped = |path: &[u8], is_dir| {
-            self.withheld.names(path, is_dir) || self.settings.exclude.matches(path, is_dir)
+            ignored.contains(path.as_bstr())
+                || self.withheld.names(path, is_dir)
+                || self.settings.exclude.matches(path, is_dir)
         };
         let tree = Filter::new(&self.objects, writer, is_dropped).apply(shared)?;
         if tree != shared {
             writer.finish()?;
         }
         Ok(tree)
+    }
+
+    /// The snapshot's shared paths that have been ignored since, while it waited.
+    fn ignored_since(&self, snapshot: &Snapshot) -> Result<HashSet<BString>> {
+        use Reason::{Filtered, Ignored, LargeIgnoredFile, LargeIgnoredFolder, Rebuildable, WasIgnored};
+        let Some(newest) = self.store.latest(&self.objects)?.filter(|newest| newest.seq > snapshot.seq)
+        else {
+            return Ok(HashSet::new());
+        };
+        let (then, now) = (snapshot.parts(&self.objects)?, newest.parts(&self.objects)?);
+        if then.notes == now.notes {
+            return Ok(HashSet::new());
+        }
+        let known: HashSet<BString> =
+            then.read_notes(&self.objects)?.into_iter().map(|note| note.path).collect();
+        let has = |tree, path: &BString| self.objects.lookup(tree, path).is_ok_and(|entry| entry.is_some());
+        let mut notes = now.read_notes(&self.objects)?;
+        notes.retain(|note| {
+            matches!(
+                note.reason,
+                Ignored | WasIgnored | Filtered | LargeIgnoredFile | LargeIgnoredFolder | Rebuildable
+            )
+        });
+        Ok(notes
+            .into_iter()
+            .map(|note| note.path)
+            .filter(|path| !known.contains(path) && has(then.shared, path) && !has(now.shared, path))
+            .collect())
     }
 
     pub(super) fn next_batch(&mut self, writer: &Writer) -> Result<Batch> {

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::git_index;
-use super::git_rebuild::{GitSource, git_at, push_stash};
-use crate::git::Repository;
+use super::git_rebuild::{GitSource, git_at, push_stash, write_file};
+use super::git_trust::set_config;
+use crate::git::{Git, Repository};
 use crate::store::repo_state::RepoState;
 use crate::store::{Id, Objects};
 use crate::text;
@@ -66,7 +67,13 @@ impl GitSource<'_> {
                 head = repository.head();
             }
         }
-        let stashes = repository.stashes()?;
+        // The log can outlive the ref, and then lists stashes that git no longer shows.
+        let stashes =
+            if refs.contains_key(b"refs/stash".as_bstr()) { repository.stashes()? } else { Vec::new() };
+        if stashes.is_empty() && !wanted.stashes.is_empty() && !dry_run {
+            let _ = std::fs::remove_file(repository.common_dir.join("logs/refs/stash"));
+        }
+        done.extend(self.mend_private(repository, wanted, dry_run)?);
         for stash in wanted.stashes.iter().filter(|stash| !stashes.iter().any(|(id, ..)| *id == stash.id)) {
             if !dry_run {
                 push_stash(&repository.git_dir, stash)?;
@@ -75,6 +82,8 @@ impl GitSource<'_> {
         }
 
         let is_same_head = head == state.head();
+        // Where there is no index at all, there is nothing to add to.
+        let lost = lost.filter(|_| repository.git_dir.join("index").exists());
         if (lost.is_none() && is_same_head) || (lost.is_some() && !wanted.index.is_empty()) {
             let objects = Objects::open(&repository.common_dir, state.hash())?;
             let old = repository.index().ok();
@@ -111,6 +120,56 @@ impl GitSource<'_> {
             .into_iter()
             .map(|what| format!("{} {what}", if dry_run { "bring back" } else { "brought back" }))
             .collect())
+    }
+
+    /// Adds the hooks, keys and settings that are missing. None that exists is changed.
+    fn mend_private(
+        &self,
+        repository: &Repository,
+        wanted: &RepoState,
+        dry_run: bool,
+    ) -> Result<Vec<String>> {
+        let (mut done, folder) = (Vec::new(), &repository.common_dir);
+        let settings = |content: Vec<u8>| {
+            Git::anywhere()
+                .args(["config", "--no-includes", "--list", "-z", "--file", "-"])
+                .input(content)
+                .read()
+        };
+        let key = |line: &[u8]| line.lines().next().unwrap_or_default().to_str_lossy().into_owned();
+        for file in self.objects.files(wanted.private)? {
+            let path = folder.join(crate::platform::bytes_path(&file.name));
+            if file.name == "config" && path.exists() {
+                let (saved, present) = (
+                    settings(self.objects.blob(file.id)?)?,
+                    settings(std::fs::read(&path)?).unwrap_or_default(),
+                );
+                let present: Vec<String> = present.split_str("\0").map(key).collect();
+                let is_missing = |line: &&[u8]| {
+                    !line.is_empty() && !present.contains(&key(line)) && !line.starts_with(b"extensions.")
+                };
+                let missing: Vec<_> = saved.split_str("\0").filter(is_missing).collect();
+                for line in missing.iter().filter(|_| !dry_run) {
+                    set_config(
+                        folder,
+                        "--add",
+                        &key(line),
+                        line.to_str_lossy().split_once('\n').map_or("true", |(_, value)| value),
+                    )?;
+                }
+                done.extend((!missing.is_empty()).then(|| text::count(missing.len(), "setting")));
+            } else if path.symlink_metadata().is_err()
+                && !["linked", "worktrees/", "config."]
+                    .iter()
+                    .any(|start| file.name.starts_with(start.as_bytes()))
+            {
+                if !dry_run {
+                    write_file(folder, &file.name, file.kind, &self.objects.blob(file.id)?)?;
+                }
+                done.push(format!(".git/{}", text::printable(&file.name)));
+            }
+        }
+        Ok(done)
     }
 
     /// Marks the commits that came back without their parents, or git would take the repository for broken.

@@ -183,7 +183,8 @@ impl GitSource<'_> {
         std::fs::write(&dot_git, [b"gitdir: ", platform::path_bytes(&git_dir).as_slice(), b"\n"].concat())?;
         let mut done = vec!["linked the worktree to its repository again".into()];
         if !git_dir.join("index").exists() {
-            let mut own = RepoState { stashes: Vec::new(), ..state.clone() };
+            let mut own =
+                RepoState { stashes: Vec::new(), private: store::HASH.empty_tree(), ..state.clone() };
             own.refs.retain(|name, _| {
                 state.refs.get(b"HEAD".as_bstr()) == Some(&RefValue::Symbolic(name.clone()))
             });
@@ -348,7 +349,7 @@ fn real_folder(root: &Path, path: &[u8], is_strict: bool) -> Result<PathBuf> {
     Ok(root.join(platform::bytes_path(path)).components().collect())
 }
 
-fn write_file(git_dir: &Path, name: &[u8], kind: Kind, content: &[u8]) -> Result<()> {
+pub fn write_file(git_dir: &Path, name: &[u8], kind: Kind, content: &[u8]) -> Result<()> {
     if !is_safe_path(name, true) {
         return Ok(());
     }

@@ -74,7 +74,7 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
         let more =
             if conflicts.len() > 10 { format!(" and {} more", conflicts.len() - 10) } else { String::new() };
         bail!(Refusal::Conflict(format!(
-            "nothing was undone, because later work would be lost: {}{more} changed since. \
+            "nothing was undone, because later work would be lost: {}{more} changed since, or cannot be saved. \
              `claude-backup undo --force` with the same arguments saves the present state first, then undoes",
             named.join(", ")
         )));
@@ -127,7 +127,12 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
                 source.restore_into(root, state, lost.as_ref(), &mut own);
                 // A worktree whose repository was rebuilt first has been given a plain index.
                 if lost.is_none() && place.objects.lookup(state.private, b"linked")?.is_some() {
-                    let staged = RepoState { refs: BTreeMap::new(), stashes: Vec::new(), ..state.clone() };
+                    let staged = RepoState {
+                        refs: BTreeMap::new(),
+                        stashes: Vec::new(),
+                        private: crate::store::HASH.empty_tree(),
+                        ..state.clone()
+                    };
                     source.restore_into(root, state, Some(&staged), &mut own);
                 }
             }

@@ -79,11 +79,13 @@ impl Analysis {
         let name = name.trim_end_matches(|letter: char| {
             name.starts_with("python") && (letter.is_ascii_digit() || letter == '.')
         });
-        let is_plain_name = name.len() < 30
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.+".contains(letter));
-        let shown = if is_plain_name { base } else { "" };
+        // It ends up in a pushed subject, and a script's name can be as private as its content.
+        let shown = if rule::find("", name).is_some() { name } else { "" };
         // A script that is merely called `ls` is not ls, but one called `rm` may well be rm.
-        if folder.is_some_and(|folder| !SYSTEM_FOLDERS.contains(&folder)) || lower != base {
+        if folder.is_some_and(|folder| !SYSTEM_FOLDERS.contains(&folder))
+            || lower != base
+            || lower == "sort.exe"
+        {
             self.raise(Class::Unknown, shown, || format!("{written} is not a program that we know"));
         }
         if name == "git" {
@@ -110,6 +112,9 @@ impl Analysis {
         }
         let rule = rule::find(parent, name)?;
         self.risk.uses_network |= rule.uses_network;
+        if program == "ls" {
+            self.note_listing(call.words.iter().filter(|word| !word.escaped().starts_with('-')), call.env);
+        }
         let only_asks = matches!(call.words, [word] if matches!(word.escaped(), "--help" | "--version"));
         if rule.is_harmless() || (only_asks && !matches!(rule.effect, Effect::Builtin(_))) {
             return Some(Flow::either(vec![call.env.clone()]));
@@ -220,10 +225,13 @@ impl Analysis {
             return self.risk.targets.push(Target { path, reach });
         }
         match &self.piped {
-            Some(roots) if word.is_found() => self
-                .risk
-                .targets
-                .extend(roots.iter().map(|path| Target { path: path.clone(), reach: Reach::Part })),
+            Some(roots) if word.is_found() => {
+                self.risk
+                    .targets
+                    .extend(roots.iter().map(|path| Target { path: path.clone(), reach: Reach::Part }));
+                // Only `find` prints whole paths. What `ls` prints may be taken from another folder.
+                self.risk.unresolved |= self.risk.sought.is_empty();
+            }
             _ if word.escaped().is_empty() => {}
             _ => self.risk.unresolved = true,
         }
@@ -233,6 +241,14 @@ impl Analysis {
             .map(|bare| if bare.is_glob() { glob::base(&bare) } else { bare });
         let cwd = env.cwd.as_deref().or(env.cwd_if_unset.as_deref());
         self.risk.if_unset.extend(bare.and_then(|bare| glob::locate(&bare, cwd, follows)));
+    }
+
+    /// Remembers where a listing looked, for a delete further down the pipeline.
+    pub(super) fn note_listing<'w>(&mut self, paths: impl Iterator<Item = &'w Word>, env: &Env) {
+        let mut folders: Vec<Word> =
+            paths.map(|word| if word.is_glob() { glob::base(word) } else { word.clone() }).collect();
+        folders.extend(folders.is_empty().then(|| Word::literal(".")));
+        self.piped = folders.iter().map(|word| glob::locate(word, env.cwd.as_deref(), true)).collect();
     }
 
     pub(super) fn note_sweeps(&mut self, words: &[Word], env: &Env, reach: Reach) {

@@ -106,3 +106,12 @@ fn native(text: &str) -> PathBuf {
         _ => text.into(),
     }
 }
+
+/// The command with a `*` for each extended pattern, such as `!(keep)`, if it has any.
+pub fn widen_extended(command: &str) -> Option<String> {
+    let pattern = ["!(", "@(", "+(", "*(", "?("]
+        .iter()
+        .any(|start| command.contains(start))
+        .then_some(r"[!@+*?]\([^()\s]*\)")?;
+    Some(regex_lite::Regex::new(pattern).ok()?.replace_all(command, "*").into_owned())
+}

@@ -96,6 +96,8 @@ pub struct Risk {
     pub emptied: Vec<PathBuf>,
     /// What would be deleted or emptied if the unknown variables were empty.
     pub if_unset: Vec<PathBuf>,
+    /// The names that each `find` looks for, or `*`. They narrow the targets that are hit in part.
+    pub sought: Vec<String>,
     pub uses_network: bool,
     /// A call of ours that weakens the protection, such as `claude-backup pause`.
     pub weakens: Option<String>,
@@ -117,6 +119,16 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
             analysis.script(&command.replace(word::is_marker, ""), dialect, &start);
         }
         _ => analysis.script(command, dialect, &start),
+    }
+    // Arithmetic and `test -v` run what an array subscript holds, even one that was quoted.
+    if command.contains("[$(") || command.contains("[`") {
+        analysis.unknown("an array subscript may run a command");
+    }
+    if dialect == Dialect::Bash
+        && analysis.risk.class == Class::Destructive
+        && let Some(widened) = glob::widen_extended(command)
+    {
+        analysis.script(&widened, dialect, &start);
     }
     let mut risk = analysis.risk;
     if risk.class == Class::ReadOnly {

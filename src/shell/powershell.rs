@@ -59,6 +59,7 @@ impl Analysis {
             for (position, statement) in statements.iter().enumerate() {
                 if !analysis.is_out_of_time() {
                     analysis.statement(statement, statements.get(position + 1), &mut env);
+                    analysis.piped.take_if(|_| matches!(statement.end, ';' | '\n' | '&'));
                 }
             }
         });
@@ -178,11 +179,24 @@ impl Analysis {
         let usage =
             Use { program: written, words: &[], arguments: Default::default(), env: &start, stdin: None };
         // Paths can also come down the pipeline, or from an expression in parentheses.
+        let piped = if self.piped.is_some() && end != '(' { Word::found() } else { Word::unknown() };
         let or_unknown = |paths: &[Word]| {
-            if paths.is_empty() || end == '(' { [paths, &[Word::unknown()]].concat() } else { paths.to_vec() }
+            if paths.is_empty() || end == '(' {
+                [paths, std::slice::from_ref(&piped)].concat()
+            } else {
+                paths.to_vec()
+            }
         };
         let first = or_unknown(&paths[..paths.len().min(1)]);
         match name.as_str() {
+            // Outside Windows PowerShell's own aliases, this is the program, which can write.
+            "sort"
+                if switches.iter().any(|switch| switch == "o" || switch == "/o")
+                    || paths.iter().any(|path| path.text().starts_with('/')) =>
+            {
+                self.overwrite(written, &Word::unknown(), env)
+            }
+            "get-childitem" | "gci" | "ls" | "dir" if end == '|' => self.note_listing(paths.iter(), env),
             _ if is_among(READING, &name) => {}
             "foreach-object" | "foreach" | "%" if tokens.is_empty() && end == '{' => {}
             _ if has("whatif") => self.may_change(&usage, "may change files"),

@@ -42,10 +42,11 @@ pub const RULES: &[Rule] = &[
         .when(&[("-i= --include=", Custom(files::edit_in_place))]),
 
     // The shell and the system.
-    rule("echo true false : pwd test [ seq expr sleep yes factor cal wait jobs type which whereis whatis help umask times", Reads),
+    rule("echo true false : pwd test [ seq expr sleep yes factor cal wait type which whereis whatis help umask times", Reads),
     rule("whoami id groups uname arch nproc uptime free ps pgrep pidof pstree lsof w who users last logname tty locale getconf", Reads),
     rule("printenv lscpu lsblk lsusb lspci lsb_release sw_vers vm_stat vmstat iostat netstat getent tput clear pbpaste shift", Reads),
     rule("break continue", Reads),
+    rule("jobs", Reads).only("-l -p -r -s").when(&[("-x", Wraps(0))]),
     rule("date gdate", Custom(runners::date)).only("-u -R -I? -j -d= -r= -v= -f= --utc --date= --iso-8601? --rfc-3339= --reference="),
     rule("hostname", Reads).only("-f -s -i -I -d").operands(0),
     rule("ss", Reads).only("-a -l -n -p -t -u -x -s -H"),
@@ -98,7 +99,7 @@ pub const RULES: &[Rule] = &[
     rule("pandoc", Unknown).writes("-o= --output="),
 
     // Running another command.
-    rule("sudo doas", Wraps(0)).only("-u= -g= -n -E -H -k -S --user= --group= --preserve-env? --non-interactive"),
+    rule("sudo doas", Wraps(0)).only("-u= -g= -D= -p= -C= -n -E -H -k -S --user= --group= --preserve-env? --non-interactive"),
     rule("command", Wraps(0)).only("-p").when(&[("-v -V", Reads)]),
     rule("exec builtin busybox setsid noglob nocorrect { !", Wraps(0)).only("-f -c -l -a="),
     rule("nice", Wraps(0)).only("-n= --adjustment="),

@@ -201,6 +201,17 @@ pub fn find(analysis: &mut Analysis, usage: &Use) {
     }
     let found_in = roots.iter().map(|root| usage.locate(root)).collect::<Option<Vec<_>>>();
     analysis.piped.clone_from(&found_in);
+    let texts: Vec<String> = usage.words.iter().map(Word::text).collect();
+    let has = |list: &str| texts.iter().any(|text| is_among(list, text));
+    let names: Vec<_> = texts
+        .windows(2)
+        .filter(|pair| is_among("-name -iname", &pair[0]))
+        .map(|pair| pair[1].clone())
+        .collect();
+    let tests =
+        texts.iter().filter(|text| is_among(FIND_TESTS, text) || is_among(FIND_PLAIN_TESTS, text)).count();
+    let is_by_name = !names.is_empty() && !has("! -not -prune") && (tests == names.len() || !has("-o -or ,"));
+    analysis.risk.sought.extend(if is_by_name { names } else { vec!["*".into()] });
     let mut is_narrowed = false;
     while let Some(word) = words.next() {
         match word.text().as_str() {
@@ -289,5 +300,27 @@ pub fn ourselves(analysis: &mut Analysis, usage: &Use) {
     {
         analysis.risk.weakens =
             Some(format!("claude-backup {subcommand}{}", if is_forced_undo { " --force" } else { "" }));
+    }
+}
+
+impl Analysis {
+    /// The output of `dirname X`, `realpath X` or `cd X && pwd`, where X is plain to see.
+    pub(super) fn path_printed_by(&mut self, command: &str, env: &Env) -> Option<std::path::PathBuf> {
+        let (program, rest) = command.split_once(' ').filter(|(_, rest)| !rest.contains(['(', '`']))?;
+        let argument = match program {
+            "dirname" | "realpath" => rest,
+            "cd" => rest.strip_suffix("pwd")?.trim_end().trim_end_matches(['&', ';']).trim_end(),
+            _ => return None,
+        };
+        let words = (!argument.contains([';', '&', '|', '<', '>', '\n']))
+            .then(|| self.expand(argument, &|_| None, env))?;
+        let [word] = &words[..] else { return None };
+        let written = word.known().filter(|text| !text.starts_with('-') && !word.is_glob())?;
+        match program {
+            "dirname" => std::path::Path::new(&written)
+                .parent()
+                .map(|parent| if parent.as_os_str().is_empty() { ".".into() } else { parent.into() }),
+            _ => glob::locate(word, env.cwd.as_deref(), true),
+        }
     }
 }

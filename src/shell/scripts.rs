@@ -142,6 +142,8 @@ fn output_of_print(text: &str) -> Option<&str> {
             ')' | ']' => depth -= 1,
             '|' if rest.starts_with("||") => at += 1,
             '>' | '|' if depth <= 0 => return Some(rest),
+            '>' | '|' if has_slash => return Some("|"),
+            '#' => return rest.contains(['>', '|']).then_some("|"),
             // A slash may open a regular expression, in which these end nothing.
             '/' => has_slash = true,
             ';' | '}' | '\n' if has_slash => return rest.contains(['>', '|']).then_some("|"),

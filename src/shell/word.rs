@@ -377,6 +377,9 @@ impl Analysis {
             path.map_or(Value::unknown_line(), |path| Value::Text(platform::path_bytes(&path).to_string()))
         };
         let is_simple = !command.contains([';', '&', '|', '\n', '$', '`']);
+        if let Some(found) = self.path_printed_by(command, env) {
+            return path(Some(found));
+        }
         match command {
             "pwd" | "pwd -P" => path(env.cwd.clone()),
             "git rev-parse --show-toplevel" => path(env.cwd.as_deref().and_then(super::git::top_level)),

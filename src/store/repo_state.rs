@@ -166,6 +166,7 @@ impl RepoState {
         });
         lost.files =
             if lost.index.iter().any(|entry| entry.stage > 0) { self.files } else { HASH.empty_tree() };
+        lost.private = if self.private == later.private { HASH.empty_tree() } else { self.private };
         Ok(lost)
     }
 

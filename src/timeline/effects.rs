@@ -207,7 +207,26 @@ fn git_losses(objects: &Objects, old: &View, new: &View) -> Result<Vec<String>> 
                     .index
                     .iter()
                     .map(|entry| format!("staged {}", text::printable(entry.path.as_bstr())));
-                losses.extend(refs.chain(stashes).chain(staged).map(|loss| format!("{place}{loss}")));
+                let mut others = Vec::new();
+                objects.diff(before.private, after.private, &mut |old, new| {
+                    let lines = |file: &crate::store::Entry| {
+                        objects.blob(file.id).map_or(0, |content| content.lines().count())
+                    };
+                    let is_lost = |old: &crate::store::Entry| {
+                        new.as_ref().is_none_or(|new| old.name == "config" && lines(new) < lines(old))
+                    };
+                    others.extend(
+                        old.filter(|old| is_lost(old) && !old.name.starts_with(b"worktrees/"))
+                            .map(|old| format!(".git/{}", text::printable(old.name))),
+                    );
+                })?;
+                let is_hollow = before.about.index_base.is_some()
+                    && after.head().is_some()
+                    && after.about.index_base.is_none();
+                others.extend(is_hollow.then(|| ".git/objects".into()));
+                losses.extend(
+                    refs.chain(stashes).chain(staged).chain(others).map(|loss| format!("{place}{loss}")),
+                );
             }
         }
     }

@@ -239,10 +239,7 @@ impl Ledger {
 
     /// The snapshot that the next action began from.
     pub fn next_start(&self, action: &Action) -> Result<Option<u64>> {
-        let later = self.select(
-            "id > ? AND before IS NOT NULL AND before != ? ORDER BY id LIMIT 1",
-            params![action.id, action.before.map(|seq| seq as i64)],
-        )?;
+        let later = self.select("id > ? AND before IS NOT NULL ORDER BY id LIMIT 1", [action.id])?;
         Ok(later.first().and_then(|next| next.before))
     }
 

@@ -47,8 +47,33 @@ impl Workspace {
             scopes => scopes?,
         };
         let seq = snapshot.seq;
-        let report =
-            restore::restore(&store, &self.settings, &[Source { snapshot, paths: scopes }], options)?;
+        let sources = [Source { snapshot, paths: scopes }];
+        let is_its_result = |action: &timeline::Action| {
+            action.destructive && action.after == Some(seq) && action.before != action.after
+        };
+        let recent = || {
+            Ledger::with(&store, |ledger| {
+                ledger.list(&LogFilter { limit: Some(200), ..LogFilter::default() })
+            })
+            .unwrap_or_default()
+        };
+        if is_bare && paths.is_empty() && options.into.is_none() && recent().iter().any(is_its_result) {
+            // It would bring nothing back, and only take away what was done since the damage.
+            let plan = restore::restore(
+                &store,
+                &self.settings,
+                &sources,
+                &Options { dry_run: true, into: None, ..*options },
+            )?;
+            if plan.git.is_empty() && plan.changes.iter().all(|step| step.verb != restore::Verb::Create) {
+                bail!(
+                    "the newest snapshot ({seq}) was taken after a destructive command, and has no file that is missing now. {} \
+                     `claude-backup restore {seq}` restores it all the same",
+                    self.pointer(&store, "")?
+                );
+            }
+        }
+        let report = restore::restore(&store, &self.settings, &sources, options)?;
         if is_bare && report.is_empty() && options.into.is_none() {
             let rest: String = paths
                 .iter()

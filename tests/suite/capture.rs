@@ -156,3 +156,24 @@ fn a_newer_store_is_refused() {
     sandbox.cb("save").exits(1).says("Upgrade");
     sandbox.verdict("rm notes.txt").exits(2);
 }
+
+#[test]
+fn private_content_does_not_get_out_by_a_side_door() {
+    let conditional = r#"git remote add origin https://example.invalid/x; echo '*.key' > ~/ignore; printf '[core]\nexcludesFile=~/ignore' > ~/extra
+        printf '[includeIf "hasconfig:remote.*.url:https://example.invalid/**"]\npath=~/extra' > ~/.gitconfig; echo s3cr3t > a.key"#;
+    for script in [
+        "echo s3cr3t > creds; cb save --no-push; echo creds >> .gitignore",
+        "echo A=1 >> .env; cp .env .env.bak; echo B=2 >> .env",
+        "{ echo s3cr3t; seq 9999; } > big.db; cb save; mv big.db renamed",
+        "git config x.token s3cr3t; cp -R .git spare",
+        "cb export all.tar",
+        conditional,
+    ] {
+        let sandbox = Sandbox::ready();
+        sandbox.configure(json!({"max_ignored_mb": 0.001}));
+        sandbox.sh(&format!("{script}; cb push"));
+        sandbox.act("echo x > x; ./s3cr3t.sh 2>/dev/null || true");
+        sandbox.ok("push");
+        assert!(!sandbox.is_on_remote("s3cr3t"), "{script}");
+    }
+}

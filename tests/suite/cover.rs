@@ -41,6 +41,9 @@ fn home_the_root_and_the_backups_are_always_blocked() {
         "rm -rf \"$HOME/\"",
         "rm -rf ..",
         "sudo rm -rf /*",
+        "rm -rf ~/!(app)",
+        "rm -rf \"$(dirname \"$PWD\")\"",
+        "rm -rf $(cd ..; pwd)",
         "rm -rf ~/data/stores",
         "rm -rf $REMOTE",
         "mv ~/data ~/x",
@@ -55,6 +58,12 @@ fn what_cannot_be_saved_follows_the_setting() {
     std::fs::File::create(sandbox.home.join("disk.img")).unwrap().set_len(2 << 30).unwrap();
     asks(sandbox.verdict("rm ../disk.img")).says("disk.img").says("2.0 GB");
     asks(sandbox.verdict("rm -rf \"$BUILD_DIR\"/*"));
+    asks(sandbox.verdict("cd ~; ls | xargs rm -rf"));
+    asks(sandbox.hook(&sandbox.payload(
+        "PreToolUse",
+        "PowerShell",
+        json!({"command": "Get-ChildItem ~ | Remove-Item -Recurse"}),
+    )));
     let mut codex = sandbox.payload("PreToolUse", "Bash", json!({"command": "rm ../disk.img"}));
     codex["turn_id"] = json!("1");
     sandbox.hook(&codex).exits(2);

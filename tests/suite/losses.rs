@@ -74,3 +74,42 @@ fn the_plain_folder_that_the_agent_works_in() {
     sandbox.ok("undo");
     assert_eq!(tree(&sandbox.project, &[]), before);
 }
+
+#[test]
+fn parts_of_the_git_folder() {
+    for command in [
+        "rm -rf .git/refs",
+        "rm -rf .git/objects",
+        "rm -rf .git/hooks",
+        "git remote remove origin",
+        "rm -rf .git && git init -q -b main",
+    ] {
+        let sandbox = Sandbox::with(&format!(
+            "{PROJECT} git stash -q; git remote add origin /up; mkdir -p .git/hooks; echo : > .git/hooks/pre-commit"
+        ));
+        let state = || {
+            (
+                sandbox.git_state(&sandbox.project),
+                sandbox.sh("git remote get-url origin; cat .git/hooks/pre-commit"),
+            )
+        };
+        let before = state();
+        sandbox.act(command);
+        sandbox.ok("undo");
+        assert_eq!(state(), before, "{command}");
+    }
+}
+
+#[test]
+fn large_files_that_a_command_does_not_name() {
+    for command in [
+        "find . -name '*.db' -delete",
+        "find data -type f -exec rm {} +",
+        "mv data $TMPDIR/x && rm -rf $TMPDIR/x",
+    ] {
+        let sandbox = Sandbox::with(&format!("{PROJECT} mkdir data; seq 9999 > data/big.db"));
+        sandbox.configure(json!({"max_ignored_mb": 0.001}));
+        sandbox.act(command);
+        sandbox.sh("cb undo; seq 9999 | cmp - data/big.db");
+    }
+}

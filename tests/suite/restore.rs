@@ -56,6 +56,8 @@ fn nothing_is_written_through_a_link() {
 fn a_bare_restore_after_the_damage_points_to_the_snapshot_before_it() {
     let sandbox = Sandbox::ready();
     sandbox.act("rm -rf src");
+    sandbox.sh("echo mine >> notes.txt");
+    sandbox.cb("restore").exits(1).says("claude-backup restore 1");
     sandbox.act("echo x > later.txt");
     sandbox.cb("restore").exits(1).says("claude-backup restore 1");
     sandbox.cb("restore src").exits(1).says("claude-backup recover src");
@@ -159,4 +161,13 @@ fn overlapping_actions_are_said_to_overlap() {
     slow["hook_event_name"] = json!("PostToolUseFailure");
     sandbox.hook(&slow).is_silent();
     sandbox.ok("undo 1 --dry-run").says("overlapped with action 2");
+}
+
+#[test]
+fn a_call_that_never_ran_is_not_credited_with_the_next_ones_changes() {
+    let sandbox = Sandbox::ready();
+    sandbox.verdict("make").is_silent();
+    sandbox.act("touch a");
+    sandbox.event("Stop").is_silent();
+    assert_eq!(sandbox.json("log")[1]["changed"], json!([]));
 }
