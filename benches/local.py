@@ -85,12 +85,15 @@ def read_only(ours: Ours, targets: Targets) -> None:
     runs: dict[str, Callable[[], Sample]] = {
         "git": partial(bench.time, "git", "--version"),
         "pre": partial(ours.hook, PRE, READ_ONLY),
+        "parsed": partial(ours.hook, PRE, "grep -rn 'a b' src/*.c 2>/dev/null | head"),
         "script": partial(ours.hook, PRE, READ_ONLY, plugin),
         "post": partial(ours.hook, POST, READ_ONLY),
     }
     found = interleave(bench.options.rounds * 10, runs)
     require(ours.newest("files") == before, "a read-only command took a snapshot")
     targets.ratio("Read-only command", found["pre"].ms, "`git --version`", found["git"].ms, 1.5)
+    case = "Read-only command with quotes, globs and redirects"
+    targets.ratio(case, found["parsed"].ms, "`git --version`", found["git"].ms, 1.5)
     targets.limit("What `hooks/run.sh` adds", found["script"].ms - found["pre"].ms, 2, "ms")
     targets.ratio("After a read-only command", found["post"].ms, "`git --version`", found["git"].ms, None)
 

@@ -21,7 +21,7 @@ use self::session::Session;
 use crate::config::{Settings, Uncovered, locations, pause};
 use crate::git::transfer::{Cause, Failure};
 use crate::project::Project;
-use crate::shell::{Class, Risk};
+use crate::shell::{self, Class, Dialect, Risk};
 use crate::{platform, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,16 @@ impl Findings {
 pub fn guard(event: Event, settings: Result<Settings>, started: Instant) -> Outcome {
     let (settings, broken) =
         settings.map_or_else(|error| (Settings::default(), Some(error)), |settings| (settings, None));
+    // The most frequent case is not worth a thread, which alone takes a tenth of its time.
+    if let (
+        Moment::Before,
+        None,
+        Some(Call { intent: Intent::Shell { command, dialect: Dialect::Bash, .. }, .. }),
+    ) = (event.moment, &broken, &event.call)
+        && std::panic::catch_unwind(|| shell::is_plainly_read_only(command, &event.cwd)).unwrap_or(false)
+    {
+        return Outcome::default();
+    }
     let (event, settings) = (Arc::new(event), Arc::new(settings));
     let deadline = started + settings.deadline().mul_f64(0.97);
     // Until the command is known to be harmless, it is not.

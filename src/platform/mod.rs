@@ -109,9 +109,6 @@ pub fn temp_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
 
 pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
 
-pub const CRASHED: &str = "claude-backup crashed before the work was saved, so it blocked this command. Tell the \
-                           user, who can run `claude-backup pause` to go on without it.\n";
-
 /// Replaces a file that can be rebuilt, without waiting for the disk.
 pub fn write_disposable(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));

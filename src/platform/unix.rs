@@ -156,12 +156,15 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::
     Ok(stdout)
 }
 
+const CRASHED: &str = "claude-backup crashed before the work was saved, so it blocked this command. Tell the \
+                           user, who can run `claude-backup pause` to go on without it.\n";
+
 /// An agent runs the command when its hook dies of a signal. From here on, a crash exits 2 instead.
 pub fn block_on_crash() {
     extern "C" fn block(_: libc::c_int) {
         // SAFETY: `write` and `_exit` are async-signal-safe, and the buffer is static.
         unsafe {
-            libc::write(2, super::CRASHED.as_ptr().cast(), super::CRASHED.len());
+            libc::write(2, CRASHED.as_ptr().cast(), CRASHED.len());
             libc::_exit(2);
         }
     }

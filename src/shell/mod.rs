@@ -103,14 +103,25 @@ pub struct Risk {
     pub weakens: Option<String>,
 }
 
-pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
-    let mut analysis = Analysis {
-        risk: Risk::default(),
-        depth: 0,
-        deadline: Instant::now() + TIME_LIMIT,
-        piped: None,
-        made: Vec::new(),
+/// A shortcut for short bash commands that are nothing but words, `|`, `;` and `&&`, and so need no parser.
+/// `false` only means that [`assess`] has to decide.
+pub fn is_plainly_read_only(command: &str, cwd: &Path) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" _-./:,=+".contains(&byte);
+    let (mut analysis, env) = (Analysis::new(), Env { cwd: Some(cwd.into()), ..Env::default() });
+    let mut is_read_only = |part: &str| {
+        let words: Vec<_> = part.split_whitespace().map(word::Word::literal).collect();
+        let is_call =
+            part.bytes().all(is_plain) && words.first().is_some_and(|name| !name.text().contains('='));
+        is_call && {
+            analysis.call(&apply::Call { words: &words, env: &env, stdin: None });
+            analysis.risk.class == Class::ReadOnly
+        }
     };
+    command.len() <= 200 && command.split("&&").flat_map(|part| part.split(['|', ';'])).all(&mut is_read_only)
+}
+
+pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
+    let mut analysis = Analysis::new();
     let start = Env { cwd: Some(cwd.into()), ..Env::default() };
     match dialect {
         _ if command.len() > MAX_BYTES => analysis.unknown("the command is over 1 MB"),
@@ -214,6 +225,16 @@ struct Analysis {
 }
 
 impl Analysis {
+    fn new() -> Self {
+        Self {
+            risk: Risk::default(),
+            depth: 0,
+            deadline: Instant::now() + TIME_LIMIT,
+            piped: None,
+            made: Vec::new(),
+        }
+    }
+
     fn script(&mut self, text: &str, dialect: Dialect, env: &Env) {
         match dialect {
             Dialect::Bash => _ = self.bash(text, env),

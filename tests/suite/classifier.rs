@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use claude_backup::shell::{Class, Dialect, assess};
+use claude_backup::shell::{Class, Dialect, assess, is_plainly_read_only};
 
 fn class(command: &str) -> Class {
     assess(command, Dialect::Bash, Path::new(crate::sandbox::SOURCE)).class
@@ -37,6 +37,22 @@ fn a_command_past_the_limits_is_never_read_only() {
     for command in [format!("ls {}", "a ".repeat(600_000)), deep] {
         assert_ne!(class(&command), Class::ReadOnly);
     }
+}
+
+#[test]
+fn the_shortcut_never_calls_read_only_what_the_parser_does_not() {
+    let words = "ls cat git status rm sort -o x | ; && || & time env A=1 cd if then fi export find -delete xargs sh -c . exec .. - -- coproc";
+    let (words, mut random, mut agreed) =
+        (words.split(' ').collect::<Vec<_>>(), fastrand::Rng::with_seed(6), 0);
+    for _ in 0..30_000 {
+        let command =
+            (0..random.usize(1..6)).map(|_| *random.choice(&words).unwrap()).collect::<Vec<_>>().join(" ");
+        if is_plainly_read_only(&command, Path::new(crate::sandbox::SOURCE)) {
+            assert_eq!(class(&command), Class::ReadOnly, "{command}");
+            agreed += 1;
+        }
+    }
+    assert!(agreed > 1000);
 }
 
 #[cfg(unix)]
