@@ -176,7 +176,10 @@ fn examine(
         let failure = Failure::from(error);
         match must_wait.load(Ordering::SeqCst) {
             true => session.findings.failure = Some(failure.to_string()),
-            false => session.findings.warn(&failure.detail, format!("No snapshot was taken: {failure}")),
+            // The rest of the detail may be a temporary file's random name.
+            false => session
+                .findings
+                .warn(&text::shorten(&failure.detail, 40), format!("No snapshot was taken: {failure}")),
         }
     }
     Ok(session.findings)

@@ -157,7 +157,9 @@ impl History {
             }
             copy_objects(&repository.common_dir, &self.dir, &wanted)?;
         }
-        Ok(platform::write_disposable(&self.dir.join(MIRRORED), &serde_json::to_vec(&after)?)?)
+        // Without the record, the next mirroring only has more to look at.
+        let _ = platform::write_disposable(&self.dir.join(MIRRORED), &serde_json::to_vec(&after)?);
+        Ok(())
     }
 
     /// Never a hard link, which would share the original's fate if something wrote to it.
