@@ -266,8 +266,12 @@ impl Publisher<'_> {
         Ok(outcome? && (self.state.refusal.is_some() || files.sent.through <= self.state.sent.through))
     }
 
+    pub(super) fn owes_history(&self) -> bool {
+        self.state.refusal.is_none() && self.state.history_through < self.state.sent.through
+    }
+
     fn upload(&mut self) -> Result<bool, Failure> {
-        while self.state.refusal.is_none() && self.state.history_through < self.state.sent.through {
+        while self.owes_history() {
             let mut upload = match self
                 .state
                 .upload

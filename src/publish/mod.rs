@@ -60,9 +60,15 @@ pub fn publish(
             .map_err(Failure::from)
             .and_then(|()| publisher.send_snapshots(check));
         publisher.conclude(&outcome)?;
-        drop(lock);
         outcome?;
-        if options.with_history { publisher.send_history() } else { Ok(true) }
+        if !options.with_history {
+            return Ok(true);
+        }
+        // Otherwise `push` outlives `state`, or the next in line would take this for a long upload.
+        if publisher.state_lock.is_none() || publisher.owes_history() {
+            drop(lock);
+        }
+        publisher.send_history()
     };
     // The state branch can turn out to have changed in the middle of a long upload.
     let is_done = attempt(options.check)? || attempt(true)?;

@@ -106,9 +106,17 @@ impl Store {
     pub fn quiet(&self) -> Result<Option<[Lock; 3]>> {
         let patience = std::time::Instant::now() + std::time::Duration::from_secs(30);
         let wait = |name| Lock::acquire(&self.dir.join("locks").join(name), patience);
-        let Some(push) = wait("push")? else { return Ok(None) };
-        let Some(state) = self.try_lock("state")? else { return Ok(None) };
-        Ok(wait("write")?.map(|write| [write, state, push]))
+        while let Some(push) = wait("push")? {
+            if let Some(state) = self.try_lock("state")? {
+                return Ok(wait("write")?.map(|write| [write, state, push]));
+            }
+            // Pushes go on while the upload is waited for.
+            drop(push);
+            if wait("state")?.is_none() || std::time::Instant::now() > patience {
+                break;
+            }
+        }
+        Ok(None)
     }
 
     /// Frees every object that no snapshot and no pushed tip needs. `false` if the store was too busy.

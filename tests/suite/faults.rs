@@ -128,6 +128,23 @@ fn sixteen_hooks_at_once_beside_gc_and_a_push() {
 }
 
 #[test]
+fn gc_waits_for_a_short_upload_and_lets_pushes_by() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("for n in 1 2 3; do echo $n > notes.txt; cb save; done");
+    let upload = std::fs::File::open(sandbox.store().join("locks/state")).unwrap();
+    upload.lock().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| sandbox.sh("cb gc --keep 1"));
+        sandbox.until(|| sandbox.numbers().len() == 1);
+        sandbox.sh("sleep 1; echo 4 > notes.txt");
+        sandbox.verdict("rm notes.txt").is_silent();
+        assert_eq!(sandbox.there("show backup/app:notes.txt"), "4");
+        drop(upload);
+    });
+    sandbox.sh("cb verify");
+}
+
+#[test]
 #[ignore = "needs faketime; .ci/run includes it"]
 fn the_clock_stepping_back_and_months_passing() {
     let sandbox = Sandbox::with(PROJECT);
