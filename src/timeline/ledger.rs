@@ -11,6 +11,7 @@ use crate::platform;
 use crate::store::{Lock, Store};
 
 const FILE: &str = "ledger.sqlite";
+const MAX_LOG_BYTES: u64 = 256 * 1024;
 /// Stands where a snapshot's number would, for a project whose folder did not exist.
 pub const GONE: u64 = 0;
 
@@ -148,9 +149,12 @@ impl Ledger {
         }
         let connection = Connection::open(path)?;
         connection.busy_timeout(Duration::from_secs(5))?;
-        // A checkpoint on every close would put two more fsyncs on each hook.
-        connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 100;")?;
+        // A checkpoint on every close would put two more fsyncs on each hook. But each process reads the
+        // whole log as it opens, and SQLite's automatic checkpoints do not shorten it for a later process.
+        let is_short = std::fs::metadata(store.dir.join(format!("{FILE}-wal")))
+            .map_or(true, |log| log.len() < MAX_LOG_BYTES);
+        connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+        connection.execute_batch("PRAGMA synchronous = NORMAL")?;
         if connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == 0 {
             let _setup = store.wait_for("setup", Lock::patience())?;
             connection.execute_batch(&format!("PRAGMA journal_mode = WAL; {SCHEMA}"))?;

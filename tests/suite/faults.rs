@@ -128,6 +128,17 @@ fn sixteen_hooks_at_once_beside_gc_and_a_push() {
 }
 
 #[test]
+fn the_ledgers_log_stays_short_however_many_hooks_run() {
+    let sandbox = Sandbox::ready();
+    for number in 0..80 {
+        sandbox.act(&format!("touch file{number}"));
+    }
+    let log = std::fs::metadata(sandbox.store().join("ledger.sqlite-wal")).map_or(0, |log| log.len());
+    assert!(log < 400_000, "{log} bytes");
+    assert_eq!(sandbox.json("log --limit 100").as_array().unwrap().len(), 80);
+}
+
+#[test]
 fn gc_waits_for_a_short_upload_and_lets_pushes_by() {
     let sandbox = Sandbox::ready();
     sandbox.sh("for n in 1 2 3; do echo $n > notes.txt; cb save; done");
