@@ -27,6 +27,8 @@ fn sigkill_at_any_point_loses_nothing() {
     let (mut random, mut acknowledged, mut killed, mut round) =
         (fastrand::Rng::with_seed(5), Vec::new(), 0, 0);
     let mut longest = [0.1f64; 4];
+    // The remote's own housekeeping would move objects from under `git fsck`.
+    sandbox.there("config receive.autogc false");
     while killed < kills {
         round += 1;
         sandbox.sh(&format!("for n in 1 2 3 {}; do echo {round} >> many/$n; done", random.u8(4..100)));
