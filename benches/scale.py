@@ -13,7 +13,8 @@ from tree import Tree, commit_all, write_tiny_files
 
 # Where nothing should grow at all, this much is put down to noise.
 FLAT = 1.25
-BIG_FILE = "data.bin"
+# Not `.bin`, which the tree ignores.
+BIG_FILE = "data.raw"
 
 
 def compare(base: Tree, extreme: Tree, check: Callable[[Ours], None] = lambda _: None) -> Results:
