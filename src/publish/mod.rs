@@ -64,7 +64,8 @@ pub fn publish(
         if !options.with_history {
             return Ok(true);
         }
-        // Otherwise `push` outlives `state`, or the next in line would take this for a long upload.
+        // `push` is let go early only for an upload, or the wait for one: the next in line takes a held
+        // `state` lock to mean that one is under way.
         if publisher.state_lock.is_none() || publisher.owes_history() {
             drop(lock);
         }
