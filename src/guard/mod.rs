@@ -88,7 +88,7 @@ pub fn guard(event: Event, settings: Result<Settings>, started: Instant) -> Outc
         None,
         Some(Call { intent: Intent::Shell { command, dialect: Dialect::Bash, .. }, .. }),
     ) = (event.moment, &broken, &event.call)
-        && std::panic::catch_unwind(|| shell::is_plainly_read_only(command, &event.cwd)).unwrap_or(false)
+        && std::panic::catch_unwind(|| shell::is_plainly_read_only(command)).unwrap_or(false)
     {
         return Outcome::default();
     }

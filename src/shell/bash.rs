@@ -406,6 +406,7 @@ impl<'a> Walk<'a> {
                     let expanded = (!heredoc.is_quoted)
                         .then(|| self.analysis.expand_heredoc(heredoc.body, &|_| None, env));
                     stdin = Some(expanded.unwrap_or_else(|| heredoc.body.into()));
+                    self.analysis.check_subscript(stdin.as_deref().unwrap_or_default());
                     arguments.extend(self.words(&fields(*node, "argument"), env));
                     arguments.extend(self.redirects(&fields(*node, "redirect"), env).0);
                 }

@@ -15,6 +15,7 @@ mod programs;
 mod rule;
 mod runners;
 mod scripts;
+mod shortcut;
 mod trust;
 mod word;
 
@@ -25,10 +26,13 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+pub use shortcut::is_plainly_read_only;
+
 use crate::text;
 
 const MAX_BYTES: usize = text::MB as usize;
 const MAX_NESTING: usize = 64;
+const SUBSCRIPT: &str = "an array subscript may run a command";
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -103,23 +107,6 @@ pub struct Risk {
     pub weakens: Option<String>,
 }
 
-/// A shortcut for short bash commands that are nothing but words, `|`, `;` and `&&`, and so need no parser.
-/// `false` only means that [`assess`] has to decide.
-pub fn is_plainly_read_only(command: &str, cwd: &Path) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" _-./:,=+".contains(&byte);
-    let (mut analysis, env) = (Analysis::new(), Env { cwd: Some(cwd.into()), ..Env::default() });
-    let mut is_read_only = |part: &str| {
-        let words: Vec<_> = part.split_whitespace().map(word::Word::literal).collect();
-        let is_call =
-            part.bytes().all(is_plain) && words.first().is_some_and(|name| !name.text().contains('='));
-        is_call && {
-            analysis.call(&apply::Call { words: &words, env: &env, stdin: None });
-            analysis.risk.class == Class::ReadOnly
-        }
-    };
-    command.len() <= 200 && command.split("&&").flat_map(|part| part.split(['|', ';'])).all(&mut is_read_only)
-}
-
 pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
     let mut analysis = Analysis::new();
     let start = Env { cwd: Some(cwd.into()), ..Env::default() };
@@ -131,9 +118,9 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
         }
         _ => analysis.script(command, dialect, &start),
     }
-    // Arithmetic and `test -v` run what an array subscript holds, even one that was quoted.
+    // Not all text is expanded as a word.
     if command.contains("[$(") || command.contains("[`") {
-        analysis.unknown("an array subscript may run a command");
+        analysis.unknown(SUBSCRIPT);
     }
     if dialect == Dialect::Bash
         && analysis.risk.class == Class::Destructive
@@ -148,6 +135,11 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
     let mut seen = std::collections::BTreeSet::new();
     risk.targets.retain(|target| seen.insert(target.clone()));
     risk
+}
+
+/// Arithmetic and `test -v` run what an array subscript holds, even one that was quoted or pieced together.
+fn may_run_in_subscript(text: &str) -> bool {
+    text.split_once('[').is_some_and(|(_, rest)| ["$(", "${", "`"].iter().any(|start| rest.contains(start)))
 }
 
 /// What a shell knows at one point of a command.
@@ -253,6 +245,13 @@ impl Analysis {
 
     fn unknown(&mut self, reason: &str) {
         self.raise(Class::Unknown, "", || reason.into());
+    }
+
+    /// Takes a word or a value as the shell would have it.
+    fn check_subscript(&mut self, text: &str) {
+        if may_run_in_subscript(text) {
+            self.unknown(SUBSCRIPT);
+        }
     }
 
     /// Runs `inner` one level deeper, unless the command is past the limits.

@@ -123,3 +123,9 @@ pub fn find(parent: &str, name: &str) -> Option<&'static Rule> {
             && is_among(rule.names, name)
     })
 }
+
+/// Whether the program only reads, whatever its arguments and subcommands.
+pub fn is_always_harmless(name: &str) -> bool {
+    let is_parent = |rule: &Rule| rule.parent.split(['|', ' ']).any(|parent| parent == name);
+    find("", name).is_some_and(Rule::is_harmless) && !super::programs::RULES.iter().any(is_parent)
+}

@@ -221,6 +221,7 @@ impl Analysis {
         let fields = fields.iter().filter(|field| keeps_empty || !field.is_empty());
         fields
             .flat_map(|field| text::expand_braces(field))
+            .inspect(|field| self.check_subscript(&unescape(field)))
             .map(|field| expand_tilde(field, raw, env))
             .collect()
     }
@@ -228,6 +229,7 @@ impl Analysis {
     /// The value of an assignment, which is neither split nor matched.
     pub(super) fn expand_value(&mut self, raw: &str, ends: Ends, env: &Env) -> Value {
         let escaped = self.expand_text(raw, ends, env, Quoting::None).replace(SPLITS, "");
+        self.check_subscript(&unescape(&escaped));
         Value::Text(expand_tilde(escaped, raw, env).text())
     }
 
@@ -298,7 +300,11 @@ impl Analysis {
             Some('\'') if quoting == Quoting::None => {
                 let length = closing(&rest[1..], '\'');
                 word.at = (word.at + length + 2).min(word.raw.len());
-                word.output += &escape(&ansi_c(&rest[1..=length]));
+                let text = ansi_c(&rest[1..=length]);
+                if text.contains(OUTPUT) {
+                    self.unknown("an escape may spell a command");
+                }
+                word.output += &escape(&text);
                 return;
             }
             Some('"') if quoting == Quoting::None => return,

@@ -31,6 +31,29 @@ fn commands_are_judged_by_name_and_not_by_substring() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_hidden_in_an_array_subscript_is_never_read_only() {
+    let sandbox = crate::sandbox::Sandbox::empty();
+    for command in [
+        "test -v 'a[$''(touch ran)]'",
+        r#"test -v 'a[$'"(touch ran)]""#,
+        "test -v 'a[1+$(touch ran)]'",
+        "[ -v 'a[1+`touch ran`]' ]",
+        "[[ 'a[1+$(touch ran)]' -eq 1 ]]",
+        r"test -v $'a[\x24(touch ran)]'",
+        "true 'a[$''(touch ran)]'; test -v 'b[_]'",
+        r#"x='a[$'; y='(touch ran)]'; test -v "$x$y""#,
+        "x='a[ $(touch ran)]'; echo $((x))",
+        "for x in 'a[ $(touch ran)]'; do echo $((x)); done",
+        "read x <<< 'a[ $(touch ran)]'; echo $((x))",
+        "read x <<'E'\na[ $(touch ran)]\nE\necho $((x))",
+    ] {
+        sandbox.sh(&format!("bash -c {} || true; rm ran", shell_words::quote(command)));
+        assert!(class(command) != Class::ReadOnly && !is_plainly_read_only(command), "{command}");
+    }
+}
+
 #[test]
 fn a_command_past_the_limits_is_never_read_only() {
     let deep = format!("echo {}ls{}", "$(".repeat(70), ")".repeat(70));
@@ -41,18 +64,31 @@ fn a_command_past_the_limits_is_never_read_only() {
 
 #[test]
 fn the_shortcut_never_calls_read_only_what_the_parser_does_not() {
-    let words = "ls cat git status rm sort -o x | ; && || & time env A=1 cd if then fi export find -delete xargs sh -c . exec .. - -- coproc";
+    let words = "ls cat git status rm sort -o x | ; && || & time env A=1 cd if then fi export find -delete xargs sh -c . exec .. - -- coproc \
+                 grep echo printf test ' \" 'a;b' \"a\\|b\" \"$x\" \"a\\\" '$(rm' \\ * src/*.c -v /x 2>/dev/null 2>&1 >x >/dev/null diff";
     let (words, mut random, mut agreed) =
         (words.split(' ').collect::<Vec<_>>(), fastrand::Rng::with_seed(6), 0);
-    for _ in 0..30_000 {
-        let command =
-            (0..random.usize(1..6)).map(|_| *random.choice(&words).unwrap()).collect::<Vec<_>>().join(" ");
-        if is_plainly_read_only(&command, Path::new(crate::sandbox::SOURCE)) {
+    for length in 0..30_000 {
+        let word = |_| [*random.choice(&words).unwrap(), if random.u8(..6) == 0 { "" } else { " " }].concat();
+        let command: String = (0..length % 6 + 1).map(word).collect();
+        if is_plainly_read_only(&command) {
             assert_eq!(class(&command), Class::ReadOnly, "{command}");
             agreed += 1;
         }
     }
     assert!(agreed > 1000);
+}
+
+#[test]
+fn the_shortcut_takes_the_usual_commands_and_none_that_needs_the_disk() {
+    for command in
+        ["grep -rn 'a b' src/*.c 2>/dev/null | head", "cd /a/b && git diff src/c", "cat \"/a b\" 2>&1"]
+    {
+        assert!(is_plainly_read_only(command), "{command}");
+    }
+    for command in ["sort *", "git -C /mnt/dead status", "find /mnt/dead", "sort '-o' x", "ls 'a' > b"] {
+        assert!(!is_plainly_read_only(command), "{command}");
+    }
 }
 
 #[cfg(unix)]
