@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
+use rayon::prelude::*;
 
 use super::cache::{Entry, Folder};
 use super::secrets::Until;
@@ -13,6 +14,7 @@ use crate::store::{HASH, Id, Keep, Kind, Modes, Note, Parts, Reason, encode_note
 pub struct Assembly<'a, 'b> {
     pub scan: &'b Scan<'a>,
     pub findings: &'b mut Findings<'a>,
+    pub threads: &'b rayon::ThreadPool,
 }
 
 /// The whole tree, summed up.
@@ -167,9 +169,28 @@ impl<'a> Assembly<'a, '_> {
     }
 
     fn summarize(&self, usual: [u32; 3]) -> Result<Summary> {
+        self.summarize_apart(BString::default(), Some(Keep::Shared), usual)
+    }
+
+    fn summarize_apart(&self, path: BString, keep: Option<Keep>, usual: [u32; 3]) -> Result<Summary> {
         let mut summary = Summary { shared: Modes { usual, ..Modes::default() }, ..Summary::default() };
-        self.summarize_folder(BString::default(), Some(Keep::Shared), &mut summary)?;
+        self.summarize_folder(path, keep, &mut summary)?;
         Ok(summary)
+    }
+
+    /// Sums up a folder's subfolders side by side, where there are enough to pay for waking the threads.
+    fn summarize_many(&self, path: &[u8], folder: &Folder, usual: [u32; 3]) -> Result<Vec<Summary>> {
+        const MANY: usize = 12;
+        let inner = || folder.entries.iter().filter(|entry| entry.entered);
+        if path.find_iter("/").nth(1).is_some()
+            || self.scan.cache.folder_count() < 300
+            || inner().count() < MANY
+        {
+            return Ok(Vec::new());
+        }
+        let inner: Vec<_> = inner().collect();
+        let apart = |entry: &Entry| self.summarize_apart(join(path, &entry.name), entry.keep, usual);
+        self.threads.install(|| inner.into_par_iter().map(apart).collect())
     }
 
     fn summarize_folder(&self, path: BString, keep: Option<Keep>, summary: &mut Summary) -> Result<()> {
@@ -181,6 +202,7 @@ impl<'a> Assembly<'a, '_> {
                     || (is_empty && keep == Some(Keep::Shared));
                 summary.add_mode(|| path.clone(), &folder.stat, is_shared, is_empty);
             }
+            let mut ready = self.summarize_many(&path, folder, summary.shared.usual)?.into_iter();
             for entry in &folder.entries {
                 let path = || join(&path, &entry.name);
                 match entry.keep {
@@ -193,7 +215,10 @@ impl<'a> Assembly<'a, '_> {
                     _ => {}
                 }
                 if entry.entered {
-                    self.summarize_folder(path(), entry.keep, summary)?;
+                    match ready.next() {
+                        Some(inner) => summary.absorb(inner),
+                        None => self.summarize_folder(path(), entry.keep, summary)?,
+                    }
                 } else if entry.blob.is_some() {
                     (summary.files, summary.bytes) = (summary.files + 1, summary.bytes + entry.stat.size);
                     summary.add_mode(path, &entry.stat, entry.keep == Some(Keep::Shared), false);
@@ -207,6 +232,20 @@ impl<'a> Assembly<'a, '_> {
 }
 
 impl Summary {
+    fn absorb(&mut self, other: Self) {
+        (self.files, self.bytes) = (self.files + other.files, self.bytes + other.bytes);
+        self.folders.extend(other.folders);
+        self.notes.extend(other.notes);
+        self.shared.listed.extend(other.shared.listed);
+        self.local.listed.extend(other.local.listed);
+        for (slot, counts) in other.unusual.into_iter().enumerate() {
+            self.usual[slot] += other.usual[slot];
+            counts
+                .into_iter()
+                .for_each(|(mode, count)| *self.unusual[slot].entry(mode).or_default() += count);
+        }
+    }
+
     fn add_mode(
         &mut self,
         path: impl FnOnce() -> BString,

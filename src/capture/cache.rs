@@ -73,6 +73,10 @@ impl<'a> Cache<'a> {
         decode(self.records.get(path)?)
     }
 
+    pub fn folder_count(&self) -> usize {
+        self.records.len()
+    }
+
     /// Records the changed folders and forgets those not in `present`, since their objects may be collected.
     pub fn save(
         &self,

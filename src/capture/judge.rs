@@ -12,7 +12,7 @@ use super::secrets::Until;
 use super::walk::Scan;
 use crate::git::Repository;
 use crate::platform::{Folder, Stat};
-use crate::store::{Id, Keep, Reason};
+use crate::store::{Id, Keep, Reason, WholeBlobs};
 
 const IGNORED: u8 = 1;
 const FILTERED: u8 = 2;
@@ -36,6 +36,8 @@ pub struct Inherited {
 pub struct Scope<'a> {
     pub rules: &'a Layer<'a>,
     pub repository: Option<&'a Repository>,
+    /// What the repository holds ready compressed.
+    pub packed: Option<&'a WholeBlobs>,
     /// The length of the path prefix that leads to the repository.
     pub repository_base: usize,
     pub repository_stamp: u64,

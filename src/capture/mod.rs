@@ -10,6 +10,7 @@ mod judge;
 mod outside;
 mod policy;
 mod privacy;
+mod read;
 mod rules;
 mod secrets;
 mod walk;
@@ -31,7 +32,7 @@ use self::walk::Scan;
 use crate::config::Settings;
 use crate::git::Progress;
 use crate::platform::{self, Stat};
-use crate::store::{Draft, Keep, Lock, Modes, Parts, Snapshot, Store, retention};
+use crate::store::{Draft, Journal, Keep, Lock, Modes, Parts, Snapshot, Store, retention};
 
 pub struct Request<'a> {
     /// What triggered it. It is published, so it must hold no secret.
@@ -106,10 +107,13 @@ pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Snapsh
 
 fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep: bool) -> Result<Capture> {
     store.project.require_present()?;
-    let objects = store.objects()?;
-    let latest = store.latest(&objects)?;
+    // The threads start, and one reads the cache, while the store's packs are opened.
+    let (threads, mut journal) = (threads()?, Journal::default());
+    let (objects, latest) = threads.in_place_scope(|scope| {
+        scope.spawn(|_| journal = cache::open_journal(store));
+        store.objects().and_then(|objects| store.latest(&objects).map(|latest| (objects, latest)))
+    })?;
     let previous = latest.as_ref().and_then(|latest| latest.parts(&objects).ok());
-    let journal = cache::open_journal(store);
     let is_alive = |(seq, id)| {
         store.read_ref(&Store::snapshot_ref(seq)).is_ok_and(|found| found == Some(id)) && objects.has(id)
     };
@@ -128,7 +132,7 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
         secrets: Default::default(),
         files_read: Default::default(),
     };
-    let mut findings = threads()?.install(|| scan.walk())?;
+    let mut findings = threads.install(|| scan.walk())?;
 
     let git = git_state::capture(&scan, &objects, &findings.repositories, previous.map(|parts| parts.git))?;
     let (warnings, _histories) = (git.warnings, git.histories);
@@ -143,7 +147,7 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
     }
     let guess =
         previous.and_then(|parts| parts.all_modes(&objects).ok()).unwrap_or_else(Modes::default).usual;
-    let (parts, summary) = Assembly { scan: &scan, findings: &mut findings }.run(guess)?;
+    let (parts, summary) = Assembly { scan: &scan, findings: &mut findings, threads: &threads }.run(guess)?;
     scan.secrets.get().map_or(Ok(()), |secrets| secrets.save())?;
     drop(scan);
     let shared_now = |path: &[u8]| {
@@ -207,7 +211,7 @@ pub fn decode_caches(data: &[u8]) {
     let _ = (cache::decode(data), secrets::Secrets::default().replay(data));
     let segment = [cache::VERSION, data].concat();
     let framing = [segment.len() as u32, crc32fast::hash(&segment)].map(u32::to_le_bytes);
-    let journal = crate::store::Journal::parse([framing.as_flattened(), &segment].concat());
+    let journal = Journal::parse([framing.as_flattened(), &segment].concat());
     let _ = Cache::load(&journal).map(|cache| cache.folder(b"").is_some());
 }
 

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Seek};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
@@ -12,15 +12,16 @@ use bstr::BString;
 use gix::glob::pattern::Case;
 use rayon::prelude::*;
 
+use super::Clock;
 use super::cache::{Cache, Entry, Folder as Record};
 use super::judge::{Inherited, Judge, Scope};
 use super::policy::Policy;
+use super::read::Source;
 use super::rules::Layer;
 use super::secrets::Secrets;
-use super::{Clock, hosts};
 use crate::git::{self, Progress, Repository};
 use crate::platform::{self, Folder, Stat};
-use crate::store::{Id, Keep, Reason, Store, Writer, join};
+use crate::store::{HASH, Id, Keep, Reason, Store, WholeBlobs, Writer, join};
 use crate::text;
 
 pub struct Scan<'a> {
@@ -84,6 +85,7 @@ impl<'a> Scan<'a> {
         let scope = Scope {
             rules: &rules,
             repository: None,
+            packed: None,
             repository_base: 0,
             repository_stamp: 0,
             case: if cfg!(any(target_os = "macos", windows)) { Case::Fold } else { Case::Sensitive },
@@ -140,15 +142,17 @@ impl<'a> Scan<'a> {
         let is_hidden = scope.inherited.ignored || scope.inherited.was_ignored;
         let repository =
             (has(b".git") && !is_hidden).then(|| Repository::open(&on_disk(b""))).flatten().map(Arc::new);
-        let (user_rules, repository_rules, own_rules);
+        let (user_rules, repository_rules, own_rules, packed);
         if let Some(repository) = &repository {
             let info = |name| Some(repository.common_dir.join("info").join(name));
             user_rules = user_layer(Some(scope.rules), path, &repository.config);
             repository_rules = Layer::new(Some(&user_rules), path, info("exclude"), info("attributes"));
             let fingerprint = user_rules.fingerprint(scope.fingerprint, &self.clock);
+            packed = (repository.hash == HASH).then(|| WholeBlobs::new(&repository.common_dir, HASH));
             scope = Scope {
                 rules: &repository_rules,
                 repository: Some(repository),
+                packed: packed.as_ref(),
                 repository_base: if path.is_empty() { 0 } else { path.len() + 1 },
                 repository_stamp: repository.stamp(),
                 case: if repository.flag("core.ignoreCase") { Case::Fold } else { Case::Sensitive },
@@ -264,7 +268,7 @@ impl<'a> Scan<'a> {
         let outcome = if stat.is_dir() {
             self.enter(here, &judge, &path, stat, found, blank.clone())?
         } else {
-            self.keep_file(here, &judge, seen, stat, blank.clone())?
+            self.keep_file(here, &judge, seen, &path, stat, blank.clone())?
         };
         Ok(match outcome {
             Ok(entry) => Some(Entry { matches: judge.matches, answers: judge.answers.get(), ..entry }),
@@ -305,6 +309,7 @@ impl<'a> Scan<'a> {
         here: &Here,
         judge: &Judge,
         seen: &Seen,
+        path: &[u8],
         stat: Stat,
         blank: Entry<'a>,
     ) -> Result<io::Result<Entry<'a>>> {
@@ -320,66 +325,13 @@ impl<'a> Scan<'a> {
             return Ok(Ok(Entry { blob: old.blob, fresh: old.keep != keep, ..entry }));
         }
         let likely = seen.old.filter(|old| old.stat.size == stat.size).and_then(|old| old.blob);
-        Ok(self.read(here.folder, &seen.name, stat, likely)?.map(|(id, size, objection)| {
+        let source = Source { folder: here.folder, name: &seen.name, path, stat, likely };
+        Ok(self.read(source, &here.scope)?.map(|(id, size, objection)| {
             let reason =
                 (keep == Some(Keep::Shared)).then(|| objection.or_else(|| judge.content(id))).flatten();
             let stat = Stat { size, ..entry.stat };
             Entry { stat, keep: reason.map(Keep::LocalOnly).or(keep), blob: Some(id), fresh: true, ..entry }
         }))
-    }
-
-    /// Stores a file or link. `likely` is the content it may still have, which a large file is checked for first.
-    fn read(
-        &self,
-        folder: &Folder,
-        name: &[u8],
-        stat: Stat,
-        likely: Option<Id>,
-    ) -> Result<io::Result<(Id, u64, Option<Reason>)>> {
-        let count = self.files_read.fetch_add(1, Ordering::Relaxed) + 1;
-        if count.is_multiple_of(500) {
-            (self.progress)(&format!("Reading: {count} files"));
-        }
-        let small = |content: io::Result<Vec<u8>>| match content {
-            Ok(content) => {
-                Ok(Ok((self.writer.blob(&content)?, content.len() as u64, hosts::objection(name, &content))))
-            }
-            Err(error) => Ok(Err(error)),
-        };
-        if stat.is_symlink() {
-            return small(folder.read_link(name));
-        }
-        let mut file = match folder.open_file(name) {
-            Ok(file) => file,
-            Err(error) => return Ok(Err(error)),
-        };
-        // A file that grows is taken up to the size it had; its new stat gets it read again next time.
-        let mut size = stat.size;
-        for _ in 0..3 {
-            if size <= text::MB {
-                let mut content = Vec::with_capacity(size as usize);
-                return small(file.take(size).read_to_end(&mut content).map(|_| content));
-            }
-            if let Some(id) =
-                likely.filter(|id| Writer::hash(&mut file, size).is_ok_and(|hashed| hashed == *id))
-            {
-                return Ok(Ok((id, size, None)));
-            }
-            let stored = match file.rewind() {
-                Ok(()) => self.writer.stream(&mut file, size)?,
-                Err(error) => Err(error),
-            };
-            match stored {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    match file.rewind().and(file.metadata()) {
-                        Ok(shrunk) => size = shrunk.len().min(size),
-                        Err(error) => return Ok(Err(error)),
-                    }
-                }
-                stored => return Ok(stored.map(|id| (id, size, None))),
-            }
-        }
-        Ok(Err(io::Error::other("it keeps shrinking")))
     }
 }
 

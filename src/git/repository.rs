@@ -172,6 +172,11 @@ impl Repository {
             || self.folded().binary_search(&path.to_ascii_lowercase().into()).is_ok()
     }
 
+    /// What the index has at the path.
+    pub fn staged(&self, path: &[u8]) -> Option<ObjectId> {
+        Some(self.index().ok()?.entry_by_path(&self.spelling(path))?.id)
+    }
+
     pub fn tracks_under(&self, folder: &[u8]) -> bool {
         let prefix = BString::from([self.spelling(folder).as_bytes(), b"/"].concat());
         let lower = BString::from(prefix.to_ascii_lowercase());

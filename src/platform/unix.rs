@@ -213,3 +213,7 @@ pub fn exit_code(status: std::process::ExitStatus) -> i32 {
 pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(fs::Permissions::from_mode(mode))
 }
+
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    std::os::unix::fs::FileExt::read_at(file, buffer, offset)
+}

@@ -187,3 +187,7 @@ pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {
     permissions.set_readonly(mode & 0o200 == 0);
     file.set_permissions(permissions)
 }
+
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    std::os::windows::fs::FileExt::seek_read(file, buffer, offset)
+}

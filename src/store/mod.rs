@@ -15,6 +15,7 @@ mod refs;
 pub mod repo_state;
 pub mod retention;
 mod snapshot;
+mod whole_blobs;
 mod withheld;
 mod writer;
 
@@ -37,6 +38,7 @@ pub use marks::Marks;
 pub use objects::{Commit, Entry, Kind, Objects, is_within, join, pack_indexes, prefixes};
 pub use pack::write_pack;
 pub use snapshot::{Draft, Parts, Snapshot};
+pub use whole_blobs::WholeBlobs;
 pub use withheld::Withheld;
 pub use writer::Writer;
 
@@ -57,6 +59,7 @@ const GIT_CONFIG: &str = "\
 \tauto = 0
 ";
 
+#[derive(Clone)]
 pub struct Store {
     pub dir: PathBuf,
     pub project: Project,

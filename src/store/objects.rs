@@ -1,8 +1,8 @@
 //! Reads objects, and walks and compares trees.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read, Seek, SeekFrom, Write};
+use std::io::Write;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -10,10 +10,10 @@ use bstr::{BString, ByteSlice};
 use gix::objs::tree::EntryKind;
 use gix::objs::{Exists, FindExt};
 use gix::odb::HeaderExt;
-use gix::odb::pack::{data, index};
+use gix::odb::pack::index;
 
-use super::Id;
 use super::writer::STREAM_ABOVE;
+use super::{Id, WholeBlobs};
 
 /// Git's own limit, which also keeps a hostile tree from exhausting the stack.
 pub const MAX_DEPTH: usize = 512;
@@ -56,6 +56,10 @@ pub struct Entry {
     pub id: Id,
 }
 
+/// An [`Entry`] that borrows from its tree. Comparing long histories is mostly allocation otherwise.
+type Listed<'a> = (&'a [u8], Kind, &'a gix::oid);
+type Report<'a> = &'a mut dyn FnMut(Option<Entry>, Option<Entry>);
+
 #[derive(Clone, Debug)]
 pub struct Commit {
     pub tree: Id,
@@ -79,9 +83,8 @@ impl Commit {
 /// One thread's view of a repository's objects.
 pub struct Objects {
     handle: gix::odb::Handle,
-    packs: PathBuf,
     hash: gix::hash::Kind,
-    indexes: OnceCell<Vec<index::File>>,
+    whole: WholeBlobs,
     _lock: Option<super::Lock>,
 }
 
@@ -94,7 +97,7 @@ impl Objects {
         let mut handle = gix::odb::at_opts(git_dir.join("objects"), hash, None, options)
             .with_context(|| format!("could not open {}", crate::text::show_path(git_dir)))?;
         handle.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(16 << 20)));
-        Ok(Self { handle, packs: git_dir.join("objects/pack"), hash, indexes: OnceCell::new(), _lock: None })
+        Ok(Self { handle, hash, whole: WholeBlobs::new(git_dir, hash), _lock: None })
     }
 
     /// For a reader that expects many misses, each of which would list the packs again.
@@ -149,34 +152,24 @@ impl Objects {
 
     /// Writes a blob out without holding a large one in memory, and fails if it is not what its id says.
     pub fn copy_blob(&self, id: Id, output: &mut dyn Write) -> Result<()> {
-        let size = self.size(id)?;
-        let mut source: Box<dyn Read> =
-            match (size > STREAM_ABOVE).then(|| self.open_whole_entry(id)).flatten() {
-                Some(stream) => Box::new(stream),
-                None => Box::new(std::io::Cursor::new(self.blob(id)?)),
-            };
-        let mut hasher = gix::hash::hasher(self.hash);
+        let (size, mut hasher) = (self.size(id)?, gix::hash::hasher(self.hash));
         hasher.update(&gix::objs::encode::loose_header(gix::objs::Kind::Blob, size));
-        let mut buffer = vec![0; size.clamp(1, 256 * 1024) as usize];
-        while let length @ 1.. = source.read(&mut buffer).with_context(|| unreadable(id))? {
-            hasher.update(&buffer[..length]);
-            output.write_all(&buffer[..length])?;
-        }
-        if hasher.try_finalize()? != id {
+        let mut write = |content: &[u8]| {
+            hasher.update(content);
+            output.write_all(content)
+        };
+        let is_whole = match (size > STREAM_ABOVE).then(|| self.whole.find(id, size)).flatten() {
+            Some(blob) => blob.inflate(|_, content| write(content).map(ControlFlow::Continue))?,
+            None if id.is_empty_blob() => true,
+            None => {
+                write(self.handle.find_blob(&id, &mut Vec::new()).with_context(|| unreadable(id))?.data)?;
+                true
+            }
+        };
+        if !is_whole || hasher.try_finalize()? != id {
             bail!(unreadable(id));
         }
         Ok(())
-    }
-
-    /// The content of a pack entry that is not a delta.
-    fn open_whole_entry(&self, id: Id) -> Option<impl Read + use<>> {
-        self.indexes.get_or_init(|| pack_indexes(&self.packs, self.hash)).iter().find_map(|index| {
-            let offset = index.pack_offset_at_index(index.lookup(id)?);
-            let mut pack = BufReader::new(std::fs::File::open(index.path().with_extension("pack")).ok()?);
-            pack.seek(SeekFrom::Start(offset)).ok()?;
-            let entry = data::Entry::from_read(&mut pack, offset, self.hash.len_in_bytes()).ok()?;
-            entry.header.is_base().then(|| flate2::bufread::ZlibDecoder::new(pack))
-        })
     }
 
     pub fn commit(&self, id: Id) -> Result<Commit> {
@@ -191,10 +184,17 @@ impl Objects {
     }
 
     pub fn tree(&self, id: Id) -> Result<Vec<Entry>> {
+        let own = |(name, kind, id): Listed| Entry { name: name.into(), kind, id: id.into() };
+        Ok(self.listing(id, &mut Vec::new())?.into_iter().map(own).collect())
+    }
+
+    fn listing<'a>(&self, id: Id, buffer: &'a mut Vec<u8>) -> Result<Vec<Listed<'a>>> {
         if id.is_empty_tree() {
             return Ok(Vec::new());
         }
-        let convert = |entry: gix::Result<gix::objs::tree::EntryRef>| {
+        let entries = self.handle.find_tree_iter(&id, buffer).with_context(|| unreadable(id))?;
+        let mut listed = Vec::with_capacity(64);
+        for entry in entries {
             let entry = entry.with_context(|| unreadable(id))?;
             let kind = match entry.mode.kind() {
                 EntryKind::Tree => Kind::Dir,
@@ -203,13 +203,9 @@ impl Objects {
                 EntryKind::Link => Kind::Link,
                 EntryKind::Commit => Kind::Gitlink,
             };
-            Ok(Entry { name: entry.filename.into(), kind, id: entry.oid.into() })
-        };
-        self.handle
-            .find_tree_iter(&id, &mut Vec::new())
-            .with_context(|| unreadable(id))?
-            .map(convert)
-            .collect()
+            listed.push((entry.filename.as_bytes(), kind, entry.oid));
+        }
+        Ok(listed)
     }
 
     /// The entry at `path` under `tree`; the empty path is the tree itself.
@@ -231,48 +227,57 @@ impl Objects {
     }
 
     /// Calls `report` with the old and new entry of every path that differs, folders aside.
-    pub fn diff(&self, old: Id, new: Id, report: &mut dyn FnMut(Option<Entry>, Option<Entry>)) -> Result<()> {
-        self.diff_under(b"", old, new, 0, report)
+    pub fn diff(&self, old: Id, new: Id, report: Report) -> Result<()> {
+        self.diff_where(old, new, &|_| true, report)
+    }
+
+    /// The same, in only those folders that `enters` accepts.
+    pub fn diff_where(&self, old: Id, new: Id, enters: &dyn Fn(&[u8]) -> bool, report: Report) -> Result<()> {
+        self.diff_under(b"", [old, new], 0, enters, report)
     }
 
     fn diff_under(
         &self,
         folder: &[u8],
-        old: Id,
-        new: Id,
+        [old, new]: [Id; 2],
         depth: usize,
-        report: &mut dyn FnMut(Option<Entry>, Option<Entry>),
+        enters: &dyn Fn(&[u8]) -> bool,
+        report: Report,
     ) -> Result<()> {
-        if old == new {
+        if old == new || (depth > 0 && !enters(folder)) {
             return Ok(());
         }
         if depth > MAX_DEPTH {
             bail!("the tree {new} is nested more than {MAX_DEPTH} deep");
         }
-        let (old, new) = (self.tree(old)?, self.tree(new)?);
+        let (mut old_buffer, mut new_buffer) = (Vec::new(), Vec::new());
+        let (old, new) = (self.listing(old, &mut old_buffer)?, self.listing(new, &mut new_buffer)?);
         // Trees are sorted, so what an edit leaves alone is mostly a common start and end.
         let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
         let end =
             old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-        let mut pairs: BTreeMap<&BString, [Option<&Entry>; 2]> = BTreeMap::new();
+        let mut pairs = BTreeMap::<_, [Option<(Kind, Id)>; 2]>::new();
         for (side, entries) in [&old, &new].into_iter().enumerate() {
-            for entry in &entries[start..entries.len() - end] {
-                pairs.entry(&entry.name).or_default()[side] = Some(entry);
+            for &(name, kind, id) in &entries[start..entries.len() - end] {
+                pairs.entry(name).or_default()[side] = Some((kind, id.into()));
             }
         }
         for (name, sides) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
             let path = join(folder, name);
             let [old_file, new_file] = sides.map(|side| {
-                side.filter(|entry| entry.kind != Kind::Dir)
-                    .map(|entry| Entry { name: path.clone(), ..*entry })
+                side.filter(|(kind, _)| *kind != Kind::Dir).map(|(kind, id)| Entry {
+                    name: path.clone(),
+                    kind,
+                    id,
+                })
             });
             if old_file.is_some() || new_file.is_some() {
                 report(old_file, new_file);
             }
-            let [old_tree, new_tree] = sides.map(|side| {
-                side.filter(|entry| entry.kind == Kind::Dir).map_or(self.hash.empty_tree(), |entry| entry.id)
+            let trees = sides.map(|side| {
+                side.filter(|(kind, _)| *kind == Kind::Dir).map_or(self.hash.empty_tree(), |(_, id)| id)
             });
-            self.diff_under(&path, old_tree, new_tree, depth + 1, report)?;
+            self.diff_under(&path, trees, depth + 1, enters, report)?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Writes one git pack and its index (both version 2).
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::rc::Rc;
@@ -13,7 +14,7 @@ use gix::zlib::stream::deflate;
 use tempfile::NamedTempFile;
 
 use super::{HASH, Id};
-use crate::platform;
+use crate::{platform, text};
 
 const HEADER_LENGTH: u64 = 12;
 
@@ -62,12 +63,14 @@ impl Pack {
         pack.rewind()?;
         pack.write_all(&[&b"PACK\0\0\0\x02"[..], &u32::try_from(self.listed.len())?.to_be_bytes()].concat())?;
         pack.rewind()?;
-        let mut hasher = gix::hash::hasher(HASH);
-        let mut buffer = vec![0; self.length.min(256 * 1024) as usize];
-        while let length @ 1.. = pack.read(&mut buffer)? {
-            hasher.update(&buffer[..length]);
-        }
-        let name = hasher.try_finalize()?;
+        let name = std::thread::scope(|scope| {
+            // The disk takes about as long over a large pack as the hash does, so it starts now.
+            let flushing =
+                (self.length > 16 * text::MB).then(|| scope.spawn(|| platform::flush(pack.as_file())));
+            let name = checksum(pack.as_file(), self.length)?;
+            flushing.map_or(Ok(()), |thread| thread.join().expect("a flush does not panic"))?;
+            anyhow::Ok(name)
+        })?;
         pack.write_all(name.as_slice())?;
 
         self.listed.sort_unstable_by_key(|entry| entry.id);
@@ -92,6 +95,15 @@ impl Write for Pack {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+fn checksum(mut pack: &File, length: u64) -> Result<Id> {
+    let mut hasher = gix::hash::hasher(HASH);
+    let mut buffer = vec![0; length.min(256 * 1024) as usize];
+    while let length @ 1.. = pack.read(&mut buffer)? {
+        hasher.update(&buffer[..length]);
+    }
+    Ok(hasher.try_finalize()?)
 }
 
 fn encode_index(sorted: &[Listed], pack_name: Id) -> Result<Vec<u8>> {
@@ -143,7 +155,7 @@ pub fn write_pack(
 
 /// Writes an entry's header and returns the stream for its content, which `flush` ends.
 pub fn start_entry<W: Write>(mut output: W, kind: Kind, size: u64) -> io::Result<deflate::Write<W>> {
-    header(kind).write_to(size, &mut output)?;
+    write_header(&mut output, kind, size)?;
     Ok(deflate::Write::new(output, Compression::BEST_SPEED))
 }
 
@@ -158,7 +170,7 @@ pub fn encode_entry(kind: Kind, content: &[u8]) -> io::Result<Vec<u8>> {
     }
     COMPRESSOR.with(|(buffer, compressor)| {
         buffer.0.replace(Vec::with_capacity(content.len() / 2 + 64));
-        header(kind).write_to(content.len() as u64, &mut buffer.clone())?;
+        write_header(&mut buffer.clone(), kind, content.len() as u64)?;
         let mut compressor = compressor.borrow_mut();
         compressor.reset();
         compressor.write_all(content)?;
@@ -167,13 +179,14 @@ pub fn encode_entry(kind: Kind, content: &[u8]) -> io::Result<Vec<u8>> {
     })
 }
 
-fn header(kind: Kind) -> Header {
-    match kind {
+pub fn write_header(output: &mut dyn Write, kind: Kind, size: u64) -> io::Result<()> {
+    let header = match kind {
         Kind::Blob => Header::Blob,
         Kind::Tree => Header::Tree,
         Kind::Commit => Header::Commit,
         Kind::Tag => Header::Tag,
-    }
+    };
+    header.write_to(size, output).map(drop)
 }
 
 #[derive(Clone, Default)]

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -11,7 +12,7 @@ use gix::odb::pack::index;
 
 use super::objects::pack_indexes;
 use super::pack::{self, Pack};
-use super::{Commit, Entry, HASH, Id, Kind};
+use super::{Commit, Entry, HASH, Id, Kind, WholeBlobs};
 use crate::{platform, text};
 
 /// Content up to this size is held in memory; anything larger is streamed.
@@ -41,6 +42,41 @@ impl Writer {
 
     pub fn blob(&self, content: &[u8]) -> Result<Id> {
         self.put(ObjectKind::Blob, content)
+    }
+
+    /// Like [`Self::blob`], but takes the content ready compressed from `donor` if that has it.
+    pub fn blob_with(&self, content: &[u8], donor: Option<&WholeBlobs>) -> Result<Id> {
+        let adopt = |id| {
+            let (size, mut entry, mut rest) = (content.len() as u64, Vec::new(), content);
+            let blob = donor?.find(id, size)?;
+            pack::write_header(&mut entry, ObjectKind::Blob, size).ok()?;
+            let is_same = blob.inflate(|compressed, theirs| {
+                entry.extend(compressed);
+                Ok(continue_if(rest.split_off(..theirs.len()) == Some(theirs)))
+            });
+            is_same.ok()?.then_some(entry)
+        };
+        self.put_with(ObjectKind::Blob, content, adopt)
+    }
+
+    /// Stores `source` by copying `donor`'s blob `guess`, if both hold the same bytes and those have that id.
+    pub fn adopt(&self, source: &mut dyn Read, size: u64, donor: &WholeBlobs, guess: Id) -> Result<bool> {
+        let Some(blob) = donor.find(guess, size) else { return Ok(false) };
+        let (mut hasher, mut ours) = (blob_hasher(size), Vec::new());
+        self.with_pack(|pack| {
+            pack::write_header(pack, ObjectKind::Blob, size)?;
+            let is_same = blob.inflate(|compressed, theirs| {
+                ours.resize(theirs.len(), 0);
+                hasher.update(theirs);
+                pack.write_all(compressed)?;
+                Ok(continue_if(source.read_exact(&mut ours).is_ok() && ours == theirs))
+            })? && hasher.try_finalize().is_ok_and(|id| id == guess);
+            match is_same && self.claim(guess) {
+                true => pack.keep_entry(guess),
+                false => pack.discard_entry()?,
+            }
+            Ok(is_same)
+        })
     }
 
     /// The outer error is the store's. The inner one is `source`'s, which includes ending before `size`.
@@ -115,9 +151,18 @@ impl Writer {
     }
 
     pub fn put(&self, kind: ObjectKind, content: &[u8]) -> Result<Id> {
+        self.put_with(kind, content, |_| None)
+    }
+
+    fn put_with(
+        &self,
+        kind: ObjectKind,
+        content: &[u8],
+        ready_entry: impl FnOnce(Id) -> Option<Vec<u8>>,
+    ) -> Result<Id> {
         let id = gix::objs::compute_hash(HASH, kind, content)?;
         if self.claim(id) {
-            let entry = pack::encode_entry(kind, content);
+            let entry = ready_entry(id).map_or_else(|| pack::encode_entry(kind, content), Ok);
             self.with_pack(|pack| pack.write_all(&entry?).map(|()| pack.keep_entry(id)))?;
         }
         Ok(id)
@@ -168,8 +213,7 @@ impl Writer {
 
 /// Copies `size` bytes and hashes them as a blob. The outer error is `output`'s, the inner one `source`'s.
 fn hash_stream(source: &mut dyn Read, size: u64, output: &mut dyn Write) -> io::Result<io::Result<Id>> {
-    let mut hasher = gix::hash::hasher(HASH);
-    hasher.update(&gix::objs::encode::loose_header(ObjectKind::Blob, size));
+    let mut hasher = blob_hasher(size);
     let (mut buffer, mut left) = (vec![0; size.min(256 * 1024) as usize], size);
     while left > 0 {
         let length = left.min(buffer.len() as u64) as usize;
@@ -181,6 +225,16 @@ fn hash_stream(source: &mut dyn Read, size: u64, output: &mut dyn Write) -> io::
         left -= length as u64;
     }
     Ok(hasher.try_finalize().map_err(io::Error::other))
+}
+
+fn blob_hasher(size: u64) -> gix::hash::Hasher {
+    let mut hasher = gix::hash::hasher(HASH);
+    hasher.update(&gix::objs::encode::loose_header(ObjectKind::Blob, size));
+    hasher
+}
+
+fn continue_if(condition: bool) -> ControlFlow<()> {
+    if condition { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -21,6 +21,9 @@ fn comes_back(script: &str) {
 
 const COMMITTED: &str =
     "git init -q -b main; mkdir a b; echo 1 > a/f; echo 2 > b/f; git add -A; git commit -qm one\n";
+const PACKED: &str =
+    "git init -q; seq 400000 > big; cp big twin; seq 2 400000 > late; seq 2000 > small; : > empty
+    git add -A; git commit -qm one; git repack -adq --window=0\n";
 const ORIGIN: &str = "git init -q -b main ../up; (cd ../up; for n in 1 2 3; do echo $n > f; git add f; git commit -qm $n; done)\n";
 
 macro_rules! projects {
@@ -45,6 +48,9 @@ projects! {
     dangling_and_looping_links: "git init -q; ln -s nowhere a; ln -s b b; ln -s .. up";
     plain_folder: "echo x > x; mkdir d; echo y > d/y";
     configured_programs_never_run: format!("{COMMITTED} git config core.fsmonitor 'touch ran'; printf '#!/bin/sh\\ntouch ran' > h; chmod +x h; git config core.hooksPath .; cp h pre-push");
+    packed_files: format!("{PACKED} git repack -adq");
+    packed_files_that_differ_on_disk_at_the_same_size: format!("{PACKED} for f in big small; do printf x | dd of=$f conv=notrunc bs=1 seek=3000 status=none; done; printf x | dd of=late conv=notrunc bs=1 seek=2000000 status=none");
+    packed_files_that_git_converted: format!("git init -q; echo '* text=auto' > .gitattributes; seq -f $'%g\r' 300000 > crlf; {PACKED}");
     a_large_file: "git init -q; head -c 3000000 /dev/urandom > big";
 }
 
@@ -175,5 +181,60 @@ fn private_content_does_not_get_out_by_a_side_door() {
         sandbox.act("echo x > x; ./s3cr3t.sh 2>/dev/null || true");
         sandbox.ok("push");
         assert!(!sandbox.is_on_remote("s3cr3t"), "{script}");
+    }
+}
+
+#[test]
+fn a_damaged_pack_of_the_project_never_spoils_a_file() {
+    let sandbox = Sandbox::with(PACKED);
+    sandbox.configure(json!({"history": "off", "remote_name": ""}));
+    let (expected, mut random) = (files(&sandbox.project), fastrand::Rng::with_seed(8));
+    for round in 0..16 {
+        let path = sandbox.sh(&format!(
+            "chmod u+w .git/objects/pack/*; ls .git/objects/pack/*.{}",
+            ["pack", "idx"][round % 2]
+        ));
+        let path = sandbox.project.join(path.trim());
+        let sound = std::fs::read(&path).unwrap();
+        let mut damaged = sound.clone();
+        // An index's offsets are near its end.
+        let from = if round % 2 == 0 { 12 } else { sound.len() - 64 };
+        (0..4).for_each(|_| damaged[random.usize(from..sound.len())] ^= 0x80);
+        damaged.truncate(if round == 0 { sound.len() / 2 } else { sound.len() });
+        std::fs::write(&path, damaged).unwrap();
+        sandbox.sh("rm -rf ../data; cb save --no-push; cb verify");
+        sandbox.ok(&format!("restore latest --into ../copy{round}"));
+        assert_eq!(files(&sandbox.home.join(format!("copy{round}"))), expected, "round {round}");
+        std::fs::write(&path, sound).unwrap();
+    }
+}
+
+#[test]
+fn what_git_has_packed_is_not_compressed_again() {
+    let sandbox = Sandbox::with(&format!("{PACKED} git -c pack.compression=0 repack -adqF --window=0"));
+    sandbox.ok("save --no-push");
+    let sizes = |git_dir: &str| {
+        sandbox.sh(&format!("git rev-parse HEAD:big HEAD:small | git --git-dir '{git_dir}' cat-file --batch-check='%(objectsize:disk)'"))
+    };
+    assert_eq!(sizes(sandbox.store().to_str().unwrap()), sizes(".git"));
+}
+
+#[test]
+fn a_wide_tree_is_summed_up_the_same_in_parallel() {
+    let sandbox = Sandbox::with(
+        "git init -q; echo '*.key' > .gitignore; mkdir -p d{1..20}/e{1..20} d3/node_modules
+        for d in d*/e1?; do echo $d > $d/f; done; for d in d*/e12; do echo $d > $d/a.key; done; chmod 700 d*/e13",
+    );
+    sandbox.ok("save --no-push");
+    for edit in ["chmod 600 d2/e11/f; rm -r d4", "chmod 640 d*/e*/f"] {
+        let saved = sandbox.sh(&format!("{edit}; sleep 0.03; cb save --no-push --json"));
+        std::fs::remove_file(sandbox.store().join("cache")).unwrap();
+        let (saved, afresh) =
+            (serde_json::from_str::<Value>(&saved).unwrap(), sandbox.json("save --no-push"));
+        assert_eq!(saved["seq"], afresh["seq"], "{edit}");
+        assert_eq!(
+            sandbox.json("list")[0]["files"],
+            json!(sandbox.sh("find .gitignore d* -type f | wc -l").trim().parse::<u64>().unwrap())
+        );
     }
 }
