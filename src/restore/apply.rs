@@ -45,19 +45,20 @@ impl Plan {
         }
 
         let writes: Vec<_> = of(&[Verb::Create, Verb::Replace]).collect();
-        let written =
-            writes.par_chunks(writes.len().div_ceil(4 * rayon::current_num_threads()).max(64)).map(|steps| {
-                let objects = Objects::open(git_dir, HASH)?;
-                let mut outcomes = Vec::new();
-                for siblings in steps.chunk_by(|a, b| folder_of(&a.path) == folder_of(&b.path)) {
-                    let ground = self.require_real_folders(siblings[0]).map_err(|error| error.to_string());
-                    let write = |step: &Step| {
-                        ground.clone().map_err(anyhow::Error::msg).and_then(|()| self.write(&objects, step))
-                    };
-                    outcomes.extend(siblings.iter().map(|step| (*step, write(step))));
-                }
-                Ok(outcomes)
-            });
+        // Small shares, since most of a tree's bytes may lie in a few neighbouring folders.
+        let share = writes.len().div_ceil(4 * rayon::current_num_threads()).clamp(64, 256);
+        let written = writes.par_chunks(share).with_max_len(1).map(|steps| {
+            let objects = Objects::open(git_dir, HASH)?;
+            let mut outcomes = Vec::new();
+            for siblings in steps.chunk_by(|a, b| folder_of(&a.path) == folder_of(&b.path)) {
+                let ground = self.require_real_folders(siblings[0]).map_err(|error| error.to_string());
+                let write = |step: &Step| {
+                    ground.clone().map_err(anyhow::Error::msg).and_then(|()| self.write(&objects, step))
+                };
+                outcomes.extend(siblings.iter().map(|step| (*step, write(step))));
+            }
+            Ok(outcomes)
+        });
         outcomes.extend(written.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         // Last, and from the inside out, since a folder's own mode may forbid writing in it.
         for (folder, mode) in folder_modes.iter().rev() {

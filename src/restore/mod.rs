@@ -32,7 +32,7 @@ use self::safety::{focus, keep, own_action, save};
 use crate::config::Settings;
 use crate::git::Repository;
 use crate::store::repo_state::RepoState;
-use crate::store::{History, Lock, Objects, Snapshot, Store, is_within};
+use crate::store::{History, Lock, Objects, Snapshot, Store, is_within, prefixes};
 use crate::text;
 use crate::timeline::{self, Action, ActionKind, Change, GONE, Ledger, Touched, View};
 
@@ -241,24 +241,26 @@ fn wanted_changes(present: &View, target: &View, source: &Source, clean: bool) -
     // An import or a fetched snapshot knows nothing of the private files, so their absence says nothing.
     let is_foreign = source.snapshot.imported;
     let scopes: HashSet<&[u8]> = source.paths.iter().map(|path| path.as_slice()).collect();
+    let ways: HashSet<&[u8]> = scopes.iter().flat_map(|scope| prefixes(scope)).collect();
+    let is_in_scope =
+        |path: &[u8]| scopes.contains(&b""[..]) || prefixes(path).any(|prefix| scopes.contains(prefix));
     let is_wanted = |change: &Change| {
-        let is_in_scope = scopes.contains(&b""[..])
-            || crate::store::prefixes(&change.path).any(|prefix| scopes.contains(prefix));
         let leads_to_scope = || {
             change.old.is_none_or(|old| !old.is_dir())
-                && scopes.iter().any(|scope| is_within(scope, &change.path))
+                && (change.path.is_empty() || ways.contains(change.path.as_slice()))
         };
         match change.new {
-            Some(new) => is_in_scope || (new.is_dir() && leads_to_scope()),
+            Some(new) => is_in_scope(&change.path) || (new.is_dir() && leads_to_scope()),
             None => {
                 clean
-                    && is_in_scope
+                    && is_in_scope(&change.path)
                     && target.omission(&change.path).is_none()
                     && !(is_foreign && present.is_local_only(&change.path))
             }
         }
     };
-    Ok(present.changes(target)?.into_iter().filter(is_wanted).collect())
+    let changes = present.changes_where(target, &|folder| ways.contains(folder) || is_in_scope(folder))?;
+    Ok(changes.into_iter().filter(is_wanted).collect())
 }
 
 /// With no scan to go by, lets a file be replaced if the newest snapshot has some version of it.

@@ -83,7 +83,7 @@ pub fn list(
     listing: &Listing,
     is_pushed: &(dyn Fn(u64) -> bool + Sync),
 ) -> Result<Vec<Listed>> {
-    let (objects, marks) = (store.objects()?, store.marks());
+    let marks = store.marks();
     let ids: Vec<(u64, Id)> = store.snapshot_ids()?.into_iter().rev().collect();
     let grep = listing.grep.as_ref().map(|text| text.to_lowercase());
     let is_wanted = |snapshot: &Snapshot| {
@@ -91,41 +91,50 @@ pub fn list(
         listing.since.is_none_or(|since| snapshot.time >= since)
             && grep.as_ref().is_none_or(|grep| texts.iter().any(|text| text.to_lowercase().contains(grep)))
     };
-    let chosen: Vec<(Snapshot, Option<(u64, Id)>)> = (ids.iter().enumerate())
-        .filter(|(_, (seq, _))| {
-            listing.before.is_none_or(|before| *seq < before)
-                && (!listing.only_pinned || marks.pinned.contains(seq))
+    let chosen: Vec<usize> = (0..ids.len())
+        .filter(|at| {
+            listing.before.is_none_or(|before| ids[*at].0 < before)
+                && (!listing.only_pinned || marks.pinned.contains(&ids[*at].0))
         })
-        .filter_map(|(at, (seq, id))| {
-            Some((Snapshot::read(&objects, *seq, *id).ok()?, ids.get(at + 1).copied()))
-        })
-        .filter(|(snapshot, _)| is_wanted(snapshot))
-        .take(listing.limit.unwrap_or(usize::MAX))
         .collect();
-    let describe = |objects: &Objects, (snapshot, previous): &(Snapshot, Option<(u64, Id)>)| {
-        let changes = || match previous {
-            Some((seq, id)) => Counts::between(
-                objects,
-                Snapshot::read(objects, *seq, *id)?.parts(objects)?,
-                snapshot.parts(objects)?,
-            ),
-            None => Ok(Counts { added: snapshot.files as usize, ..Counts::default() }),
+    let describe = |snapshot: Snapshot, changes| Listed {
+        seq: snapshot.seq,
+        id: snapshot.id.to_string(),
+        time: snapshot.time,
+        name: marks.name(snapshot.seq).map(String::from),
+        message: snapshot.subject.clone(),
+        files: snapshot.files,
+        bytes: snapshot.bytes,
+        pinned: marks.pinned.contains(&snapshot.seq),
+        pushed: is_pushed(snapshot.seq) && !snapshot.imported,
+        changes,
+    };
+    let limit = listing.limit.unwrap_or(usize::MAX);
+    let describe_stretch = |stretch: &[usize]| {
+        let objects = store.objects()?;
+        let read = |(seq, id): (u64, Id)| {
+            Snapshot::read(&objects, seq, id).ok().map(|snapshot| (snapshot.parts(&objects).ok(), snapshot))
         };
-        Listed {
-            seq: snapshot.seq,
-            id: snapshot.id.to_string(),
-            time: snapshot.time,
-            name: marks.name(snapshot.seq).map(String::from),
-            message: snapshot.subject.clone(),
-            files: snapshot.files,
-            bytes: snapshot.bytes,
-            pinned: marks.pinned.contains(&snapshot.seq),
-            pushed: is_pushed(snapshot.seq) && !snapshot.imported,
-            changes: changes().ok(),
-        }
+        // The snapshot that one row is compared with is mostly the next row.
+        let mut older: Option<(Option<Parts>, Snapshot)> = None;
+        let row = |&at: &usize| {
+            let known = older.take().filter(|(_, snapshot)| snapshot.seq == ids[at].0);
+            let (parts, snapshot) =
+                known.or_else(|| read(ids[at])).filter(|(_, snapshot)| is_wanted(snapshot))?;
+            let changes = match ids.get(at + 1) {
+                Some(previous) => {
+                    older = read(*previous);
+                    let both = older.as_ref().and_then(|(old, _)| old.zip(parts));
+                    both.and_then(|(old, new)| Counts::between(&objects, old, new).ok())
+                }
+                None => Some(Counts { added: snapshot.files as usize, ..Counts::default() }),
+            };
+            Some(describe(snapshot, changes))
+        };
+        Ok(stretch.iter().filter_map(row).take(limit).collect::<Vec<_>>())
     };
-    let describe_all = |chunk: &[_]| {
-        store.objects().map(|objects| chunk.iter().map(|one| describe(&objects, one)).collect::<Vec<_>>())
-    };
-    Ok(chosen.par_chunks(1000).map(describe_all).collect::<Result<Vec<_>>>()?.concat())
+    if listing.limit.is_some() {
+        return describe_stretch(&chosen);
+    }
+    Ok(chosen.par_chunks(500).with_max_len(1).map(describe_stretch).collect::<Result<Vec<_>>>()?.concat())
 }

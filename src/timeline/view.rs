@@ -179,11 +179,16 @@ impl<'a> View<'a> {
 
     /// Every file and folder that differs in `new`, in order.
     pub fn changes(&self, new: &View) -> Result<Vec<Change>> {
+        self.changes_where(new, &|_| true)
+    }
+
+    /// The same, but it may leave out what is in a folder that `enters` turns down.
+    pub fn changes_where(&self, new: &View, enters: &dyn Fn(&[u8]) -> bool) -> Result<Vec<Change>> {
         let mut sides: BTreeMap<BString, [Option<Item>; 2]> = BTreeMap::new();
         for (old_root, new_root) in
             [(self.parts.shared, new.parts.shared), (self.parts.local, new.parts.local)]
         {
-            self.objects.diff(old_root, new_root, &mut |before, after| {
+            self.objects.diff_where(old_root, new_root, enters, &mut |before, after| {
                 for (side, view, entry) in [(0, self, before), (1, new, after)] {
                     if let Some(Entry { name, kind, id }) = entry {
                         let item = view.item_of(&name, kind, id);

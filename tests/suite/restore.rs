@@ -171,3 +171,24 @@ fn a_call_that_never_ran_is_not_credited_with_the_next_ones_changes() {
     sandbox.event("Stop").is_silent();
     assert_eq!(sandbox.json("log")[1]["changed"], json!([]));
 }
+
+#[test]
+fn rewinding_one_folder_after_random_edits_touches_nothing_else() {
+    for seed in 0..6 {
+        let (sandbox, mut random) = (Sandbox::with("git init -q"), fastrand::Rng::with_seed(seed));
+        sandbox.sh(&format!(
+            "{}\n[ -d a ] || rm -f a; mkdir -p a; rm -rf a/b; mkdir -p a/b/a; echo 1 > a/b/a/f",
+            random_edits(&mut random, 25)
+        ));
+        let (seq, before) = (sandbox.json("save --no-push")["seq"].clone(), files(&sandbox.project));
+        sandbox.sh(&format!("{}\n[ -d a ] || rm -f a; rm -rf a/b/a", random_edits(&mut random, 25)));
+        let after = files(&sandbox.project);
+        sandbox.ok(&format!("restore {seq} a/b --clean"));
+        let wanted = before.iter().filter(|(path, _)| path.starts_with("a/b"));
+        let kept = after.iter().filter(|(path, _)| !path.starts_with("a/b"));
+        let mut expected: std::collections::BTreeMap<_, _> =
+            wanted.chain(kept).map(|(path, what)| (path.clone(), what.clone())).collect();
+        expected.entry("a".into()).or_insert(before[std::path::Path::new("a")].clone());
+        assert_eq!(files(&sandbox.project), expected, "seed {seed}");
+    }
+}
