@@ -138,12 +138,18 @@ impl Session<'_> {
         );
 
         let mut saved: Vec<(Store, Capture, Stake)> = Vec::new();
+        let mut opening = None;
         while !cover.pending.is_empty() {
             let (project, targets) = cover.pending.remove(0);
             let is_own = own.as_ref() == Some(&project);
             let known = saved.iter().position(|(store, ..)| store.project == project);
             if known.is_none() {
                 match Store::create(&project)
+                    .inspect(|store| {
+                        if is_own {
+                            opening = Some(Ledger::open_ahead(store))
+                        }
+                    })
                     .and_then(|store| Ok((self.capture(&store, &subject, is_own)?, store)))
                 {
                     Ok((capture, store)) => {
@@ -197,8 +203,13 @@ impl Session<'_> {
             && pause::remaining().is_none();
         let acting = saved.iter().find(|(store, ..)| own.as_ref() == Some(&store.project));
         if !is_blocked && !is_refused && (acting.is_some() || !action.touched.is_empty()) {
-            let store = Store::create(&own.unwrap_or(Project::outside()))?;
-            self.record(&store, |ledger| ledger.add(&action).map(drop));
+            let store = match acting {
+                Some((store, ..)) => store,
+                None => &Store::create(&own.unwrap_or(Project::outside()))?,
+            };
+            self.record(store, &mut opening.and_then(|opened| opened()), |ledger| {
+                ledger.add(&action).map(drop)
+            });
         }
         if let Some((store, capture, _)) = acting.filter(|_| !is_blocked) {
             self.follow_up(store, capture, None);
@@ -262,13 +273,14 @@ impl Session<'_> {
             .unwrap_or(Project::outside());
         let store = if own.is_some() { Some(Store::create(&place)?) } else { Store::open(&place)? };
         let Some(store) = store else { return Ok(()) };
-        let open = Ledger::with(&store, |ledger| ledger.newest_with_key(&key)).ok().flatten();
+        let kept = &mut None;
+        let open = Ledger::with_kept(&store, kept, |ledger| ledger.newest_with_key(&key)).ok().flatten();
         let is_twin = open.as_ref().is_some_and(|action| action.ended.is_some() && !call.id.is_empty());
         let open = open.filter(|action| action.ended.is_none());
         if open.is_none() && self.risk.class == Class::ReadOnly {
             let action = Action { ended: Some(Action::now()), ..self.action(call, &place) };
             if own.is_some() && !is_twin {
-                self.record(&store, |ledger| ledger.add(&action).map(drop));
+                self.record(&store, kept, |ledger| ledger.add(&action).map(drop));
                 self.pass_on_news(&store);
             }
             return Ok(());
@@ -286,7 +298,7 @@ impl Session<'_> {
                 failed: self.event.moment == Moment::AfterFailure,
                 ..action
             };
-            self.record(&store, |ledger| ledger.close(&action));
+            self.record(&store, kept, |ledger| ledger.close(&action));
         } else if let Some(capture) = capture.as_ref().filter(|_| !is_twin) {
             let before = capture.previous.as_ref().map_or(after, |previous| previous.seq);
             let action = Action {
@@ -295,7 +307,7 @@ impl Session<'_> {
                 ended: Some(Action::now()),
                 ..self.action(call, &place)
             };
-            self.record(&store, |ledger| ledger.add(&action).map(drop));
+            self.record(&store, kept, |ledger| ledger.add(&action).map(drop));
         }
         capture.iter().for_each(|capture| self.follow_up(&store, capture, None));
         Ok(())
@@ -309,13 +321,14 @@ impl Session<'_> {
 
     /// A call that the user declined or interrupted reports no end. The turn's end is the latest that it can be.
     fn close_unreported(&mut self, store: &Store, now: u64) {
-        let open = Ledger::with(store, |ledger| ledger.open_actions()).unwrap_or_default();
+        let kept = &mut None;
+        let open = Ledger::with_kept(store, kept, |ledger| ledger.open_actions()).unwrap_or_default();
         for mut action in open.into_iter().filter(|action| action.session == self.event.session) {
             action
                 .touched
                 .iter_mut()
                 .for_each(|touched| touched.after = self.capture_touched(touched, "end of turn").ok());
-            self.record(store, |ledger| {
+            self.record(store, kept, |ledger| {
                 ledger.close(&Action {
                     after: Some(ledger.next_start(&action)?.unwrap_or(now)),
                     ..action.clone()
@@ -325,8 +338,13 @@ impl Session<'_> {
     }
 
     /// The snapshots are safe either way, so a ledger that fails never stops a command.
-    fn record(&mut self, store: &Store, write: impl FnMut(&mut Ledger) -> Result<()>) {
-        if let Err(error) = Ledger::with(store, write) {
+    fn record(
+        &mut self,
+        store: &Store,
+        kept: &mut Option<Ledger>,
+        write: impl FnMut(&mut Ledger) -> Result<()>,
+    ) {
+        if let Err(error) = Ledger::with_kept(store, kept, write) {
             self.findings.warn(
                 "ledger",
                 format!("This action was not recorded, so `undo` will not know it: {error:#}."),

@@ -121,13 +121,38 @@ pub struct Ledger(Connection);
 
 impl Ledger {
     /// Runs `work` on the ledger. One that turns out to be damaged is set aside and started afresh.
-    pub fn with<T>(store: &Store, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn with<T>(store: &Store, work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        Self::with_kept(store, &mut None, work)
+    }
+
+    /// Opens the ledger on a thread of its own, for [`Self::with_kept`]. That takes a tenth of a small hook.
+    pub fn open_ahead(store: &Store) -> impl FnOnce() -> Option<Self> + use<> {
+        let (exists, store) = (store.dir.join(FILE).exists(), store.clone());
+        let opening = exists.then(|| std::thread::Builder::new().spawn(move || Self::open(&store)));
+        || opening?.ok()?.join().ok()?.ok()
+    }
+
+    /// Like [`Self::with`], but the connection stays in `kept`. Only for a hook: one that stays open for
+    /// long keeps the log from being emptied.
+    pub fn with_kept<T>(
+        store: &Store,
+        kept: &mut Option<Self>,
+        mut work: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let is_damage = |error: &anyhow::Error| {
             let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
             matches!(code, Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
         };
-        match Self::open(store).and_then(|mut ledger| work(&mut ledger)) {
+        // Damage that an older connection meets may have been set aside already, so it looks again.
+        if let Some(outcome) =
+            kept.as_mut().map(&mut work).filter(|outcome| !outcome.as_ref().is_err_and(is_damage))
+        {
+            return outcome;
+        }
+        *kept = None;
+        match Self::open(store).and_then(|ledger| work(kept.insert(ledger))) {
             Err(error) if is_damage(&error) => {
+                *kept = None;
                 let _ = std::fs::rename(store.dir.join(FILE), store.dir.join("ledger.damaged"));
                 ["-wal", "-shm"]
                     .iter()
