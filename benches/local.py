@@ -128,7 +128,7 @@ def restore(ours: Ours) -> dict[str, Sample]:
     def run(is_ours: bool) -> Sample:
         folder, index = bench.folder("restored"), bench.folder("index") / "index"
         env = {"GIT_DIR": tree.root / ".git", "GIT_WORK_TREE": folder, "GIT_INDEX_FILE": index}
-        os.sync()
+        tree.warm(ours.store if is_ours else tree.root / ".git")
         if is_ours:
             sample = ours.command("restore", "-q", "latest", "--into", folder)
         else:
@@ -142,6 +142,16 @@ def restore(ours: Ours) -> dict[str, Sample]:
     )
 
 
+def first_without_packs(tree: Tree) -> Sample:
+    """The worst case, in which the project has no compressed content to lend."""
+    aside = tree.bench.folder("aside") / "git"
+    (tree.root / ".git").rename(aside)
+    try:
+        return Ours(tree).first()
+    finally:
+        aside.rename(tree.root / ".git")
+
+
 def large(bench: Bench) -> None:
     tree, targets = Tree.copy(bench, bench.options.tree("large")), Targets()
     print(f"## The large tree: {len(tree.paths):,} files\n")
@@ -150,12 +160,16 @@ def large(bench: Bench) -> None:
     first = interleave(
         bench.options.few, {NAME: Ours(tree).first, PERSISTENT: persistent.first}, warm_up=False
     )
-    first[BEST] = best.first()
+    # doover would copy the whole tree for each round.
+    others = installed(tree, without="doover")[0]
+    first |= {BEST: best.first()} | {name: peer.first() for name, peer in others.items()}
+    unpacked = first_without_packs(tree)
     fresh.start_from(persistent)
     note("  First push")
     ours = Ours(tree).publish()
     runs = {NAME: ours.snapshot, FLOOR: Floor(tree).snapshot, BEST: best.snapshot}
-    results = steady(tree, runs | {PERSISTENT: persistent.snapshot, FRESH: fresh.snapshot}, [FRESH])
+    runs |= {PERSISTENT: persistent.snapshot, FRESH: fresh.snapshot}
+    results = steady(tree, runs | {name: peer.snapshot for name, peer in others.items()}, [FRESH, "restic"])
     print_results(results | {FIRST: first})
 
     note("  Destructive and read-only commands, git's own, and restoring")
@@ -165,6 +179,7 @@ def large(bench: Bench) -> None:
     for case, against, limit in (UNCHANGED, FLOOR, 1.3), (ONE, BEST, 0.6), (HUNDRED, BEST, 0.45):
         targets.ratio(case, results[case][NAME].ms, against, results[case][against].ms, limit)
     targets.ratio(FIRST, first[NAME].ms, "`git add -A`", first[PERSISTENT].ms, 0.2)
+    targets.ratio(f"{FIRST} of the files without `.git`", unpacked.ms, "the same", first[PERSISTENT].ms, None)
     case = "Destructive command, 1 file changed, local remote"
     targets.ratio(case, pushed[NAME].ms, f"{BEST} and `git push`", pushed[BEST].ms, 0.8)
     git = after_git(ours)

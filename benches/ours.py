@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -101,7 +100,7 @@ class Ours:
         self.bench.remove(self.data, self.remote)
         self.bench.run("git", "init", "-q", "--bare", self.remote)
         others = processes.workers()
-        os.sync()
+        self.tree.warm()
         sample = self.hook(PRE, UNKNOWN)
         processes.end([pid for pid in processes.workers() if pid not in others])
         self.check()

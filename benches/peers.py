@@ -1,6 +1,5 @@
 """The other ways to take a snapshot. `first` starts from nothing; each run is checked."""
 
-import os
 import shutil
 from pathlib import Path
 from typing import Protocol
@@ -36,7 +35,7 @@ class BestGit:
 
     def first(self) -> Sample:
         self.bench.remove(self.dir)
-        os.sync()
+        self.tree.warm()
         return self.snapshot()
 
     def snapshot(self) -> Sample:
@@ -68,7 +67,7 @@ class GitAdd:
     def first(self) -> Sample:
         self.bench.remove(self.dir)
         self.dir, self.previous = self.bench.bare(), "--empty"
-        os.sync()
+        self.tree.warm()
         return self.snapshot()
 
     def start_from(self, other: "GitAdd") -> None:
@@ -101,7 +100,7 @@ class Jujutsu:
     def first(self) -> Sample:
         self.bench.remove(self.root / ".jj")
         self.bench.run("jj", "git", "init", cwd=self.root, env=self.env)
-        os.sync()
+        self.tree.warm(self.root)
         return self.snapshot()
 
     def snapshot(self) -> Sample:
@@ -121,7 +120,7 @@ class Restic:
     def first(self) -> Sample:
         self.bench.remove(self.repository)
         self.bench.run("restic", "init", env=self.env)
-        os.sync()
+        self.tree.warm(self.root)
         return self.snapshot()
 
     def snapshot(self) -> Sample:
@@ -141,7 +140,7 @@ class Doover:
 
     def first(self) -> Sample:
         self.bench.remove(self.home)
-        os.sync()
+        self.tree.warm(self.root)
         return self.snapshot()
 
     def _hook(self, word: str, event: str) -> Sample:
@@ -160,8 +159,9 @@ class Doover:
         return sample
 
 
-def installed(tree: Tree) -> tuple[dict[str, Peer], list[str]]:
+def installed(tree: Tree, without: str = "") -> tuple[dict[str, Peer], list[str]]:
     """The peers that are on PATH, and the names of those that are not."""
     kinds: dict[str, type[Jujutsu | Restic | Doover]] = {"jj": Jujutsu, "restic": Restic, "doover": Doover}
+    kinds.pop(without, None)
     found: dict[str, Peer] = {name: kind(tree) for name, kind in kinds.items() if shutil.which(name)}
     return found, [name for name in kinds if name not in found]

@@ -1,9 +1,13 @@
 """A project to measure: a scratch copy of a tree, its edits, and what a right snapshot of it is."""
 
+import os
 import random
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness import Bench, Word, require
+
+READ_ALL = 'find "$@" -type f -exec cat {} + >/dev/null'
 
 
 class Tree:
@@ -31,9 +35,12 @@ class Tree:
     @classmethod
     def generate(cls, bench: Bench, count: int) -> "Tree":
         root = bench.folder("tree") / "project"
-        write_tiny_files(root, count, ".c")
-        bench.run("git", "init", "-q", cwd=root)
-        commit_all(bench, root)
+        bench.run("git", "init", "-q", root)
+        # `git add` takes many minutes over so many files, loose or packed.
+        files = (f"M 644 inline {path}\ndata {len(text)}\n{text}" for path, text in tiny_files(count, ".c"))
+        commit = "commit refs/heads/main\ncommitter Bench <bench@example.invalid> 0 +0000\ndata 0\n"
+        bench.run("git", "fast-import", "--quiet", "--depth=0", cwd=root, stdin=commit + "".join(files))
+        bench.run("git", "reset", "-q", "--hard", cwd=root)
         return cls(bench, root)
 
     def git(self, *args: Word) -> str:
@@ -50,6 +57,11 @@ class Tree:
         self.bench.remove(folder / ".git")
         self._copies.append(folder)
         return folder
+
+    def warm(self, *folders: Path) -> None:
+        """Reads every file, since a virtual machine may drop what has lain idle in its cache for a minute."""
+        os.sync()
+        self.bench.run("sh", "-c", READ_ALL, "sh", *(folders or [self.root]))
 
     def edit(self, count: int = 1) -> None:
         """Adds a line to each of `count` files from all over the tree."""
@@ -101,14 +113,16 @@ class Tree:
         self.bench.run("git", "update-index", "--refresh", cwd=folder, env=env)
 
 
-def write_tiny_files(root: Path, count: int, suffix: str) -> None:
-    """Sixteen to a folder, as in the Linux source, and no two alike."""
+def tiny_files(count: int, suffix: str) -> Iterator[tuple[str, str]]:
+    """Paths and contents: sixteen to a folder, as in the Linux source, and no two alike."""
     for at in range(count):
-        folder = f"{root}/{at >> 14}/{at >> 9 & 31}/{at >> 4 & 31}"
-        if at % 16 == 0:
-            Path(folder).mkdir(parents=True)
-        with open(f"{folder}/{at}{suffix}", "wb", buffering=0) as file:
-            file.write(b"int v%d;\n" % at)
+        yield f"{at >> 14}/{at >> 9 & 31}/{at >> 4 & 31}/{at}{suffix}", f"int v{at};\n"
+
+
+def write_tiny_files(root: Path, count: int, suffix: str) -> None:
+    for path, text in tiny_files(count, suffix):
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text)
 
 
 def commit_all(bench: Bench, root: Path) -> None:
