@@ -144,12 +144,12 @@ def restore(ours: Ours) -> dict[str, Sample]:
 
 def first_without_packs(tree: Tree) -> Sample:
     """The worst case, in which the project has no compressed content to lend."""
-    aside = tree.bench.folder("aside") / "git"
-    (tree.root / ".git").rename(aside)
+    packs, aside = tree.root / ".git/objects/pack", tree.bench.folder("aside") / "pack"
+    packs.rename(aside)
     try:
         return Ours(tree).first()
     finally:
-        aside.rename(tree.root / ".git")
+        aside.rename(packs)
 
 
 def large(bench: Bench) -> None:
@@ -157,13 +157,13 @@ def large(bench: Bench) -> None:
     print(f"## The large tree: {len(tree.paths):,} files\n")
     best, persistent, fresh = BestGit(tree), GitAdd(tree, is_fresh=False), GitAdd(tree, is_fresh=True)
     note(f"  {FIRST}")
+    unpacked = first_without_packs(tree)
     first = interleave(
         bench.options.few, {NAME: Ours(tree).first, PERSISTENT: persistent.first}, warm_up=False
     )
     # doover would copy the whole tree for each round.
     others = installed(tree, without="doover")[0]
     first |= {BEST: best.first()} | {name: peer.first() for name, peer in others.items()}
-    unpacked = first_without_packs(tree)
     fresh.start_from(persistent)
     note("  First push")
     ours = Ours(tree).publish()
@@ -179,7 +179,7 @@ def large(bench: Bench) -> None:
     for case, against, limit in (UNCHANGED, FLOOR, 1.3), (ONE, BEST, 0.6), (HUNDRED, BEST, 0.45):
         targets.ratio(case, results[case][NAME].ms, against, results[case][against].ms, limit)
     targets.ratio(FIRST, first[NAME].ms, "`git add -A`", first[PERSISTENT].ms, 0.2)
-    targets.ratio(f"{FIRST} of the files without `.git`", unpacked.ms, "the same", first[PERSISTENT].ms, None)
+    targets.ratio(f"{FIRST} with nothing packed", unpacked.ms, "`git add -A`", first[PERSISTENT].ms, None)
     case = "Destructive command, 1 file changed, local remote"
     targets.ratio(case, pushed[NAME].ms, f"{BEST} and `git push`", pushed[BEST].ms, 0.8)
     git = after_git(ours)

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -102,6 +103,8 @@ class Ours:
         others = processes.workers()
         self.tree.warm()
         sample = self.hook(PRE, UNKNOWN)
+        # A worker has no command line for the first moment after it starts.
+        time.sleep(0.1)
         processes.end([pid for pid in processes.workers() if pid not in others])
         self.check()
         return sample

@@ -101,12 +101,21 @@ class Jujutsu:
         self.bench.remove(self.root / ".jj")
         self.bench.run("jj", "git", "init", cwd=self.root, env=self.env)
         self.tree.warm(self.root)
-        return self.snapshot()
+        sample = self._log()
+        # It takes `/*/` to ignore files too, and so leaves two of Linux's out.
+        listed = self.bench.run("jj", "file", "list", cwd=self.root, env=self.env).splitlines()
+        for path in set(self.tree.paths).difference(listed):
+            self.bench.run("jj", "file", "track", "--include-ignored", path, cwd=self.root, env=self.env)
+        self.snapshot()
+        return sample
 
-    def snapshot(self) -> Sample:
+    def _log(self) -> Sample:
         # Every jj command starts with a snapshot, and this one does little else.
         words = ["log", "-r", "@", "--no-graph", "-T", "commit_id"]
-        sample = self.bench.time("jj", *words, cwd=self.root, env=self.env)
+        return self.bench.time("jj", *words, cwd=self.root, env=self.env)
+
+    def snapshot(self) -> Sample:
+        sample = self._log()
         self.tree.check("jj", self.root / ".jj/repo/store/git", f"{sample.output}^{{tree}}")
         return sample
 
