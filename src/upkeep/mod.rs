@@ -147,9 +147,12 @@ fn tidy(store: &Store, collect: bool) -> Result<()> {
         }
         Ok(())
     };
+    let before: BTreeSet<_> = store::pack_files(&store.dir).into_iter().collect();
     // Recorded even after a failure, or every hook would start another try.
     let outcome = shrink();
-    let after = Tidied { packs: store::pack_files(&store.dir).len(), bytes: pack_bytes(store), ..tidied };
+    // Those that hooks wrote meanwhile still wait for their turn.
+    let packs = store::pack_files(&store.dir).iter().filter(|pack| before.contains(*pack)).count();
+    let after = Tidied { packs, bytes: pack_bytes(store), ..tidied };
     platform::write_disposable(&store.dir.join(TIDIED), &serde_json::to_vec(&after)?)?;
     outcome
 }

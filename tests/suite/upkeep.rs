@@ -167,3 +167,28 @@ fn a_store_and_a_remote_of_format_1_still_open() {
         assert_eq!(sandbox.git_state(&copy), sandbox.git_state(&fixture.join("expected")));
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn packs_written_during_upkeep_are_merged_by_the_next() {
+    let sandbox = Sandbox::with(
+        r#"mkdir ~/bin; cat > ~/bin/git <<END
+#!/bin/sh
+case "\$*" in *--stdin-packs*) mkdir ~/once && (
+    cd ~/app; for n in \$(seq 40); do echo late \$n > f; claude-backup save -q --no-push; done; touch ~/done
+) </dev/null >/dev/null
+esac
+exec $(command -v git) "\$@"
+END
+        chmod +x ~/bin/git"#,
+    );
+    sandbox.until(|| {
+        sandbox.sh("PATH=~/bin:$PATH; [ -d ~/once ] || { echo $RANDOM >> f; cb save --no-push; }");
+        sandbox.home.join("done").exists()
+    });
+    let packs = sandbox.store().join("objects/pack");
+    sandbox.until(|| {
+        sandbox.ok("save --no-push");
+        std::fs::read_dir(&packs).unwrap().count() < 40
+    });
+}
