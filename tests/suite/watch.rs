@@ -44,7 +44,8 @@ fn a_second_run_is_refused_and_a_killed_one_is_closed_by_the_next_command() {
     sandbox.until(|| sandbox.read("notes.txt").is_none());
     sandbox.cb("watch").exits(1).says("already");
     run.kill().and_then(|()| run.wait()).unwrap();
-    assert_eq!(sandbox.json("log")[0]["finished"], true);
+    // A child that it had just forked holds its lock until that child's exec.
+    sandbox.until(|| sandbox.json("log")[0]["finished"] == true);
     sandbox.sh("cb undo; test -f notes.txt");
 }
 
