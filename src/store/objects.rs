@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -12,7 +11,7 @@ use gix::objs::{Exists, FindExt};
 use gix::odb::HeaderExt;
 use gix::odb::pack::index;
 
-use super::writer::STREAM_ABOVE;
+use super::writer::{STREAM_ABOVE, blob_hasher};
 use super::{Id, WholeBlobs};
 
 /// Git's own limit, which also keeps a hostile tree from exhausting the stack.
@@ -152,14 +151,14 @@ impl Objects {
 
     /// Writes a blob out without holding a large one in memory, and fails if it is not what its id says.
     pub fn copy_blob(&self, id: Id, output: &mut dyn Write) -> Result<()> {
-        let (size, mut hasher) = (self.size(id)?, gix::hash::hasher(self.hash));
-        hasher.update(&gix::objs::encode::loose_header(gix::objs::Kind::Blob, size));
+        let size = self.size(id)?;
+        let mut hasher = blob_hasher(self.hash, size);
         let mut write = |content: &[u8]| {
             hasher.update(content);
             output.write_all(content)
         };
         let is_whole = match (size > STREAM_ABOVE).then(|| self.whole.find(id, size)).flatten() {
-            Some(blob) => blob.inflate(|_, content| write(content).map(ControlFlow::Continue))?,
+            Some(blob) => blob.inflate(|_, content| write(content).map(|()| true))?,
             None if id.is_empty_blob() => true,
             None => {
                 write(self.handle.find_blob(&id, &mut Vec::new()).with_context(|| unreadable(id))?.data)?;

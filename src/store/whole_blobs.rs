@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::ops::ControlFlow;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -52,19 +51,16 @@ pub struct WholeBlob<'a> {
 }
 
 impl WholeBlob<'_> {
-    /// Hands over each stretch of compressed bytes with the content that it gives. The result says whether
-    /// the stream was sound, of the right size and read to its end. An error is `take`'s.
-    pub fn inflate(
-        mut self,
-        mut take: impl FnMut(&[u8], &[u8]) -> io::Result<ControlFlow<()>>,
-    ) -> io::Result<bool> {
+    /// Hands over each stretch of compressed bytes with the content that it gives, until `take` says no.
+    /// The result says whether the stream was sound, of the right size and read to its end. An error is `take`'s.
+    pub fn inflate(mut self, mut take: impl FnMut(&[u8], &[u8]) -> io::Result<bool>) -> io::Result<bool> {
         let mut decoder = Decoder::new(sirocco::Format::Zlib);
         let (mut window, mut left) = (vec![0; self.size.min(WINDOW) as usize + 1], self.size);
         loop {
             let Ok(input) = self.compressed.fill_buf() else { return Ok(false) };
             let Ok(step) = decoder.decompress(input, &mut window, input.is_empty()) else { return Ok(false) };
             let Some(rest) = left.checked_sub(step.output.len() as u64) else { return Ok(false) };
-            if take(&input[..step.consumed], step.output)?.is_break() {
+            if !take(&input[..step.consumed], step.output)? {
                 return Ok(false);
             }
             if step.done {

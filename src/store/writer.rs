@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -52,7 +51,7 @@ impl Writer {
             pack::write_header(&mut entry, ObjectKind::Blob, size).ok()?;
             let is_same = blob.inflate(|compressed, theirs| {
                 entry.extend(compressed);
-                Ok(continue_if(rest.split_off(..theirs.len()) == Some(theirs)))
+                Ok(rest.split_off(..theirs.len()) == Some(theirs))
             });
             is_same.ok()?.then_some(entry)
         };
@@ -62,14 +61,14 @@ impl Writer {
     /// Stores `source` by copying `donor`'s blob `guess`, if both hold the same bytes and those have that id.
     pub fn adopt(&self, source: &mut dyn Read, size: u64, donor: &WholeBlobs, guess: Id) -> Result<bool> {
         let Some(blob) = donor.find(guess, size) else { return Ok(false) };
-        let (mut hasher, mut ours) = (blob_hasher(size), Vec::new());
+        let (mut hasher, mut ours) = (blob_hasher(HASH, size), Vec::new());
         self.with_pack(|pack| {
             pack::write_header(pack, ObjectKind::Blob, size)?;
             let is_same = blob.inflate(|compressed, theirs| {
                 ours.resize(theirs.len(), 0);
                 hasher.update(theirs);
                 pack.write_all(compressed)?;
-                Ok(continue_if(source.read_exact(&mut ours).is_ok() && ours == theirs))
+                Ok(source.read_exact(&mut ours).is_ok() && ours == theirs)
             })? && hasher.try_finalize().is_ok_and(|id| id == guess);
             match is_same && self.claim(guess) {
                 true => pack.keep_entry(guess),
@@ -213,7 +212,7 @@ impl Writer {
 
 /// Copies `size` bytes and hashes them as a blob. The outer error is `output`'s, the inner one `source`'s.
 fn hash_stream(source: &mut dyn Read, size: u64, output: &mut dyn Write) -> io::Result<io::Result<Id>> {
-    let mut hasher = blob_hasher(size);
+    let mut hasher = blob_hasher(HASH, size);
     let (mut buffer, mut left) = (vec![0; size.min(256 * 1024) as usize], size);
     while left > 0 {
         let length = left.min(buffer.len() as u64) as usize;
@@ -227,14 +226,10 @@ fn hash_stream(source: &mut dyn Read, size: u64, output: &mut dyn Write) -> io::
     Ok(hasher.try_finalize().map_err(io::Error::other))
 }
 
-fn blob_hasher(size: u64) -> gix::hash::Hasher {
-    let mut hasher = gix::hash::hasher(HASH);
+pub fn blob_hasher(hash: gix::hash::Kind, size: u64) -> gix::hash::Hasher {
+    let mut hasher = gix::hash::hasher(hash);
     hasher.update(&gix::objs::encode::loose_header(ObjectKind::Blob, size));
     hasher
-}
-
-fn continue_if(condition: bool) -> ControlFlow<()> {
-    if condition { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
