@@ -283,8 +283,8 @@ impl<'a> Walk<'a> {
         for env in envs {
             if text.starts_with("[[") || text.starts_with("((") {
                 self.analysis.scan(text, env);
-                let hides_command =
-                    text.starts_with("((") && super::word::balanced(&text[2..], '(', ')') + 4 != text.len();
+                let hides_command = text.starts_with("((")
+                    && super::expansion::balanced(&text[2..], '(', ')') + 4 != text.len();
                 if hides_command || text.contains("<(") || text.contains(">(") {
                     self.analysis.unknown("the command could not be parsed with certainty");
                     self.analysis.loosely(text, env);
@@ -355,7 +355,7 @@ impl<'a> Walk<'a> {
             for after in flow.succeeded.iter_mut().chain(&mut flow.failed) {
                 for part in children(node).into_iter().filter(|part| part.kind() == "variable_assignment") {
                     let name = self.text(part).split(['=', '+', '[']).next().unwrap_or_default();
-                    after.set(name, super::word::lookup(name, &env));
+                    after.set(name, super::expansion::lookup(name, &env));
                 }
             }
         }

@@ -1,7 +1,8 @@
 //! Inline code in other languages. It is never read-only; calls that plainly delete make it destructive.
 
 use super::apply::Use;
-use super::word::{Word, closing};
+use super::expansion::closing;
+use super::word::Word;
 use super::{Analysis, Dialect, Reach};
 
 const DELETING: &[&str] = &[

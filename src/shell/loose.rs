@@ -2,7 +2,7 @@
 //! The class is already `unknown` by then, so this can only raise it.
 
 use super::apply::Call;
-use super::word::{Ends, balanced, closing};
+use super::expansion::{Ends, balanced, closing};
 use super::{Analysis, Env};
 
 const KEYWORDS: &[&str] =

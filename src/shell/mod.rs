@@ -5,6 +5,7 @@
 mod apply;
 mod bash;
 mod code;
+mod expansion;
 mod files;
 mod git;
 mod glob;

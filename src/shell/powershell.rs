@@ -4,7 +4,8 @@
 use std::path::Path;
 
 use super::apply::{Call, Use};
-use super::word::{Value, Word, lookup};
+use super::expansion::lookup;
+use super::word::{Value, Word};
 use super::{Analysis, Class, Env, Reach, files, glob};
 
 const READING: &str = "get-childitem gci ls dir get-content gc cat type get-item gi get-itemproperty gp get-location gl pwd get-date get-process gps ps \
@@ -383,7 +384,8 @@ fn split(text: &str, inner: &mut Vec<String>) -> Option<Vec<Statement>> {
                     match characters.next()? {
                         (_, '`') if character == '"' => _ = characters.next(),
                         (at, '$') if character == '"' && rest[at + 1..].starts_with('(') => {
-                            let length = super::word::balanced(&rest[at + 2..].replace('\\', "/"), '(', ')');
+                            let length =
+                                super::expansion::balanced(&rest[at + 2..].replace('\\', "/"), '(', ')');
                             inner.push(rest[at + 2..at + 2 + length].into());
                             characters.find(|(next, _)| *next >= at + 2 + length)?;
                         }

@@ -1,7 +1,8 @@
 //! Programs that run other commands, and builtins that change the shell itself.
 
 use super::apply::{Call, Use};
-use super::word::{Value, Word, lookup};
+use super::expansion::lookup;
+use super::word::{Value, Word};
 use super::{Analysis, Dialect, Env, Flow, Reach, glob};
 
 pub fn change_folder(analysis: &mut Analysis, usage: &Use) -> Flow {

@@ -1,7 +1,8 @@
 //! sed and awk, whose scripts can write files and run commands.
 
 use super::apply::Use;
-use super::word::{Word, closing, is_marker};
+use super::expansion::closing;
+use super::word::{Word, is_marker};
 use super::{Analysis, Dialect};
 
 pub fn sed(analysis: &mut Analysis, usage: &Use) {
