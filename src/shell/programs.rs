@@ -12,10 +12,14 @@ use super::{code, files, runners, scripts};
 pub const RULES: &[Rule] = &[
     // Looking at files and text.
     rule("cat head tail wc ls dir vdir stat du df od hexdump strings nl tac rev cut paste join comm tr fold fmt pr", Reads),
-    rule("grep egrep fgrep zgrep zegrep zcat gzcat bzcat xzcat zstdcat diff cmp column expand unexpand colrm look tsort", Reads),
-    rule("md5 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum sum jq numfmt zipinfo diff3", Reads),
-    rule("basename dirname realpath readlink pathchk lsattr getfacl namei nm readelf objdump size otool mdls mdfind eza exa lsd", Reads),
+    rule("grep egrep fgrep zgrep zegrep zcat gzcat bzcat xzcat diff cmp column expand unexpand colrm look tsort", Reads),
+    rule("md5 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum sum jq numfmt zipinfo", Reads),
+    rule("basename dirname realpath readlink pathchk lsattr getfacl namei readelf objdump size otool mdfind eza exa lsd", Reads),
     rule("ggrep gls gcat ghead gtail gstat gwc more tokei locate", Reads),
+    rule("zstdcat", Reads).writes("-o=").only("-c -d -f -q --stdout --decompress --force --quiet"),
+    rule("diff3", Reads).when(&[("--diff-program=", Unknown)]),
+    rule("nm", Reads).when(&[("--plugin= -plugin=", Unknown)]),
+    rule("mdls", Reads).writes("-plist= --plist=").only("-name= -raw -nullMarker= --name= --raw"),
     rule("sort gsort", Reads).writes("-o= --output=").only("-b -c -C -d -f -g -h -i -k= -m -M -n -r -R -s -S= -t= -u -V -z --key= --reverse \
         --unique --numeric-sort --human-numeric-sort --general-numeric-sort --version-sort --field-separator= --ignore-case --stable --check? \
         --zero-terminated --ignore-leading-blanks --random-sort --parallel="),
@@ -43,7 +47,7 @@ pub const RULES: &[Rule] = &[
 
     // The shell and the system.
     rule("echo true false : pwd test [ seq expr sleep yes factor cal wait type which whereis whatis help umask times", Reads),
-    rule("whoami id groups uname arch nproc uptime free ps pgrep pidof pstree lsof w who users last logname tty locale getconf", Reads),
+    rule("whoami id groups uname nproc uptime free ps pgrep pidof pstree lsof w who users last logname tty locale getconf", Reads),
     rule("printenv lscpu lsblk lsusb lspci lsb_release sw_vers vm_stat vmstat iostat netstat getent tput clear pbpaste shift", Reads),
     rule("break continue", Reads),
     rule("jobs", Reads).only("-l -p -r -s").when(&[("-x", Wraps(0))]),
@@ -103,6 +107,7 @@ pub const RULES: &[Rule] = &[
     rule("command", Wraps(0)).only("-p").when(&[("-v -V", Reads)]),
     rule("exec builtin busybox setsid noglob nocorrect { !", Wraps(0)).only("-f -c -l -a="),
     rule("nice", Wraps(0)).only("-n= --adjustment="),
+    rule("arch", Wraps(0)).only("-arm64 -arm64e -x86_64 -x86_64h -i386 -arch= -c -d=").when(&[("-e=", Custom(runners::with_variables))]),
     rule("ionice", Wraps(0)).only("-c= -n= -t"),
     rule("stdbuf", Wraps(0)).only("-i= -o= -e="),
     rule("time gtime", Wraps(0)).writes("-o= --output=").only("-p -v -l -f="),

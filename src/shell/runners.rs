@@ -325,3 +325,9 @@ impl Analysis {
         }
     }
 }
+
+/// A wrapper that sets variables, which may change what its command does.
+pub fn with_variables(analysis: &mut Analysis, usage: &Use) {
+    analysis.may_change(usage, "sets variables for its command");
+    analysis.call(&Call { words: &usage.arguments.operands, env: usage.env, stdin: usage.stdin });
+}
