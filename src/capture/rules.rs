@@ -27,6 +27,8 @@ pub struct Layer<'a> {
     outranks: bool,
     ignores: OnceLock<Globs>,
     filters: OnceLock<Filters>,
+    /// Why a file that is there and may be read could not be.
+    failure: OnceLock<String>,
 }
 
 #[derive(Default)]
@@ -51,6 +53,7 @@ impl<'a> Layer<'a> {
             attributes_file: attributes,
             ignores: OnceLock::new(),
             filters: OnceLock::new(),
+            failure: OnceLock::new(),
         }
     }
 
@@ -87,8 +90,22 @@ impl<'a> Layer<'a> {
         ranked(true).chain(ranked(false)).find_map(verdict).unwrap_or(false)
     }
 
+    /// Fails if a verdict may be wrong because the machine ran out of something. Verdicts are cached.
+    pub fn require_read(&self) -> anyhow::Result<()> {
+        let failure = self.innermost_first().find_map(|layer| layer.failure.get());
+        failure.map_or(Ok(()), |failure| Err(anyhow::anyhow!("{failure}")))
+    }
+
+    fn read(&self, file: Option<&PathBuf>) -> std::io::Result<Vec<u8>> {
+        read_rules(file).inspect_err(|error| {
+            if let Some(file) = file.filter(|_| platform::is_exhaustion(error)) {
+                let _ = self.failure.set(format!("could not read {}: {error}", text::show_path(file)));
+            }
+        })
+    }
+
     fn ignores(&self) -> &Globs {
-        self.ignores.get_or_init(|| match read_rules(self.ignore_file.as_ref()) {
+        self.ignores.get_or_init(|| match self.read(self.ignore_file.as_ref()) {
             Ok(lines) => Globs::parse(&lines),
             // It could name anything, so nothing under it may be shared on its word.
             Err(_) => Globs::parse(b"*"),
@@ -98,7 +115,7 @@ impl<'a> Layer<'a> {
     fn filters(&self) -> &Filters {
         self.filters.get_or_init(|| {
             let mut filters = Filters::default();
-            let lines = read_rules(self.attributes_file.as_ref()).unwrap_or_default();
+            let lines = self.read(self.attributes_file.as_ref()).unwrap_or_default();
             for (kind, assignments, _) in parse(&lines).flatten() {
                 let effect = |assignment: gix::attrs::AssignmentRef| match (
                     assignment.name.as_str(),

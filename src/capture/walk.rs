@@ -7,7 +7,7 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bstr::BString;
 use gix::glob::pattern::Case;
 use rayon::prelude::*;
@@ -245,12 +245,15 @@ impl<'a> Scan<'a> {
             fresh: false,
         };
         let unreadable = |error: &io::Error, blank: Entry<'a>| {
+            if platform::is_exhaustion(error) {
+                bail!("could not read {}: {error}", text::printable(join(here.path, &seen.name)));
+            }
             let keep = (!here.scope.inherited.omitted).then_some(Keep::Omitted(Reason::Unreadable));
-            (!platform::is_absent(error)).then_some(Entry { keep, ..blank })
+            Ok((!platform::is_absent(error)).then_some(Entry { keep, ..blank }))
         };
         let stat = match &seen.stat {
             Ok(stat) => *stat,
-            Err(error) => return Ok(unreadable(error, blank)),
+            Err(error) => return unreadable(error, blank),
         };
         if *seen.name == *b".git" {
             let starts_here = here.scope.repository.is_some()
@@ -264,16 +267,17 @@ impl<'a> Scan<'a> {
         let answers =
             seen.old.filter(|_| here.same_repository && here.same_rules).map_or(0, |old| old.answers);
         let judge = Judge::new(self, &here.scope, &path, &stat, matches, answers);
+        here.scope.rules.require_read()?;
 
         let outcome = if stat.is_dir() {
             self.enter(here, &judge, &path, stat, found, blank.clone())?
         } else {
             self.keep_file(here, &judge, seen, &path, stat, blank.clone())?
         };
-        Ok(match outcome {
-            Ok(entry) => Some(Entry { matches: judge.matches, answers: judge.answers.get(), ..entry }),
+        match outcome {
+            Ok(entry) => Ok(Some(Entry { matches: judge.matches, answers: judge.answers.get(), ..entry })),
             Err(error) => unreadable(&error, blank),
-        })
+        }
     }
 
     fn enter(

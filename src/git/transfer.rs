@@ -58,6 +58,7 @@ impl Failure {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let cause = match () {
             () if output.stalled => Cause::Stalled,
+            () if tells_of_damage(&detail) => Cause::Local,
             () if says(&["host key verification failed", "remote host identification has changed"]) => {
                 Cause::HostKey
             }
@@ -147,9 +148,19 @@ impl Failure {
             Cause::Deadline => {
                 "It goes on in the background, so try again shortly, or raise deadline_seconds."
             }
+            Cause::Local if tells_of_damage(&self.detail) => {
+                "Run `claude-backup verify --repair`, then `claude-backup push`."
+            }
             Cause::Local | Cause::Other => "Correct that, then run `claude-backup push`.",
         }
     }
+}
+
+/// Whether git, or our own reader, met an object on this machine that it cannot read.
+fn tells_of_damage(detail: &str) -> bool {
+    let signs = ["is damaged", "or damaged", "is corrupt", "bad packed object", "error: inflate:"];
+    let mut own_lines = detail.lines().filter(|line| !line.starts_with("remote:"));
+    own_lines.any(|line| signs.iter().any(|sign| line.contains(sign)))
 }
 
 impl std::fmt::Display for Failure {

@@ -291,7 +291,11 @@ impl<'a> Cover<'a> {
                         && note.reason != Reason::GitFolder
                         && (self.sought.is_some() || !path.is_empty())
                 }
-                Reach::Untracked => note.reason == Reason::LargeUntracked,
+                // Git cannot empty a folder that it cannot list, but it deletes a file unread.
+                Reach::Untracked => match note.reason {
+                    Reason::Unreadable => project.path_of(&note.path).is_file(),
+                    reason => reason == Reason::LargeUntracked,
+                },
                 _ => false,
             };
             for note in below.filter(is_taken).collect::<Vec<_>>() {

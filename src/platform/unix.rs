@@ -81,6 +81,11 @@ pub fn raise_open_file_limit() {
     }
 }
 
+/// Whether the process or the machine has run out of something, so that the error says nothing about the file.
+pub fn is_exhaustion(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+}
+
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

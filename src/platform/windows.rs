@@ -87,6 +87,13 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
 
 pub fn raise_open_file_limit() {}
 
+pub fn is_exhaustion(error: &io::Error) -> bool {
+    use windows_sys::Win32::Foundation::{ERROR_NO_SYSTEM_RESOURCES, ERROR_TOO_MANY_OPEN_FILES};
+    let code = error.raw_os_error().map(|code| code as u32);
+    error.kind() == io::ErrorKind::OutOfMemory
+        || matches!(code, Some(ERROR_TOO_MANY_OPEN_FILES | ERROR_NO_SYSTEM_RESOURCES))
+}
+
 /// The user's local data folder is already private, and its children inherit that.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)

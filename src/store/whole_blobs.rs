@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use gix::odb::pack::{data, index};
 use sirocco::inflate::Decoder;
@@ -13,29 +13,41 @@ use super::{Id, pack_indexes};
 use crate::platform;
 
 const WINDOW: u64 = 256 * 1024;
+/// How many packs stay open. A project may have more than a process may open.
+const KEPT_OPEN: usize = 4;
 
 pub struct WholeBlobs {
     folder: PathBuf,
     hash: gix::hash::Kind,
-    packs: OnceLock<Vec<(index::File, OnceLock<Option<File>>)>>,
+    /// Largest first.
+    indexes: OnceLock<Vec<index::File>>,
+    files: [OnceLock<Option<Arc<File>>>; KEPT_OPEN],
 }
 
 impl WholeBlobs {
     /// Nothing is opened before the first lookup.
     pub fn new(git_dir: &Path, hash: gix::hash::Kind) -> Self {
-        Self { folder: git_dir.join("objects/pack"), hash, packs: OnceLock::new() }
+        Self {
+            folder: git_dir.join("objects/pack"),
+            hash,
+            indexes: OnceLock::new(),
+            files: Default::default(),
+        }
     }
 
     /// `None` unless a pack claims to hold `size` bytes under that id.
-    pub(super) fn find(&self, id: Id, size: u64) -> Option<WholeBlob<'_>> {
-        let packs = self.packs.get_or_init(|| {
-            pack_indexes(&self.folder, self.hash).into_iter().map(|index| (index, OnceLock::new())).collect()
+    pub(super) fn find(&self, id: Id, size: u64) -> Option<WholeBlob> {
+        let indexes = self.indexes.get_or_init(|| {
+            let mut indexes = pack_indexes(&self.folder, self.hash);
+            indexes.sort_by_key(|index| std::cmp::Reverse(index.num_objects()));
+            indexes
         });
-        packs.iter().find_map(|(index, file)| {
+        indexes.iter().enumerate().find_map(|(rank, index)| {
             // gix panics on some damaged indexes.
             let locate = AssertUnwindSafe(|| index.lookup(id).map(|at| index.pack_offset_at_index(at)));
             let offset = std::panic::catch_unwind(locate).ok()??;
-            let file = file.get_or_init(|| File::open(index.path().with_extension("pack")).ok()).as_ref()?;
+            let open = || File::open(index.path().with_extension("pack")).ok().map(Arc::new);
+            let file = self.files.get(rank).map_or_else(open, |kept| kept.get_or_init(open).clone())?;
             let capacity = (size / 2 + 256).min(WINDOW) as usize;
             let mut compressed = BufReader::with_capacity(capacity, Position { file, offset });
             let entry = data::Entry::from_read(&mut compressed, offset, self.hash.len_in_bytes()).ok()?;
@@ -45,12 +57,12 @@ impl WholeBlobs {
     }
 }
 
-pub struct WholeBlob<'a> {
-    compressed: BufReader<Position<'a>>,
+pub struct WholeBlob {
+    compressed: BufReader<Position>,
     size: u64,
 }
 
-impl WholeBlob<'_> {
+impl WholeBlob {
     /// Hands over each stretch of compressed bytes with the content that it gives, until `take` says no.
     /// The result says whether the stream was sound, of the right size and read to its end. An error is `take`'s.
     pub fn inflate(mut self, mut take: impl FnMut(&[u8], &[u8]) -> io::Result<bool>) -> io::Result<bool> {
@@ -76,14 +88,14 @@ impl WholeBlob<'_> {
 }
 
 /// A place in a file that many threads read at once.
-struct Position<'a> {
-    file: &'a File,
+struct Position {
+    file: Arc<File>,
     offset: u64,
 }
 
-impl Read for Position<'_> {
+impl Read for Position {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = platform::read_at(self.file, buffer, self.offset)?;
+        let length = platform::read_at(&self.file, buffer, self.offset)?;
         self.offset += length as u64;
         Ok(length)
     }

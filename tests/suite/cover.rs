@@ -74,6 +74,18 @@ fn what_cannot_be_saved_follows_the_setting() {
 }
 
 #[test]
+fn git_clean_needs_a_yes_for_a_file_that_cannot_be_read() {
+    let sandbox = Sandbox::ready();
+    let payload = sandbox.payload("PreToolUse", "Bash", json!({"command": "git clean -fd"}));
+    std::fs::write(sandbox.root.join("payload"), payload.to_string()).unwrap();
+    let verdict = || crate::faults::as_a_user(&sandbox, r#"claude-backup hook < "$ROOT/payload""#).exits(0);
+    sandbox.sh("mkdir -m 000 database");
+    assert!(!verdict().out.contains("permissionDecision"));
+    sandbox.sh("echo work > shut; chmod 000 shut");
+    asks(verdict()).says("shut cannot be saved");
+}
+
+#[test]
 fn an_agent_needs_a_yes_to_weaken_the_protection() {
     let sandbox = Sandbox::ready();
     for command in [

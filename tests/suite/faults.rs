@@ -88,6 +88,57 @@ fn a_disk_that_takes_no_more_blocks_and_loses_nothing() {
 }
 
 #[test]
+fn a_project_with_more_packs_than_may_be_open_is_saved_whole() {
+    let sandbox = Sandbox::with(
+        "git init -q; for n in $(seq 150); do echo $n > f$n; done; git add -A; git commit -qm packs
+         git ls-files -s | while read _ id _; do echo $id | git pack-objects -q .git/objects/pack/pack; done",
+    );
+    sandbox.sh("ulimit -n 100; cb save --no-push; cb restore latest --into ../copy");
+    assert_eq!(files(&sandbox.home.join("copy")), files(&sandbox.project));
+}
+
+#[test]
+fn running_out_of_open_files_fails_a_snapshot_and_never_thins_it() {
+    // The walk holds each folder on the way open, so the limit strikes at every kind of step in turn.
+    let sandbox = Sandbox::with(
+        "git init -q; for n in $(seq 24); do
+           mkdir d; cd d; echo $n > work; echo secret$n > key$n; echo \"key$n filter=crypt\" > .gitattributes
+         done",
+    );
+    let (mut failed, mut saved) = (0, 0);
+    for limit in 16..56 {
+        let ran = sandbox.try_sh(&format!(
+            "export CLAUDE_BACKUP_HOME=~/data/{limit}
+             (ulimit -n {limit}; cb save -q --no-push); cb status latest --json"
+        ));
+        if ran.code != 0 {
+            ran.exits(1).says("Too many open files");
+            failed += 1;
+            continue;
+        }
+        let status = ran.json();
+        assert_eq!(status["omitted"], serde_json::json!([]), "{limit}");
+        assert_eq!(status["local_only"].to_string().matches("git filter").count(), 24, "{limit}");
+        saved += 1;
+    }
+    assert!(failed > 0 && saved > 0, "{failed} {saved}");
+}
+
+#[test]
+fn a_block_over_a_damaged_copy_of_the_history_names_the_repair() {
+    let sandbox = Sandbox::with(
+        "git init -q; head -c 90000 /dev/urandom > a; git add -A; git commit -qm a; git rm -q a; echo b > b
+         git add -A; git commit -qm b; git gc -q; cp -a .git ../sound; chmod u+w .git/objects/pack/*
+         printf ZZZZ | dd of=$(ls .git/objects/pack/*.pack) bs=1 seek=40000 conv=notrunc",
+    );
+    sandbox.verdict("rm -rf .git").exits(2);
+    sandbox.sh("rm -rf .git; mv ../sound .git");
+    sandbox.verdict("rm -rf .git").exits(2).says("claude-backup verify --repair");
+    sandbox.sh("cb verify --repair; cb push");
+    sandbox.verdict("rm -rf .git").exits(0);
+}
+
+#[test]
 fn a_read_only_store_blocks_and_can_still_be_paused_and_restored_from() {
     let sandbox = Sandbox::ready();
     std::fs::write(
