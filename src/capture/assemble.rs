@@ -14,7 +14,6 @@ use crate::store::{HASH, Id, Keep, Kind, Modes, Note, Parts, Reason, encode_note
 pub struct Assembly<'a, 'b> {
     pub scan: &'b Scan<'a>,
     pub findings: &'b mut Findings<'a>,
-    pub threads: &'b rayon::ThreadPool,
 }
 
 /// The whole tree, summed up.
@@ -190,7 +189,7 @@ impl<'a> Assembly<'a, '_> {
         }
         let inner: Vec<_> = inner().collect();
         let apart = |entry: &Entry| self.summarize_apart(join(path, &entry.name), entry.keep, usual);
-        self.threads.install(|| inner.into_par_iter().map(apart).collect())
+        crate::platform::threads()?.install(|| inner.into_par_iter().map(apart).collect())
     }
 
     fn summarize_folder(&self, path: BString, keep: Option<Keep>, summary: &mut Summary) -> Result<()> {

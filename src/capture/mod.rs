@@ -107,8 +107,9 @@ pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Snapsh
 
 fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep: bool) -> Result<Capture> {
     store.project.require_present()?;
-    // The threads start, and one reads the cache, while the store's packs are opened.
-    let (threads, mut journal) = (threads()?, Journal::default());
+    platform::raise_open_file_limit();
+    // Another thread reads the cache while the store's packs are opened.
+    let (threads, mut journal) = (platform::threads()?, Journal::default());
     let (objects, latest) = threads.in_place_scope(|scope| {
         scope.spawn(|_| journal = cache::open_journal(store));
         store.objects().and_then(|objects| store.latest(&objects).map(|latest| (objects, latest)))
@@ -147,7 +148,7 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
     }
     let guess =
         previous.and_then(|parts| parts.all_modes(&objects).ok()).unwrap_or_else(Modes::default).usual;
-    let (parts, summary) = Assembly { scan: &scan, findings: &mut findings, threads: &threads }.run(guess)?;
+    let (parts, summary) = Assembly { scan: &scan, findings: &mut findings }.run(guess)?;
     scan.secrets.get().map_or(Ok(()), |secrets| secrets.save())?;
     drop(scan);
     let shared_now = |path: &[u8]| {
@@ -213,12 +214,6 @@ pub fn decode_caches(data: &[u8]) {
     let framing = [segment.len() as u32, crc32fast::hash(&segment)].map(u32::to_le_bytes);
     let journal = Journal::parse([framing.as_flattened(), &segment].concat());
     let _ = Cache::load(&journal).map(|cache| cache.folder(b"").is_some());
-}
-
-fn threads() -> Result<rayon::ThreadPool> {
-    platform::raise_open_file_limit();
-    let count = std::thread::available_parallelism().map_or(2, usize::from).min(8);
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(32 << 20).build()?)
 }
 
 /// When the scan began. A file stamped about then could change again without its stamp changing.

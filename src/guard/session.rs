@@ -31,6 +31,10 @@ pub struct Session<'a> {
 
 impl Session<'_> {
     pub fn run(&mut self) -> Result<()> {
+        // First, so that the other threads are up by the time that there is work for them.
+        if self.risk.class != Class::ReadOnly {
+            platform::join_threads();
+        }
         let project = self.project();
         match (self.event.moment, &self.event.call, project) {
             (Moment::Before, Some(call), project) => self.before(call, project),
@@ -273,11 +277,17 @@ impl Session<'_> {
             .unwrap_or(Project::outside());
         let store = if own.is_some() { Some(Store::create(&place)?) } else { Store::open(&place)? };
         let Some(store) = store else { return Ok(()) };
-        let kept = &mut None;
+        let (subject, is_read_only) = (self.subject("after"), self.risk.class == Class::ReadOnly);
+        let (kept, mut capture) = (&mut None, None);
+        if own.is_some() && !is_read_only {
+            let opened = Ledger::open_ahead(&store);
+            capture = Some(self.capture(&store, &subject, false)?);
+            *kept = opened();
+        }
         let open = Ledger::with_kept(&store, kept, |ledger| ledger.newest_with_key(&key)).ok().flatten();
         let is_twin = open.as_ref().is_some_and(|action| action.ended.is_some() && !call.id.is_empty());
         let open = open.filter(|action| action.ended.is_none());
-        if open.is_none() && self.risk.class == Class::ReadOnly {
+        if open.is_none() && is_read_only {
             let action = Action { ended: Some(Action::now()), ..self.action(call, &place) };
             if own.is_some() && !is_twin {
                 self.record(&store, kept, |ledger| ledger.add(&action).map(drop));
@@ -285,8 +295,10 @@ impl Session<'_> {
             }
             return Ok(());
         }
-        let subject = self.subject("after");
-        let capture = own.is_some().then(|| self.capture(&store, &subject, false)).transpose()?;
+        // It was not read-only before it ran.
+        if own.is_some() && is_read_only {
+            capture = Some(self.capture(&store, &subject, false)?);
+        }
         let after = capture.as_ref().map_or(GONE, |capture| capture.snapshot.seq);
         if let Some(mut action) = open {
             action

@@ -1,5 +1,6 @@
 //! Everything that differs between operating systems, behind one set of names.
 
+mod threads;
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
@@ -13,6 +14,8 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
+
+pub use self::threads::{join_threads, threads};
 
 const TYPE_MASK: u32 = 0o170_000;
 const TYPE_DIR: u32 = 0o040_000;

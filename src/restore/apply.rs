@@ -18,6 +18,10 @@ const CHANGED: &str = "it changed while the restore ran, and was left as it is";
 impl Plan {
     /// `git_dir` holds the content. What was done, and what was not, is added to `report`.
     pub fn apply(&self, git_dir: &Path, report: &mut Report) -> Result<()> {
+        platform::threads()?.install(|| self.carry_out(git_dir, report))
+    }
+
+    fn carry_out(&self, git_dir: &Path, report: &mut Report) -> Result<()> {
         let of = |verbs: &'static [Verb]| self.steps.iter().filter(move |step| verbs.contains(&step.verb));
         let mut outcomes: Vec<(&Step, Result<()>)> = Vec::new();
         let mut folder_modes = self.open_folders();

@@ -1,6 +1,7 @@
 //! The record of actions, in SQLite. It only points at snapshots, so losing it loses none.
 
 use std::collections::HashSet;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -125,11 +126,16 @@ impl Ledger {
         Self::with_kept(store, &mut None, work)
     }
 
-    /// Opens the ledger on a thread of its own, for [`Self::with_kept`]. That takes a tenth of a small hook.
+    /// Lets an idle thread open the ledger, for [`Self::with_kept`]. That takes a tenth of a small hook.
     pub fn open_ahead(store: &Store) -> impl FnOnce() -> Option<Self> + use<> {
-        let (exists, store) = (store.dir.join(FILE).exists(), store.clone());
-        let opening = exists.then(|| std::thread::Builder::new().spawn(move || Self::open(&store)));
-        || opening?.ok()?.join().ok()?.ok()
+        let store = store.clone();
+        let open = move || store.dir.join(FILE).exists().then(|| Self::open(&store).ok()).flatten();
+        let opening = Arc::new(LazyLock::new(move || Mutex::new(open())));
+        if let Ok(threads) = platform::threads() {
+            let opening = opening.clone();
+            threads.spawn(move || _ = LazyLock::force(&opening));
+        }
+        move || opening.lock().ok()?.take()
     }
 
     /// Like [`Self::with`], but the connection stays in `kept`. Only for a hook: one that stays open for

@@ -1,0 +1,30 @@
+//! The process's one pool of threads. Starting and ending a pool is a large part of a small hook.
+
+use std::sync::OnceLock;
+
+use anyhow::{Result, anyhow};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// Enough to walk a tree that is nested as deep as git allows.
+const STACK_BYTES: usize = 32 << 20;
+
+static POOL: OnceLock<Result<ThreadPool, String>> = OnceLock::new();
+
+/// Starts the pool at its first use.
+pub fn threads() -> Result<&'static ThreadPool> {
+    let pool = POOL.get_or_init(|| start(ThreadPoolBuilder::new()));
+    pool.as_ref().map_err(|cause| anyhow!("could not start threads: {cause}"))
+}
+
+/// Starts the pool with the caller as one of its threads, which saves handing work over and back. The
+/// caller must have as large a stack, and be the only one to give the pool work.
+pub fn join_threads() {
+    POOL.get_or_init(|| start(ThreadPoolBuilder::new().use_current_thread()));
+}
+
+fn start(builder: ThreadPoolBuilder) -> Result<ThreadPool, String> {
+    let count = std::thread::available_parallelism().map_or(2, usize::from).min(8);
+    // Without a handler, a panic in a detached job would abort the process.
+    let builder = builder.num_threads(count).stack_size(STACK_BYTES).panic_handler(drop);
+    builder.build().map_err(|error| error.to_string())
+}
