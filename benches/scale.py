@@ -17,14 +17,19 @@ FLAT = 1.25
 BIG_FILE = "data.raw"
 
 
-def compare(base: Tree, extreme: Tree, check: Callable[[Ours], None] = lambda _: None) -> Results:
+def compare(
+    base: Tree, extreme: Tree, firsts: int, check: Callable[[Ours], None] = lambda _: None
+) -> Results:
+    """`firsts` is the most rounds that the first snapshots get."""
+
     def edited(ours: Ours) -> Sample:
         ours.tree.edit()
         return ours.snapshot()
 
     pair, rounds = {"base": Ours(base), "extreme": Ours(extreme)}, base.bench.options.rounds
     time.sleep(0.1)
-    results = {FIRST: interleave(1, {name: ours.first for name, ours in pair.items()}, warm_up=False)}
+    runs = {name: ours.first for name, ours in pair.items()}
+    results = {FIRST: interleave(min(firsts, rounds), runs, warm_up=False)}
     with ExitStack() as stack:
         for ours in pair.values():
             stack.enter_context(ours.as_if_throttled())
@@ -54,7 +59,7 @@ def ignored(bench: Bench) -> None:
     (extreme.root / ".git/info/exclude").write_text("node_modules/\n")
     write_tiny_files(extreme.root / "node_modules", count, ".js")
     title = f"The small tree with {count:,} ignored files in `node_modules`"
-    report(title, "without them", compare(base, extreme), FLAT, FLAT, FLAT).print()
+    report(title, "without them", compare(base, extreme, 7), FLAT, FLAT, FLAT).print()
 
 
 def with_big_file(bench: Bench, megabytes: int) -> Tree:
@@ -77,7 +82,7 @@ def big_file(bench: Bench) -> None:
         require(saved == ours.tree.git("rev-parse", f"HEAD:{BIG_FILE}"), f"{BIG_FILE} was not saved")
 
     base, extreme = (16, 101) if bench.options.quick else (128, 1024)
-    results = compare(with_big_file(bench, base), with_big_file(bench, extreme), check)
+    results = compare(with_big_file(bench, base), with_big_file(bench, extreme), 3, check)
     title = f"The small tree with a tracked file of {extreme:,} MB"
     targets = report(title, f"one of {base} MB", results, extreme / base, FLAT, FLAT)
     targets.limit("Peak memory, steady state", results[ONE]["extreme"].mb, STEADY_MB, "MB")
@@ -87,13 +92,13 @@ def big_file(bench: Bench) -> None:
 
 def many_files(bench: Bench) -> None:
     count = len(bench.run("git", "ls-files", cwd=bench.options.tree("large")).splitlines())
-    results = compare(Tree.generate(bench, count), Tree.generate(bench, count * 10))
+    results = compare(Tree.generate(bench, count), Tree.generate(bench, count * 10), 1)
     report(f"{count * 10:,} tiny files", f"{count:,} files", results, 10, 10, 10).print()
 
 
 def scale(bench: Bench) -> None:
     print(f"## Scale\n\nWhere nothing should grow, the target is {FLAT}, to allow for noise.")
-    print("First snapshots are taken once.\n")
+    print("First snapshots get at most 7, 3 and 1 rounds, in the order of the tables.\n")
     for part in ignored, big_file, many_files:
         note(f"  {part.__name__.replace('_', ' ')}")
         part(bench)
