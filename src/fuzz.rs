@@ -12,7 +12,11 @@ use crate::{agent, capture, config, git, text, timeline};
 /// No command makes the classifier panic, and none that is read-only has a target.
 pub fn classifier(data: &[u8]) {
     for dialect in [Dialect::Bash, Dialect::Powershell] {
-        let risk = shell::assess(&data.to_str_lossy(), dialect, Path::new("/nonexistent/project"));
+        let risk = shell::assess(
+            &data.to_str_lossy(),
+            dialect,
+            Path::new("/nonexistent/project"),
+        );
         assert!(risk.class != Class::ReadOnly || risk.targets.is_empty());
         assert!(!risk.reason.contains(char::is_control));
     }
@@ -40,10 +44,14 @@ pub fn inputs(data: &[u8]) {
     let _ = agent::parse_payload(data, None);
     let written = data.to_str_lossy();
     let _ = config::Settings::parse(Path::new("settings"), &written);
-    let _ = git::Remote::parse(&written, Path::new("/nonexistent")).map(|remote| remote.to_string());
+    let _ =
+        git::Remote::parse(&written, Path::new("/nonexistent")).map(|remote| remote.to_string());
     let _ = timeline::parse_time(&written);
     assert!(!timeline::summarize(&written).contains(char::is_control));
-    assert_eq!(text::unquote(text::quote(data).as_bytes()).ok(), Some(data.into()));
+    assert_eq!(
+        text::unquote(text::quote(data).as_bytes()).ok(),
+        Some(data.into())
+    );
 }
 
 #[cfg(test)]
@@ -61,7 +69,10 @@ mod tests {
                 [super::classifier, super::stored_formats, super::inputs]
                     .iter()
                     .for_each(|target| target(&data));
-                data.insert(random.usize(..=data.len()), *random.choice(b" \"'\\$({[\n\xff0").unwrap());
+                data.insert(
+                    random.usize(..=data.len()),
+                    *random.choice(b" \"'\\$({[\n\xff0").unwrap(),
+                );
             }
         }
     }

@@ -32,8 +32,18 @@ pub fn printable(bytes: impl AsRef<[u8]>) -> String {
 
 /// Like [`printable`], for text whose line breaks and tabs are meant.
 pub fn printable_lines(bytes: impl AsRef<[u8]>) -> String {
-    let line = |line: &[u8]| line.split_str("\t").map(printable).collect::<Vec<_>>().join("\t");
-    bytes.as_ref().split_str("\n").map(line).collect::<Vec<_>>().join("\n")
+    let line = |line: &[u8]| {
+        line.split_str("\t")
+            .map(printable)
+            .collect::<Vec<_>>()
+            .join("\t")
+    };
+    bytes
+        .as_ref()
+        .split_str("\n")
+        .map(line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn show_path(path: &Path) -> String {
@@ -126,7 +136,9 @@ pub fn local_time(time: i64) -> String {
 
 /// RFC 3339, in UTC.
 pub fn timestamp(time: i64) -> String {
-    jiff::Timestamp::from_second(time).unwrap_or_default().to_string()
+    jiff::Timestamp::from_second(time)
+        .unwrap_or_default()
+        .to_string()
 }
 
 pub fn serialize_time<S: serde::Serializer>(time: &i64, output: S) -> Result<S::Ok, S::Error> {
@@ -137,7 +149,10 @@ pub fn serialize_path<S: serde::Serializer>(path: &BString, output: S) -> Result
     output.serialize_str(&json_path(path))
 }
 
-pub fn serialize_paths<S: serde::Serializer>(paths: &[BString], output: S) -> Result<S::Ok, S::Error> {
+pub fn serialize_paths<S: serde::Serializer>(
+    paths: &[BString],
+    output: S,
+) -> Result<S::Ok, S::Error> {
     output.collect_seq(paths.iter().map(|path| json_path(path)))
 }
 
@@ -148,7 +163,11 @@ pub fn shell_word(path: &[u8]) -> String {
         plain if plain.as_bytes() == path => shell_words::quote(&format!("{dot}{plain}")).into(),
         _ => {
             let byte = |byte: &u8| {
-                if byte.is_ascii_alphanumeric() { char::from(*byte).into() } else { format!("\\x{byte:02x}") }
+                if byte.is_ascii_alphanumeric() {
+                    char::from(*byte).into()
+                } else {
+                    format!("\\x{byte:02x}")
+                }
             };
             format!("$'{dot}{}'", path.iter().map(byte).collect::<String>())
         }
@@ -158,9 +177,14 @@ pub fn shell_word(path: &[u8]) -> String {
 /// Reads `90s`, `15m`, `2h`, `1h30m`, `7d` or `2 weeks`.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let days = jiff::SpanRelativeTo::days_are_24_hours();
-    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days));
+    let span = text
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(days));
     span.and_then(Duration::try_from).map_err(|_| {
-        usage(format!("'{}' is not a length of time. Write it like 90s, 15m, 2h, 7d or 2w.", printable(text)))
+        usage(format!(
+            "'{}' is not a length of time. Write it like 90s, 15m, 2h, 7d or 2w.",
+            printable(text)
+        ))
     })
 }
 
@@ -170,10 +194,17 @@ pub fn expand_braces(text: &str) -> Vec<String> {
     const LIMIT: usize = 1024;
     let (mut done, mut pending) = (Vec::new(), vec![text.to_string()]);
     while let Some(word) = pending.pop() {
-        match first_braces(&word).filter(|(_, choices)| done.len() + pending.len() + choices.len() <= LIMIT) {
+        match first_braces(&word)
+            .filter(|(_, choices)| done.len() + pending.len() + choices.len() <= LIMIT)
+        {
             Some((range, choices)) => {
                 let (before, after) = (&word[..range.start], &word[range.end..]);
-                pending.extend(choices.iter().rev().map(|choice| format!("{before}{choice}{after}")));
+                pending.extend(
+                    choices
+                        .iter()
+                        .rev()
+                        .map(|choice| format!("{before}{choice}{after}")),
+                );
             }
             None => done.push(word),
         }
@@ -191,11 +222,18 @@ fn first_braces(word: &str) -> Option<(std::ops::Range<usize>, Vec<String>)> {
             b'{' => open.push(vec![at]),
             b',' => open.last_mut().into_iter().for_each(|marks| marks.push(at)),
             b'}' => {
-                let Some(mut marks) = open.pop() else { continue };
+                let Some(mut marks) = open.pop() else {
+                    continue;
+                };
                 marks.push(at);
-                let parts = marks.windows(2).map(|pair| word[pair[0] + 1..pair[1]].to_string());
-                let choices =
-                    if marks.len() > 2 { Some(parts.collect()) } else { sequence(&word[marks[0] + 1..at]) };
+                let parts = marks
+                    .windows(2)
+                    .map(|pair| word[pair[0] + 1..pair[1]].to_string());
+                let choices = if marks.len() > 2 {
+                    Some(parts.collect())
+                } else {
+                    sequence(&word[marks[0] + 1..at])
+                };
                 if let Some(choices) = choices {
                     return Some((marks[0]..at + 1, choices));
                 }
@@ -207,21 +245,35 @@ fn first_braces(word: &str) -> Option<(std::ops::Range<usize>, Vec<String>)> {
 }
 
 fn sequence(range: &str) -> Option<Vec<String>> {
-    let (from, to) = range.get(..range.len().min(12)).filter(|head| *head == range)?.split_once("..")?;
+    let (from, to) = range
+        .get(..range.len().min(12))
+        .filter(|head| *head == range)?
+        .split_once("..")?;
     if let (Ok(first), Ok(last)) = (from.parse::<u16>(), to.parse::<u16>()) {
         let width = if from.starts_with('0') { from.len() } else { 0 };
-        return Some((first.min(last)..=first.max(last)).map(|number| format!("{number:0width$}")).collect());
+        return Some(
+            (first.min(last)..=first.max(last))
+                .map(|number| format!("{number:0width$}"))
+                .collect(),
+        );
     }
     let (first, last) = (from.parse::<char>().ok()?, to.parse::<char>().ok()?);
-    (first.is_ascii_alphabetic() && last.is_ascii_alphabetic())
-        .then(|| (first.min(last)..=first.max(last)).map(String::from).collect())
+    (first.is_ascii_alphabetic() && last.is_ascii_alphabetic()).then(|| {
+        (first.min(last)..=first.max(last))
+            .map(String::from)
+            .collect()
+    })
 }
 
 /// A short, stable name for arbitrary bytes, safe in a file or ref name.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     let mut hasher = gix::hash::hasher(gix::hash::Kind::Sha256);
     hasher.update(bytes.as_ref());
-    hasher.try_finalize().expect("only SHA-1 can report a collision").to_hex_with_len(12).to_string()
+    hasher
+        .try_finalize()
+        .expect("only SHA-1 can report a collision")
+        .to_hex_with_len(12)
+        .to_string()
 }
 
 #[cfg(test)]
@@ -233,7 +285,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let alphabet = b"a \"\\\n\t\x1b\xff\xe4\xb8\xad/";
         for _ in 0..2000 {
-            let path: Vec<u8> = (0..random.usize(1..8)).map(|_| *random.choice(alphabet).unwrap()).collect();
+            let path: Vec<u8> = (0..random.usize(1..8))
+                .map(|_| *random.choice(alphabet).unwrap())
+                .collect();
             let quoted = quote(&path);
             assert!(!quoted.contains('\n'));
             assert_eq!(unquote(quoted.as_bytes()).unwrap(), path);

@@ -5,10 +5,17 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 fn main() {
-    let list = std::fs::read(std::env::args_os().nth(1).expect("usage: floor LIST")).expect("no list");
-    let paths: Vec<_> = list.split(|byte| *byte == 0).filter(|path| !path.is_empty()).collect();
+    let list =
+        std::fs::read(std::env::args_os().nth(1).expect("usage: floor LIST")).expect("no list");
+    let paths: Vec<_> = list
+        .split(|byte| *byte == 0)
+        .filter(|path| !path.is_empty())
+        .collect();
     let count = |paths: &[&[u8]]| {
-        paths.iter().filter(|path| std::fs::symlink_metadata(OsStr::from_bytes(path)).is_ok()).count()
+        paths
+            .iter()
+            .filter(|path| std::fs::symlink_metadata(OsStr::from_bytes(path)).is_ok())
+            .count()
     };
     let (left, right) = paths.split_at(paths.len() / 2);
     let found = std::thread::scope(|scope| {

@@ -20,10 +20,17 @@ fn main() {
     const CHILDREN: c_int = -1;
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     let start = std::time::Instant::now();
-    let status = std::process::Command::new(&args[1]).args(&args[2..]).status().expect("could not start");
+    let status = std::process::Command::new(&args[1])
+        .args(&args[2..])
+        .status()
+        .expect("could not start");
     let (elapsed, mut usage) = (start.elapsed(), Usage::default());
     // SAFETY: `Usage` has the layout of `struct rusage`.
     assert_eq!(unsafe { getrusage(CHILDREN, &mut usage) }, 0);
-    std::fs::write(&args[0], format!("{} {}", elapsed.as_nanos(), usage.peak_kib)).expect("could not write");
+    std::fs::write(
+        &args[0],
+        format!("{} {}", elapsed.as_nanos(), usage.peak_kib),
+    )
+    .expect("could not write");
     std::process::exit(status.code().unwrap_or(128));
 }

@@ -17,14 +17,20 @@ const MAX_PAYLOAD: u64 = 256 * MB;
 /// Returns the exit code, which is 2 only to block. It reads its own arguments, since a usage error would block.
 pub fn hook(arguments: &[OsString]) -> i32 {
     let (started, settings, mut input) = (Instant::now(), Settings::load(), Vec::new());
-    if settings.as_ref().is_ok_and(|settings| !settings.is_enabled()) {
+    if settings
+        .as_ref()
+        .is_ok_and(|settings| !settings.is_enabled())
+    {
         let _ = std::io::copy(&mut std::io::stdin().lock(), &mut std::io::sink());
         return 0;
     }
     // A panic is reported as a failed backup, and the agent shows only the first line of stderr.
     std::panic::set_hook(Box::new(|_| {}));
     let mut read = || {
-        std::io::stdin().lock().take(MAX_PAYLOAD + 1).read_to_end(&mut input)?;
+        std::io::stdin()
+            .lock()
+            .take(MAX_PAYLOAD + 1)
+            .read_to_end(&mut input)?;
         if input.len() as u64 > MAX_PAYLOAD {
             bail!("it is over 256 MB");
         }
@@ -39,15 +45,24 @@ pub fn hook(arguments: &[OsString]) -> i32 {
                 "The hook's input cannot be read, so nothing was saved: {cause}. `claude-backup doctor` checks the setup."
             );
             reply(
-                named_agent(arguments).ok().flatten().unwrap_or(Agent::ClaudeCode),
-                Outcome { verdict: Verdict::Proceed, warnings: vec![warning] },
+                named_agent(arguments)
+                    .ok()
+                    .flatten()
+                    .unwrap_or(Agent::ClaudeCode),
+                Outcome {
+                    verdict: Verdict::Proceed,
+                    warnings: vec![warning],
+                },
             )
         }
     }
 }
 
 fn named_agent(arguments: &[OsString]) -> Result<Option<Agent>> {
-    let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
+    let words: Vec<_> = arguments
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .collect();
     let words: Vec<&str> = words
         .iter()
         .flat_map(|word| word.splitn(2, '='))
@@ -65,8 +80,11 @@ fn named_agent(arguments: &[OsString]) -> Result<Option<Agent>> {
 
 fn reply(agent: Agent, Outcome { verdict, warnings }: Outcome) -> i32 {
     let (mut stdout, mut stderr) = (std::io::stdout().lock(), std::io::stderr().lock());
-    let message =
-        warnings.iter().map(|warning| format!("claude-backup: {warning}")).collect::<Vec<_>>().join("\n");
+    let message = warnings
+        .iter()
+        .map(|warning| format!("claude-backup: {warning}"))
+        .collect::<Vec<_>>()
+        .join("\n");
     let mut answer = serde_json::Map::new();
     match verdict {
         Verdict::Block(reason) => {

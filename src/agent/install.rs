@@ -38,7 +38,10 @@ pub fn snippet(agent: Agent, program: &str, settings: &Settings) -> Object {
     let version = (agent == Agent::Cursor).then(|| ("version".to_string(), json!(1)));
     version
         .into_iter()
-        .chain([("hooks".into(), Value::Object(adapter.events.iter().map(entry).collect()))])
+        .chain([(
+            "hooks".into(),
+            Value::Object(adapter.events.iter().map(entry).collect()),
+        )])
         .collect()
 }
 
@@ -53,7 +56,9 @@ fn our_program(handler: &Value) -> Option<PathBuf> {
 }
 
 fn handlers(entry: &Value) -> Vec<&Value> {
-    entry["hooks"].as_array().map_or(vec![entry], |group| group.iter().collect())
+    entry["hooks"]
+        .as_array()
+        .map_or(vec![entry], |group| group.iter().collect())
 }
 
 /// Returns whether the list held any of ours.
@@ -61,7 +66,9 @@ fn remove_ours(entries: &mut Vec<Value>) -> bool {
     let before = entries.clone();
     entries.retain_mut(|entry| {
         let is_all_ours = !handlers(entry).is_empty()
-            && handlers(entry).into_iter().all(|handler| our_program(handler).is_some());
+            && handlers(entry)
+                .into_iter()
+                .all(|handler| our_program(handler).is_some());
         entry
             .get_mut("hooks")
             .and_then(Value::as_array_mut)
@@ -74,21 +81,37 @@ fn remove_ours(entries: &mut Vec<Value>) -> bool {
 
 /// Lists what a settings file had before we came, so that `uninstall` leaves even an empty list of the user's.
 fn memory_of(path: &Path) -> Result<PathBuf> {
-    Ok(locations::data_dir()?.join(format!("installed/{}.json", text::digest(platform::path_bytes(path)))))
+    Ok(locations::data_dir()?.join(format!(
+        "installed/{}.json",
+        text::digest(platform::path_bytes(path))
+    )))
 }
 
 /// Returns whether the file changed.
 pub fn install(path: &Path, mut wanted: Object) -> Result<bool> {
-    let misshapen =
-        |what: &str| format!("{}: {what}, so the file was left as it is. Correct it", text::show_path(path));
-    let (mut existing, mut had_ours) =
-        (BTreeSet::from_iter(path.exists().then(|| "file".to_string())), false);
+    let misshapen = |what: &str| {
+        format!(
+            "{}: {what}, so the file was left as it is. Correct it",
+            text::show_path(path)
+        )
+    };
+    let (mut existing, mut had_ours) = (
+        BTreeSet::from_iter(path.exists().then(|| "file".to_string())),
+        false,
+    );
     let changed = json_file::edit(path, |settings| {
         existing.extend(
-            ["hooks", "version"].into_iter().filter(|key| settings.contains_key(*key)).map(String::from),
+            ["hooks", "version"]
+                .into_iter()
+                .filter(|key| settings.contains_key(*key))
+                .map(String::from),
         );
-        let Some(Value::Object(events)) = wanted.shift_remove("hooks") else { return Ok(()) };
-        wanted.into_iter().for_each(|(key, value)| _ = settings.entry(key).or_insert(value));
+        let Some(Value::Object(events)) = wanted.shift_remove("hooks") else {
+            return Ok(());
+        };
+        wanted
+            .into_iter()
+            .for_each(|(key, value)| _ = settings.entry(key).or_insert(value));
         let hooks = settings
             .entry("hooks")
             .or_insert(json!({}))
@@ -121,7 +144,9 @@ pub fn uninstall(path: &Path) -> Result<bool> {
         .unwrap_or_else(|| ["file", "version"].map(String::from).into());
     let mut is_empty = false;
     let changed = json_file::edit(path, |settings| {
-        let Some(hooks) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return Ok(()) };
+        let Some(hooks) = settings.get_mut("hooks").and_then(Value::as_object_mut) else {
+            return Ok(());
+        };
         let before = hooks.clone();
         hooks.retain(|event, entries| {
             !entries.as_array_mut().is_some_and(|entries| {
@@ -129,7 +154,11 @@ pub fn uninstall(path: &Path) -> Result<bool> {
             })
         });
         if *hooks != before {
-            let added: &[&str] = if hooks.is_empty() { &["hooks", "version"] } else { &["version"] };
+            let added: &[&str] = if hooks.is_empty() {
+                &["hooks", "version"]
+            } else {
+                &["version"]
+            };
             settings.retain(|key, _| existing.contains(key) || !added.contains(&key.as_str()));
         }
         is_empty = settings.is_empty();
@@ -151,29 +180,41 @@ pub enum Presence {
 }
 
 pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Presence {
-    let (adapter, own) = (agent.adapter(), project.and_then(|root| agent.settings_file(Some(root))));
+    let (adapter, own) = (
+        agent.adapter(),
+        project.and_then(|root| agent.settings_file(Some(root))),
+    );
     let local = own
         .as_ref()
         .filter(|_| agent == Agent::ClaudeCode)
         .map(|file| file.with_file_name("settings.local.json"));
     let (mut found, mut disabled, mut plugin) = (Presence::Absent, None, None);
     // Later files override earlier ones.
-    for path in [agent.settings_file(None), own, local].into_iter().flatten() {
+    for path in [agent.settings_file(None), own, local]
+        .into_iter()
+        .flatten()
+    {
         let name = text::show_path(&path);
-        let content = match json_file::read(&path)
-            .and_then(|content| content.map(|content| json_file::parse::<Value>(&path, &content)).transpose())
-        {
+        let content = match json_file::read(&path).and_then(|content| {
+            content
+                .map(|content| json_file::parse::<Value>(&path, &content))
+                .transpose()
+        }) {
             Ok(content) => content.unwrap_or_default(),
             Err(error)
-                if std::fs::read(&path).is_ok_and(|bytes| text::decode(&bytes).contains("-backup")) =>
+                if std::fs::read(&path)
+                    .is_ok_and(|bytes| text::decode(&bytes).contains("-backup")) =>
             {
                 return Presence::Broken(format!("{error:#}"));
             }
             Err(_) => continue,
         };
-        if let Some(is_off) = content["disableAllHooks"]
-            .as_bool()
-            .or(content["hooksConfig"]["enabled"].as_bool().map(|is_on| !is_on))
+        if let Some(is_off) =
+            content["disableAllHooks"]
+                .as_bool()
+                .or(content["hooksConfig"]["enabled"]
+                    .as_bool()
+                    .map(|is_on| !is_on))
         {
             disabled = is_off.then(|| name.clone());
         }
@@ -182,20 +223,29 @@ pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Pr
             .find(|(id, _)| id.starts_with("agent-backup@"))
             .map(|(_, is_on)| *is_on == true)
             .or(plugin);
-        let before = adapter.events.iter().filter(|(_, moment, _)| *moment == Moment::Before);
-        let entries = before.filter_map(|(event, ..)| content["hooks"][event].as_array()).flatten();
-        for (handler, program) in
-            entries.flat_map(handlers).filter_map(|handler| Some((handler, our_program(handler)?)))
+        let before = adapter
+            .events
+            .iter()
+            .filter(|(_, moment, _)| *moment == Moment::Before);
+        let entries = before
+            .filter_map(|(event, ..)| content["hooks"][event].as_array())
+            .flatten();
+        for (handler, program) in entries
+            .flat_map(handlers)
+            .filter_map(|handler| Some((handler, our_program(handler)?)))
         {
-            let timeout =
-                handler["timeout"].as_f64().map(|timeout| timeout / adapter.timeout_units_per_second as f64);
+            let timeout = handler["timeout"]
+                .as_f64()
+                .map(|timeout| timeout / adapter.timeout_units_per_second as f64);
             let again = format!("Run `claude-backup install {}` again", adapter.name);
             found = match () {
                 () if !platform::is_runnable(&program) => Presence::Broken(format!(
                     "{name} runs {}, which is not there. {again}",
                     text::show_path(&program)
                 )),
-                () if timeout.is_some_and(|timeout| timeout <= settings.deadline().as_secs_f64()) => {
+                () if timeout
+                    .is_some_and(|timeout| timeout <= settings.deadline().as_secs_f64()) =>
+                {
                     Presence::Broken(format!(
                         "the timeout in {name} is not above deadline_seconds, so a slow push would let a command run. {again}"
                     ))
@@ -208,7 +258,10 @@ pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Pr
         .settings_file(None)
         .filter(|_| agent == Agent::Codex)
         .and_then(|file| std::fs::read_to_string(file.with_file_name("config.toml")).ok());
-    if plugin == Some(true) || codex_config.as_ref().is_some_and(|config| config.contains("\"agent-backup@"))
+    if plugin == Some(true)
+        || codex_config
+            .as_ref()
+            .is_some_and(|config| config.contains("\"agent-backup@"))
     {
         found = match settings.deadline().as_secs() + SPARE_SECONDS {
             ..=PLUGIN_TIMEOUT => Presence::Installed("the agent-backup plugin".into()),
@@ -223,9 +276,9 @@ pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Pr
         (Presence::Installed(_), _) if agent == Agent::Codex && !is_trusted => {
             Presence::Broken(adapter.after_install.into())
         }
-        (Presence::Installed(_), Some(file)) => {
-            Presence::Broken(format!("all hooks are disabled in {file}. Remove that setting"))
-        }
+        (Presence::Installed(_), Some(file)) => Presence::Broken(format!(
+            "all hooks are disabled in {file}. Remove that setting"
+        )),
         (found, _) => found,
     }
 }

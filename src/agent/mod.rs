@@ -41,9 +41,9 @@ pub struct Adapter {
     pub after_install: &'static str,
 }
 
-const CLAUDE_TOOLS: &str = "Bash|Monitor|PowerShell|Write|Edit|MultiEdit|NotebookEdit|ExitWorktree|mcp__.*";
-const CLAUDE_TOOLS_AFTER: &str =
-    "Bash|Monitor|PowerShell|Write|Edit|MultiEdit|NotebookEdit|ExitWorktree|WebFetch|WebSearch|mcp__.*";
+const CLAUDE_TOOLS: &str =
+    "Bash|Monitor|PowerShell|Write|Edit|MultiEdit|NotebookEdit|ExitWorktree|mcp__.*";
+const CLAUDE_TOOLS_AFTER: &str = "Bash|Monitor|PowerShell|Write|Edit|MultiEdit|NotebookEdit|ExitWorktree|WebFetch|WebSearch|mcp__.*";
 
 const CLAUDE_CODE: Adapter = Adapter {
     name: "claude-code",
@@ -54,7 +54,11 @@ const CLAUDE_CODE: Adapter = Adapter {
         ("SessionStart", Moment::SessionStart, ""),
         ("PreToolUse", Moment::Before, CLAUDE_TOOLS),
         ("PostToolUse", Moment::After, CLAUDE_TOOLS_AFTER),
-        ("PostToolUseFailure", Moment::AfterFailure, CLAUDE_TOOLS_AFTER),
+        (
+            "PostToolUseFailure",
+            Moment::AfterFailure,
+            CLAUDE_TOOLS_AFTER,
+        ),
         ("Stop", Moment::Stop, ""),
         ("SessionEnd", Moment::SessionEnd, ""),
     ],
@@ -71,8 +75,16 @@ const CODEX: Adapter = Adapter {
     file: "hooks.json",
     events: &[
         ("SessionStart", Moment::SessionStart, ""),
-        ("PreToolUse", Moment::Before, "Bash|apply_patch|Write|Edit|mcp__.*"),
-        ("PostToolUse", Moment::After, "Bash|apply_patch|Write|Edit|mcp__.*"),
+        (
+            "PreToolUse",
+            Moment::Before,
+            "Bash|apply_patch|Write|Edit|mcp__.*",
+        ),
+        (
+            "PostToolUse",
+            Moment::After,
+            "Bash|apply_patch|Write|Edit|mcp__.*",
+        ),
         ("Stop", Moment::Stop, ""),
         ("SessionEnd", Moment::SessionEnd, ""),
     ],
@@ -89,7 +101,11 @@ const GEMINI: Adapter = Adapter {
     file: "settings.json",
     events: &[
         ("SessionStart", Moment::SessionStart, ""),
-        ("BeforeTool", Moment::Before, "run_shell_command|write_file|replace|mcp_.*"),
+        (
+            "BeforeTool",
+            Moment::Before,
+            "run_shell_command|write_file|replace|mcp_.*",
+        ),
         (
             "AfterTool",
             Moment::After,

@@ -85,11 +85,19 @@ impl<'a> Cache<'a> {
         changed: &HashMap<BString, Folder>,
         present: &std::collections::HashSet<BString>,
     ) -> std::io::Result<()> {
-        let live: usize = self.records.iter().map(|(path, record)| path.len() + record.len()).sum();
-        let rewrite = self.records.is_empty() || journal.sound_length() > live + live / 4 + 64 * 1024;
+        let live: usize = self
+            .records
+            .iter()
+            .map(|(path, record)| path.len() + record.len())
+            .sum();
+        let rewrite =
+            self.records.is_empty() || journal.sound_length() > live + live / 4 + 64 * 1024;
         let mut segment = [VERSION, &snapshot.0.to_le_bytes(), snapshot.1.as_slice()].concat();
-        let mut add =
-            |path: &[u8], record: &[u8]| [path, record].iter().for_each(|part| put_field(&mut segment, part));
+        let mut add = |path: &[u8], record: &[u8]| {
+            [path, record]
+                .iter()
+                .for_each(|part| put_field(&mut segment, part))
+        };
         for (path, record) in &self.records {
             let path = bstr::BStr::new(path);
             match present.contains(path) {
@@ -98,8 +106,15 @@ impl<'a> Cache<'a> {
                 _ => {}
             }
         }
-        changed.iter().for_each(|(path, folder)| add(path, &encode(folder)));
-        if rewrite { journal.replace(&segment) } else { journal.append(&segment) }.map(drop)
+        changed
+            .iter()
+            .for_each(|(path, folder)| add(path, &encode(folder)));
+        if rewrite {
+            journal.replace(&segment)
+        } else {
+            journal.append(&segment)
+        }
+        .map(drop)
     }
 }
 
@@ -110,7 +125,9 @@ fn encode(folder: &Folder) -> Vec<u8> {
     let mut output = Vec::with_capacity(folder.entries.len() * 80 + 128);
     put_stat(&mut output, &folder.stat);
     output.extend(
-        [folder.rules, folder.repository, folder.entries.len() as u64].map(u64::to_le_bytes).as_flattened(),
+        [folder.rules, folder.repository, folder.entries.len() as u64]
+            .map(u64::to_le_bytes)
+            .as_flattened(),
     );
     for tree in [folder.shared_tree, folder.local_tree] {
         output.extend(tree.unwrap_or(HASH.null()).as_slice());
@@ -118,8 +135,9 @@ fn encode(folder: &Folder) -> Vec<u8> {
     for entry in &folder.entries {
         put_field(&mut output, &entry.name);
         put_stat(&mut output, &entry.stat);
-        let flags =
-            entry.answers | (u8::from(entry.blob.is_some()) * HAS_BLOB) | (u8::from(entry.entered) * ENTERED);
+        let flags = entry.answers
+            | (u8::from(entry.blob.is_some()) * HAS_BLOB)
+            | (u8::from(entry.entered) * ENTERED);
         let keep = match entry.keep {
             None => 0,
             Some(Keep::Shared) => 0x40,
@@ -127,15 +145,24 @@ fn encode(folder: &Folder) -> Vec<u8> {
             Some(Keep::Omitted(reason)) => 0xc0 | reason as u8,
         };
         output.extend([flags, entry.matches, keep]);
-        entry.blob.iter().for_each(|id| output.extend(id.as_slice()));
+        entry
+            .blob
+            .iter()
+            .for_each(|id| output.extend(id.as_slice()));
     }
     output
 }
 
 pub fn decode(record: &[u8]) -> Option<Folder<'_>> {
     let mut input = Reader(record);
-    let (stat, rules, repository, count) = (input.stat()?, input.number()?, input.number()?, input.number()?);
-    let [shared_tree, local_tree] = [input.id()?, input.id()?].map(|id| (!id.is_null()).then_some(id));
+    let (stat, rules, repository, count) = (
+        input.stat()?,
+        input.number()?,
+        input.number()?,
+        input.number()?,
+    );
+    let [shared_tree, local_tree] =
+        [input.id()?, input.id()?].map(|id| (!id.is_null()).then_some(id));
     let mut entries = Vec::with_capacity((count as usize).min(record.len()));
     for _ in 0..count {
         let (name, stat, [flags, matches, keep]) = (input.field()?, input.stat()?, input.take()?);
@@ -151,12 +178,23 @@ pub fn decode(record: &[u8]) -> Option<Folder<'_>> {
             matches,
             answers: flags & !(HAS_BLOB | ENTERED),
             keep,
-            blob: if flags & HAS_BLOB != 0 { Some(input.id()?) } else { None },
+            blob: if flags & HAS_BLOB != 0 {
+                Some(input.id()?)
+            } else {
+                None
+            },
             entered: flags & ENTERED != 0,
             fresh: false,
         });
     }
-    Some(Folder { stat, rules, repository, shared_tree, local_tree, entries })
+    Some(Folder {
+        stat,
+        rules,
+        repository,
+        shared_tree,
+        local_tree,
+        entries,
+    })
 }
 
 pub(super) fn put_field(output: &mut Vec<u8>, bytes: &[u8]) {
@@ -167,7 +205,9 @@ pub(super) fn put_field(output: &mut Vec<u8>, bytes: &[u8]) {
 fn put_stat(output: &mut Vec<u8>, stat: &Stat) {
     output.extend(stat.mode.to_le_bytes());
     output.extend(
-        [stat.size, stat.mtime as u64, stat.ctime as u64, stat.inode].map(u64::to_le_bytes).as_flattened(),
+        [stat.size, stat.mtime as u64, stat.ctime as u64, stat.inode]
+            .map(u64::to_le_bytes)
+            .as_flattened(),
     );
 }
 

@@ -13,7 +13,13 @@ use crate::store::{Id, Kind, Objects, join};
 use crate::text::MB;
 
 const MAX_FILE: u64 = 32 * MB;
-const PRIVATE_COMMON: &[&str] = &["config", "info/exclude", "info/attributes", "hooks", "git-crypt/keys"];
+const PRIVATE_COMMON: &[&str] = &[
+    "config",
+    "info/exclude",
+    "info/attributes",
+    "hooks",
+    "git-crypt/keys",
+];
 
 /// By path in the git folder.
 pub type Files = BTreeMap<BString, (Kind, Vec<u8>)>;
@@ -26,7 +32,10 @@ pub struct GitFolder<'a> {
 
 impl<'a> GitFolder<'a> {
     pub fn new(repository: &'a Repository) -> Self {
-        let mut folder = Self { repository, watched: Vec::new() };
+        let mut folder = Self {
+            repository,
+            watched: Vec::new(),
+        };
         for name in ["HEAD", "index", "reftable/tables.list"] {
             folder.watch(&repository.git_dir.join(name));
         }
@@ -59,11 +68,17 @@ impl<'a> GitFolder<'a> {
         let mut refs = BTreeMap::new();
         if repository.uses_reftable() {
             let format = "--format=%(refname) %(objectname) %(symref)";
-            for line in repository.git().args(["for-each-ref", "--include-root-refs", format]).read()?.lines()
+            for line in repository
+                .git()
+                .args(["for-each-ref", "--include-root-refs", format])
+                .read()?
+                .lines()
             {
                 match line.fields().collect::<Vec<_>>()[..] {
                     [b"AUTO_MERGE", ..] => None,
-                    [name, _, target] => refs.insert(name.into(), RefValue::Symbolic(target.into())),
+                    [name, _, target] => {
+                        refs.insert(name.into(), RefValue::Symbolic(target.into()))
+                    }
                     [name, hex] => refs.insert(name.into(), RefValue::Object(Id::from_hex(hex)?)),
                     _ => None,
                 };
@@ -88,7 +103,9 @@ impl<'a> GitFolder<'a> {
     pub fn stashes(&mut self, newest: Option<Id>) -> Result<Vec<Stash>> {
         let log = self.repository.common_dir.join("logs/refs/stash");
         self.watch(&log);
-        let Some(newest) = newest else { return Ok(Vec::new()) };
+        let Some(newest) = newest else {
+            return Ok(Vec::new());
+        };
         let mut stashes = self
             .repository
             .stashes()?
@@ -96,7 +113,11 @@ impl<'a> GitFolder<'a> {
             .map(|(id, time, message)| Stash { id, time, message })
             .collect::<Vec<_>>();
         if stashes.last().is_none_or(|stash| stash.id != newest) {
-            stashes.push(Stash { id: newest, time: 0, message: "stash".into() });
+            stashes.push(Stash {
+                id: newest,
+                time: 0,
+                message: "stash".into(),
+            });
         }
         Ok(stashes)
     }
@@ -117,26 +138,44 @@ impl<'a> GitFolder<'a> {
             self.add(&repository.common_dir, name.as_bytes(), &mut files)?;
         }
         self.add(&repository.git_dir, b"config.worktree", &mut files)?;
-        if let Some((_, config)) =
-            files.get_mut(b"config".as_bstr()).filter(|_| repository.is_our_remote(remote_name))
+        if let Some((_, config)) = files
+            .get_mut(b"config".as_bstr())
+            .filter(|_| repository.is_our_remote(remote_name))
         {
             let (header, mut is_ours) = (format!("[remote \"{remote_name}\"]"), false);
             let is_kept = |line: &&[u8]| {
-                is_ours =
-                    if line.trim().starts_with(b"[") { line.trim() == header.as_bytes() } else { is_ours };
+                is_ours = if line.trim().starts_with(b"[") {
+                    line.trim() == header.as_bytes()
+                } else {
+                    is_ours
+                };
                 !is_ours
             };
-            *config = config.lines_with_terminator().filter(is_kept).flatten().copied().collect();
+            *config = config
+                .lines_with_terminator()
+                .filter(is_kept)
+                .flatten()
+                .copied()
+                .collect();
         }
         if repository.git_dir != repository.common_dir {
-            files.insert("linked".into(), (Kind::File, platform::path_bytes(&repository.git_dir).into()));
+            files.insert(
+                "linked".into(),
+                (Kind::File, platform::path_bytes(&repository.git_dir).into()),
+            );
             return Ok(files);
         }
         let worktrees = repository.common_dir.join("worktrees");
         self.watch(&worktrees);
         for worktree in platform::children(&worktrees) {
             for name in ["HEAD", "gitdir", "commondir"] {
-                let path = [b"worktrees/", platform::file_name(&worktree), b"/", name.as_bytes()].concat();
+                let path = [
+                    b"worktrees/",
+                    platform::file_name(&worktree),
+                    b"/",
+                    name.as_bytes(),
+                ]
+                .concat();
                 self.add(&repository.common_dir, &path, &mut files)?;
             }
         }
@@ -152,17 +191,28 @@ impl<'a> GitFolder<'a> {
                     .iter()
                     .map(|child| platform::file_name(child))
                     .filter(|name| !name.ends_with(b".sample"));
-                names.into_iter().try_for_each(|child| self.add(folder, &join(name, child), files))?;
+                names
+                    .into_iter()
+                    .try_for_each(|child| self.add(folder, &join(name, child), files))?;
             }
             Some(stat) if stat.is_symlink() && name.starts_with(b"hooks/") => {
                 files.insert(
                     name.into(),
-                    (Kind::Link, platform::path_bytes(&std::fs::read_link(path)?).into()),
+                    (
+                        Kind::Link,
+                        platform::path_bytes(&std::fs::read_link(path)?).into(),
+                    ),
                 );
             }
             Some(stat) if stat.size <= MAX_FILE => {
-                let kind = if stat.is_symlink() { Kind::File } else { Kind::of(&stat) };
-                files.extend(platform::read_regular(&path)?.map(|content| (name.into(), (kind, content))));
+                let kind = if stat.is_symlink() {
+                    Kind::File
+                } else {
+                    Kind::of(&stat)
+                };
+                files.extend(
+                    platform::read_regular(&path)?.map(|content| (name.into(), (kind, content))),
+                );
             }
             _ => {}
         }
@@ -174,12 +224,24 @@ impl<'a> GitFolder<'a> {
 pub fn mentioned(files: &Files, objects: &Objects) -> BTreeSet<Id> {
     let holds_ids = |path: &BString| {
         let name = path.rsplit_str("/").next().unwrap_or_default();
-        let endings =
-            ["HEAD", "head", "onto", "todo", "done", "sha", "amend", "list", "commit", "START", "safety"];
-        endings.iter().chain(&["autostash", "AUTOSTASH"]).any(|end| name.ends_with(end.as_bytes()))
+        let endings = [
+            "HEAD", "head", "onto", "todo", "done", "sha", "amend", "list", "commit", "START",
+            "safety",
+        ];
+        endings
+            .iter()
+            .chain(&["autostash", "AUTOSTASH"])
+            .any(|end| name.ends_with(end.as_bytes()))
     };
-    let lines =
-        files.iter().filter(|(path, _)| holds_ids(path)).flat_map(|(_, (_, content))| content.lines());
-    let words = lines.filter(|line| !line.starts_with(b"#")).flat_map(|line| line.fields().take(3));
-    words.filter(|word| word.len() >= 7).filter_map(|word| objects.complete(word.to_str().ok()?)).collect()
+    let lines = files
+        .iter()
+        .filter(|(path, _)| holds_ids(path))
+        .flat_map(|(_, (_, content))| content.lines());
+    let words = lines
+        .filter(|line| !line.starts_with(b"#"))
+        .flat_map(|line| line.fields().take(3));
+    words
+        .filter(|word| word.len() >= 7)
+        .filter_map(|word| objects.complete(word.to_str().ok()?))
+        .collect()
 }

@@ -54,14 +54,23 @@ pub fn capture(
     previous: Option<Id>,
 ) -> Result<Captured> {
     if repositories.is_empty() || scan.policy.settings.history == Extent::Off {
-        return Ok(Captured { tree: HASH.empty_tree(), warnings: Vec::new(), histories: Vec::new() });
+        return Ok(Captured {
+            tree: HASH.empty_tree(),
+            warnings: Vec::new(),
+            histories: Vec::new(),
+        });
     }
     let before: BTreeMap<String, Cached> = scan.store.read_state(CACHE);
-    let earlier = previous.and_then(|tree| objects.tree(tree).ok()).unwrap_or_default();
+    let earlier = previous
+        .and_then(|tree| objects.tree(tree).ok())
+        .unwrap_or_default();
     let (mut after, mut histories) = (BTreeMap::new(), Vec::new());
     for (path, repository) in repositories {
         let name = RepoState::entry_name(path);
-        let earlier = earlier.iter().find(|entry| entry.name == name).map(|entry| entry.id);
+        let earlier = earlier
+            .iter()
+            .find(|entry| entry.name == name)
+            .map(|entry| entry.id);
         let stat = |path: &String| platform::lstat(&text::unquote_path(path).ok()?).ok();
         let is_current = |cached: &&Cached| {
             cached.tree == earlier
@@ -72,16 +81,25 @@ pub fn capture(
             None => {
                 histories.push(History::of(repository)?.share()?);
                 let earlier = earlier.and_then(|tree| RepoState::read(objects, tree).ok());
-                Reading { scan, path, repository, earlier }.run()?
+                Reading {
+                    scan,
+                    path,
+                    repository,
+                    earlier,
+                }
+                .run()?
             }
         };
         after.insert(name, cached);
     }
     if after != before {
-        let _ = platform::write_disposable(&scan.store.dir.join(CACHE), &serde_json::to_vec(&after)?);
+        let _ =
+            platform::write_disposable(&scan.store.dir.join(CACHE), &serde_json::to_vec(&after)?);
     }
-    let entries: Vec<_> =
-        after.iter().filter_map(|(name, cached)| Some((name.as_bytes(), Kind::Dir, cached.tree?))).collect();
+    let entries: Vec<_> = after
+        .iter()
+        .filter_map(|(name, cached)| Some((name.as_bytes(), Kind::Dir, cached.tree?)))
+        .collect();
     let is_same = entries.iter().map(|entry| entry.2).collect::<HashSet<_>>()
         == earlier.iter().map(|entry| entry.id).collect();
     let tree = match previous {
@@ -92,13 +110,21 @@ pub fn capture(
     Ok(Captured {
         tree,
         histories,
-        warnings: after.into_values().filter_map(|cached| cached.warning).collect(),
+        warnings: after
+            .into_values()
+            .filter_map(|cached| cached.warning)
+            .collect(),
     })
 }
 
 fn stamp(scan: &Scan, repository: &Repository, stats: impl Iterator<Item = Option<Stat>>) -> u64 {
     let (mut hasher, settings) = (DefaultHasher::new(), scan.policy.settings);
-    (scan.policy.fingerprint(), settings.history, settings.max_history_bytes(), &repository.git_dir)
+    (
+        scan.policy.fingerprint(),
+        settings.history,
+        settings.max_history_bytes(),
+        &repository.git_dir,
+    )
         .hash(&mut hasher);
     stats.for_each(|stat| stat.hash(&mut hasher));
     hasher.finish()
@@ -114,26 +140,41 @@ struct Reading<'a> {
 impl Reading<'_> {
     /// A repository that cannot be read gets a warning, and the files are saved all the same.
     fn run(&self) -> Result<Cached> {
-        let (mut folder, history) = (GitFolder::new(self.repository), History::of(self.repository)?);
+        let (mut folder, history) = (
+            GitFolder::new(self.repository),
+            History::of(self.repository)?,
+        );
         let place = text::show_path(&self.repository.work_dir);
-        history.create().context("could not keep a copy of the git history")?;
+        history
+            .create()
+            .context("could not keep a copy of the git history")?;
         folder.watch(&history.dir.join("HEAD"));
         folder.watch(&history.stamp_file());
         let (tree, warning) = match self.read(&mut folder, &history) {
             Ok((mut state, mut files, private, mut warning)) => {
                 // A second try, since a `git gc` at work moves objects from under the first.
                 let mut keep = || self.keep_objects(&history, &mut state, &mut files);
-                keep().or_else(|_| keep()).context("could not keep a copy of the git history")?;
+                keep()
+                    .or_else(|_| keep())
+                    .context("could not keep a copy of the git history")?;
                 (state.files, state.private) = (self.write(files)?, self.write(private)?);
-                warning = warning.map(|cause| format!("the index of {place} is not saved: {cause}"));
+                warning =
+                    warning.map(|cause| format!("the index of {place} is not saved: {cause}"));
                 (Some(state.write(self.scan.writer)?), warning)
             }
-            Err(error) => (None, Some(format!("the git state of {place} is not saved: {error:#}"))),
+            Err(error) => (
+                None,
+                Some(format!("the git state of {place} is not saved: {error:#}")),
+            ),
         };
         let stats = || folder.watched.iter().map(|(_, stat)| *stat);
         let is_racy = stats().flatten().any(|stat| self.scan.clock.is_racy(&stat));
         Ok(Cached {
-            watched: folder.watched.iter().map(|(path, _)| text::quote_path(path)).collect(),
+            watched: folder
+                .watched
+                .iter()
+                .map(|(path, _)| text::quote_path(path))
+                .collect(),
             stamp: (!is_racy).then(|| stamp(self.scan, self.repository, stats())),
             tree,
             warning,
@@ -147,17 +188,24 @@ impl Reading<'_> {
     ) -> Result<(RepoState, Files, Files, Option<String>)> {
         let (repository, settings) = (self.repository, self.scan.policy.settings);
         let mut refs = folder.refs()?;
-        let stashes =
-            folder.stashes(refs.remove(b"refs/stash".as_bstr()).and_then(|value| value.object()))?;
+        let stashes = folder.stashes(
+            refs.remove(b"refs/stash".as_bstr())
+                .and_then(|value| value.object()),
+        )?;
         if repository.is_our_remote(&settings.remote_name) {
             refs.retain(|name, _| {
                 !name.starts_with(format!("refs/remotes/{}/", settings.remote_name).as_bytes())
             });
         }
-        let (files, private) = (folder.files()?, folder.private_files(&settings.remote_name)?);
+        let (files, private) = (
+            folder.files()?,
+            folder.private_files(&settings.remote_name)?,
+        );
         let objects = Objects::open(&repository.common_dir, repository.hash)?;
-        let needs =
-            [&files, &private].into_iter().flat_map(|files| git_files::mentioned(files, &objects)).collect();
+        let needs = [&files, &private]
+            .into_iter()
+            .flat_map(|files| git_files::mentioned(files, &objects))
+            .collect();
         let inside = self.scan.store.project.relative(&repository.git_dir);
         let is_submodule = repository.git_dir == repository.common_dir
             && repository.git_dir != repository.work_dir.join(".git");
@@ -166,16 +214,32 @@ impl Reading<'_> {
             sha256: repository.hash != HASH,
             reftable: repository.uses_reftable(),
             history: history.key.clone(),
-            git_dir: inside.filter(|_| is_submodule).map(|path| text::quote(&path)),
+            git_dir: inside
+                .filter(|_| is_submodule)
+                .map(|path| text::quote(&path)),
             promisor: promisor(repository),
             ..About::default()
         };
         let empty = HASH.empty_tree();
-        let mut state =
-            RepoState { about, refs, stashes, index: Vec::new(), needs, files: empty, private: empty };
-        state.about.index_base = state.head().and_then(|head| Some(objects.commit(head).ok()?.tree));
-        let base = state.about.index_base.unwrap_or(repository.hash.empty_tree());
-        let index = repository.index().and_then(|index| git_index::differences(index, &objects, base));
+        let mut state = RepoState {
+            about,
+            refs,
+            stashes,
+            index: Vec::new(),
+            needs,
+            files: empty,
+            private: empty,
+        };
+        state.about.index_base = state
+            .head()
+            .and_then(|head| Some(objects.commit(head).ok()?.tree));
+        let base = state
+            .about
+            .index_base
+            .unwrap_or(repository.hash.empty_tree());
+        let index = repository
+            .index()
+            .and_then(|index| git_index::differences(index, &objects, base));
         let warning = index.as_ref().err().map(|error| format!("{error:#}"));
         state.index = index.unwrap_or_default();
         self.mark_private(&mut state, &objects);
@@ -183,41 +247,67 @@ impl Reading<'_> {
     }
 
     fn mark_private(&self, state: &mut RepoState, objects: &Objects) {
-        let privacy = Privacy { scan: self.scan, repository: self.repository, objects, base: self.path };
-        let was_private =
-            |id: &String| self.earlier.as_ref().is_some_and(|old| old.about.private_stashes.contains(id));
+        let privacy = Privacy {
+            scan: self.scan,
+            repository: self.repository,
+            objects,
+            base: self.path,
+        };
+        let was_private = |id: &String| {
+            self.earlier
+                .as_ref()
+                .is_some_and(|old| old.about.private_stashes.contains(id))
+        };
         for stash in &state.stashes {
-            if was_private(&stash.id.to_string()) || privacy.is_private_stash(stash.id).unwrap_or(true) {
+            if was_private(&stash.id.to_string())
+                || privacy.is_private_stash(stash.id).unwrap_or(true)
+            {
                 state.about.private_stashes.insert(stash.id.to_string());
             }
         }
-        let staged =
-            state.index.iter().filter(|entry| entry.mode != 0 && privacy.is_private(&entry.path, entry.id));
+        let staged = state
+            .index
+            .iter()
+            .filter(|entry| entry.mode != 0 && privacy.is_private(&entry.path, entry.id));
         state.about.private_staged = staged.map(|entry| text::quote(&entry.path)).collect();
     }
 
     fn write(&self, files: Files) -> Result<Id> {
         let entry = |(name, (kind, content)): (BString, (Kind, Vec<u8>))| {
-            Ok(Entry { name, kind, id: self.scan.writer.blob(&content)? })
+            Ok(Entry {
+                name,
+                kind,
+                id: self.scan.writer.blob(&content)?,
+            })
         };
         match files.is_empty() {
             true => Ok(HASH.empty_tree()),
-            false => self.scan.writer.nested_tree(files.into_iter().map(entry).collect::<Result<_>>()?),
+            false => self
+                .scan
+                .writer
+                .nested_tree(files.into_iter().map(entry).collect::<Result<_>>()?),
         }
     }
 
-    fn keep_objects(&self, history: &History, state: &mut RepoState, files: &mut Files) -> Result<()> {
+    fn keep_objects(
+        &self,
+        history: &History,
+        state: &mut RepoState,
+        files: &mut Files,
+    ) -> Result<()> {
         let (repository, settings) = (self.repository, self.scan.policy.settings);
         let _lock = history.lock()?;
         let limit = settings.max_history_bytes();
         // Loose objects are slow to add up, and git packs them long before they near a usual limit.
         let size = || match limit < 100 * text::MB {
-            true => {
-                History::size_of(repository).max(platform::tree_size(&repository.common_dir.join("objects")))
-            }
+            true => History::size_of(repository)
+                .max(platform::tree_size(&repository.common_dir.join("objects"))),
             false => History::size_of(repository),
         };
-        let has_remotes = state.refs.keys().any(|name| name.starts_with(b"refs/remotes/"));
+        let has_remotes = state
+            .refs
+            .keys()
+            .any(|name| name.starts_with(b"refs/remotes/"));
         if !has_remotes || (settings.history == Extent::All && size() <= limit) {
             return history.mirror(repository);
         }
@@ -261,37 +351,63 @@ impl Reading<'_> {
             .map(|stash| stash.id)
             .chain(state.needs.iter().copied())
             .filter_map(commit_of);
-        let mut own = commits(&|name| name.starts_with(b"refs/heads/") || !name.starts_with(b"refs/"));
+        let mut own =
+            commits(&|name| name.starts_with(b"refs/heads/") || !name.starts_with(b"refs/"));
         own.extend(extra);
         let tips = own
             .iter()
             .copied()
             .chain(commits(&|name| !name.starts_with(b"refs/remotes/")))
             .map(|id| format!("{id}\n"));
-        let pushed =
-            commits(&|name| name.starts_with(b"refs/remotes/")).into_iter().map(|id| format!("^{id}\n"));
+        let pushed = commits(&|name| name.starts_with(b"refs/remotes/"))
+            .into_iter()
+            .map(|id| format!("^{id}\n"));
         let input: String = tips.chain(pushed).collect();
-        let listed = self.repository.git().args(["rev-list", "--boundary", "--stdin"]).input(input).read()?;
+        let listed = self
+            .repository
+            .git()
+            .args(["rev-list", "--boundary", "--stdin"])
+            .input(input)
+            .read()?;
         let ids = |is_edge: bool| {
-            let lines = listed.lines().filter(move |line| line.starts_with(b"-") == is_edge);
+            let lines = listed
+                .lines()
+                .filter(move |line| line.starts_with(b"-") == is_edge);
             lines.filter_map(move |line| Id::from_hex(&line[usize::from(is_edge)..]).ok())
         };
         let unpushed: HashSet<Id> = ids(false).collect();
-        let mut edge: BTreeSet<Id> = ids(true).chain(own).filter(|id| !unpushed.contains(id)).collect();
-        let is_kept =
-            |id: Id| commit_of(id).is_none_or(|commit| unpushed.contains(&commit) || edge.contains(&commit));
-        state.refs.retain(|_, value| value.object().is_none_or(is_kept));
+        let mut edge: BTreeSet<Id> = ids(true)
+            .chain(own)
+            .filter(|id| !unpushed.contains(id))
+            .collect();
+        let is_kept = |id: Id| {
+            commit_of(id).is_none_or(|commit| unpushed.contains(&commit) || edge.contains(&commit))
+        };
+        state
+            .refs
+            .retain(|_, value| value.object().is_none_or(is_kept));
         let names: BTreeSet<BString> = state.refs.keys().cloned().collect();
         state.refs.retain(|name, value| {
             name == "HEAD" || !matches!(value, RefValue::Symbolic(to) if !names.contains(to))
         });
-        let own_cut = files.get(b"shallow".as_bstr()).map(|(_, lines)| lines.clone()).unwrap_or_default();
+        let own_cut = files
+            .get(b"shallow".as_bstr())
+            .map(|(_, lines)| lines.clone())
+            .unwrap_or_default();
         edge.extend(
-            own_cut.lines().filter_map(|line| Id::from_hex(line).ok()).filter(|id| unpushed.contains(id)),
+            own_cut
+                .lines()
+                .filter_map(|line| Id::from_hex(line).ok())
+                .filter(|id| unpushed.contains(id)),
         );
         files.insert(
             "shallow".into(),
-            (Kind::File, edge.iter().flat_map(|id| format!("{id}\n").into_bytes()).collect()),
+            (
+                Kind::File,
+                edge.iter()
+                    .flat_map(|id| format!("{id}\n").into_bytes())
+                    .collect(),
+            ),
         );
         files.retain(|name, (_, content)| name != "shallow" || !content.is_empty());
         state.about.unpushed_only = true;
@@ -300,12 +416,24 @@ impl Reading<'_> {
 }
 
 fn promisor(repository: &Repository) -> Option<Promisor> {
-    let sections = repository.config.sections_by_name("remote").into_iter().flatten();
-    let mut names = sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
+    let sections = repository
+        .config
+        .sections_by_name("remote")
+        .into_iter()
+        .flatten();
+    let mut names =
+        sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
     let name = names.find(|name| repository.flag(&format!("remote.{name}.promisor")))?;
     let value = |key| {
-        repository.config.string(format!("remote.{name}.{key}").as_str()).map(|value| value.to_string())
+        repository
+            .config
+            .string(format!("remote.{name}.{key}").as_str())
+            .map(|value| value.to_string())
     };
     let url = mask_urls(&value("url")?).replace("://***@", "://");
-    Some(Promisor { url, filter: value("partialCloneFilter").unwrap_or_default(), name })
+    Some(Promisor {
+        url,
+        filter: value("partialCloneFilter").unwrap_or_default(),
+        name,
+    })
 }

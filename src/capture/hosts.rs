@@ -13,7 +13,11 @@ const ATTRIBUTES_LINE_LIMIT: usize = 2048;
 
 /// Whether `git fsck` objects to the name, which some file system would take for `.git` or the like.
 pub fn is_unwelcome_name(name: &[u8], is_symlink: bool, is_dir: bool) -> bool {
-    let options = component::Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
+    let options = component::Options {
+        protect_windows: false,
+        protect_hfs: true,
+        protect_ntfs: true,
+    };
     let mode = is_symlink.then_some(component::Mode::Symlink);
     let is_refused = |part: &[u8]| {
         !matches!(part, b"" | b"." | b"..") && component(part.as_bstr(), mode, options).is_err()
@@ -27,13 +31,15 @@ pub fn is_unwelcome_name(name: &[u8], is_symlink: bool, is_dir: bool) -> bool {
 }
 
 pub fn objection(name: &[u8], content: &[u8]) -> Option<Reason> {
-    let is_pointer =
-        content.len() < LFS_POINTER_LIMIT && content.starts_with(b"version https://git-lfs.github.com/spec/");
+    let is_pointer = content.len() < LFS_POINTER_LIMIT
+        && content.starts_with(b"version https://git-lfs.github.com/spec/");
     if is_pointer && content.contains_str("\noid sha256:") {
         return Some(Reason::LfsPointer);
     }
     let is_unwelcome = if name.eq_ignore_ascii_case(b".gitattributes") {
-        content.lines().any(|line| line.len() >= ATTRIBUTES_LINE_LIMIT)
+        content
+            .lines()
+            .any(|line| line.len() >= ATTRIBUTES_LINE_LIMIT)
     } else {
         name.eq_ignore_ascii_case(b".gitmodules") && content.lines().any(is_unsafe_submodule_line)
     };
@@ -42,7 +48,9 @@ pub fn objection(name: &[u8], content: &[u8]) -> Option<Reason> {
 
 fn is_unsafe_submodule_line(line: &[u8]) -> bool {
     if let Some(name) = line.trim().strip_prefix(b"[submodule") {
-        return name.split(|byte| b"/\\\"".contains(byte)).any(|part| part == b"..");
+        return name
+            .split(|byte| b"/\\\"".contains(byte))
+            .any(|part| part == b"..");
     }
     line.split_once_str("=").is_some_and(|(key, value)| {
         let value = value.trim().trim_start_with(|character| character == '"');

@@ -72,17 +72,39 @@ impl<'a> Judge<'a> {
             let spelled: &[u8] = spelled.as_ref().map_or(path, |spelled| spelled);
             let is_ignored = |path| scope.rules.is_ignored(path, is_dir, scope.case);
             let flags = [
-                (IGNORED, is_ignored(path) || (spelled != path && is_ignored(spelled))),
-                (FILTERED, stat.is_file() && scope.rules.is_filtered(spelled, scope.case)),
+                (
+                    IGNORED,
+                    is_ignored(path) || (spelled != path && is_ignored(spelled)),
+                ),
+                (
+                    FILTERED,
+                    stat.is_file() && scope.rules.is_filtered(spelled, scope.case),
+                ),
                 (EXCLUDED, policy.is_excluded(path, is_dir)),
-                (LOCAL_SETTING, policy.settings.local_only.matches(path, is_dir)),
-                (UNWELCOME, hosts::is_unwelcome_name(name, stat.is_symlink(), is_dir)),
+                (
+                    LOCAL_SETTING,
+                    policy.settings.local_only.matches(path, is_dir),
+                ),
+                (
+                    UNWELCOME,
+                    hosts::is_unwelcome_name(name, stat.is_symlink(), is_dir),
+                ),
                 (REFUSED, policy.is_refused(path)),
                 (OURS, policy.is_ours(path)),
             ];
-            flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum()
+            flags
+                .into_iter()
+                .filter(|(_, is_set)| *is_set)
+                .map(|(flag, _)| flag)
+                .sum()
         });
-        Self { scan, scope, path, matches, answers: Cell::new(answers) }
+        Self {
+            scan,
+            scope,
+            path,
+            matches,
+            answers: Cell::new(answers),
+        }
     }
 
     /// The verdict on a file or link, before its content is known. `None` if it deserves no mention.
@@ -94,7 +116,9 @@ impl<'a> Judge<'a> {
                 && self.scan.secrets().has_content(identity(stat))
                 && !self.is_committed()
         };
-        let hidden = self.hidden().or_else(|| is_renamed().then_some(Reason::WasIgnored));
+        let hidden = self
+            .hidden()
+            .or_else(|| is_renamed().then_some(Reason::WasIgnored));
         if inherited.omitted && (hidden.is_some() || !self.is_tracked()) {
             return None;
         }
@@ -125,7 +149,11 @@ impl<'a> Judge<'a> {
             return Some(Keep::LocalOnly(Reason::Filtered));
         }
         let too_large = (stat.size >= hosts::FILE_LIMIT).then_some(Reason::TooLargeForHosts);
-        Some(self.local_only().or(too_large).map_or(Keep::Shared, Keep::LocalOnly))
+        Some(
+            self.local_only()
+                .or(too_large)
+                .map_or(Keep::Shared, Keep::LocalOnly),
+        )
     }
 
     /// Why a file that would be shared by its path must not be, now that its content is known.
@@ -136,7 +164,8 @@ impl<'a> Judge<'a> {
             return None;
         }
         let committed = self.scope.repository.filter(|_| self.is_committed());
-        let committed = committed.and_then(|repository| repository.committed(self.path_in_repository()));
+        let committed =
+            committed.and_then(|repository| repository.committed(self.path_in_repository()));
         if committed.is_some_and(|committed| self.is_same_content(committed, id)) {
             if is_marked {
                 secrets.release(self.path);
@@ -146,13 +175,23 @@ impl<'a> Judge<'a> {
         if !is_marked && self.scan.was_shared(self.path, id) {
             return None;
         }
-        secrets.add(self.path, if committed.is_some() { Until::CommittedAsIs } else { Until::Committed });
+        secrets.add(
+            self.path,
+            if committed.is_some() {
+                Until::CommittedAsIs
+            } else {
+                Until::Committed
+            },
+        );
         Some(Reason::Copy)
     }
 
     fn is_same_content(&self, committed: Id, ours: Id) -> bool {
         committed == ours
-            || self.scope.repository.is_some_and(|repository| repository.as_sha1(committed) == Some(ours))
+            || self
+                .scope
+                .repository
+                .is_some_and(|repository| repository.as_sha1(committed) == Some(ours))
     }
 
     /// The verdict on a folder, and what its entries inherit if it is to be entered.
@@ -164,22 +203,38 @@ impl<'a> Judge<'a> {
         }
         // A submodule is tracked as a whole, so the outer rules do not hide it.
         let is_ruled_out = (self.has(IGNORED) || above.ignored) && !self.is_tracked();
-        let remembered = if is_ruled_out { None } else { self.remembered_folder() };
-        let was_ignored = !is_ruled_out && (above.was_ignored || remembered.is_some()) && !self.is_tracked();
-        let mut inherited =
-            Inherited { ignored: is_ruled_out, was_ignored, omitted: false, local_only: self.local_only() };
+        let remembered = if is_ruled_out {
+            None
+        } else {
+            self.remembered_folder()
+        };
+        let was_ignored =
+            !is_ruled_out && (above.was_ignored || remembered.is_some()) && !self.is_tracked();
+        let mut inherited = Inherited {
+            ignored: is_ruled_out,
+            was_ignored,
+            omitted: false,
+            local_only: self.local_only(),
+        };
         let is_hidden = is_ruled_out || was_ignored;
         let is_outermost = is_hidden && !above.ignored && !above.was_ignored;
 
         let omission = if above.omitted && is_hidden {
             Some(None)
-        } else if (is_hidden || self.scope.repository.is_none()) && policy::is_rebuildable(name, folder) {
+        } else if (is_hidden || self.scope.repository.is_none())
+            && policy::is_rebuildable(name, folder)
+        {
             Some(Some(Reason::Rebuildable))
         } else {
-            (is_outermost && policy::is_too_large(folder)).then_some(Some(Reason::LargeIgnoredFolder))
+            (is_outermost && policy::is_too_large(folder))
+                .then_some(Some(Reason::LargeIgnoredFolder))
         };
         if is_ruled_out && (is_outermost || omission.flatten().is_some()) {
-            let until = if omission.is_some() { Until::EachFileCommitted } else { Until::Committed };
+            let until = if omission.is_some() {
+                Until::EachFileCommitted
+            } else {
+                Until::Committed
+            };
             self.scan.secrets().add(self.path, until);
         }
         if let Some(reason) = omission {
@@ -187,8 +242,19 @@ impl<'a> Judge<'a> {
             let has_tracked = self.ask(Question::TrackedUnder, Repository::tracks_under);
             return (reason.map(Keep::Omitted), has_tracked.then_some(inherited));
         }
-        let hidden = is_hidden.then_some(if is_ruled_out { Reason::Ignored } else { Reason::WasIgnored });
-        (Some(hidden.or(inherited.local_only).map_or(Keep::Shared, Keep::LocalOnly)), Some(inherited))
+        let hidden = is_hidden.then_some(if is_ruled_out {
+            Reason::Ignored
+        } else {
+            Reason::WasIgnored
+        });
+        (
+            Some(
+                hidden
+                    .or(inherited.local_only)
+                    .map_or(Keep::Shared, Keep::LocalOnly),
+            ),
+            Some(inherited),
+        )
     }
 
     fn remembered_folder(&self) -> Option<Until> {
@@ -225,7 +291,9 @@ impl<'a> Judge<'a> {
 
     /// Whether it is named like `.env.bak`, after something private.
     fn is_spare_copy(&self) -> bool {
-        let path = self.path.trim_end_with(|character| character.is_ascii_digit());
+        let path = self
+            .path
+            .trim_end_with(|character| character.is_ascii_digit());
         let original = [".bak", ".old", ".orig", ".backup", ".copy", ".save", "~"]
             .iter()
             .find_map(|suffix| path.strip_suffix(suffix.as_bytes()));
@@ -233,12 +301,17 @@ impl<'a> Judge<'a> {
     }
 
     fn left_alone(&self) -> Option<Reason> {
-        self.has(OURS).then_some(Reason::Ours).or(self.has(EXCLUDED).then_some(Reason::Excluded))
+        self.has(OURS)
+            .then_some(Reason::Ours)
+            .or(self.has(EXCLUDED).then_some(Reason::Excluded))
     }
 
     fn local_only(&self) -> Option<Reason> {
-        let own =
-            [(LOCAL_SETTING, Reason::Setting), (REFUSED, Reason::Refused), (UNWELCOME, Reason::Unwelcome)];
+        let own = [
+            (LOCAL_SETTING, Reason::Setting),
+            (REFUSED, Reason::Refused),
+            (UNWELCOME, Reason::Unwelcome),
+        ];
         own.into_iter()
             .find(|(flag, _)| self.has(*flag))
             .map(|(_, reason)| reason)
@@ -254,16 +327,21 @@ impl<'a> Judge<'a> {
     }
 
     fn is_committed(&self) -> bool {
-        self.ask(Question::Committed, |repository, path| repository.committed(path).is_some())
+        self.ask(Question::Committed, |repository, path| {
+            repository.committed(path).is_some()
+        })
     }
 
     /// Answers are remembered, since reading a large index costs more than the rest of a scan's judging.
     fn ask(&self, question: Question, answer: impl FnOnce(&Repository, &[u8]) -> bool) -> bool {
         let (asked, yes) = (question as u8, (question as u8) << 1);
         if self.answers.get() & asked == 0 {
-            let is_yes =
-                self.scope.repository.is_some_and(|repository| answer(repository, self.path_in_repository()));
-            self.answers.set(self.answers.get() | asked | if is_yes { yes } else { 0 });
+            let is_yes = self
+                .scope
+                .repository
+                .is_some_and(|repository| answer(repository, self.path_in_repository()));
+            self.answers
+                .set(self.answers.get() | asked | if is_yes { yes } else { 0 });
         }
         self.answers.get() & yes != 0
     }

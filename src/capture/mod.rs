@@ -81,7 +81,12 @@ pub fn capture(store: &Store, settings: &Settings, request: &Request) -> Result<
 }
 
 /// The same, for a caller that holds the lock.
-pub fn capture_locked(store: &Store, settings: &Settings, request: &Request, lock: &Lock) -> Result<Capture> {
+pub fn capture_locked(
+    store: &Store,
+    settings: &Settings,
+    request: &Request,
+    lock: &Lock,
+) -> Result<Capture> {
     scan(store, settings, request, lock, true)
 }
 
@@ -105,21 +110,35 @@ pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Snapsh
     Ok(scan(store, settings, &Request::new("working tree"), lock, false)?.snapshot)
 }
 
-fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep: bool) -> Result<Capture> {
+fn scan(
+    store: &Store,
+    settings: &Settings,
+    request: &Request,
+    lock: &Lock,
+    keep: bool,
+) -> Result<Capture> {
     store.project.require_present()?;
     platform::raise_open_file_limit();
     // Another thread reads the cache while the store's packs are opened.
     let (threads, mut journal) = (platform::threads()?, Journal::default());
     let (objects, latest) = threads.in_place_scope(|scope| {
         scope.spawn(|_| journal = cache::open_journal(store));
-        store.objects().and_then(|objects| store.latest(&objects).map(|latest| (objects, latest)))
+        store
+            .objects()
+            .and_then(|objects| store.latest(&objects).map(|latest| (objects, latest)))
     })?;
-    let previous = latest.as_ref().and_then(|latest| latest.parts(&objects).ok());
+    let previous = latest
+        .as_ref()
+        .and_then(|latest| latest.parts(&objects).ok());
     let is_alive = |(seq, id)| {
-        store.read_ref(&Store::snapshot_ref(seq)).is_ok_and(|found| found == Some(id)) && objects.has(id)
+        store
+            .read_ref(&Store::snapshot_ref(seq))
+            .is_ok_and(|found| found == Some(id))
+            && objects.has(id)
     };
-    let cache =
-        Cache::load(&journal).filter(|cache| cache.snapshot.is_some_and(is_alive)).unwrap_or_default();
+    let cache = Cache::load(&journal)
+        .filter(|cache| cache.snapshot.is_some_and(is_alive))
+        .unwrap_or_default();
     let writer = store.writer();
     let scan = Scan {
         store,
@@ -135,7 +154,12 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
     };
     let mut findings = threads.install(|| scan.walk())?;
 
-    let git = git_state::capture(&scan, &objects, &findings.repositories, previous.map(|parts| parts.git))?;
+    let git = git_state::capture(
+        &scan,
+        &objects,
+        &findings.repositories,
+        previous.map(|parts| parts.git),
+    )?;
     let (warnings, _histories) = (git.warnings, git.histories);
 
     let is_described = |latest: &&Snapshot| {
@@ -143,28 +167,60 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
             && findings.changed.is_empty()
             && previous.is_some_and(|parts| parts.git == git.tree)
     };
-    if let Some(latest) = latest.as_ref().filter(is_described).filter(|_| !request.force) {
-        return Ok(Capture { snapshot: latest.clone(), created: false, previous: None, warnings });
+    if let Some(latest) = latest
+        .as_ref()
+        .filter(is_described)
+        .filter(|_| !request.force)
+    {
+        return Ok(Capture {
+            snapshot: latest.clone(),
+            created: false,
+            previous: None,
+            warnings,
+        });
     }
-    let guess =
-        previous.and_then(|parts| parts.all_modes(&objects).ok()).unwrap_or_else(Modes::default).usual;
-    let (parts, summary) = Assembly { scan: &scan, findings: &mut findings }.run(guess)?;
-    scan.secrets.get().map_or(Ok(()), |secrets| secrets.save())?;
+    let guess = previous
+        .and_then(|parts| parts.all_modes(&objects).ok())
+        .unwrap_or_else(Modes::default)
+        .usual;
+    let (parts, summary) = Assembly {
+        scan: &scan,
+        findings: &mut findings,
+    }
+    .run(guess)?;
+    scan.secrets
+        .get()
+        .map_or(Ok(()), |secrets| secrets.save())?;
     drop(scan);
     let shared_now = |path: &[u8]| {
         let (folder, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
-        let folder = findings.changed.get(folder.as_bstr()).cloned().or_else(|| cache.folder(folder))?;
-        folder.entries.iter().find(|entry| *entry.name == *name).map(|entry| entry.keep == Some(Keep::Shared))
+        let folder = findings
+            .changed
+            .get(folder.as_bstr())
+            .cloned()
+            .or_else(|| cache.folder(folder))?;
+        folder
+            .entries
+            .iter()
+            .find(|entry| *entry.name == *name)
+            .map(|entry| entry.keep == Some(Keep::Shared))
     };
 
     let is_shared = |path: &&bstr::BString| {
-        let was_shared = previous.is_some_and(|old| matches!(objects.lookup(old.shared, path), Ok(Some(_))));
+        let was_shared =
+            previous.is_some_and(|old| matches!(objects.lookup(old.shared, path), Ok(Some(_))));
         !path.is_empty() && shared_now(path).unwrap_or(was_shared)
     };
     let named = request.paths.iter().take(20).filter(is_shared).take(3);
-    let subject = named.fold(request.subject.to_string(), |subject, path| format!("{subject} {path}"));
+    let subject = named.fold(request.subject.to_string(), |subject, path| {
+        format!("{subject} {path}")
+    });
     let draft = Draft {
-        tree: Parts { git: git.tree, ..parts }.write(&writer)?,
+        tree: Parts {
+            git: git.tree,
+            ..parts
+        }
+        .write(&writer)?,
         subject,
         files: summary.files,
         bytes: summary.bytes,
@@ -177,7 +233,12 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
     {
         Some(snapshot) => {
             writer.finish()?;
-            Capture { snapshot, created: false, previous: None, warnings }
+            Capture {
+                snapshot,
+                created: false,
+                previous: None,
+                warnings,
+            }
         }
         None if keep => {
             if request.respects_limits {
@@ -193,7 +254,12 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
         }
         None => {
             writer.finish()?;
-            return Ok(Capture { snapshot: draft.unnumbered(), created: false, previous: None, warnings });
+            return Ok(Capture {
+                snapshot: draft.unnumbered(),
+                created: false,
+                previous: None,
+                warnings,
+            });
         }
     };
     // The snapshot is safe. A cache that cannot be written only makes the next scan slower.
@@ -209,7 +275,10 @@ fn scan(store: &Store, settings: &Settings, request: &Request, lock: &Lock, keep
 /// Reads bytes as each of the private files that a scan keeps.
 #[cfg(any(test, fuzzing))]
 pub fn decode_caches(data: &[u8]) {
-    let _ = (cache::decode(data), secrets::Secrets::default().replay(data));
+    let _ = (
+        cache::decode(data),
+        secrets::Secrets::default().replay(data),
+    );
     let segment = [cache::VERSION, data].concat();
     let framing = [segment.len() as u32, crc32fast::hash(&segment)].map(u32::to_le_bytes);
     let journal = Journal::parse([framing.as_flattened(), &segment].concat());
@@ -226,19 +295,32 @@ impl Clock {
     const DISTRUSTED: i64 = i64::MIN;
 
     fn now() -> Self {
-        Self { start: jiff::Timestamp::now().as_nanosecond() as i64 }
+        Self {
+            start: jiff::Timestamp::now().as_nanosecond() as i64,
+        }
     }
 
     fn is_racy(&self, stat: &Stat) -> bool {
         const SECOND: i64 = 1_000_000_000;
         // File systems stamp with a clock that ticks every few milliseconds, or, like FAT, every two seconds.
-        let tick = if stat.ctime % (SECOND / 100) == 0 { 2 * SECOND + SECOND / 50 } else { SECOND / 50 };
+        let tick = if stat.ctime % (SECOND / 100) == 0 {
+            2 * SECOND + SECOND / 50
+        } else {
+            SECOND / 50
+        };
         // On FAT the change time is the creation time, so a recent mtime counts too. One far ahead was set on purpose.
         let is_recent = |time: i64| time > self.start - tick;
         is_recent(stat.ctime) || (is_recent(stat.mtime) && stat.mtime < self.start + 3600 * SECOND)
     }
 
     fn trusted(&self, stat: Stat) -> Stat {
-        if self.is_racy(&stat) { Stat { ctime: Self::DISTRUSTED, ..stat } } else { stat }
+        if self.is_racy(&stat) {
+            Stat {
+                ctime: Self::DISTRUSTED,
+                ..stat
+            }
+        } else {
+            stat
+        }
     }
 }

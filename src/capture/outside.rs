@@ -31,8 +31,16 @@ pub struct Survey {
 
 impl Survey {
     /// Adds what is at `path`, or says how large it is and why it cannot be saved. It stops once it knows.
-    pub fn add(&mut self, path: &Path, settings: &Settings, deadline: Instant) -> Result<(), String> {
-        let mut trial = Self { bytes: self.bytes, ..Self::default() };
+    pub fn add(
+        &mut self,
+        path: &Path,
+        settings: &Settings,
+        deadline: Instant,
+    ) -> Result<(), String> {
+        let mut trial = Self {
+            bytes: self.bytes,
+            ..Self::default()
+        };
         trial.visit(path, settings, deadline, 0)?;
         self.bytes = trial.bytes;
         self.entries.extend(trial.entries);
@@ -52,17 +60,25 @@ impl Survey {
         deadline: Instant,
         depth: usize,
     ) -> Result<(), String> {
-        let unreadable = |error: std::io::Error| format!("{} cannot be read: {error}", text::show_path(path));
+        let unreadable =
+            |error: std::io::Error| format!("{} cannot be read: {error}", text::show_path(path));
         let stat = match platform::lstat(path) {
             Err(error) if platform::is_absent(&error) => return Ok(()),
             stat => stat.map_err(unreadable)?,
         };
-        if settings.skips(path) || settings.exclude.matches(platform::file_name(path), stat.is_dir()) {
+        if settings.skips(path)
+            || settings
+                .exclude
+                .matches(platform::file_name(path), stat.is_dir())
+        {
             self.omitted.push((path.into(), Reason::Excluded));
             return Ok(());
         }
         if stat.is_dir() {
-            let (folder, project) = (Folder::open(path).map_err(unreadable)?, Project { root: path.into() });
+            let (folder, project) = (
+                Folder::open(path).map_err(unreadable)?,
+                Project { root: path.into() },
+            );
             if project.is_repository() || project.has_store() {
                 self.omitted.push((path.into(), Reason::Ours));
                 self.projects.push(project);
@@ -79,12 +95,20 @@ impl Survey {
                 return Err(format!("it is more than {MAX_DEPTH} folders deep"));
             }
             for entry in std::fs::read_dir(path).map_err(unreadable)? {
-                self.visit(&entry.map_err(unreadable)?.path(), settings, deadline, depth + 1)?;
+                self.visit(
+                    &entry.map_err(unreadable)?.path(),
+                    settings,
+                    deadline,
+                    depth + 1,
+                )?;
             }
         } else if stat.is_file() {
             self.bytes += stat.size;
             if self.bytes > MAX_BYTES {
-                return Err(format!("it holds {} or more, past the limit of 1 GB", text::size(self.bytes)));
+                return Err(format!(
+                    "it holds {} or more, past the limit of 1 GB",
+                    text::size(self.bytes)
+                ));
             }
             std::fs::File::open(path).map_err(unreadable)?;
         } else if !stat.is_symlink() {
@@ -92,14 +116,21 @@ impl Survey {
             return Ok(());
         }
         self.entries.insert(path.into(), stat);
-        let so_far = || format!("{} in {}", text::size(self.bytes), text::count(self.entries.len(), "file"));
+        let so_far = || {
+            format!(
+                "{} in {}",
+                text::size(self.bytes),
+                text::count(self.entries.len(), "file")
+            )
+        };
         match () {
             () if self.entries.len() > MAX_FILES => {
                 Err(format!("it holds over {}, too many to save", so_far()))
             }
-            () if Instant::now() > deadline => {
-                Err(format!("it holds over {}, more than the deadline allows", so_far()))
-            }
+            () if Instant::now() > deadline => Err(format!(
+                "it holds over {}, more than the deadline allows",
+                so_far()
+            )),
             () => Ok(()),
         }
     }
@@ -118,13 +149,21 @@ pub fn capture_outside(
     // The folders above each target are recorded as they are, so that an undo finds nothing to do to them.
     let above = targets.iter().flat_map(|target| target.ancestors().skip(1));
     let around: BTreeMap<PathBuf, Stat> = above
-        .filter_map(|folder| Some((folder.into(), platform::lstat(folder).ok().filter(Stat::is_dir)?)))
+        .filter_map(|folder| {
+            Some((
+                folder.into(),
+                platform::lstat(folder).ok().filter(Stat::is_dir)?,
+            ))
+        })
         .collect();
     for (path, stat) in survey.entries.iter().chain(&around) {
         let (name, kind) = (relative(path), Kind::of(stat));
-        if Modes::slot(kind).is_some_and(|slot| kind == Kind::Dir || modes.usual[slot] != stat.permissions())
+        if Modes::slot(kind)
+            .is_some_and(|slot| kind == Kind::Dir || modes.usual[slot] != stat.permissions())
         {
-            modes.listed.insert(Modes::key(&name, kind), stat.permissions());
+            modes
+                .listed
+                .insert(Modes::key(&name, kind), stat.permissions());
         }
         let read = || match kind {
             Kind::Link => writer.blob(&platform::path_bytes(&std::fs::read_link(path)?)),
@@ -141,17 +180,28 @@ pub fn capture_outside(
     let notes: Vec<_> = survey
         .omitted
         .iter()
-        .map(|(path, reason)| Note { path: relative(path), omitted: true, reason: *reason })
+        .map(|(path, reason)| Note {
+            path: relative(path),
+            omitted: true,
+            reason: *reason,
+        })
         .collect();
     let count = files.len() as u64;
     let parts = Parts {
-        local: if files.is_empty() { HASH.empty_tree() } else { writer.nested_tree(files)? },
+        local: if files.is_empty() {
+            HASH.empty_tree()
+        } else {
+            writer.nested_tree(files)?
+        },
         local_modes: writer.blob(&modes.encode())?,
         notes: writer.blob(&encode_notes(&notes))?,
         ..Parts::default()
     };
     let tree = parts.write(&writer)?;
-    match store.latest(&store.objects()?)?.filter(|latest| latest.tree == tree) {
+    match store
+        .latest(&store.objects()?)?
+        .filter(|latest| latest.tree == tree)
+    {
         Some(latest) => Ok(latest),
         None => {
             let draft = Draft {

@@ -24,8 +24,12 @@ impl Privacy<'_> {
     /// For a version that the last commit does not have.
     pub fn is_private(&self, path: &[u8], id: Id) -> bool {
         let (secrets, full) = (self.scan.secrets(), join(self.base, path));
-        let was_ignored = prefixes(&full)
-            .any(|prefix| matches!(secrets.until(prefix), Some(Until::Committed | Until::EachFileCommitted)));
+        let was_ignored = prefixes(&full).any(|prefix| {
+            matches!(
+                secrets.until(prefix),
+                Some(Until::Committed | Until::EachFileCommitted)
+            )
+        });
         let policy = &self.scan.policy;
         (was_ignored && self.repository.committed(path).is_none())
             || secrets.has_content(self.repository.as_sha1(id).unwrap_or(id))
@@ -44,11 +48,12 @@ impl Privacy<'_> {
                 .map(|parent| self.objects.commit(*parent).map(|commit| commit.tree))
                 .transpose()
         };
-        let [base, staged, untracked] =
-            [tree_of(0)?, tree_of(1)?, tree_of(2)?].map(|tree| tree.unwrap_or(id.kind().empty_tree()));
+        let [base, staged, untracked] = [tree_of(0)?, tree_of(1)?, tree_of(2)?]
+            .map(|tree| tree.unwrap_or(id.kind().empty_tree()));
         let mut changed = Vec::new();
         for tree in [stash.tree, staged] {
-            self.objects.diff(base, tree, &mut |_, new| changed.extend(new))?;
+            self.objects
+                .diff(base, tree, &mut |_, new| changed.extend(new))?;
         }
         let untracked = self.objects.files(untracked)?;
         // `git stash -a` takes an untracked `.gitignore` away along with what it ignores.
@@ -56,27 +61,49 @@ impl Privacy<'_> {
             let folder = file.name.strip_suffix(b".gitignore")?.to_vec();
             Some((folder, Globs::parse(&self.objects.blob(file.id).ok()?)))
         };
-        let stashed_rules: Vec<_> = untracked.iter().chain(&changed).filter_map(stashed_rules).collect();
+        let stashed_rules: Vec<_> = untracked
+            .iter()
+            .chain(&changed)
+            .filter_map(stashed_rules)
+            .collect();
         let is_ignored = |file: &Entry| {
             let covers = |(folder, rules): &(Vec<u8>, Globs)| {
-                file.name.strip_prefix(folder.as_slice()).is_some_and(|rest| rules.covers(rest, false))
+                file.name
+                    .strip_prefix(folder.as_slice())
+                    .is_some_and(|rest| rules.covers(rest, false))
             };
             stashed_rules.iter().any(covers) || self.is_ignored(&file.name)
         };
-        Ok(changed.iter().chain(&untracked).any(|file| self.is_private(&file.name, file.id))
+        Ok(changed
+            .iter()
+            .chain(&untracked)
+            .any(|file| self.is_private(&file.name, file.id))
             || untracked.iter().any(is_ignored))
     }
 
     fn is_ignored(&self, path: &[u8]) -> bool {
         let user = user_layer(None, b"", &self.repository.config);
-        let own = Layer::new(Some(&user), b"", Some(self.repository.common_dir.join("info/exclude")), None);
+        let own = Layer::new(
+            Some(&user),
+            b"",
+            Some(self.repository.common_dir.join("info/exclude")),
+            None,
+        );
         self.is_ignored_under(&own, b"", path)
     }
 
     fn is_ignored_under(&self, above: &Layer, folder: &[u8], path: &[u8]) -> bool {
-        let file = self.repository.work_dir.join(platform::bytes_path(folder)).join(".gitignore");
+        let file = self
+            .repository
+            .work_dir
+            .join(platform::bytes_path(folder))
+            .join(".gitignore");
         let rules = Layer::new(Some(above), folder, Some(file), None);
-        let case = if self.repository.flag("core.ignoreCase") { Case::Fold } else { Case::Sensitive };
+        let case = if self.repository.flag("core.ignoreCase") {
+            Case::Fold
+        } else {
+            Case::Sensitive
+        };
         match path.find_iter("/").find(|end| *end > folder.len()) {
             Some(end) => {
                 rules.is_ignored(&path[..end], true, case)

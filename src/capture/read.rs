@@ -26,17 +26,33 @@ pub struct Source<'a> {
 
 impl Scan<'_> {
     /// Stores a file or link. Gives its id, its size, and what a host would object to in it.
-    pub fn read(&self, source: Source, scope: &Scope) -> Result<io::Result<(Id, u64, Option<Reason>)>> {
-        let Source { folder, name, path, stat, likely } = source;
+    pub fn read(
+        &self,
+        source: Source,
+        scope: &Scope,
+    ) -> Result<io::Result<(Id, u64, Option<Reason>)>> {
+        let Source {
+            folder,
+            name,
+            path,
+            stat,
+            likely,
+        } = source;
         let count = self.files_read.fetch_add(1, Ordering::Relaxed) + 1;
         if count.is_multiple_of(500) {
             (self.progress)(&format!("Reading: {count} files"));
         }
-        let donor = scope.packed.filter(|_| self.previous.is_none() || count > BULK);
+        let donor = scope
+            .packed
+            .filter(|_| self.previous.is_none() || count > BULK);
         let small = |content: io::Result<Vec<u8>>| match content {
             Ok(content) => {
                 let id = self.writer.blob_with(&content, donor)?;
-                Ok(Ok((id, content.len() as u64, hosts::objection(name, &content))))
+                Ok(Ok((
+                    id,
+                    content.len() as u64,
+                    hosts::objection(name, &content),
+                )))
             }
             Err(error) => Ok(Err(error)),
         };

@@ -47,8 +47,14 @@ impl<'a> Layer<'a> {
     ) -> Self {
         Self {
             parent,
-            base: if folder.is_empty() { 0 } else { folder.len() + 1 },
-            outranks: attributes.as_ref().is_some_and(|path| path.ends_with("info/attributes")),
+            base: if folder.is_empty() {
+                0
+            } else {
+                folder.len() + 1
+            },
+            outranks: attributes
+                .as_ref()
+                .is_some_and(|path| path.ends_with("info/attributes")),
             ignore_file: ignore,
             attributes_file: attributes,
             ignores: OnceLock::new(),
@@ -62,11 +68,17 @@ impl<'a> Layer<'a> {
         let mut hasher = DefaultHasher::new();
         fingerprint.hash(&mut hasher);
         for file in [&self.ignore_file, &self.attributes_file] {
-            let stat = file.as_ref().and_then(|file| match platform::lstat(file).ok()? {
-                link if link.is_symlink() => platform::lstat(&platform::resolve(file)).ok(),
-                stat => Some(stat),
-            });
-            (stat, stat.filter(|stat| clock.is_racy(stat)).map(|_| clock.start)).hash(&mut hasher);
+            let stat = file
+                .as_ref()
+                .and_then(|file| match platform::lstat(file).ok()? {
+                    link if link.is_symlink() => platform::lstat(&platform::resolve(file)).ok(),
+                    stat => Some(stat),
+                });
+            (
+                stat,
+                stat.filter(|stat| clock.is_racy(stat)).map(|_| clock.start),
+            )
+                .hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -76,18 +88,33 @@ impl<'a> Layer<'a> {
     }
 
     pub fn is_ignored(&self, path: &[u8], is_dir: bool, case: Case) -> bool {
-        let verdict = |layer: &Layer| layer.ignores().verdict(path.get(layer.base..)?, is_dir, case);
+        let verdict = |layer: &Layer| {
+            layer
+                .ignores()
+                .verdict(path.get(layer.base..)?, is_dir, case)
+        };
         self.innermost_first().find_map(verdict).unwrap_or(false)
     }
 
     /// Whether git would pass the file through a clean filter, which may be what encrypts it.
     pub fn is_filtered(&self, path: &[u8], case: Case) -> bool {
         let verdict = |layer: &Layer| {
-            let (path, mut patterns) = (path.get(layer.base..)?, layer.filters().patterns.iter().rev());
-            patterns.find(|(pattern, _)| glob_matches(pattern, path, false, case)).map(|(_, is_on)| *is_on)
+            let (path, mut patterns) = (
+                path.get(layer.base..)?,
+                layer.filters().patterns.iter().rev(),
+            );
+            patterns
+                .find(|(pattern, _)| glob_matches(pattern, path, false, case))
+                .map(|(_, is_on)| *is_on)
         };
-        let ranked = |outranks| self.innermost_first().filter(move |layer| layer.outranks == outranks);
-        ranked(true).chain(ranked(false)).find_map(verdict).unwrap_or(false)
+        let ranked = |outranks| {
+            self.innermost_first()
+                .filter(move |layer| layer.outranks == outranks)
+        };
+        ranked(true)
+            .chain(ranked(false))
+            .find_map(verdict)
+            .unwrap_or(false)
     }
 
     /// Fails if a verdict may be wrong because the machine ran out of something. Verdicts are cached.
@@ -99,17 +126,20 @@ impl<'a> Layer<'a> {
     fn read(&self, file: Option<&PathBuf>) -> std::io::Result<Vec<u8>> {
         read_rules(file).inspect_err(|error| {
             if let Some(file) = file.filter(|_| platform::is_exhaustion(error)) {
-                let _ = self.failure.set(format!("could not read {}: {error}", text::show_path(file)));
+                let _ = self
+                    .failure
+                    .set(format!("could not read {}: {error}", text::show_path(file)));
             }
         })
     }
 
     fn ignores(&self) -> &Globs {
-        self.ignores.get_or_init(|| match self.read(self.ignore_file.as_ref()) {
-            Ok(lines) => Globs::parse(&lines),
-            // It could name anything, so nothing under it may be shared on its word.
-            Err(_) => Globs::parse(b"*"),
-        })
+        self.ignores
+            .get_or_init(|| match self.read(self.ignore_file.as_ref()) {
+                Ok(lines) => Globs::parse(&lines),
+                // It could name anything, so nothing under it may be shared on its word.
+                Err(_) => Globs::parse(b"*"),
+            })
     }
 
     fn filters(&self) -> &Filters {
@@ -134,7 +164,9 @@ impl<'a> Layer<'a> {
                     _ => None,
                 };
                 match (kind, assignments.flatten().filter_map(effect).last()) {
-                    (parse::Kind::Pattern(pattern), Some(is_on)) => filters.patterns.push((pattern, is_on)),
+                    (parse::Kind::Pattern(pattern), Some(is_on)) => {
+                        filters.patterns.push((pattern, is_on))
+                    }
                     (parse::Kind::Macro(name), Some(is_on)) => {
                         _ = filters.macros.insert(name.as_str().into(), is_on)
                     }
@@ -148,9 +180,10 @@ impl<'a> Layer<'a> {
 
 /// A rule file's lines. Paths in it are bytes, so it is decoded only where a byte order mark asks for that.
 pub fn read_rules(file: Option<&PathBuf>) -> std::io::Result<Vec<u8>> {
-    let Some(file) =
-        file.filter(|file| file.metadata().is_ok_and(|metadata| metadata.len() <= MAX_RULE_BYTES))
-    else {
+    let Some(file) = file.filter(|file| {
+        file.metadata()
+            .is_ok_and(|metadata| metadata.len() <= MAX_RULE_BYTES)
+    }) else {
         return Ok(Vec::new());
     };
     let bytes = platform::read_regular(file)?.unwrap_or_default();

@@ -37,7 +37,9 @@ impl Secrets {
     pub fn load(store: &Store) -> Self {
         let journal = Journal::read(&store.dir.join("private"));
         let mut secrets = Self::default();
-        journal.segments().for_each(|segment| _ = secrets.replay(segment));
+        journal
+            .segments()
+            .for_each(|segment| _ = secrets.replay(segment));
         if !journal.is_whole() {
             // What cannot be read from a damaged store cannot be published from it either.
             let _ = secrets.recall(store);
@@ -57,7 +59,11 @@ impl Secrets {
                 new.iter().for_each(|file| self.add_content(file.id))
             })?;
             previous = parts.local;
-            for note in if seen.insert(parts.notes) { parts.read_notes(&objects)? } else { Vec::new() } {
+            for note in if seen.insert(parts.notes) {
+                parts.read_notes(&objects)?
+            } else {
+                Vec::new()
+            } {
                 match note.reason {
                     Reason::Ignored | Reason::WasIgnored | Reason::LargeIgnoredFile => {
                         self.add(&note.path, Until::Committed)
@@ -79,7 +85,11 @@ impl Secrets {
             let ([tag], value) = (input.take()?, input.field()?);
             match tag {
                 RELEASED => _ = self.paths.remove(value.as_bstr()),
-                CONTENT => _ = self.contents.insert(Id::from(<[u8; 20]>::try_from(value).ok()?)),
+                CONTENT => {
+                    _ = self
+                        .contents
+                        .insert(Id::from(<[u8; 20]>::try_from(value).ok()?))
+                }
                 2 => _ = self.paths.insert(value.into(), Until::CommittedAsIs),
                 3 => _ = self.paths.insert(value.into(), Until::EachFileCommitted),
                 _ => _ = self.paths.insert(value.into(), Until::Committed),

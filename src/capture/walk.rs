@@ -71,7 +71,9 @@ impl<'a> Scan<'a> {
 
     pub fn was_shared(&self, path: &[u8], id: Id) -> bool {
         let lookup = |tree| self.store.objects().ok()?.lookup(tree, path).ok()?;
-        self.previous.and_then(lookup).is_some_and(|entry| entry.id == id)
+        self.previous
+            .and_then(lookup)
+            .is_some_and(|entry| entry.id == id)
     }
 
     pub fn walk(&self) -> Result<Findings<'a>> {
@@ -81,23 +83,32 @@ impl<'a> Scan<'a> {
         let folder = Folder::open(root).with_context(unreadable)?;
         // A repository brings the user's rules with it, by way of its own config.
         let config = (!self.store.project.is_repository()).then(git::user_config);
-        let rules = config.map_or(Layer::new(None, b"", None, None), |config| user_layer(None, b"", &config));
+        let rules = config.map_or(Layer::new(None, b"", None, None), |config| {
+            user_layer(None, b"", &config)
+        });
         let scope = Scope {
             rules: &rules,
             repository: None,
             packed: None,
             repository_base: 0,
             repository_stamp: 0,
-            case: if cfg!(any(target_os = "macos", windows)) { Case::Fold } else { Case::Sensitive },
+            case: if cfg!(any(target_os = "macos", windows)) {
+                Case::Fold
+            } else {
+                Case::Sensitive
+            },
             inherited: Inherited::default(),
             fingerprint: rules.fingerprint(self.policy.fingerprint(), &self.clock),
             depth: 0,
         };
         let found = Found::default();
-        self.visit(&folder, b"", stat, scope, &found)?.with_context(unreadable)?;
+        self.visit(&folder, b"", stat, scope, &found)?
+            .with_context(unreadable)?;
         folder.stat(b".").with_context(unreadable)?;
         self.store.project.require_present()?;
-        Ok(found.into_inner().expect("a panic would have ended the walk"))
+        Ok(found
+            .into_inner()
+            .expect("a panic would have ended the walk"))
     }
 
     /// The outer error is the store's; the inner one means that this folder cannot be listed.
@@ -116,7 +127,10 @@ impl<'a> Scan<'a> {
             (!stat.as_ref().is_err_and(platform::is_absent)).then_some(Seen { name, stat, old })
         };
         let seen: Vec<Seen> = if old.as_ref().is_some_and(|old| old.stat == stat) {
-            old_entries.iter().filter_map(|old| look(old.name.clone(), Some(old))).collect()
+            old_entries
+                .iter()
+                .filter_map(|old| look(old.name.clone(), Some(old)))
+                .collect()
         } else {
             let mut names = match folder.names() {
                 Ok(names) => names,
@@ -127,7 +141,10 @@ impl<'a> Scan<'a> {
             names.sort_unstable();
             names.dedup();
             let cached = |name: &[u8]| {
-                old_entries.binary_search_by(|old| (*old.name).cmp(name)).ok().map(|at| &old_entries[at])
+                old_entries
+                    .binary_search_by(|old| (*old.name).cmp(name))
+                    .ok()
+                    .map(|at| &old_entries[at])
             };
             names
                 .into_iter()
@@ -137,33 +154,51 @@ impl<'a> Scan<'a> {
         };
 
         let has = |name: &[u8]| seen.binary_search_by(|seen| (*seen.name).cmp(name)).is_ok();
-        let on_disk = |name: &[u8]| self.policy.root.join(platform::bytes_path(&join(path, name)));
+        let on_disk = |name: &[u8]| {
+            self.policy
+                .root
+                .join(platform::bytes_path(&join(path, name)))
+        };
         let mut scope = scope;
         let is_hidden = scope.inherited.ignored || scope.inherited.was_ignored;
-        let repository =
-            (has(b".git") && !is_hidden).then(|| Repository::open(&on_disk(b""))).flatten().map(Arc::new);
+        let repository = (has(b".git") && !is_hidden)
+            .then(|| Repository::open(&on_disk(b"")))
+            .flatten()
+            .map(Arc::new);
         let (user_rules, repository_rules, own_rules, packed);
         if let Some(repository) = &repository {
             let info = |name| Some(repository.common_dir.join("info").join(name));
             user_rules = user_layer(Some(scope.rules), path, &repository.config);
-            repository_rules = Layer::new(Some(&user_rules), path, info("exclude"), info("attributes"));
+            repository_rules =
+                Layer::new(Some(&user_rules), path, info("exclude"), info("attributes"));
             let fingerprint = user_rules.fingerprint(scope.fingerprint, &self.clock);
-            packed = (repository.hash == HASH).then(|| WholeBlobs::new(&repository.common_dir, HASH));
+            packed =
+                (repository.hash == HASH).then(|| WholeBlobs::new(&repository.common_dir, HASH));
             scope = Scope {
                 rules: &repository_rules,
                 repository: Some(repository),
                 packed: packed.as_ref(),
                 repository_base: if path.is_empty() { 0 } else { path.len() + 1 },
                 repository_stamp: repository.stamp(),
-                case: if repository.flag("core.ignoreCase") { Case::Fold } else { Case::Sensitive },
+                case: if repository.flag("core.ignoreCase") {
+                    Case::Fold
+                } else {
+                    Case::Sensitive
+                },
                 fingerprint: repository_rules.fingerprint(fingerprint, &self.clock),
                 ..scope
             };
-            found.lock().expect("no holder panics").repositories.push((path.into(), repository.clone()));
+            found
+                .lock()
+                .expect("no holder panics")
+                .repositories
+                .push((path.into(), repository.clone()));
         }
         // A copy of a git folder holds its config, and perhaps stashes of private files.
-        let is_git_folder =
-            !path.is_empty() && [&b"HEAD"[..], b"objects", b"refs", b"config"].into_iter().all(has);
+        let is_git_folder = !path.is_empty()
+            && [&b"HEAD"[..], b"objects", b"refs", b"config"]
+                .into_iter()
+                .all(has);
         if is_git_folder
             && !scope.repository.is_some_and(|repository| {
                 repository.tracks_under(path.get(scope.repository_base..).unwrap_or_default())
@@ -186,38 +221,66 @@ impl<'a> Scan<'a> {
         (scope.fingerprint, scope.inherited, scope.case == Case::Fold).hash(&mut hasher);
         let rules = hasher.finish();
         let same_rules = old.as_ref().is_some_and(|old| old.rules == rules);
-        let same_repository = old.as_ref().is_some_and(|old| old.repository == scope.repository_stamp);
-        let here = Here { folder, path, scope, same_rules, same_repository };
+        let same_repository = old
+            .as_ref()
+            .is_some_and(|old| old.repository == scope.repository_stamp);
+        let here = Here {
+            folder,
+            path,
+            scope,
+            same_rules,
+            same_repository,
+        };
 
         // Most entries are unchanged files, which cost nothing more. The rest is worth sharing out.
         let is_settled = |seen: &Seen| {
             seen.old.is_some_and(|old| {
-                let is_out_of_focus =
-                    || self.focus.is_some_and(|focus| !focus.contains(&join(path, &old.name)));
+                let is_out_of_focus = || {
+                    self.focus
+                        .is_some_and(|focus| !focus.contains(&join(path, &old.name)))
+                };
                 let is_same_file = seen.stat.as_ref().is_ok_and(|stat| match stat.is_dir() {
                     true => stat.mode == old.stat.mode && is_out_of_focus(),
                     false => *stat == old.stat,
                 });
-                is_same_file && same_rules && (same_repository || old.answers == 0) && *old.name != *b".git"
+                is_same_file
+                    && same_rules
+                    && (same_repository || old.answers == 0)
+                    && *old.name != *b".git"
             })
         };
         let open: Vec<&Seen> = seen.iter().filter(|seen| !is_settled(seen)).collect();
-        let judged =
-            open.par_iter().map(|seen| self.entry(&here, seen, found)).collect::<Result<Vec<_>>>()?;
+        let judged = open
+            .par_iter()
+            .map(|seen| self.entry(&here, seen, found))
+            .collect::<Result<Vec<_>>>()?;
 
-        let uses_repository =
-            seen.iter().any(|seen| is_settled(seen) && seen.old.is_some_and(|old| old.answers != 0))
-                || judged.iter().flatten().any(|entry| entry.answers != 0);
-        let repository = if uses_repository { scope.repository_stamp } else { 0 };
+        let uses_repository = seen
+            .iter()
+            .any(|seen| is_settled(seen) && seen.old.is_some_and(|old| old.answers != 0))
+            || judged.iter().flatten().any(|entry| entry.answers != 0);
+        let repository = if uses_repository {
+            scope.repository_stamp
+        } else {
+            0
+        };
         let stat = self.clock.trusted(stat);
         let is_unchanged = old.as_ref().is_some_and(|old| {
-            (old.stat, old.rules, old.repository, old.entries.len()) == (stat, rules, repository, seen.len())
-                && open.iter().zip(&judged).all(|(seen, new)| new.is_some() && seen.old == new.as_ref())
+            (old.stat, old.rules, old.repository, old.entries.len())
+                == (stat, rules, repository, seen.len())
+                && open
+                    .iter()
+                    .zip(&judged)
+                    .all(|(seen, new)| new.is_some() && seen.old == new.as_ref())
         });
         if !is_unchanged {
             let mut judged = judged.into_iter();
             let entry = |seen: &Seen<'a, '_>| {
-                if is_settled(seen) { seen.old.cloned() } else { judged.next().flatten() }
+                if is_settled(seen) {
+                    seen.old.cloned()
+                } else {
+                    judged.next().flatten()
+                }
             };
             let record = Record {
                 stat,
@@ -226,13 +289,22 @@ impl<'a> Scan<'a> {
                 entries: seen.iter().filter_map(entry).collect(),
                 ..Record::default()
             };
-            found.lock().expect("no holder panics").changed.insert(path.into(), record);
+            found
+                .lock()
+                .expect("no holder panics")
+                .changed
+                .insert(path.into(), record);
         }
         Ok(Ok(()))
     }
 
     /// `None` if the entry has vanished.
-    fn entry(&self, here: &Here, seen: &Seen<'a, '_>, found: &Found<'a>) -> Result<Option<Entry<'a>>> {
+    fn entry(
+        &self,
+        here: &Here,
+        seen: &Seen<'a, '_>,
+        found: &Found<'a>,
+    ) -> Result<Option<Entry<'a>>> {
         let name = seen.name.clone();
         let blank = Entry {
             name,
@@ -246,7 +318,10 @@ impl<'a> Scan<'a> {
         };
         let unreadable = |error: &io::Error, blank: Entry<'a>| {
             if platform::is_exhaustion(error) {
-                bail!("could not read {}: {error}", text::printable(join(here.path, &seen.name)));
+                bail!(
+                    "could not read {}: {error}",
+                    text::printable(join(here.path, &seen.name))
+                );
             }
             let keep = (!here.scope.inherited.omitted).then_some(Keep::Omitted(Reason::Unreadable));
             Ok((!platform::is_absent(error)).then_some(Entry { keep, ..blank }))
@@ -259,13 +334,23 @@ impl<'a> Scan<'a> {
             let starts_here = here.scope.repository.is_some()
                 && here.scope.repository_base == join(here.path, b"x").len() - 1;
             let is_lost = !starts_here && !here.scope.inherited.omitted;
-            return Ok(Some(Entry { keep: is_lost.then_some(Keep::Omitted(Reason::GitFolder)), ..blank }));
+            return Ok(Some(Entry {
+                keep: is_lost.then_some(Keep::Omitted(Reason::GitFolder)),
+                ..blank
+            }));
         }
         let path = join(here.path, &seen.name);
-        let is_same_kind = |old: &&Entry| old.stat.mode != 0 && old.stat.mode >> 12 == stat.mode >> 12;
-        let matches = seen.old.filter(is_same_kind).filter(|_| here.same_rules).map(|old| old.matches);
-        let answers =
-            seen.old.filter(|_| here.same_repository && here.same_rules).map_or(0, |old| old.answers);
+        let is_same_kind =
+            |old: &&Entry| old.stat.mode != 0 && old.stat.mode >> 12 == stat.mode >> 12;
+        let matches = seen
+            .old
+            .filter(is_same_kind)
+            .filter(|_| here.same_rules)
+            .map(|old| old.matches);
+        let answers = seen
+            .old
+            .filter(|_| here.same_repository && here.same_rules)
+            .map_or(0, |old| old.answers);
         let judge = Judge::new(self, &here.scope, &path, &stat, matches, answers);
         here.scope.rules.require_read()?;
 
@@ -275,7 +360,11 @@ impl<'a> Scan<'a> {
             self.keep_file(here, &judge, seen, &path, stat, blank.clone())?
         };
         match outcome {
-            Ok(entry) => Ok(Some(Entry { matches: judge.matches, answers: judge.answers.get(), ..entry })),
+            Ok(entry) => Ok(Some(Entry {
+                matches: judge.matches,
+                answers: judge.answers.get(),
+                ..entry
+            })),
             Err(error) => unreadable(&error, blank),
         }
     }
@@ -299,13 +388,25 @@ impl<'a> Scan<'a> {
                 &folder,
                 path,
                 stat,
-                Scope { inherited, depth: here.scope.depth + 1, ..here.scope },
+                Scope {
+                    inherited,
+                    depth: here.scope.depth + 1,
+                    ..here.scope
+                },
                 found,
             )?,
             None => Ok(()),
         };
-        let stat = Stat { mode: stat.mode, ..Stat::default() };
-        Ok(listed.map(|()| Entry { stat, keep, entered: inherited.is_some(), ..blank }))
+        let stat = Stat {
+            mode: stat.mode,
+            ..Stat::default()
+        };
+        Ok(listed.map(|()| Entry {
+            stat,
+            keep,
+            entered: inherited.is_some(),
+            ..blank
+        }))
     }
 
     fn keep_file(
@@ -318,28 +419,64 @@ impl<'a> Scan<'a> {
         blank: Entry<'a>,
     ) -> Result<io::Result<Entry<'a>>> {
         let keep = judge.file(&stat);
-        let entry = Entry { stat: self.clock.trusted(stat), keep, ..blank };
+        let entry = Entry {
+            stat: self.clock.trusted(stat),
+            keep,
+            ..blank
+        };
         if !matches!(keep, Some(Keep::Shared | Keep::LocalOnly(_))) {
             return Ok(Ok(entry));
         }
         // Only content that was let through before may be shared without another look.
-        let unchanged =
-            seen.old.filter(|old| old.stat == stat && (old.keep == keep || keep != Some(Keep::Shared)));
+        let unchanged = seen
+            .old
+            .filter(|old| old.stat == stat && (old.keep == keep || keep != Some(Keep::Shared)));
         if let Some(old) = unchanged.filter(|old| old.blob.is_some()) {
-            return Ok(Ok(Entry { blob: old.blob, fresh: old.keep != keep, ..entry }));
+            return Ok(Ok(Entry {
+                blob: old.blob,
+                fresh: old.keep != keep,
+                ..entry
+            }));
         }
-        let likely = seen.old.filter(|old| old.stat.size == stat.size).and_then(|old| old.blob);
-        let source = Source { folder: here.folder, name: &seen.name, path, stat, likely };
-        Ok(self.read(source, &here.scope)?.map(|(id, size, objection)| {
-            let reason =
-                (keep == Some(Keep::Shared)).then(|| objection.or_else(|| judge.content(id))).flatten();
-            let stat = Stat { size, ..entry.stat };
-            Entry { stat, keep: reason.map(Keep::LocalOnly).or(keep), blob: Some(id), fresh: true, ..entry }
-        }))
+        let likely = seen
+            .old
+            .filter(|old| old.stat.size == stat.size)
+            .and_then(|old| old.blob);
+        let source = Source {
+            folder: here.folder,
+            name: &seen.name,
+            path,
+            stat,
+            likely,
+        };
+        Ok(self
+            .read(source, &here.scope)?
+            .map(|(id, size, objection)| {
+                let reason = (keep == Some(Keep::Shared))
+                    .then(|| objection.or_else(|| judge.content(id)))
+                    .flatten();
+                let stat = Stat { size, ..entry.stat };
+                Entry {
+                    stat,
+                    keep: reason.map(Keep::LocalOnly).or(keep),
+                    blob: Some(id),
+                    fresh: true,
+                    ..entry
+                }
+            }))
     }
 }
 
-pub fn user_layer<'a>(parent: Option<&'a Layer<'a>>, path: &[u8], config: &gix::config::File) -> Layer<'a> {
+pub fn user_layer<'a>(
+    parent: Option<&'a Layer<'a>>,
+    path: &[u8],
+    config: &gix::config::File,
+) -> Layer<'a> {
     let ignore = git::user_rule_file(config, "core.excludesFile", "ignore");
-    Layer::new(parent, path, ignore, git::user_rule_file(config, "core.attributesFile", "attributes"))
+    Layer::new(
+        parent,
+        path,
+        ignore,
+        git::user_rule_file(config, "core.attributesFile", "attributes"),
+    )
 }

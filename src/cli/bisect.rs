@@ -16,14 +16,30 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
     let (out, workspace) = (&context.out, context.workspace_for_recovery()?);
-    let folder = workspace.project.relative(&workspace.cwd).unwrap_or_default();
-    let report = |Trial { snapshot, succeeded }: Trial| {
-        out.aside(&format!("snapshot {}: {}", snapshot.seq, if succeeded { "succeeds" } else { "fails" }))
+    let folder = workspace
+        .project
+        .relative(&workspace.cwd)
+        .unwrap_or_default();
+    let report = |Trial {
+                      snapshot,
+                      succeeded,
+                  }: Trial| {
+        out.aside(&format!(
+            "snapshot {}: {}",
+            snapshot.seq,
+            if succeeded { "succeeds" } else { "fails" }
+        ))
     };
     let found = restore::bisect(&workspace.store()?, &folder, &args.command, &report)?
         .context("the command succeeds in no snapshot")?;
-    out.aside(&format!("The newest is snapshot {}, from {}.", found.seq, text::ago(found.time)));
+    out.aside(&format!(
+        "The newest is snapshot {}, from {}.",
+        found.seq,
+        text::ago(found.time)
+    ));
     out.data(found.id.to_string());
-    out.result(&json!({"seq": found.seq, "id": found.id.to_string(), "time": text::timestamp(found.time)}))
-        .map(|()| DONE)
+    out.result(
+        &json!({"seq": found.seq, "id": found.id.to_string(), "time": text::timestamp(found.time)}),
+    )
+    .map(|()| DONE)
 }

@@ -19,26 +19,42 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let command = args.command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let command = args
+        .command
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ");
     let folder = context.folder.clone();
     let assess = std::thread::Builder::new()
         .stack_size(64 << 20)
         .spawn(move || shell::assess(&command, args.shell, &folder))?;
-    let risk =
-        assess.join().map_err(|_| anyhow!("the command could not be analysed, and a hook would block it"))?;
-    let mut targets: Vec<String> =
-        risk.targets.iter().map(|target| text::json_path(&platform::path_bytes(&target.path))).collect();
+    let risk = assess
+        .join()
+        .map_err(|_| anyhow!("the command could not be analysed, and a hook would block it"))?;
+    let mut targets: Vec<String> = risk
+        .targets
+        .iter()
+        .map(|target| text::json_path(&platform::path_bytes(&target.path)))
+        .collect();
     let mut seen = std::collections::HashSet::new();
     targets.retain(|target| seen.insert(target.clone()));
     context.out.data(format!(
         "{}: {}",
-        paint([GREEN, YELLOW, RED][risk.class as usize].bold(), risk.class.name()),
+        paint(
+            [GREEN, YELLOW, RED][risk.class as usize].bold(),
+            risk.class.name()
+        ),
         risk.reason
     ));
-    let unknown =
-        risk.unresolved.then(|| "(and targets that cannot be known without running it)".to_string());
+    let unknown = risk
+        .unresolved
+        .then(|| "(and targets that cannot be known without running it)".to_string());
     if !targets.is_empty() || unknown.is_some() {
-        context.out.say(first_lines(targets.iter().map(text::printable).chain(unknown), 20));
+        context.out.say(first_lines(
+            targets.iter().map(text::printable).chain(unknown),
+            20,
+        ));
     }
     context.out.result(&json!({"class": risk.class, "reason": risk.reason, "targets": targets, "unresolved": risk.unresolved})).map(|()| DONE)
 }

@@ -25,7 +25,13 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
     let old = workspace.snapshot(&store, &args.old)?;
     let (new, paths) = workspace.split_reference(&store, &args.rest)?;
     let new = new.map_or_else(|| workspace.present(&store), |new| Ok(Some(new)))?;
-    let comparison = workspace.diff(&old, new.as_ref(), paths, args.patch || !paths.is_empty(), false)?;
+    let comparison = workspace.diff(
+        &old,
+        new.as_ref(),
+        paths,
+        args.patch || !paths.is_empty(),
+        false,
+    )?;
     match &comparison.patch {
         _ if comparison.difference.is_empty() => out.say("No differences."),
         Some(patch) => out.patch(patch),

@@ -26,16 +26,22 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
     let (out, workspace) = (&context.out, context.workspace_for_recovery()?);
     let store = workspace.store()?;
     let (snapshot, paths) = workspace.split_reference(&store, &args.arguments)?;
-    let (snapshot, objects) =
-        (snapshot.map_or_else(|| workspace.local(&store, "latest"), Ok)?, store.objects()?);
+    let (snapshot, objects) = (
+        snapshot.map_or_else(|| workspace.local(&store, "latest"), Ok)?,
+        store.objects()?,
+    );
     let view = View::of(&objects, &snapshot)?;
     let scopes = workspace.scopes(paths, &[&view], &format!("snapshot {}", snapshot.seq))?;
-    let is_compressed =
-        args.gzip || args.file.extension().is_some_and(|extension| extension == "gz" || extension == "tgz");
+    let is_compressed = args.gzip
+        || args
+            .file
+            .extension()
+            .is_some_and(|extension| extension == "gz" || extension == "tgz");
     let write = |output: &mut dyn Write| {
         let mut output = BufWriter::new(output);
         let count = if is_compressed {
-            let mut compressor = flate2::write::GzEncoder::new(&mut output, flate2::Compression::default());
+            let mut compressor =
+                flate2::write::GzEncoder::new(&mut output, flate2::Compression::default());
             restore::export(&view, snapshot.time, &scopes, &mut compressor)
                 .and_then(|count| Ok(compressor.finish().map(|_| count)?))
         } else {
@@ -44,15 +50,23 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         anyhow::Ok(output.flush().map(|()| count)?)
     };
     let is_private = |note: &&crate::store::Note| {
-        !note.omitted && scopes.iter().any(|scope| crate::store::is_within(&note.path, scope))
+        !note.omitted
+            && scopes
+                .iter()
+                .any(|scope| crate::store::is_within(&note.path, scope))
     };
     let private = view.notes.values().filter(is_private).count();
     if private > 0 {
-        out.aside(&format!("The archive holds {}, not encrypted.", text::count(private, "local-only file")));
+        out.aside(&format!(
+            "The archive holds {}, not encrypted.",
+            text::count(private, "local-only file")
+        ));
     }
     if args.file.as_os_str() == "-" {
         if std::io::stdout().is_terminal() {
-            return Err(usage("an archive cannot go to a terminal. Name a file, or use a pipe"));
+            return Err(usage(
+                "an archive cannot go to a terminal. Name a file, or use a pipe",
+            ));
         }
         return write(&mut std::io::stdout().lock()).map(|_| DONE);
     }
@@ -75,7 +89,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         }
         let mut file = platform::temp_file(&path.with_file_name("")).with_context(failed)?;
         let count = write(&mut file)?;
-        platform::flush(file.as_file()).and_then(|()| Ok(file.persist(&path)?)).with_context(failed)?;
+        platform::flush(file.as_file())
+            .and_then(|()| Ok(file.persist(&path)?))
+            .with_context(failed)?;
         count
     };
     out.say(format!(
@@ -84,5 +100,6 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         snapshot.seq,
         text::show_path(&path)
     ));
-    out.result(&json!({"seq": snapshot.seq, "files": count, "file": text::show_path(&path)})).map(|()| DONE)
+    out.result(&json!({"seq": snapshot.seq, "files": count, "file": text::show_path(&path)}))
+        .map(|()| DONE)
 }

@@ -18,7 +18,12 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, files) = (&context.out, context.workspace_for_recovery()?.files(&args.reference, &args.paths)?);
+    let (out, files) = (
+        &context.out,
+        context
+            .workspace_for_recovery()?
+            .files(&args.reference, &args.paths)?,
+    );
     let row = |file: &File| {
         let note = if file.local_only { "local-only" } else { "" };
         vec![

@@ -23,7 +23,10 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
     let (out, limit) = (&context.out, args.limit.or(list::default_limit(context)));
-    let content = args.content.as_ref().map(|content| content.as_encoded_bytes());
+    let content = args
+        .content
+        .as_ref()
+        .map(|content| content.as_encoded_bytes());
     let versions = context.workspace_for_recovery()?.find(
         args.pattern.as_deref(),
         content,
@@ -43,7 +46,10 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
             (CYAN, version.restore.clone()),
         ]
     };
-    out.data(table(&["path", "last seen", ">size", "to get it back"], versions.iter().map(row)));
+    out.data(table(
+        &["path", "last seen", ">size", "to get it back"],
+        versions.iter().map(row),
+    ));
     if args.limit.is_none() && Some(versions.len()) == limit {
         out.say("These are the newest; --limit shows more.");
     }

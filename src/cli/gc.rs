@@ -21,7 +21,11 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let before = args.older_than.as_deref().map(timeline::parse_time).transpose()?;
+    let before = args
+        .older_than
+        .as_deref()
+        .map(timeline::parse_time)
+        .transpose()?;
     let (out, workspace) = (&context.out, context.workspace_for_recovery()?);
     // Guessed retention settings could drop what the real ones keep.
     let (settings, store) = (crate::config::Settings::load()?, workspace.store()?);
@@ -31,20 +35,44 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         .map(|reference| Ok(workspace.local(&store, reference)?.seq))
         .collect::<Result<_>>()?;
     let collected = out.with_progress("Packing", |_| {
-        upkeep::gc(&store, &settings, &Gc { snapshots, keep: args.keep, before, dry_run: args.dry_run })
+        upkeep::gc(
+            &store,
+            &settings,
+            &Gc {
+                snapshots,
+                keep: args.keep,
+                before,
+                dry_run: args.dry_run,
+            },
+        )
     })?;
     let stretch = |run: &[u64]| {
         if run.len() > 2 {
             format!("{}-{}", run[0], run[run.len() - 1])
         } else {
-            run.iter().map(u64::to_string).collect::<Vec<_>>().join(", ")
+            run.iter()
+                .map(u64::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
         }
     };
-    let numbers = collected.dropped.chunk_by(|a, b| a + 1 == *b).map(stretch).collect::<Vec<_>>().join(", ");
+    let numbers = collected
+        .dropped
+        .chunk_by(|a, b| a + 1 == *b)
+        .map(stretch)
+        .collect::<Vec<_>>()
+        .join(", ");
     let dropped = text::count(collected.dropped.len(), "snapshot")
-        + &if numbers.is_empty() { numbers } else { format!(" ({})", text::shorten(&numbers, 200)) };
+        + &if numbers.is_empty() {
+            numbers
+        } else {
+            format!(" ({})", text::shorten(&numbers, 200))
+        };
     match args.dry_run {
-        true => out.data(format!("Would drop {dropped}, and keep {}.", collected.kept)),
+        true => out.data(format!(
+            "Would drop {dropped}, and keep {}.",
+            collected.kept
+        )),
         false => out.say(format!(
             "Dropped {dropped}, kept {}, and freed {}.",
             collected.kept,
@@ -57,6 +85,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
             text::count(collected.spared.len(), "snapshot")
         ));
     }
-    store.take_notices().iter().for_each(|notice| out.warn(notice));
+    store
+        .take_notices()
+        .iter()
+        .for_each(|notice| out.warn(notice));
     out.result(&collected).map(|()| DONE)
 }

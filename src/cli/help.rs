@@ -7,14 +7,35 @@ use clap_complete::Shell;
 use super::{Cli, Context, DONE};
 
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Set up", &["init", "install", "uninstall", "doctor", "keygen", "pause", "resume", "completions"]),
+    (
+        "Set up",
+        &[
+            "init",
+            "install",
+            "uninstall",
+            "doctor",
+            "keygen",
+            "pause",
+            "resume",
+            "completions",
+        ],
+    ),
     ("Save", &["save", "push", "run", "watch"]),
     (
         "Look",
-        &["status", "list", "files", "show", "diff", "find", "bisect", "log", "browse", "projects", "check"],
+        &[
+            "status", "list", "files", "show", "diff", "find", "bisect", "log", "browse",
+            "projects", "check",
+        ],
     ),
-    ("Get back", &["restore", "recover", "undo", "rescue", "export", "import"]),
-    ("Keep", &["name", "pin", "unpin", "gc", "prune", "verify", "stats"]),
+    (
+        "Get back",
+        &["restore", "recover", "undo", "rescue", "export", "import"],
+    ),
+    (
+        "Keep",
+        &["name", "pin", "unpin", "gc", "prune", "verify", "stats"],
+    ),
     ("For agents", &["hook", "mcp"]),
 ];
 
@@ -50,13 +71,19 @@ pub fn command() -> Command {
     let line = |name: &&str| {
         format!(
             "  {name:12} {}\n",
-            command.find_subcommand(name).and_then(Command::get_about).unwrap_or_default()
+            command
+                .find_subcommand(name)
+                .and_then(Command::get_about)
+                .unwrap_or_default()
         )
     };
     let groups: String = GROUPS
         .iter()
         .map(|(title, names)| {
-            format!("{heading}{title}:{heading:#}\n{}\n", names.iter().map(line).collect::<String>())
+            format!(
+                "{heading}{title}:{heading:#}\n{}\n",
+                names.iter().map(line).collect::<String>()
+            )
         })
         .collect();
     let template = format!(
@@ -84,7 +111,10 @@ pub fn completions(context: &Context, args: Args) -> Result<i32> {
 
 /// A command's help, without the options that all have.
 fn own_help(name: &str) -> (String, String) {
-    let own = Cli::command().find_subcommand(name).cloned().unwrap_or_default();
+    let own = Cli::command()
+        .find_subcommand(name)
+        .cloned()
+        .unwrap_or_default();
     let about = own.get_about().unwrap_or_default().to_string();
     let mut own = own
         .bin_name(format!("claude-backup {name}"))
@@ -149,8 +179,16 @@ mod tests {
     #[test]
     fn every_command_is_in_one_group() {
         command().debug_assert();
-        let defined: Vec<_> =
-            Cli::command().get_subcommands().map(|command| command.get_name().to_string()).collect();
-        assert_eq!(GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect::<Vec<_>>(), defined);
+        let defined: Vec<_> = Cli::command()
+            .get_subcommands()
+            .map(|command| command.get_name().to_string())
+            .collect();
+        assert_eq!(
+            GROUPS
+                .iter()
+                .flat_map(|(_, names)| names.iter().copied())
+                .collect::<Vec<_>>(),
+            defined
+        );
     }
 }

@@ -23,7 +23,11 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, settings, project) = (&context.out, Settings::load()?, Project::find(&context.folder));
+    let (out, settings, project) = (
+        &context.out,
+        Settings::load()?,
+        Project::find(&context.folder),
+    );
     let own = locations::data_dir()?.join("remote.git");
     let remote = match &args.remote {
         Some(url) => Remote::parse(url.trim(), &from_shell(Path::new(".")))?,
@@ -34,9 +38,11 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
                 .and_then(|project| settings.url_for(&project.root))
                 .unwrap_or(&settings.remote_url),
         )?,
-        None => {
-            Remote::parse(own.to_str().context("the data folder's path is not UTF-8. Give --remote")?, &own)?
-        }
+        None => Remote::parse(
+            own.to_str()
+                .context("the data folder's path is not UTF-8. Give --remote")?,
+            &own,
+        )?,
     };
     let is_own = remote.path.as_ref() == Some(&own);
     if is_own && !own.join("HEAD").exists() {
@@ -46,31 +52,55 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         publish::check_writable(project.as_ref().ok(), &remote, false)
     })
     .map_err(|failure| {
-        let create = remote.path.as_ref().filter(|_| failure.cause == Cause::Missing);
+        let create = remote
+            .path
+            .as_ref()
+            .filter(|_| failure.cause == Cause::Missing);
         let create = create.map(|path| {
-            format!(" `git init --bare {}` creates it.", text::shell_word(&platform::path_bytes(path)))
+            format!(
+                " `git init --bare {}` creates it.",
+                text::shell_word(&platform::path_bytes(path))
+            )
         });
-        anyhow::anyhow!("{failure}{} The settings were not changed.", create.unwrap_or_default())
+        anyhow::anyhow!(
+            "{failure}{} The settings were not changed.",
+            create.unwrap_or_default()
+        )
     })?;
     if args.remote.is_some() || !settings.is_enabled() {
         let file = Settings::update(|settings| {
             settings.insert("remote_url".into(), json!(remote.url));
             Ok(())
         })?;
-        out.say(format!("{}    {}", paint(BOLD, "Settings"), text::show_path(&file)));
+        out.say(format!(
+            "{}    {}",
+            paint(BOLD, "Settings"),
+            text::show_path(&file)
+        ));
     }
     out.say(format!("{}      {remote}", paint(BOLD, "Remote")));
     if is_own {
-        out.say("            It is on this disk: it survives a deleted project, but not a lost disk.");
+        out.say(
+            "            It is on this disk: it survives a deleted project, but not a lost disk.",
+        );
         out.say("            For that, run `claude-backup init --remote URL` with a private repository.");
     }
     let Ok(workspace) = project.and_then(|_| context.workspace()) else {
         out.say("\nThis folder is not a project, so no snapshot was taken. Run `claude-backup init` in one.");
-        return out.result(&json!({"remote": remote.to_string(), "pushed": false})).map(|()| DONE);
+        return out
+            .result(&json!({"remote": remote.to_string(), "pushed": false}))
+            .map(|()| DONE);
     };
 
     let mut saved = out.with_progress("Reading the project", |progress| {
-        workspace.save(&Save { message: Some("first snapshot"), no_push: true, ..Save::default() }, progress)
+        workspace.save(
+            &Save {
+                message: Some("first snapshot"),
+                no_push: true,
+                ..Save::default()
+            },
+            progress,
+        )
     })?;
     let store = workspace.store()?;
     let objects = store.objects()?;
@@ -87,21 +117,35 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         } else {
             "The unpushed git history"
         };
-        out.say(format!("  {extent}, with branches, stashes and the index (see the `history` setting)"));
+        out.say(format!(
+            "  {extent}, with branches, stashes and the index (see the `history` setting)"
+        ));
     }
-    status::print_held(out, &local_only, &omitted, !workspace.settings.encrypt_to.is_empty());
+    status::print_held(
+        out,
+        &local_only,
+        &omitted,
+        !workspace.settings.encrypt_to.is_empty(),
+    );
 
     publish::opt_in(&store)?;
     out.with_progress("Pushing", |progress| {
         worker::push(
             &store,
             &workspace.settings,
-            &publish::Options { check: true, progress, ..Default::default() },
+            &publish::Options {
+                check: true,
+                progress,
+                ..Default::default()
+            },
         )
     })?;
     saved.warnings.extend(store.take_notices());
     saved.warnings.iter().for_each(|warning| out.warn(warning));
-    let branch = workspace.standing(&store).and_then(|standing| standing.branch()).unwrap_or_default();
+    let branch = workspace
+        .standing(&store)
+        .and_then(|standing| standing.branch())
+        .unwrap_or_default();
     out.say(format!(
         "\n{} Snapshot {} is on the branch {}.",
         paint(GREEN, "Pushed."),
@@ -109,7 +153,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         text::printable(&branch)
     ));
     if !has_hooks(&workspace) {
-        out.say("Next: `claude-backup install claude-code` (or codex, gemini, cursor) adds the hooks.");
+        out.say(
+            "Next: `claude-backup install claude-code` (or codex, gemini, cursor) adds the hooks.",
+        );
     }
     let remote = workspace.require_remote()?.to_string();
     out.result(&json!({"remote": remote, "branch": branch, "seq": saved.seq, "id": saved.id, "files": saved.files, "pushed": true, "local_only": local_only, "omitted": omitted}))?;

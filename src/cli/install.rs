@@ -29,7 +29,10 @@ pub struct Install {
 
 impl Target {
     fn file(&self, context: &Context) -> Result<PathBuf> {
-        let project = self.project.then(|| Project::find(&context.folder)).transpose()?;
+        let project = self
+            .project
+            .then(|| Project::find(&context.folder))
+            .transpose()?;
         self.agent
             .settings_file(project.as_ref().map(|project| project.root.as_path()))
             .context("there is no home folder. Use --project")
@@ -47,11 +50,13 @@ fn program(agent: Agent) -> Result<String> {
         .context("this program's path is not UTF-8. Move it")?;
     let quoted = shell_words::quote(&path);
     // On Windows the others run hooks in PowerShell, where a quoted path alone is only a string.
-    Ok(if platform::IS_WINDOWS && agent != Agent::ClaudeCode && quoted != path {
-        format!("& {quoted}")
-    } else {
-        quoted.into()
-    })
+    Ok(
+        if platform::IS_WINDOWS && agent != Agent::ClaudeCode && quoted != path {
+            format!("& {quoted}")
+        } else {
+            quoted.into()
+        },
+    )
 }
 
 pub fn install(context: &Context, Install { target, print }: Install) -> Result<i32> {

@@ -14,9 +14,12 @@ pub fn run(context: &Context) -> Result<i32> {
             &mut std::io::stdout(),
             format!("# claude-backup key. Public part: {recipient}\n{identity}\n").as_bytes(),
         )
-        .map_err(|error| anyhow::anyhow!("could not print the key, so it was not set up: {error}"))?;
+        .map_err(|error| {
+            anyhow::anyhow!("could not print the key, so it was not set up: {error}")
+        })?;
     }
-    out.result(&json!({"identity": identity, "recipient": recipient})).and_then(|()| out.finish())?;
+    out.result(&json!({"identity": identity, "recipient": recipient}))
+        .and_then(|()| out.finish())?;
     let file = Settings::update(|settings| {
         settings
             .entry("encrypt_to")

@@ -35,7 +35,10 @@ pub fn default_limit(context: &Context) -> Option<usize> {
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
     let out = &context.out;
-    let since = args.since.map(|since| timeline::parse_time(since.trim_start_matches('@'))).transpose()?;
+    let since = args
+        .since
+        .map(|since| timeline::parse_time(since.trim_start_matches('@')))
+        .transpose()?;
     let listing = Listing {
         since,
         grep: args.grep,
@@ -58,12 +61,25 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         vec![
             (BOLD, snapshot.seq.to_string()),
             (DIM, snapshot.id[..8].into()),
-            (PLAIN, if args.absolute { text::local_time(snapshot.time) } else { text::ago(snapshot.time) }),
+            (
+                PLAIN,
+                if args.absolute {
+                    text::local_time(snapshot.time)
+                } else {
+                    text::ago(snapshot.time)
+                },
+            ),
             (
                 if has_losses { RED } else { PLAIN },
-                snapshot.changes.map_or("?".into(), |counts| counts.to_string()),
+                snapshot
+                    .changes
+                    .map_or("?".into(), |counts| counts.to_string()),
             ),
-            if snapshot.pushed { (GREEN, "pushed".into()) } else { (YELLOW, "local".into()) },
+            if snapshot.pushed {
+                (GREEN, "pushed".into())
+            } else {
+                (YELLOW, "local".into())
+            },
             (CYAN, marks.join(" ")),
             (PLAIN, text::shorten(&snapshot.message, 100)),
         ]

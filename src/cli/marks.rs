@@ -24,7 +24,11 @@ pub struct Pin {
 }
 
 /// Under the lock, so that upkeep cannot drop the snapshot between the two steps.
-fn mark(context: &Context, reference: &str, set: impl FnOnce(&Store, u64) -> Result<()>) -> Result<u64> {
+fn mark(
+    context: &Context,
+    reference: &str,
+    set: impl FnOnce(&Store, u64) -> Result<()>,
+) -> Result<u64> {
     let workspace = context.workspace_for_recovery()?;
     let store = workspace.store()?;
     let _lock = store.lock(Lock::patience())?;
@@ -47,10 +51,19 @@ pub fn name(context: &Context, Name { reference, name }: Name) -> Result<i32> {
 }
 
 pub fn pin(context: &Context, args: Pin, is_pinned: bool) -> Result<i32> {
-    let seq = mark(context, &args.reference, |store, seq| store.set_pinned(seq, is_pinned))?;
+    let seq = mark(context, &args.reference, |store, seq| {
+        store.set_pinned(seq, is_pinned)
+    })?;
     context.out.say(format!(
         "Snapshot {seq} is {}.",
-        if is_pinned { "pinned, and will not be dropped" } else { "no longer pinned" }
+        if is_pinned {
+            "pinned, and will not be dropped"
+        } else {
+            "no longer pinned"
+        }
     ));
-    context.out.result(&json!({"seq": seq, "pinned": is_pinned})).map(|()| DONE)
+    context
+        .out
+        .result(&json!({"seq": seq, "pinned": is_pinned}))
+        .map(|()| DONE)
 }

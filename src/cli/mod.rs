@@ -59,7 +59,12 @@ const FAILED: i32 = 1;
 )]
 struct Cli {
     /// Act on the project in DIR, even a deleted one
-    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Everywhere")]
+    #[arg(
+        short = 'C',
+        value_name = "DIR",
+        global = true,
+        help_heading = "Everywhere"
+    )]
     directory: Option<PathBuf>,
     /// Print only errors, warnings and data that was asked for
     #[arg(short, long, global = true, help_heading = "Everywhere")]
@@ -164,7 +169,11 @@ struct Context {
 
 impl Context {
     fn warned(&self, workspace: Workspace) -> Workspace {
-        workspace.settings.warnings.iter().for_each(|warning| self.out.warn(warning));
+        workspace
+            .settings
+            .warnings
+            .iter()
+            .for_each(|warning| self.out.warn(warning));
         workspace
     }
 
@@ -191,21 +200,32 @@ fn from_shell(path: &Path) -> PathBuf {
 pub fn main() -> i32 {
     platform::survive_file_size_limit();
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let wants_help = arguments.iter().any(|word| word == "-h" || word == "--help");
+    let wants_help = arguments
+        .iter()
+        .any(|word| word == "-h" || word == "--help");
     // These two skip the parser: one for speed and its own exit codes, the other since it is not for people.
     match &arguments[..] {
         [name, rest @ ..] if name == "hook" && !wants_help => return agent::hook(rest),
         [name, mode, root] if name == "worker" => {
             let answer = |line: &str| {
-                _ = std::io::Write::write_all(&mut std::io::stdout(), format!("{line}\n").as_bytes())
+                _ = std::io::Write::write_all(
+                    &mut std::io::stdout(),
+                    format!("{line}\n").as_bytes(),
+                )
             };
             return i32::from(
-                guard::worker::run(&mode.to_string_lossy(), &Project { root: root.into() }, &answer).is_err(),
+                guard::worker::run(
+                    &mode.to_string_lossy(),
+                    &Project { root: root.into() },
+                    &answer,
+                )
+                .is_err(),
             );
         }
         _ => {}
     }
-    let cli = Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let cli =
+        Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     let context = Context {
         folder: from_shell(&cli.directory.unwrap_or_default()),
         out: Output::new(cli.json, cli.quiet),
@@ -271,9 +291,11 @@ fn dispatch(context: &Context, command: Command) -> Result<i32> {
         Command::Prune(args) => prune::run(context, args),
         Command::Verify(args) => verify::run(context, args),
         Command::Stats(args) => stats::run(context, args),
-        Command::Hook { agent } => Ok(agent::hook(&Vec::from_iter(
-            agent.map(|agent| format!("--agent={}", agent.adapter().name).into()),
-        ))),
+        Command::Hook { agent } => {
+            Ok(agent::hook(&Vec::from_iter(agent.map(|agent| {
+                format!("--agent={}", agent.adapter().name).into()
+            }))))
+        }
         Command::Mcp => mcp::serve(&context.folder).map(|()| DONE),
     }
 }

@@ -36,7 +36,11 @@ pub struct Output {
 
 impl Output {
     pub fn new(json: bool, quiet: bool) -> Self {
-        Self { json, quiet, failure: RefCell::default() }
+        Self {
+            json,
+            quiet,
+            failure: RefCell::default(),
+        }
     }
 
     fn keep(&self, written: io::Result<()>) {
@@ -50,9 +54,9 @@ impl Output {
     /// Fails if the output could not be written, as to a full disk.
     pub fn finish(&self) -> Result<()> {
         self.keep(io::stdout().flush());
-        self.failure
-            .take()
-            .map_or(Ok(()), |error| Err(anyhow::Error::from(error).context("could not write the output")))
+        self.failure.take().map_or(Ok(()), |error| {
+            Err(anyhow::Error::from(error).context("could not write the output"))
+        })
     }
 
     /// What the user asked to see. Text from files and commands must have been made printable.
@@ -108,8 +112,12 @@ impl Output {
 
     /// Runs `work` with a spinner, which shows only on a terminal.
     pub fn with_progress<T>(&self, label: &str, work: impl FnOnce(crate::git::Progress) -> T) -> T {
-        let spinner = if self.quiet { ProgressBar::hidden() } else { ProgressBar::new_spinner() }
-            .with_message(label.to_string());
+        let spinner = if self.quiet {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new_spinner()
+        }
+        .with_message(label.to_string());
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(120));
         }
@@ -141,29 +149,50 @@ impl Output {
 /// Aligns the columns, leaving out any that is empty. A heading that starts with `>` is set to the right.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> String {
     let clean = |row: Vec<Cell>| {
-        row.into_iter().map(|(style, cell)| (style, text::printable(cell))).collect::<Vec<_>>()
+        row.into_iter()
+            .map(|(style, cell)| (style, text::printable(cell)))
+            .collect::<Vec<_>>()
     };
     let mut rows: Vec<Vec<Cell>> = rows.into_iter().map(clean).collect();
-    let shown: Vec<usize> =
-        (0..headings.len()).filter(|at| rows.iter().any(|row| !row[*at].1.is_empty())).collect();
+    let shown: Vec<usize> = (0..headings.len())
+        .filter(|at| rows.iter().any(|row| !row[*at].1.is_empty()))
+        .collect();
     if headings.iter().any(|heading| heading.len() > 1) {
         rows.insert(
             0,
-            headings.iter().map(|heading| (DIM, heading.trim_start_matches('>').into())).collect(),
+            headings
+                .iter()
+                .map(|heading| (DIM, heading.trim_start_matches('>').into()))
+                .collect(),
         );
     }
-    let widths: Vec<usize> =
-        (0..headings.len()).map(|at| rows.iter().map(|row| row[at].1.width()).max().unwrap_or(0)).collect();
+    let widths: Vec<usize> = (0..headings.len())
+        .map(|at| rows.iter().map(|row| row[at].1.width()).max().unwrap_or(0))
+        .collect();
     let line = |row: &Vec<Cell>| {
         let cell = |at: &usize| {
             let ((style, cell), is_right) = (&row[*at], headings[*at].starts_with('>'));
             let (padding, cell) = (
                 " ".repeat(widths[*at] - cell.width()),
-                if cell.is_empty() { String::new() } else { format!("{style}{cell}{style:#}") },
+                if cell.is_empty() {
+                    String::new()
+                } else {
+                    format!("{style}{cell}{style:#}")
+                },
             );
-            if is_right { padding + &cell } else { cell + &padding }
+            if is_right {
+                padding + &cell
+            } else {
+                cell + &padding
+            }
         };
-        shown.iter().map(cell).collect::<Vec<_>>().join("  ").trim_end().to_string()
+        shown
+            .iter()
+            .map(cell)
+            .collect::<Vec<_>>()
+            .join("  ")
+            .trim_end()
+            .to_string()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
@@ -177,7 +206,11 @@ pub fn first_lines(lines: impl IntoIterator<Item = String>, limit: usize) -> Str
             .filter(|more| *more > 0)
             .map(|more| paint(DIM, format!("and {more} more (--json lists all)"))),
     );
-    shown.iter().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+    shown
+        .iter()
+        .map(|line| format!("  {line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// One line for each path that differs.
@@ -190,7 +223,9 @@ pub fn difference_lines(difference: &crate::timeline::Difference) -> Vec<String>
     groups
         .iter()
         .flat_map(|(style, word, paths)| {
-            paths.iter().map(move |path| format!("{}  {}", paint(*style, word), text::printable(path)))
+            paths
+                .iter()
+                .map(move |path| format!("{}  {}", paint(*style, word), text::printable(path)))
         })
         .collect()
 }

@@ -50,7 +50,9 @@ pub fn run(context: &Context) -> Result<i32> {
         false => context.out.data(table(&["project", ">snapshots", "newest", ""], known.iter().map(row))),
     }
     if known.iter().any(|project| !project.exists) {
-        context.out.say("\n`claude-backup -C PROJECT restore` brings a deleted one back.");
+        context
+            .out
+            .say("\n`claude-backup -C PROJECT restore` brings a deleted one back.");
     }
     context.out.result(&known).map(|()| DONE)
 }

@@ -23,19 +23,29 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let cutoff = args.older_than.as_deref().map(timeline::parse_time).transpose()?;
+    let cutoff = args
+        .older_than
+        .as_deref()
+        .map(timeline::parse_time)
+        .transpose()?;
     let (out, workspace) = (&context.out, context.workspace()?);
     let (store, remote) = (workspace.store()?, workspace.require_remote()?);
     let inside = |path: &PathBuf| {
         workspace
             .relative(path)
             .filter(|path| !path.is_empty())
-            .ok_or_else(|| usage(format!("{} is not a path inside the project", text::show_path(path))))
+            .ok_or_else(|| {
+                usage(format!(
+                    "{} is not a path inside the project",
+                    text::show_path(path)
+                ))
+            })
     };
     let paths = args.path.iter().map(inside).collect::<Result<Vec<_>>>()?;
     let (spinner, silent) = ("Fetching the project's branches", |_: &str| {});
-    let plan =
-        out.with_progress(spinner, |_| publish::plan_prune(&store, &remote, cutoff, &paths, &silent))?;
+    let plan = out.with_progress(spinner, |_| {
+        publish::plan_prune(&store, &remote, cutoff, &paths, &silent)
+    })?;
     if plan.branches.is_empty() {
         out.say("Nothing on the remote needs pruning.");
         return plan
@@ -43,10 +53,18 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
             .and_then(|()| out.result(&plan))
             .map(|()| DONE);
     }
-    let names = paths.iter().map(text::printable).collect::<Vec<_>>().join(", ");
+    let names = paths
+        .iter()
+        .map(text::printable)
+        .collect::<Vec<_>>()
+        .join(", ");
     let steps = [
         cutoff.map(|_| {
-            format!("remove {}, and keep {}", text::count(plan.commits_dropped, "commit"), plan.commits_kept)
+            format!(
+                "remove {}, and keep {}",
+                text::count(plan.commits_dropped, "commit"),
+                plan.commits_kept
+            )
         }),
         (!paths.is_empty()).then(|| {
             format!(
@@ -66,7 +84,10 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
                 text::count(plan.packs_unread, "state pack")
             )
         }),
-        Some(format!("force-push {}", text::printable(plan.branches.join(", ")))),
+        Some(format!(
+            "force-push {}",
+            text::printable(plan.branches.join(", "))
+        )),
     ];
     out.say(format!(
         "{}\n{}",
@@ -77,8 +98,13 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         out.result(&plan)?;
         bail!("nothing was changed. Add --yes to go ahead");
     }
-    out.with_progress("Pushing", |_| plan.apply(&store, &workspace.settings, &remote))?;
-    store.take_notices().iter().for_each(|notice| out.warn(notice));
+    out.with_progress("Pushing", |_| {
+        plan.apply(&store, &workspace.settings, &remote)
+    })?;
+    store
+        .take_notices()
+        .iter()
+        .for_each(|notice| out.warn(notice));
     out.say("Pruned. Snapshots on this machine are untouched.");
     out.say("The host may retain the old data until it collects garbage, and in its backups, caches and forks, as may any clone.");
     if !paths.is_empty() {

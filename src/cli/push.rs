@@ -19,11 +19,19 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
     if workspace.project.root.is_dir() {
         // What is saved already is still worth pushing, and pushing may be what makes room.
         match out.with_progress("Saving", |progress| {
-            workspace.save(&Save { message: Some("manual push"), no_push: true, ..Save::default() }, progress)
+            workspace.save(
+                &Save {
+                    message: Some("manual push"),
+                    no_push: true,
+                    ..Save::default()
+                },
+                progress,
+            )
         }) {
             Ok(saved) => saved.warnings.iter().for_each(|warning| out.warn(warning)),
             Err(error)
-                if workspace.settings.skips(&workspace.project.root) || !workspace.project.has_store() =>
+                if workspace.settings.skips(&workspace.project.root)
+                    || !workspace.project.has_store() =>
             {
                 return Err(error);
             }
@@ -36,14 +44,28 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         worker::push(
             &store,
             &workspace.settings,
-            &publish::Options { check: true, all: args.all, progress, ..Default::default() },
+            &publish::Options {
+                check: true,
+                all: args.all,
+                progress,
+                ..Default::default()
+            },
         )
     });
-    store.take_notices().iter().for_each(|notice| out.warn(notice));
+    store
+        .take_notices()
+        .iter()
+        .for_each(|notice| out.warn(notice));
     pushed?;
     let standing = publish::Standing::read(&store, &remote);
-    let (seq, branch) = (standing.offered_through(), standing.branch().unwrap_or_default());
-    out.say(format!("Snapshot {seq} is on {remote}, branch {}.", text::printable(&branch)));
+    let (seq, branch) = (
+        standing.offered_through(),
+        standing.branch().unwrap_or_default(),
+    );
+    out.say(format!(
+        "Snapshot {seq} is on {remote}, branch {}.",
+        text::printable(&branch)
+    ));
     out.result(&json!({"pushed": true, "seq": seq, "remote": remote.to_string(), "branch": branch}))
         .map(|()| DONE)
 }

@@ -27,19 +27,31 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, remote) = (&context.out, Remote::parse(&args.remote, &from_shell(Path::new(".")))?);
-    let Some(project) = args.project else { return projects(context, &remote) };
+    let (out, remote) = (
+        &context.out,
+        Remote::parse(&args.remote, &from_shell(Path::new(".")))?,
+    );
+    let Some(project) = args.project else {
+        return projects(context, &remote);
+    };
     let Some(folder) = args.dir.map(|dir| from_shell(&dir)) else {
         return snapshots(context, &remote, &project);
     };
-    let identities = args.identity.map(|file| keys::read_identities(&file)).transpose()?.unwrap_or_default();
+    let identities = args
+        .identity
+        .map(|file| keys::read_identities(&file))
+        .transpose()?
+        .unwrap_or_default();
     let at = args.at.as_deref().unwrap_or("latest");
     let rescued = out.with_progress("Fetching", |progress| {
         restore::rescue(&remote, &project, &folder, at, &identities, progress)
     })?;
     let (files, age) = (text::count(rescued.files, "file"), text::ago(rescued.time));
-    let verdict =
-        if rescued.skipped.is_empty() { paint(GREEN, "Rescued") } else { paint(YELLOW, "Partly rescued:") };
+    let verdict = if rescued.skipped.is_empty() {
+        paint(GREEN, "Rescued")
+    } else {
+        paint(YELLOW, "Partly rescued:")
+    };
     out.say(format!(
         "{verdict} {files} into {}, as of {age} ({}).",
         text::show_path(&folder),
@@ -59,13 +71,25 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         out.say(format!("\n{}", text::printable(hint)));
     }
     rescued.skipped.iter().take(50).for_each(|skipped| {
-        out.error(&format!("{} was not restored: {}", text::printable(&skipped.path), skipped.reason))
+        out.error(&format!(
+            "{} was not restored: {}",
+            text::printable(&skipped.path),
+            skipped.reason
+        ))
     });
-    out.result(&rescued).map(|()| if rescued.skipped.is_empty() { DONE } else { FAILED })
+    out.result(&rescued).map(|()| {
+        if rescued.skipped.is_empty() {
+            DONE
+        } else {
+            FAILED
+        }
+    })
 }
 
 fn projects(context: &Context, remote: &Remote) -> Result<i32> {
-    let projects = context.out.with_progress("Asking the remote", |_| publish::list_projects(remote))?;
+    let projects = context
+        .out
+        .with_progress("Asking the remote", |_| publish::list_projects(remote))?;
     let row = |project: &publish::Summary| {
         vec![
             (BOLD, project.project.clone()),
@@ -77,7 +101,10 @@ fn projects(context: &Context, remote: &Remote) -> Result<i32> {
     if projects.is_empty() {
         context.out.say(format!("{remote} holds no backups."));
     } else {
-        context.out.data(table(&["project", "latest", "commit", "trigger"], projects.iter().map(row)));
+        context.out.data(table(
+            &["project", "latest", "commit", "trigger"],
+            projects.iter().map(row),
+        ));
         context.out.say(
             "\n`claude-backup rescue REMOTE PROJECT DIR` rebuilds one. Without DIR, it lists its snapshots.",
         );
@@ -89,9 +116,17 @@ fn snapshots(context: &Context, remote: &Remote, project: &str) -> Result<i32> {
     let points = context.out.with_progress("Fetching", |progress| {
         Archive::connect(remote, &std::env::temp_dir(), progress)?.points(project)
     })?;
-    let id = |point: &Point| point.snapshot.clone().unwrap_or(point.commits[0].to_string());
+    let id = |point: &Point| {
+        point
+            .snapshot
+            .clone()
+            .unwrap_or(point.commits[0].to_string())
+    };
     let row = |point: &Point| {
-        let number = point.number.map(|number| number.to_string()).unwrap_or_default();
+        let number = point
+            .number
+            .map(|number| number.to_string())
+            .unwrap_or_default();
         vec![
             (BOLD, number),
             (DIM, id(point).chars().take(10).collect()),
@@ -99,7 +134,13 @@ fn snapshots(context: &Context, remote: &Remote, project: &str) -> Result<i32> {
             (PLAIN, point.subject.clone()),
         ]
     };
-    context.out.data(table(&[">#", "id", "when", "trigger"], points.iter().map(row)));
+    context.out.data(table(
+        &[">#", "id", "when", "trigger"],
+        points.iter().map(row),
+    ));
     let describe = |point: &Point| json!({"seq": point.number, "id": id(point), "time": text::timestamp(point.time), "message": point.subject});
-    context.out.result(&points.iter().map(describe).collect::<Vec<_>>()).map(|()| DONE)
+    context
+        .out
+        .result(&points.iter().map(describe).collect::<Vec<_>>())
+        .map(|()| DONE)
 }

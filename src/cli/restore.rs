@@ -44,15 +44,30 @@ pub struct Recover {
 
 pub fn restore(
     context: &Context,
-    Args { arguments, clean, dry_run, into, git, no_backup }: Args,
+    Args {
+        arguments,
+        clean,
+        dry_run,
+        into,
+        git,
+        no_backup,
+    }: Args,
 ) -> Result<i32> {
     let workspace = context.workspace_for_recovery()?;
     let (snapshot, paths) = workspace.split_reference(&workspace.store()?, &arguments)?;
-    let options =
-        Options { clean, dry_run, into: into.map(|into| from_shell(&into)), git, no_backup, agent: "cli" };
+    let options = Options {
+        clean,
+        dry_run,
+        into: into.map(|into| from_shell(&into)),
+        git,
+        no_backup,
+        agent: "cli",
+    };
     print(
         &context.out,
-        &context.out.with_progress("Restoring", |_| workspace.restore(snapshot, paths, &options))?,
+        &context.out.with_progress("Restoring", |_| {
+            workspace.restore(snapshot, paths, &options)
+        })?,
         "Restored",
     )
 }
@@ -60,9 +75,14 @@ pub fn restore(
 pub fn recover(context: &Context, Recover { paths, dry_run }: Recover) -> Result<i32> {
     print(
         &context.out,
-        &context
-            .workspace_for_recovery()?
-            .recover(&paths, &Options { dry_run, agent: "cli", ..Options::default() })?,
+        &context.workspace_for_recovery()?.recover(
+            &paths,
+            &Options {
+                dry_run,
+                agent: "cli",
+                ..Options::default()
+            },
+        )?,
         "Restored",
     )
 }
@@ -74,22 +94,39 @@ pub fn print(out: &Output, report: &Report, done: &str) -> Result<i32> {
             Verb::Create | Verb::CreateFolder => GREEN,
             Verb::Replace | Verb::SetMode => YELLOW,
         };
-        format!("{}  {}", paint(style, format!("{:7}", step.verb.word())), step.shown_path())
+        format!(
+            "{}  {}",
+            paint(style, format!("{:7}", step.verb.word())),
+            step.shown_path()
+        )
     };
     let steps = report.notable_changes();
     let lines: Vec<_> = steps
         .iter()
         .map(|step| line(step))
-        .chain(report.git.iter().map(|line| format!("{}  {line}", paint(GREEN, "git    "))))
+        .chain(
+            report
+                .git
+                .iter()
+                .map(|line| format!("{}  {line}", paint(GREEN, "git    "))),
+        )
         .collect();
     match report.dry_run {
         _ if lines.is_empty() => {}
         true => out.data(first_lines(lines, usize::MAX)),
         false => out.say(first_lines(lines, 20)),
     }
-    let numbers: Vec<_> = report.from.iter().filter(|seq| **seq > 0).map(u64::to_string).collect();
-    let from =
-        if numbers.is_empty() { String::new() } else { format!(" from snapshot {}", numbers.join(", ")) };
+    let numbers: Vec<_> = report
+        .from
+        .iter()
+        .filter(|seq| **seq > 0)
+        .map(u64::to_string)
+        .collect();
+    let from = if numbers.is_empty() {
+        String::new()
+    } else {
+        format!(" from snapshot {}", numbers.join(", "))
+    };
     let amount = if steps.is_empty() && !report.git.is_empty() {
         "the git state".into()
     } else {
@@ -106,12 +143,28 @@ pub fn print(out: &Output, report: &Report, done: &str) -> Result<i32> {
             "The state before this is snapshot {safety}; `claude-backup undo {action}` goes back to it."
         ));
     }
-    report.notes.iter().for_each(|note| out.say(text::printable(note)));
+    report
+        .notes
+        .iter()
+        .for_each(|note| out.say(text::printable(note)));
     for skipped in report.skipped.iter().take(50) {
-        out.error(&format!("{} was not restored: {}", text::printable(&skipped.path), skipped.reason));
+        out.error(&format!(
+            "{} was not restored: {}",
+            text::printable(&skipped.path),
+            skipped.reason
+        ));
     }
     if report.skipped.len() > 50 {
-        out.error(&format!("{} more were not restored (--json lists all)", report.skipped.len() - 50));
+        out.error(&format!(
+            "{} more were not restored (--json lists all)",
+            report.skipped.len() - 50
+        ));
     }
-    out.result(report).map(|()| if report.skipped.is_empty() { DONE } else { FAILED })
+    out.result(report).map(|()| {
+        if report.skipped.is_empty() {
+            DONE
+        } else {
+            FAILED
+        }
+    })
 }

@@ -17,10 +17,15 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<i32> {
     let (out, workspace) = (&context.out, context.workspace()?);
-    let (store, tell) = (workspace.store_for_saving()?, |message: &str| out.warn(message));
+    let (store, tell) = (workspace.store_for_saving()?, |message: &str| {
+        out.warn(message)
+    });
     let mut watch = Watch::start(&store, &workspace.settings, "run", &tell)?;
     let code = watch.run(&args.command, &workspace.cwd)?;
-    store.take_notices().iter().for_each(|notice| out.warn(notice));
+    store
+        .take_notices()
+        .iter()
+        .for_each(|notice| out.warn(notice));
     if store.last_number()? != watch.first_number {
         out.aside(&format!(
             "claude-backup: `claude-backup undo --session {}` reverts what this run changed.",
@@ -32,7 +37,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
 
 pub fn watch(context: &Context) -> Result<i32> {
     let (out, workspace) = (&context.out, context.workspace()?);
-    let (store, tell) = (workspace.store_for_saving()?, |message: &str| out.aside(message));
+    let (store, tell) = (workspace.store_for_saving()?, |message: &str| {
+        out.aside(message)
+    });
     let mut watch = Watch::start(&store, &workspace.settings, "watch", &tell)?;
     out.aside(&format!(
         "Watching {} from snapshot {}. Ctrl+C stops.",

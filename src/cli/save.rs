@@ -44,6 +44,10 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         ),
         false => format!("Nothing has changed since snapshot {}. {place}", saved.seq),
     });
-    saved.error.iter().for_each(|error| out.error(&format!("the push failed: {error}")));
-    out.result(&saved).map(|()| if saved.error.is_some() { FAILED } else { DONE })
+    saved
+        .error
+        .iter()
+        .for_each(|error| out.error(&format!("the push failed: {error}")));
+    out.result(&saved)
+        .map(|()| if saved.error.is_some() { FAILED } else { DONE })
 }

@@ -17,7 +17,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
     let (out, workspace) = (&context.out, context.workspace_for_recovery()?);
     let (stats, sent) = (
         upkeep::stats(&workspace.store()?)?,
-        workspace.remote()?.map_or(0, |remote| Standing::bytes_sent(&remote)),
+        workspace
+            .remote()?
+            .map_or(0, |remote| Standing::bytes_sent(&remote)),
     );
     let totals = [
         ("Snapshots", stats.snapshots.to_string()),
@@ -27,21 +29,37 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         ("Saved by deduplication", size(stats.deduplicated_bytes)),
         (
             "All projects on disk",
-            format!("{} of {}", size(stats.all_stores_bytes), size(workspace.settings.max_store_bytes())),
+            format!(
+                "{} of {}",
+                size(stats.all_stores_bytes),
+                size(workspace.settings.max_store_bytes())
+            ),
         ),
         ("Sent to the remote, all projects", size(sent)),
     ];
-    let largest = stats
-        .largest
-        .iter()
-        .map(|file| [text::printable(&file.path), file.versions.to_string(), size(file.bytes)]);
+    let largest = stats.largest.iter().map(|file| {
+        [
+            text::printable(&file.path),
+            file.versions.to_string(),
+            size(file.bytes),
+        ]
+    });
     if args.markdown {
         let escape = |cell: String| {
             cell.chars()
-                .flat_map(|letter| "\\|`*_[]<>".contains(letter).then_some('\\').into_iter().chain([letter]))
+                .flat_map(|letter| {
+                    "\\|`*_[]<>"
+                        .contains(letter)
+                        .then_some('\\')
+                        .into_iter()
+                        .chain([letter])
+                })
                 .collect::<String>()
         };
-        let totals: String = totals.iter().map(|(label, value)| format!("| {label} | {value} |\n")).collect();
+        let totals: String = totals
+            .iter()
+            .map(|(label, value)| format!("| {label} | {value} |\n"))
+            .collect();
         let largest: String = largest
             .map(|[path, versions, bytes]| format!("\n| {} | {versions} | {bytes} |", escape(path)))
             .collect();
@@ -49,7 +67,10 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
             "| Measure | Value |\n|---|--:|\n{totals}\n| Largest | Versions | Size |\n|---|--:|--:|{largest}"
         ));
     } else {
-        out.data(table(&["", ""], totals.map(|(label, value)| vec![(DIM, label.into()), (PLAIN, value)])));
+        out.data(table(
+            &["", ""],
+            totals.map(|(label, value)| vec![(DIM, label.into()), (PLAIN, value)]),
+        ));
         out.data(format!(
             "\n{}",
             table(

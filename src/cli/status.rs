@@ -22,11 +22,16 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
     let status = workspace.status(args.reference.as_deref())?;
     out.result(&status)?;
     out.say(headline(&status));
-    let snapshot = status
-        .snapshot
-        .map_or("none yet".into(), |seq| format!("{seq}, {}", text::ago(status.snapshot_time)));
+    let snapshot = status.snapshot.map_or("none yet".into(), |seq| {
+        format!("{seq}, {}", text::ago(status.snapshot_time))
+    });
     let remote = status.remote.clone().map(|remote| {
-        remote + &status.branch.as_ref().map(|branch| format!(", branch {branch}")).unwrap_or_default()
+        remote
+            + &status
+                .branch
+                .as_ref()
+                .map(|branch| format!(", branch {branch}"))
+                .unwrap_or_default()
     });
     let waiting = if status.unpushed == 0 {
         String::new()
@@ -38,7 +43,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         ("Snapshot", Some(snapshot)),
         (
             "Last push",
-            remote.as_ref().map(|_| status.last_push_time.map_or("never".into(), text::ago) + &waiting),
+            remote
+                .as_ref()
+                .map(|_| status.last_push_time.map_or("never".into(), text::ago) + &waiting),
         ),
         ("Remote", remote),
         (
@@ -63,19 +70,33 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         "\n{}",
         table(
             &["", ""],
-            rows.into_iter().filter_map(|(label, value)| Some(vec![(DIM, label.into()), (PLAIN, value?)]))
+            rows.into_iter()
+                .filter_map(|(label, value)| Some(vec![(DIM, label.into()), (PLAIN, value?)]))
         )
     ));
-    if let Some(seq) =
-        status.snapshot.filter(|_| status.exists && (!status.difference.is_empty() || status.git_changed))
+    if let Some(seq) = status
+        .snapshot
+        .filter(|_| status.exists && (!status.difference.is_empty() || status.git_changed))
     {
-        out.say(format!("\n{}", paint(BOLD, format!("Changed since snapshot {seq}"))));
-        let git = status.git_changed.then(|| format!("{}  the git state", paint(YELLOW, "modified")));
-        out.say(first_lines(difference_lines(&status.difference).into_iter().chain(git), 20));
+        out.say(format!(
+            "\n{}",
+            paint(BOLD, format!("Changed since snapshot {seq}"))
+        ));
+        let git = status
+            .git_changed
+            .then(|| format!("{}  the git state", paint(YELLOW, "modified")));
+        out.say(first_lines(
+            difference_lines(&status.difference).into_iter().chain(git),
+            20,
+        ));
     }
     print_held(out, &status.local_only, &status.omitted, status.encrypted);
     status.warnings.iter().for_each(|warning| out.warn(warning));
-    Ok(if args.exit_code && !status.difference.is_empty() { FAILED } else { DONE })
+    Ok(if args.exit_code && !status.difference.is_empty() {
+        FAILED
+    } else {
+        DONE
+    })
 }
 
 fn headline(status: &Status) -> String {
@@ -85,22 +106,40 @@ fn headline(status: &Status) -> String {
             "Deleted:",
             "the project's folder is gone. `claude-backup restore` with the same -C brings it back.",
         ),
-        Status { safe: true, failure: None, .. } => (GREEN, "Safe:", "the working tree is on the remote."),
-        Status { snapshot: None, remote: None, .. } => {
-            (RED, "Not protected:", "there is no snapshot and no remote. Run `claude-backup init`.")
-        }
-        Status { snapshot: None, .. } => {
-            (RED, "Not saved yet:", "there is no snapshot. Run `claude-backup push`.")
-        }
+        Status {
+            safe: true,
+            failure: None,
+            ..
+        } => (GREEN, "Safe:", "the working tree is on the remote."),
+        Status {
+            snapshot: None,
+            remote: None,
+            ..
+        } => (
+            RED,
+            "Not protected:",
+            "there is no snapshot and no remote. Run `claude-backup init`.",
+        ),
+        Status { snapshot: None, .. } => (
+            RED,
+            "Not saved yet:",
+            "there is no snapshot. Run `claude-backup push`.",
+        ),
         Status { remote: None, .. } => (
             YELLOW,
             "On this machine only:",
             "no remote is set up, so the hooks are off. Run `claude-backup init`.",
         ),
-        Status { failure: Some(_), .. } => {
-            (RED, "Not pushed:", "the last push failed. Snapshots are kept on this machine meanwhile.")
-        }
-        Status { published: false, .. } => (
+        Status {
+            failure: Some(_), ..
+        } => (
+            RED,
+            "Not pushed:",
+            "the last push failed. Snapshots are kept on this machine meanwhile.",
+        ),
+        Status {
+            published: false, ..
+        } => (
             YELLOW,
             "On this machine only:",
             "a plain folder stays local until you run `claude-backup push` in it.",
@@ -120,15 +159,25 @@ pub fn print_held(out: &Output, local_only: &[Held], omitted: &[Held], is_encryp
     } else {
         "On this machine only (`claude-backup keygen` has them pushed encrypted)"
     };
-    for (title, paths) in
-        [(private, local_only), ("Not saved", omitted)].into_iter().filter(|(_, paths)| !paths.is_empty())
+    for (title, paths) in [(private, local_only), ("Not saved", omitted)]
+        .into_iter()
+        .filter(|(_, paths)| !paths.is_empty())
     {
-        let rows = paths
-            .iter()
-            .take(12)
-            .map(|held| vec![(PLAIN, text::printable(&held.path)), (DIM, held.reason.into())]);
+        let rows = paths.iter().take(12).map(|held| {
+            vec![
+                (PLAIN, text::printable(&held.path)),
+                (DIM, held.reason.into()),
+            ]
+        });
         let shown = table(&["", ""], rows);
-        let lines = shown.lines().map(String::from).chain(paths.iter().skip(12).map(|_| String::new()));
-        out.say(format!("\n{}\n{}", paint(BOLD, title), first_lines(lines, 12)));
+        let lines = shown
+            .lines()
+            .map(String::from)
+            .chain(paths.iter().skip(12).map(|_| String::new()));
+        out.say(format!(
+            "\n{}\n{}",
+            paint(BOLD, title),
+            first_lines(lines, 12)
+        ));
     }
 }

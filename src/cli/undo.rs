@@ -27,7 +27,12 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         .map(Selection::Action)
         .or(args.session.map(Selection::Session))
         .unwrap_or(Selection::Last);
-    let request = Undo { selection, dry_run: args.dry_run, force: args.force, agent: "cli" };
+    let request = Undo {
+        selection,
+        dry_run: args.dry_run,
+        force: args.force,
+        agent: "cli",
+    };
     let (actions, report) = restore::undo(&workspace.store()?, &workspace.settings, &request)?;
     match &actions[..] {
         [only] => out.say(format!(
@@ -36,8 +41,9 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
             text::printable(&only.summary)
         )),
         _ => {
-            let lines =
-                actions.iter().map(|action| format!("{}: {}", action.id, text::printable(&action.summary)));
+            let lines = actions
+                .iter()
+                .map(|action| format!("{}: {}", action.id, text::printable(&action.summary)));
             out.say(format!(
                 "{}\n{}\n",
                 paint(BOLD, format!("Undoing {} actions:", actions.len())),

@@ -20,19 +20,35 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
     // Reading damaged packs panics inside gix now and then. That is caught, and reported as damage.
     std::panic::set_hook(Box::new(|_| {}));
     let found = out.with_progress("Verifying", |progress| {
-        upkeep::verify(&store, &workspace.settings, args.repair, args.remote, progress)
+        upkeep::verify(
+            &store,
+            &workspace.settings,
+            args.repair,
+            args.remote,
+            progress,
+        )
     })?;
     if !found.repaired.is_empty() {
-        out.say(format!("Repaired {}.", text::count(found.repaired.len(), "snapshot")));
+        out.say(format!(
+            "Repaired {}.",
+            text::count(found.repaired.len(), "snapshot")
+        ));
     }
-    for (title, list) in [("Dropped, as beyond repair:", &found.dropped), ("Damaged:", &found.damaged)]
-        .into_iter()
-        .filter(|(_, list)| !list.is_empty())
+    for (title, list) in [
+        ("Dropped, as beyond repair:", &found.dropped),
+        ("Damaged:", &found.damaged),
+    ]
+    .into_iter()
+    .filter(|(_, list)| !list.is_empty())
     {
         out.data(format!(
             "{}\n{}",
             paint(RED, title),
-            first_lines(list.iter().map(|damage| format!("snapshot {}: {}", damage.seq, damage.what)), 30)
+            first_lines(
+                list.iter()
+                    .map(|damage| format!("snapshot {}: {}", damage.seq, damage.what)),
+                30
+            )
         ));
     }
     match found.damaged.is_empty() {
@@ -48,12 +64,15 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         false => out.error("the store is damaged. Run `claude-backup verify --repair`"),
     }
     match &found.remote {
-        Some(finding) if found.ok => {
-            out.say(format!("{} {}.", paint(GREEN, "Remote:"), text::printable(finding)))
-        }
+        Some(finding) if found.ok => out.say(format!(
+            "{} {}.",
+            paint(GREEN, "Remote:"),
+            text::printable(finding)
+        )),
         Some(finding) if found.damaged.is_empty() => out.error(finding),
         Some(finding) => out.data(format!("Remote: {}.", text::printable(finding))),
         None => {}
     }
-    out.result(&found).map(|()| if found.ok { DONE } else { FAILED })
+    out.result(&found)
+        .map(|()| if found.ok { DONE } else { FAILED })
 }

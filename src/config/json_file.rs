@@ -18,7 +18,9 @@ pub fn read(path: &Path) -> Result<Option<String>> {
     let name = show_path(path);
     match std::fs::metadata(path) {
         Err(error) if platform::is_absent(&error) => return Ok(None),
-        Ok(metadata) if !metadata.is_file() => bail!("{name} is not a file. Move it away and try again"),
+        Ok(metadata) if !metadata.is_file() => {
+            bail!("{name} is not a file. Move it away and try again")
+        }
         _ => {}
     }
     let mut bytes = Vec::new();
@@ -26,7 +28,9 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         .and_then(|file| file.take(MB + 1).read_to_end(&mut bytes))
         .with_context(|| format!("could not read {name}"))?;
     if bytes.len() as u64 > MB {
-        bail!("{name} is over 1 MB, too large for a settings file. Check that it is the right file");
+        bail!(
+            "{name} is over 1 MB, too large for a settings file. Check that it is the right file"
+        );
     }
     let content = text::decode(&bytes);
     if let Some(at) = content.find(char::REPLACEMENT_CHARACTER) {
@@ -40,7 +44,9 @@ pub fn parse<T: DeserializeOwned>(path: &Path, content: &str) -> Result<T> {
     serde_json::from_str(content).map_err(|error| {
         let (line, column) = (error.line(), error.column().max(1));
         let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+        let cause = message
+            .rsplit_once(" at line ")
+            .map_or(message.as_str(), |(cause, _)| cause);
         let hint = match cause {
             "invalid escape" => " (write a backslash as \\\\, or use /)",
             "key must be a string" | "expected value" => {
@@ -48,7 +54,10 @@ pub fn parse<T: DeserializeOwned>(path: &Path, content: &str) -> Result<T> {
             }
             _ => "",
         };
-        anyhow!("{}, line {line}, column {column}: {cause}{hint}. Correct the file", show_path(path))
+        anyhow!(
+            "{}, line {line}, column {column}: {cause}{hint}. Correct the file",
+            show_path(path)
+        )
     })
 }
 
@@ -56,7 +65,11 @@ pub fn parse<T: DeserializeOwned>(path: &Path, content: &str) -> Result<T> {
 /// their order, the indentation, the file's mode and a symlink to it all stay.
 pub fn edit(path: &Path, change: impl FnOnce(&mut Object) -> Result<()>) -> Result<bool> {
     let content = read(path)?.unwrap_or_default();
-    let before: Object = if content.trim().is_empty() { Object::new() } else { parse(path, &content)? };
+    let before: Object = if content.trim().is_empty() {
+        Object::new()
+    } else {
+        parse(path, &content)?
+    };
     let mut after = before.clone();
     change(&mut after)?;
     if after == before {
@@ -67,16 +80,24 @@ pub fn edit(path: &Path, change: impl FnOnce(&mut Object) -> Result<()>) -> Resu
     let indent = if indent.is_empty() { "  " } else { indent };
     let mut bytes = Vec::new();
     let formatter = serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes());
-    after.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, formatter))?;
-    let line_end = if content.contains("\r\n") { "\r\n" } else { "\n" };
+    after.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut bytes, formatter,
+    ))?;
+    let line_end = if content.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let rewritten = (String::from_utf8(bytes)? + "\n").replace('\n', line_end);
-    replace(path, rewritten.as_bytes()).with_context(|| format!("could not write {}", show_path(path)))?;
+    replace(path, rewritten.as_bytes())
+        .with_context(|| format!("could not write {}", show_path(path)))?;
     Ok(true)
 }
 
 fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
     // `read_link` as well, since a link whose target is yet to be made does not resolve.
-    let linked = std::fs::read_link(path).map_or(path.into(), |target| path.with_file_name("").join(target));
+    let linked =
+        std::fs::read_link(path).map_or(path.into(), |target| path.with_file_name("").join(target));
     let real = platform::resolve(&linked);
     let mode = platform::lstat(&real).map(|stat| stat.permissions());
     real.parent().map_or(Ok(()), std::fs::create_dir_all)?;

@@ -33,8 +33,9 @@ pub fn settings_file() -> Option<PathBuf> {
 
 /// The folder that holds every store.
 pub fn data_dir() -> Result<PathBuf> {
+    let folder = from_env("CLAUDE_BACKUP_HOME")
+        .or_else(|| Some(dirs::data_local_dir()?.join("claude-backup")));
     let folder =
-        from_env("CLAUDE_BACKUP_HOME").or_else(|| Some(dirs::data_local_dir()?.join("claude-backup")));
-    let folder = folder.context("there is no home folder to keep snapshots in. Set CLAUDE_BACKUP_HOME")?;
+        folder.context("there is no home folder to keep snapshots in. Set CLAUDE_BACKUP_HOME")?;
     Ok(platform::resolve(&folder))
 }

@@ -119,7 +119,9 @@ impl Default for Settings {
 impl Settings {
     /// The defaults, if there is no file.
     pub fn load() -> Result<Self> {
-        let Some(path) = locations::settings_file() else { return Ok(Self::default()) };
+        let Some(path) = locations::settings_file() else {
+            return Ok(Self::default());
+        };
         match json_file::read(&path)? {
             Some(content) => Self::parse(&path, &content),
             None => Ok(Self::default()),
@@ -130,10 +132,14 @@ impl Settings {
         let object: json_file::Object = json_file::parse(path, content)?;
         let mut settings: Self = json_file::parse(path, content)?;
         settings.remote_url = settings.remote_url.trim().into();
-        for key in object.keys().filter(|key| !KEYS.contains(&key.as_str()) && *key != "$schema") {
+        for key in object
+            .keys()
+            .filter(|key| !KEYS.contains(&key.as_str()) && *key != "$schema")
+        {
             let key = text::shorten(&text::printable(key), 60);
-            let nearest =
-                KEYS.iter().min_by_key(|known| strsim::damerau_levenshtein(known, &key.to_lowercase()));
+            let nearest = KEYS
+                .iter()
+                .min_by_key(|known| strsim::damerau_levenshtein(known, &key.to_lowercase()));
             settings.warnings.push(format!(
                 "{} has an unknown key \"{key}\", which is ignored. Did you mean \"{}\"?",
                 text::show_path(path),
@@ -157,13 +163,22 @@ impl Settings {
 
     /// The URL for the project at `root`: the most specific entry in `remotes`, else `remote_url`.
     pub fn url_for(&self, root: &Path) -> Option<&str> {
-        let specific = self.remotes.iter().filter_map(|(place, url)| Some((place.depth_of(root)?, url)));
-        let url = specific.max_by_key(|(depth, _)| *depth).map_or(&self.remote_url, |(_, url)| url);
+        let specific = self
+            .remotes
+            .iter()
+            .filter_map(|(place, url)| Some((place.depth_of(root)?, url)));
+        let url = specific
+            .max_by_key(|(depth, _)| *depth)
+            .map_or(&self.remote_url, |(_, url)| url);
         (!url.is_empty()).then_some(url)
     }
 
     pub fn all_urls(&self) -> impl Iterator<Item = &str> {
-        let urls = self.remotes.iter().map(|(_, url)| url).chain([&self.remote_url]);
+        let urls = self
+            .remotes
+            .iter()
+            .map(|(_, url)| url)
+            .chain([&self.remote_url]);
         urls.map(String::as_str).filter(|url| !url.is_empty())
     }
 
@@ -208,12 +223,15 @@ fn amount<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
 }
 
 fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
-    Some(amount(input)?).filter(|number| *number > 0.0).ok_or(D::Error::custom("expected a number above 0"))
+    Some(amount(input)?)
+        .filter(|number| *number > 0.0)
+        .ok_or(D::Error::custom("expected a number above 0"))
 }
 
 fn remote_name<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     let name = String::deserialize(input)?;
-    let is_legal = gix::validate::reference::name(format!("refs/remotes/{name}/x").as_str().into()).is_ok();
+    let is_legal =
+        gix::validate::reference::name(format!("refs/remotes/{name}/x").as_str().into()).is_ok();
     if name.is_empty() || (is_legal && !name.starts_with('-')) {
         return Ok(name);
     }
@@ -225,18 +243,29 @@ fn remote_name<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> 
 
 fn remotes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Place, String)>, D::Error> {
     let entry = |(place, url): (String, String)| match url.trim() {
-        "" => Err(format!("the URL for '{place}' is empty (skip_paths is what leaves a project alone)")),
+        "" => Err(format!(
+            "the URL for '{place}' is empty (skip_paths is what leaves a project alone)"
+        )),
         url => Ok((Place::try_from(place)?, url.to_string())),
     };
     let entries = BTreeMap::<String, String>::deserialize(input)?;
-    entries.into_iter().map(entry).collect::<Result<_, _>>().map_err(D::Error::custom)
+    entries
+        .into_iter()
+        .map(entry)
+        .collect::<Result<_, _>>()
+        .map_err(D::Error::custom)
 }
 
 /// The error never repeats the value, which may be a secret key pasted by mistake.
 fn recipients<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    let expected =
-        || D::Error::custom("encrypt_to takes a list of public age recipients, which start with age1");
+    let expected = || {
+        D::Error::custom("encrypt_to takes a list of public age recipients, which start with age1")
+    };
     let listed = Vec::<String>::deserialize(input).map_err(|_| expected())?;
     let parse = |line: &String| keys::recipient(line.trim()).map(|_| line.trim().to_string());
-    listed.iter().map(parse).collect::<Option<_>>().ok_or_else(expected)
+    listed
+        .iter()
+        .map(parse)
+        .collect::<Option<_>>()
+        .ok_or_else(expected)
 }

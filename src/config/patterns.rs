@@ -18,7 +18,11 @@ pub struct Globs(Vec<Pattern>);
 
 impl Globs {
     pub fn parse(lines: &[u8]) -> Self {
-        Self(gix::ignore::parse(lines, false).map(|(pattern, _, _)| pattern).collect())
+        Self(
+            gix::ignore::parse(lines, false)
+                .map(|(pattern, _, _)| pattern)
+                .collect(),
+        )
     }
 
     pub fn extend(&mut self, later: Self) {
@@ -44,7 +48,9 @@ impl Globs {
 
     /// Whether the path, or a folder above it, matches.
     pub fn covers(&self, path: &[u8], is_dir: bool) -> bool {
-        path.find_iter("/").any(|end| self.matches(&path[..end], true)) || self.matches(path, is_dir)
+        path.find_iter("/")
+            .any(|end| self.matches(&path[..end], true))
+            || self.matches(path, is_dir)
     }
 }
 
@@ -62,14 +68,23 @@ impl TryFrom<Vec<String>> for Globs {
         for line in &lines {
             // A typo in `local_only` would publish a secret, so it is an error instead of no match.
             globset::Glob::new(line).map_err(|error| error.to_string())?;
-            let line = if platform::IS_WINDOWS { line.replace('\\', "/") } else { line.clone() };
-            let line = line.strip_prefix("./").map_or(line.clone(), |rest| format!("/{rest}"));
+            let line = if platform::IS_WINDOWS {
+                line.replace('\\', "/")
+            } else {
+                line.clone()
+            };
+            let line = line
+                .strip_prefix("./")
+                .map_or(line.clone(), |rest| format!("/{rest}"));
             for alternative in crate::text::expand_braces(&line) {
                 // Accents can be typed, and stored on disk, in either of two forms.
                 let forms = [gix::utils::str::precompose, gix::utils::str::decompose]
                     .map(|form| form(alternative.as_str().into()).into_owned());
-                let forms: std::collections::BTreeSet<_> = forms.iter().chain([&alternative]).collect();
-                forms.into_iter().for_each(|form| globs.extend(Self::parse(form.as_bytes())));
+                let forms: std::collections::BTreeSet<_> =
+                    forms.iter().chain([&alternative]).collect();
+                forms
+                    .into_iter()
+                    .for_each(|form| globs.extend(Self::parse(form.as_bytes())));
             }
         }
         Ok(globs)
@@ -93,9 +108,16 @@ impl Place {
     /// How many components deep the match is, so that the most specific place can win.
     pub fn depth_of(&self, resolved: &Path) -> Option<usize> {
         let is_match = |path: &&Path| {
-            *path == self.literal || self.wildcards.as_ref().is_some_and(|glob| glob.is_match(path))
+            *path == self.literal
+                || self
+                    .wildcards
+                    .as_ref()
+                    .is_some_and(|glob| glob.is_match(path))
         };
-        resolved.ancestors().find(is_match).map(|path| path.components().count())
+        resolved
+            .ancestors()
+            .find(is_match)
+            .map(|path| path.components().count())
     }
 }
 
@@ -105,27 +127,50 @@ impl TryFrom<String> for Place {
     fn try_from(written: String) -> Result<Self, String> {
         let path = expand_home(Path::new(&written));
         if !path.has_root() && !written.starts_with("**") {
-            return Err(format!("'{written}' must be a full path, or start with ~ or **"));
+            return Err(format!(
+                "'{written}' must be a full path, or start with ~ or **"
+            ));
         }
-        let is_wild =
-            |part: &std::path::Component| part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+        let is_wild = |part: &std::path::Component| {
+            part.as_os_str()
+                .to_string_lossy()
+                .contains(['*', '?', '[', '{'])
+        };
         let parts: Vec<_> = path.components().collect();
         // The home folder's own name is never a pattern.
-        let expanded = parts.len().saturating_sub(Path::new(&written).components().count() - 1);
-        let start = if written.starts_with('~') { expanded } else { 0 };
+        let expanded = parts
+            .len()
+            .saturating_sub(Path::new(&written).components().count() - 1);
+        let start = if written.starts_with('~') {
+            expanded
+        } else {
+            0
+        };
         let first_wild = parts
             .iter()
             .skip(start)
             .position(|part| is_wild(part) && matches!(part, std::path::Component::Normal(_)));
         let wildcards = first_wild.map(|offset| {
             let (fixed, wild) = parts.split_at(start + offset);
-            let fixed = platform::path_bytes(&platform::resolve(&fixed.iter().collect::<PathBuf>()));
+            let fixed =
+                platform::path_bytes(&platform::resolve(&fixed.iter().collect::<PathBuf>()));
             let fixed = globset::escape(fixed.to_string().trim_end_matches('/'));
             let wild = platform::path_bytes(&wild.iter().collect::<PathBuf>());
-            let pattern = if start + offset == 0 { wild.to_string() } else { format!("{fixed}/{wild}") };
-            GlobBuilder::new(&pattern).literal_separator(true).build().map(|glob| glob.compile_matcher())
+            let pattern = if start + offset == 0 {
+                wild.to_string()
+            } else {
+                format!("{fixed}/{wild}")
+            };
+            GlobBuilder::new(&pattern)
+                .literal_separator(true)
+                .build()
+                .map(|glob| glob.compile_matcher())
         });
         let wildcards = wildcards.transpose().map_err(|error| error.to_string())?;
-        Ok(Self { literal: platform::resolve(&path), wildcards, written })
+        Ok(Self {
+            literal: platform::resolve(&path),
+            wildcards,
+            written,
+        })
     }
 }

@@ -15,10 +15,14 @@ fn markers() -> Vec<PathBuf> {
     let owner = text::digest(platform::path_bytes(data.as_deref().unwrap_or("".as_ref())));
     let name = format!("claude-backup-paused-{owner}");
     let beside_settings = locations::settings_file().map(|file| file.with_file_name(&name));
-    [data.map(|data| data.join("paused")), beside_settings, Some(std::env::temp_dir().join(&name))]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        data.map(|data| data.join("paused")),
+        beside_settings,
+        Some(std::env::temp_dir().join(&name)),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 pub fn start(length: Duration) -> Result<()> {
@@ -30,7 +34,12 @@ pub fn start(length: Duration) -> Result<()> {
         let written = marker
             .parent()
             .map_or(Ok(()), platform::create_private_dir)
-            .and_then(|()| platform::private_file().create_new(true).open(&marker)?.set_modified(until));
+            .and_then(|()| {
+                platform::private_file()
+                    .create_new(true)
+                    .open(&marker)?
+                    .set_modified(until)
+            });
         match written {
             Ok(()) => return Ok(()),
             Err(error) => failure = anyhow!("{}: {error}", text::show_path(&marker)),
@@ -48,12 +57,16 @@ pub fn end() -> Result<()> {
 }
 
 pub fn remaining() -> Option<Duration> {
-    present().filter_map(|(_, until)| until.duration_since(SystemTime::now()).ok()).max()
+    present()
+        .filter_map(|(_, until)| until.duration_since(SystemTime::now()).ok())
+        .max()
 }
 
 fn present() -> impl Iterator<Item = (PathBuf, SystemTime)> {
     markers().into_iter().filter_map(|marker| {
-        let metadata = std::fs::symlink_metadata(&marker).ok().filter(platform::is_ours)?;
+        let metadata = std::fs::symlink_metadata(&marker)
+            .ok()
+            .filter(platform::is_ours)?;
         Some((marker, metadata.modified().ok()?))
     })
 }

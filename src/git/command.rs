@@ -62,13 +62,32 @@ impl Output {
     pub fn complaint(&self) -> String {
         let is_noise = |line: &str| {
             let line = line.trim_start_matches("remote:").trim();
-            let counters = ["Enumerating", "Counting", "Compressing", "Writing", "Receiving", "Resolving"];
-            let chatter = ["hint:", "Delta compression", "Total ", "error: failed to push some refs"];
-            line.is_empty() || counters.iter().chain(&chatter).any(|start| line.starts_with(start))
+            let counters = [
+                "Enumerating",
+                "Counting",
+                "Compressing",
+                "Writing",
+                "Receiving",
+                "Resolving",
+            ];
+            let chatter = [
+                "hint:",
+                "Delta compression",
+                "Total ",
+                "error: failed to push some refs",
+            ];
+            line.is_empty()
+                || counters
+                    .iter()
+                    .chain(&chatter)
+                    .any(|start| line.starts_with(start))
         };
         let stderr = self.stderr.to_str_lossy();
-        let lines: Vec<_> =
-            stderr.split(['\n', '\r']).map(str::trim).filter(|line| !is_noise(line)).collect();
+        let lines: Vec<_> = stderr
+            .split(['\n', '\r'])
+            .map(str::trim)
+            .filter(|line| !is_noise(line))
+            .collect();
         super::mask_urls(&lines.join("\n"))
     }
 }
@@ -91,22 +110,45 @@ impl<'a> Git<'a> {
         let mut command = Command::new("git");
         for (name, _) in std::env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
-            if upper.starts_with("GIT_") && !KEPT_VARIABLES.iter().any(|kept| upper.starts_with(kept)) {
+            if upper.starts_with("GIT_")
+                && !KEPT_VARIABLES.iter().any(|kept| upper.starts_with(kept))
+            {
                 command.env_remove(name);
             }
         }
         command
             .env("GIT_DIR", git_dir)
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never"), ("GIT_ASKPASS", "")])
-            .envs([("SSH_ASKPASS_REQUIRE", "never"), ("GIT_OPTIONAL_LOCKS", "0")])
-            .envs([("GIT_NO_REPLACE_OBJECTS", "1"), ("GIT_NO_LAZY_FETCH", "1"), ("LC_MESSAGES", "C")])
+            .envs([
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GCM_INTERACTIVE", "never"),
+                ("GIT_ASKPASS", ""),
+            ])
+            .envs([
+                ("SSH_ASKPASS_REQUIRE", "never"),
+                ("GIT_OPTIONAL_LOCKS", "0"),
+            ])
+            .envs([
+                ("GIT_NO_REPLACE_OBJECTS", "1"),
+                ("GIT_NO_LAZY_FETCH", "1"),
+                ("LC_MESSAGES", "C"),
+            ])
             .env_remove("SSH_ASKPASS")
             .env_remove("LC_ALL")
             .env_remove("LANGUAGE")
             // Our own folder may have been deleted, and git refuses to start in one that is gone.
-            .current_dir(if git_dir.is_dir() { git_dir.into() } else { std::env::temp_dir() })
+            .current_dir(if git_dir.is_dir() {
+                git_dir.into()
+            } else {
+                std::env::temp_dir()
+            })
             .stdout(Stdio::piped());
-        let git = Self { command, input: None, limits: None, progress: None, secret: None };
+        let git = Self {
+            command,
+            input: None,
+            limits: None,
+            progress: None,
+            secret: None,
+        };
         FIXED_CONFIG
             .iter()
             .fold(git, Self::config)
@@ -118,7 +160,14 @@ impl<'a> Git<'a> {
         platform::create_private_dir(path)
             .with_context(|| format!("could not create {}", text::show_path(path)))?;
         Git::at(path)
-            .args(["init", "--bare", "--template=", "--object-format=sha1", "-b", "main"])
+            .args([
+                "init",
+                "--bare",
+                "--template=",
+                "--object-format=sha1",
+                "-b",
+                "main",
+            ])
             .env("GIT_DEFAULT_REF_FORMAT", "files")
             .read()
             .map(drop)
@@ -145,7 +194,9 @@ impl<'a> Git<'a> {
 
     /// Lets git read the objects of another repository, without linking the two on disk.
     pub fn borrowing(self, git_dir: &Path) -> Self {
-        let path = platform::path_bytes(&git_dir.join("objects")).replace("\\", "\\\\").replace("\"", "\\\"");
+        let path = platform::path_bytes(&git_dir.join("objects"))
+            .replace("\\", "\\\\")
+            .replace("\"", "\\\"");
         let quoted = [&b"\""[..], &path, b"\""].concat();
         self.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted.to_os_str_lossy())
     }
@@ -171,22 +222,34 @@ impl<'a> Git<'a> {
 
     /// Keeps a password out of what git says, even where ssh repeats it with no URL around it.
     pub fn hiding(self, password: Option<String>) -> Self {
-        Self { secret: password.map(|password| format!(":{password}@")), ..self }
+        Self {
+            secret: password.map(|password| format!(":{password}@")),
+            ..self
+        }
     }
 
     pub fn run(mut self) -> Result<Output> {
         let secret = self.secret.take();
         let output = self.run_to_end()?;
         Ok(Output {
-            stderr: secret.map(|secret| output.stderr.replace(secret, ":***@")).unwrap_or(output.stderr),
+            stderr: secret
+                .map(|secret| output.stderr.replace(secret, ":***@"))
+                .unwrap_or(output.stderr),
             ..output
         })
     }
 
     fn run_to_end(mut self) -> Result<Output> {
-        self.command.stdin(if self.input.is_some() { Stdio::piped() } else { Stdio::null() });
+        self.command.stdin(if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
         platform::isolate(self.command.stderr(Stdio::piped()));
-        let mut child = self.command.spawn().context("could not start git. Install it and put it on PATH")?;
+        let mut child = self
+            .command
+            .spawn()
+            .context("could not start git. Install it and put it on PATH")?;
         if let (Some(mut stdin), Some(input)) = (child.stdin.take(), self.input.take()) {
             std::thread::spawn(move || stdin.write_all(&input));
         }
@@ -195,14 +258,22 @@ impl<'a> Git<'a> {
         forward(child.stderr.take(), Stream::Err, sender);
 
         const TICK: Duration = Duration::from_millis(100);
-        let mut output = Output { success: false, stalled: false, stdout: Vec::new(), stderr: Vec::new() };
+        let mut output = Output {
+            success: false,
+            stalled: false,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+        };
         let mut patience = self.limits.map(|limits| limits.before_first_output);
         loop {
             match chunks.recv_timeout(TICK) {
                 Ok((Stream::Out, chunk)) => output.stdout.extend(chunk),
                 Ok((Stream::Err, chunk)) => {
-                    let line =
-                        chunk.trim().rsplit(|byte| matches!(byte, b'\r' | b'\n')).next().unwrap_or_default();
+                    let line = chunk
+                        .trim()
+                        .rsplit(|byte| matches!(byte, b'\r' | b'\n'))
+                        .next()
+                        .unwrap_or_default();
                     if let Some(progress) = self.progress.filter(|_| line.contains(&b'%')) {
                         progress(&text::printable(line));
                     }
@@ -212,14 +283,21 @@ impl<'a> Git<'a> {
                 // A shared SSH connection or a credential daemon can hold the pipes after git has ended.
                 Err(_) if child.try_wait()?.is_some() => {
                     for (stream, chunk) in std::iter::from_fn(|| chunks.recv_timeout(TICK).ok()) {
-                        if stream == Stream::Out { &mut output.stdout } else { &mut output.stderr }
-                            .extend(chunk);
+                        if stream == Stream::Out {
+                            &mut output.stdout
+                        } else {
+                            &mut output.stderr
+                        }
+                        .extend(chunk);
                     }
                     break;
                 }
                 Err(_) if patience == Some(Duration::ZERO) => {
                     platform::kill_tree(&mut child);
-                    return Ok(Output { stalled: true, ..output });
+                    return Ok(Output {
+                        stalled: true,
+                        ..output
+                    });
                 }
                 Err(_) => {
                     patience = patience.map(|left| left.saturating_sub(TICK));
@@ -228,7 +306,10 @@ impl<'a> Git<'a> {
             }
             patience = self.limits.map(|limits| limits.between_outputs);
         }
-        Ok(Output { success: child.wait()?.success(), ..output })
+        Ok(Output {
+            success: child.wait()?.success(),
+            ..output
+        })
     }
 }
 

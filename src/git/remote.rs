@@ -23,40 +23,73 @@ impl Remote {
     /// A relative path is taken from `base`.
     pub fn parse(url: &str, base: &Path) -> Result<Self> {
         if url.is_empty() || url.starts_with('-') || url.contains(char::is_control) {
-            bail!("'{}' is not a git URL or a path", text::printable(mask_urls(url)));
+            bail!(
+                "'{}' is not a git URL or a path",
+                text::printable(mask_urls(url))
+            );
         }
-        let plain =
-            |path: &str| path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/').to_string();
+        let plain = |path: &str| {
+            path.trim_matches('/')
+                .trim_end_matches(".git")
+                .trim_end_matches('/')
+                .to_string()
+        };
         match gix::url::parse(url.as_bytes().as_bstr()) {
             Ok(parsed) if parsed.scheme == gix::url::Scheme::File && !url.contains("::") => {
                 let written = locations::expand_home(&platform::bytes_path(&parsed.path));
                 let full: PathBuf = base.join(written).components().collect();
                 let path = platform::resolve(&full);
                 let bytes = platform::path_bytes(&path).to_string();
-                let identity = format!("/{}", bytes.trim_start_matches('/').trim_end_matches("/.git"));
-                let url =
-                    if url.starts_with("file://") { url.into() } else { full.to_string_lossy().into_owned() };
-                Ok(Self { url, path: Some(path), identity })
+                let identity = format!(
+                    "/{}",
+                    bytes.trim_start_matches('/').trim_end_matches("/.git")
+                );
+                let url = if url.starts_with("file://") {
+                    url.into()
+                } else {
+                    full.to_string_lossy().into_owned()
+                };
+                Ok(Self {
+                    url,
+                    path: Some(path),
+                    identity,
+                })
             }
             Ok(parsed) if parsed.host().is_some() => {
                 let host = parsed.host().unwrap_or_default().to_lowercase();
                 let port = parsed.port.filter(|port| ![22, 80, 443].contains(port));
                 let port = port.map(|port| format!(":{port}")).unwrap_or_default();
                 let identity = format!("{host}{port}/{}", plain(&parsed.path.to_string()));
-                Ok(Self { url: url.into(), path: None, identity })
+                Ok(Self {
+                    url: url.into(),
+                    path: None,
+                    identity,
+                })
             }
             // Remote helpers define address forms of their own; git is the judge of those.
-            _ => Ok(Self { url: url.into(), path: None, identity: mask_urls(url) }),
+            _ => Ok(Self {
+                url: url.into(),
+                path: None,
+                identity: mask_urls(url),
+            }),
         }
     }
 
     /// An address from the settings, where a relative path is taken from the settings file's folder.
     pub fn configured(url: &str) -> Result<Self> {
-        Self::parse(url, &locations::settings_file().unwrap_or_default().with_file_name(""))
+        Self::parse(
+            url,
+            &locations::settings_file()
+                .unwrap_or_default()
+                .with_file_name(""),
+        )
     }
 
     pub fn password(&self) -> Option<String> {
-        gix::url::parse(self.url.as_bytes().as_bstr()).ok()?.password().map(String::from)
+        gix::url::parse(self.url.as_bytes().as_bstr())
+            .ok()?
+            .password()
+            .map(String::from)
     }
 
     pub fn holds_secret(&self) -> bool {
@@ -83,12 +116,20 @@ pub fn mask_urls(message: &str) -> String {
         let word = &part[..part.find(char::is_whitespace).unwrap_or(part.len())];
         let host_part = word.split('/').next().unwrap_or_default();
         // A password with an unescaped `/` makes the part before it look like a host with a bad port.
-        let is_cut_short = host_part.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
-        let authority = if is_cut_short && !host_part.contains('@') { word } else { host_part };
+        let is_cut_short = host_part
+            .rsplit_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        let authority = if is_cut_short && !host_part.contains('@') {
+            word
+        } else {
+            host_part
+        };
         let is_http = masked.ends_with("http") || masked.ends_with("https");
         masked.push_str("://");
         match authority.rfind('@') {
-            Some(at) if is_http || authority[..at].contains(':') => masked.extend(["***", &part[at..]]),
+            Some(at) if is_http || authority[..at].contains(':') => {
+                masked.extend(["***", &part[at..]])
+            }
             _ => masked.push_str(part),
         }
     }
@@ -103,7 +144,10 @@ mod tests {
     fn credentials_are_hidden_and_nothing_else() {
         for (given, shown) in [
             ("https://me:hunter2@host/x.git", "https://***@host/x.git"),
-            ("fatal: 'https://token@host/x/' failed", "fatal: 'https://***@host/x/' failed"),
+            (
+                "fatal: 'https://token@host/x/' failed",
+                "fatal: 'https://***@host/x/' failed",
+            ),
             ("https://me:p@ss@host/x", "https://***@host/x"),
             ("https://me:a/b@host/x", "https://***@host/x"),
             ("ssh://git@host:2222/a@b", "ssh://git@host:2222/a@b"),
@@ -116,9 +160,11 @@ mod tests {
     #[test]
     fn spellings_of_one_repository_share_an_identity() {
         let identity = |url| Remote::parse(url, Path::new("/")).unwrap().identity;
-        for url in
-            ["git@Host.example:me/x.git", "ssh://git@host.example:22/me/x", "https://t@host.example/me/x/"]
-        {
+        for url in [
+            "git@Host.example:me/x.git",
+            "ssh://git@host.example:22/me/x",
+            "https://t@host.example/me/x/",
+        ] {
             assert_eq!(identity(url), "host.example/me/x");
         }
     }

@@ -33,15 +33,23 @@ impl Repository {
     pub fn locate(work_dir: &Path) -> Option<PathBuf> {
         let dot_git = work_dir.join(".git");
         let metadata = std::fs::metadata(&dot_git).ok()?;
-        let git_dir =
-            if metadata.is_file() { gix::discover::path::from_gitdir_file(&dot_git).ok()? } else { dot_git };
-        git_dir.join("HEAD").is_file().then(|| platform::resolve(&git_dir))
+        let git_dir = if metadata.is_file() {
+            gix::discover::path::from_gitdir_file(&dot_git).ok()?
+        } else {
+            dot_git
+        };
+        git_dir
+            .join("HEAD")
+            .is_file()
+            .then(|| platform::resolve(&git_dir))
     }
 
     /// The folder that holds the objects and branches of the repository at `git_dir`.
     pub fn common_dir_of(git_dir: &Path) -> PathBuf {
         match platform::read_regular(&git_dir.join("commondir")) {
-            Ok(Some(line)) => platform::resolve(&git_dir.join(platform::bytes_path(line.trim_end()))),
+            Ok(Some(line)) => {
+                platform::resolve(&git_dir.join(platform::bytes_path(line.trim_end())))
+            }
             _ => git_dir.into(),
         }
     }
@@ -49,8 +57,10 @@ impl Repository {
     pub fn open(work_dir: &Path) -> Option<Self> {
         let git_dir = Self::locate(work_dir)?;
         let common_dir = Self::common_dir_of(&git_dir);
-        let own =
-            [(Source::Local, common_dir.join("config")), (Source::Worktree, git_dir.join("config.worktree"))];
+        let own = [
+            (Source::Local, common_dir.join("config")),
+            (Source::Worktree, git_dir.join("config.worktree")),
+        ];
         let mut config = load_config(own.into(), Some(&git_dir));
         // These two kinds of include can bring ignore rules, and only git itself judges them rightly.
         let mut conditions = config
@@ -58,21 +68,33 @@ impl Repository {
             .into_iter()
             .flatten()
             .filter_map(|section| section.header().subsection_name().map(BString::from));
-        let needs_git = conditions
-            .any(|condition| condition.starts_with(b"hasconfig:") || condition.starts_with(b"onbranch:"));
+        let needs_git = conditions.any(|condition| {
+            condition.starts_with(b"hasconfig:") || condition.starts_with(b"onbranch:")
+        });
         drop(conditions);
-        if needs_git && let Ok(file) = Git::at(&git_dir).args(["config", "--get", "core.excludesFile"]).read()
+        if needs_git
+            && let Ok(file) = Git::at(&git_dir)
+                .args(["config", "--get", "core.excludesFile"])
+                .read()
         {
-            let _ = config
-                .new_section("core", None)
-                .map(|mut section| section.push("excludesFile", Some(file.trim_end().as_bstr())).map(drop));
+            let _ = config.new_section("core", None).map(|mut section| {
+                section
+                    .push("excludesFile", Some(file.trim_end().as_bstr()))
+                    .map(drop)
+            });
         }
-        let is_sha256 = config.string("extensions.objectFormat").is_some_and(|name| name == "sha256");
+        let is_sha256 = config
+            .string("extensions.objectFormat")
+            .is_some_and(|name| name == "sha256");
         Some(Self {
             work_dir: work_dir.into(),
             git_dir,
             common_dir,
-            hash: if is_sha256 { gix::hash::Kind::Sha256 } else { gix::hash::Kind::Sha1 },
+            hash: if is_sha256 {
+                gix::hash::Kind::Sha256
+            } else {
+                gix::hash::Kind::Sha1
+            },
             config,
             index: OnceLock::new(),
             folded_paths: OnceLock::new(),
@@ -106,10 +128,21 @@ impl Repository {
         if self.uses_reftable() {
             let log = self
                 .git()
-                .args(["log", "-g", "--no-show-signature", "--format=%H %ct %gs", "refs/stash", "--"])
+                .args([
+                    "log",
+                    "-g",
+                    "--no-show-signature",
+                    "--format=%H %ct %gs",
+                    "refs/stash",
+                    "--",
+                ])
                 .read();
             let parse = |line: &[u8]| {
-                let [hex, time, message] = line.splitn_str(3, " ").collect::<Vec<_>>().try_into().ok()?;
+                let [hex, time, message] = line
+                    .splitn_str(3, " ")
+                    .collect::<Vec<_>>()
+                    .try_into()
+                    .ok()?;
                 Some((ObjectId::from_hex(hex).ok()?, number(time)?, message.into()))
             };
             let mut stashes: Vec<_> = log.unwrap_or_default().lines().filter_map(parse).collect();
@@ -125,7 +158,8 @@ impl Repository {
                 message.into(),
             ))
         };
-        let log = platform::read_regular(&self.common_dir.join("logs/refs/stash"))?.unwrap_or_default();
+        let log =
+            platform::read_regular(&self.common_dir.join("logs/refs/stash"))?.unwrap_or_default();
         Ok(log.lines().filter_map(parse).collect())
     }
 
@@ -133,7 +167,9 @@ impl Repository {
     pub fn stamp(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         for name in ["index", "HEAD", "logs/HEAD", "reftable/tables.list"] {
-            platform::lstat(&self.git_dir.join(name)).ok().hash(&mut hasher);
+            platform::lstat(&self.git_dir.join(name))
+                .ok()
+                .hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -150,7 +186,10 @@ impl Repository {
             }
         });
         let describe = |cause: &String| {
-            anyhow::anyhow!("could not read {}: {cause}", self.git_dir.join("index").display())
+            anyhow::anyhow!(
+                "could not read {}: {cause}",
+                self.git_dir.join("index").display()
+            )
         };
         index.as_ref().map_err(describe)
     }
@@ -168,8 +207,12 @@ impl Repository {
     /// Whether the index has the path. For a folder, that means as a submodule.
     pub fn tracks(&self, path: &[u8]) -> bool {
         let path = self.spelling(path);
-        self.index().is_ok_and(|index| index.entry_index_by_path(&path).is_ok())
-            || self.folded().binary_search(&path.to_ascii_lowercase().into()).is_ok()
+        self.index()
+            .is_ok_and(|index| index.entry_index_by_path(&path).is_ok())
+            || self
+                .folded()
+                .binary_search(&path.to_ascii_lowercase().into())
+                .is_ok()
     }
 
     /// What the index has at the path.
@@ -181,21 +224,30 @@ impl Repository {
         let prefix = BString::from([self.spelling(folder).as_bytes(), b"/"].concat());
         let lower = BString::from(prefix.to_ascii_lowercase());
         let folded = self.folded();
-        self.index()
-            .is_ok_and(|index| index.prefixed_entries(prefix.as_bstr()).is_some_and(|all| !all.is_empty()))
-            || folded
-                .get(folded.partition_point(|path| *path < lower))
-                .is_some_and(|path| path.starts_with(&lower))
+        self.index().is_ok_and(|index| {
+            index
+                .prefixed_entries(prefix.as_bstr())
+                .is_some_and(|all| !all.is_empty())
+        }) || folded
+            .get(folded.partition_point(|path| *path < lower))
+            .is_some_and(|path| path.starts_with(&lower))
     }
 
     /// The index's paths in lower case, where the file system ignores case.
     fn folded(&self) -> &[BString] {
         self.folded_paths.get_or_init(|| {
-            let Some(index) = self.flag("core.ignoreCase").then(|| self.index().ok()).flatten() else {
+            let Some(index) = self
+                .flag("core.ignoreCase")
+                .then(|| self.index().ok())
+                .flatten()
+            else {
                 return Vec::new();
             };
-            let mut paths: Vec<BString> =
-                index.entries().iter().map(|entry| entry.path(index).to_ascii_lowercase().into()).collect();
+            let mut paths: Vec<BString> = index
+                .entries()
+                .iter()
+                .map(|entry| entry.path(index).to_ascii_lowercase().into())
+                .collect();
             paths.sort_unstable();
             paths
         })
@@ -208,13 +260,17 @@ impl Repository {
                 ..Default::default()
             };
             let folder = self.common_dir.join("objects");
-            gix::odb::Store::at_opts(folder, self.hash, &mut std::iter::empty(), options).ok().map(Arc::new)
+            gix::odb::Store::at_opts(folder, self.hash, &mut std::iter::empty(), options)
+                .ok()
+                .map(Arc::new)
         };
         Some(self.objects.get_or_init(open).as_ref()?.to_handle_arc())
     }
 
     pub fn uses_reftable(&self) -> bool {
-        self.config.string("extensions.refStorage").is_some_and(|storage| storage == "reftable")
+        self.config
+            .string("extensions.refStorage")
+            .is_some_and(|storage| storage == "reftable")
     }
 
     pub fn refs(&self) -> gix::refs::file::Store {
@@ -228,7 +284,11 @@ impl Repository {
 
     pub fn head(&self) -> Option<ObjectId> {
         if self.uses_reftable() {
-            let line = self.git().args(["rev-parse", "--verify", "HEAD"]).read().ok()?;
+            let line = self
+                .git()
+                .args(["rev-parse", "--verify", "HEAD"])
+                .read()
+                .ok()?;
             return ObjectId::from_hex(line.trim_end()).ok();
         }
         let refs = self.refs();
@@ -244,25 +304,37 @@ impl Repository {
 
     pub fn head_tree(&self) -> Option<ObjectId> {
         *self.head_tree.get_or_init(|| {
-            self.objects()?.find_commit_iter(&self.head()?, &mut Vec::new()).ok()?.tree_id().ok()
+            self.objects()?
+                .find_commit_iter(&self.head()?, &mut Vec::new())
+                .ok()?
+                .tree_id()
+                .ok()
         })
     }
 
     /// What the last commit has at the path.
     pub fn committed(&self, path: &[u8]) -> Option<ObjectId> {
         let (objects, mut buffer) = (self.objects()?, Vec::new());
-        self.spelling(path).split_str("/").try_fold(self.head_tree()?, |tree, name| {
-            let mut entries = objects.find_tree_iter(&tree, &mut buffer).ok()?.flatten();
-            entries.find(|entry| entry.filename == name).map(|entry| entry.oid.to_owned())
-        })
+        self.spelling(path)
+            .split_str("/")
+            .try_fold(self.head_tree()?, |tree, name| {
+                let mut entries = objects.find_tree_iter(&tree, &mut buffer).ok()?.flatten();
+                entries
+                    .find(|entry| entry.filename == name)
+                    .map(|entry| entry.oid.to_owned())
+            })
     }
 
     /// The id that one of this repository's blobs has in a store, where this one hashes differently.
     pub fn as_sha1(&self, blob: ObjectId) -> Option<ObjectId> {
         let (sha1, mut buffer) = (gix::hash::Kind::Sha1, Vec::new());
         let objects = self.objects().filter(|_| self.hash != sha1)?;
-        gix::objs::compute_hash(sha1, gix::objs::Kind::Blob, objects.find_blob(&blob, &mut buffer).ok()?.data)
-            .ok()
+        gix::objs::compute_hash(
+            sha1,
+            gix::objs::Kind::Blob,
+            objects.find_blob(&blob, &mut buffer).ok()?.data,
+        )
+        .ok()
     }
 
     /// The first commit on the first-parent line. A shallow clone does not know its own.
@@ -270,7 +342,16 @@ impl Repository {
         if self.head().is_none() || self.common_dir.join("shallow").exists() {
             return Ok(None);
         }
-        let lines = self.git().args(["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"]).read();
+        let lines = self
+            .git()
+            .args([
+                "rev-list",
+                "--first-parent",
+                "--max-parents=0",
+                "HEAD",
+                "--",
+            ])
+            .read();
         Ok(lines
             .context("could not find the first commit")?
             .lines()
@@ -295,22 +376,33 @@ pub fn user_rule_file(config: &Config, key: &str, name: &str) -> Option<PathBuf>
 fn load_config(own: Vec<(Source, PathBuf)>, git_dir: Option<&Path>) -> Config {
     let home = locations::home();
     let includes = includes::Options::follow(
-        gix::config::path::interpolate::Context { home_dir: home.as_deref(), ..Default::default() },
-        includes::conditional::Context { git_dir, branch_name: None },
+        gix::config::path::interpolate::Context {
+            home_dir: home.as_deref(),
+            ..Default::default()
+        },
+        includes::conditional::Context {
+            git_dir,
+            branch_name: None,
+        },
     );
     let includes = if git_dir.is_some() {
         includes
     } else {
         includes::Options::follow_without_conditional(home.as_deref())
     };
-    let options = init::Options { includes, ..Default::default() };
+    let options = init::Options {
+        includes,
+        ..Default::default()
+    };
     let general = [Source::System, Source::Git, Source::User]
         .into_iter()
         .filter_map(|source| Some((source, source.storage_location(&mut gix::path::env::var)?)));
     let mut config = Config::default();
     // File by file, so that a broken one does not take the others' ignore rules with it.
     for (source, path) in general.chain(own).filter(|(_, path)| path.is_file()) {
-        if let Ok(Some(file)) = Config::from_paths_metadata([Metadata::from(source).at(path)], options) {
+        if let Ok(Some(file)) =
+            Config::from_paths_metadata([Metadata::from(source).at(path)], options)
+        {
             let _ = config.append(file);
         }
     }

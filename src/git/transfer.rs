@@ -49,7 +49,10 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
-        Self { cause, detail: detail.into() }
+        Self {
+            cause,
+            detail: detail.into(),
+        }
     }
 
     fn of(output: &Output) -> Self {
@@ -59,7 +62,11 @@ impl Failure {
         let cause = match () {
             () if output.stalled => Cause::Stalled,
             () if tells_of_damage(&detail) => Cause::Local,
-            () if says(&["host key verification failed", "remote host identification has changed"]) => {
+            () if says(&[
+                "host key verification failed",
+                "remote host identification has changed",
+            ]) =>
+            {
                 Cause::HostKey
             }
             () if says(&[
@@ -92,7 +99,9 @@ impl Failure {
             {
                 Cause::Missing
             }
-            () if says(&["exceeds maximum allowed size", "http 413", "fsck error"]) => Cause::Refused,
+            () if says(&["exceeds maximum allowed size", "http 413", "fsck error"]) => {
+                Cause::Refused
+            }
             () if says(&[
                 "could not resolve",
                 "connect",
@@ -144,7 +153,9 @@ impl Failure {
             Cause::HostKey => {
                 "Connect once with ssh in a terminal, and accept the host key if its fingerprint is right."
             }
-            Cause::Refused => "Lift the rule on the host, or list the files it objects to in local_only.",
+            Cause::Refused => {
+                "Lift the rule on the host, or list the files it objects to in local_only."
+            }
             Cause::Deadline => {
                 "It goes on in the background, so try again shortly, or raise deadline_seconds."
             }
@@ -158,7 +169,13 @@ impl Failure {
 
 /// Whether git, or our own reader, met an object on this machine that it cannot read.
 fn tells_of_damage(detail: &str) -> bool {
-    let signs = ["is damaged", "or damaged", "is corrupt", "bad packed object", "error: inflate:"];
+    let signs = [
+        "is damaged",
+        "or damaged",
+        "is corrupt",
+        "bad packed object",
+        "error: inflate:",
+    ];
     let mut own_lines = detail.lines().filter(|line| !line.starts_with("remote:"));
     own_lines.any(|line| signs.iter().any(|sign| line.contains(sign)))
 }
@@ -166,7 +183,8 @@ fn tells_of_damage(detail: &str) -> bool {
 impl std::fmt::Display for Failure {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let is_filler = |line: &&str| {
-            line.starts_with("Please make sure you have") || line.starts_with("and the repository exists")
+            line.starts_with("Please make sure you have")
+                || line.starts_with("and the repository exists")
         };
         let lines: Vec<_> = self
             .detail
@@ -175,7 +193,11 @@ impl std::fmt::Display for Failure {
             .map(|line| line.trim_end_matches('.'))
             .collect();
         let detail = text::shorten(&text::printable(lines.join("; ")), 600);
-        let detail = if detail.is_empty() { detail } else { format!(" ({detail})") };
+        let detail = if detail.is_empty() {
+            detail
+        } else {
+            format!(" ({detail})")
+        };
         write!(formatter, "{}{detail}. {}", self.headline(), self.remedy())
     }
 }
@@ -184,9 +206,9 @@ impl std::error::Error for Failure {}
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        error
-            .downcast()
-            .unwrap_or_else(|error| Self::new(Cause::Local, super::mask_urls(&format!("{error:#}"))))
+        error.downcast().unwrap_or_else(|error| {
+            Self::new(Cause::Local, super::mask_urls(&format!("{error:#}")))
+        })
     }
 }
 
@@ -232,8 +254,13 @@ pub struct Connection<'a> {
 
 impl Connection<'_> {
     fn git(&self) -> Git<'_> {
-        let limits = Limits { before_first_output: self.patience, between_outputs: Duration::from_secs(300) };
-        let git = Git::at(self.git_dir).watched(limits, self.progress).hiding(self.remote.password());
+        let limits = Limits {
+            before_first_output: self.patience,
+            between_outputs: Duration::from_secs(300),
+        };
+        let git = Git::at(self.git_dir)
+            .watched(limits, self.progress)
+            .hiding(self.remote.password());
         match super::ssh::command(self.remote) {
             Some(command) => git.env("GIT_SSH_COMMAND", command),
             None => git,
@@ -242,13 +269,23 @@ impl Connection<'_> {
 
     /// Every branch, by its name under `refs/heads/`.
     pub fn branches(&self) -> Result<BTreeMap<String, ObjectId>, Failure> {
-        let output = succeeded(self.git().args(["ls-remote", "--heads", "--", &self.remote.url]).run()?)?;
+        let output = succeeded(
+            self.git()
+                .args(["ls-remote", "--heads", "--", &self.remote.url])
+                .run()?,
+        )?;
         let parse = |line: &[u8]| {
             let (id, name) = line.split_once_str("\trefs/heads/")?;
-            Some((name.to_str().ok()?.to_string(), ObjectId::from_hex(id).ok()?))
+            Some((
+                name.to_str().ok()?.to_string(),
+                ObjectId::from_hex(id).ok()?,
+            ))
         };
         let branches: BTreeMap<_, _> = output.stdout.lines().filter_map(parse).collect();
-        if branches.values().any(|id| id.kind() != gix::hash::Kind::Sha1) {
+        if branches
+            .values()
+            .any(|id| id.kind() != gix::hash::Kind::Sha1)
+        {
             return Err(Failure::new(
                 Cause::Other,
                 "the remote is a SHA-256 repository, and backups need a SHA-1 one",
@@ -259,8 +296,10 @@ impl Connection<'_> {
 
     /// Fetches each branch to `refs/fetched/<its position>`. `false` if one does not exist.
     pub fn fetch(&self, branches: &[&str], extent: Extent) -> Result<bool, Failure> {
-        let refspecs =
-            branches.iter().enumerate().map(|(at, name)| format!("+refs/heads/{name}:refs/fetched/{at}"));
+        let refspecs = branches
+            .iter()
+            .enumerate()
+            .map(|(at, name)| format!("+refs/heads/{name}:refs/fetched/{at}"));
         let options = match extent {
             Extent::Whole => Vec::new(),
             Extent::Depth(depth) => vec![format!("--depth={depth}")],
@@ -273,8 +312,18 @@ impl Connection<'_> {
             "core.fsync=all",
         ];
         let git = git.into_iter().fold(self.git(), Git::config);
-        let git = git.args(["fetch", "--progress", "--no-tags", "--no-prune", "--no-write-fetch-head"]);
-        let output = git.args(options).args(["--", &self.remote.url]).args(refspecs).run()?;
+        let git = git.args([
+            "fetch",
+            "--progress",
+            "--no-tags",
+            "--no-prune",
+            "--no-write-fetch-head",
+        ]);
+        let output = git
+            .args(options)
+            .args(["--", &self.remote.url])
+            .args(refspecs)
+            .run()?;
         if output.stderr.contains_str("couldn't find remote ref") {
             return Ok(false);
         }
@@ -292,8 +341,16 @@ impl Connection<'_> {
         };
         let mut hooks = std::ffi::OsString::from("core.hooksPath=");
         hooks.push(self.install_pre_push().map_err(anyhow::Error::from)?);
-        let expected = updates.iter().map(expectation).collect::<Vec<_>>().join(" ");
-        let git = || self.git().config(&hooks).env("CLAUDE_BACKUP_EXPECTED", &expected);
+        let expected = updates
+            .iter()
+            .map(expectation)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let git = || {
+            self.git()
+                .config(&hooks)
+                .env("CLAUDE_BACKUP_EXPECTED", &expected)
+        };
         let refspecs: Vec<_> = updates.iter().map(|update| update.refspec()).collect();
         self.send(&git, &[], &refspecs)
     }
@@ -305,7 +362,14 @@ impl Connection<'_> {
             format!("--force-with-lease=refs/heads/{}:{expected}", update.branch)
         };
         let leases: Vec<_> = updates.iter().map(lease).collect();
-        self.send(&|| self.git(), &leases, &updates.iter().map(|update| update.refspec()).collect::<Vec<_>>())
+        self.send(
+            &|| self.git(),
+            &leases,
+            &updates
+                .iter()
+                .map(|update| update.refspec())
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub fn delete(&self, branch: &str) -> Result<Reply, Failure> {
@@ -319,16 +383,31 @@ impl Connection<'_> {
         refspecs: &[String],
     ) -> Result<Reply, Failure> {
         let run = |is_atomic: bool| {
-            ["push.pushOption=", "push.negotiate=false", "pack.useBitmaps=false", "pack.windowMemory=32m"]
-                .into_iter()
-                .fold(git(), Git::config)
-                .args(["push", "--porcelain", "--progress", "--no-follow-tags", "--no-signed"])
-                .args(["--recurse-submodules=no"].into_iter().chain(is_atomic.then_some("--atomic")))
-                .args(self.local_receiver())
-                .args(options)
-                .args(["--", &self.remote.url])
-                .args(refspecs)
-                .run()
+            [
+                "push.pushOption=",
+                "push.negotiate=false",
+                "pack.useBitmaps=false",
+                "pack.windowMemory=32m",
+            ]
+            .into_iter()
+            .fold(git(), Git::config)
+            .args([
+                "push",
+                "--porcelain",
+                "--progress",
+                "--no-follow-tags",
+                "--no-signed",
+            ])
+            .args(
+                ["--recurse-submodules=no"]
+                    .into_iter()
+                    .chain(is_atomic.then_some("--atomic")),
+            )
+            .args(self.local_receiver())
+            .args(options)
+            .args(["--", &self.remote.url])
+            .args(refspecs)
+            .run()
         };
         let mut output = run(refspecs.len() > 1)?;
         if output.stderr.contains_str("does not support --atomic") {
@@ -340,9 +419,13 @@ impl Connection<'_> {
         if output.stderr.contains_str(MOVED) {
             return Ok(Reply::Moved);
         }
-        let rejections = output.stdout.lines().filter(|line| line.starts_with(b"!\t"));
-        let summaries: Vec<_> =
-            rejections.filter_map(|line| Some(line.splitn_str(3, "\t").nth(2)?.to_str_lossy())).collect();
+        let rejections = output
+            .stdout
+            .lines()
+            .filter(|line| line.starts_with(b"!\t"));
+        let summaries: Vec<_> = rejections
+            .filter_map(|line| Some(line.splitn_str(3, "\t").nth(2)?.to_str_lossy()))
+            .collect();
         match Failure::of(&output) {
             _ if !summaries.is_empty() => rejection(&summaries.join("\n"), &output),
             failure if failure.cause == Cause::Refused => Ok(Reply::Refused(failure)),
@@ -354,9 +437,16 @@ impl Connection<'_> {
     /// and leave loose objects unsynced. Hooks that the remote itself has still run.
     fn local_receiver(&self) -> Option<String> {
         let path = self.remote.path.as_ref()?;
-        let own = gix::config::File::from_path_no_includes(path.join("config"), gix::config::Source::Local);
+        let own = gix::config::File::from_path_no_includes(
+            path.join("config"),
+            gix::config::Source::Local,
+        );
         let has_own_hooks = own.is_ok_and(|config| config.string("core.hooksPath").is_some());
-        let hooks = if has_own_hooks { "" } else { "-c core.hooksPath=hooks " };
+        let hooks = if has_own_hooks {
+            ""
+        } else {
+            "-c core.hooksPath=hooks "
+        };
         Some(format!(
             "--receive-pack=git {hooks}-c core.fsync=committed -c core.fsyncMethod=batch receive-pack"
         ))
@@ -365,8 +455,8 @@ impl Connection<'_> {
     fn install_pre_push(&self) -> std::io::Result<std::path::PathBuf> {
         let folder = self.git_dir.join("hooks");
         let script = folder.join("pre-push");
-        let is_runnable =
-            platform::IS_WINDOWS || platform::lstat(&script).is_ok_and(|stat| stat.mode & 0o100 != 0);
+        let is_runnable = platform::IS_WINDOWS
+            || platform::lstat(&script).is_ok_and(|stat| stat.mode & 0o100 != 0);
         if !is_runnable || std::fs::read(&script).ok().as_deref() != Some(PRE_PUSH.as_bytes()) {
             platform::create_private_dir(&folder)?;
             platform::write_durably(&script, PRE_PUSH.as_bytes())?;
@@ -377,12 +467,18 @@ impl Connection<'_> {
 }
 
 fn succeeded(output: Output) -> Result<Output, Failure> {
-    if output.success { Ok(output) } else { Err(Failure::of(&output)) }
+    if output.success {
+        Ok(output)
+    } else {
+        Err(Failure::of(&output))
+    }
 }
 
 /// Makes sense of the summary of a `!` line.
 fn rejection(summary: &str, output: &Output) -> Result<Reply, Failure> {
-    let detail = format!("{}\n{}", output.complaint(), super::mask_urls(summary)).trim().to_string();
+    let detail = format!("{}\n{}", output.complaint(), super::mask_urls(summary))
+        .trim()
+        .to_string();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| detail.contains(phrase));
     // The last three are another push winning the race after ours had begun.
     let lost_race = [
@@ -405,7 +501,9 @@ fn rejection(summary: &str, output: &Output) -> Result<Reply, Failure> {
         return Err(Failure::new(Cause::Other, detail));
     }
     match Failure::of(output) {
-        failure if summary.starts_with("[remote failure]") && failure.cause != Cause::Refused => Err(failure),
+        failure if summary.starts_with("[remote failure]") && failure.cause != Cause::Refused => {
+            Err(failure)
+        }
         _ => Ok(Reply::Refused(Failure::new(Cause::Refused, detail))),
     }
 }
@@ -414,7 +512,12 @@ fn rejection(summary: &str, output: &Output) -> Result<Reply, Failure> {
 fn bytes_sent(stderr: &[u8]) -> Option<u64> {
     let line = &stderr[stderr.rfind("Writing objects: 100%")?..];
     let mut words = line.split_once_str("), ")?.1.fields();
-    let (number, unit) = (words.next()?.to_str().ok()?.parse::<f64>().ok()?, words.next()?);
-    let power = ["KiB", "MiB", "GiB"].iter().position(|known| unit.starts_with(known.as_bytes()));
+    let (number, unit) = (
+        words.next()?.to_str().ok()?.parse::<f64>().ok()?,
+        words.next()?,
+    );
+    let power = ["KiB", "MiB", "GiB"]
+        .iter()
+        .position(|known| unit.starts_with(known.as_bytes()));
     Some((number * 1024f64.powi(power.map_or(0, |power| power as i32 + 1))) as u64)
 }

@@ -36,31 +36,52 @@ pub enum Intent {
 
 impl Call {
     pub fn risk(&self, cwd: &Path) -> Risk {
-        let risk = |class, targets| Risk { class, targets, program: self.tool.clone(), ..Risk::default() };
+        let risk = |class, targets| Risk {
+            class,
+            targets,
+            program: self.tool.clone(),
+            ..Risk::default()
+        };
         let absolute = |path: &Path| cwd.join(locations::expand_home(path));
         match &self.intent {
-            Intent::Shell { command, dialect, folder } => {
-                shell::assess(command, *dialect, &platform::resolve(&cwd.join(folder)))
-            }
+            Intent::Shell {
+                command,
+                dialect,
+                folder,
+            } => shell::assess(command, *dialect, &platform::resolve(&cwd.join(folder))),
             Intent::Edit { writes, deletes } => {
-                let written = writes
-                    .iter()
-                    .map(|path| Target { path: platform::resolve(&absolute(path)), reach: Reach::Content });
+                let written = writes.iter().map(|path| Target {
+                    path: platform::resolve(&absolute(path)),
+                    reach: Reach::Content,
+                });
                 let deleted = deletes.iter().map(|path| Target {
                     path: platform::resolve_parent(&absolute(path)),
                     reach: Reach::Whole,
                 });
                 risk(
-                    if deletes.is_empty() { Class::Unknown } else { Class::Destructive },
+                    if deletes.is_empty() {
+                        Class::Unknown
+                    } else {
+                        Class::Destructive
+                    },
                     written.chain(deleted).collect(),
                 )
             }
             Intent::RemoveWorktree => {
                 let cwd = platform::resolve(cwd);
                 let path = Project::known_around(&cwd).map_or(cwd, |project| project.root);
-                risk(Class::Destructive, vec![Target { path, reach: Reach::Whole }])
+                risk(
+                    Class::Destructive,
+                    vec![Target {
+                        path,
+                        reach: Reach::Whole,
+                    }],
+                )
             }
-            Intent::Fetch(_) => Risk { uses_network: true, ..risk(Class::ReadOnly, Vec::new()) },
+            Intent::Fetch(_) => Risk {
+                uses_network: true,
+                ..risk(Class::ReadOnly, Vec::new())
+            },
             Intent::Read => risk(Class::ReadOnly, Vec::new()),
             Intent::Other => risk(Class::Unknown, Vec::new()),
         }
@@ -85,8 +106,16 @@ impl Call {
             Intent::Edit { .. } if risk.targets.iter().any(exists) => ActionKind::FileWrite,
             Intent::Edit { .. } => ActionKind::FileCreate,
             Intent::RemoveWorktree => ActionKind::FileDelete,
-            _ if ["rm", "rmdir", "unlink", "shred", "del", "remove-item", "git rm"]
-                .contains(&risk.program.to_lowercase().as_str()) =>
+            _ if [
+                "rm",
+                "rmdir",
+                "unlink",
+                "shred",
+                "del",
+                "remove-item",
+                "git rm",
+            ]
+            .contains(&risk.program.to_lowercase().as_str()) =>
             {
                 ActionKind::FileDelete
             }
@@ -103,7 +132,9 @@ impl Call {
                 .targets
                 .iter()
                 .take(20)
-                .fold(self.tool.clone(), |all, target| format!("{all} {}", project.display(&target.path))),
+                .fold(self.tool.clone(), |all, target| {
+                    format!("{all} {}", project.display(&target.path))
+                }),
         })
     }
 }

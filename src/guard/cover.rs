@@ -36,7 +36,12 @@ pub fn forbidden(risk: &Risk, settings: &Settings) -> Option<String> {
             text::show_path(path)
         ));
     }
-    let takes_all = |reach| matches!(reach, Reach::Whole | Reach::Moved | Reach::UntrackedAndIgnored);
+    let takes_all = |reach| {
+        matches!(
+            reach,
+            Reach::Whole | Reach::Moved | Reach::UntrackedAndIgnored
+        )
+    };
     let own = capture::own_folders(settings);
     let is_hit = |folder: &&PathBuf| {
         let hits = |target: &Target| {
@@ -57,13 +62,17 @@ pub fn forbidden(risk: &Risk, settings: &Settings) -> Option<String> {
 fn is_temporary(path: &Path) -> bool {
     let home = locations::home().map(|home| platform::resolve(&home));
     let own = platform::resolve(&std::env::temp_dir());
-    let is_in_home = home.as_ref().is_some_and(|home| path.starts_with(home) && !own.starts_with(home));
+    let is_in_home = home
+        .as_ref()
+        .is_some_and(|home| path.starts_with(home) && !own.starts_with(home));
     let usual = ["/tmp", "/var/tmp"]
         .into_iter()
         .filter(|_| !platform::IS_WINDOWS)
         .map(|folder| platform::resolve(folder.as_ref()));
     (path.starts_with(&own) && !is_in_home && !holds_home(path))
-        || usual.filter(|folder| !holds_home(folder)).any(|folder| path.starts_with(folder))
+        || usual
+            .filter(|folder| !holds_home(folder))
+            .any(|folder| path.starts_with(folder))
 }
 
 /// What a command does to one project.
@@ -89,7 +98,12 @@ pub struct Cover<'a> {
 
 impl<'a> Cover<'a> {
     /// Sorts the targets by project. `own` comes first, whether or not it has any.
-    pub fn new(risk: &Risk, own: Option<&Project>, settings: &'a Settings, deadline: Instant) -> Self {
+    pub fn new(
+        risk: &Risk,
+        own: Option<&Project>,
+        settings: &'a Settings,
+        deadline: Instant,
+    ) -> Self {
         let pending = Vec::from_iter(own.map(|own| (own.clone(), Vec::new())));
         let glob = |name: &String| {
             globset::GlobBuilder::new(name)
@@ -120,14 +134,25 @@ impl<'a> Cover<'a> {
         let stores = std::cell::LazyCell::new(|| Store::all().unwrap_or_default());
         // What is moved lives on, unless the same command deletes something, which may be its new place.
         let also_deletes = risk.unresolved
-            || risk.targets.iter().any(|target| matches!(target.reach, Reach::Whole | Reach::Part));
-        for target in risk.targets.iter().filter(|target| !settings.skips(&target.path)) {
+            || risk
+                .targets
+                .iter()
+                .any(|target| matches!(target.reach, Reach::Whole | Reach::Part));
+        for target in risk
+            .targets
+            .iter()
+            .filter(|target| !settings.skips(&target.path))
+        {
             let target = &Target {
-                reach: if target.reach == Reach::Moved && also_deletes { Reach::Whole } else { target.reach },
+                reach: if target.reach == Reach::Moved && also_deletes {
+                    Reach::Whole
+                } else {
+                    target.reach
+                },
                 ..target.clone()
             };
-            let Ok(stat) =
-                platform::lstat(&target.path).map_err(|error| cover.unless_absent(&target.path, &error))
+            let Ok(stat) = platform::lstat(&target.path)
+                .map_err(|error| cover.unless_absent(&target.path, &error))
             else {
                 continue;
             };
@@ -136,7 +161,9 @@ impl<'a> Cover<'a> {
                 .filter(|own| target.path.starts_with(&own.root))
                 .cloned()
                 .or_else(|| Project::known_around(&target.path));
-            match around.filter(|project| !is_scratch || project.has_store() || Some(project) == own) {
+            match around
+                .filter(|project| !is_scratch || project.has_store() || Some(project) == own)
+            {
                 Some(project) => cover.assign(project, target.clone()),
                 None if is_scratch || !(stat.is_dir() || stat.is_file() || stat.is_symlink()) => {}
                 None if !matches!(target.reach, Reach::Whole | Reach::Content | Reach::Part) => {}
@@ -148,8 +175,9 @@ impl<'a> Cover<'a> {
             }
             if stat.is_dir() && target.reach == Reach::Whole {
                 let known = stores.iter().map(|store| &store.project).chain(own);
-                let inside =
-                    known.filter(|project| project.root.starts_with(&target.path) && project.root.is_dir());
+                let inside = known.filter(|project| {
+                    project.root.starts_with(&target.path) && project.root.is_dir()
+                });
                 inside.for_each(|project| cover.assign_whole(project.clone()));
             }
         }
@@ -172,7 +200,13 @@ impl<'a> Cover<'a> {
 
     fn assign_whole(&mut self, project: Project) {
         let path = project.root.clone();
-        self.assign(project, Target { path, reach: Reach::Whole });
+        self.assign(
+            project,
+            Target {
+                path,
+                reach: Reach::Whole,
+            },
+        );
     }
 
     pub fn cannot_save(&mut self, path: &Path, reason: &str) {
@@ -206,22 +240,34 @@ impl<'a> Cover<'a> {
             Ok(()) => self.outside.push(path.into()),
             Err(reason) => self.cannot_save(path, &reason),
         }
-        std::mem::take(&mut self.survey.projects).into_iter().for_each(|project| self.assign_whole(project));
+        std::mem::take(&mut self.survey.projects)
+            .into_iter()
+            .for_each(|project| self.assign_whole(project));
     }
 
     /// Holds a project's targets against its fresh snapshot, and sees to whatever that leaves out.
     pub fn examine(&mut self, project: &Project, view: &View, targets: &[Target]) -> Result<Stake> {
-        let repositories: Vec<BString> =
-            view.objects.tree(view.parts.git)?.into_iter().map(|entry| entry.name).collect();
+        let repositories: Vec<BString> = view
+            .objects
+            .tree(view.parts.git)?
+            .into_iter()
+            .map(|entry| entry.name)
+            .collect();
         let has_state = |path: &[u8]| repositories.contains(&RepoState::entry_name(path).into());
         let mut stake = Stake::default();
         for target in targets {
             let path = project.relative(&target.path).unwrap_or_default();
-            let inner = Project::known_around(&target.path)
-                .filter(|inner| inner.root != project.root && inner.root.starts_with(&project.root));
-            let omission = view.omission(&path).filter(|_| view.item(&path).is_ok_and(|item| item.is_none()));
+            let inner = Project::known_around(&target.path).filter(|inner| {
+                inner.root != project.root && inner.root.starts_with(&project.root)
+            });
+            let omission = view
+                .omission(&path)
+                .filter(|_| view.item(&path).is_ok_and(|item| item.is_none()));
             let needs_nothing = omission.is_some_and(|note| {
-                matches!(note.reason, Reason::Rebuildable | Reason::Excluded | Reason::Special)
+                matches!(
+                    note.reason,
+                    Reason::Rebuildable | Reason::Excluded | Reason::Special
+                )
             });
             let is_in_git = path.split_str("/").any(|name| name == b".git");
             if needs_nothing
@@ -244,27 +290,39 @@ impl<'a> Cover<'a> {
             let is_folder = target.path.is_dir();
             let takes_git = target.reach == Reach::Whole
                 && (is_in_git || (is_folder && target.path.join(".git").exists()));
-            let takes_history =
-                takes_git && (!is_in_git || path.ends_with(b".git") || path.ends_with(b".git/objects"));
+            let takes_history = takes_git
+                && (!is_in_git || path.ends_with(b".git") || path.ends_with(b".git/objects"));
             // A linked worktree's index lies in this git folder, wherever its files are.
-            let git_dir =
-                if is_folder && !is_in_git { target.path.join(".git") } else { target.path.clone() };
-            for worktree in
-                platform::children(&git_dir.join("worktrees")).into_iter().filter(|_| takes_history)
+            let git_dir = if is_folder && !is_in_git {
+                target.path.join(".git")
+            } else {
+                target.path.clone()
+            };
+            for worktree in platform::children(&git_dir.join("worktrees"))
+                .into_iter()
+                .filter(|_| takes_history)
             {
                 let link = std::fs::read(worktree.join("gitdir")).unwrap_or_default();
                 let root = platform::resolve(
-                    &worktree.join(platform::bytes_path(link.trim_end())).with_file_name(""),
+                    &worktree
+                        .join(platform::bytes_path(link.trim_end()))
+                        .with_file_name(""),
                 );
                 if crate::project::can_be_project(&root) && root.join(".git").is_file() {
                     self.assign(
                         Project { root: root.clone() },
-                        Target { path: root, reach: Reach::GitState },
+                        Target {
+                            path: root,
+                            reach: Reach::GitState,
+                        },
                     );
                 }
             }
             if takes_history && self.settings.history == History::Off {
-                self.cannot_save(&target.path, "it holds git history, and the history setting is off");
+                self.cannot_save(
+                    &target.path,
+                    "it holds git history, and the history setting is off",
+                );
             }
             let below = view
                 .notes
@@ -306,10 +364,18 @@ impl<'a> Cover<'a> {
     }
 
     fn make_up_for(&mut self, project: &Project, note: &Note, path: &Path, reach: Reach) {
-        let around = Project { root: project.path_of(&note.path).with_file_name("").components().collect() };
+        let around = Project {
+            root: project
+                .path_of(&note.path)
+                .with_file_name("")
+                .components()
+                .collect(),
+        };
         match note.reason {
             Reason::Rebuildable | Reason::Excluded | Reason::Special | Reason::Ours => {}
-            Reason::GitFolder if around != *project && around.is_repository() => self.assign_whole(around),
+            Reason::GitFolder if around != *project && around.is_repository() => {
+                self.assign_whole(around)
+            }
             _ => self.save_hit(path, reach),
         }
     }

@@ -80,13 +80,23 @@ impl Findings {
 
 /// Handles an event within the deadline, whatever goes wrong. `settings` may be a broken file's error.
 pub fn guard(event: Event, settings: Result<Settings>, started: Instant) -> Outcome {
-    let (settings, broken) =
-        settings.map_or_else(|error| (Settings::default(), Some(error)), |settings| (settings, None));
+    let (settings, broken) = settings.map_or_else(
+        |error| (Settings::default(), Some(error)),
+        |settings| (settings, None),
+    );
     // The most frequent case is not worth a thread, which alone takes a tenth of its time.
     if let (
         Moment::Before,
         None,
-        Some(Call { intent: Intent::Shell { command, dialect: Dialect::Bash, .. }, .. }),
+        Some(Call {
+            intent:
+                Intent::Shell {
+                    command,
+                    dialect: Dialect::Bash,
+                    ..
+                },
+            ..
+        }),
     ) = (event.moment, &broken, &event.call)
         && std::panic::catch_unwind(|| shell::is_plainly_read_only(command)).unwrap_or(false)
     {
@@ -109,7 +119,10 @@ pub fn guard(event: Event, settings: Result<Settings>, started: Instant) -> Outc
         let mut findings = Findings::default();
         match must_wait.load(Ordering::SeqCst) {
             true => findings.failure = Some(failure.to_string()),
-            false => findings.warn(failure.headline(), format!("No snapshot was taken: {failure}")),
+            false => findings.warn(
+                failure.headline(),
+                format!("No snapshot was taken: {failure}"),
+            ),
         }
         findings
     });
@@ -143,10 +156,13 @@ fn examine(
     must_wait: &AtomicBool,
 ) -> Result<Findings> {
     let mut findings = Findings::default();
-    let risk = event
-        .call
-        .as_ref()
-        .map_or(Risk { class: Class::Unknown, ..Risk::default() }, |call| call.risk(&event.cwd));
+    let risk = event.call.as_ref().map_or(
+        Risk {
+            class: Class::Unknown,
+            ..Risk::default()
+        },
+        |call| call.risk(&event.cwd),
+    );
     let is_destructive = event.moment == Moment::Before && risk.class == Class::Destructive;
     must_wait.store(is_destructive, Ordering::SeqCst);
     if is_destructive {
@@ -154,7 +170,9 @@ fn examine(
     }
     if event.moment == Moment::Before {
         findings.uncovered.extend(
-            risk.weakens.iter().map(|command| format!("`{command}` weakens the protection of your work")),
+            risk.weakens
+                .iter()
+                .map(|command| format!("`{command}` weakens the protection of your work")),
         );
         findings.forbidden = cover::forbidden(&risk, settings);
     }
@@ -170,23 +188,35 @@ fn examine(
     {
         return Ok(findings);
     }
-    settings.warnings.iter().for_each(|warning| findings.warn(warning, warning));
-    let mut session = Session { event, settings, risk: &risk, deadline, must_wait, findings };
+    settings
+        .warnings
+        .iter()
+        .for_each(|warning| findings.warn(warning, warning));
+    let mut session = Session {
+        event,
+        settings,
+        risk: &risk,
+        deadline,
+        must_wait,
+        findings,
+    };
     if let Err(error) = session.run() {
         let failure = Failure::from(error);
         match must_wait.load(Ordering::SeqCst) {
             true => session.findings.failure = Some(failure.to_string()),
             // The rest of the detail may be a temporary file's random name.
-            false => session
-                .findings
-                .warn(&text::shorten(&failure.detail, 40), format!("No snapshot was taken: {failure}")),
+            false => session.findings.warn(
+                &text::shorten(&failure.detail, 40),
+                format!("No snapshot was taken: {failure}"),
+            ),
         }
     }
     Ok(session.findings)
 }
 
 fn blocks_uncovered(event: &Event, settings: &Settings) -> bool {
-    settings.uncovered == Uncovered::Block || (settings.uncovered == Uncovered::Ask && !event.can_ask)
+    settings.uncovered == Uncovered::Block
+        || (settings.uncovered == Uncovered::Ask && !event.can_ask)
 }
 
 /// What stands between a command and its running, as the settings and the pause have it.
@@ -196,18 +226,22 @@ fn verdict(event: &Event, settings: &Settings, findings: &mut Findings) -> Verdi
     if findings.forbidden.is_none() && findings.failure.is_none() && findings.uncovered.is_empty() {
         return Verdict::Proceed;
     }
-    let paused =
-        pause::remaining().map(|left| format!(" (paused for another {})", text::span(left.as_secs())));
-    let uncovered = (!findings.uncovered.is_empty()).then(|| format!("{}.", findings.uncovered.join("; ")));
+    let paused = pause::remaining()
+        .map(|left| format!(" (paused for another {})", text::span(left.as_secs())));
+    let uncovered =
+        (!findings.uncovered.is_empty()).then(|| format!("{}.", findings.uncovered.join("; ")));
     let objections = [
         (findings.forbidden.clone(), true),
         (findings.failure.clone(), settings.block_on_push_failure),
         (uncovered.clone(), blocks_uncovered(event, settings)),
     ];
-    if let Some((Some(reason), _)) =
-        objections.iter().find(|(reason, blocks)| reason.is_some() && *blocks && paused.is_none())
+    if let Some((Some(reason), _)) = objections
+        .iter()
+        .find(|(reason, blocks)| reason.is_some() && *blocks && paused.is_none())
     {
-        return Verdict::Block(format!("claude-backup blocked this command: {reason} {ADVICE}"));
+        return Verdict::Block(format!(
+            "claude-backup blocked this command: {reason} {ADVICE}"
+        ));
     }
     let question = uncovered.filter(|_| settings.uncovered == Uncovered::Ask && paused.is_none());
     for reason in objections
@@ -215,8 +249,14 @@ fn verdict(event: &Event, settings: &Settings, findings: &mut Findings) -> Verdi
         .filter_map(|(reason, _)| reason)
         .filter(|reason| Some(reason) != question.as_ref())
     {
-        let cause =
-            text::shorten(&reason, if Some(&reason) == findings.failure.as_ref() { 30 } else { 1000 });
+        let cause = text::shorten(
+            &reason,
+            if Some(&reason) == findings.failure.as_ref() {
+                30
+            } else {
+                1000
+            },
+        );
         findings.warn(
             &cause,
             format!(
@@ -225,22 +265,31 @@ fn verdict(event: &Event, settings: &Settings, findings: &mut Findings) -> Verdi
             ),
         );
     }
-    question
-        .map_or(Verdict::Proceed, |reason| Verdict::Ask(format!("claude-backup: {reason} Run it anyway?")))
+    question.map_or(Verdict::Proceed, |reason| {
+        Verdict::Ask(format!("claude-backup: {reason} Run it anyway?"))
+    })
 }
 
 fn decide(event: &Event, settings: &Settings, mut findings: Findings) -> Outcome {
     let verdict = verdict(event, settings, &mut findings);
-    let is_new = |(cause, _): &(String, String)| cause.is_empty() || is_first_warning(&event.session, cause);
+    let is_new =
+        |(cause, _): &(String, String)| cause.is_empty() || is_first_warning(&event.session, cause);
     Outcome {
         verdict,
-        warnings: findings.warnings.into_iter().filter(is_new).map(|(_, message)| message).collect(),
+        warnings: findings
+            .warnings
+            .into_iter()
+            .filter(is_new)
+            .map(|(_, message)| message)
+            .collect(),
     }
 }
 
 /// If the marker cannot be written, the warning is repeated, which is the lesser evil.
 fn is_first_warning(session: &str, cause: &str) -> bool {
-    let Ok(folder) = locations::data_dir().map(|data| data.join("warned")) else { return true };
+    let Ok(folder) = locations::data_dir().map(|data| data.join("warned")) else {
+        return true;
+    };
     let marker = folder.join(text::digest(format!("{session} {cause}")));
     let created = platform::create_private_dir(&folder)
         .and_then(|()| platform::private_file().create_new(true).open(marker));
@@ -258,11 +307,20 @@ mod tests {
     fn a_panic_and_a_hang_are_failures() {
         let soon = || Instant::now() + Duration::from_millis(50);
         let never = Instant::now() + Duration::from_secs(600);
-        assert_eq!(supervise(never, || panic!("on purpose")).err().unwrap().cause, Cause::Local);
+        assert_eq!(
+            supervise(never, || panic!("on purpose"))
+                .err()
+                .unwrap()
+                .cause,
+            Cause::Local
+        );
         let hang = || loop {
             std::thread::park();
         };
-        assert_eq!(supervise(soon(), hang).err().unwrap().cause, Cause::Deadline);
+        assert_eq!(
+            supervise(soon(), hang).err().unwrap().cause,
+            Cause::Deadline
+        );
         assert!(supervise(never, || Ok(Findings::default())).is_ok());
     }
 }

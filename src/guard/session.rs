@@ -38,14 +38,23 @@ impl Session<'_> {
         let project = self.project();
         match (self.event.moment, &self.event.call, project) {
             (Moment::Before, Some(call), project) => self.before(call, project),
-            (Moment::After | Moment::AfterFailure, Some(call), project) => self.after(call, project),
+            (Moment::After | Moment::AfterFailure, Some(call), project) => {
+                self.after(call, project)
+            }
             (Moment::SessionEnd, _, Some(project)) => {
                 worker::hand_over(&project, self.settings, "session end")
             }
             (moment, _, Some(project)) => {
                 let (store, is_start) = (Store::create(&project)?, moment == Moment::SessionStart);
-                let capture =
-                    self.capture(&store, if is_start { "session start" } else { "end of turn" }, true)?;
+                let capture = self.capture(
+                    &store,
+                    if is_start {
+                        "session start"
+                    } else {
+                        "end of turn"
+                    },
+                    true,
+                )?;
                 if !is_start {
                     self.close_unreported(&store, capture.snapshot.seq);
                 }
@@ -60,22 +69,30 @@ impl Session<'_> {
         if self.settings.skips(&platform::resolve(&self.event.cwd)) {
             return None;
         }
-        let found = Project::for_agent(&self.event.cwd, self.event.launch.as_deref()).and_then(|project| {
-            // Only a project that has never been pushed can be one, which spares the others the question.
-            let is_new = || project.store_dir().is_ok_and(|dir| !dir.join("remotes").exists());
-            match publish::remote_for(&project, self.settings) {
-                Ok(Some(remote)) if is_new() && publish::is_backup_clone(&project, &remote) => {
-                    anyhow::bail!(
-                        "{} is a clone of the backup repository itself",
-                        text::show_path(&project.root)
-                    )
+        let found =
+            Project::for_agent(&self.event.cwd, self.event.launch.as_deref()).and_then(|project| {
+                // Only a project that has never been pushed can be one, which spares the others the question.
+                let is_new = || {
+                    project
+                        .store_dir()
+                        .is_ok_and(|dir| !dir.join("remotes").exists())
+                };
+                match publish::remote_for(&project, self.settings) {
+                    Ok(Some(remote)) if is_new() && publish::is_backup_clone(&project, &remote) => {
+                        anyhow::bail!(
+                            "{} is a clone of the backup repository itself",
+                            text::show_path(&project.root)
+                        )
+                    }
+                    _ => Ok(project),
                 }
-                _ => Ok(project),
-            }
-        });
+            });
         found
             .map_err(|error| {
-                self.findings.warn("no project", format!("No project is being saved: {error:#}."))
+                self.findings.warn(
+                    "no project",
+                    format!("No project is being saved: {error:#}."),
+                )
             })
             .ok()
     }
@@ -83,7 +100,14 @@ impl Session<'_> {
     fn subject(&self, word: &str) -> String {
         let tool = self.event.call.as_ref().map_or("", |call| &call.tool);
         text::shorten(
-            &format!("{word} {}", if self.risk.program.is_empty() { tool } else { &self.risk.program }),
+            &format!(
+                "{word} {}",
+                if self.risk.program.is_empty() {
+                    tool
+                } else {
+                    &self.risk.program
+                }
+            ),
             60,
         )
     }
@@ -102,9 +126,16 @@ impl Session<'_> {
         let capture = capture::capture(
             store,
             self.settings,
-            &Request { paths: &paths, deadline: self.deadline, ..Request::new(subject) },
+            &Request {
+                paths: &paths,
+                deadline: self.deadline,
+                ..Request::new(subject)
+            },
         )?;
-        capture.warnings.iter().for_each(|warning| self.findings.warn(warning, format!("{warning}.")));
+        capture
+            .warnings
+            .iter()
+            .for_each(|warning| self.findings.warn(warning, format!("{warning}.")));
         if is_unexplained {
             note_vanished(store, &capture);
         }
@@ -129,15 +160,22 @@ impl Session<'_> {
 
     fn before(&mut self, call: &Call, own: Option<Project>) -> Result<()> {
         let is_destructive = self.risk.class == Class::Destructive;
-        let (subject, mut action) =
-            (self.subject("before"), self.action(call, own.as_ref().unwrap_or(&Project::outside())));
+        let (subject, mut action) = (
+            self.subject("before"),
+            self.action(call, own.as_ref().unwrap_or(&Project::outside())),
+        );
         // Part of the time is left for saving what the survey finds.
-        let mut cover =
-            Cover::new(self.risk, own.as_ref(), self.settings, self.deadline - self.settings.deadline() / 2);
+        let mut cover = Cover::new(
+            self.risk,
+            own.as_ref(),
+            self.settings,
+            self.deadline - self.settings.deadline() / 2,
+        );
         let is_blind = self.risk.unresolved || self.risk.targets.is_empty();
         let exists = |(_, targets): &(Project, Vec<_>)| !targets.is_empty();
         self.must_wait.store(
-            is_destructive && (is_blind || cover.pending.iter().any(exists) || !cover.outside.is_empty()),
+            is_destructive
+                && (is_blind || cover.pending.iter().any(exists) || !cover.outside.is_empty()),
             Ordering::SeqCst,
         );
 
@@ -146,7 +184,9 @@ impl Session<'_> {
         while !cover.pending.is_empty() {
             let (project, targets) = cover.pending.remove(0);
             let is_own = own.as_ref() == Some(&project);
-            let known = saved.iter().position(|(store, ..)| store.project == project);
+            let known = saved
+                .iter()
+                .position(|(store, ..)| store.project == project);
             if known.is_none() {
                 match Store::create(&project)
                     .inspect(|store| {
@@ -156,9 +196,14 @@ impl Session<'_> {
                     })
                     .and_then(|store| Ok((self.capture(&store, &subject, is_own)?, store)))
                 {
-                    Ok((capture, store)) => {
-                        saved.push((store, capture, Stake { is_hit: is_own && is_blind, needs_state: false }))
-                    }
+                    Ok((capture, store)) => saved.push((
+                        store,
+                        capture,
+                        Stake {
+                            is_hit: is_own && is_blind,
+                            needs_state: false,
+                        },
+                    )),
                     Err(error) if is_own => {
                         self.findings.uncovered.append(&mut cover.uncovered);
                         return Err(error);
@@ -173,9 +218,12 @@ impl Session<'_> {
             let (store, capture, stake) = &mut saved[at];
             if !targets.is_empty() {
                 let objects = store.objects()?;
-                let found = cover.examine(&project, &View::of(&objects, &capture.snapshot)?, &targets)?;
-                (stake.is_hit, stake.needs_state) =
-                    (stake.is_hit || found.is_hit, stake.needs_state || found.needs_state);
+                let found =
+                    cover.examine(&project, &View::of(&objects, &capture.snapshot)?, &targets)?;
+                (stake.is_hit, stake.needs_state) = (
+                    stake.is_hit || found.is_hit,
+                    stake.needs_state || found.needs_state,
+                );
             }
         }
         self.save_outside(&mut cover, &subject, &mut action);
@@ -186,7 +234,11 @@ impl Session<'_> {
             // Somebody else's clone must not be uploaded because it is about to be deleted.
             if is_destructive
                 && stake.is_hit
-                && (if is_own { publish::is_opted_in(store) } else { publish::was_published(store) })
+                && (if is_own {
+                    publish::is_opted_in(store)
+                } else {
+                    publish::was_published(store)
+                })
             {
                 self.push(store, &capture.snapshot, stake.needs_state)?;
             }
@@ -205,7 +257,9 @@ impl Session<'_> {
         let is_refused = !self.findings.uncovered.is_empty()
             && super::blocks_uncovered(self.event, self.settings)
             && pause::remaining().is_none();
-        let acting = saved.iter().find(|(store, ..)| own.as_ref() == Some(&store.project));
+        let acting = saved
+            .iter()
+            .find(|(store, ..)| own.as_ref() == Some(&store.project));
         if !is_blocked && !is_refused && (acting.is_some() || !action.touched.is_empty()) {
             let store = match acting {
                 Some((store, ..)) => store,
@@ -241,16 +295,23 @@ impl Session<'_> {
                 root: text::quote_path(&Project::outside().root),
                 before: snapshot.seq,
                 after: None,
-                paths: cover.outside.iter().map(|path| text::quote_path(path)).collect(),
+                paths: cover
+                    .outside
+                    .iter()
+                    .map(|path| text::quote_path(path))
+                    .collect(),
             }),
             Err(error) => cover.cannot_save(&cover.outside[0].clone(), &format!("{error:#}")),
         }
     }
 
     fn push(&mut self, store: &Store, snapshot: &Snapshot, with_history: bool) -> Result<()> {
-        let Some(remote) = publish::remote_for(&store.project, self.settings)? else { return Ok(()) };
+        let Some(remote) = publish::remote_for(&store.project, self.settings)? else {
+            return Ok(());
+        };
         let is_done = |standing: Standing| {
-            standing.is_pushed(snapshot.seq) && standing.is_settled(snapshot.seq, self.settings, with_history)
+            standing.is_pushed(snapshot.seq)
+                && standing.is_settled(snapshot.seq, self.settings, with_history)
         };
         if is_done(Standing::read(store, &remote)) {
             return Ok(());
@@ -275,7 +336,11 @@ impl Session<'_> {
             .clone()
             .or_else(|| Project::known_around(&platform::resolve(&self.event.cwd)))
             .unwrap_or(Project::outside());
-        let store = if own.is_some() { Some(Store::create(&place)?) } else { Store::open(&place)? };
+        let store = if own.is_some() {
+            Some(Store::create(&place)?)
+        } else {
+            Store::open(&place)?
+        };
         let Some(store) = store else { return Ok(()) };
         let (subject, is_read_only) = (self.subject("after"), self.risk.class == Class::ReadOnly);
         let (kept, mut capture) = (&mut None, None);
@@ -284,11 +349,18 @@ impl Session<'_> {
             capture = Some(self.capture(&store, &subject, false)?);
             *kept = opened();
         }
-        let open = Ledger::with_kept(&store, kept, |ledger| ledger.newest_with_key(&key)).ok().flatten();
-        let is_twin = open.as_ref().is_some_and(|action| action.ended.is_some() && !call.id.is_empty());
+        let open = Ledger::with_kept(&store, kept, |ledger| ledger.newest_with_key(&key))
+            .ok()
+            .flatten();
+        let is_twin = open
+            .as_ref()
+            .is_some_and(|action| action.ended.is_some() && !call.id.is_empty());
         let open = open.filter(|action| action.ended.is_none());
         if open.is_none() && is_read_only {
-            let action = Action { ended: Some(Action::now()), ..self.action(call, &place) };
+            let action = Action {
+                ended: Some(Action::now()),
+                ..self.action(call, &place)
+            };
             if own.is_some() && !is_twin {
                 self.record(&store, kept, |ledger| ledger.add(&action).map(drop));
                 self.pass_on_news(&store);
@@ -299,7 +371,9 @@ impl Session<'_> {
         if own.is_some() && is_read_only {
             capture = Some(self.capture(&store, &subject, false)?);
         }
-        let after = capture.as_ref().map_or(GONE, |capture| capture.snapshot.seq);
+        let after = capture
+            .as_ref()
+            .map_or(GONE, |capture| capture.snapshot.seq);
         if let Some(mut action) = open {
             action
                 .touched
@@ -312,7 +386,10 @@ impl Session<'_> {
             };
             self.record(&store, kept, |ledger| ledger.close(&action));
         } else if let Some(capture) = capture.as_ref().filter(|_| !is_twin) {
-            let before = capture.previous.as_ref().map_or(after, |previous| previous.seq);
+            let before = capture
+                .previous
+                .as_ref()
+                .map_or(after, |previous| previous.seq);
             let action = Action {
                 before: Some(before),
                 after: Some(after),
@@ -321,25 +398,42 @@ impl Session<'_> {
             };
             self.record(&store, kept, |ledger| ledger.add(&action).map(drop));
         }
-        capture.iter().for_each(|capture| self.follow_up(&store, capture, None));
+        capture
+            .iter()
+            .for_each(|capture| self.follow_up(&store, capture, None));
         Ok(())
     }
 
     fn capture_touched(&self, touched: &Touched, subject: &str) -> Result<u64> {
-        let store = Store::create(&Project { root: text::unquote_path(&touched.root)? })?;
-        let paths = touched.paths.iter().map(|path| text::unquote_path(path)).collect::<Result<Vec<_>>>()?;
-        restore::snapshot_after(&store, self.settings, &store.lock(self.deadline)?, &paths, subject)
+        let store = Store::create(&Project {
+            root: text::unquote_path(&touched.root)?,
+        })?;
+        let paths = touched
+            .paths
+            .iter()
+            .map(|path| text::unquote_path(path))
+            .collect::<Result<Vec<_>>>()?;
+        restore::snapshot_after(
+            &store,
+            self.settings,
+            &store.lock(self.deadline)?,
+            &paths,
+            subject,
+        )
     }
 
     /// A call that the user declined or interrupted reports no end. The turn's end is the latest that it can be.
     fn close_unreported(&mut self, store: &Store, now: u64) {
         let kept = &mut None;
-        let open = Ledger::with_kept(store, kept, |ledger| ledger.open_actions()).unwrap_or_default();
-        for mut action in open.into_iter().filter(|action| action.session == self.event.session) {
-            action
-                .touched
-                .iter_mut()
-                .for_each(|touched| touched.after = self.capture_touched(touched, "end of turn").ok());
+        let open =
+            Ledger::with_kept(store, kept, |ledger| ledger.open_actions()).unwrap_or_default();
+        for mut action in open
+            .into_iter()
+            .filter(|action| action.session == self.event.session)
+        {
+            action.touched.iter_mut().for_each(|touched| {
+                touched.after = self.capture_touched(touched, "end of turn").ok()
+            });
             self.record(store, kept, |ledger| {
                 ledger.close(&Action {
                     after: Some(ledger.next_start(&action)?.unwrap_or(now)),
@@ -367,18 +461,31 @@ impl Session<'_> {
     fn follow_up(&mut self, store: &Store, capture: &Capture, job: Option<Job>) {
         self.pass_on_news(store);
         if let Err(error) = worker::nudge(store, self.settings, capture, job) {
-            self.findings.warn("worker", format!("Nothing is being pushed in the background: {error:#}."));
+            self.findings.warn(
+                "worker",
+                format!("Nothing is being pushed in the background: {error:#}."),
+            );
         }
     }
 
     fn pass_on_news(&mut self, store: &Store) {
-        store.take_notices().into_iter().for_each(|notice| self.findings.warn("", notice));
-        let Ok(Some(remote)) = publish::remote_for(&store.project, self.settings) else { return };
+        store
+            .take_notices()
+            .into_iter()
+            .for_each(|notice| self.findings.warn("", notice));
+        let Ok(Some(remote)) = publish::remote_for(&store.project, self.settings) else {
+            return;
+        };
         let standing = Standing::read(store, &remote);
-        if let Some((_, failure)) = standing.failure().filter(|_| self.findings.failure.is_none()) {
-            let last = standing.last_push().map_or("No push has succeeded yet".into(), |time| {
-                format!("The last good push was {}", text::ago(time))
-            });
+        if let Some((_, failure)) = standing
+            .failure()
+            .filter(|_| self.findings.failure.is_none())
+        {
+            let last = standing
+                .last_push()
+                .map_or("No push has succeeded yet".into(), |time| {
+                    format!("The last good push was {}", text::ago(time))
+                });
             self.findings.warn(
                 failure.headline(),
                 format!(
@@ -391,23 +498,43 @@ impl Session<'_> {
 
 /// Leaves a notice if many files have gone since the snapshot before, and nothing explains it.
 pub fn note_vanished(store: &Store, capture: &Capture) {
-    let Some(previous) = capture.previous.as_ref().filter(|previous| !previous.imported) else { return };
+    let Some(previous) = capture
+        .previous
+        .as_ref()
+        .filter(|previous| !previous.imported)
+    else {
+        return;
+    };
     let is_many = |gone: u64| gone >= 20 || (gone >= 5 && gone * 2 >= previous.files);
     if !is_many(previous.files.saturating_sub(capture.snapshot.files)) {
         return;
     }
     let count = || {
         let objects = store.objects()?;
-        let (old, new) = (View::of(&objects, previous)?, View::of(&objects, &capture.snapshot)?);
-        let head = |view: &View| RepoState::read_all(&objects, view.parts.git).ok()?.first()?.head();
-        let is_recent = |action: &Action| action.before >= Some(previous.seq) && action.agent != "run";
+        let (old, new) = (
+            View::of(&objects, previous)?,
+            View::of(&objects, &capture.snapshot)?,
+        );
+        let head = |view: &View| {
+            RepoState::read_all(&objects, view.parts.git)
+                .ok()?
+                .first()?
+                .head()
+        };
+        let is_recent =
+            |action: &Action| action.before >= Some(previous.seq) && action.agent != "run";
         let is_explained = head(&new).is_some_and(|now| head(&old) != Some(now))
-            || Ledger::with(store, |ledger| ledger.open_actions())?.iter().any(is_recent);
+            || Ledger::with(store, |ledger| ledger.open_actions())?
+                .iter()
+                .any(is_recent);
         let removed = Difference::of(&old.changes(&new)?).removed;
         anyhow::Ok(if is_explained {
             0
         } else {
-            removed.iter().filter(|path| new.omission(path).is_none()).count() as u64
+            removed
+                .iter()
+                .filter(|path| new.omission(path).is_none())
+                .count() as u64
         })
     };
     if let Some(gone) = count().ok().filter(|gone| is_many(*gone)) {

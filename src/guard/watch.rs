@@ -56,10 +56,25 @@ pub fn close_abandoned(store: &Store, settings: &Settings) {
 }
 
 fn close_run(store: &Store, settings: &Settings, failed: bool) -> Result<()> {
-    let after = restore::snapshot_after(store, settings, &store.lock(Lock::patience())?, &[], "after run")?;
+    let after = restore::snapshot_after(
+        store,
+        settings,
+        &store.lock(Lock::patience())?,
+        &[],
+        "after run",
+    )?;
     Ledger::with(store, |ledger| {
-        let open = ledger.open_actions()?.into_iter().filter(|action| action.agent == "run");
-        open.into_iter().try_for_each(|action| ledger.close(&Action { after: Some(after), failed, ..action }))
+        let open = ledger
+            .open_actions()?
+            .into_iter()
+            .filter(|action| action.agent == "run");
+        open.into_iter().try_for_each(|action| {
+            ledger.close(&Action {
+                after: Some(after),
+                failed,
+                ..action
+            })
+        })
     })?;
     Ok(std::fs::remove_file(store.dir.join(RUNNING))?)
 }
@@ -76,19 +91,28 @@ impl<'a> Watch<'a> {
         let lock = lock.context(
             "another `claude-backup run` or `watch` is already looking after this project. End it first",
         )?;
-        let (signals, first) =
-            (mpsc::channel(), capture::capture(store, settings, &Request::new(&format!("before {name}")))?);
+        let (signals, first) = (
+            mpsc::channel(),
+            capture::capture(store, settings, &Request::new(&format!("before {name}")))?,
+        );
         let sender = signals.0.clone();
         let forward = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if matches!(event.kind, EventKind::Access(_)) => {}
-            event => _ = sender.send(Signal::Changed(event.map(|event| event.paths).unwrap_or_default())),
+            event => {
+                _ = sender.send(Signal::Changed(
+                    event.map(|event| event.paths).unwrap_or_default(),
+                ))
+            }
         };
         super::note_vanished(store, &first);
         worker::nudge(store, settings, &first, Some(Job::Check))?;
         Ok(Self {
             store,
             settings,
-            session: format!("{name}-{}", &text::digest(fastrand::u64(..).to_le_bytes())[..8]),
+            session: format!(
+                "{name}-{}",
+                &text::digest(fastrand::u64(..).to_le_bytes())[..8]
+            ),
             tell,
             first_number: first.snapshot.seq,
             last: first.snapshot,
@@ -116,38 +140,50 @@ impl<'a> Watch<'a> {
 
     fn catch_signals(&self, child: Arc<AtomicU32>) -> Result<()> {
         let sender = self.signals.0.clone();
-        Ok(platform::on_stop_signal(child, move || _ = sender.send(Signal::Interrupted))?)
+        Ok(platform::on_stop_signal(child, move || {
+            _ = sender.send(Signal::Interrupted)
+        })?)
     }
 
     /// Runs the command in `folder` with our terminal, and returns its exit code.
     pub fn run(&mut self, command: &[OsString], folder: &Path) -> Result<i32> {
         let pid = Arc::new(AtomicU32::new(0));
         self.catch_signals(pid.clone())?;
-        let action =
-            self.action("run", &shell_words::join(command.iter().map(|word| word.to_string_lossy())));
+        let action = self.action(
+            "run",
+            &shell_words::join(command.iter().map(|word| word.to_string_lossy())),
+        );
         platform::write_disposable(&self.store.dir.join(RUNNING), b"")?;
         Ledger::with(self.store, |ledger| ledger.add(&action))?;
-        let code =
-            match std::process::Command::new(&command[0]).args(&command[1..]).current_dir(folder).spawn() {
-                Ok(mut child) => {
-                    pid.store(child.id(), Ordering::SeqCst);
-                    let sender = self.signals.0.clone();
-                    std::thread::spawn(move || {
-                        let code = child.wait().map_or(1, platform::exit_code);
-                        pid.store(0, Ordering::SeqCst);
-                        sender.send(Signal::Exited(code)).is_ok()
-                    });
-                    self.follow(true)
+        let code = match std::process::Command::new(&command[0])
+            .args(&command[1..])
+            .current_dir(folder)
+            .spawn()
+        {
+            Ok(mut child) => {
+                pid.store(child.id(), Ordering::SeqCst);
+                let sender = self.signals.0.clone();
+                std::thread::spawn(move || {
+                    let code = child.wait().map_or(1, platform::exit_code);
+                    pid.store(0, Ordering::SeqCst);
+                    sender.send(Signal::Exited(code)).is_ok()
+                });
+                self.follow(true)
+            }
+            Err(error) => {
+                (self.tell)(&format!(
+                    "could not run {}: {error}",
+                    text::printable(command[0].as_encoded_bytes())
+                ));
+                if platform::is_absent(&error) {
+                    127
+                } else {
+                    126
                 }
-                Err(error) => {
-                    (self.tell)(&format!(
-                        "could not run {}: {error}",
-                        text::printable(command[0].as_encoded_bytes())
-                    ));
-                    if platform::is_absent(&error) { 127 } else { 126 }
-                }
-            };
-        if let Err(error) = close_run(self.store, self.settings, code != 0).and_then(|()| self.push_at_once())
+            }
+        };
+        if let Err(error) =
+            close_run(self.store, self.settings, code != 0).and_then(|()| self.push_at_once())
         {
             (self.tell)(&format!("the last snapshot failed: {error:#}"));
         }
@@ -174,11 +210,19 @@ impl<'a> Watch<'a> {
     }
 
     fn push_at_once(&self) -> Result<()> {
-        let snapshot = self.store.latest(&self.store.objects()?)?.unwrap_or(self.last.clone());
+        let snapshot = self
+            .store
+            .latest(&self.store.objects()?)?
+            .unwrap_or(self.last.clone());
         worker::nudge(
             self.store,
             self.settings,
-            &Capture { snapshot, created: true, previous: None, warnings: Vec::new() },
+            &Capture {
+                snapshot,
+                created: true,
+                previous: None,
+                warnings: Vec::new(),
+            },
             Some(Job::Push),
         )
     }
@@ -192,8 +236,9 @@ impl<'a> Watch<'a> {
                 Some(_) => (self.scan_time * 1000).max(Duration::from_secs(60)),
                 None => (self.scan_time * 50).max(Duration::from_secs(2)),
             };
-            let due = burst
-                .map_or(last_scan + idle, |began: Instant| (last_event + QUIET).min(began + LONGEST_BURST));
+            let due = burst.map_or(last_scan + idle, |began: Instant| {
+                (last_event + QUIET).min(began + LONGEST_BURST)
+            });
             let wait = due.checked_duration_since(Instant::now());
             match wait.and_then(|wait| self.signals.1.recv_timeout(wait).ok()) {
                 Some(Signal::Exited(code)) => return code,
@@ -228,9 +273,14 @@ impl<'a> Watch<'a> {
     }
 
     fn matters(&self, path: &Path) -> bool {
-        let is_git_noise =
-            path.ancestors().any(|above| above.ends_with(".git/objects") || above.ends_with(".git/logs"));
-        !is_git_noise && !path.ancestors().skip(1).any(|above| self.omitted.contains(above))
+        let is_git_noise = path
+            .ancestors()
+            .any(|above| above.ends_with(".git/objects") || above.ends_with(".git/logs"));
+        !is_git_noise
+            && !path
+                .ancestors()
+                .skip(1)
+                .any(|above| self.omitted.contains(above))
     }
 
     fn snapshot(&mut self, has_child: bool) -> Result<()> {
@@ -243,14 +293,26 @@ impl<'a> Watch<'a> {
         let latest = self.store.latest(&objects)?.unwrap_or(self.last.clone());
         let counts = Counts::between(&objects, latest.parts(&objects)?, now.parts(&objects)?)?;
         let is_mass = counts.added + counts.removed + counts.modified >= MANY;
-        let subject =
-            if is_mass { format!("many files changed at once ({counts})") } else { "files changed".into() };
-        let capture = capture::capture_locked(self.store, self.settings, &Request::new(&subject), &lock)?;
+        let subject = if is_mass {
+            format!("many files changed at once ({counts})")
+        } else {
+            "files changed".into()
+        };
+        let capture =
+            capture::capture_locked(self.store, self.settings, &Request::new(&subject), &lock)?;
         drop(lock);
         if !has_child {
             super::note_vanished(self.store, &capture);
-            let kind = if counts.removed > 0 { ActionKind::FileDelete } else { ActionKind::FileWrite };
-            let (before, after, ended) = (Some(latest.seq), Some(capture.snapshot.seq), Some(Action::now()));
+            let kind = if counts.removed > 0 {
+                ActionKind::FileDelete
+            } else {
+                ActionKind::FileWrite
+            };
+            let (before, after, ended) = (
+                Some(latest.seq),
+                Some(capture.snapshot.seq),
+                Some(Action::now()),
+            );
             let action = Action {
                 before,
                 after,
@@ -263,7 +325,11 @@ impl<'a> Watch<'a> {
             (self.tell)(&format!(
                 "snapshot {}: {}",
                 capture.snapshot.seq,
-                if is_mass { subject } else { format!("{subject} ({counts})") }
+                if is_mass {
+                    subject
+                } else {
+                    format!("{subject} ({counts})")
+                }
             ));
         }
         self.last = capture.snapshot.clone();
@@ -290,17 +356,26 @@ impl<'a> Watch<'a> {
                 has_new = true;
                 let watched = watcher.watch(
                     &folder,
-                    if is_per_folder { RecursiveMode::NonRecursive } else { RecursiveMode::Recursive },
+                    if is_per_folder {
+                        RecursiveMode::NonRecursive
+                    } else {
+                        RecursiveMode::Recursive
+                    },
                 );
-                if watched.is_err_and(|error| matches!(error.kind, notify::ErrorKind::MaxFilesWatch)) {
+                if watched
+                    .is_err_and(|error| matches!(error.kind, notify::ErrorKind::MaxFilesWatch))
+                {
                     (self.tell)(
                         "the system's limit on watched folders is reached, so changes are now found by polling",
                     );
                     self.watcher = None;
                 }
             }
-            let entries =
-                std::fs::read_dir(&folder).into_iter().flatten().flatten().filter(|_| is_per_folder);
+            let entries = std::fs::read_dir(&folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|_| is_per_folder);
             let folders = entries
                 .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
                 .map(|entry| entry.path());

@@ -34,7 +34,10 @@ pub enum Job {
 
 impl Job {
     fn file(self, store: &Store) -> std::path::PathBuf {
-        store.dir.join("requests").join(format!("{self:?}").to_lowercase())
+        store
+            .dir
+            .join("requests")
+            .join(format!("{self:?}").to_lowercase())
     }
 
     fn take(self, store: &Store) -> Option<String> {
@@ -45,7 +48,10 @@ impl Job {
 }
 
 fn spawn(store: &Store, mode: &str, output: Stdio) -> Result<Option<ChildStdout>> {
-    let (data, mut command) = (locations::data_dir()?, Command::new(std::env::current_exe()?));
+    let (data, mut command) = (
+        locations::data_dir()?,
+        Command::new(std::env::current_exe()?),
+    );
     // It must not keep the project's folder in use, so relative settings are made absolute for it.
     command
         .args(["worker", mode])
@@ -53,12 +59,19 @@ fn spawn(store: &Store, mode: &str, output: Stdio) -> Result<Option<ChildStdout>
         .current_dir(&data)
         .env("CLAUDE_BACKUP_HOME", &data);
     command.envs(locations::settings_file().map(|file| ("CLAUDE_BACKUP_CONFIG", file)));
-    platform::spawn_detached(command.stdin(Stdio::null()).stdout(output).stderr(Stdio::null()))
-        .context("could not start the worker")
+    platform::spawn_detached(
+        command
+            .stdin(Stdio::null())
+            .stdout(output)
+            .stderr(Stdio::null()),
+    )
+    .context("could not start the worker")
 }
 
 fn start(store: &Store, job: Option<(Job, &str)>) -> Result<()> {
-    job.map_or(Ok(()), |(job, text)| platform::write_disposable(&job.file(store), text.as_bytes()))?;
+    job.map_or(Ok(()), |(job, text)| {
+        platform::write_disposable(&job.file(store), text.as_bytes())
+    })?;
     if store.try_lock("worker")?.is_some() {
         spawn(store, "serve", Stdio::null())?;
     }
@@ -75,12 +88,24 @@ pub fn hand_over(project: &Project, settings: &Settings, subject: &str) -> Resul
 }
 
 /// Starts the worker if there is anything for it to do after a capture.
-pub fn nudge(store: &Store, settings: &Settings, capture: &Capture, job: Option<Job>) -> Result<()> {
-    let waiting = standing(store, settings)?
-        .filter(|standing| job.is_some() || !standing.is_settled(capture.snapshot.seq, settings, true));
+pub fn nudge(
+    store: &Store,
+    settings: &Settings,
+    capture: &Capture,
+    job: Option<Job>,
+) -> Result<()> {
+    let waiting = standing(store, settings)?.filter(|standing| {
+        job.is_some() || !standing.is_settled(capture.snapshot.seq, settings, true)
+    });
     match waiting {
-        Some(standing) => start(store, job.or(standing.failure().map(|_| Job::Retry)).map(|job| (job, ""))),
-        None if (capture.created || job.is_some()) && upkeep::is_due(store, settings) => start(store, None),
+        Some(standing) => start(
+            store,
+            job.or(standing.failure().map(|_| Job::Retry))
+                .map(|job| (job, "")),
+        ),
+        None if (capture.created || job.is_some()) && upkeep::is_due(store, settings) => {
+            start(store, None)
+        }
         None => Ok(()),
     }
 }
@@ -96,20 +121,34 @@ pub fn request_upkeep(store: &Store, settings: &Settings) -> Result<()> {
 
 /// `None` for a project that is not pushed in the background.
 fn standing(store: &Store, settings: &Settings) -> Result<Option<Standing>> {
-    let is_pushed =
-        settings.is_enabled() && publish::is_opted_in(store) && !settings.skips(&store.project.root);
+    let is_pushed = settings.is_enabled()
+        && publish::is_opted_in(store)
+        && !settings.skips(&store.project.root);
     Ok(publish::remote_for(&store.project, settings)?
         .filter(|_| is_pushed)
         .map(|remote| Standing::read(store, &remote)))
 }
 
 /// Pushes in another process, and waits for its word.
-pub fn push_now(store: &Store, with_history: bool, patience: Option<Duration>) -> Result<(), Failure> {
-    let pipe = spawn(store, if with_history { "push-all" } else { "push" }, Stdio::piped())?
-        .context("the worker has no output")?;
+pub fn push_now(
+    store: &Store,
+    with_history: bool,
+    patience: Option<Duration>,
+) -> Result<(), Failure> {
+    let pipe = spawn(
+        store,
+        if with_history { "push-all" } else { "push" },
+        Stdio::piped(),
+    )?
+    .context("the worker has no output")?;
     let (sender, answer) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
-        sender.send(std::io::BufReader::new(pipe).lines().next().and_then(Result::ok))
+        sender.send(
+            std::io::BufReader::new(pipe)
+                .lines()
+                .next()
+                .and_then(Result::ok),
+        )
     });
     let line = answer
         .recv_timeout(patience.unwrap_or(Duration::from_secs(86_400)))
@@ -120,12 +159,17 @@ pub fn push_now(store: &Store, with_history: bool, patience: Option<Duration>) -
 
 /// The detached process itself. `answer` gives a waiting hook its line.
 pub fn run(mode: &str, project: &Project, answer: &dyn Fn(&str)) -> Result<()> {
-    let Some(store) = Store::open(project)? else { return Ok(()) };
+    let Some(store) = Store::open(project)? else {
+        return Ok(());
+    };
     let outcome = match mode {
         "serve" => serve(&store),
         "upkeep" => Settings::load().and_then(|settings| upkeep::run(&store, &settings)),
         _ => {
-            let options = publish::Options { with_history: mode == "push-all", ..Default::default() };
+            let options = publish::Options {
+                with_history: mode == "push-all",
+                ..Default::default()
+            };
             let pushed = Settings::load()
                 .map_err(Failure::from)
                 .and_then(|settings| push(&store, &settings, &options));
@@ -142,20 +186,26 @@ pub fn push(store: &Store, settings: &Settings, options: &publish::Options) -> R
         .context("no remote is set up. Run `claude-backup init`")?;
     publish::publish(store, settings, &remote, options)?;
     if let Err(error) = publish::add_remote_entry(store, settings, &remote) {
-        store.log(&format!("could not add the remote to the project's git config: {error:#}"));
+        store.log(&format!(
+            "could not add the remote to the project's git config: {error:#}"
+        ));
     }
     Ok(())
 }
 
 fn serve(store: &Store) -> Result<()> {
-    let has_requests =
-        || [Job::Capture, Job::Check, Job::Push, Job::Retry].iter().any(|job| job.file(store).exists());
+    let has_requests = || {
+        [Job::Capture, Job::Check, Job::Push, Job::Retry]
+            .iter()
+            .any(|job| job.file(store).exists())
+    };
     // A hook that asks whether we run holds the lock for an instant.
     while let Ok(lock) = store.wait_for("worker", Instant::now() + TICK) {
         let handled = work(store)?;
         drop(lock);
         // A hook that came just now saw the lock, and started nobody.
-        if !store.dir.join("HEAD").exists() || (!has_requests() && store.last_number()? == handled) {
+        if !store.dir.join("HEAD").exists() || (!has_requests() && store.last_number()? == handled)
+        {
             break;
         }
     }
@@ -181,12 +231,14 @@ fn work(store: &Store) -> Result<u64> {
         let (check, newest) = (Job::Check.take(store).is_some(), store.last_number()?);
         is_nudged |= Job::Retry.take(store).is_some();
         let latest = store.latest(&store.objects()?)?.map(|latest| latest.seq);
-        let waiting = standing(store, &settings)?
-            .filter(|standing| latest.is_some_and(|seq| check || !standing.is_settled(seq, &settings, true)));
+        let waiting = standing(store, &settings)?.filter(|standing| {
+            latest.is_some_and(|seq| check || !standing.is_settled(seq, &settings, true))
+        });
         let is_due = |standing: &Standing| {
             let throttle = settings.throttle().as_secs_f64().ceil() as i64;
             // Times are whole seconds, and one ahead of the clock must not hold a push up.
-            let has_passed = |time: i64, gap: i64| gap == 0 || !(0..=gap).contains(&(text::now() - time));
+            let has_passed =
+                |time: i64, gap: i64| gap == 0 || !(0..=gap).contains(&(text::now() - time));
             match (standing.failure(), last_try) {
                 (Some((time, _)), _) if is_nudged => has_passed(*time, throttle.min(30)),
                 (_, Some(tried)) if failures > 0 => {
@@ -194,17 +246,36 @@ fn work(store: &Store) -> Result<u64> {
                 }
                 _ => {
                     standing.is_history_pending()
-                        || standing.last_push().is_none_or(|time| has_passed(time, throttle))
+                        || standing
+                            .last_push()
+                            .is_none_or(|time| has_passed(time, throttle))
                 }
             }
         };
-        if waiting.as_ref().is_some_and(|standing| is_urgent || check || is_due(standing)) {
-            let pushed = push(store, &settings, &publish::Options { check, ..Default::default() });
+        if waiting
+            .as_ref()
+            .is_some_and(|standing| is_urgent || check || is_due(standing))
+        {
+            let pushed = push(
+                store,
+                &settings,
+                &publish::Options {
+                    check,
+                    ..Default::default()
+                },
+            );
             let has_advanced = standing(store, &settings)?
                 .zip(latest)
                 .is_none_or(|(standing, seq)| standing.is_settled(seq, &settings, true));
-            (failures, is_nudged, last_try) =
-                (if pushed.is_ok() && has_advanced { 0 } else { failures + 1 }, false, Some(Instant::now()));
+            (failures, is_nudged, last_try) = (
+                if pushed.is_ok() && has_advanced {
+                    0
+                } else {
+                    failures + 1
+                },
+                false,
+                Some(Instant::now()),
+            );
             if failures > RETRY_SECONDS.len() {
                 return Ok(newest);
             }

@@ -21,9 +21,16 @@ pub struct Spec {
     pub required: &'static [&'static str],
 }
 
-const REF: Parameter =
-    ("ref", "ref", "A snapshot: its number, id, name, `latest`, `~2`, or a time such as `@10m`");
-const PATHS: Parameter = ("paths", "strings", "Files or folders, relative to the project");
+const REF: Parameter = (
+    "ref",
+    "ref",
+    "A snapshot: its number, id, name, `latest`, `~2`, or a time such as `@10m`",
+);
+const PATHS: Parameter = (
+    "paths",
+    "strings",
+    "Files or folders, relative to the project",
+);
 const LIMIT: Parameter = ("limit", "integer", "At most this many; 30 if left out");
 const DRY_RUN: Parameter = ("dry_run", "boolean", "Only return the plan");
 const DIRECTORY: Parameter = (
@@ -45,7 +52,11 @@ pub const TOOLS: &[Spec] = &[
         description: "Take a snapshot now, as before a risky change.",
         impact: Impact::Additive,
         parameters: &[
-            ("name", "string", "A name to use as its ref later; not all digits"),
+            (
+                "name",
+                "string",
+                "A name to use as its ref later; not all digits",
+            ),
             ("message", "string", "A note, which is pushed too"),
         ],
         required: &[],
@@ -56,7 +67,11 @@ pub const TOOLS: &[Spec] = &[
         impact: Impact::ReadOnly,
         parameters: &[
             LIMIT,
-            ("grep", "string", "Only those whose message or name holds this"),
+            (
+                "grep",
+                "string",
+                "Only those whose message or name holds this",
+            ),
             ("since", "string", "Only those since, such as `2h`"),
         ],
         required: &[],
@@ -95,7 +110,11 @@ pub const TOOLS: &[Spec] = &[
         description: "Find every saved version of a file, newest first, by name or by content.",
         impact: Impact::ReadOnly,
         parameters: &[
-            ("pattern", "string", "A path, a folder, part of a name, or a glob"),
+            (
+                "pattern",
+                "string",
+                "A path, a folder, part of a name, or a glob",
+            ),
             ("content", "string", "Text that the version holds"),
             LIMIT,
         ],
@@ -119,7 +138,11 @@ pub const TOOLS: &[Spec] = &[
         parameters: &[
             REF,
             PATHS,
-            ("exact", "boolean", "Also delete files that the snapshot does not have"),
+            (
+                "exact",
+                "boolean",
+                "Also delete files that the snapshot does not have",
+            ),
             DRY_RUN,
         ],
         required: &[],
@@ -128,7 +151,14 @@ pub const TOOLS: &[Spec] = &[
         name: "recover",
         description: "Bring deleted files or folders back, each from the newest snapshot that has it. The present state is saved first.",
         impact: Impact::Destructive,
-        parameters: &[("paths", "strings", "Paths, folders, parts of names, or globs"), DRY_RUN],
+        parameters: &[
+            (
+                "paths",
+                "strings",
+                "Paths, folders, parts of names, or globs",
+            ),
+            DRY_RUN,
+        ],
         required: &["paths"],
     },
     Spec {
@@ -136,7 +166,11 @@ pub const TOOLS: &[Spec] = &[
         description: "Revert the paths that one action or session changed, keeping later work. It changes nothing if one has changed since.",
         impact: Impact::Destructive,
         parameters: &[
-            ("action", "integer", "An id from `log`; the newest change if left out"),
+            (
+                "action",
+                "integer",
+                "An id from `log`; the newest change if left out",
+            ),
             ("session", "string", "A whole session instead"),
             DRY_RUN,
         ],
@@ -174,7 +208,10 @@ impl Spec {
         Tool::new(
             self.name,
             self.description,
-            schema.into_iter().map(|(key, value)| (key.into(), value)).collect::<Map<_, _>>(),
+            schema
+                .into_iter()
+                .map(|(key, value)| (key.into(), value))
+                .collect::<Map<_, _>>(),
         )
         .with_annotations(hints)
     }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -23,10 +23,21 @@ struct Server {
 }
 
 pub fn serve(folder: &Path) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
     let served = runtime.block_on(async {
-        match (Server { folder: folder.into() }).serve(rmcp::transport::stdio()).await {
-            Ok(service) => service.waiting().await.map(drop).map_err(anyhow::Error::from),
+        match (Server {
+            folder: folder.into(),
+        })
+        .serve(rmcp::transport::stdio())
+        .await
+        {
+            Ok(service) => service
+                .waiting()
+                .await
+                .map(drop)
+                .map_err(anyhow::Error::from),
             Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error.into()),
         }
@@ -39,7 +50,10 @@ pub fn serve(folder: &Path) -> Result<()> {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("claude-backup", env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new(
+                "claude-backup",
+                env!("CARGO_PKG_VERSION"),
+            ))
             .with_instructions(INSTRUCTIONS)
     }
 
@@ -48,7 +62,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(catalog::TOOLS.iter().map(catalog::Spec::describe).collect()))
+        Ok(ListToolsResult::with_all_items(
+            catalog::TOOLS.iter().map(catalog::Spec::describe).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -66,9 +82,9 @@ impl ServerHandler for Server {
         });
         let result = match work.await.unwrap_or_else(|error| Err(error.into())) {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(error) => {
-                CallToolResult::error(vec![ContentBlock::text(mask_urls(&tools::cap(format!("{error:#}"))))])
-            }
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(mask_urls(&tools::cap(
+                format!("{error:#}"),
+            )))]),
         };
         Ok(result.into())
     }

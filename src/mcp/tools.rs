@@ -25,22 +25,35 @@ impl Arguments {
         for (name, value) in &given {
             let Some((_, kind, _)) = spec.parameters().find(|(known, ..)| known == name) else {
                 let known: Vec<_> = spec.parameters().map(|(name, ..)| *name).collect();
-                bail!("{} has no argument '{name}'. It takes: {}", spec.name, known.join(", "));
+                bail!(
+                    "{} has no argument '{name}'. It takes: {}",
+                    spec.name,
+                    known.join(", ")
+                );
             };
             let (is_right, expected) = match *kind {
                 "strings" => (
-                    value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
+                    value
+                        .as_array()
+                        .is_some_and(|items| items.iter().all(Value::is_string)),
                     "a list of strings",
                 ),
                 "integer" => (value.is_u64(), "a whole number"),
                 "boolean" => (value.is_boolean(), "true or false"),
-                kind => (value.is_string() || (kind == "ref" && value.is_u64()), "a string"),
+                kind => (
+                    value.is_string() || (kind == "ref" && value.is_u64()),
+                    "a string",
+                ),
             };
             if !is_right {
                 bail!("'{name}' must be {expected}");
             }
         }
-        match spec.required.iter().find(|name| given.get(**name).is_none_or(|value| *value == json!([]))) {
+        match spec
+            .required
+            .iter()
+            .find(|name| given.get(**name).is_none_or(|value| *value == json!([])))
+        {
             Some(name) => bail!("{} needs '{name}'", spec.name),
             None => Ok(Self(given)),
         }
@@ -81,8 +94,11 @@ pub fn call(spec: &Spec, folder: &Path, given: Map<String, Value>) -> Result<Str
     } else {
         Workspace::open_for_recovery(&folder)
     }?;
-    let (reference, paths, limit) =
-        (arguments.text("ref"), arguments.paths(), arguments.number("limit").unwrap_or(30) as usize);
+    let (reference, paths, limit) = (
+        arguments.text("ref"),
+        arguments.paths(),
+        arguments.number("limit").unwrap_or(30) as usize,
+    );
     let options = Options {
         clean: arguments.flag("exact"),
         dry_run: arguments.flag("dry_run"),
@@ -93,14 +109,18 @@ pub fn call(spec: &Spec, folder: &Path, given: Map<String, Value>) -> Result<Str
     match spec.name {
         "status" => render(&workspace.status(reference.as_deref())?),
         "checkpoint" => {
-            let (name, message) =
-                (arguments.text("name"), arguments.text("message").unwrap_or("checkpoint".into()));
-            render(
-                &workspace.save(
-                    &Save { name: name.as_deref(), message: Some(&message), ..Save::default() },
-                    &|_| {},
-                )?,
-            )
+            let (name, message) = (
+                arguments.text("name"),
+                arguments.text("message").unwrap_or("checkpoint".into()),
+            );
+            render(&workspace.save(
+                &Save {
+                    name: name.as_deref(),
+                    message: Some(&message),
+                    ..Save::default()
+                },
+                &|_| {},
+            )?)
         }
         "list" => {
             let since = arguments
@@ -118,10 +138,14 @@ pub fn call(spec: &Spec, folder: &Path, given: Map<String, Value>) -> Result<Str
         "read_file" => read_file(&workspace, &arguments),
         "diff" => {
             let store = workspace.store()?;
-            let old = workspace.snapshot(&store, arguments.text("from").as_deref().unwrap_or("latest"))?;
-            let new = arguments
-                .text("to")
-                .map_or_else(|| workspace.present(&store), |to| workspace.snapshot(&store, &to).map(Some))?;
+            let old = workspace.snapshot(
+                &store,
+                arguments.text("from").as_deref().unwrap_or("latest"),
+            )?;
+            let new = arguments.text("to").map_or_else(
+                || workspace.present(&store),
+                |to| workspace.snapshot(&store, &to).map(Some),
+            )?;
             let comparison = workspace.diff(&old, new.as_ref(), &paths, !paths.is_empty(), true)?;
             comparison
                 .patch
@@ -130,8 +154,10 @@ pub fn call(spec: &Spec, folder: &Path, given: Map<String, Value>) -> Result<Str
                 .map_or_else(|| render(&comparison), |patch| Ok(cap(patch)))
         }
         "find" => {
-            let (pattern, content) =
-                (arguments.text("pattern").map(PathBuf::from), arguments.text("content"));
+            let (pattern, content) = (
+                arguments.text("pattern").map(PathBuf::from),
+                arguments.text("content"),
+            );
             if pattern.is_none() && content.is_none() {
                 bail!("find needs 'pattern' or 'content'");
             }
@@ -152,12 +178,18 @@ pub fn call(spec: &Spec, folder: &Path, given: Map<String, Value>) -> Result<Str
                     limit: Some(limit),
                     ..LogFilter::default()
                 })?;
-                render(&actions.into_iter().map(|(_, entry)| entry).collect::<Vec<_>>())
+                render(
+                    &actions
+                        .into_iter()
+                        .map(|(_, entry)| entry)
+                        .collect::<Vec<_>>(),
+                )
             }
         },
         "restore" => {
-            let snapshot =
-                reference.map(|reference| workspace.snapshot(&workspace.store()?, &reference)).transpose()?;
+            let snapshot = reference
+                .map(|reference| workspace.snapshot(&workspace.store()?, &reference))
+                .transpose()?;
             conclude(&workspace.restore(snapshot, &paths, &options)?)
         }
         "recover" => conclude(&workspace.recover(&paths, &options)?),
@@ -169,19 +201,31 @@ pub fn call(spec: &Spec, folder: &Path, given: Map<String, Value>) -> Result<Str
                     .or(session.map(Selection::Session))
                     .unwrap_or(Selection::Last),
             };
-            let request = Undo { selection, dry_run: options.dry_run, force: false, agent: "mcp" };
+            let request = Undo {
+                selection,
+                dry_run: options.dry_run,
+                force: false,
+                agent: "mcp",
+            };
             let explain = |error: anyhow::Error| match error.downcast_ref() {
-                Some(Refusal::Conflict(_)) => anyhow!("{error}. Only the user may decide that: ask them"),
+                Some(Refusal::Conflict(_)) => {
+                    anyhow!("{error}. Only the user may decide that: ask them")
+                }
                 _ => error,
             };
-            conclude(&restore::undo(&workspace.store()?, &workspace.settings, &request).map_err(explain)?.1)
+            conclude(
+                &restore::undo(&workspace.store()?, &workspace.settings, &request)
+                    .map_err(explain)?
+                    .1,
+            )
         }
     }
 }
 
 fn read_file(workspace: &Workspace, arguments: &Arguments) -> Result<String> {
     let path = arguments.text("path").unwrap_or_default();
-    let (store, _, item, is_private) = workspace.file(arguments.text("ref").as_deref(), path.as_ref())?;
+    let (store, _, item, is_private) =
+        workspace.file(arguments.text("ref").as_deref(), path.as_ref())?;
     let objects = store.objects()?;
     let size = objects.size(item.id)?;
     if is_private {
@@ -189,7 +233,11 @@ fn read_file(workspace: &Workspace, arguments: &Arguments) -> Result<String> {
             "{path} is local-only and may hold secrets, so its content is not shown. `recover` can still bring it back"
         );
     }
-    let bytes = if size <= 64 * MB { objects.blob(item.id)? } else { vec![0] };
+    let bytes = if size <= 64 * MB {
+        objects.blob(item.id)?
+    } else {
+        vec![0]
+    };
     let content = text::decode(&bytes);
     if content.contains('\0') {
         bail!(
@@ -197,7 +245,10 @@ fn read_file(workspace: &Workspace, arguments: &Arguments) -> Result<String> {
             text::size(size)
         );
     }
-    Ok(cap(content.chars().skip(arguments.number("offset").unwrap_or(0) as usize).collect()))
+    Ok(cap(content
+        .chars()
+        .skip(arguments.number("offset").unwrap_or(0) as usize)
+        .collect()))
 }
 
 fn conclude(report: &Report) -> Result<String> {
@@ -205,7 +256,9 @@ fn conclude(report: &Report) -> Result<String> {
     if report.skipped.is_empty() {
         Ok(rendered)
     } else {
-        Err(anyhow!("Some paths were not restored; see \"skipped\". {rendered}"))
+        Err(anyhow!(
+            "Some paths were not restored; see \"skipped\". {rendered}"
+        ))
     }
 }
 
@@ -216,11 +269,11 @@ fn render(result: &impl Serialize) -> Result<String> {
             Value::Array(items) => {
                 let dropped = items.drain(limit.min(items.len())..).count();
                 items.iter_mut().for_each(|item| trim(item, limit / 10 + 1));
-                items.extend(
-                    (dropped > 0).then(|| {
-                        json!(format!("[truncated: {dropped} more. Narrow the request to see them.]"))
-                    }),
-                );
+                items.extend((dropped > 0).then(|| {
+                    json!(format!(
+                        "[truncated: {dropped} more. Narrow the request to see them.]"
+                    ))
+                }));
             }
             Value::Object(fields) => fields.values_mut().for_each(|field| trim(field, limit)),
             _ => {}

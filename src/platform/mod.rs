@@ -52,7 +52,8 @@ impl Stat {
 
 /// A path's bytes, with `/` between components.
 pub fn path_bytes(path: &Path) -> BString {
-    gix::path::to_unix_separators_on_windows(path.as_os_str().as_encoded_bytes().as_bstr()).into_owned()
+    gix::path::to_unix_separators_on_windows(path.as_os_str().as_encoded_bytes().as_bstr())
+        .into_owned()
 }
 
 /// The reverse of [`path_bytes`]. Exact on Unix; Windows has no name for bytes that are not UTF-8.
@@ -82,7 +83,10 @@ pub fn resolve(path: &Path) -> PathBuf {
 
 /// Whether the error means that nothing is at the path.
 pub fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }
 
 /// Reads a regular file. Anything else counts as absent, since opening a FIFO would hang.
@@ -107,7 +111,9 @@ pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// A private file in `folder` that is removed unless persisted. Git skips names that start with a dot.
 pub fn temp_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
-    tempfile::Builder::new().prefix(TEMP_PREFIX).tempfile_in(folder)
+    tempfile::Builder::new()
+        .prefix(TEMP_PREFIX)
+        .tempfile_in(folder)
 }
 
 pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
@@ -115,22 +121,28 @@ pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
 /// Replaces a file that can be rebuilt, without waiting for the disk.
 pub fn write_disposable(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file =
-        temp_file(folder).or_else(|_| create_private_dir(folder).and_then(|()| temp_file(folder)))?;
+    let mut file = temp_file(folder)
+        .or_else(|_| create_private_dir(folder).and_then(|()| temp_file(folder)))?;
     io::Write::write_all(&mut file, content)?;
     Ok(file.persist(path).map(drop)?)
 }
 
 /// A private folder in `folder` that is removed when dropped.
 pub fn temp_dir(folder: &Path) -> io::Result<tempfile::TempDir> {
-    let made = tempfile::Builder::new().prefix(TEMP_PREFIX).tempdir_in(folder)?;
+    let made = tempfile::Builder::new()
+        .prefix(TEMP_PREFIX)
+        .tempdir_in(folder)?;
     set_permissions(made.path(), 0o700).map(|()| made)
 }
 
 /// What is in a folder; nothing if it cannot be listed.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
@@ -159,28 +171,34 @@ pub fn link_bytes(link: &Path) -> io::Result<BString> {
 
 /// Like [`resolve`], except that a link at the very end is not followed.
 pub fn resolve_parent(path: &Path) -> PathBuf {
-    path.parent()
-        .zip(path.file_name())
-        .map_or_else(|| resolve(path), |(parent, name)| resolve(parent).join(name))
+    path.parent().zip(path.file_name()).map_or_else(
+        || resolve(path),
+        |(parent, name)| resolve(parent).join(name),
+    )
 }
 
 /// Takes out `.` and `..` without looking at the disk.
 pub fn normalize(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, component| {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => _ = plain.pop(),
-            other => plain.push(other),
-        }
-        plain
-    })
+    path.components()
+        .fold(PathBuf::new(), |mut plain, component| {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => _ = plain.pop(),
+                other => plain.push(other),
+            }
+            plain
+        })
 }
 
 /// Whether there is a program at the path or, for a bare name, on `PATH`.
 pub fn is_runnable(program: &Path) -> bool {
     let search = std::env::var_os("PATH").filter(|_| program.components().count() == 1);
     let places = search.map_or(vec![program.into()], |all| {
-        std::env::split_paths(&all).map(|folder| folder.join(program)).collect::<Vec<_>>()
+        std::env::split_paths(&all)
+            .map(|folder| folder.join(program))
+            .collect::<Vec<_>>()
     });
-    places.iter().any(|place| place.is_file() || (IS_WINDOWS && place.with_extension("exe").is_file()))
+    places
+        .iter()
+        .any(|place| place.is_file() || (IS_WINDOWS && place.with_extension("exe").is_file()))
 }

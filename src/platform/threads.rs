@@ -13,7 +13,8 @@ static POOL: OnceLock<Result<ThreadPool, String>> = OnceLock::new();
 /// Starts the pool at its first use.
 pub fn threads() -> Result<&'static ThreadPool> {
     let pool = POOL.get_or_init(|| start(ThreadPoolBuilder::new()));
-    pool.as_ref().map_err(|cause| anyhow!("could not start threads: {cause}"))
+    pool.as_ref()
+        .map_err(|cause| anyhow!("could not start threads: {cause}"))
 }
 
 /// Starts the pool with the caller as one of its threads, which saves handing work over and back. The
@@ -23,8 +24,13 @@ pub fn join_threads() {
 }
 
 fn start(builder: ThreadPoolBuilder) -> Result<ThreadPool, String> {
-    let count = std::thread::available_parallelism().map_or(2, usize::from).min(8);
+    let count = std::thread::available_parallelism()
+        .map_or(2, usize::from)
+        .min(8);
     // Without a handler, a panic in a detached job would abort the process.
-    let builder = builder.num_threads(count).stack_size(STACK_BYTES).panic_handler(drop);
+    let builder = builder
+        .num_threads(count)
+        .stack_size(STACK_BYTES)
+        .panic_handler(drop);
     builder.build().map_err(|error| error.to_string())
 }

@@ -21,12 +21,21 @@ pub struct Folder(OwnedFd);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self(rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
+        Ok(Self(rustix::fs::open(
+            path,
+            OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?))
     }
 
     pub fn child(&self, name: &[u8]) -> io::Result<Self> {
         let flags = OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
-        Ok(Self(rustix::fs::openat(&self.0, name, flags, Mode::empty())?))
+        Ok(Self(rustix::fs::openat(
+            &self.0,
+            name,
+            flags,
+            Mode::empty(),
+        )?))
     }
 
     pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
@@ -41,7 +50,11 @@ impl Folder {
     }
 
     pub fn stat(&self, name: &[u8]) -> io::Result<Stat> {
-        Ok(convert(rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?))
+        Ok(convert(rustix::fs::statat(
+            &self.0,
+            name,
+            AtFlags::SYMLINK_NOFOLLOW,
+        )?))
     }
 
     /// Neither follows a symlink nor waits on a FIFO that has taken the file's place.
@@ -55,9 +68,13 @@ impl Folder {
     }
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the fields' widths differ between systems")]
+#[allow(
+    clippy::unnecessary_cast,
+    reason = "the fields' widths differ between systems"
+)]
 fn convert(stat: rustix::fs::Stat) -> Stat {
-    let nanos = |seconds: i64, fraction: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(fraction);
+    let nanos =
+        |seconds: i64, fraction: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(fraction);
     Stat {
         mode: stat.st_mode as u32,
         size: stat.st_size as u64,
@@ -77,17 +94,29 @@ pub fn raise_open_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
     if limit.current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                ..limit
+            },
+        );
     }
 }
 
 /// Whether the process or the machine has run out of something, so that the error says nothing about the file.
 pub fn is_exhaustion(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+    matches!(
+        error.raw_os_error(),
+        Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM)
+    )
 }
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
 }
 
 /// Options under which a new file is readable by its owner alone.
@@ -199,9 +228,11 @@ pub fn on_stop_signal(
         for origin in signals.forever() {
             let is_typed = origin.process.is_none_or(|sender| sender.pid == 0)
                 && matches!(origin.signal, libc::SIGINT | libc::SIGQUIT);
-            let pid =
-                rustix::process::Pid::from_raw(child.load(Ordering::SeqCst) as i32).filter(|_| !is_typed);
-            if let Some((pid, signal)) = pid.zip(rustix::process::Signal::from_named_raw(origin.signal)) {
+            let pid = rustix::process::Pid::from_raw(child.load(Ordering::SeqCst) as i32)
+                .filter(|_| !is_typed);
+            if let Some((pid, signal)) =
+                pid.zip(rustix::process::Signal::from_named_raw(origin.signal))
+            {
                 let _ = rustix::process::kill_process(pid, signal);
             }
             notify();
@@ -212,7 +243,10 @@ pub fn on_stop_signal(
 
 /// The status as a shell reports it.
 pub fn exit_code(status: std::process::ExitStatus) -> i32 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1)
 }
 
 pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {

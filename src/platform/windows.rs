@@ -8,8 +8,8 @@ use std::process::{Child, Command, Stdio};
 
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_READ_ATTRIBUTES,
-    FileBasicInfo, GetFileInformationByHandleEx,
+    FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_READ_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandleEx,
 };
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW,
@@ -33,7 +33,9 @@ impl Folder {
     }
 
     pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
-        fs::read_dir(&self.0)?.map(|entry| Ok(entry?.file_name().into_encoded_bytes())).collect()
+        fs::read_dir(&self.0)?
+            .map(|entry| Ok(entry?.file_name().into_encoded_bytes()))
+            .collect()
     }
 
     pub fn stat(&self, name: &[u8]) -> io::Result<Stat> {
@@ -64,7 +66,12 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
     let length = size_of::<FILE_BASIC_INFO>() as u32;
     // SAFETY: the handle is open, and the buffer has the type and size that `FileBasicInfo` fills.
     if unsafe {
-        GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, (&raw mut basic).cast(), length)
+        GetFileInformationByHandleEx(
+            file.as_raw_handle(),
+            FileBasicInfo,
+            (&raw mut basic).cast(),
+            length,
+        )
     } == 0
     {
         return Err(io::Error::last_os_error());
@@ -80,7 +87,11 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
         size: metadata.len(),
         mtime: nanos(basic.LastWriteTime),
         // FAT has no change time.
-        ctime: nanos(if basic.ChangeTime == 0 { basic.LastWriteTime } else { basic.ChangeTime }),
+        ctime: nanos(if basic.ChangeTime == 0 {
+            basic.LastWriteTime
+        } else {
+            basic.ChangeTime
+        }),
         inode: metadata.creation_time(),
     })
 }
@@ -91,7 +102,10 @@ pub fn is_exhaustion(error: &io::Error) -> bool {
     use windows_sys::Win32::Foundation::{ERROR_NO_SYSTEM_RESOURCES, ERROR_TOO_MANY_OPEN_FILES};
     let code = error.raw_os_error().map(|code| code as u32);
     error.kind() == io::ErrorKind::OutOfMemory
-        || matches!(code, Some(ERROR_TOO_MANY_OPEN_FILES | ERROR_NO_SYSTEM_RESOURCES))
+        || matches!(
+            code,
+            Some(ERROR_TOO_MANY_OPEN_FILES | ERROR_NO_SYSTEM_RESOURCES)
+        )
 }
 
 /// The user's local data folder is already private, and its children inherit that.
@@ -119,7 +133,10 @@ pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
 
 pub fn symlink(target: &[u8], link: &Path) -> io::Result<()> {
     let target = bytes_path(target);
-    if link.parent().is_some_and(|parent| parent.join(&target).is_dir()) {
+    if link
+        .parent()
+        .is_some_and(|parent| parent.join(&target).is_dir())
+    {
         std::os::windows::fs::symlink_dir(target, link)
     } else {
         std::os::windows::fs::symlink_file(target, link)
@@ -132,7 +149,11 @@ pub fn flush(file: &File) -> io::Result<()> {
 
 /// NTFS journals renames in order, and not every file system lets a folder be flushed.
 pub fn sync_dir(path: &Path) -> io::Result<()> {
-    if let Ok(folder) = OpenOptions::new().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path) {
+    if let Ok(folder) = OpenOptions::new()
+        .write(true)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
+        .open(path)
+    {
         let _ = folder.sync_all();
     }
     Ok(())
@@ -145,21 +166,33 @@ pub fn isolate(command: &mut Command) {
 pub fn kill_tree(child: &mut Child) {
     let mut taskkill = Command::new("taskkill");
     isolate(taskkill.args(["/T", "/F", "/PID", &child.id().to_string()]));
-    let _ = taskkill.stdout(Stdio::null()).stderr(Stdio::null()).status();
+    let _ = taskkill
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status();
     let _ = child.kill();
     let _ = child.wait();
 }
 
 pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::ChildStdout>> {
     // A child inherits every inheritable handle, and the agent waits for ours to close.
-    for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+    for handle in [
+        io::stdin().as_raw_handle(),
+        io::stdout().as_raw_handle(),
+        io::stderr().as_raw_handle(),
+    ] {
         // SAFETY: the call only changes a flag, and fails harmlessly on a null handle.
         unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
     }
     let flags = CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW;
     // Leaving the agent's job object is refused where the job forbids it.
-    let child = command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn();
-    Ok(child.or_else(|_| command.creation_flags(flags).spawn())?.stdout.take())
+    let child = command
+        .creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB)
+        .spawn();
+    Ok(child
+        .or_else(|_| command.creation_flags(flags).spawn())?
+        .stdout
+        .take())
 }
 
 /// A crash leaves no chance to choose the exit code.
@@ -174,7 +207,11 @@ pub fn on_stop_signal(
 ) -> io::Result<()> {
     static NOTIFY: std::sync::Mutex<Option<Box<dyn Fn() + Send>>> = std::sync::Mutex::new(None);
     unsafe extern "system" fn handle(_: u32) -> windows_sys::core::BOOL {
-        NOTIFY.lock().iter().flat_map(|notify| notify.as_ref()).for_each(|notify| notify());
+        NOTIFY
+            .lock()
+            .iter()
+            .flat_map(|notify| notify.as_ref())
+            .for_each(|notify| notify());
         1
     }
     *NOTIFY.lock().map_err(|_| io::ErrorKind::Other)? = Some(Box::new(notify));

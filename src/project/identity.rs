@@ -13,8 +13,13 @@ impl Project {
             let common = Repository::common_dir_of(&git_dir);
             // The main working tree is the folder around `.git`; a bare repository has only its own name.
             let is_hidden = common.file_name()?.as_encoded_bytes().starts_with(b".");
-            (common != git_dir)
-                .then(|| if is_hidden { common.with_file_name("") } else { common.with_extension("") })
+            (common != git_dir).then(|| {
+                if is_hidden {
+                    common.with_file_name("")
+                } else {
+                    common.with_extension("")
+                }
+            })
         });
         match main {
             Some(main) => format!("{}@{}", legal_name(&main), legal_name(&self.root)),
@@ -44,7 +49,10 @@ pub fn legal_name(folder: &Path) -> String {
                 || character == '\u{fffd}')
     };
     let mut legal = String::new();
-    for character in name.chars().map(|character| if is_kept(character) { character } else { '-' }) {
+    for character in name
+        .chars()
+        .map(|character| if is_kept(character) { character } else { '-' })
+    {
         let is_repeat = legal.ends_with(character) && character == '.';
         if !is_repeat && legal.len() < 90 {
             legal.push(character);
@@ -54,7 +62,9 @@ pub fn legal_name(folder: &Path) -> String {
     match legal.strip_suffix(".lock") {
         Some(stem) => format!("{stem}-lock"),
         None if legal.is_empty() => "project".into(),
-        None if gix::validate::path::component_is_windows_device(legal.into()) => format!("project-{legal}"),
+        None if gix::validate::path::component_is_windows_device(legal.into()) => {
+            format!("project-{legal}")
+        }
         None => legal.into(),
     }
 }
@@ -65,13 +75,22 @@ mod tests {
 
     #[test]
     fn every_folder_name_makes_a_legal_branch() {
-        let pieces =
-            [".", "..", "lock", ".lock", "@{", " ", "-", "中", "a", "\\", "~", "\n", "*", "aux", "@"];
+        let pieces = [
+            ".", "..", "lock", ".lock", "@{", " ", "-", "中", "a", "\\", "~", "\n", "*", "aux", "@",
+        ];
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..5000 {
-            let name: String = (0..random.usize(1..6)).map(|_| random.choice(pieces).unwrap()).collect();
-            let branch = format!("refs/heads/backup/{}", legal_name(&Path::new("/x").join(&name)));
-            assert!(gix::validate::reference::name(branch.as_str().into()).is_ok(), "{name:?} gave {branch}");
+            let name: String = (0..random.usize(1..6))
+                .map(|_| random.choice(pieces).unwrap())
+                .collect();
+            let branch = format!(
+                "refs/heads/backup/{}",
+                legal_name(&Path::new("/x").join(&name))
+            );
+            assert!(
+                gix::validate::reference::name(branch.as_str().into()).is_ok(),
+                "{name:?} gave {branch}"
+            );
         }
     }
 }

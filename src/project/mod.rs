@@ -36,7 +36,10 @@ impl Project {
         match Self::known_around(&folder) {
             Some(project) => Ok(project),
             None if !folder.is_dir() => {
-                bail!("{} is not a folder, and has no snapshots", text::show_path(&folder))
+                bail!(
+                    "{} is not a folder, and has no snapshots",
+                    text::show_path(&folder)
+                )
             }
             None => Self::plain(folder),
         }
@@ -47,7 +50,9 @@ impl Project {
         let folder = platform::resolve(folder);
         let launch = launch.map(platform::resolve);
         // Claude Code moves to a scratch folder of its own once its folder has been deleted.
-        let is_parked = folder.iter().any(|name| name.to_string_lossy().starts_with(".claude-empty-"));
+        let is_parked = folder
+            .iter()
+            .any(|name| name.to_string_lossy().starts_with(".claude-empty-"));
         let folder = match (is_parked, &launch) {
             (false, _) => folder,
             (true, Some(launch)) => launch.clone(),
@@ -74,8 +79,9 @@ impl Project {
 
     /// One that has lost its `.git`, or is gone altogether, still counts: what is above it is another project.
     fn repository_around(resolved: &Path) -> Option<Self> {
-        candidates(resolved)
-            .find(|project| project.is_repository() || project.record().is_some_and(|record| record.git))
+        candidates(resolved).find(|project| {
+            project.is_repository() || project.record().is_some_and(|record| record.git)
+        })
     }
 
     fn plain(root: PathBuf) -> Result<Self> {
@@ -91,7 +97,10 @@ impl Project {
 
     pub fn require_present(&self) -> Result<()> {
         if !self.root.is_dir() {
-            bail!("{} has been deleted. Its snapshots are kept", text::show_path(&self.root));
+            bail!(
+                "{} has been deleted. Its snapshots are kept",
+                text::show_path(&self.root)
+            );
         }
         Ok(())
     }
@@ -113,7 +122,10 @@ impl Project {
             return Ok(stores_dir()?.join("outside"));
         }
         let name: String = legal_name(&self.root).chars().take(40).collect();
-        Ok(stores_dir()?.join(format!("{name}-{}", text::digest(platform::path_bytes(&self.root)))))
+        Ok(stores_dir()?.join(format!(
+            "{name}-{}",
+            text::digest(platform::path_bytes(&self.root))
+        )))
     }
 
     fn record(&self) -> Option<Record> {
@@ -132,12 +144,17 @@ impl Project {
     }
 
     pub fn path_of(&self, relative: &[u8]) -> PathBuf {
-        self.root.join(platform::bytes_path(relative)).components().collect()
+        self.root
+            .join(platform::bytes_path(relative))
+            .components()
+            .collect()
     }
 
     /// A path as it is shown: relative if it is in the project, otherwise absolute.
     pub fn display(&self, path: &Path) -> bstr::BString {
-        self.relative(path).filter(|_| !self.is_outside()).unwrap_or_else(|| platform::path_bytes(path))
+        self.relative(path)
+            .filter(|_| !self.is_outside())
+            .unwrap_or_else(|| platform::path_bytes(path))
     }
 
     pub fn has_store(&self) -> bool {
@@ -150,11 +167,15 @@ pub fn stores_dir() -> Result<PathBuf> {
 }
 
 fn candidates(resolved: &Path) -> impl Iterator<Item = Project> {
-    resolved.ancestors().take_while(|folder| can_be_project(folder)).map(|root| Project { root: root.into() })
+    resolved
+        .ancestors()
+        .take_while(|folder| can_be_project(folder))
+        .map(|root| Project { root: root.into() })
 }
 
 pub fn can_be_project(resolved: &Path) -> bool {
-    let holds_home = locations::home().is_some_and(|home| platform::resolve(&home).starts_with(resolved));
+    let holds_home =
+        locations::home().is_some_and(|home| platform::resolve(&home).starts_with(resolved));
     let is_ours = locations::data_dir().is_ok_and(|data| resolved.starts_with(data));
     resolved.parent().is_some() && !holds_home && !is_ours
 }

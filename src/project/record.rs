@@ -26,7 +26,12 @@ pub struct Record {
 
 impl Record {
     pub fn new(project: &Project) -> Self {
-        let seed = format!("{:?} {} {}", std::time::SystemTime::now(), std::process::id(), fastrand::u64(..));
+        let seed = format!(
+            "{:?} {} {}",
+            std::time::SystemTime::now(),
+            std::process::id(),
+            fastrand::u64(..)
+        );
         let root = text::quote(&platform::path_bytes(&project.root));
         Self {
             format: FORMAT,
@@ -42,12 +47,18 @@ impl Record {
             serde_json::from_slice(&std::fs::read(store_dir.join(FILE)).ok()?).ok()?;
         // A later format may change every other field.
         let format = u32::try_from(value["format"].as_u64()?).unwrap_or(u32::MAX);
-        let record = serde_json::from_value(value).unwrap_or(Self { format, ..Self::default() });
+        let record = serde_json::from_value(value).unwrap_or(Self {
+            format,
+            ..Self::default()
+        });
         (format > FORMAT || !record.id.is_empty()).then_some(record)
     }
 
     pub fn write(&self, store_dir: &Path) -> Result<()> {
-        Ok(platform::write_durably(&store_dir.join(FILE), &serde_json::to_vec_pretty(self)?)?)
+        Ok(platform::write_durably(
+            &store_dir.join(FILE),
+            &serde_json::to_vec_pretty(self)?,
+        )?)
     }
 
     pub fn project(&self) -> Option<Project> {

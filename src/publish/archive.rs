@@ -63,14 +63,23 @@ pub struct Archive<'a> {
 
 pub fn list_projects(remote: &Remote) -> Result<Vec<Summary>> {
     let mut archive = Archive::connect(remote, &std::env::temp_dir(), &|_| {})?;
-    let branches: Vec<String> =
-        archive.listed.keys().filter(|name| name.starts_with("backup/")).cloned().collect();
+    let branches: Vec<String> = archive
+        .listed
+        .keys()
+        .filter(|name| name.starts_with("backup/"))
+        .cloned()
+        .collect();
     // In groups, since a command line has a limit.
-    branches.chunks(100).try_for_each(|group| archive.fetch(group, Extent::TipMessages))?;
+    branches
+        .chunks(100)
+        .try_for_each(|group| archive.fetch(group, Extent::TipMessages))?;
     let objects = archive.objects()?;
     let summary = |(branch, tip): (&String, &Id)| {
         let (commit, project) = (objects.commit(*tip)?, branch["backup/".len()..].to_string());
-        let state = archive.listed.keys().any(|name| name.starts_with(&state_folder(&project)));
+        let state = archive
+            .listed
+            .keys()
+            .any(|name| name.starts_with(&state_folder(&project)));
         Ok(Summary {
             project,
             commit: tip.to_string(),
@@ -88,7 +97,13 @@ impl<'a> Archive<'a> {
         let scratch = platform::temp_dir(folder)
             .with_context(|| format!("could not write in {}", text::show_path(folder)))?;
         Git::init_bare(scratch.path())?;
-        let mut archive = Self { scratch, remote, progress, listed: BTreeMap::new(), tips: BTreeMap::new() };
+        let mut archive = Self {
+            scratch,
+            remote,
+            progress,
+            listed: BTreeMap::new(),
+            tips: BTreeMap::new(),
+        };
         archive.listed = archive.connection().branches()?;
         Ok(archive)
     }
@@ -117,20 +132,25 @@ impl<'a> Archive<'a> {
 
     /// The project's files branch, then its state branches.
     pub fn branches_of(&self, name: &str) -> Vec<String> {
-        let is_its =
-            |branch: &&String| **branch == files_branch(name) || branch.starts_with(&state_folder(name));
+        let is_its = |branch: &&String| {
+            **branch == files_branch(name) || branch.starts_with(&state_folder(name))
+        };
         self.listed.keys().rev().filter(is_its).cloned().collect()
     }
 
     pub fn fetch(&mut self, branches: &[String], extent: Extent) -> Result<()> {
-        let new: Vec<&str> =
-            branches.iter().filter(|name| !self.tips.contains_key(*name)).map(String::as_str).collect();
+        let new: Vec<&str> = branches
+            .iter()
+            .filter(|name| !self.tips.contains_key(*name))
+            .map(String::as_str)
+            .collect();
         if !new.is_empty() && !self.connection().fetch(&new, extent)? {
             bail!("a branch was removed from the remote just now. Try again");
         }
         for (at, name) in new.into_iter().enumerate() {
             let line = std::fs::read(self.dir().join(format!("refs/fetched/{at}")))?;
-            self.tips.insert(name.into(), Id::from_hex(line.trim_end())?);
+            self.tips
+                .insert(name.into(), Id::from_hex(line.trim_end())?);
         }
         Ok(())
     }
@@ -138,17 +158,31 @@ impl<'a> Archive<'a> {
     /// Fetches the project, and lists its snapshots, newest first.
     pub fn points(&mut self, name: &str) -> Result<Vec<Point>> {
         if !self.listed.contains_key(&files_branch(name)) {
-            let names: Vec<_> =
-                self.listed.keys().filter_map(|branch| branch.strip_prefix("backup/")).take(20).collect();
-            let names = if names.is_empty() { "none".into() } else { text::printable(names.join(", ")) };
-            bail!("{} has no project named '{}'. Its projects: {names}", self.remote, text::printable(name));
+            let names: Vec<_> = self
+                .listed
+                .keys()
+                .filter_map(|branch| branch.strip_prefix("backup/"))
+                .take(20)
+                .collect();
+            let names = if names.is_empty() {
+                "none".into()
+            } else {
+                text::printable(names.join(", "))
+            };
+            bail!(
+                "{} has no project named '{}'. Its projects: {names}",
+                self.remote,
+                text::printable(name)
+            );
         }
         let branches = self.branches_of(name);
         self.fetch(&branches, Extent::Whole)?;
         let objects = self.objects()?;
         let point = |id: Id, commit: &Commit, files: Id, rank| Point {
             snapshot: commit.trailer("Snapshot-Id").map(String::from),
-            number: commit.trailer("Snapshot-Number").and_then(|number| number.parse().ok()),
+            number: commit
+                .trailer("Snapshot-Number")
+                .and_then(|number| number.parse().ok()),
             store: commit.trailer("Store-Id").unwrap_or_default().into(),
             time: commit.time,
             subject: commit.subject().into(),
@@ -157,33 +191,48 @@ impl<'a> Archive<'a> {
             state: None,
             rank,
         };
-        let chain = ancestry(&objects, self.tips[&files_branch(name)])?.into_iter().enumerate();
+        let chain = ancestry(&objects, self.tips[&files_branch(name)])?
+            .into_iter()
+            .enumerate();
         let whole = chain.filter(|(_, (_, commit))| commit.trailer("Part").is_none());
-        let mut points: Vec<Point> =
-            whole.map(|(rank, (id, commit))| point(id, &commit, commit.tree, rank)).collect();
-        let by_snapshot: HashMap<_, _> =
-            points.iter().enumerate().filter_map(|(at, point)| Some((point.snapshot.clone()?, at))).collect();
-        let by_tree: HashMap<_, _> = points.iter().map(|point| (point.files, point.rank)).collect();
+        let mut points: Vec<Point> = whole
+            .map(|(rank, (id, commit))| point(id, &commit, commit.tree, rank))
+            .collect();
+        let by_snapshot: HashMap<_, _> = points
+            .iter()
+            .enumerate()
+            .filter_map(|(at, point)| Some((point.snapshot.clone()?, at)))
+            .collect();
+        let by_tree: HashMap<_, _> = points
+            .iter()
+            .map(|point| (point.files, point.rank))
+            .collect();
         for branch in &branches[1..] {
             let mut previous = None;
             for (id, commit) in ancestry(&objects, self.tips[branch])? {
-                let Some(files) =
-                    commit.trailer("Files-Tree").and_then(|hex| Id::from_hex(hex.as_bytes()).ok())
+                let Some(files) = commit
+                    .trailer("Files-Tree")
+                    .and_then(|hex| Id::from_hex(hex.as_bytes()).ok())
                 else {
                     continue;
                 };
                 let state = Some((id, branch.clone()));
-                if let Some(&at) =
-                    commit.trailer("Snapshot-Id").and_then(|snapshot| by_snapshot.get(snapshot))
+                if let Some(&at) = commit
+                    .trailer("Snapshot-Id")
+                    .and_then(|snapshot| by_snapshot.get(snapshot))
                 {
                     points[at].commits.push(id);
-                    (points[at].state, previous) = (state, Some((points[at].files, points[at].rank)));
+                    (points[at].state, previous) =
+                        (state, Some((points[at].files, points[at].rank)));
                 } else if let Some(rank) = previous
                     .filter(|(tree, _)| *tree == files)
                     .map(|(_, rank)| rank)
                     .or(by_tree.get(&files).copied())
                 {
-                    points.push(Point { state, ..point(id, &commit, files, rank) });
+                    points.push(Point {
+                        state,
+                        ..point(id, &commit, files, rank)
+                    });
                 }
             }
         }
@@ -201,11 +250,19 @@ impl<'a> Archive<'a> {
     /// Unpacks what belongs to `points[at]`.
     pub fn open(&mut self, points: &[Point], at: usize, identities: &Identities) -> Result<Opened> {
         let point = &points[at];
-        let mut opened =
-            Opened { parts: Parts { shared: point.files, ..Parts::default() }, gaps: Vec::new() };
-        let same_store = points[at..].iter().filter(|other| other.store == point.store);
-        let Some((source, (commit, branch))) =
-            same_store.filter_map(|other| Some((other, other.state.as_ref()?))).next()
+        let mut opened = Opened {
+            parts: Parts {
+                shared: point.files,
+                ..Parts::default()
+            },
+            gaps: Vec::new(),
+        };
+        let same_store = points[at..]
+            .iter()
+            .filter(|other| other.store == point.store);
+        let Some((source, (commit, branch))) = same_store
+            .filter_map(|other| Some((other, other.state.as_ref()?)))
+            .next()
         else {
             opened.gaps.push(
                 "git state, modes and empty folders: the remote has only the files of this snapshot".into(),
@@ -243,21 +300,31 @@ impl<'a> Archive<'a> {
     ) -> Result<()> {
         let objects = self.objects()?;
         let entries = objects.tree(objects.commit(commit)?.tree)?;
-        let entry =
-            entries.iter().find(|entry| entry.name.starts_with(b"manifest")).context("they were pruned")?;
+        let entry = entries
+            .iter()
+            .find(|entry| entry.name.starts_with(b"manifest"))
+            .context("they were pruned")?;
         let (is_sealed, mut manifest) = (entry.name.ends_with(b".age"), Vec::new());
-        unseal(&objects.blob(entry.id)?[..], is_sealed, identities, &mut manifest)?;
+        unseal(
+            &objects.blob(entry.id)?[..],
+            is_sealed,
+            identities,
+            &mut manifest,
+        )?;
         let values = |key: &str| -> Vec<String> {
-            let lines =
-                manifest.lines().filter_map(|line| line.to_str().ok()?.strip_prefix(key)?.strip_prefix(' '));
+            let lines = manifest
+                .lines()
+                .filter_map(|line| line.to_str().ok()?.strip_prefix(key)?.strip_prefix(' '));
             lines.map(String::from).collect()
         };
         let state = values("state")
             .first()
             .and_then(|hex| Id::from_hex(hex.as_bytes()).ok())
             .context("their manifest is damaged")?;
-        let mut branches: Vec<String> =
-            values("also").into_iter().filter(|name| self.listed.contains_key(name)).collect();
+        let mut branches: Vec<String> = values("also")
+            .into_iter()
+            .filter(|name| self.listed.contains_key(name))
+            .collect();
         self.fetch(&branches, Extent::Whole)?;
         branches.push(branch.into());
         let mut packs = Packs::new();
@@ -266,12 +333,17 @@ impl<'a> Archive<'a> {
         }
         (self.progress)("Unpacking the state");
         self.unpack(&packs, packs::STATE, self.dir(), HASH, identities)?;
-        let parts = Parts { shared: opened.parts.shared, ..Parts::read(&objects, state)? };
+        let parts = Parts {
+            shared: opened.parts.shared,
+            ..Parts::read(&objects, state)?
+        };
         let states = RepoState::read_all(&objects, parts.git)?;
         parts.all_modes(&objects).and(objects.files(parts.local))?;
         opened.parts = parts;
-        for (key, hash) in
-            states.iter().map(|state| (&state.about.history, state.hash())).collect::<HashSet<_>>()
+        for (key, hash) in states
+            .iter()
+            .map(|state| (&state.about.history, state.hash()))
+            .collect::<HashSet<_>>()
         {
             (self.progress)("Unpacking the git history");
             let history = History::within(&self.histories(), key, hash);
@@ -310,24 +382,33 @@ impl<'a> Archive<'a> {
         identities: &Identities,
     ) -> Result<PathBuf> {
         let objects = self.objects()?;
-        let path =
-            git_dir.join(format!("objects/pack/pack-{}.pack", text::digest(fastrand::u64(..).to_le_bytes())));
+        let path = git_dir.join(format!(
+            "objects/pack/pack-{}.pack",
+            text::digest(fastrand::u64(..).to_le_bytes())
+        ));
         let mut joined = platform::private_file().open(&path)?;
         joined.write_all(&[0; 12])?;
         let mut count = 0u32;
         for (name, chunks) in packs {
-            let Some((_, is_sealed)) = packs::parse_name(name).filter(|(its, _)| *its == owner) else {
+            let Some((_, is_sealed)) = packs::parse_name(name).filter(|(its, _)| *its == owner)
+            else {
                 continue;
             };
             let mut pack = tempfile::tempfile_in(self.dir())?;
-            let source = Chunks { objects: &objects, ids: chunks.values(), current: io::Cursor::default() };
+            let source = Chunks {
+                objects: &objects,
+                ids: chunks.values(),
+                current: io::Cursor::default(),
+            };
             // An upload that never finished, or one for other recipients, is passed over.
             if unseal(source, is_sealed, identities, &mut pack).is_ok()
                 && let Some((entries, length)) = check_pack(&mut pack, hash)?
             {
                 pack.seek(io::SeekFrom::Start(12))?;
                 io::copy(&mut pack.take(length - 12), &mut joined)?;
-                count = count.checked_add(entries).context("the packs are damaged")?;
+                count = count
+                    .checked_add(entries)
+                    .context("the packs are damaged")?;
             }
         }
         let length = joined.stream_position()?;
@@ -348,10 +429,15 @@ pub fn packs_on(objects: &Objects, tip: Id) -> Result<Packs> {
     let mut packs = Packs::new();
     for (_, commit) in ancestry(objects, tip)? {
         for chunk in objects.files(commit.tree)? {
-            if let Some((pack, number)) =
-                chunk.name.strip_prefix(b"packs/").and_then(|rest| rest.split_once_str("/"))
+            if let Some((pack, number)) = chunk
+                .name
+                .strip_prefix(b"packs/")
+                .and_then(|rest| rest.split_once_str("/"))
             {
-                packs.entry(pack.to_str_lossy().into()).or_default().insert(number.into(), chunk.id);
+                packs
+                    .entry(pack.to_str_lossy().into())
+                    .or_default()
+                    .insert(number.into(), chunk.id);
             }
         }
     }
@@ -384,7 +470,9 @@ fn unseal(
     output: &mut impl Write,
 ) -> Result<()> {
     if is_sealed {
-        let keys = identities.iter().map(|identity| identity.as_ref() as &dyn age::Identity);
+        let keys = identities
+            .iter()
+            .map(|identity| identity.as_ref() as &dyn age::Identity);
         io::copy(&mut age::Decryptor::new(source)?.decrypt(keys)?, output)?;
     } else {
         io::copy(&mut source, output)?;
@@ -394,7 +482,11 @@ fn unseal(
 
 /// The number of entries and the length without the checksum, if that is right.
 fn check_pack(pack: &mut File, hash: gix::hash::Kind) -> Result<Option<(u32, u64)>> {
-    let Some(length @ 12..) = pack.metadata()?.len().checked_sub(hash.len_in_bytes() as u64) else {
+    let Some(length @ 12..) = pack
+        .metadata()?
+        .len()
+        .checked_sub(hash.len_in_bytes() as u64)
+    else {
         return Ok(None);
     };
     let (actual, mut stated, mut count) = (checksum(pack, length, hash)?, Vec::new(), [0; 4]);
@@ -422,8 +514,11 @@ impl<'a, I: Iterator<Item = &'a Id>> Read for Chunks<'a, I> {
         loop {
             match (self.current.read(buffer)?, buffer.is_empty()) {
                 (0, false) => {
-                    let Some(id) = self.ids.next() else { return Ok(0) };
-                    self.current = io::Cursor::new(self.objects.blob(*id).map_err(io::Error::other)?);
+                    let Some(id) = self.ids.next() else {
+                        return Ok(0);
+                    };
+                    self.current =
+                        io::Cursor::new(self.objects.blob(*id).map_err(io::Error::other)?);
                 }
                 (length, _) => return Ok(length),
             }

@@ -39,7 +39,10 @@ impl Publisher<'_> {
     pub(super) fn published_tree(&self, writer: &Writer, snapshot: &Snapshot) -> Result<Id> {
         let shared = snapshot.parts(&self.objects)?.shared;
         let ignored = self.ignored_since(snapshot)?;
-        if snapshot.policy == self.withheld.digest() && !shared.is_empty_tree() && ignored.is_empty() {
+        if snapshot.policy == self.withheld.digest()
+            && !shared.is_empty_tree()
+            && ignored.is_empty()
+        {
             return Ok(shared);
         }
         let is_dropped = |path: &[u8], is_dir| {
@@ -56,8 +59,13 @@ impl Publisher<'_> {
 
     /// The snapshot's shared paths that have been ignored since, while it waited.
     fn ignored_since(&self, snapshot: &Snapshot) -> Result<HashSet<BString>> {
-        use Reason::{Filtered, Ignored, LargeIgnoredFile, LargeIgnoredFolder, Rebuildable, WasIgnored};
-        let Some(newest) = self.store.latest(&self.objects)?.filter(|newest| newest.seq > snapshot.seq)
+        use Reason::{
+            Filtered, Ignored, LargeIgnoredFile, LargeIgnoredFolder, Rebuildable, WasIgnored,
+        };
+        let Some(newest) = self
+            .store
+            .latest(&self.objects)?
+            .filter(|newest| newest.seq > snapshot.seq)
         else {
             return Ok(HashSet::new());
         };
@@ -65,29 +73,49 @@ impl Publisher<'_> {
         if then.notes == now.notes {
             return Ok(HashSet::new());
         }
-        let known: HashSet<BString> =
-            then.read_notes(&self.objects)?.into_iter().map(|note| note.path).collect();
-        let has = |tree, path: &BString| self.objects.lookup(tree, path).is_ok_and(|entry| entry.is_some());
+        let known: HashSet<BString> = then
+            .read_notes(&self.objects)?
+            .into_iter()
+            .map(|note| note.path)
+            .collect();
+        let has = |tree, path: &BString| {
+            self.objects
+                .lookup(tree, path)
+                .is_ok_and(|entry| entry.is_some())
+        };
         let mut notes = now.read_notes(&self.objects)?;
         notes.retain(|note| {
             matches!(
                 note.reason,
-                Ignored | WasIgnored | Filtered | LargeIgnoredFile | LargeIgnoredFolder | Rebuildable
+                Ignored
+                    | WasIgnored
+                    | Filtered
+                    | LargeIgnoredFile
+                    | LargeIgnoredFolder
+                    | Rebuildable
             )
         });
         Ok(notes
             .into_iter()
             .map(|note| note.path)
-            .filter(|path| !known.contains(path) && has(then.shared, path) && !has(now.shared, path))
+            .filter(|path| {
+                !known.contains(path) && has(then.shared, path) && !has(now.shared, path)
+            })
             .collect())
     }
 
     pub(super) fn next_batch(&mut self, writer: &Writer) -> Result<Batch> {
         loop {
             let batch = self.build_batch(writer)?;
-            let pruned: HashSet<BString> =
-                batch.files.iter().filter_map(|(file, _)| self.pruned_prefix(&file.name)).collect();
-            if pruned.iter().all(|path| self.withheld.refused.contains(path)) {
+            let pruned: HashSet<BString> = batch
+                .files
+                .iter()
+                .filter_map(|(file, _)| self.pruned_prefix(&file.name))
+                .collect();
+            if pruned
+                .iter()
+                .all(|path| self.withheld.refused.contains(path))
+            {
                 return Ok(batch);
             }
             self.store.refuse(pruned.iter().cloned())?;
@@ -96,14 +124,23 @@ impl Publisher<'_> {
     }
 
     fn build_batch(&self, writer: &Writer) -> Result<Batch> {
-        let mut waiting = self.store.snapshots_after(&self.objects, self.files.sent.through)?;
+        let mut waiting = self
+            .store
+            .snapshots_after(&self.objects, self.files.sent.through)?;
         let through = waiting.last().map_or(0, |snapshot| snapshot.seq);
         waiting.retain(|snapshot| !snapshot.imported);
         let newest = waiting.last().map_or(0, |snapshot| snapshot.seq);
         // The newest always takes part, so that the branch ends with it after older ones are caught up on.
-        waiting.retain(|snapshot| snapshot.seq == newest || !self.files.sent.contains(snapshot.seq));
+        waiting
+            .retain(|snapshot| snapshot.seq == newest || !self.files.sent.contains(snapshot.seq));
 
-        let mut batch = Batch { tree: self.files.tree, is_last: true, newest, through, ..Batch::default() };
+        let mut batch = Batch {
+            tree: self.files.tree,
+            is_last: true,
+            newest,
+            through,
+            ..Batch::default()
+        };
         let mut commits = Vec::new();
         for snapshot in waiting {
             let tree = self.published_tree(writer, &snapshot)?;
@@ -118,7 +155,8 @@ impl Publisher<'_> {
                         total <= room
                     })
                     .count();
-                if (fitting < files.len() && !commits.is_empty()) || commits.len() == BATCH_COMMITS {
+                if (fitting < files.len() && !commits.is_empty()) || commits.len() == BATCH_COMMITS
+                {
                     batch.is_last = false;
                     break;
                 }
@@ -150,8 +188,14 @@ impl Publisher<'_> {
 
     fn changes(&self, old: Option<Id>, new: Id) -> Result<Vec<(Entry, u64)>> {
         let mut files = Vec::new();
-        self.objects.diff(old.unwrap_or(HASH.empty_tree()), new, &mut |_, new| files.extend(new))?;
-        files.into_iter().map(|file| self.objects.size(file.id).map(|size| (file, size))).collect()
+        self.objects
+            .diff(old.unwrap_or(HASH.empty_tree()), new, &mut |_, new| {
+                files.extend(new)
+            })?;
+        files
+            .into_iter()
+            .map(|file| self.objects.size(file.id).map(|size| (file, size)))
+            .collect()
     }
 
     /// The last commit also gets the remote's tip as a parent, if another machine has moved it.
@@ -159,7 +203,12 @@ impl Publisher<'_> {
         let (mut tip, count) = (self.files.tip, commits.len());
         let mut unmerged = self.files.seen.filter(|_| self.files.seen != tip);
         for (at, (tree, time, message)) in commits.into_iter().enumerate() {
-            let mut commit = Commit { tree, parents: tip.into_iter().collect(), time, message };
+            let mut commit = Commit {
+                tree,
+                parents: tip.into_iter().collect(),
+                time,
+                message,
+            };
             tip = Some(writer.commit(&commit)?);
             // Commits are repeatable, so one of ours that arrived unacknowledged is recognised.
             unmerged.take_if(|seen| Some(*seen) == tip);
@@ -168,14 +217,23 @@ impl Publisher<'_> {
                 tip = Some(writer.commit(&commit)?);
             }
         }
-        let update =
-            |commit| Update { branch: files_branch(&self.files.name), commit, expected: self.files.seen };
+        let update = |commit| Update {
+            branch: files_branch(&self.files.name),
+            commit,
+            expected: self.files.seen,
+        };
         Ok(tip.filter(|_| count > 0).map(update))
     }
 
     fn files_message(&self, snapshot: &Snapshot) -> String {
-        let own = [("Chain-Id", self.files.chain.clone()), ("Withheld", self.pruned_trailer())];
-        message(&snapshot.subject, &[&own[..], &self.snapshot_trailers(snapshot)].concat())
+        let own = [
+            ("Chain-Id", self.files.chain.clone()),
+            ("Withheld", self.pruned_trailer()),
+        ];
+        message(
+            &snapshot.subject,
+            &[&own[..], &self.snapshot_trailers(snapshot)].concat(),
+        )
     }
 
     pub(super) fn part_message(&self, subject: &str) -> String {
@@ -189,7 +247,12 @@ impl Publisher<'_> {
     }
 
     fn pruned_trailer(&self) -> String {
-        self.files.pruned.iter().cloned().collect::<Vec<_>>().join(" ")
+        self.files
+            .pruned
+            .iter()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub(super) fn snapshot_trailers(&self, snapshot: &Snapshot) -> [(&'static str, String); 4] {
@@ -206,7 +269,10 @@ impl Publisher<'_> {
             (self.files.tip, self.files.seen) = (Some(update.commit), Some(update.commit));
         }
         self.files.tree = batch.tree;
-        batch.snapshots.iter().for_each(|(snapshot, _)| self.files.sent.add(snapshot.seq));
+        batch
+            .snapshots
+            .iter()
+            .for_each(|(snapshot, _)| self.files.sent.add(snapshot.seq));
         if batch.is_last {
             self.files.sent.through = self.files.sent.through.max(batch.through);
         }

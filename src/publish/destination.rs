@@ -37,7 +37,13 @@ pub fn fix_identity(store: &Store, files: &FilesRecord) -> Result<()> {
     if was_published(store) {
         return Ok(());
     }
-    store.write_state(IDENTITY, &Identity { name: files.name.clone(), project_id: files.project_id.clone() })
+    store.write_state(
+        IDENTITY,
+        &Identity {
+            name: files.name.clone(),
+            project_id: files.project_id.clone(),
+        },
+    )
 }
 
 pub fn was_published(store: &Store) -> bool {
@@ -51,15 +57,25 @@ pub fn is_opted_in(store: &Store) -> bool {
 }
 
 pub fn opt_in(store: &Store) -> Result<()> {
-    if is_opted_in(store) { Ok(()) } else { Ok(platform::write_durably(&store.dir.join(OPTED_IN), b"")?) }
+    if is_opted_in(store) {
+        Ok(())
+    } else {
+        Ok(platform::write_durably(&store.dir.join(OPTED_IN), b"")?)
+    }
 }
 
 pub fn remote_for(project: &Project, settings: &Settings) -> Result<Option<Remote>> {
-    settings.url_for(&project.root).filter(|_| !project.is_outside()).map(Remote::configured).transpose()
+    settings
+        .url_for(&project.root)
+        .filter(|_| !project.is_outside())
+        .map(Remote::configured)
+        .transpose()
 }
 
 fn is_origin(project: &Project, remote: &Remote) -> bool {
-    let origin = project.repository().and_then(|repository| repository.remote("origin"));
+    let origin = project
+        .repository()
+        .and_then(|repository| repository.remote("origin"));
     origin.is_some_and(|origin| origin.identity == remote.identity)
 }
 
@@ -69,7 +85,11 @@ pub fn refuse_origin(project: &Project, remote: &Remote) -> Result<()> {
             "{remote} is this project's own origin, and backups need a repository of their own. Change remote_url"
         );
     }
-    if remote.path.as_ref().is_some_and(|path| *path == project.root || *path == project.root.join(".git")) {
+    if remote
+        .path
+        .as_ref()
+        .is_some_and(|path| *path == project.root || *path == project.root.join(".git"))
+    {
         bail!(
             "{remote} is this project itself, and backups need a repository of their own. Change remote_url"
         );
@@ -82,25 +102,44 @@ pub fn is_backup_clone(project: &Project, remote: &Remote) -> bool {
     let holds_backups = || {
         let git = project.repository()?.git();
         let listed = git
-            .args(["for-each-ref", "--format=%(refname) %(authorname)", "refs/remotes/origin"])
+            .args([
+                "for-each-ref",
+                "--format=%(refname) %(authorname)",
+                "refs/remotes/origin",
+            ])
             .read()
             .ok()?;
-        Some(bstr::ByteSlice::contains_str(&listed[..], " claude-backup\n"))
+        Some(bstr::ByteSlice::contains_str(
+            &listed[..],
+            " claude-backup\n",
+        ))
     };
-    let is_inside = remote.path.as_ref().is_some_and(|path| project.root.starts_with(path));
+    let is_inside = remote
+        .path
+        .as_ref()
+        .is_some_and(|path| project.root.starts_with(path));
     is_inside || (is_origin(project, remote) && holds_backups() == Some(true))
 }
 
 /// Adds the remote to the project's git config: our one write there. Somebody else's entry is left alone.
 pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> Result<()> {
     let name = &settings.remote_name;
-    let Some(repository) = store.project.repository().filter(|_| !name.is_empty() && !remote.holds_secret())
+    let Some(repository) = store
+        .project
+        .repository()
+        .filter(|_| !name.is_empty() && !remote.holds_secret())
     else {
         return Ok(());
     };
-    let Some(branch) = Standing::read(store, remote).branch() else { return Ok(()) };
-    let values =
-        |key: &str| repository.config.strings(format!("remote.{name}.{key}").as_str()).unwrap_or_default();
+    let Some(branch) = Standing::read(store, remote).branch() else {
+        return Ok(());
+    };
+    let values = |key: &str| {
+        repository
+            .config
+            .strings(format!("remote.{name}.{key}").as_str())
+            .unwrap_or_default()
+    };
     if !values("url").is_empty() && !repository.is_our_remote(name) {
         return Ok(());
     }
@@ -113,32 +152,55 @@ pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> 
         ("fetch", &refspec),
         ("url", &remote.url),
     ];
-    for (key, value) in
-        wanted.into_iter().filter(|(key, value)| !values(key).iter().any(|known| *known == *value))
+    for (key, value) in wanted
+        .into_iter()
+        .filter(|(key, value)| !values(key).iter().any(|known| *known == *value))
     {
-        let git = Git::anywhere().args(["config", "--file"]).arg(repository.common_dir.join("config"));
-        let mode = if key == "fetch" { "--add" } else { "--replace-all" };
-        git.args([mode, "--", &format!("remote.{name}.{key}"), value]).read()?;
+        let git = Git::anywhere()
+            .args(["config", "--file"])
+            .arg(repository.common_dir.join("config"));
+        let mode = if key == "fetch" {
+            "--add"
+        } else {
+            "--replace-all"
+        };
+        git.args([mode, "--", &format!("remote.{name}.{key}"), value])
+            .read()?;
     }
     Ok(())
 }
 
 /// Checks that the remote answers and, with `round_trip`, that a commit can be pushed, fetched and removed.
-pub fn check_writable(project: Option<&Project>, remote: &Remote, round_trip: bool) -> Result<(), Failure> {
+pub fn check_writable(
+    project: Option<&Project>,
+    remote: &Remote,
+    round_trip: bool,
+) -> Result<(), Failure> {
     project.map_or(Ok(()), |project| refuse_origin(project, remote))?;
     let scratch = platform::temp_dir(&std::env::temp_dir()).map_err(anyhow::Error::from)?;
     Git::init_bare(scratch.path())?;
-    let connection =
-        Connection { git_dir: scratch.path(), remote, patience: Duration::from_secs(20), progress: &|_| {} };
+    let connection = Connection {
+        git_dir: scratch.path(),
+        remote,
+        patience: Duration::from_secs(20),
+        progress: &|_| {},
+    };
     let branches = connection.branches()?;
     if !round_trip {
         return Ok(());
     }
     let writer = Writer::new(scratch.path());
-    let branch = format!("backup-check/{}", text::digest(fastrand::u64(..).to_le_bytes()));
+    let branch = format!(
+        "backup-check/{}",
+        text::digest(fastrand::u64(..).to_le_bytes())
+    );
     let message = super::message("check that the remote is writable", &[]);
-    let commit =
-        writer.commit(&Commit { tree: writer.tree([])?, parents: Vec::new(), time: text::now(), message })?;
+    let commit = writer.commit(&Commit {
+        tree: writer.tree([])?,
+        parents: Vec::new(),
+        time: text::now(),
+        message,
+    })?;
     writer.finish()?;
     // The first branch pushed becomes a host's default, which then cannot be removed.
     if branches.is_empty() && remote.path.is_none() {
@@ -148,7 +210,11 @@ pub fn check_writable(project: Option<&Project>, remote: &Remote, round_trip: bo
         Reply::Refused(failure) => Err(failure),
         _ => Ok(()),
     };
-    require(connection.push(&[&Update { branch: branch.clone(), commit, expected: None }])?)?;
+    require(connection.push(&[&Update {
+        branch: branch.clone(),
+        commit,
+        expected: None,
+    }])?)?;
     let arrived = connection.fetch(&[&branch], crate::git::transfer::Extent::Whole);
     require(connection.delete(&branch)?)?;
     arrived?

@@ -34,7 +34,14 @@ pub struct Owed {
 
 impl Owed {
     fn history(&self) -> Result<History> {
-        History::named(&self.key, if self.sha256 { gix::hash::Kind::Sha256 } else { HASH })
+        History::named(
+            &self.key,
+            if self.sha256 {
+                gix::hash::Kind::Sha256
+            } else {
+                HASH
+            },
+        )
     }
 }
 
@@ -71,16 +78,24 @@ pub fn withheld_because(path: &str) -> String {
 
 /// Has the newest snapshot's history looked at again.
 pub fn owe_again(state: &mut StateRecord) {
-    state.history_through = state.history_through.min(state.sent.through.saturating_sub(1));
+    state.history_through = state
+        .history_through
+        .min(state.sent.through.saturating_sub(1));
     (state.history_of, state.upload) = (None, None);
     state.withheld.clear();
 }
 
 impl Publisher<'_> {
     fn registry_of(&self, history: &History) -> Registry {
-        let path =
-            history.dir.join(format!("sent/{}-{}", self.connection.remote.key(), audience(self.settings)));
-        Registry { holders: store::read_json(&path.with_extension("json")), path }
+        let path = history.dir.join(format!(
+            "sent/{}-{}",
+            self.connection.remote.key(),
+            audience(self.settings)
+        ));
+        Registry {
+            holders: store::read_json(&path.with_extension("json")),
+            path,
+        }
     }
 
     pub(super) fn registry(&self, state: &RepoState) -> Result<Registry> {
@@ -93,7 +108,9 @@ impl Publisher<'_> {
         branches: &BTreeMap<String, Id>,
         is_own_lost: bool,
     ) -> Result<bool> {
-        let Some(latest) = self.store.latest(&self.objects)? else { return Ok(false) };
+        let Some(latest) = self.store.latest(&self.objects)? else {
+            return Ok(false);
+        };
         let is_lost = |branch: &String| {
             !branches.contains_key(branch) || (is_own_lost && *branch == self.state_branch())
         };
@@ -119,9 +136,18 @@ impl Publisher<'_> {
         platform::create_private_dir(&path.with_file_name(""))?;
         let mut ids = owed.ids.clone();
         ids.sort_unstable();
-        let (journal, segment) =
-            (Journal::read(&path), ids.iter().flat_map(|id| id.as_slice()).copied().collect::<Vec<_>>());
-        if holders.branches.is_empty() { journal.replace(&segment) } else { journal.append(&segment) }?;
+        let (journal, segment) = (
+            Journal::read(&path),
+            ids.iter()
+                .flat_map(|id| id.as_slice())
+                .copied()
+                .collect::<Vec<_>>(),
+        );
+        if holders.branches.is_empty() {
+            journal.replace(&segment)
+        } else {
+            journal.append(&segment)
+        }?;
         if holders.branches.insert(self.state_branch()) || holders.shallow != owed.shallow {
             holders.shallow.clone_from(&owed.shallow);
             store::write_json(&path.with_extension("json"), &holders)?;
@@ -142,15 +168,25 @@ impl Publisher<'_> {
             return Ok(None);
         }
         let (mut states, mut last) = (BTreeMap::<String, Vec<RepoState>>::new(), record.history_of);
-        let rules = text::digest(format!("{} {:?}", self.withheld.digest(), self.files.pruned));
+        let rules = text::digest(format!(
+            "{} {:?}",
+            self.withheld.digest(),
+            self.files.pruned
+        ));
         if record.withheld.values().any(|(old, _)| *old != rules) {
             last = None;
         }
-        for snapshot in self.store.snapshots_after(&self.objects, record.history_through)? {
+        for snapshot in self
+            .store
+            .snapshots_after(&self.objects, record.history_through)?
+        {
             let git = snapshot.parts(&self.objects)?.git;
             if snapshot.seq <= through && is_sent(snapshot.seq) && last.replace(git) != Some(git) {
                 for state in self.sendable_states(git)? {
-                    states.entry(state.about.history.clone()).or_default().push(state);
+                    states
+                        .entry(state.about.history.clone())
+                        .or_default()
+                        .push(state);
                 }
             }
         }
@@ -163,7 +199,11 @@ impl Publisher<'_> {
                     all.push(owed);
                 }
                 Found::Objects(owed, Some(path)) => {
-                    if record.withheld.insert(key, (rules.clone(), path.clone())).is_none() {
+                    if record
+                        .withheld
+                        .insert(key, (rules.clone(), path.clone()))
+                        .is_none()
+                    {
                         self.store.notify(&withheld_because(&path));
                     }
                     all.push(owed);
@@ -178,7 +218,11 @@ impl Publisher<'_> {
     /// `states` are those of one history, oldest first.
     fn find_owed(&self, states: &[RepoState], only_few: bool) -> Result<Found> {
         let about = &states[0].about;
-        let mut owed = Owed { key: about.history.clone(), sha256: about.sha256, ..Owed::default() };
+        let mut owed = Owed {
+            key: about.history.clone(),
+            sha256: about.sha256,
+            ..Owed::default()
+        };
         let history = owed.history()?;
         history.create()?;
         let (objects, registry) = (history.objects()?, self.registry_of(&history));
@@ -187,7 +231,11 @@ impl Publisher<'_> {
         } else {
             Journal::read(&registry.path)
         };
-        let is_sent = |id: Id| journal.segments().any(|sorted| holds(sorted, id.as_slice()));
+        let is_sent = |id: Id| {
+            journal
+                .segments()
+                .any(|sorted| holds(sorted, id.as_slice()))
+        };
         let (mut found, mut private_path) = (BTreeSet::new(), None);
         owed.shallow = registry.holders.shallow;
         for state in states {
@@ -200,7 +248,8 @@ impl Publisher<'_> {
             let is_clear = self.settings.encrypt_to.is_empty();
             let is_private = |path: &[u8], is_dir| {
                 let path = join(&base, path);
-                (is_clear && self.withheld.names(&path, is_dir)) || self.pruned_prefix(&path).is_some()
+                (is_clear && self.withheld.names(&path, is_dir))
+                    || self.pruned_prefix(&path).is_some()
             };
             let is_known = |id| is_sent(id) || found.contains(&id);
             let mut closure = Closure::new(&objects);
@@ -212,13 +261,17 @@ impl Publisher<'_> {
                 closure.is_private = Some(&is_private);
             }
             closure.add(state.roots(), &shallow)?;
-            private_path = closure.private_path.as_ref().map(|path| text::printable(join(&base, path)));
+            private_path = closure
+                .private_path
+                .as_ref()
+                .map(|path| text::printable(join(&base, path)));
             if private_path.is_some() {
                 continue;
             }
             let size = |id: &Id| objects.size(*id).unwrap_or(0);
             if closure.is_cut_short()
-                || (only_few && closure.found.iter().chain(&owed.ids).map(size).sum::<u64>() > FEW_BYTES)
+                || (only_few
+                    && closure.found.iter().chain(&owed.ids).map(size).sum::<u64>() > FEW_BYTES)
             {
                 return Ok(Found::TooMuch);
             }
@@ -233,14 +286,30 @@ impl Publisher<'_> {
     pub(super) fn pack_history(&self, writer: &Writer, owed: &Owed) -> Result<Vec<Entry>> {
         let history = owed.history()?;
         let scratch = platform::temp_dir(&history.dir)?;
-        let git =
-            ["core.fsync=none", "pack.packSizeLimit=0"].into_iter().fold(Git::at(&history.dir), Git::config);
+        let git = ["core.fsync=none", "pack.packSizeLimit=0"]
+            .into_iter()
+            .fold(Git::at(&history.dir), Git::config);
         let git = git
-            .args(["pack-objects", "-q", "--delta-base-offset", "--window-memory=32m"])
+            .args([
+                "pack-objects",
+                "-q",
+                "--delta-base-offset",
+                "--window-memory=32m",
+            ])
             .arg(scratch.path().join("out"));
-        let name = git.input(owed.ids.iter().map(|id| format!("{id}\n")).collect::<String>()).read()?;
-        let mut pack =
-            std::fs::File::open(scratch.path().join(format!("out-{}.pack", name.trim().as_bstr())))?;
+        let name = git
+            .input(
+                owed.ids
+                    .iter()
+                    .map(|id| format!("{id}\n"))
+                    .collect::<String>(),
+            )
+            .read()?;
+        let mut pack = std::fs::File::open(
+            scratch
+                .path()
+                .join(format!("out-{}.pack", name.trim().as_bstr())),
+        )?;
         let size = packs::CHUNK.min(self.batch_limit() / 2).max(MB / 32);
         packs::store_chunks(writer, self.settings, &owed.key, size, |output| {
             Ok(std::io::copy(&mut pack, output).map(drop)?)
@@ -251,19 +320,25 @@ impl Publisher<'_> {
     pub(super) fn send_history(&mut self) -> Result<bool, Failure> {
         if self.state_lock.is_none() {
             // Once the upload under way has ended, the state that it kept waiting is next.
-            let _upload =
-                self.store.wait_for("state", Lock::patience() + std::time::Duration::from_secs(86_400))?;
+            let _upload = self.store.wait_for(
+                "state",
+                Lock::patience() + std::time::Duration::from_secs(86_400),
+            )?;
             return Ok(false);
         }
         let outcome = self.upload();
         self.state.failure = outcome.clone().err().map(|failure| (text::now(), failure));
         if let Err(failure) = &outcome {
-            self.store.log(&format!("upload of git history to {} failed: {failure}", self.connection.remote));
+            self.store.log(&format!(
+                "upload of git history to {} failed: {failure}",
+                self.connection.remote
+            ));
         }
         self.state.save(self.store, self.connection.remote)?;
         // Pushes of the files went ahead meanwhile.
         let files = Standing::read(self.store, self.connection.remote).files;
-        Ok(outcome? && (self.state.refusal.is_some() || files.sent.through <= self.state.sent.through))
+        Ok(outcome?
+            && (self.state.refusal.is_some() || files.sent.through <= self.state.sent.through))
     }
 
     pub(super) fn owes_history(&self) -> bool {
@@ -342,8 +417,11 @@ impl Publisher<'_> {
                     .collect();
                 self.register(&owed)?;
             }
-            (self.state.history_through, self.state.history_of, self.state.upload) =
-                (upload.through, upload.git, None);
+            (
+                self.state.history_through,
+                self.state.history_of,
+                self.state.upload,
+            ) = (upload.through, upload.git, None);
         }
         Ok(true)
     }
@@ -353,7 +431,12 @@ impl Publisher<'_> {
         (self.options.progress)("Packing the git history");
         let mut after = self.state.clone();
         let owed = self
-            .owed_history(&mut after, self.state.sent.through, &|seq| self.state.sent.contains(seq), false)?
+            .owed_history(
+                &mut after,
+                self.state.sent.through,
+                &|seq| self.state.sent.contains(seq),
+                false,
+            )?
             .unwrap_or_default();
         self.state.withheld = after.withheld;
         let (writer, mut entries) = (self.store.writer(), Vec::new());

@@ -18,7 +18,8 @@ use bstr::BString;
 
 pub use archive::{Archive, Point, Summary, list_projects};
 pub use destination::{
-    add_remote_entry, check_writable, is_backup_clone, is_opted_in, opt_in, remote_for, was_published,
+    add_remote_entry, check_writable, is_backup_clone, is_opted_in, opt_in, remote_for,
+    was_published,
 };
 pub use prune::plan_prune;
 pub use record::Standing;
@@ -42,7 +43,12 @@ pub struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { check: false, all: false, with_history: true, progress: &|_| {} }
+        Self {
+            check: false,
+            all: false,
+            with_history: true,
+            progress: &|_| {},
+        }
     }
 }
 
@@ -73,7 +79,10 @@ pub fn publish(
     };
     // The state branch can turn out to have changed in the middle of a long upload.
     let is_done = attempt(options.check)? || attempt(true)?;
-    is_done.then_some(()).ok_or(Failure::new(Cause::Other, "the state branch keeps changing on the remote"))
+    is_done.then_some(()).ok_or(Failure::new(
+        Cause::Other,
+        "the state branch keeps changing on the remote",
+    ))
 }
 
 /// One push. It holds the store's `push` lock, except while it uploads history.
@@ -104,7 +113,12 @@ impl<'a> Publisher<'a> {
             store,
             settings,
             options,
-            connection: Connection { git_dir: &store.dir, remote, patience, progress: options.progress },
+            connection: Connection {
+                git_dir: &store.dir,
+                remote,
+                patience,
+                progress: options.progress,
+            },
             objects: store.objects()?,
             withheld: store.withheld(settings),
             files,
@@ -115,34 +129,58 @@ impl<'a> Publisher<'a> {
 
     fn send_snapshots(&mut self, check: bool) -> Result<(), Failure> {
         let give_up = Instant::now() + self.settings.deadline().max(Duration::from_secs(60));
-        let is_intact = [self.files.tip, self.files.seen, self.files.tree, self.state.tip, self.state.tree]
-            .into_iter()
-            .flatten()
-            .all(|id| id.is_empty_tree() || self.objects.has(id));
+        let is_intact = [
+            self.files.tip,
+            self.files.seen,
+            self.files.tree,
+            self.state.tip,
+            self.state.tree,
+        ]
+        .into_iter()
+        .flatten()
+        .all(|id| id.is_empty_tree() || self.objects.has(id));
         if !is_intact {
             (self.files.tip, self.files.seen, self.files.tree) = (None, None, None);
             (self.state.tip, self.state.tree) = (None, None);
         }
         let mut needs_survey = check || !is_intact || self.files.tip.is_none();
-        let (mut moves, mut retreat, mut is_rewound) = (0, refusal::Retreat::default(), !self.options.all);
-        self.state.refusal.take_if(|(time, _)| check || text::now().abs_diff(*time) > 3600);
+        let (mut moves, mut retreat, mut is_rewound) =
+            (0, refusal::Retreat::default(), !self.options.all);
+        self.state
+            .refusal
+            .take_if(|(time, _)| check || text::now().abs_diff(*time) > 3600);
         loop {
             if std::mem::take(&mut needs_survey) {
                 self.survey()?;
             }
             if !std::mem::replace(&mut is_rewound, true) {
-                (self.files.sent.through, self.state.sent.through, self.state.history_through) = (0, 0, 0);
+                (
+                    self.files.sent.through,
+                    self.state.sent.through,
+                    self.state.history_through,
+                ) = (0, 0, 0);
             }
             let writer = self.store.writer();
             let batch = self.next_batch(&writer)?;
-            let sends_state =
-                self.state_lock.is_some() && self.state.refusal.is_none() && !retreat.holds_state(&batch);
-            let state = if sends_state { self.next_state(&writer, &batch)? } else { None };
+            let sends_state = self.state_lock.is_some()
+                && self.state.refusal.is_none()
+                && !retreat.holds_state(&batch);
+            let state = if sends_state {
+                self.next_state(&writer, &batch)?
+            } else {
+                None
+            };
             writer.finish()?;
-            let updates: Vec<_> =
-                batch.update.iter().chain(state.iter().flat_map(|state| &state.update)).collect();
-            let reply =
-                if updates.is_empty() { Reply::Accepted(0) } else { self.connection.push(&updates)? };
+            let updates: Vec<_> = batch
+                .update
+                .iter()
+                .chain(state.iter().flat_map(|state| &state.update))
+                .collect();
+            let reply = if updates.is_empty() {
+                Reply::Accepted(0)
+            } else {
+                self.connection.push(&updates)?
+            };
             match reply {
                 Reply::Accepted(bytes) => {
                     let is_last = batch.is_last && (sends_state || !retreat.holds_state(&batch));
@@ -162,10 +200,15 @@ impl<'a> Publisher<'a> {
                     }
                 }
                 Reply::Moved if Instant::now() > give_up => {
-                    return Err(Failure::new(Cause::Other, "other pushes keep moving the branch first"));
+                    return Err(Failure::new(
+                        Cause::Other,
+                        "other pushes keep moving the branch first",
+                    ));
                 }
                 Reply::Moved => {
-                    std::thread::sleep(Duration::from_millis(fastrand::u64(0..=(moves * 60).min(1000))));
+                    std::thread::sleep(Duration::from_millis(fastrand::u64(
+                        0..=(moves * 60).min(1000),
+                    )));
                     (moves, needs_survey) = (moves + 1, true);
                 }
                 Reply::Refused(failure) => {
@@ -192,7 +235,10 @@ impl<'a> Publisher<'a> {
 
     fn conclude(&mut self, outcome: &Result<(), Failure>) -> anyhow::Result<()> {
         if let Err(failure) = outcome {
-            self.store.log(&format!("push to {} failed: {failure}", self.connection.remote));
+            self.store.log(&format!(
+                "push to {} failed: {failure}",
+                self.connection.remote
+            ));
             // What was given up on the way was given up for nothing.
             if failure.cause == Cause::Refused {
                 self.files = Standing::read(self.store, self.connection.remote).files;
@@ -207,7 +253,11 @@ impl<'a> Publisher<'a> {
 
     fn save(&self) -> anyhow::Result<()> {
         self.files.save(self.store, self.connection.remote)?;
-        if self.state_lock.is_some() { self.state.save(self.store, self.connection.remote) } else { Ok(()) }
+        if self.state_lock.is_some() {
+            self.state.save(self.store, self.connection.remote)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether some machine has pruned the path, or a folder above it, from the remote.
@@ -220,7 +270,9 @@ fn pruned_prefix(digests: &BTreeSet<String>, path: &[u8]) -> Option<BString> {
     if digests.is_empty() {
         return None;
     }
-    prefixes(path).find(|prefix| digests.contains(&text::digest(prefix))).map(BString::from)
+    prefixes(path)
+        .find(|prefix| digests.contains(&text::digest(prefix)))
+        .map(BString::from)
 }
 
 fn files_branch(name: &str) -> String {

@@ -21,16 +21,26 @@ pub fn seal(
     if settings.encrypt_to.is_empty() {
         return fill(output);
     }
-    let recipients: Vec<_> = settings.encrypt_to.iter().filter_map(|line| keys::recipient(line)).collect();
-    let encryptor = age::Encryptor::with_recipients(recipients.iter().map(|recipient| recipient.as_ref()));
-    let mut sealed =
-        encryptor.context("the recipients in encrypt_to cannot be used together")?.wrap_output(output)?;
+    let recipients: Vec<_> = settings
+        .encrypt_to
+        .iter()
+        .filter_map(|line| keys::recipient(line))
+        .collect();
+    let encryptor =
+        age::Encryptor::with_recipients(recipients.iter().map(|recipient| recipient.as_ref()));
+    let mut sealed = encryptor
+        .context("the recipients in encrypt_to cannot be used together")?
+        .wrap_output(output)?;
     fill(&mut sealed)?;
     Ok(sealed.finish().map(drop)?)
 }
 
 pub fn suffix(settings: &Settings) -> &'static str {
-    if settings.encrypt_to.is_empty() { "" } else { ".age" }
+    if settings.encrypt_to.is_empty() {
+        ""
+    } else {
+        ".age"
+    }
 }
 
 /// Stores one pack, and returns its chunks as `packs/<name>.<owner>[.age]/<number>`.
@@ -41,7 +51,12 @@ pub fn store_chunks(
     size: u64,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<Vec<Entry>> {
-    let mut chunker = Chunker { writer, size: size as usize, buffer: Vec::new(), chunks: Vec::new() };
+    let mut chunker = Chunker {
+        writer,
+        size: size as usize,
+        buffer: Vec::new(),
+        chunks: Vec::new(),
+    };
     seal(settings, &mut chunker, fill)?;
     chunker.cut()?;
     let name = text::digest(format!("{:?}", chunker.chunks));

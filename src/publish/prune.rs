@@ -13,7 +13,9 @@ use crate::config::Settings;
 use crate::git::transfer::{Extent, Reply, Update};
 use crate::git::{Progress, Remote};
 use crate::store::repo_state::RepoState;
-use crate::store::{Closure, Commit, Filter, HASH, History, Id, Objects, Parts, Store, Writer, is_within};
+use crate::store::{
+    Closure, Commit, Filter, HASH, History, Id, Objects, Parts, Store, Writer, is_within,
+};
 use crate::text;
 
 /// A rewrite that is ready, and not yet pushed.
@@ -48,8 +50,12 @@ pub fn plan_prune<'a>(
     let mut archive = Archive::connect(remote, &store.dir, progress)?;
     // Linked worktrees hold the same paths, and share history packs.
     let family = |name: &str| name.split('@').next().unwrap_or_default().to_string();
-    let names = archive.listed.keys().filter_map(|branch| branch.strip_prefix("backup/"));
-    let names = names.filter(|other| *other == name || (!paths.is_empty() && family(other) == family(&name)));
+    let names = archive
+        .listed
+        .keys()
+        .filter_map(|branch| branch.strip_prefix("backup/"));
+    let names = names
+        .filter(|other| *other == name || (!paths.is_empty() && family(other) == family(&name)));
     let mut branches: Vec<String> = names.flat_map(|name| archive.branches_of(name)).collect();
     branches.sort_by_key(|branch| branch.starts_with("backup-state/"));
     archive.fetch(&branches, Extent::Whole)?;
@@ -67,9 +73,19 @@ pub fn plan_prune<'a>(
         packs_unread: 0,
     };
     let own_state = format!("/{}", store.record.id);
-    let tainted = if paths.is_empty() { BTreeSet::new() } else { plan.tainted_packs(&objects, &own_state)? };
-    let mut rewriter =
-        Rewriter { objects: &objects, writer: &writer, cutoff, paths, tainted, trees: HashMap::new() };
+    let tainted = if paths.is_empty() {
+        BTreeSet::new()
+    } else {
+        plan.tainted_packs(&objects, &own_state)?
+    };
+    let mut rewriter = Rewriter {
+        objects: &objects,
+        writer: &writer,
+        cutoff,
+        paths,
+        tainted,
+        trees: HashMap::new(),
+    };
     plan.packs_dropped = rewriter.tainted.len();
     for branch in branches {
         let old = plan.archive.tips[&branch];
@@ -80,7 +96,11 @@ pub fn plan_prune<'a>(
         };
         if let Some(commit) = new {
             plan.branches.push(branch.clone());
-            plan.updates.push(Update { branch, commit, expected: Some(old) });
+            plan.updates.push(Update {
+                branch,
+                commit,
+                expected: Some(old),
+            });
         }
     }
     writer.finish()?;
@@ -93,7 +113,11 @@ impl Pruning<'_> {
         if self.updates.is_empty() {
             return Ok(());
         }
-        match self.archive.connection().replace(&self.updates.iter().collect::<Vec<_>>())? {
+        match self
+            .archive
+            .connection()
+            .replace(&self.updates.iter().collect::<Vec<_>>())?
+        {
             Reply::Accepted(_) => {}
             Reply::Moved => bail!(
                 "something was pushed while the plan was being made, so nothing was pruned. Run prune again"
@@ -103,14 +127,25 @@ impl Pruning<'_> {
                 text::printable(failure.detail)
             ),
         }
-        Ok(publish(store, settings, remote, &Options { check: true, ..Options::default() })?)
+        Ok(publish(
+            store,
+            settings,
+            remote,
+            &Options {
+                check: true,
+                ..Options::default()
+            },
+        )?)
     }
 
     /// The packs that hold content which was at one of the paths.
     fn tainted_packs(&mut self, objects: &Objects, own_state: &str) -> Result<BTreeSet<String>> {
         let (mut tainted, mut clear, mut states) = (BTreeSet::new(), Packs::new(), Vec::new());
-        for (branch, tip) in
-            self.archive.tips.iter().filter(|(branch, _)| branch.starts_with("backup-state/"))
+        for (branch, tip) in self
+            .archive
+            .tips
+            .iter()
+            .filter(|(branch, _)| branch.starts_with("backup-state/"))
         {
             for (name, chunks) in packs_on(objects, *tip)? {
                 match packs::parse_name(&name) {
@@ -124,18 +159,25 @@ impl Pruning<'_> {
                     .lookup(commit.tree, b"manifest")?
                     .map(|entry| objects.blob(entry.id))
                     .transpose()?;
-                states.extend(
-                    manifest
-                        .and_then(|lines| Id::from_hex(lines.lines().next()?.strip_prefix(b"state ")?).ok()),
-                );
+                states.extend(manifest.and_then(|lines| {
+                    Id::from_hex(lines.lines().next()?.strip_prefix(b"state ")?).ok()
+                }));
             }
         }
-        self.archive.unpack(&clear, packs::STATE, self.archive.dir(), HASH, &Vec::new())?;
+        self.archive
+            .unpack(&clear, packs::STATE, self.archive.dir(), HASH, &Vec::new())?;
         let read = |state| RepoState::read_all(objects, Parts::read(objects, state)?.git);
-        let states: Vec<RepoState> =
-            states.into_iter().collect::<HashSet<_>>().into_iter().flat_map(read).flatten().collect();
-        let repositories: HashSet<_> =
-            states.iter().map(|state| (state.about.history.clone(), state.hash(), state.path())).collect();
+        let states: Vec<RepoState> = states
+            .into_iter()
+            .collect::<HashSet<_>>()
+            .into_iter()
+            .flat_map(read)
+            .flatten()
+            .collect();
+        let repositories: HashSet<_> = states
+            .iter()
+            .map(|state| (state.about.history.clone(), state.hash(), state.path()))
+            .collect();
         for (key, hash, base) in repositories {
             let history = History::within(&self.archive.histories(), &key, hash);
             history.create()?;
@@ -161,13 +203,20 @@ impl Pruning<'_> {
             }
             let inside = |path: &BString| match () {
                 () if is_within(&base, path) => Some(BString::default()),
-                () => is_within(path, &base)
-                    .then(|| path[base.len()..].trim_start_with(|start| start == '/').into()),
+                () => is_within(path, &base).then(|| {
+                    path[base.len()..]
+                        .trim_start_with(|start| start == '/')
+                        .into()
+                }),
             };
-            let (paths, held) =
-                (self.paths.iter().filter_map(inside).collect::<Vec<_>>(), history.objects()?);
-            let staged =
-                states.iter().filter(|state| state.about.history == key).flat_map(|state| &state.index);
+            let (paths, held) = (
+                self.paths.iter().filter_map(inside).collect::<Vec<_>>(),
+                history.objects()?,
+            );
+            let staged = states
+                .iter()
+                .filter(|state| state.about.history == key)
+                .flat_map(|state| &state.index);
             let mut secrets: Vec<Id> = staged
                 .filter(|entry| paths.iter().any(|path| is_within(&entry.path, path)))
                 .map(|entry| entry.id)
@@ -183,12 +232,18 @@ impl Pruning<'_> {
                     .lines()
                     .next()
                     .and_then(|line| Id::from_hex(line.strip_prefix(b"tree ")?).ok());
-                secrets.extend(paths.iter().filter_map(|path| Some(held.lookup(tree?, path).ok()??.id)));
+                secrets.extend(
+                    paths
+                        .iter()
+                        .filter_map(|path| Some(held.lookup(tree?, path).ok()??.id)),
+                );
             }
             let mut closure = Closure::new(&held);
             closure.add(secrets, &HashSet::new())?;
             let secrets: HashSet<Id> = closure.found.into_iter().collect();
-            let holding = contents.iter().filter(|(_, ids)| ids.iter().any(|id| secrets.contains(id)));
+            let holding = contents
+                .iter()
+                .filter(|(_, ids)| ids.iter().any(|id| secrets.contains(id)));
             tainted.extend(holding.map(|(name, _)| name.to_string()));
         }
         Ok(tainted)
@@ -218,8 +273,11 @@ impl Rewriter<'_> {
         });
         let mut replaced: HashMap<Id, Vec<Id>> = HashMap::new();
         for (id, mut commit) in ancestry(self.objects, tip)? {
-            let mut parents: Vec<Id> =
-                commit.parents.iter().flat_map(|parent| replaced[parent].clone()).collect();
+            let mut parents: Vec<Id> = commit
+                .parents
+                .iter()
+                .flat_map(|parent| replaced[parent].clone())
+                .collect();
             let mut distinct = HashSet::new();
             parents.retain(|parent| distinct.insert(*parent));
             if self.is_old(&commit) && id != tip {
@@ -227,10 +285,16 @@ impl Rewriter<'_> {
                 replaced.insert(id, parents);
                 continue;
             }
-            let tree = if paths.is_empty() { commit.tree } else { filter.apply(commit.tree)? };
+            let tree = if paths.is_empty() {
+                commit.tree
+            } else {
+                filter.apply(commit.tree)?
+            };
             self.trees.insert(commit.tree.to_string(), tree);
-            (plan.commits_kept, plan.commits_changed) =
-                (plan.commits_kept + 1, plan.commits_changed + usize::from(tree != commit.tree));
+            (plan.commits_kept, plan.commits_changed) = (
+                plan.commits_kept + 1,
+                plan.commits_changed + usize::from(tree != commit.tree),
+            );
             let mut is_changed = (tree, &parents) != (commit.tree, &commit.parents);
             if id == tip {
                 let known: BTreeSet<String> = commit
@@ -239,10 +303,17 @@ impl Rewriter<'_> {
                     .split_whitespace()
                     .map(String::from)
                     .collect();
-                let withheld: BTreeSet<String> =
-                    paths.iter().map(text::digest).chain(known.clone()).collect();
+                let withheld: BTreeSet<String> = paths
+                    .iter()
+                    .map(text::digest)
+                    .chain(known.clone())
+                    .collect();
                 is_changed |= withheld != known;
-                set_trailer(&mut commit, "Withheld", &withheld.into_iter().collect::<Vec<_>>().join(" "));
+                set_trailer(
+                    &mut commit,
+                    "Withheld",
+                    &withheld.into_iter().collect::<Vec<_>>().join(" "),
+                );
                 set_trailer(&mut commit, "Replaces", &tip.to_string());
                 set_trailer(
                     &mut commit,
@@ -250,7 +321,15 @@ impl Rewriter<'_> {
                     &self.cutoff.map(|time| time.to_string()).unwrap_or_default(),
                 );
             }
-            let new = if is_changed { self.writer.commit(&Commit { tree, parents, ..commit })? } else { id };
+            let new = if is_changed {
+                self.writer.commit(&Commit {
+                    tree,
+                    parents,
+                    ..commit
+                })?
+            } else {
+                id
+            };
             replaced.insert(id, vec![new]);
         }
         Ok(replaced[&tip].first().copied().filter(|new| *new != tip))
@@ -259,8 +338,10 @@ impl Rewriter<'_> {
     /// Packs build on each other, so those of a dropped commit move to the first one that stays.
     fn state(&self, tip: Id) -> Result<Option<Id>> {
         let commits = ancestry(self.objects, tip)?;
-        let newest =
-            commits.iter().rposition(|(_, commit)| commit.trailer("Files-Tree").is_some()).unwrap_or(0);
+        let newest = commits
+            .iter()
+            .rposition(|(_, commit)| commit.trailer("Files-Tree").is_some())
+            .unwrap_or(0);
         let (mut new_tip, mut carried, mut has_lost_packs) = (None, Vec::new(), false);
         for (at, (id, mut commit)) in commits.into_iter().enumerate() {
             let mut entries = self.objects.files(commit.tree)?;
@@ -274,13 +355,20 @@ impl Rewriter<'_> {
             });
             has_lost_packs |= entries.len() < count;
             if self.is_old(&commit) && at < newest {
-                carried.extend(entries.into_iter().filter(|entry| entry.name.starts_with(b"packs/")));
+                carried.extend(
+                    entries
+                        .into_iter()
+                        .filter(|entry| entry.name.starts_with(b"packs/")),
+                );
                 continue;
             }
             entries.append(&mut carried);
             entries.sort_by(|a, b| a.name.cmp(&b.name));
             entries.dedup_by(|a, b| a.name == b.name);
-            if let Some(files) = commit.trailer("Files-Tree").and_then(|old| self.trees.get(old)) {
+            if let Some(files) = commit
+                .trailer("Files-Tree")
+                .and_then(|old| self.trees.get(old))
+            {
                 set_trailer(&mut commit, "Files-Tree", &files.to_string());
             }
             let mut commit = Commit {
@@ -294,7 +382,11 @@ impl Rewriter<'_> {
                 set_trailer(
                     &mut commit,
                     "Replaces",
-                    &if has_lost_packs { String::new() } else { tip.to_string() },
+                    &if has_lost_packs {
+                        String::new()
+                    } else {
+                        tip.to_string()
+                    },
                 );
                 new_tip = Some(self.writer.commit(&commit)?);
             }
@@ -309,10 +401,17 @@ fn set_trailer(commit: &mut Commit, key: &str, value: &str) {
         return;
     }
     let whole = commit.message.trim_end();
-    let (body, block) =
-        whole.rsplit_once("\n\n").filter(|(_, block)| block.contains(": ")).unwrap_or((whole, ""));
-    let others =
-        block.lines().filter(|line| !line.starts_with(&format!("{key}: "))).map(|line| format!("{line}\n"));
+    let (body, block) = whole
+        .rsplit_once("\n\n")
+        .filter(|(_, block)| block.contains(": "))
+        .unwrap_or((whole, ""));
+    let others = block
+        .lines()
+        .filter(|line| !line.starts_with(&format!("{key}: ")))
+        .map(|line| format!("{line}\n"));
     let own = (!value.is_empty()).then(|| format!("{key}: {value}\n"));
-    commit.message = format!("{body}\n\n{}", own.into_iter().chain(others).collect::<String>());
+    commit.message = format!(
+        "{body}\n\n{}",
+        own.into_iter().chain(others).collect::<String>()
+    );
 }

@@ -21,12 +21,18 @@ pub struct Sent {
 
 impl Sent {
     pub fn contains(&self, seq: u64) -> bool {
-        self.ranges.iter().any(|(first, last)| (*first..=*last).contains(&seq))
+        self.ranges
+            .iter()
+            .any(|(first, last)| (*first..=*last).contains(&seq))
     }
 
     pub fn add(&mut self, seq: u64) {
         self.through = self.through.max(seq);
-        match self.ranges.iter_mut().find(|(first, last)| (*first..=*last + 1).contains(&seq)) {
+        match self
+            .ranges
+            .iter_mut()
+            .find(|(first, last)| (*first..=*last + 1).contains(&seq))
+        {
             Some((_, last)) => *last = seq.max(*last),
             None => self.ranges.push((seq, seq)),
         }
@@ -34,12 +40,17 @@ impl Sent {
 
     pub fn forget_before(&mut self, seq: u64) {
         self.ranges.retain(|(_, last)| *last >= seq);
-        self.ranges.iter_mut().for_each(|(first, _)| *first = seq.max(*first));
+        self.ranges
+            .iter_mut()
+            .for_each(|(first, _)| *first = seq.max(*first));
     }
 
     /// Nothing is held, and `seq` is the first to send.
     pub fn starting_at(seq: u64) -> Self {
-        Self { through: seq.saturating_sub(1), ranges: Vec::new() }
+        Self {
+            through: seq.saturating_sub(1),
+            ranges: Vec::new(),
+        }
     }
 }
 
@@ -97,7 +108,12 @@ pub struct StateRecord {
 impl FilesRecord {
     pub fn save(&self, store: &Store, remote: &Remote) -> Result<()> {
         let seen = self.seen.filter(|_| self.seen != self.tip);
-        save(store, &remote.key(), self, &[("", self.tip), ("-seen", seen)])
+        save(
+            store,
+            &remote.key(),
+            self,
+            &[("", self.tip), ("-seen", seen)],
+        )
     }
 }
 
@@ -106,21 +122,31 @@ impl StateRecord {
         let held = [
             ("", self.tip),
             ("-tree", self.tree),
-            ("-upload", self.upload.as_ref().and_then(|upload| upload.held)),
+            (
+                "-upload",
+                self.upload.as_ref().and_then(|upload| upload.held),
+            ),
         ];
         save(store, &format!("{}-state", remote.key()), self, &held)
     }
 }
 
-fn save(store: &Store, name: &str, record: &impl Serialize, held: &[(&str, Option<Id>)]) -> Result<()> {
+fn save(
+    store: &Store,
+    name: &str,
+    record: &impl Serialize,
+    held: &[(&str, Option<Id>)],
+) -> Result<()> {
     for (suffix, id) in held {
         let name = format!("refs/published/{name}{suffix}");
         if store.read_ref(&name).ok() != Some(*id) {
             store.hold(&name, *id)?;
         }
     }
-    let (path, content) =
-        (store.dir.join(format!("remotes/{name}.json")), serde_json::to_vec_pretty(record)?);
+    let (path, content) = (
+        store.dir.join(format!("remotes/{name}.json")),
+        serde_json::to_vec_pretty(record)?,
+    );
     if std::fs::read(&path).is_ok_and(|old| old == content) {
         return Ok(());
     }
@@ -129,18 +155,25 @@ fn save(store: &Store, name: &str, record: &impl Serialize, held: &[(&str, Optio
 }
 
 pub fn audience(settings: &Settings) -> String {
-    if settings.encrypt_to.is_empty() { "clear".into() } else { text::digest(settings.encrypt_to.join(" ")) }
+    if settings.encrypt_to.is_empty() {
+        "clear".into()
+    } else {
+        text::digest(settings.encrypt_to.join(" "))
+    }
 }
 
 /// Adds to the total for all projects on this remote, and gives it before and after.
 pub fn add_sent_bytes(remote: &Remote, bytes: u64) -> Result<(u64, u64)> {
     use std::io::{Read, Seek, Write};
-    let mut file =
-        platform::private_file().open(locations::data_dir()?.join(format!("sent-{}", remote.key())))?;
+    let mut file = platform::private_file()
+        .open(locations::data_dir()?.join(format!("sent-{}", remote.key())))?;
     file.lock()?;
     let mut digits = String::new();
-    let before =
-        file.read_to_string(&mut digits).ok().and_then(|_| digits.trim().parse().ok()).unwrap_or(0u64);
+    let before = file
+        .read_to_string(&mut digits)
+        .ok()
+        .and_then(|_| digits.trim().parse().ok())
+        .unwrap_or(0u64);
     file.rewind()?;
     file.write_all(format!("{:20}\n", before.saturating_add(bytes)).as_bytes())?;
     Ok((before, before.saturating_add(bytes)))
@@ -154,8 +187,15 @@ pub struct Standing {
 
 impl Standing {
     pub fn read(store: &Store, remote: &Remote) -> Self {
-        let file = |suffix| store.dir.join(format!("remotes/{}{suffix}.json", remote.key()));
-        Self { files: read_json(&file("")), state: read_json(&file("-state")) }
+        let file = |suffix| {
+            store
+                .dir
+                .join(format!("remotes/{}{suffix}.json", remote.key()))
+        };
+        Self {
+            files: read_json(&file("")),
+            state: read_json(&file("-state")),
+        }
     }
 
     pub fn is_pushed(&self, seq: u64) -> bool {
@@ -173,9 +213,13 @@ impl Standing {
         let has_state = state.sent.through >= seq
             && state.audience == audience(settings)
             && (!with_history || state.history_through >= seq);
-        let was_just_refused =
-            state.refusal.as_ref().is_some_and(|(time, _)| text::now().abs_diff(*time) <= 3600);
-        self.files.sent.through >= seq && self.files.tip.is_some() && (has_state || was_just_refused)
+        let was_just_refused = state
+            .refusal
+            .as_ref()
+            .is_some_and(|(time, _)| text::now().abs_diff(*time) <= 3600);
+        self.files.sent.through >= seq
+            && self.files.tip.is_some()
+            && (has_state || was_just_refused)
     }
 
     /// The snapshots after this one are waiting for a push.
@@ -186,7 +230,11 @@ impl Standing {
     /// The snapshots after this one are still needed, for either branch.
     pub fn needed_after(&self) -> u64 {
         let state = self.state.sent.through.min(self.state.history_through);
-        if self.state.refusal.is_some() { self.offered_through() } else { self.offered_through().min(state) }
+        if self.state.refusal.is_some() {
+            self.offered_through()
+        } else {
+            self.offered_through().min(state)
+        }
     }
 
     pub fn is_history_pending(&self) -> bool {
@@ -212,15 +260,26 @@ impl Standing {
 
     /// Why the remote lacks some of the git state.
     pub fn state_warnings(&self) -> Vec<String> {
-        let refusal = self.state.refusal.iter().map(|(_, failure)| super::refusal::state_refused(failure));
+        let refusal = self
+            .state
+            .refusal
+            .iter()
+            .map(|(_, failure)| super::refusal::state_refused(failure));
         refusal
-            .chain(self.state.withheld.values().map(|(_, path)| super::history::withheld_because(path)))
+            .chain(
+                self.state
+                    .withheld
+                    .values()
+                    .map(|(_, path)| super::history::withheld_because(path)),
+            )
             .collect()
     }
 
     pub fn bytes_sent(remote: &Remote) -> u64 {
         let file = locations::data_dir().map(|data| data.join(format!("sent-{}", remote.key())));
-        file.ok().and_then(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).unwrap_or(0)
+        file.ok()
+            .and_then(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok())
+            .unwrap_or(0)
     }
 
     pub fn state_tip(&self) -> Option<Id> {

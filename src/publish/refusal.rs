@@ -39,9 +39,14 @@ pub fn state_refused(failure: &Failure) -> String {
 
 pub fn is_about_size(failure: &Failure) -> bool {
     let detail = failure.detail.to_lowercase();
-    ["exceeds maximum allowed size", "http 413", "error: 413", "entity too large"]
-        .iter()
-        .any(|phrase| detail.contains(phrase))
+    [
+        "exceeds maximum allowed size",
+        "http 413",
+        "error: 413",
+        "entity too large",
+    ]
+    .iter()
+    .any(|phrase| detail.contains(phrase))
 }
 
 impl Publisher<'_> {
@@ -97,7 +102,11 @@ impl Publisher<'_> {
         if !paths.is_empty() {
             let names: Vec<_> = paths.iter().take(5).map(text::printable).collect();
             let is_workflow = paths.iter().any(|path| path.starts_with(WORKFLOWS));
-            let remedy = if is_workflow { " Give the token the workflow scope, or use SSH." } else { "" };
+            let remedy = if is_workflow {
+                " Give the token the workflow scope, or use SSH."
+            } else {
+                ""
+            };
             self.store.refuse(paths)?;
             self.store.notify(&format!(
                 "The remote refused {}, which is now local-only: kept on this machine and not pushed ({said}).{remedy} To \
@@ -119,8 +128,10 @@ const WORKFLOWS: &[u8] = b".github/workflows/";
 /// The batch's paths that the host's message names, by path or by object id.
 fn named_paths(batch: &Batch, detail: &str) -> BTreeSet<BString> {
     // Git's own summary names branches and hooks, never files.
-    let said: Vec<&str> =
-        detail.lines().filter(|line| !line.starts_with("To ") && !line.ends_with("hook declined)")).collect();
+    let said: Vec<&str> = detail
+        .lines()
+        .filter(|line| !line.starts_with("To ") && !line.ends_with("hook declined)"))
+        .collect();
     let said = said.join("\n");
     let said = said.as_bytes();
     let is_edge = |byte: Option<&u8>| {
@@ -134,15 +145,28 @@ fn named_paths(batch: &Batch, detail: &str) -> BTreeSet<BString> {
         })
     };
     let files = || batch.files.iter().map(|(file, _)| file);
-    let is_named =
-        |file: &&crate::store::Entry| mentions(&file.name) || mentions(file.id.to_string().as_bytes());
-    let mut named: BTreeSet<BString> = files().filter(is_named).map(|file| file.name.clone()).collect();
+    let is_named = |file: &&crate::store::Entry| {
+        mentions(&file.name) || mentions(file.id.to_string().as_bytes())
+    };
+    let mut named: BTreeSet<BString> = files()
+        .filter(is_named)
+        .map(|file| file.name.clone())
+        .collect();
     // A bare word such as `file` may be the host's prose, so a name that looks like a path comes first.
-    if named.iter().any(|path| path.contains(&b'/') || path.contains(&b'.')) {
+    if named
+        .iter()
+        .any(|path| path.contains(&b'/') || path.contains(&b'.'))
+    {
         named.retain(|path| path.contains(&b'/') || path.contains(&b'.'));
     }
-    if named.iter().any(|path| path.starts_with(WORKFLOWS)) && said.contains_str("refusing to allow") {
-        named.extend(files().filter(|file| file.name.starts_with(WORKFLOWS)).map(|file| file.name.clone()));
+    if named.iter().any(|path| path.starts_with(WORKFLOWS))
+        && said.contains_str("refusing to allow")
+    {
+        named.extend(
+            files()
+                .filter(|file| file.name.starts_with(WORKFLOWS))
+                .map(|file| file.name.clone()),
+        );
     }
     named
 }

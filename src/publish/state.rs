@@ -24,7 +24,11 @@ pub struct StateBatch {
 }
 
 impl Publisher<'_> {
-    pub(super) fn next_state(&mut self, writer: &Writer, batch: &Batch) -> Result<Option<StateBatch>> {
+    pub(super) fn next_state(
+        &mut self,
+        writer: &Writer,
+        batch: &Batch,
+    ) -> Result<Option<StateBatch>> {
         if self.state.audience != audience(self.settings) {
             // The new recipients cannot read what was sent before.
             if !self.state.audience.is_empty() {
@@ -37,9 +41,15 @@ impl Publisher<'_> {
         let mut record = self.state.clone();
         let mut waiting = Vec::new();
         let newest = batch.newest.max(self.files.sent.through);
-        for snapshot in self.store.snapshots_after(&self.objects, record.sent.through)? {
-            let in_batch =
-                batch.snapshots.iter().find(|(other, _)| other.seq == snapshot.seq).map(|(_, tree)| *tree);
+        for snapshot in self
+            .store
+            .snapshots_after(&self.objects, record.sent.through)?
+        {
+            let in_batch = batch
+                .snapshots
+                .iter()
+                .find(|(other, _)| other.seq == snapshot.seq)
+                .map(|(_, tree)| *tree);
             if record.sent.contains(snapshot.seq) && snapshot.seq != newest {
                 continue;
             } else if let Some(tree) = in_batch {
@@ -49,14 +59,16 @@ impl Publisher<'_> {
                 waiting.push((snapshot, tree));
             }
         }
-        let through = waiting.last().map_or(0, |(snapshot, _)| snapshot.seq).max(if batch.is_last {
-            newest
-        } else {
-            0
-        });
-        let is_sent =
-            |seq| self.files.sent.contains(seq) || waiting.iter().any(|(snapshot, _)| snapshot.seq == seq);
-        let history = self.owed_history(&mut record, through, &is_sent, true)?.unwrap_or_default();
+        let through = waiting
+            .last()
+            .map_or(0, |(snapshot, _)| snapshot.seq)
+            .max(if batch.is_last { newest } else { 0 });
+        let is_sent = |seq| {
+            self.files.sent.contains(seq) || waiting.iter().any(|(snapshot, _)| snapshot.seq == seq)
+        };
+        let history = self
+            .owed_history(&mut record, through, &is_sent, true)?
+            .unwrap_or_default();
         let mut chunks = Vec::new();
         for owed in &history {
             chunks.extend(self.pack_history(writer, owed)?);
@@ -74,8 +86,14 @@ impl Publisher<'_> {
                 } else {
                     "private files or git state"
                 };
-                let own = [("Chain-Id", record.chain.clone()), ("Files-Tree", files.to_string())];
-                let message = message(subject, &[&own[..], &self.snapshot_trailers(&snapshot)].concat());
+                let own = [
+                    ("Chain-Id", record.chain.clone()),
+                    ("Files-Tree", files.to_string()),
+                ];
+                let message = message(
+                    subject,
+                    &[&own[..], &self.snapshot_trailers(&snapshot)].concat(),
+                );
                 record.tip = Some(commit_chunks(
                     writer,
                     record.tip,
@@ -97,9 +115,16 @@ impl Publisher<'_> {
             )?);
         }
         record.sent.through = record.sent.through.max(through);
-        let update = |commit| Update { branch: self.state_branch(), commit, expected: self.state.tip };
+        let update = |commit| Update {
+            branch: self.state_branch(),
+            commit,
+            expected: self.state.tip,
+        };
         Ok(Some(StateBatch {
-            update: record.tip.filter(|_| record.tip != self.state.tip).map(update),
+            update: record
+                .tip
+                .filter(|_| record.tip != self.state.tip)
+                .map(update),
             record,
             history,
         }))
@@ -107,12 +132,18 @@ impl Publisher<'_> {
 
     pub(super) fn accept_state(&mut self, batch: StateBatch) -> Result<()> {
         self.state = batch.record;
-        batch.history.iter().try_for_each(|owed| self.register(owed))
+        batch
+            .history
+            .iter()
+            .try_for_each(|owed| self.register(owed))
     }
 
     /// Without encryption, nothing in it names or holds a local-only file.
     fn state_tree(&self, writer: &Writer, snapshot: &Snapshot) -> Result<Id> {
-        let parts = Parts { shared: HASH.empty_tree(), ..snapshot.parts(&self.objects)? };
+        let parts = Parts {
+            shared: HASH.empty_tree(),
+            ..snapshot.parts(&self.objects)?
+        };
         if !self.settings.encrypt_to.is_empty() {
             let is_pruned = |path: &[u8], _| self.pruned_prefix(path).is_some();
             let local = match self.files.pruned.is_empty() {
@@ -134,8 +165,17 @@ impl Publisher<'_> {
             state.files = self.without_private_patches(writer, &state)?;
             repositories.push((RepoState::entry_name(&state.path()), state.write(writer)?));
         }
-        let git = writer.tree(repositories.iter().map(|(name, id)| (name.as_bytes(), Kind::Dir, *id)))?;
-        Parts { modes, git, ..Parts::default() }.write(writer)
+        let git = writer.tree(
+            repositories
+                .iter()
+                .map(|(name, id)| (name.as_bytes(), Kind::Dir, *id)),
+        )?;
+        Parts {
+            modes,
+            git,
+            ..Parts::default()
+        }
+        .write(writer)
     }
 
     pub(super) fn is_held_back(&self, path: &[u8], is_dir: bool) -> bool {
@@ -146,15 +186,22 @@ impl Publisher<'_> {
     pub(super) fn sendable_states(&self, git: Id) -> Result<Vec<RepoState>> {
         let mut states = RepoState::read_all(&self.objects, git)?;
         let is_clear = self.settings.encrypt_to.is_empty();
-        states
-            .retain(|state| !is_clear || state.path().is_empty() || !self.is_held_back(&state.path(), true));
+        states.retain(|state| {
+            !is_clear || state.path().is_empty() || !self.is_held_back(&state.path(), true)
+        });
         for state in &mut states {
             let base = state.path();
-            state.index.retain(|entry| self.pruned_prefix(&join(&base, &entry.path)).is_none());
+            state
+                .index
+                .retain(|entry| self.pruned_prefix(&join(&base, &entry.path)).is_none());
             if is_clear {
-                let (stashes, staged) =
-                    (&state.about.private_stashes, std::mem::take(&mut state.about.private_staged));
-                state.stashes.retain(|stash| !stashes.contains(&stash.id.to_string()));
+                let (stashes, staged) = (
+                    &state.about.private_stashes,
+                    std::mem::take(&mut state.about.private_staged),
+                );
+                state
+                    .stashes
+                    .retain(|stash| !stashes.contains(&stash.id.to_string()));
                 state.index.retain(|entry| {
                     !staged.contains(&text::quote(&entry.path))
                         && !self.is_held_back(&join(&base, &entry.path), false)
@@ -167,7 +214,8 @@ impl Publisher<'_> {
 
     /// A stopped rebase keeps the commit's diff as text.
     fn without_private_patches(&self, writer: &Writer, state: &RepoState) -> Result<Id> {
-        if state.files.is_empty_tree() || (self.withheld.is_empty() && self.files.pruned.is_empty()) {
+        if state.files.is_empty_tree() || (self.withheld.is_empty() && self.files.pruned.is_empty())
+        {
             return Ok(state.files);
         }
         let mut private = HashSet::new();
@@ -177,14 +225,17 @@ impl Publisher<'_> {
                     return false;
                 };
                 let path = text::unquote(quoted.trim_end()).unwrap_or_default();
-                path.get(2..).is_some_and(|path| self.is_held_back(&join(&state.path(), path), false))
+                path.get(2..)
+                    .is_some_and(|path| self.is_held_back(&join(&state.path(), path), false))
             };
             if self.objects.blob(file.id)?.lines().any(is_private) {
                 private.insert(file.name);
             }
         }
-        Filter::new(&self.objects, writer, |path: &[u8], _| private.contains(path.as_bstr()))
-            .apply(state.files)
+        Filter::new(&self.objects, writer, |path: &[u8], _| {
+            private.contains(path.as_bstr())
+        })
+        .apply(state.files)
     }
 
     /// Only what the previous state did not have.
@@ -197,16 +248,24 @@ impl Publisher<'_> {
         if closure.found.is_empty() {
             return Ok(Vec::new());
         }
-        packs::store_chunks(writer, self.settings, packs::STATE, packs::CHUNK, |output| {
-            store::write_pack(&self.objects, HASH, &closure.found, output)
-        })
+        packs::store_chunks(
+            writer,
+            self.settings,
+            packs::STATE,
+            packs::CHUNK,
+            |output| store::write_pack(&self.objects, HASH, &closure.found, output),
+        )
     }
 
     fn manifest(&self, writer: &Writer, snapshot: &Snapshot, state: Id) -> Result<Entry> {
         let parts = snapshot.parts(&self.objects)?;
         let notes = parts.read_notes(&self.objects)?;
         let count = |omitted| notes.iter().filter(|note| note.omitted == omitted).count();
-        let mut lines = format!("state {state}\nlocal-only {}\nomitted {}\n", count(false), count(true));
+        let mut lines = format!(
+            "state {state}\nlocal-only {}\nomitted {}\n",
+            count(false),
+            count(true)
+        );
         let mut others = BTreeSet::new();
         for repository in RepoState::read_all(&self.objects, parts.git)? {
             others.extend(self.registry(&repository)?.holders.branches);
@@ -214,7 +273,9 @@ impl Publisher<'_> {
         others.remove(&self.state_branch());
         lines.extend(others.iter().map(|branch| format!("also {branch}\n")));
         let mut content = Vec::new();
-        packs::seal(self.settings, &mut content, |output| Ok(output.write_all(lines.as_bytes())?))?;
+        packs::seal(self.settings, &mut content, |output| {
+            Ok(output.write_all(lines.as_bytes())?)
+        })?;
         Ok(Entry {
             name: format!("manifest{}", packs::suffix(self.settings)).into(),
             kind: Kind::File,

@@ -16,10 +16,21 @@ pub fn push_readme(connection: &Connection) -> Result<(), Failure> {
     let readme = writer.blob(include_bytes!("remote-readme.md"))?;
     let tree = writer.tree([(&b"README.md"[..], Kind::File, readme)])?;
     let message = "How to get your files back\n\n[skip ci]\n".into();
-    let commit = writer.commit(&Commit { tree, parents: Vec::new(), time: 1_767_225_600, message })?;
+    let commit = writer.commit(&Commit {
+        tree,
+        parents: Vec::new(),
+        time: 1_767_225_600,
+        message,
+    })?;
     writer.finish()?;
     // A host that protects `main` may refuse it, and the backups matter more.
-    connection.push(&[&Update { branch: "main".into(), commit, expected: None }]).map(drop)
+    connection
+        .push(&[&Update {
+            branch: "main".into(),
+            commit,
+            expected: None,
+        }])
+        .map(drop)
 }
 
 fn nonce() -> String {
@@ -56,7 +67,9 @@ impl Publisher<'_> {
             return Ok(None);
         }
         let tip = self.store.read_ref("refs/fetched/0")?;
-        Ok(tip.map(|id| self.objects.commit(id).map(|commit| (id, commit))).transpose()?)
+        Ok(tip
+            .map(|id| self.objects.commit(id).map(|commit| (id, commit)))
+            .transpose()?)
     }
 
     /// Whether the branch still grows from `ours`. Merging with one that does not would undo a purge.
@@ -67,12 +80,18 @@ impl Publisher<'_> {
             };
             self.learn_pruned(&commit);
             if commit.trailer("Replaces") == Some(&ours.to_string()) {
-                let cutoff =
-                    commit.trailer("Pruned-Before").and_then(|time| time.parse().ok()).unwrap_or(i64::MIN);
+                let cutoff = commit
+                    .trailer("Pruned-Before")
+                    .and_then(|time| time.parse().ok())
+                    .unwrap_or(i64::MIN);
                 let snapshots = self.store.snapshots_after(&self.objects, 0)?;
-                let first_kept =
-                    snapshots.iter().find(|snapshot| snapshot.time >= cutoff).map(|snapshot| snapshot.seq);
-                self.files.sent.forget_before(first_kept.unwrap_or(u64::MAX).min(self.files.sent.through));
+                let first_kept = snapshots
+                    .iter()
+                    .find(|snapshot| snapshot.time >= cutoff)
+                    .map(|snapshot| snapshot.seq);
+                self.files
+                    .sent
+                    .forget_before(first_kept.unwrap_or(u64::MAX).min(self.files.sent.through));
                 (self.files.tip, self.files.seen, self.files.tree) =
                     (Some(tip), Some(tip), Some(commit.tree));
                 return Ok(true);
@@ -97,9 +116,12 @@ impl Publisher<'_> {
                 return Some(true);
             }
             match self.objects.commit(id) {
-                Ok(commit) => {
-                    pending.extend(commit.parents.into_iter().filter(|parent| seen.insert(*parent)))
-                }
+                Ok(commit) => pending.extend(
+                    commit
+                        .parents
+                        .into_iter()
+                        .filter(|parent| seen.insert(*parent)),
+                ),
                 Err(_) => is_complete = false,
             }
         }
@@ -107,37 +129,51 @@ impl Publisher<'_> {
     }
 
     fn learn_pruned(&mut self, tip: &Commit) {
-        self.files
-            .pruned
-            .extend(tip.trailer("Withheld").unwrap_or_default().split_whitespace().map(String::from));
+        self.files.pruned.extend(
+            tip.trailer("Withheld")
+                .unwrap_or_default()
+                .split_whitespace()
+                .map(String::from),
+        );
     }
 
     /// Picks the branch, and builds on whatever it holds.
     fn start_anew(&mut self, branches: &Branches) -> Result<(), Failure> {
         let identity = destination::identity(self.store);
         let own_state = format!("/{}", self.store.record.id);
-        let used_before =
-            branches.keys().find_map(|name| name.strip_prefix("backup-state/")?.strip_suffix(&own_state));
+        let used_before = branches
+            .keys()
+            .find_map(|name| name.strip_prefix("backup-state/")?.strip_suffix(&own_state));
         let suffix = text::digest(&identity.project_id);
         let suffixed = [6, 12].map(|length| format!("{}-{}", identity.name, &suffix[..length]));
-        let mut candidates =
-            used_before.map(String::from).into_iter().chain([identity.name.clone()]).chain(suffixed);
+        let mut candidates = used_before
+            .map(String::from)
+            .into_iter()
+            .chain([identity.name.clone()])
+            .chain(suffixed);
         let (name, tip) = loop {
-            let name = candidates
-                .next()
-                .ok_or(Failure::new(Cause::Other, "the remote has no free name for the branch"))?;
+            let name = candidates.next().ok_or(Failure::new(
+                Cause::Other,
+                "the remote has no free name for the branch",
+            ))?;
             let branch = files_branch(&name);
             // On a file system that ignores case, `backup/API` and `backup/api` would be one file.
             let (lower, below) = (branch.to_lowercase(), format!("{branch}/"));
-            if branches
-                .keys()
-                .any(|other| *other != branch && (other.to_lowercase() == lower || other.starts_with(&below)))
-            {
+            if branches.keys().any(|other| {
+                *other != branch && (other.to_lowercase() == lower || other.starts_with(&below))
+            }) {
                 continue;
             }
-            let tip = if branches.contains_key(&branch) { self.fetch(&branch, 1)? } else { None };
-            let owner = tip.as_ref().and_then(|(_, commit)| commit.trailer("Project-Id"));
-            if owner.is_none_or(|owner| owner == identity.project_id) || used_before == Some(&name) {
+            let tip = if branches.contains_key(&branch) {
+                self.fetch(&branch, 1)?
+            } else {
+                None
+            };
+            let owner = tip
+                .as_ref()
+                .and_then(|(_, commit)| commit.trailer("Project-Id"));
+            if owner.is_none_or(|owner| owner == identity.project_id) || used_before == Some(&name)
+            {
                 break (name, tip);
             }
         };
@@ -150,7 +186,10 @@ impl Publisher<'_> {
             ));
         }
         let snapshots = self.store.snapshots_after(&self.objects, 0)?;
-        let newest = snapshots.iter().rfind(|snapshot| !snapshot.imported).map_or(0, |snapshot| snapshot.seq);
+        let newest = snapshots
+            .iter()
+            .rfind(|snapshot| !snapshot.imported)
+            .map_or(0, |snapshot| snapshot.seq);
         let is_first_ever = !destination::was_published(self.store) && used_before.is_none();
         let id = tip.as_ref().map(|(id, _)| *id);
         self.files = FilesRecord {
@@ -185,20 +224,25 @@ impl Publisher<'_> {
     fn survey_state(&mut self, branches: &Branches) -> Result<(), Failure> {
         let branch = self.state_branch();
         let (found, ours) = (branches.get(&branch).copied(), self.state.tip);
-        let mut is_continued =
-            found.zip(ours).is_some_and(|(found, ours)| self.descends(found, ours) == Some(true));
+        let mut is_continued = found
+            .zip(ours)
+            .is_some_and(|(found, ours)| self.descends(found, ours) == Some(true));
         self.state.tip = found;
         if !is_continued && found.is_some() {
             let tip = self.fetch(&branch, 1)?;
             self.state.tip = tip.as_ref().map(|(id, _)| *id);
-            is_continued = tip
-                .zip(ours)
-                .is_some_and(|((_, commit), ours)| commit.trailer("Replaces") == Some(&ours.to_string()));
+            is_continued = tip.zip(ours).is_some_and(|((_, commit), ours)| {
+                commit.trailer("Replaces") == Some(&ours.to_string())
+            });
         }
         let has_lost_packs = self.check_registries(branches, !is_continued)?;
         if !is_continued {
             let newest = self.files.sent.through;
-            let sent = Sent::starting_at(if self.files.sent.contains(newest) { newest } else { newest + 1 });
+            let sent = Sent::starting_at(if self.files.sent.contains(newest) {
+                newest
+            } else {
+                newest + 1
+            });
             let (tip, refusal) = (self.state.tip, self.state.refusal.take());
             self.state = StateRecord {
                 chain: nonce(),

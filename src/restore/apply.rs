@@ -22,7 +22,11 @@ impl Plan {
     }
 
     fn carry_out(&self, git_dir: &Path, report: &mut Report) -> Result<()> {
-        let of = |verbs: &'static [Verb]| self.steps.iter().filter(move |step| verbs.contains(&step.verb));
+        let of = |verbs: &'static [Verb]| {
+            self.steps
+                .iter()
+                .filter(move |step| verbs.contains(&step.verb))
+        };
         let mut outcomes: Vec<(&Step, Result<()>)> = Vec::new();
         let mut folder_modes = self.open_folders();
 
@@ -30,7 +34,9 @@ impl Plan {
         outcomes.par_extend(deletes.par_iter().map(|step| (*step, self.delete(step))));
         for step in of(&[Verb::RemoveFolder]).rev() {
             // One that still holds something unsaved stays, which is no failure.
-            if self.require_real_folders(step).is_ok() && std::fs::remove_dir(self.disk(&step.path)).is_ok() {
+            if self.require_real_folders(step).is_ok()
+                && std::fs::remove_dir(self.disk(&step.path)).is_ok()
+            {
                 folder_modes.remove(&self.disk(&step.path));
                 outcomes.push((step, Ok(())));
             }
@@ -50,14 +56,22 @@ impl Plan {
 
         let writes: Vec<_> = of(&[Verb::Create, Verb::Replace]).collect();
         // Small shares, since most of a tree's bytes may lie in a few neighbouring folders.
-        let share = writes.len().div_ceil(4 * rayon::current_num_threads()).clamp(64, 256);
+        let share = writes
+            .len()
+            .div_ceil(4 * rayon::current_num_threads())
+            .clamp(64, 256);
         let written = writes.par_chunks(share).with_max_len(1).map(|steps| {
             let objects = Objects::open(git_dir, HASH)?;
             let mut outcomes = Vec::new();
             for siblings in steps.chunk_by(|a, b| folder_of(&a.path) == folder_of(&b.path)) {
-                let ground = self.require_real_folders(siblings[0]).map_err(|error| error.to_string());
+                let ground = self
+                    .require_real_folders(siblings[0])
+                    .map_err(|error| error.to_string());
                 let write = |step: &Step| {
-                    ground.clone().map_err(anyhow::Error::msg).and_then(|()| self.write(&objects, step))
+                    ground
+                        .clone()
+                        .map_err(anyhow::Error::msg)
+                        .and_then(|()| self.write(&objects, step))
                 };
                 outcomes.extend(siblings.iter().map(|step| (*step, write(step))));
             }
@@ -79,28 +93,36 @@ impl Plan {
         for (step, outcome) in outcomes {
             match outcome {
                 Ok(()) => report.changes.push(step.clone()),
-                Err(error) => {
-                    report.skipped.push(Skipped { path: step.path.clone(), reason: format!("{error:#}") })
-                }
+                Err(error) => report.skipped.push(Skipped {
+                    path: step.path.clone(),
+                    reason: format!("{error:#}"),
+                }),
             }
         }
         Ok(())
     }
 
     fn disk(&self, path: &[u8]) -> PathBuf {
-        self.root.join(platform::bytes_path(path)).components().collect()
+        self.root
+            .join(platform::bytes_path(path))
+            .components()
+            .collect()
     }
 
     /// Makes the folders that we work in writable, and clears out what a killed restore left there. Returns
     /// the modes to put back.
     fn open_folders(&self) -> BTreeMap<PathBuf, u32> {
-        let folders: BTreeMap<&[u8], &Step> =
-            self.steps.iter().map(|step| (folder_of(&step.path), step)).collect();
+        let folders: BTreeMap<&[u8], &Step> = self
+            .steps
+            .iter()
+            .map(|step| (folder_of(&step.path), step))
+            .collect();
         let mut closed = BTreeMap::new();
         for (folder, step) in folders {
             let folder = self.disk(folder);
-            let Some(stat) =
-                platform::lstat(&folder).ok().filter(|_| self.require_real_folders(step).is_ok())
+            let Some(stat) = platform::lstat(&folder)
+                .ok()
+                .filter(|_| self.require_real_folders(step).is_ok())
             else {
                 continue;
             };
@@ -110,8 +132,9 @@ impl Plan {
             {
                 closed.insert(folder.clone(), stat.permissions());
             }
-            let is_leftover =
-                |path: &PathBuf| platform::file_name(path).starts_with(platform::TEMP_PREFIX.as_bytes());
+            let is_leftover = |path: &PathBuf| {
+                platform::file_name(path).starts_with(platform::TEMP_PREFIX.as_bytes())
+            };
             platform::children(&folder)
                 .into_iter()
                 .filter(is_leftover)
@@ -122,8 +145,15 @@ impl Plan {
 
     /// Fails if a link has taken the place of a folder above the step's path.
     fn require_real_folders(&self, step: &Step) -> Result<()> {
-        let folders: BTreeSet<_> = step.path.find_iter("/").map(|end| self.disk(&step.path[..end])).collect();
-        match folders.iter().find(|folder| !platform::lstat(folder).is_ok_and(|stat| stat.is_dir())) {
+        let folders: BTreeSet<_> = step
+            .path
+            .find_iter("/")
+            .map(|end| self.disk(&step.path[..end]))
+            .collect();
+        match folders
+            .iter()
+            .find(|folder| !platform::lstat(folder).is_ok_and(|stat| stat.is_dir()))
+        {
             Some(folder) => bail!("{} is not a folder", crate::text::show_path(folder)),
             None => Ok(()),
         }
@@ -185,7 +215,9 @@ impl Plan {
         let Some(old) = step.old else {
             return match temporary.persist_noclobber(&path) {
                 Err(_) if is_same_content(on_disk(&path)?, item) => Ok(()),
-                Err(refusal) if refusal.error.kind() == std::io::ErrorKind::AlreadyExists => bail!(CHANGED),
+                Err(refusal) if refusal.error.kind() == std::io::ErrorKind::AlreadyExists => {
+                    bail!(CHANGED)
+                }
                 outcome => Ok(outcome.map_err(|refusal| refusal.error)?),
             };
         };
@@ -202,7 +234,11 @@ impl Plan {
 }
 
 fn real_folder(stat: platform::Stat) -> std::io::Result<()> {
-    if stat.is_dir() { Ok(()) } else { Err(std::io::Error::other(CHANGED)) }
+    if stat.is_dir() {
+        Ok(())
+    } else {
+        Err(std::io::Error::other(CHANGED))
+    }
 }
 
 fn folder_of(path: &[u8]) -> &[u8] {

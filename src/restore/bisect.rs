@@ -27,19 +27,29 @@ pub fn bisect(
     let mut snapshots = store.snapshots_after(&objects, 0)?;
     snapshots.reverse();
     snapshots.dedup_by_key(|snapshot| {
-        snapshot.parts(&objects).map(|parts| (parts.shared, parts.local, parts.modes)).ok()
+        snapshot
+            .parts(&objects)
+            .map(|parts| (parts.shared, parts.local, parts.modes))
+            .ok()
     });
     let found = newest_success(snapshots.len(), &mut |at| {
         let snapshot = &snapshots[at];
         let scratch = platform::temp_dir(&std::env::temp_dir())?;
         let (root, nothing, mut written) = (
-            scratch.path().join(store.project.root.file_name().unwrap_or("root".as_ref())),
+            scratch
+                .path()
+                .join(store.project.root.file_name().unwrap_or("root".as_ref())),
             View::of_any(&objects, None)?,
             Report::default(),
         );
         std::fs::create_dir(&root)?;
-        Plan::new(&root, &nothing, nothing.changes(&View::of(&objects, snapshot)?)?, false)?
-            .apply(&store.dir, &mut written)?;
+        Plan::new(
+            &root,
+            &nothing,
+            nothing.changes(&View::of(&objects, snapshot)?)?,
+            false,
+        )?
+        .apply(&store.dir, &mut written)?;
         if let Some(skipped) = written.skipped.first() {
             bail!(
                 "could not write {} of snapshot {}: {}",
@@ -53,26 +63,40 @@ pub fn bisect(
         let is_inside = platform::resolve(&place).starts_with(platform::resolve(&root))
             && std::fs::create_dir_all(&place).is_ok();
         let is_local = std::path::Path::new(&command[0]).components().count() > 1;
-        let mut child =
-            Command::new(if is_local { place.join(&command[0]).into() } else { command[0].clone() });
+        let mut child = Command::new(if is_local {
+            place.join(&command[0]).into()
+        } else {
+            command[0].clone()
+        });
         child
             .args(&command[1..])
             .current_dir(&place)
             .env("PWD", &place)
             .stdin(Stdio::null())
             .stdout(std::io::stderr());
-        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().for_each(|name| _ = child.env_remove(name));
+        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
+            .iter()
+            .for_each(|name| _ = child.env_remove(name));
         let succeeded = is_inside
-            && match child.env("GIT_CEILING_DIRECTORIES", scratch.path()).status() {
+            && match child
+                .env("GIT_CEILING_DIRECTORIES", scratch.path())
+                .status()
+            {
                 // The project's own script may not exist yet in this snapshot.
                 Err(_) if is_local => false,
                 status => status
                     .with_context(|| {
-                        format!("could not run {}", text::printable(command[0].as_encoded_bytes()))
+                        format!(
+                            "could not run {}",
+                            text::printable(command[0].as_encoded_bytes())
+                        )
                     })?
                     .success(),
             };
-        report(Trial { snapshot, succeeded });
+        report(Trial {
+            snapshot,
+            succeeded,
+        });
         Ok(succeeded)
     })?;
     Ok(found.map(|at| snapshots[at].clone()))
@@ -80,13 +104,22 @@ pub fn bisect(
 
 /// Position 0 is the newest. Success need not reach back to the oldest, so it probes ever more finely for
 /// any success, and then halves the gap to the nearest newer failure.
-fn newest_success(count: usize, test: &mut dyn FnMut(usize) -> Result<bool>) -> Result<Option<usize>> {
+fn newest_success(
+    count: usize,
+    test: &mut dyn FnMut(usize) -> Result<bool>,
+) -> Result<Option<usize>> {
     let mut failed = std::collections::BTreeSet::new();
     let strides = std::iter::successors(Some(count.next_power_of_two()), |stride| {
         Some(stride / 2).filter(|half| *half > 0)
     });
-    let probes = strides.flat_map(|stride| (0..count).step_by(stride)).chain(count.checked_sub(1));
-    for probe in [0, count.saturating_sub(1)].into_iter().filter(|_| count > 0).chain(probes) {
+    let probes = strides
+        .flat_map(|stride| (0..count).step_by(stride))
+        .chain(count.checked_sub(1));
+    for probe in [0, count.saturating_sub(1)]
+        .into_iter()
+        .filter(|_| count > 0)
+        .chain(probes)
+    {
         if failed.contains(&probe) {
             continue;
         }
@@ -94,10 +127,17 @@ fn newest_success(count: usize, test: &mut dyn FnMut(usize) -> Result<bool>) -> 
             failed.insert(probe);
             continue;
         }
-        let (mut newer, mut good) = (failed.range(..probe).next_back().map_or(probe, |at| at + 1), probe);
+        let (mut newer, mut good) = (
+            failed.range(..probe).next_back().map_or(probe, |at| at + 1),
+            probe,
+        );
         while newer < good {
             let middle = (newer + good) / 2;
-            if test(middle)? { good = middle } else { newer = middle + 1 }
+            if test(middle)? {
+                good = middle
+            } else {
+                newer = middle + 1
+            }
         }
         return Ok(Some(good));
     }

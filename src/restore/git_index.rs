@@ -27,7 +27,14 @@ pub fn overlay(objects: &Objects, entries: &mut Entries, differences: &[Staged])
     for entry in differences {
         (0..4).for_each(|stage| _ = entries.remove(&(entry.path.clone(), stage)));
     }
-    for Staged { path, stage, mode, id, flags } in differences.iter().filter(|entry| entry.mode != 0) {
+    for Staged {
+        path,
+        stage,
+        mode,
+        id,
+        flags,
+    } in differences.iter().filter(|entry| entry.mode != 0)
+    {
         match path.strip_suffix(b"/") {
             // A sparse index's one entry for a whole folder.
             Some(folder) => add_tree(objects, entries, folder, *id, *flags)?,
@@ -37,18 +44,36 @@ pub fn overlay(objects: &Objects, entries: &mut Entries, differences: &[Staged])
     Ok(())
 }
 
-fn add_tree(objects: &Objects, entries: &mut Entries, folder: &[u8], tree: Id, flags: u32) -> Result<()> {
+fn add_tree(
+    objects: &Objects,
+    entries: &mut Entries,
+    folder: &[u8],
+    tree: Id,
+    flags: u32,
+) -> Result<()> {
     for file in objects.files(tree)? {
         entries.insert(
             (join(folder, &file.name), 0),
-            (u32::from_str_radix(file.kind.git_mode(), 8)?, file.id, flags),
+            (
+                u32::from_str_radix(file.kind.git_mode(), 8)?,
+                file.id,
+                flags,
+            ),
         );
     }
     Ok(())
 }
 
 pub fn entries_of(objects: &Objects, index: &gix::index::File) -> Result<Entries> {
-    expand(objects, None, &index.entries().iter().map(|entry| Staged::of(index, entry)).collect::<Vec<_>>())
+    expand(
+        objects,
+        None,
+        &index
+            .entries()
+            .iter()
+            .map(|entry| Staged::of(index, entry))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// Takes git's own lock. Entries that `old` has as well keep their cached stat.
@@ -59,9 +84,12 @@ pub fn write(
     old: Option<&gix::index::File>,
 ) -> Result<()> {
     let mut state = gix::index::State::new(hash);
-    for ((path, stage), (mode, id, flags)) in entries.iter().filter(|((path, _), _)| is_safe_path(path, true))
+    for ((path, stage), (mode, id, flags)) in entries
+        .iter()
+        .filter(|((path, _), _)| is_safe_path(path, true))
     {
-        let stage = [Stage::Unconflicted, Stage::Base, Stage::Ours, Stage::Theirs][usize::from(*stage & 3)];
+        let stage =
+            [Stage::Unconflicted, Stage::Base, Stage::Ours, Stage::Theirs][usize::from(*stage & 3)];
         let cached = old
             .and_then(|old| old.entry_by_path_and_stage(path.as_bstr(), stage))
             .filter(|old| old.id == *id);
@@ -71,17 +99,28 @@ pub fn write(
             .map(|old| old.stat)
             .filter(|stat| i64::from(stat.mtime.secs) < settled)
             .unwrap_or_default();
-        let mut flags = (Flags::from_bits_truncate(*flags) & Staged::FLAGS) | Flags::from_stage(stage);
-        flags.set(Flags::EXTENDED, flags.intersects(Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE));
-        state.dangerously_push_entry(stat, *id, flags, Mode::from_bits_truncate(*mode), path.as_bstr());
+        let mut flags =
+            (Flags::from_bits_truncate(*flags) & Staged::FLAGS) | Flags::from_stage(stage);
+        flags.set(
+            Flags::EXTENDED,
+            flags.intersects(Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE),
+        );
+        state.dangerously_push_entry(
+            stat,
+            *id,
+            flags,
+            Mode::from_bits_truncate(*mode),
+            path.as_bstr(),
+        );
     }
     state.sort_entries();
     let (path, lock) = (git_dir.join("index"), git_dir.join("index.lock"));
     let mut content = Vec::new();
     gix::index::File::from_state(state, &path).write_to(&mut content, Default::default())?;
-    let mut file =
-        std::fs::File::create_new(&lock).context("git holds index.lock. Try again once it has finished")?;
-    let written = std::io::Write::write_all(&mut file, &content).and_then(|()| platform::flush(&file));
+    let mut file = std::fs::File::create_new(&lock)
+        .context("git holds index.lock. Try again once it has finished")?;
+    let written =
+        std::io::Write::write_all(&mut file, &content).and_then(|()| platform::flush(&file));
     drop(file);
     Ok(written
         .and_then(|()| std::fs::rename(&lock, &path))

@@ -29,24 +29,34 @@ impl GitSource<'_> {
         }
         let (wanted, mut done) = (lost.unwrap_or(state), Vec::new());
         let is_hollow = state.head().is_some_and(|head| {
-            !Objects::open(&repository.common_dir, state.hash()).is_ok_and(|objects| objects.has(head))
+            !Objects::open(&repository.common_dir, state.hash())
+                .is_ok_and(|objects| objects.has(head))
         });
         done.extend(is_hollow.then(|| "objects".to_string()));
         if !dry_run {
             std::fs::create_dir_all(repository.common_dir.join("refs"))?;
-            self.copy_history(&repository.common_dir, state, if is_hollow { state } else { wanted })?;
+            self.copy_history(
+                &repository.common_dir,
+                state,
+                if is_hollow { state } else { wanted },
+            )?;
             self.keep_shallow(repository, state)?;
         }
         let mut refs = current_refs(repository).unwrap_or_default();
         let mut head = repository.head();
-        for (name, id) in wanted.refs.iter().filter_map(|(name, value)| Some((name, value.object()?))) {
-            let Some(mut names) = homes(name).filter(|_| !(name == "HEAD" && head == Some(id))) else {
+        for (name, id) in wanted
+            .refs
+            .iter()
+            .filter_map(|(name, value)| Some((name, value.object()?)))
+        {
+            let Some(mut names) = homes(name).filter(|_| !(name == "HEAD" && head == Some(id)))
+            else {
                 continue;
             };
             let is_free = |name: &BString| {
-                !refs
-                    .keys()
-                    .any(|other| crate::store::is_within(other, name) || crate::store::is_within(name, other))
+                !refs.keys().any(|other| {
+                    crate::store::is_within(other, name) || crate::store::is_within(name, other)
+                })
             };
             let home = names
                 .find(|name| refs.get(name) == Some(&id) || is_free(name))
@@ -59,7 +69,11 @@ impl GitSource<'_> {
                         .args([&id.to_string(), ""])
                         .read()?;
                 }
-                let kind = if home.starts_with(b"refs/tags/") { "tag" } else { "branch" };
+                let kind = if home.starts_with(b"refs/tags/") {
+                    "tag"
+                } else {
+                    "branch"
+                };
                 done.push(format!(
                     "{kind} {}",
                     text::printable(home.splitn_str(3, "/").last().unwrap_or_default())
@@ -68,13 +82,20 @@ impl GitSource<'_> {
             }
         }
         // The log can outlive the ref, and then lists stashes that git no longer shows.
-        let stashes =
-            if refs.contains_key(b"refs/stash".as_bstr()) { repository.stashes()? } else { Vec::new() };
+        let stashes = if refs.contains_key(b"refs/stash".as_bstr()) {
+            repository.stashes()?
+        } else {
+            Vec::new()
+        };
         if stashes.is_empty() && !wanted.stashes.is_empty() && !dry_run {
             let _ = std::fs::remove_file(repository.common_dir.join("logs/refs/stash"));
         }
         done.extend(self.mend_private(repository, wanted, dry_run)?);
-        for stash in wanted.stashes.iter().filter(|stash| !stashes.iter().any(|(id, ..)| *id == stash.id)) {
+        for stash in wanted
+            .stashes
+            .iter()
+            .filter(|stash| !stashes.iter().any(|(id, ..)| *id == stash.id))
+        {
             if !dry_run {
                 push_stash(&repository.git_dir, stash)?;
             }
@@ -87,29 +108,39 @@ impl GitSource<'_> {
         if (lost.is_none() && is_same_head) || (lost.is_some() && !wanted.index.is_empty()) {
             let objects = Objects::open(&repository.common_dir, state.hash())?;
             let old = repository.index().ok();
-            let now = old.and_then(|index| git_index::entries_of(&objects, index).ok()).unwrap_or_default();
+            let now = old
+                .and_then(|index| git_index::entries_of(&objects, index).ok())
+                .unwrap_or_default();
             let mut entries = now.clone();
             let filled = match lost {
-                None => {
-                    git_index::expand(&objects, state.about.index_base, &state.index).map(|all| entries = all)
-                }
+                None => git_index::expand(&objects, state.about.index_base, &state.index)
+                    .map(|all| entries = all),
                 Some(lost) => git_index::overlay(&objects, &mut entries, &lost.index),
             };
             if filled.is_err() || entries != now {
                 if !dry_run {
-                    filled
-                        .and_then(|()| git_index::write(&repository.git_dir, state.hash(), &entries, old))?;
+                    filled.and_then(|()| {
+                        git_index::write(&repository.git_dir, state.hash(), &entries, old)
+                    })?;
                 }
                 done.push("the index".into());
             }
         }
-        let operations = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+        let operations = [
+            "MERGE_HEAD",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+            "rebase-merge",
+            "rebase-apply",
+        ];
         let was_busy = self
             .objects
             .tree(wanted.files)?
             .iter()
             .any(|entry| operations.iter().any(|name| entry.name == *name));
-        let is_busy = operations.iter().any(|name| repository.git_dir.join(name).exists());
+        let is_busy = operations
+            .iter()
+            .any(|name| repository.git_dir.join(name).exists());
         if is_same_head && was_busy && !is_busy {
             if !dry_run {
                 self.write_progress(&repository.git_dir, state, false)?;
@@ -118,7 +149,16 @@ impl GitSource<'_> {
         }
         Ok(done
             .into_iter()
-            .map(|what| format!("{} {what}", if dry_run { "bring back" } else { "brought back" }))
+            .map(|what| {
+                format!(
+                    "{} {what}",
+                    if dry_run {
+                        "bring back"
+                    } else {
+                        "brought back"
+                    }
+                )
+            })
             .collect())
     }
 
@@ -136,7 +176,13 @@ impl GitSource<'_> {
                 .input(content)
                 .read()
         };
-        let key = |line: &[u8]| line.lines().next().unwrap_or_default().to_str_lossy().into_owned();
+        let key = |line: &[u8]| {
+            line.lines()
+                .next()
+                .unwrap_or_default()
+                .to_str_lossy()
+                .into_owned()
+        };
         for file in self.objects.files(wanted.private)? {
             let path = folder.join(crate::platform::bytes_path(&file.name));
             if file.name == "config" && path.exists() {
@@ -146,7 +192,9 @@ impl GitSource<'_> {
                 );
                 let present: Vec<String> = present.split_str("\0").map(key).collect();
                 let is_missing = |line: &&[u8]| {
-                    !line.is_empty() && !present.contains(&key(line)) && !line.starts_with(b"extensions.")
+                    !line.is_empty()
+                        && !present.contains(&key(line))
+                        && !line.starts_with(b"extensions.")
                 };
                 let missing: Vec<_> = saved.split_str("\0").filter(is_missing).collect();
                 for line in missing.iter().filter(|_| !dry_run) {
@@ -154,7 +202,9 @@ impl GitSource<'_> {
                         folder,
                         "--add",
                         &key(line),
-                        line.to_str_lossy().split_once('\n').map_or("true", |(_, value)| value),
+                        line.to_str_lossy()
+                            .split_once('\n')
+                            .map_or("true", |(_, value)| value),
                     )?;
                 }
                 done.extend((!missing.is_empty()).then(|| text::count(missing.len(), "setting")));
@@ -174,11 +224,15 @@ impl GitSource<'_> {
 
     /// Marks the commits that came back without their parents, or git would take the repository for broken.
     fn keep_shallow(&self, repository: &Repository, state: &RepoState) -> Result<()> {
-        let (objects, path) =
-            (Objects::open(&repository.common_dir, state.hash())?, repository.common_dir.join("shallow"));
+        let (objects, path) = (
+            Objects::open(&repository.common_dir, state.hash())?,
+            repository.common_dir.join("shallow"),
+        );
         let mut lines = std::fs::read(&path).unwrap_or_default();
         let is_cut = |id: &Id| {
-            objects.commit(*id).is_ok_and(|commit| !commit.parents.iter().all(|parent| objects.has(*parent)))
+            objects
+                .commit(*id)
+                .is_ok_and(|commit| !commit.parents.iter().all(|parent| objects.has(*parent)))
         };
         let cut: Vec<_> = state
             .shallow(self.objects)?
@@ -187,7 +241,11 @@ impl GitSource<'_> {
             .filter(|id| !lines.contains_str(id.to_string()))
             .collect();
         lines.extend(cut.iter().flat_map(|id| format!("{id}\n").into_bytes()));
-        Ok(if cut.is_empty() { Ok(()) } else { crate::platform::write_durably(&path, &lines) }?)
+        Ok(if cut.is_empty() {
+            Ok(())
+        } else {
+            crate::platform::write_durably(&path, &lines)
+        }?)
     }
 }
 
@@ -202,18 +260,38 @@ fn homes(name: &BString) -> Option<impl Iterator<Item = BString>> {
     let short = BString::from(short);
     let recovered = (1..100).map(move |number| match number {
         1 => [folder.as_bytes(), b"recovered/", &short].concat().into(),
-        _ if number < 50 => {
-            [folder.as_bytes(), b"recovered/", &short, format!("-{number}").as_bytes()].concat().into()
-        }
-        _ => [folder.as_bytes(), format!("recovered-{}/", number - 48).as_bytes(), &short].concat().into(),
+        _ if number < 50 => [
+            folder.as_bytes(),
+            b"recovered/",
+            &short,
+            format!("-{number}").as_bytes(),
+        ]
+        .concat()
+        .into(),
+        _ => [
+            folder.as_bytes(),
+            format!("recovered-{}/", number - 48).as_bytes(),
+            &short,
+        ]
+        .concat()
+        .into(),
     });
-    Some((name != "HEAD").then(|| name.clone()).into_iter().chain(recovered))
+    Some(
+        (name != "HEAD")
+            .then(|| name.clone())
+            .into_iter()
+            .chain(recovered),
+    )
 }
 
 fn current_refs(repository: &Repository) -> Result<BTreeMap<BString, Id>> {
-    let listed = repository.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).read()?;
+    let listed = repository
+        .git()
+        .args(["for-each-ref", "--format=%(objectname) %(refname)"])
+        .read()?;
     let parse = |line: &[u8]| {
-        line.split_once_str(" ").and_then(|(hex, name)| Some((name.into(), Id::from_hex(hex).ok()?)))
+        line.split_once_str(" ")
+            .and_then(|(hex, name)| Some((name.into(), Id::from_hex(hex).ok()?)))
     };
     Ok(listed.lines().filter_map(parse).collect())
 }

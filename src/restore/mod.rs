@@ -83,7 +83,10 @@ impl Report {
             matches!(step.verb, Verb::CreateFolder | Verb::RemoveFolder)
                 && parents.contains(step.path.as_slice())
         };
-        self.changes.iter().filter(|step| !is_implied(step)).collect()
+        self.changes
+            .iter()
+            .filter(|step| !is_implied(step))
+            .collect()
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -99,12 +102,23 @@ impl Report {
     }
 }
 
-pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: &Options) -> Result<Report> {
+pub fn restore(
+    store: &Store,
+    settings: &Settings,
+    sources: &[Source],
+    options: &Options,
+) -> Result<Report> {
     let (lock, objects) = (store.lock(Lock::patience())?, store.objects()?);
-    let is_in_place = options.into.as_ref().is_none_or(|into| *into == store.project.root);
+    let is_in_place = options
+        .into
+        .as_ref()
+        .is_none_or(|into| *into == store.project.root);
     let root = options.into.as_ref().unwrap_or(&store.project.root);
-    let outside: Vec<PathBuf> =
-        if store.project.is_outside() { outside_paths(store, &objects, sources)? } else { Vec::new() };
+    let outside: Vec<PathBuf> = if store.project.is_outside() {
+        outside_paths(store, &objects, sources)?
+    } else {
+        Vec::new()
+    };
     let saves_at_once =
         !options.dry_run && !options.no_backup && !store.project.is_outside() && root.is_dir();
     let scanned = is_in_place.then(|| match saves_at_once {
@@ -129,17 +143,32 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
     let (mut wanted, mut repositories) = (Vec::new(), Vec::new());
     for source in sources {
         let target = View::of(&objects, &source.snapshot)?;
-        wanted.extend(wanted_changes(&view, &target, source, options.clean && !store.project.is_outside())?);
+        wanted.extend(wanted_changes(
+            &view,
+            &target,
+            source,
+            options.clean && !store.project.is_outside(),
+        )?);
         let is_chosen = |state: &RepoState| {
             let dot_git = crate::store::join(&state.path(), b".git");
             source.paths.iter().any(|path| is_within(&dot_git, path))
         };
-        repositories.extend(RepoState::read_all(&objects, target.parts.git)?.into_iter().filter(is_chosen));
+        repositories.extend(
+            RepoState::read_all(&objects, target.parts.git)?
+                .into_iter()
+                .filter(is_chosen),
+        );
         report.notes.extend(omitted_note(root, &target, source));
     }
     if is_unscanned {
-        report.notes.push("The store cannot be written, so files were only added or replaced.".into());
-        assume_replaceable(root, &View::of_any(&objects, store.latest(&objects)?.as_ref())?, &mut wanted)?;
+        report
+            .notes
+            .push("The store cannot be written, so files were only added or replaced.".into());
+        assume_replaceable(
+            root,
+            &View::of_any(&objects, store.latest(&objects)?.as_ref())?,
+            &mut wanted,
+        )?;
     }
     let is_missing = |state: &RepoState| {
         Repository::locate(&root.join(crate::platform::bytes_path(&state.path()))).is_none()
@@ -149,13 +178,24 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
         && !store.project.is_repository()
         && sources.iter().any(|source| source.paths == [""]);
     if repositories.is_empty() && (options.git || lost_its_repository) {
-        report.notes.push("This snapshot has no git state, so only files are restored.".into());
+        report
+            .notes
+            .push("This snapshot has no git state, so only files are restored.".into());
     }
     repositories.retain(|state| options.git || (is_in_place && is_missing(state)));
 
-    let plan = Plan::new(root, &view, wanted, sources.iter().any(|source| source.snapshot.imported))?;
-    let source =
-        GitSource { objects: &objects, histories: History::folder()?, is_trusted: true, is_in_place };
+    let plan = Plan::new(
+        root,
+        &view,
+        wanted,
+        sources.iter().any(|source| source.snapshot.imported),
+    )?;
+    let source = GitSource {
+        objects: &objects,
+        histories: History::folder()?,
+        is_trusted: true,
+        is_in_place,
+    };
     let preview = |state: &RepoState| source.restore(root, state, None, true);
     let git: Vec<String> = repositories
         .iter()
@@ -164,12 +204,18 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
         .flatten()
         .collect();
     if options.dry_run || (plan.steps.is_empty() && git.is_empty()) {
-        return Ok(Report { changes: plan.steps, skipped: plan.skipped, git, ..report });
+        return Ok(Report {
+            changes: plan.steps,
+            skipped: plan.skipped,
+            git,
+            ..report
+        });
     }
     let mut action = describe(sources, options);
     if is_in_place {
-        let safety =
-            (!options.no_backup).then(|| keep(store, &lock, now.as_ref(), "before restore")).transpose()?;
+        let safety = (!options.no_backup)
+            .then(|| keep(store, &lock, now.as_ref(), "before restore"))
+            .transpose()?;
         report.safety = safety.filter(|seq| *seq != GONE);
         match safety {
             Some(before) if store.project.is_outside() => {
@@ -190,11 +236,21 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
     }
     if let Some(id) = report.action {
         let take = || match saves_at_once && repositories.is_empty() {
-            true => Ok(save(store, settings, &lock, "after restore", Some(&focus(&plan, &view)?))?.seq),
+            true => Ok(save(
+                store,
+                settings,
+                &lock,
+                "after restore",
+                Some(&focus(&plan, &view)?),
+            )?
+            .seq),
             false => snapshot_after(store, settings, &lock, &outside, "after restore"),
         };
         let after = (!options.no_backup).then(take).and_then(Result::ok);
-        action.touched.iter_mut().for_each(|touched| touched.after = after);
+        action
+            .touched
+            .iter_mut()
+            .for_each(|touched| touched.after = after);
         let action = Action {
             id,
             after: after.filter(|_| action.before.is_some()),
@@ -207,22 +263,46 @@ pub fn restore(store: &Store, settings: &Settings, sources: &[Source], options: 
 }
 
 fn describe(sources: &[Source], options: &Options) -> Action {
-    let from = sources.iter().map(|source| source.snapshot.seq.to_string()).collect::<Vec<_>>().join(",");
-    let paths = sources.iter().flat_map(|source| &source.paths).filter(|path| !path.is_empty()).take(10);
-    let start = format!("restore {from}{}", if options.clean { " --clean" } else { "" });
+    let from = sources
+        .iter()
+        .map(|source| source.snapshot.seq.to_string())
+        .collect::<Vec<_>>()
+        .join(",");
+    let paths = sources
+        .iter()
+        .flat_map(|source| &source.paths)
+        .filter(|path| !path.is_empty())
+        .take(10);
+    let start = format!(
+        "restore {from}{}",
+        if options.clean { " --clean" } else { "" }
+    );
     let summary = paths.fold(start, |all, path| format!("{all} {path}"));
     let action = own_action(ActionKind::Restore, options.agent, &summary);
-    Action { key: format!("restore {from} {}", action.started), ..action }
+    Action {
+        key: format!("restore {from} {}", action.started),
+        ..action
+    }
 }
 
 /// The snapshot that a restore was taking from when it was killed, if nothing has happened since.
 pub fn interrupted_source(store: &Store) -> Option<u64> {
     let newest = Ledger::with(store, |ledger| {
-        ledger.list(&timeline::LogFilter { limit: Some(1), ..Default::default() })
+        ledger.list(&timeline::LogFilter {
+            limit: Some(1),
+            ..Default::default()
+        })
     })
     .ok()?
     .pop()?;
-    newest.key.strip_prefix("restore ").filter(|_| newest.ended.is_none())?.split(' ').next()?.parse().ok()
+    newest
+        .key
+        .strip_prefix("restore ")
+        .filter(|_| newest.ended.is_none())?
+        .split(' ')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// The files that would be written. The folders above them are none of our business.
@@ -231,19 +311,29 @@ fn outside_paths(store: &Store, objects: &Objects, sources: &[Source]) -> Result
     for source in sources {
         let view = View::of(objects, &source.snapshot)?;
         for scope in &source.paths {
-            paths.extend(view.files(scope)?.iter().map(|(path, _)| store.project.path_of(path)));
+            paths.extend(
+                view.files(scope)?
+                    .iter()
+                    .map(|(path, _)| store.project.path_of(path)),
+            );
         }
     }
     Ok(paths)
 }
 
-fn wanted_changes(present: &View, target: &View, source: &Source, clean: bool) -> Result<Vec<Change>> {
+fn wanted_changes(
+    present: &View,
+    target: &View,
+    source: &Source,
+    clean: bool,
+) -> Result<Vec<Change>> {
     // An import or a fetched snapshot knows nothing of the private files, so their absence says nothing.
     let is_foreign = source.snapshot.imported;
     let scopes: HashSet<&[u8]> = source.paths.iter().map(|path| path.as_slice()).collect();
     let ways: HashSet<&[u8]> = scopes.iter().flat_map(|scope| prefixes(scope)).collect();
-    let is_in_scope =
-        |path: &[u8]| scopes.contains(&b""[..]) || prefixes(path).any(|prefix| scopes.contains(prefix));
+    let is_in_scope = |path: &[u8]| {
+        scopes.contains(&b""[..]) || prefixes(path).any(|prefix| scopes.contains(prefix))
+    };
     let is_wanted = |change: &Change| {
         let leads_to_scope = || {
             change.old.is_none_or(|old| !old.is_dir())
@@ -259,7 +349,9 @@ fn wanted_changes(present: &View, target: &View, source: &Source, clean: bool) -
             }
         }
     };
-    let changes = present.changes_where(target, &|folder| ways.contains(folder) || is_in_scope(folder))?;
+    let changes = present.changes_where(target, &|folder| {
+        ways.contains(folder) || is_in_scope(folder)
+    })?;
     Ok(changes.into_iter().filter(is_wanted).collect())
 }
 
@@ -267,9 +359,11 @@ fn wanted_changes(present: &View, target: &View, source: &Source, clean: bool) -
 fn assume_replaceable(root: &Path, newest: &View, wanted: &mut Vec<Change>) -> Result<()> {
     for change in wanted.iter_mut() {
         if let Some(known) = newest.item(&change.path)?.filter(|item| !item.is_dir()) {
-            let found = plan::on_disk(&root.join(crate::platform::bytes_path(&change.path))).unwrap_or(None);
-            change.old =
-                found.filter(|(_, id)| !id.is_null()).map(|(kind, id)| timeline::Item { kind, id, ..known });
+            let found = plan::on_disk(&root.join(crate::platform::bytes_path(&change.path)))
+                .unwrap_or(None);
+            change.old = found
+                .filter(|(_, id)| !id.is_null())
+                .map(|(kind, id)| timeline::Item { kind, id, ..known });
         }
     }
     wanted.retain(|change| change.old != change.new);
@@ -279,17 +373,33 @@ fn assume_replaceable(root: &Path, newest: &View, wanted: &mut Vec<Change>) -> R
 /// Says which of the asked-for paths the snapshot never held, and are missing now.
 fn omitted_note(root: &Path, target: &View, source: &Source) -> Option<String> {
     let is_missed = |note: &&crate::store::Note| {
-        let is_asked_for = source.paths.iter().any(|scope| is_within(&note.path, scope));
+        let is_asked_for = source
+            .paths
+            .iter()
+            .any(|scope| is_within(&note.path, scope));
         note.omitted
             && is_asked_for
-            && root.join(crate::platform::bytes_path(&note.path)).symlink_metadata().is_err()
+            && root
+                .join(crate::platform::bytes_path(&note.path))
+                .symlink_metadata()
+                .is_err()
     };
     let missed: Vec<_> = target.notes.values().filter(is_missed).collect();
-    let named = missed
-        .iter()
-        .take(8)
-        .map(|note| format!("{} ({})", text::printable(&note.path), note.reason.explanation()));
-    let more = missed.len().checked_sub(9).map(|more| format!("and {} more", more + 1));
-    (!missed.is_empty())
-        .then(|| format!("Not in the snapshot: {}.", named.chain(more).collect::<Vec<_>>().join(", ")))
+    let named = missed.iter().take(8).map(|note| {
+        format!(
+            "{} ({})",
+            text::printable(&note.path),
+            note.reason.explanation()
+        )
+    });
+    let more = missed
+        .len()
+        .checked_sub(9)
+        .map(|more| format!("and {} more", more + 1));
+    (!missed.is_empty()).then(|| {
+        format!(
+            "Not in the snapshot: {}.",
+            named.chain(more).collect::<Vec<_>>().join(", ")
+        )
+    })
 }

@@ -50,8 +50,11 @@ impl Verb {
 impl Step {
     pub fn shown_path(&self) -> String {
         let is_folder = matches!(self.verb, Verb::CreateFolder | Verb::RemoveFolder);
-        text::printable(if self.path.is_empty() { b"." } else { self.path.as_slice() })
-            + if is_folder { "/" } else { "" }
+        text::printable(if self.path.is_empty() {
+            b"."
+        } else {
+            self.path.as_slice()
+        }) + if is_folder { "/" } else { "" }
     }
 }
 
@@ -71,16 +74,23 @@ pub struct Plan {
 /// Whether writing at the path stays inside the root and outside `.git`. With `is_strict`, on any file system.
 pub fn is_safe_path(path: &[u8], is_strict: bool) -> bool {
     let is_strict = is_strict || cfg!(any(target_os = "macos", windows));
-    let options =
-        component::Options { protect_windows: platform::IS_WINDOWS, protect_hfs: true, protect_ntfs: true };
+    let options = component::Options {
+        protect_windows: platform::IS_WINDOWS,
+        protect_hfs: true,
+        protect_ntfs: true,
+    };
     let is_safe = |name: &[u8]| {
         let is_plain = !matches!(name, b"" | b"." | b".." | b".git") && !name.contains(&0);
         let is_disguised = || {
             name.split_str("\\").any(|part| {
-                matches!(component(part.as_bstr(), None, options), Err(component::Error::DotGitDir))
+                matches!(
+                    component(part.as_bstr(), None, options),
+                    Err(component::Error::DotGitDir)
+                )
             })
         };
-        let is_illegal = || platform::IS_WINDOWS && component(name.as_bstr(), None, options).is_err();
+        let is_illegal =
+            || platform::IS_WINDOWS && component(name.as_bstr(), None, options).is_err();
         is_plain && !(is_strict && (is_disguised() || is_illegal()))
     };
     path.split_str("/").all(is_safe)
@@ -104,7 +114,9 @@ pub fn on_disk(path: &Path) -> std::io::Result<Option<(Kind, Id)>> {
 }
 
 pub fn is_same_content(found: Option<(Kind, Id)>, item: Item) -> bool {
-    found.is_some_and(|(kind, id)| id == item.id && (kind == Kind::Link) == (item.kind == Kind::Link))
+    found.is_some_and(|(kind, id)| {
+        id == item.id && (kind == Kind::Link) == (item.kind == Kind::Link)
+    })
 }
 
 /// The state of a folder that something is to be written in.
@@ -127,14 +139,28 @@ struct Planner<'a> {
 
 impl Plan {
     /// `present` is what a snapshot holds of `root`: nothing else there is replaced or deleted.
-    pub fn new(root: &Path, present: &View, wanted: Vec<Change>, is_untrusted: bool) -> Result<Self> {
-        let folders =
-            wanted.iter().filter_map(|change| Some((change.path.clone(), change.new.filter(Item::is_dir)?)));
-        let deleted =
-            wanted.iter().filter(|change| change.new.is_none()).map(|change| change.path.to_lowercase());
+    pub fn new(
+        root: &Path,
+        present: &View,
+        wanted: Vec<Change>,
+        is_untrusted: bool,
+    ) -> Result<Self> {
+        let folders = wanted
+            .iter()
+            .filter_map(|change| Some((change.path.clone(), change.new.filter(Item::is_dir)?)));
+        let deleted = wanted
+            .iter()
+            .filter(|change| change.new.is_none())
+            .map(|change| change.path.to_lowercase());
         let (folder_modes, deleted) = (folders.collect(), deleted.collect());
-        let mut planner =
-            Planner { root, present, steps: BTreeMap::new(), grounds: HashMap::new(), folder_modes, deleted };
+        let mut planner = Planner {
+            root,
+            present,
+            steps: BTreeMap::new(),
+            grounds: HashMap::new(),
+            folder_modes,
+            deleted,
+        };
         let mut skipped = Vec::new();
         for mut change in wanted {
             // A stranger's file must not come back set-user-id.
@@ -153,9 +179,16 @@ impl Plan {
                 true => planner.add(&change)?,
                 false => Err("this name is not safe to write here".into()),
             };
-            skipped.extend(outcome.err().map(|reason| Skipped { path: change.path, reason }));
+            skipped.extend(outcome.err().map(|reason| Skipped {
+                path: change.path,
+                reason,
+            }));
         }
-        Ok(Self { root: root.into(), steps: planner.steps.into_values().collect(), skipped })
+        Ok(Self {
+            root: root.into(),
+            steps: planner.steps.into_values().collect(),
+            skipped,
+        })
     }
 }
 
@@ -165,7 +198,15 @@ impl Planner<'_> {
     }
 
     fn step(&mut self, path: &[u8], verb: Verb, old: Option<Item>, new: Option<Item>) {
-        self.steps.insert((path.into(), verb), Step { path: path.into(), verb, old, new });
+        self.steps.insert(
+            (path.into(), verb),
+            Step {
+                path: path.into(),
+                verb,
+                old,
+                new,
+            },
+        );
     }
 
     fn unsaved(&self, path: &[u8]) -> String {
@@ -185,7 +226,11 @@ impl Planner<'_> {
         let Some(new) = *new else {
             self.step(
                 path,
-                if old.is_some_and(|old| old.is_dir()) { Verb::RemoveFolder } else { Verb::Delete },
+                if old.is_some_and(|old| old.is_dir()) {
+                    Verb::RemoveFolder
+                } else {
+                    Verb::Delete
+                },
                 *old,
                 None,
             );
@@ -216,7 +261,11 @@ impl Planner<'_> {
                 for (inner, item) in contents {
                     self.step(
                         &inner,
-                        if item.is_dir() { Verb::RemoveFolder } else { Verb::Delete },
+                        if item.is_dir() {
+                            Verb::RemoveFolder
+                        } else {
+                            Verb::Delete
+                        },
                         Some(item),
                         None,
                     );
@@ -237,7 +286,11 @@ impl Planner<'_> {
     }
 
     /// Lists a folder with all that is in it, or stops at the first path that no snapshot holds.
-    fn contents(&self, folder: &[u8], listed: &mut Vec<(BString, Item)>) -> Result<Option<BString>> {
+    fn contents(
+        &self,
+        folder: &[u8],
+        listed: &mut Vec<(BString, Item)>,
+    ) -> Result<Option<BString>> {
         listed.push((folder.into(), Item::folder(0)));
         for child in platform::children(&self.disk(folder)) {
             let path = join(folder, platform::file_name(&child));
@@ -264,7 +317,9 @@ impl Planner<'_> {
         } else {
             self.ground(&folder[..folder.rfind_byte(b'/').unwrap_or(0)])?
         };
-        let stat = matches!(above, Ground::There).then(|| platform::lstat(&self.disk(folder)).ok()).flatten();
+        let stat = matches!(above, Ground::There)
+            .then(|| platform::lstat(&self.disk(folder)).ok())
+            .flatten();
         let ground = match (above, stat) {
             (Ground::Blocked(reason), _) => Ground::Blocked(reason),
             (_, None) => Ground::ToBeMade,
@@ -278,7 +333,12 @@ impl Planner<'_> {
             },
         };
         if matches!(ground, Ground::ToBeMade) {
-            self.step(folder, Verb::CreateFolder, None, self.folder_modes.get(folder.as_bstr()).copied());
+            self.step(
+                folder,
+                Verb::CreateFolder,
+                None,
+                self.folder_modes.get(folder.as_bstr()).copied(),
+            );
         }
         self.grounds.insert(folder.into(), ground.clone());
         Ok(ground)

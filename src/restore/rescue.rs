@@ -34,7 +34,10 @@ pub struct Rescue {
 
 /// The place in `points` of the one that a REF means. A number is looked for under `store` first.
 pub fn pick_point(points: &[Point], reference: &str, store: Option<&str>) -> Option<usize> {
-    if let Some(steps) = reference.strip_prefix("latest~").or(reference.strip_prefix('~')) {
+    if let Some(steps) = reference
+        .strip_prefix("latest~")
+        .or(reference.strip_prefix('~'))
+    {
         return steps.parse().ok().filter(|steps| *steps < points.len());
     }
     if let Some(time) = reference.strip_prefix('@') {
@@ -42,7 +45,9 @@ pub fn pick_point(points: &[Point], reference: &str, store: Option<&str>) -> Opt
         return points.iter().position(|point| point.time <= time);
     }
     let by_number = |point: &Point| {
-        point.number.is_some_and(|number| number.to_string() == reference)
+        point
+            .number
+            .is_some_and(|number| number.to_string() == reference)
             && store.is_none_or(|store| store == point.store)
     };
     let prefix = reference.to_lowercase();
@@ -77,8 +82,14 @@ pub fn rescue(
     }
     std::fs::create_dir_all(folder)
         .with_context(|| format!("could not create {}", text::show_path(folder)))?;
-    let outcome =
-        fill(remote, project.strip_prefix("backup/").unwrap_or(project), folder, at, identities, progress);
+    let outcome = fill(
+        remote,
+        project.strip_prefix("backup/").unwrap_or(project),
+        folder,
+        at,
+        identities,
+        progress,
+    );
     if outcome.is_err() && is_new {
         let _ = std::fs::remove_dir(folder);
     }
@@ -104,7 +115,10 @@ fn fill(
         );
     };
     let (opened, objects) = (archive.open(&points, at, identities)?, archive.objects()?);
-    let (nothing, target) = (View::of_any(&objects, None)?, View::new(&objects, opened.parts)?);
+    let (nothing, target) = (
+        View::of_any(&objects, None)?,
+        View::new(&objects, opened.parts)?,
+    );
     progress("Writing the files");
     let mut changes = nothing.changes(&target)?;
     // The scratch folder's name is random, but a path in it would be written into the download.
@@ -123,25 +137,53 @@ fn fill(
     for state in RepoState::read_all(&objects, opened.parts.git)? {
         match source.restore(folder, &state, None, false) {
             Ok(done) => report.git.extend(done),
-            Err(error) => not_restored
-                .push(format!("{}: {error:#}", text::printable(crate::store::join(&state.path(), b".git")))),
+            Err(error) => not_restored.push(format!(
+                "{}: {error:#}",
+                text::printable(crate::store::join(&state.path(), b".git"))
+            )),
         }
-        let restored: Vec<String> = state.stashes.iter().map(|stash| stash.id.to_string()).collect();
-        let held_back = state.about.private_stashes.iter().filter(|id| !restored.contains(id));
+        let restored: Vec<String> = state
+            .stashes
+            .iter()
+            .map(|stash| stash.id.to_string())
+            .collect();
+        let held_back = state
+            .about
+            .private_stashes
+            .iter()
+            .filter(|id| !restored.contains(id));
         not_restored.extend(held_back.map(|_| "a stash that holds local-only files".to_string()));
     }
     let omitted = target.notes.values().filter(|note| note.omitted);
-    not_restored.extend(
-        omitted.map(|note| format!("{}: {}", text::printable(&note.path), note.reason.explanation())),
-    );
+    not_restored.extend(omitted.map(|note| {
+        format!(
+            "{}: {}",
+            text::printable(&note.path),
+            note.reason.explanation()
+        )
+    }));
     let count = |point: &Point| objects.files(point.files).map_or(0, |files| files.len());
-    let fuller =
-        points.iter().enumerate().skip(at + 1).take(5).find(|(_, point)| count(point) > count(&points[at]));
+    let fuller = points
+        .iter()
+        .enumerate()
+        .skip(at + 1)
+        .take(5)
+        .find(|(_, point)| count(point) > count(&points[at]));
     let earlier = fuller.filter(|_| at == 0).map(|(steps, point)| {
         format!("An earlier snapshot ({}) has more files. If this one is from after the damage, rescue again with --at '~{steps}'.", point.subject)
     });
-    let Point { snapshot, number, time, subject, .. } = points[at].clone();
-    let files = report.changes.iter().filter(|step| step.verb == Verb::Create).count();
+    let Point {
+        snapshot,
+        number,
+        time,
+        subject,
+        ..
+    } = points[at].clone();
+    let files = report
+        .changes
+        .iter()
+        .filter(|step| step.verb == Verb::Create)
+        .count();
     Ok(Rescue {
         snapshot,
         number,

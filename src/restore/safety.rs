@@ -22,18 +22,32 @@ pub fn present(
     paths: &[PathBuf],
 ) -> Result<Option<Snapshot>> {
     if !store.project.is_outside() {
-        return store.project.root.is_dir().then(|| capture::preview(store, settings, lock)).transpose();
+        return store
+            .project
+            .root
+            .is_dir()
+            .then(|| capture::preview(store, settings, lock))
+            .transpose();
     }
     let mut survey = Survey::default();
     // What cannot be saved is left out, and so will not be overwritten.
-    paths.iter().for_each(|path| _ = survey.add(path, settings, Lock::patience()));
+    paths
+        .iter()
+        .for_each(|path| _ = survey.add(path, settings, Lock::patience()));
     capture::capture_outside(store, lock, &survey, paths, "outside any project").map(Some)
 }
 
 /// Gives the working tree's snapshot a number, if it has none yet.
 pub fn keep(store: &Store, lock: &Lock, present: Option<&Snapshot>, subject: &str) -> Result<u64> {
     match present {
-        Some(Snapshot { seq: 0, tree, files, bytes, policy, .. }) => {
+        Some(Snapshot {
+            seq: 0,
+            tree,
+            files,
+            bytes,
+            policy,
+            ..
+        }) => {
             let draft = Draft {
                 tree: *tree,
                 subject: subject.into(),
@@ -72,15 +86,25 @@ pub fn save(
     subject: &str,
     focus: Option<&HashSet<BString>>,
 ) -> Result<Snapshot> {
-    let request = Request { respects_limits: false, focus, ..Request::new(subject) };
+    let request = Request {
+        respects_limits: false,
+        focus,
+        ..Request::new(subject)
+    };
     Ok(capture::capture_locked(store, settings, &request, lock)?.snapshot)
 }
 
 /// The folders that the snapshot after a plan has to look into: those on the way to a step or a repository.
 pub fn focus(plan: &Plan, present: &View) -> Result<HashSet<BString>> {
-    let repositories: Vec<_> =
-        RepoState::read_all(present.objects, present.parts.git)?.iter().map(RepoState::path).collect();
-    let paths = plan.steps.iter().map(|step| &step.path).chain(&repositories);
+    let repositories: Vec<_> = RepoState::read_all(present.objects, present.parts.git)?
+        .iter()
+        .map(RepoState::path)
+        .collect();
+    let paths = plan
+        .steps
+        .iter()
+        .map(|step| &step.path)
+        .chain(&repositories);
     Ok(paths
         .flat_map(|path| crate::store::prefixes(path))
         .collect::<HashSet<_>>()

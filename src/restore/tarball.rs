@@ -21,12 +21,20 @@ const MAX_DEPTH: usize = 200;
 pub fn export(view: &View, time: i64, scopes: &[BString], output: &mut dyn Write) -> Result<usize> {
     let mut items: BTreeMap<BString, Item> = BTreeMap::new();
     for scope in scopes {
-        items.extend(view.files(scope)?.into_iter().chain(view.listed_folders(scope)));
+        items.extend(
+            view.files(scope)?
+                .into_iter()
+                .chain(view.listed_folders(scope)),
+        );
     }
     let mut archive = tar::Builder::new(output);
     for (path, item) in &items {
         let mut header = tar::Header::new_gnu();
-        header.set_mode(if item.kind == Kind::Link { 0o777 } else { item.mode });
+        header.set_mode(if item.kind == Kind::Link {
+            0o777
+        } else {
+            item.mode
+        });
         header.set_mtime(time.max(0) as u64);
         header.set_size(0);
         header.set_uid(0);
@@ -52,7 +60,9 @@ pub fn export(view: &View, time: i64, scopes: &[BString], output: &mut dyn Write
                 header.set_size(size);
                 archive.append_data(&mut header, name, io::empty())?;
                 view.objects.copy_blob(item.id, archive.get_mut())?;
-                archive.get_mut().write_all(&[0; 512][..(size.next_multiple_of(512) - size) as usize])?;
+                archive
+                    .get_mut()
+                    .write_all(&[0; 512][..(size.next_multiple_of(512) - size) as usize])?;
             }
         }
     }
@@ -70,17 +80,26 @@ pub fn import(store: &Store, input: impl Read, subject: &str) -> Result<(Snapsho
     };
     let (lock, writer) = (store.lock(Lock::patience())?, store.writer());
     let unreadable = "it is not a whole tar or tar.gz archive, so nothing was imported";
-    let (mut items, mut passed_over, mut bytes) = (BTreeMap::<BString, (Item, u64)>::new(), Vec::new(), 0u64);
+    let (mut items, mut passed_over, mut bytes) =
+        (BTreeMap::<BString, (Item, u64)>::new(), Vec::new(), 0u64);
     // The library reads a long name into memory whatever size it claims, so the stream is capped as well.
     let budget = std::cell::Cell::new(MB);
-    let mut archive = tar::Archive::new(Budgeted { input, budget: &budget });
+    let mut archive = tar::Archive::new(Budgeted {
+        input,
+        budget: &budget,
+    });
     for (count, entry) in archive.entries()?.enumerate() {
         let mut entry = entry.context(unreadable)?;
-        let (written, kind, size) =
-            (BString::from(&*entry.path_bytes()), entry.header().entry_type(), entry.size());
+        let (written, kind, size) = (
+            BString::from(&*entry.path_bytes()),
+            entry.header().entry_type(),
+            entry.size(),
+        );
         bytes = bytes.saturating_add(size);
         if bytes > MAX_BYTES || count >= MAX_ENTRIES {
-            bail!("the archive is past the limit of 2 GB or 500,000 entries, so nothing was imported");
+            bail!(
+                "the archive is past the limit of 2 GB or 500,000 entries, so nothing was imported"
+            );
         }
         budget.set(size + MB);
         let path = inner_path(&written)?;
@@ -90,13 +109,29 @@ pub fn import(store: &Store, input: impl Read, subject: &str) -> Result<(Snapsho
             _ if path.is_empty() || kind == EntryType::XGlobalHeader => continue,
             _ if !is_safe_path(&path, true) => None,
             EntryType::Directory => Some((Item::folder(mode), 0)),
-            EntryType::Symlink => {
-                Some((Item { kind: Kind::Link, id: writer.blob(&target)?, mode: 0 }, target.len() as u64))
-            }
+            EntryType::Symlink => Some((
+                Item {
+                    kind: Kind::Link,
+                    id: writer.blob(&target)?,
+                    mode: 0,
+                },
+                target.len() as u64,
+            )),
             EntryType::Link => items.get(&inner_path(&target)?).copied(),
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                let kind = if mode & 0o100 == 0 { Kind::File } else { Kind::Executable };
-                Some((Item { kind, id: writer.stream(&mut entry, size)?.context(unreadable)?, mode }, size))
+                let kind = if mode & 0o100 == 0 {
+                    Kind::File
+                } else {
+                    Kind::Executable
+                };
+                Some((
+                    Item {
+                        kind,
+                        id: writer.stream(&mut entry, size)?.context(unreadable)?,
+                        mode,
+                    },
+                    size,
+                ))
             }
             _ => None,
         };
@@ -111,34 +146,68 @@ pub fn import(store: &Store, input: impl Read, subject: &str) -> Result<(Snapsho
 
     let (mut files, mut modes) = (Vec::new(), Modes::default());
     for (path, (item, _)) in &items {
-        if let Some(file) = prefixes(path)
-            .find(|above| above != path && items.get(above.as_bstr()).is_some_and(|(item, _)| !item.is_dir()))
-        {
+        if let Some(file) = prefixes(path).find(|above| {
+            above != path
+                && items
+                    .get(above.as_bstr())
+                    .is_some_and(|(item, _)| !item.is_dir())
+        }) {
             bail!(
                 "the archive has {} under the file or link {}, so nothing was imported",
                 text::printable(path),
                 text::printable(file)
             );
         }
-        if Modes::slot(item.kind).is_some_and(|slot| item.is_dir() || modes.usual[slot] != item.mode) {
+        if Modes::slot(item.kind)
+            .is_some_and(|slot| item.is_dir() || modes.usual[slot] != item.mode)
+        {
             modes.listed.insert(Modes::key(path, item.kind), item.mode);
         }
-        files.extend((!item.is_dir()).then(|| Entry { name: path.clone(), kind: item.kind, id: item.id }));
+        files.extend((!item.is_dir()).then(|| Entry {
+            name: path.clone(),
+            kind: item.kind,
+            id: item.id,
+        }));
     }
-    let (count, bytes) = (files.len() as u64, items.values().map(|(_, size)| size).sum());
-    let shared = if files.is_empty() { HASH.empty_tree() } else { writer.nested_tree(files)? };
-    let tree = Parts { shared, modes: writer.blob(&modes.encode())?, ..Parts::default() }.write(&writer)?;
-    let draft =
-        Draft { tree, subject: subject.into(), files: count, bytes, policy: String::new(), imported: true };
+    let (count, bytes) = (
+        files.len() as u64,
+        items.values().map(|(_, size)| size).sum(),
+    );
+    let shared = if files.is_empty() {
+        HASH.empty_tree()
+    } else {
+        writer.nested_tree(files)?
+    };
+    let tree = Parts {
+        shared,
+        modes: writer.blob(&modes.encode())?,
+        ..Parts::default()
+    }
+    .write(&writer)?;
+    let draft = Draft {
+        tree,
+        subject: subject.into(),
+        files: count,
+        bytes,
+        policy: String::new(),
+        imported: true,
+    };
     Ok((store.add_snapshot(&lock, &writer, draft)?, passed_over))
 }
 
 fn inner_path(written: &[u8]) -> Result<BString> {
-    let names: Vec<&[u8]> = written.split_str("/").filter(|name| !matches!(*name, b"" | b".")).collect();
+    let names: Vec<&[u8]> = written
+        .split_str("/")
+        .filter(|name| !matches!(*name, b"" | b"."))
+        .collect();
     let is_absolute = written.starts_with(b"/")
         || written.starts_with(b"\\")
         || matches!(written, [_, b':', b'/' | b'\\', ..]);
-    if is_absolute || written.split(|byte| b"/\\".contains(byte)).any(|name| name == b"..") {
+    if is_absolute
+        || written
+            .split(|byte| b"/\\".contains(byte))
+            .any(|name| name == b"..")
+    {
         bail!(
             "the archive has the path {}, which is absolute or leads outside it, so nothing was imported",
             text::printable(written)
@@ -159,7 +228,10 @@ impl Read for Budgeted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(buffer)?;
         self.budget.set(
-            self.budget.get().checked_sub(length as u64).ok_or(io::Error::other("a header is over 1 MB"))?,
+            self.budget
+                .get()
+                .checked_sub(length as u64)
+                .ok_or(io::Error::other("a header is over 1 MB"))?,
         );
         Ok(length)
     }

@@ -15,7 +15,9 @@ use crate::error::Refusal;
 use crate::store::repo_state::RepoState;
 use crate::store::{History, Lock, Objects, Snapshot, Store};
 use crate::text;
-use crate::timeline::{Action, ActionKind, Change, Effect, Effects, Item, Ledger, LogFilter, Touched, View};
+use crate::timeline::{
+    Action, ActionKind, Change, Effect, Effects, Item, Ledger, LogFilter, Touched, View,
+};
 
 pub enum Selection {
     /// The newest action that changed something and is neither an undo nor undone.
@@ -46,33 +48,51 @@ struct Place {
 
 /// Returns the actions that it took, with what it did.
 pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<Action>, Report)> {
-    let look =
-        |store: &Store, paths: &[PathBuf]| present(store, settings, &store.lock(Lock::patience())?, paths);
+    let look = |store: &Store, paths: &[PathBuf]| {
+        present(store, settings, &store.lock(Lock::patience())?, paths)
+    };
     let effects = Effects::new(store, &look)?;
     let chosen = choose(store, &effects, &request.selection)?;
     let actions: Vec<Action> = chosen.iter().map(|(action, _)| action.clone()).collect();
-    let mut report =
-        Report { dry_run: request.dry_run, notes: caveats(store, &actions)?, ..Report::default() };
+    let mut report = Report {
+        dry_run: request.dry_run,
+        notes: caveats(store, &actions)?,
+        ..Report::default()
+    };
     // Outer projects come first, so that a worktree finds its repository back.
     let mut by_root: BTreeMap<PathBuf, Vec<Effect>> = BTreeMap::new();
     for effect in chosen.into_iter().flat_map(|(_, effects)| effects) {
-        by_root.entry(effect.store.project.root.clone()).or_default().push(effect);
+        by_root
+            .entry(effect.store.project.root.clone())
+            .or_default()
+            .push(effect);
     }
     let mut conflicts = Vec::new();
     let places: Vec<Place> = by_root
         .into_values()
         .map(|effects| prepare(settings, effects, &mut conflicts))
         .collect::<Result<_>>()?;
-    let show = |place: &Place, path: &[u8]| store.project.display(&place.store.project.path_of(path));
+    let show =
+        |place: &Place, path: &[u8]| store.project.display(&place.store.project.path_of(path));
     conflicts.extend(places.iter().flat_map(|place| {
-        place.plan.skipped.iter().map(|skipped| place.store.project.path_of(&skipped.path))
+        place
+            .plan
+            .skipped
+            .iter()
+            .map(|skipped| place.store.project.path_of(&skipped.path))
     }));
     conflicts.dedup();
     if !conflicts.is_empty() && !request.force {
-        let named: Vec<_> =
-            conflicts.iter().take(10).map(|path| text::printable(store.project.display(path))).collect();
-        let more =
-            if conflicts.len() > 10 { format!(" and {} more", conflicts.len() - 10) } else { String::new() };
+        let named: Vec<_> = conflicts
+            .iter()
+            .take(10)
+            .map(|path| text::printable(store.project.display(path)))
+            .collect();
+        let more = if conflicts.len() > 10 {
+            format!(" and {} more", conflicts.len() - 10)
+        } else {
+            String::new()
+        };
         bail!(Refusal::Conflict(format!(
             "nothing was undone, because later work would be lost: {}{more} changed since, or cannot be saved. \
              `claude-backup undo --force` with the same arguments saves the present state first, then undoes",
@@ -83,16 +103,30 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
     let ids: Vec<_> = actions.iter().map(|action| action.id).collect();
     let summary = match &actions[..] {
         [only] => format!("undo {}: {}", only.id, only.summary),
-        _ => format!("undo {} of session {}", text::count(ids.len(), "action"), actions[0].session),
+        _ => format!(
+            "undo {} of session {}",
+            text::count(ids.len(), "action"),
+            actions[0].session
+        ),
     };
-    let mut record = Action { undoes: ids, ..own_action(ActionKind::Undo, request.agent, &summary) };
+    let mut record = Action {
+        undoes: ids,
+        ..own_action(ActionKind::Undo, request.agent, &summary)
+    };
     let is_own = |place: &Place| place.store.dir == store.dir && !store.project.is_outside();
     if !request.dry_run {
         for place in &places {
             let before = keep(&place.store, &place.lock, place.now.as_ref(), "before undo")?;
-            let paths = place.paths.iter().map(|path| text::quote_path(path)).collect();
+            let paths = place
+                .paths
+                .iter()
+                .map(|path| text::quote_path(path))
+                .collect();
             match is_own(place) {
-                true => (record.before, report.safety) = (Some(before), place.now.as_ref().map(|_| before)),
+                true => {
+                    (record.before, report.safety) =
+                        (Some(before), place.now.as_ref().map(|_| before))
+                }
                 false => record.touched.push(Touched {
                     root: text::quote_path(&place.store.project.root),
                     before,
@@ -137,22 +171,41 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
                 }
             }
         }
-        own.changes.iter_mut().for_each(|step| step.path = show(place, &step.path));
-        own.skipped.iter_mut().for_each(|skipped| skipped.path = show(place, &skipped.path));
-        let prefix =
-            if is_own(place) { String::new() } else { format!("{}: ", text::printable(show(place, b""))) };
-        report.git.extend(own.git.iter().map(|line| format!("{prefix}{line}")));
+        own.changes
+            .iter_mut()
+            .for_each(|step| step.path = show(place, &step.path));
+        own.skipped
+            .iter_mut()
+            .for_each(|skipped| skipped.path = show(place, &skipped.path));
+        let prefix = if is_own(place) {
+            String::new()
+        } else {
+            format!("{}: ", text::printable(show(place, b"")))
+        };
+        report
+            .git
+            .extend(own.git.iter().map(|line| format!("{prefix}{line}")));
         report.changes.append(&mut own.changes);
         report.skipped.append(&mut own.skipped);
     }
     if !request.dry_run {
         let mut touched = record.touched.iter_mut();
         for place in &places {
-            let after = snapshot_after(&place.store, settings, &place.lock, &place.paths, "after undo").ok();
+            let after = snapshot_after(
+                &place.store,
+                settings,
+                &place.lock,
+                &place.paths,
+                "after undo",
+            )
+            .ok();
             if is_own(place) {
                 record.after = after
             } else {
-                touched.next().into_iter().for_each(|touched| touched.after = after)
+                touched
+                    .next()
+                    .into_iter()
+                    .for_each(|touched| touched.after = after)
             }
         }
         record.failed = !report.skipped.is_empty();
@@ -162,17 +215,27 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
 }
 
 /// Newest first.
-fn choose(store: &Store, effects: &Effects, selection: &Selection) -> Result<Vec<(Action, Vec<Effect>)>> {
+fn choose(
+    store: &Store,
+    effects: &Effects,
+    selection: &Selection,
+) -> Result<Vec<(Action, Vec<Effect>)>> {
     let with_effects = |action: Action| {
         let dropped = || {
-            format!("the snapshots around action {} are no longer kept, so it cannot be undone", action.id)
+            format!(
+                "the snapshots around action {} are no longer kept, so it cannot be undone",
+                action.id
+            )
         };
         let found = effects.of(&action)?.with_context(dropped)?;
         anyhow::Ok((!found.is_empty()).then_some((action, found)))
     };
     let standing = |session: Option<&String>| {
         let mut all = Ledger::with(store, |ledger| {
-            ledger.list(&LogFilter { session: session.cloned(), ..LogFilter::default() })
+            ledger.list(&LogFilter {
+                session: session.cloned(),
+                ..LogFilter::default()
+            })
         })?;
         if session.is_some_and(|session| all.iter().any(|action| action.session == *session)) {
             all.retain(|action| Some(&action.session) == session);
@@ -184,12 +247,12 @@ fn choose(store: &Store, effects: &Effects, selection: &Selection) -> Result<Vec
     match selection {
         Selection::Action(id) => {
             let action = Ledger::with(store, |ledger| ledger.get(*id))?;
-            let action =
-                action.with_context(|| format!("there is no action {id}. `claude-backup log` lists them"))?;
-            Ok(vec![
-                with_effects(action)?
-                    .with_context(|| format!("action {id} changed no file, so there is nothing to undo"))?,
-            ])
+            let action = action.with_context(|| {
+                format!("there is no action {id}. `claude-backup log` lists them")
+            })?;
+            Ok(vec![with_effects(action)?.with_context(|| {
+                format!("action {id} changed no file, so there is nothing to undo")
+            })?])
         }
         Selection::Last => {
             let found = standing(None)?
@@ -204,7 +267,9 @@ fn choose(store: &Store, effects: &Effects, selection: &Selection) -> Result<Vec
                 bail!("there is no session '{name}'. `claude-backup log` lists them")
             };
             if all.iter().any(|action| action.session != first.session) {
-                bail!(Refusal::Usage(format!("several sessions start with '{name}'. Give more of the id")));
+                bail!(Refusal::Usage(format!(
+                    "several sessions start with '{name}'. Give more of the id"
+                )));
             }
             let chosen: Vec<_> = all
                 .into_iter()
@@ -226,7 +291,11 @@ fn caveats(store: &Store, actions: &[Action]) -> Result<Vec<String>> {
         let is_apart = |other: &&Action| {
             other.before != other.after && actions.iter().all(|chosen| chosen.id != other.id)
         };
-        let others: Vec<_> = others.iter().filter(is_apart).map(|other| other.id.to_string()).collect();
+        let others: Vec<_> = others
+            .iter()
+            .filter(is_apart)
+            .map(|other| other.id.to_string())
+            .collect();
         if !others.is_empty() {
             notes.push(format!(
                 "Action {} overlapped with action {}, so some of these changes may be the other's.",
@@ -239,29 +308,44 @@ fn caveats(store: &Store, actions: &[Action]) -> Result<Vec<String>> {
         }
     }
     if actions.iter().any(|action| {
-        matches!(action.kind, ActionKind::Command | ActionKind::Network | ActionKind::FileDelete)
+        matches!(
+            action.kind,
+            ActionKind::Command | ActionKind::Network | ActionKind::FileDelete
+        )
     }) {
-        notes.push("Effects beyond files, such as on servers and databases, are not undone.".into());
+        notes
+            .push("Effects beyond files, such as on servers and databases, are not undone.".into());
     }
     Ok(notes)
 }
 
 /// Plays one project's `effects` backwards, in memory, from how it is now.
-fn prepare(settings: &Settings, effects: Vec<Effect>, conflicts: &mut Vec<PathBuf>) -> Result<Place> {
+fn prepare(
+    settings: &Settings,
+    effects: Vec<Effect>,
+    conflicts: &mut Vec<PathBuf>,
+) -> Result<Place> {
     let store = Store::create(&effects[0].store.project)?;
     let (lock, objects) = (store.lock(Lock::patience())?, store.objects()?);
-    let paths: Vec<PathBuf> = effects.iter().flat_map(|effect| effect.paths.clone()).collect();
+    let paths: Vec<PathBuf> = effects
+        .iter()
+        .flat_map(|effect| effect.paths.clone())
+        .collect();
     let now = present(&store, settings, &lock, &paths)?;
     let view = View::of_any(&objects, now.as_ref())?;
     let (mut wanted, mut repositories) = (BTreeMap::<BString, Option<Item>>::new(), Vec::new());
     for effect in &effects {
         for Change { path, old, new } in &effect.changes {
-            let current = wanted.get(path).map_or_else(|| view.item(path), |item| Ok(*item))?;
+            let current = wanted
+                .get(path)
+                .map_or_else(|| view.item(path), |item| Ok(*item))?;
             let content = |item: Option<Item>| item.filter(|item| !item.is_dir());
             let is_later_folder = current.is_some_and(|item| item.is_dir())
                 && content(*old).is_some()
                 && !new.is_some_and(|item| item.is_dir());
-            if (content(current) != content(*new) && content(current) != content(*old)) || is_later_folder {
+            if (content(current) != content(*new) && content(current) != content(*old))
+                || is_later_folder
+            {
                 conflicts.push(store.project.path_of(path));
             }
             wanted.insert(path.clone(), *old);
@@ -270,24 +354,47 @@ fn prepare(settings: &Settings, effects: Vec<Effect>, conflicts: &mut Vec<PathBu
             RepoState::read_all(&objects, View::of_any(&objects, snapshot)?.parts.git)
         };
         let later = states(effect.after.as_ref())?;
-        for before in if effect.git.is_empty() { Vec::new() } else { states(effect.before.as_ref())? } {
-            let after = later.iter().find(|after| after.about.path == before.about.path);
-            repositories.push((after.map(|after| before.lost_in(after)).transpose()?, before));
+        for before in if effect.git.is_empty() {
+            Vec::new()
+        } else {
+            states(effect.before.as_ref())?
+        } {
+            let after = later
+                .iter()
+                .find(|after| after.about.path == before.about.path);
+            repositories.push((
+                after.map(|after| before.lost_in(after)).transpose()?,
+                before,
+            ));
         }
     }
     let mut changes = Vec::new();
     for (path, new) in &wanted {
         let old = view.item(path)?;
-        changes.extend((old != *new).then(|| Change { path: path.clone(), old, new: *new }));
+        changes.extend((old != *new).then(|| Change {
+            path: path.clone(),
+            old,
+            new: *new,
+        }));
     }
     let plan = Plan::new(&store.project.root, &view, changes, false)?;
     // A file that has to make way, and that the actions did not make, is later work too.
-    let in_the_way = plan
-        .steps
-        .iter()
-        .filter(|step| step.verb == super::Verb::Delete && !wanted.contains_key(step.path.as_bstr()));
+    let in_the_way = plan.steps.iter().filter(|step| {
+        step.verb == super::Verb::Delete && !wanted.contains_key(step.path.as_bstr())
+    });
     conflicts.extend(in_the_way.map(|step| store.project.path_of(&step.path)));
     drop(view);
-    let repositories = repositories.into_iter().map(|(lost, state)| (state, lost)).collect();
-    Ok(Place { store, lock, objects, now, paths, plan, repositories })
+    let repositories = repositories
+        .into_iter()
+        .map(|(lost, state)| (state, lost))
+        .collect();
+    Ok(Place {
+        store,
+        lock,
+        objects,
+        now,
+        paths,
+        plan,
+        repositories,
+    })
 }

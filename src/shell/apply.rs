@@ -7,10 +7,23 @@ use super::rule::{self, Effect, Rule};
 use super::word::Word;
 use super::{Analysis, Class, Env, Flow, Reach, Target, glob};
 
-const SYSTEM_FOLDERS: &[&str] =
-    &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
-const SINKS: &[&str] =
-    &["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63"];
+const SYSTEM_FOLDERS: &[&str] = &[
+    "/bin",
+    "/sbin",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/local/bin",
+    "/opt/homebrew/bin",
+];
+const SINKS: &[&str] = &[
+    "/dev/null",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/tty",
+    "/dev/fd/1",
+    "/dev/fd/2",
+    "/dev/fd/63",
+];
 /// Variables that may be handed to a program without changing what it does to files.
 const HARMLESS_VARIABLES: &[&str] = &[
     "LANG",
@@ -31,8 +44,8 @@ const HARMLESS_VARIABLES: &[&str] = &[
 ];
 /// Parts of the names of variables that steer the shell, or that may be exported already.
 const STEERING_VARIABLES: &[&str] = &[
-    "PATH", "LD_", "GIT_", "PAGER", "ENV", "IFS", "PS4", "PROMPT", "CONFIG", "LESS", "HOME", "OPT", "SHELL",
-    "BASH", "EDITOR", "TAPE", "UNZIP", "GZIP",
+    "PATH", "LD_", "GIT_", "PAGER", "ENV", "IFS", "PS4", "PROMPT", "CONFIG", "LESS", "HOME", "OPT",
+    "SHELL", "BASH", "EDITOR", "TAPE", "UNZIP", "GZIP",
 ];
 
 pub struct Call<'a> {
@@ -66,34 +79,57 @@ impl Use<'_> {
 impl Analysis {
     pub(super) fn call(&mut self, call: &Call) -> Flow {
         let unchanged = || Flow::either(vec![call.env.clone()]);
-        let Some((first, rest)) = call.words.split_first() else { return unchanged() };
+        let Some((first, rest)) = call.words.split_first() else {
+            return unchanged();
+        };
         let Some(written) = first.known().filter(|name| !first.is_glob() || name == "[") else {
             self.unknown("the program's name is not known until it runs");
             return unchanged();
         };
         let (folder, base) = written
             .rsplit_once(['/', '\\'])
-            .map_or((None, written.as_str()), |(folder, base)| (Some(folder), base));
+            .map_or((None, written.as_str()), |(folder, base)| {
+                (Some(folder), base)
+            });
         let lower = base.to_lowercase();
         let name = lower.strip_suffix(".exe").unwrap_or(&lower);
         let name = name.trim_end_matches(|letter: char| {
             name.starts_with("python") && (letter.is_ascii_digit() || letter == '.')
         });
         // It ends up in a pushed subject, and a script's name can be as private as its content.
-        let shown = if rule::find("", name).is_some() { name } else { "" };
+        let shown = if rule::find("", name).is_some() {
+            name
+        } else {
+            ""
+        };
         // A script that is merely called `ls` is not ls, but one called `rm` may well be rm.
         if folder.is_some_and(|folder| !SYSTEM_FOLDERS.contains(&folder))
             || lower != base
             || lower == "sort.exe"
         {
-            self.raise(Class::Unknown, shown, || format!("{written} is not a program that we know"));
+            self.raise(Class::Unknown, shown, || {
+                format!("{written} is not a program that we know")
+            });
         }
         if name == "git" {
             return self
-                .nested(|analysis| analysis.git(&Call { words: rest, ..*call }))
+                .nested(|analysis| {
+                    analysis.git(&Call {
+                        words: rest,
+                        ..*call
+                    })
+                })
                 .map_or_else(unchanged, |()| unchanged());
         }
-        self.dispatch("", name, &Call { words: rest, ..*call }).unwrap_or_else(|| {
+        self.dispatch(
+            "",
+            name,
+            &Call {
+                words: rest,
+                ..*call
+            },
+        )
+        .unwrap_or_else(|| {
             self.raise(Class::Unknown, shown, || format!("{base} may change files"));
             unchanged()
         })
@@ -101,21 +137,33 @@ impl Analysis {
 
     /// Applies the rule for `name` or for a subcommand of it, if there is one.
     pub(super) fn dispatch(&mut self, parent: &str, name: &str, call: &Call) -> Option<Flow> {
-        let program = if parent.is_empty() { name.into() } else { format!("{parent} {name}") };
-        if let Some((subcommand, words)) =
-            call.words.split_first().filter(|_| program.matches(' ').count() < 2)
-            && let Some(flow) = subcommand
-                .known()
-                .and_then(|subcommand| self.dispatch(&program, &subcommand, &Call { words, ..*call }))
+        let program = if parent.is_empty() {
+            name.into()
+        } else {
+            format!("{parent} {name}")
+        };
+        if let Some((subcommand, words)) = call
+            .words
+            .split_first()
+            .filter(|_| program.matches(' ').count() < 2)
+            && let Some(flow) = subcommand.known().and_then(|subcommand| {
+                self.dispatch(&program, &subcommand, &Call { words, ..*call })
+            })
         {
             return Some(flow);
         }
         let rule = rule::find(parent, name)?;
         self.risk.uses_network |= rule.uses_network;
         if program == "ls" {
-            self.note_listing(call.words.iter().filter(|word| !word.escaped().starts_with('-')), call.env);
+            self.note_listing(
+                call.words
+                    .iter()
+                    .filter(|word| !word.escaped().starts_with('-')),
+                call.env,
+            );
         }
-        let only_asks = matches!(call.words, [word] if matches!(word.escaped(), "--help" | "--version"));
+        let only_asks =
+            matches!(call.words, [word] if matches!(word.escaped(), "--help" | "--version"));
         if rule.is_harmless() || (only_asks && !matches!(rule.effect, Effect::Builtin(_))) {
             return Some(Flow::either(vec![call.env.clone()]));
         }
@@ -126,18 +174,36 @@ impl Analysis {
         let keeps_wildcards = matches!(rule.effect, Effect::Wraps(_));
         let mut words = Vec::new();
         for word in call.words {
-            let matches = if keeps_wildcards { None } else { glob::expand(word, call.env.cwd.as_deref()) };
+            let matches = if keeps_wildcards {
+                None
+            } else {
+                glob::expand(word, call.env.cwd.as_deref())
+            };
             words.extend(matches.unwrap_or_else(|| vec![word.clone()]));
         }
-        let arguments = Arguments::parse(&words, rule, keeps_wildcards || rule.options.starts_with('+'));
+        let arguments = Arguments::parse(
+            &words,
+            rule,
+            keeps_wildcards || rule.options.starts_with('+'),
+        );
         let is_sure = arguments.stranger.is_none() && !arguments.has_doubt;
         // An option that we do not know could cancel one that makes the command harmless.
         let applies = |(options, effect): &&(&str, Effect)| {
             arguments.has(options) && (is_sure || !matches!(effect, Effect::Reads))
         };
-        let effect = rule.switches.iter().find(applies).map_or(rule.effect, |(_, effect)| *effect);
+        let effect = rule
+            .switches
+            .iter()
+            .find(applies)
+            .map_or(rule.effect, |(_, effect)| *effect);
         let is_switched = rule.switches.iter().any(|switch| applies(&switch));
-        let usage = Use { program, words: &words, arguments, env: call.env, stdin: call.stdin };
+        let usage = Use {
+            program,
+            words: &words,
+            arguments,
+            env: call.env,
+            stdin: call.stdin,
+        };
         let arguments = &usage.arguments;
 
         arguments
@@ -145,7 +211,10 @@ impl Analysis {
             .filter(|word| word.escaped() != "-")
             .for_each(|word| self.overwrite(program, word, call.env));
         if let Some(option) = arguments.stranger.as_ref().filter(|_| rule.strict) {
-            self.may_change(&usage, &format!("has an option that we do not know: {option}"));
+            self.may_change(
+                &usage,
+                &format!("has an option that we do not know: {option}"),
+            );
         }
         if arguments.has_doubt && !matches!(effect, Effect::Builtin(_)) {
             self.may_change(&usage, "has an argument that is not known until it runs");
@@ -181,7 +250,10 @@ impl Analysis {
             Effect::Custom(judge) => {
                 let before = self.risk.targets.len();
                 self.nested(|analysis| judge(analysis, &usage));
-                if self.risk.targets[before..].iter().any(|target| target.reach == Reach::Moved) {
+                if self.risk.targets[before..]
+                    .iter()
+                    .any(|target| target.reach == Reach::Moved)
+                {
                     self.note_sweeps(call.words, call.env, Reach::Moved);
                 }
             }
@@ -191,7 +263,9 @@ impl Analysis {
     }
 
     pub(super) fn may_change(&mut self, usage: &Use, why: &str) {
-        self.raise(Class::Unknown, usage.program, || format!("{} {why}", usage.program));
+        self.raise(Class::Unknown, usage.program, || {
+            format!("{} {why}", usage.program)
+        });
     }
 
     pub(super) fn destructive(&mut self, program: &str, what: &str) {
@@ -206,18 +280,26 @@ impl Analysis {
             Reach::Content | Reach::Part => "overwrites or deletes files",
         };
         self.destructive(usage.program, what);
-        words.iter().for_each(|word| self.add_target(word, usage.env, reach));
+        words
+            .iter()
+            .for_each(|word| self.add_target(word, usage.env, reach));
     }
 
     pub(super) fn add_target(&mut self, word: &Word, env: &Env, reach: Reach) {
         let follows = !matches!(reach, Reach::Whole | Reach::Moved);
         if word.is_glob() && word.known().is_some() && env.cwd.is_some() {
             return match glob::expand(word, env.cwd.as_deref()) {
-                Some(matches) => matches.iter().for_each(|word| self.add_target(word, env, reach)),
+                Some(matches) => matches
+                    .iter()
+                    .for_each(|word| self.add_target(word, env, reach)),
                 None => self.add_target(
                     &glob::base(word),
                     env,
-                    if glob::sweeps(word) { reach } else { Reach::Part },
+                    if glob::sweeps(word) {
+                        reach
+                    } else {
+                        Reach::Part
+                    },
                 ),
             };
         }
@@ -226,37 +308,59 @@ impl Analysis {
         }
         match &self.piped {
             Some(roots) if word.is_found() => {
-                self.risk
-                    .targets
-                    .extend(roots.iter().map(|path| Target { path: path.clone(), reach: Reach::Part }));
+                self.risk.targets.extend(roots.iter().map(|path| Target {
+                    path: path.clone(),
+                    reach: Reach::Part,
+                }));
                 // Only `find` prints whole paths. What `ls` prints may be taken from another folder.
                 self.risk.unresolved |= self.risk.sought.is_empty();
             }
             _ if word.escaped().is_empty() => {}
             _ => self.risk.unresolved = true,
         }
-        let bare = word.if_unset().filter(|_| matches!(reach, Reach::Whole | Reach::Moved | Reach::Part));
+        let bare = word
+            .if_unset()
+            .filter(|_| matches!(reach, Reach::Whole | Reach::Moved | Reach::Part));
         let bare = bare
             .filter(|bare| !bare.is_glob() || glob::sweeps(bare))
-            .map(|bare| if bare.is_glob() { glob::base(&bare) } else { bare });
+            .map(|bare| {
+                if bare.is_glob() {
+                    glob::base(&bare)
+                } else {
+                    bare
+                }
+            });
         let cwd = env.cwd.as_deref().or(env.cwd_if_unset.as_deref());
-        self.risk.if_unset.extend(bare.and_then(|bare| glob::locate(&bare, cwd, follows)));
+        self.risk
+            .if_unset
+            .extend(bare.and_then(|bare| glob::locate(&bare, cwd, follows)));
     }
 
     /// Remembers where a listing looked, for a delete further down the pipeline.
     pub(super) fn note_listing<'w>(&mut self, paths: impl Iterator<Item = &'w Word>, env: &Env) {
-        let mut folders: Vec<Word> =
-            paths.map(|word| if word.is_glob() { glob::base(word) } else { word.clone() }).collect();
+        let mut folders: Vec<Word> = paths
+            .map(|word| {
+                if word.is_glob() {
+                    glob::base(word)
+                } else {
+                    word.clone()
+                }
+            })
+            .collect();
         folders.extend(folders.is_empty().then(|| Word::literal(".")));
-        self.piped = folders.iter().map(|word| glob::locate(word, env.cwd.as_deref(), true)).collect();
+        self.piped = folders
+            .iter()
+            .map(|word| glob::locate(word, env.cwd.as_deref(), true))
+            .collect();
     }
 
     pub(super) fn note_sweeps(&mut self, words: &[Word], env: &Env, reach: Reach) {
-        let sweeps =
-            words.iter().filter(|word| matches!(reach, Reach::Whole | Reach::Moved) && glob::sweeps(word));
-        self.risk
-            .emptied
-            .extend(sweeps.filter_map(|word| glob::locate(&glob::base(word), env.cwd.as_deref(), true)));
+        let sweeps = words
+            .iter()
+            .filter(|word| matches!(reach, Reach::Whole | Reach::Moved) && glob::sweeps(word));
+        self.risk.emptied.extend(
+            sweeps.filter_map(|word| glob::locate(&glob::base(word), env.cwd.as_deref(), true)),
+        );
     }
 
     /// Writing to a path destroys only if something is there, or might be.
@@ -268,9 +372,9 @@ impl Analysis {
         for word in &paths {
             let is_taken = |path: &Path| path.metadata().is_ok_and(|found| !found.is_dir());
             match glob::locate(word, env.cwd.as_deref(), true) {
-                Some(path) if !is_taken(&path) => {
-                    self.raise(Class::Unknown, program, || format!("{program} creates {}", word.text()))
-                }
+                Some(path) if !is_taken(&path) => self.raise(Class::Unknown, program, || {
+                    format!("{program} creates {}", word.text())
+                }),
                 found => {
                     let what = if found.is_some() {
                         word.text()
@@ -287,14 +391,18 @@ impl Analysis {
     pub(super) fn redirect(&mut self, operator: &str, word: &Word, env: &Env) {
         let text = word.text();
         let is_descriptor = text == "-"
-            || (!text.is_empty() && text.trim_end_matches('-').bytes().all(|byte| byte.is_ascii_digit()));
+            || (!text.is_empty()
+                && text
+                    .trim_end_matches('-')
+                    .bytes()
+                    .all(|byte| byte.is_ascii_digit()));
         match operator {
             "<" | "<&" => {}
             ">&" if is_descriptor => {}
             _ if SINKS.contains(&text.as_str()) => {}
-            ">>" | "&>>" | "<>" => {
-                self.raise(Class::Unknown, "redirect", || format!("a redirect appends to {text}"))
-            }
+            ">>" | "&>>" | "<>" => self.raise(Class::Unknown, "redirect", || {
+                format!("a redirect appends to {text}")
+            }),
             _ => self.overwrite("redirect", word, env),
         }
     }

@@ -14,11 +14,18 @@ impl Analysis {
     pub(super) fn bash(&mut self, source: &str, env: &Env) -> Flow {
         let parse = |analysis: &mut Self| {
             let mut parser = Parser::new();
-            parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar is built in");
+            parser
+                .set_language(&tree_sitter_bash::LANGUAGE.into())
+                .expect("the grammar is built in");
             // Half of what time is left, so that the fallback still has some.
-            let limit = Instant::now() + analysis.deadline.saturating_duration_since(Instant::now()) / 2;
+            let limit =
+                Instant::now() + analysis.deadline.saturating_duration_since(Instant::now()) / 2;
             let mut check = |_: &_| {
-                if Instant::now() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if Instant::now() > limit {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             };
             let options = ParseOptions::new().progress_callback(&mut check);
             let tree = parser.parse_with_options(
@@ -27,7 +34,9 @@ impl Analysis {
                 Some(options),
             );
             match tree.filter(|tree| trust::is_trusted(tree.root_node(), source)) {
-                Some(tree) => Some(Walk { analysis, source }.sequence(tree.root_node(), vec![env.clone()])),
+                Some(tree) => {
+                    Some(Walk { analysis, source }.sequence(tree.root_node(), vec![env.clone()]))
+                }
                 None => {
                     analysis.unknown("the command could not be parsed with certainty");
                     analysis.loosely(source, env);
@@ -35,7 +44,9 @@ impl Analysis {
                 }
             }
         };
-        self.nested(parse).flatten().unwrap_or_else(|| Flow::either(vec![env.clone()]))
+        self.nested(parse)
+            .flatten()
+            .unwrap_or_else(|| Flow::either(vec![env.clone()]))
     }
 }
 
@@ -45,11 +56,14 @@ struct Walk<'a> {
 }
 
 fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
+    node.named_children(&mut node.walk())
+        .filter(|child| child.kind() != "comment")
+        .collect()
 }
 
 fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk()).collect()
+    node.children_by_field_name(name, &mut node.walk())
+        .collect()
 }
 
 impl<'a> Walk<'a> {
@@ -66,7 +80,10 @@ impl<'a> Walk<'a> {
         for statement in statements {
             let before = flow.all();
             flow = self.reached(*statement, before.clone(), &envs, &[]);
-            if self.source[statement.end_byte()..].trim_start_matches([' ', '\t']).starts_with('&') {
+            if self.source[statement.end_byte()..]
+                .trim_start_matches([' ', '\t'])
+                .starts_with('&')
+            {
                 flow = Flow::either(before);
             }
         }
@@ -74,7 +91,13 @@ impl<'a> Walk<'a> {
     }
 
     /// A statement that no state reaches is still judged, in `otherwise`, but leads nowhere.
-    fn reached(&mut self, node: Node, envs: Vec<Env>, otherwise: &[Env], redirects: &[Node]) -> Flow {
+    fn reached(
+        &mut self,
+        node: Node,
+        envs: Vec<Env>,
+        otherwise: &[Env],
+        redirects: &[Node],
+    ) -> Flow {
         if envs.is_empty() {
             self.statement(node, otherwise.to_vec(), redirects);
             return Flow::default();
@@ -100,8 +123,13 @@ impl<'a> Walk<'a> {
                     }
                 }
                 let source = self.source;
-                let inner = |analysis: &mut Analysis| Walk { analysis, source }.compound(node, envs.clone());
-                let flow = self.analysis.nested(inner).unwrap_or_else(|| Flow::either(envs));
+                let inner = |analysis: &mut Analysis| {
+                    Walk { analysis, source }.compound(node, envs.clone())
+                };
+                let flow = self
+                    .analysis
+                    .nested(inner)
+                    .unwrap_or_else(|| Flow::either(envs));
                 self.after_heredocs(&redirects, flow)
             }
         }
@@ -120,14 +148,22 @@ impl<'a> Walk<'a> {
             first = match node.kind() {
                 "redirected_statement" => {
                     let body = node.child_by_field_name("body");
-                    redirects.splice(..0, children(node).into_iter().filter(|child| Some(*child) != body));
+                    redirects.splice(
+                        ..0,
+                        children(node)
+                            .into_iter()
+                            .filter(|child| Some(*child) != body),
+                    );
                     body
                 }
                 "list" | "pipeline" | "negated_command" => {
                     let parts = children(node);
                     later.push((node, std::mem::take(&mut redirects)));
                     if node.kind() == "negated_command" {
-                        redirects = later.last_mut().map(|(_, own)| std::mem::take(own)).unwrap_or_default();
+                        redirects = later
+                            .last_mut()
+                            .map(|(_, own)| std::mem::take(own))
+                            .unwrap_or_default();
                     }
                     parts.first().copied()
                 }
@@ -136,27 +172,53 @@ impl<'a> Walk<'a> {
         }
         let mut flow = match first {
             Some(first) => self.statement(first, envs.clone(), &redirects),
-            None => self.each(envs.clone(), |walk, env| walk.simple(Vec::new(), env, &redirects)),
+            None => self.each(envs.clone(), |walk, env| {
+                walk.simple(Vec::new(), env, &redirects)
+            }),
         };
         for (node, redirects) in later.into_iter().rev() {
             let parts = children(node);
-            let operator =
-                node.children(&mut node.walk()).find(|child| !child.is_named()).map(|child| child.kind());
+            let operator = node
+                .children(&mut node.walk())
+                .find(|child| !child.is_named())
+                .map(|child| child.kind());
             flow = match (operator, parts.get(1)) {
                 (Some(operator @ ("&&" | "||")), Some(right)) => {
                     self.join(flow, operator, *right, &envs, &redirects)
                 }
-                (Some("!"), _) => Flow { succeeded: flow.failed, failed: flow.succeeded },
+                (Some("!"), _) => Flow {
+                    succeeded: flow.failed,
+                    failed: flow.succeeded,
+                },
                 _ => self.pipe(flow, &parts[1..], &envs, &redirects),
             };
         }
         flow
     }
 
-    fn join(&mut self, left: Flow, operator: &str, right: Node, start: &[Env], redirects: &[Node]) -> Flow {
+    fn join(
+        &mut self,
+        left: Flow,
+        operator: &str,
+        right: Node,
+        start: &[Env],
+        redirects: &[Node],
+    ) -> Flow {
         let (going_on, mut flow) = match operator {
-            "&&" => (left.succeeded, Flow { failed: left.failed, ..Flow::default() }),
-            _ => (left.failed, Flow { succeeded: left.succeeded, ..Flow::default() }),
+            "&&" => (
+                left.succeeded,
+                Flow {
+                    failed: left.failed,
+                    ..Flow::default()
+                },
+            ),
+            _ => (
+                left.failed,
+                Flow {
+                    succeeded: left.succeeded,
+                    ..Flow::default()
+                },
+            ),
         };
         flow.add(self.deeper(right, going_on, start, redirects));
         flow
@@ -167,7 +229,11 @@ impl<'a> Walk<'a> {
         let before = merge([first.all(), start.to_vec()].concat());
         let mut flow = Flow::either(before.clone());
         for (position, stage) in stages.iter().enumerate() {
-            let own = if position + 1 == stages.len() { redirects } else { &[] };
+            let own = if position + 1 == stages.len() {
+                redirects
+            } else {
+                &[]
+            };
             let after = self.deeper(*stage, before.clone(), start, own);
             // After a here-document the grammar puts the rest of the line inside the last stage.
             if stage.kind() == "list" {
@@ -178,12 +244,20 @@ impl<'a> Walk<'a> {
         flow
     }
 
-    fn deeper(&mut self, node: Node, envs: Vec<Env>, otherwise: &[Env], redirects: &[Node]) -> Flow {
+    fn deeper(
+        &mut self,
+        node: Node,
+        envs: Vec<Env>,
+        otherwise: &[Env],
+        redirects: &[Node],
+    ) -> Flow {
         let source = self.source;
         let inner = |analysis: &mut Analysis| {
             Walk { analysis, source }.reached(node, envs.clone(), otherwise, redirects)
         };
-        self.analysis.nested(inner).unwrap_or_else(|| Flow::either(envs))
+        self.analysis
+            .nested(inner)
+            .unwrap_or_else(|| Flow::either(envs))
     }
 
     fn compound(&mut self, node: Node, envs: Vec<Env>) -> Flow {
@@ -197,7 +271,9 @@ impl<'a> Walk<'a> {
             }
             "test_command" => self.expression(node, &envs),
             "variable_assignment" => {
-                return self.each(envs, |walk, env| Flow::either(vec![walk.assign(node, env, false)]));
+                return self.each(envs, |walk, env| {
+                    Flow::either(vec![walk.assign(node, env, false)])
+                });
             }
             "declaration_command" | "unset_command" => {
                 return self.each(envs, |walk, env| walk.declare(node, env));
@@ -213,10 +289,13 @@ impl<'a> Walk<'a> {
             "for_statement" => return self.for_loop(node, envs),
             "function_definition" => {
                 self.analysis.unknown("the command defines a function");
-                fields(node, "body").into_iter().for_each(|body| _ = self.statement(body, envs.clone(), &[]));
+                fields(node, "body")
+                    .into_iter()
+                    .for_each(|body| _ = self.statement(body, envs.clone(), &[]));
             }
             kind => {
-                self.analysis.unknown(&format!("the syntax '{kind}' is not understood"));
+                self.analysis
+                    .unknown(&format!("the syntax '{kind}' is not understood"));
                 envs.iter().for_each(|env| self.analysis.loosely(text, env));
             }
         }
@@ -225,8 +304,10 @@ impl<'a> Walk<'a> {
 
     /// Any part may or may not run, so each starts from every state that the ones before it can leave.
     fn branches(&mut self, node: Node, envs: Vec<Env>) -> Flow {
-        let patterns: Vec<Node> =
-            ["value", "initializer", "update"].iter().flat_map(|name| fields(node, name)).collect();
+        let patterns: Vec<Node> = ["value", "initializer", "update"]
+            .iter()
+            .flat_map(|name| fields(node, name))
+            .collect();
         let conditions = fields(node, "condition");
         let (mut possible, mut current) = (envs.clone(), Flow::either(envs));
         let mut is_first_of_body = true;
@@ -234,7 +315,9 @@ impl<'a> Walk<'a> {
             if patterns.contains(&part)
                 || (node.kind() == "c_style_for_statement" && conditions.contains(&part))
             {
-                possible.iter().for_each(|env| _ = self.analysis.scan(self.text(part), env));
+                possible
+                    .iter()
+                    .for_each(|env| _ = self.analysis.scan(self.text(part), env));
                 continue;
             }
             let is_alternative = matches!(part.kind(), "elif_clause" | "else_clause" | "case_item");
@@ -253,19 +336,26 @@ impl<'a> Walk<'a> {
     }
 
     fn for_loop(&mut self, node: Node, envs: Vec<Env>) -> Flow {
-        let name = node.child_by_field_name("variable").map_or("", |name| self.text(name));
+        let name = node
+            .child_by_field_name("variable")
+            .map_or("", |name| self.text(name));
         self.analysis.check_variable(name, false);
         let mut after = envs.clone();
         for env in envs {
             let words = self.words(&fields(node, "value"), &env);
             let values = |word: &Word| match glob::expand(word, env.cwd.as_deref()) {
-                Some(matches) if matches.len() <= MAX_STATES => {
-                    matches.iter().map(|word| Value::Text(word.text())).collect()
-                }
+                Some(matches) if matches.len() <= MAX_STATES => matches
+                    .iter()
+                    .map(|word| Value::Text(word.text()))
+                    .collect(),
                 _ => vec![Value::Matches(word.clone())],
             };
             let values: Vec<Value> = words.iter().flat_map(values).collect();
-            for value in if values.is_empty() { vec![Value::unknown_line()] } else { values } {
+            for value in if values.is_empty() {
+                vec![Value::unknown_line()]
+            } else {
+                values
+            } {
                 let mut round = env.clone();
                 round.set(name, value);
                 let ends = self.in_turn(&fields(node, "body"), vec![round]).all();
@@ -273,7 +363,9 @@ impl<'a> Walk<'a> {
             }
         }
         // Forgetting the loop's variable keeps the number of states down.
-        after.iter_mut().for_each(|env| env.set(name, Value::unknown_line()));
+        after
+            .iter_mut()
+            .for_each(|env| env.set(name, Value::unknown_line()));
         Flow::either(merge(after))
     }
 
@@ -286,7 +378,8 @@ impl<'a> Walk<'a> {
                 let hides_command = text.starts_with("((")
                     && super::expansion::balanced(&text[2..], '(', ')') + 4 != text.len();
                 if hides_command || text.contains("<(") || text.contains(">(") {
-                    self.analysis.unknown("the command could not be parsed with certainty");
+                    self.analysis
+                        .unknown("the command could not be parsed with certainty");
                     self.analysis.loosely(text, env);
                 }
             } else {
@@ -299,7 +392,8 @@ impl<'a> Walk<'a> {
     fn assign(&mut self, node: Node, mut env: Env, is_exported: bool) -> Env {
         let (name, raw) = self.text(node).split_once('=').unwrap_or_default();
         let start = node.start_byte() + name.len() + 1;
-        let ends = |offset: usize| trust::substitution_end(node, start + offset).map(|end| end - start);
+        let ends =
+            |offset: usize| trust::substitution_end(node, start + offset).map(|end| end - start);
         let value = self.analysis.expand_value(raw, &ends, &env);
         self.analysis.scan(name, &env);
         let is_plain = !raw.starts_with('(') && !name.ends_with(['+', ']']);
@@ -308,7 +402,14 @@ impl<'a> Walk<'a> {
         if !is_pager_off {
             self.analysis.check_variable(name, is_exported);
         }
-        env.set(name, if is_plain { value } else { Value::unknown_line() });
+        env.set(
+            name,
+            if is_plain {
+                value
+            } else {
+                Value::unknown_line()
+            },
+        );
         env
     }
 
@@ -324,7 +425,8 @@ impl<'a> Walk<'a> {
                 _ if self.text(part) == "-p" => {}
                 _ => {
                     self.words(&[part], &env);
-                    self.analysis.unknown("a declaration may change how programs behave");
+                    self.analysis
+                        .unknown("a declaration may change how programs behave");
                 }
             }
         }
@@ -333,14 +435,18 @@ impl<'a> Walk<'a> {
 
     fn command(&mut self, node: Node, env: Env, outer: &[Node]) -> Flow {
         let (mut words, mut redirects, mut inner) = (Vec::new(), Vec::new(), env.clone());
-        for part in node.children(&mut node.walk()).filter(|part| part.kind() != "comment") {
+        for part in node
+            .children(&mut node.walk())
+            .filter(|part| part.kind() != "comment")
+        {
             match part.kind() {
                 "variable_assignment" => inner = self.assign(part, inner, true),
                 "file_redirect" | "herestring_redirect" => redirects.push(part),
                 "subshell" => {
                     self.statement(part, vec![env.clone()], &[]);
                     if words.len() != 1 || self.text(words[0]) != "time" {
-                        self.analysis.unknown("the command could not be parsed with certainty");
+                        self.analysis
+                            .unknown("the command could not be parsed with certainty");
                     }
                 }
                 _ => words.push(part),
@@ -353,8 +459,15 @@ impl<'a> Walk<'a> {
         if has_prefix {
             // `NAME=value command` lasts for that command only, unlike what `read` sets.
             for after in flow.succeeded.iter_mut().chain(&mut flow.failed) {
-                for part in children(node).into_iter().filter(|part| part.kind() == "variable_assignment") {
-                    let name = self.text(part).split(['=', '+', '[']).next().unwrap_or_default();
+                for part in children(node)
+                    .into_iter()
+                    .filter(|part| part.kind() == "variable_assignment")
+                {
+                    let name = self
+                        .text(part)
+                        .split(['=', '+', '['])
+                        .next()
+                        .unwrap_or_default();
                     after.set(name, super::expansion::lookup(name, &env));
                 }
             }
@@ -365,15 +478,22 @@ impl<'a> Walk<'a> {
     fn simple(&mut self, mut words: Vec<Word>, env: Env, redirects: &[Node]) -> Flow {
         let (more, stdin) = self.redirects(redirects, &env);
         words.extend(more);
-        let flow = self.analysis.call(&Call { words: &words, env: &env, stdin: stdin.as_deref() });
+        let flow = self.analysis.call(&Call {
+            words: &words,
+            env: &env,
+            stdin: stdin.as_deref(),
+        });
         self.after_heredocs(redirects, flow)
     }
 
     fn words(&mut self, nodes: &[Node], env: &Env) -> Vec<Word> {
         let expand = |node: &Node| {
             let start = node.start_byte();
-            let ends = |offset: usize| trust::substitution_end(*node, start + offset).map(|end| end - start);
-            self.analysis.expand(&self.source[node.byte_range()], &ends, env)
+            let ends = |offset: usize| {
+                trust::substitution_end(*node, start + offset).map(|end| end - start)
+            };
+            self.analysis
+                .expand(&self.source[node.byte_range()], &ends, env)
         };
         nodes.iter().flat_map(expand).collect()
     }
@@ -386,10 +506,14 @@ impl<'a> Walk<'a> {
                 .children(&mut node.walk())
                 .find(|child| !child.is_named())
                 .map_or("", |child| child.kind());
-            let operands: Vec<Node> =
-                children(*node).into_iter().filter(|child| child.kind() != "file_descriptor").collect();
+            let operands: Vec<Node> = children(*node)
+                .into_iter()
+                .filter(|child| child.kind() != "file_descriptor")
+                .collect();
             match node.kind() {
-                "file_redirect" if operator.ends_with('-') => arguments.extend(self.words(&operands, env)),
+                "file_redirect" if operator.ends_with('-') => {
+                    arguments.extend(self.words(&operands, env))
+                }
                 "file_redirect" => {
                     let (destination, rest) = operands.split_at(operands.len().min(1));
                     self.words(destination, env)
@@ -398,15 +522,22 @@ impl<'a> Walk<'a> {
                     arguments.extend(self.words(rest, env));
                 }
                 "herestring_redirect" => {
-                    stdin =
-                        Some(self.words(&operands, env).iter().map(Word::text).collect::<Vec<_>>().join(" "))
+                    stdin = Some(
+                        self.words(&operands, env)
+                            .iter()
+                            .map(Word::text)
+                            .collect::<Vec<_>>()
+                            .join(" "),
+                    )
                 }
                 "heredoc_redirect" => {
-                    let heredoc = trust::heredoc(*node, self.source).expect("checked before the walk");
+                    let heredoc =
+                        trust::heredoc(*node, self.source).expect("checked before the walk");
                     let expanded = (!heredoc.is_quoted)
                         .then(|| self.analysis.expand_heredoc(heredoc.body, &|_| None, env));
                     stdin = Some(expanded.unwrap_or_else(|| heredoc.body.into()));
-                    self.analysis.check_subscript(stdin.as_deref().unwrap_or_default());
+                    self.analysis
+                        .check_subscript(stdin.as_deref().unwrap_or_default());
                     arguments.extend(self.words(&fields(*node, "argument"), env));
                     arguments.extend(self.redirects(&fields(*node, "redirect"), env).0);
                 }
@@ -418,9 +549,16 @@ impl<'a> Walk<'a> {
 
     /// The grammar puts the `| b` or `&& b` of `a <<EOF | b` inside the redirect.
     fn after_heredocs(&mut self, redirects: &[Node], mut flow: Flow) -> Flow {
-        for node in redirects.iter().filter(|node| node.kind() == "heredoc_redirect") {
+        for node in redirects
+            .iter()
+            .filter(|node| node.kind() == "heredoc_redirect")
+        {
             let start = merge([flow.succeeded.clone(), flow.failed.clone(), vec![]].concat());
-            let start = if start.is_empty() { vec![Env::default()] } else { start };
+            let start = if start.is_empty() {
+                vec![Env::default()]
+            } else {
+                start
+            };
             let right = node.child_by_field_name("right");
             if let (Some(operator), Some(right)) = (node.child_by_field_name("operator"), right) {
                 flow = self.join(flow, operator.kind(), right, &start, &[]);

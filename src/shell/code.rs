@@ -29,8 +29,14 @@ const DELETING: &[&str] = &[
     "emptyDirSync",
     "send2trash",
 ];
-const MOVING: &[&str] =
-    &["os.rename", "os.replace", "shutil.move", "renameSync", "File.rename", "FileUtils.mv"];
+const MOVING: &[&str] = &[
+    "os.rename",
+    "os.replace",
+    "shutil.move",
+    "renameSync",
+    "File.rename",
+    "FileUtils.mv",
+];
 const TRUNCATING: &[&str] = &["os.truncate", "truncateSync"];
 const WRITING: &[&str] = &[
     "writeFileSync",
@@ -63,7 +69,10 @@ pub fn interpreter(analysis: &mut Analysis, usage: &Use) {
         return;
     }
     analysis.may_change(usage, "runs code");
-    let inline = usage.arguments.values("-c -e -E -p -r --eval --print").map(Word::text);
+    let inline = usage
+        .arguments
+        .values("-c -e -E -p -r --eval --print")
+        .map(Word::text);
     let evaluated = usage
         .arguments
         .operands
@@ -76,7 +85,11 @@ pub fn interpreter(analysis: &mut Analysis, usage: &Use) {
 }
 
 fn inspect(analysis: &mut Analysis, usage: &Use, code: &str) {
-    for (names, reach) in [(DELETING, Reach::Whole), (MOVING, Reach::Moved), (TRUNCATING, Reach::Content)] {
+    for (names, reach) in [
+        (DELETING, Reach::Whole),
+        (MOVING, Reach::Moved),
+        (TRUNCATING, Reach::Content),
+    ] {
         for call in calls(code, names) {
             analysis.destroy(usage, &[call.path()], reach);
         }
@@ -87,24 +100,33 @@ fn inspect(analysis: &mut Analysis, usage: &Use, code: &str) {
     for call in calls(code, &["open", "openSync"]) {
         let arguments = call.after.split([')', '\n']).next().unwrap_or_default();
         if ["'w", "\"w"].iter().any(|mode| {
-            arguments
-                .split(',')
-                .skip(1)
-                .any(|argument| argument.trim().trim_start_matches("mode=").starts_with(mode))
+            arguments.split(',').skip(1).any(|argument| {
+                argument
+                    .trim()
+                    .trim_start_matches("mode=")
+                    .starts_with(mode)
+            })
         }) {
             analysis.overwrite(usage.program, &call.path(), usage.env);
         }
     }
     for call in calls(code, RUNNING) {
         // One string is a command line; a list of them is its words.
-        let (mut rest, mut words) = (call.after.trim_start_matches(['(', '[', ' ', 'f']), Vec::new());
+        let (mut rest, mut words) = (
+            call.after.trim_start_matches(['(', '[', ' ', 'f']),
+            Vec::new(),
+        );
         while let Some((word, after)) = string_at(rest) {
             words.push(word);
             rest = after.trim_start_matches([',', '[', ' ']);
         }
         let is_complete =
             rest.starts_with([')', ']', ';', '{']) || rest.is_empty() || rest.starts_with("shell");
-        let command = if words.len() == 1 { words[0].to_string() } else { shell_words::join(words) };
+        let command = if words.len() == 1 {
+            words[0].to_string()
+        } else {
+            shell_words::join(words)
+        };
         analysis.script(
             &format!("{command}{}", if is_complete { "" } else { "$(rest)" }),
             Dialect::Bash,
@@ -122,7 +144,10 @@ struct Found<'a> {
 /// Each place where one of the names is called. Perl and Ruby need no parentheses.
 fn calls<'a>(code: &'a str, names: &'a [&str]) -> impl Iterator<Item = Found<'a>> {
     let is_name_part = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let places = names.iter().flat_map(|name| code.match_indices(name)).take(1000);
+    let places = names
+        .iter()
+        .flat_map(|name| code.match_indices(name))
+        .take(1000);
     places.filter_map(move |(at, name)| {
         let (before, after) = (&code[..at], &code[at + name.len()..]);
         let is_called = after.starts_with('(')
@@ -154,22 +179,33 @@ impl Found<'_> {
         };
         let is_whole = |(text, after): &(&str, &str)| {
             !text.contains(['$', '\\'])
-                && after.trim_start().chars().next().is_none_or(|next| ",);".contains(next))
+                && after
+                    .trim_start()
+                    .chars()
+                    .next()
+                    .is_none_or(|next| ",);".contains(next))
         };
-        found.filter(is_whole).map_or(Word::unknown(), |(text, _)| Word::literal(text))
+        found
+            .filter(is_whole)
+            .map_or(Word::unknown(), |(text, _)| Word::literal(text))
     }
 }
 
 /// The string literal that starts `text`, and what follows it.
 fn string_at(text: &str) -> Option<(&str, &str)> {
-    let quote = text.chars().next().filter(|quote| "'\"`".contains(*quote))?;
+    let quote = text
+        .chars()
+        .next()
+        .filter(|quote| "'\"`".contains(*quote))?;
     let end = 1 + closing(&text[1..], quote);
     Some((&text[1..end], text.get(end + 1..)?))
 }
 
 pub fn sqlite(analysis: &mut Analysis, usage: &Use) {
     analysis.may_change(usage, "may change a database");
-    let Some((database, statements)) = usage.arguments.operands.split_first() else { return };
+    let Some((database, statements)) = usage.arguments.operands.split_first() else {
+        return;
+    };
     let sql = statements
         .iter()
         .map(Word::text)

@@ -67,7 +67,9 @@ impl Analysis {
             }
         }
         let keeps_empty = fields.len() == 1 && raw.contains(['"', '\'']);
-        let fields = fields.iter().filter(|field| keeps_empty || !field.is_empty());
+        let fields = fields
+            .iter()
+            .filter(|field| keeps_empty || !field.is_empty());
         fields
             .flat_map(|field| text::expand_braces(field))
             .inspect(|field| self.check_subscript(&unescape(field)))
@@ -77,7 +79,9 @@ impl Analysis {
 
     /// The value of an assignment, which is neither split nor matched.
     pub(super) fn expand_value(&mut self, raw: &str, ends: Ends, env: &Env) -> Value {
-        let escaped = self.expand_text(raw, ends, env, Quoting::None).replace(SPLITS, "");
+        let escaped = self
+            .expand_text(raw, ends, env, Quoting::None)
+            .replace(SPLITS, "");
         self.check_subscript(&unescape(&escaped));
         Value::Text(expand_tilde(escaped, raw, env).text())
     }
@@ -87,7 +91,13 @@ impl Analysis {
     }
 
     fn expand_text(&mut self, raw: &str, ends: Ends, env: &Env, mut quoting: Quoting) -> String {
-        let mut word = Expansion { raw, at: 0, ends, env, output: String::new() };
+        let mut word = Expansion {
+            raw,
+            at: 0,
+            ends,
+            env,
+            output: String::new(),
+        };
         while let Some(character) = raw[word.at..].chars().next() {
             let start = word.at;
             word.at += character.len_utf8();
@@ -111,7 +121,10 @@ impl Analysis {
                 ('`', _) => {
                     let length = closing(rest, '`');
                     word.at = (word.at + length + 1).min(raw.len());
-                    let inner = rest[..length].replace("\\`", "`").replace("\\$", "$").replace("\\\\", "\\");
+                    let inner = rest[..length]
+                        .replace("\\`", "`")
+                        .replace("\\$", "$")
+                        .replace("\\\\", "\\");
                     let value = self.substitute(&inner, env);
                     word.insert(&value, quoting);
                 }
@@ -133,7 +146,10 @@ impl Analysis {
         let value = match rest.chars().next() {
             Some('(') => {
                 let inner = word.parenthesized(start);
-                match inner.strip_prefix('(').filter(|sum| balanced(sum, '(', ')') + 1 == sum.len()) {
+                match inner
+                    .strip_prefix('(')
+                    .filter(|sum| balanced(sum, '(', ')') + 1 == sum.len())
+                {
                     Some(sum) => self.scan(sum, word.env),
                     None => self.substitute(inner, word.env),
                 }
@@ -211,10 +227,19 @@ impl Analysis {
             };
         }
         self.scan(operation, env);
-        let plain = |affix: &&str| !affix.contains(['*', '?', '[', '$', '`', '\\', '"', '\'', '%', '#']);
-        match (known, operation.strip_prefix('%').filter(plain), operation.strip_prefix('#').filter(plain)) {
-            (Some(text), Some(suffix), _) => Value::Text(text.strip_suffix(suffix).unwrap_or(text).into()),
-            (Some(text), _, Some(prefix)) => Value::Text(text.strip_prefix(prefix).unwrap_or(text).into()),
+        let plain =
+            |affix: &&str| !affix.contains(['*', '?', '[', '$', '`', '\\', '"', '\'', '%', '#']);
+        match (
+            known,
+            operation.strip_prefix('%').filter(plain),
+            operation.strip_prefix('#').filter(plain),
+        ) {
+            (Some(text), Some(suffix), _) => {
+                Value::Text(text.strip_suffix(suffix).unwrap_or(text).into())
+            }
+            (Some(text), _, Some(prefix)) => {
+                Value::Text(text.strip_prefix(prefix).unwrap_or(text).into())
+            }
             (Some(_), ..) if operation.starts_with(":?") => current,
             // `${NAME:?}` stops the command rather than be empty.
             (None, ..) if operation.starts_with(":?") => Value::unknown_line(),
@@ -229,7 +254,9 @@ impl Analysis {
         self.bash(command, env);
         let command = command.trim();
         let path = |path: Option<PathBuf>| {
-            path.map_or(Value::unknown_line(), |path| Value::Text(platform::path_bytes(&path).to_string()))
+            path.map_or(Value::unknown_line(), |path| {
+                Value::Text(platform::path_bytes(&path).to_string())
+            })
         };
         let is_simple = !command.contains([';', '&', '|', '\n', '$', '`']);
         if let Some(found) = self.path_printed_by(command, env) {
@@ -237,7 +264,9 @@ impl Analysis {
         }
         match command {
             "pwd" | "pwd -P" => path(env.cwd.clone()),
-            "git rev-parse --show-toplevel" => path(env.cwd.as_deref().and_then(super::git::top_level)),
+            "git rev-parse --show-toplevel" => {
+                path(env.cwd.as_deref().and_then(super::git::top_level))
+            }
             "mktemp" | "mktemp -d" => path(Some(std::env::temp_dir().join("tmp.XXXXXXXXXX"))),
             _ if is_simple
                 && TAME_COMMANDS.iter().any(|tame| command.starts_with(tame))
@@ -254,7 +283,8 @@ impl<'a> Expansion<'a> {
     /// The inside of the parentheses that open at `self.at`, which moves past them.
     fn parenthesized(&mut self, start: usize) -> &'a str {
         let (raw, from) = (self.raw, self.at + 1);
-        let known = (self.ends)(start).filter(|end| *end > from && raw.get(end - 1..*end) == Some(")"));
+        let known =
+            (self.ends)(start).filter(|end| *end > from && raw.get(end - 1..*end) == Some(")"));
         let to = known.map_or_else(|| from + balanced(&raw[from..], '(', ')'), |end| end - 1);
         self.at = (to + 1).min(raw.len());
         &raw[from..to]
@@ -276,7 +306,8 @@ impl<'a> Expansion<'a> {
                             .into_iter()
                             .chain([character]),
                     );
-                    self.output.extend(matches!(character, VARIABLE | OUTPUT).then_some(SPLITS));
+                    self.output
+                        .extend(matches!(character, VARIABLE | OUTPUT).then_some(SPLITS));
                 }
             }
         }
@@ -291,16 +322,26 @@ pub fn lookup(name: &str, env: &Env) -> Value {
         "HOME" => locations::home().map(path),
         "RANDOM" | "SECONDS" | "LINENO" | "UID" => Some(TAME.into()),
         "_" | "" => None,
-        _ => std::env::var(name).ok().filter(|value| !value.contains(is_marker)),
+        _ => std::env::var(name)
+            .ok()
+            .filter(|value| !value.contains(is_marker)),
     };
-    env.variables.get(name).cloned().or_else(|| inherited().map(Value::Text)).unwrap_or_else(Value::unknown)
+    env.variables
+        .get(name)
+        .cloned()
+        .or_else(|| inherited().map(Value::Text))
+        .unwrap_or_else(Value::unknown)
 }
 
 fn expand_tilde(field: String, raw: &str, env: &Env) -> Word {
     let is_unquoted = raw.starts_with('~') || (raw.starts_with('{') && raw.contains('~'));
-    let Some(rest) = field.strip_prefix('~').filter(|_| is_unquoted) else { return Word::pattern(field) };
+    let Some(rest) = field.strip_prefix('~').filter(|_| is_unquoted) else {
+        return Word::pattern(field);
+    };
     let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let is_us = ["USER", "LOGNAME"].iter().any(|name| std::env::var(name).is_ok_and(|us| us == user));
+    let is_us = ["USER", "LOGNAME"]
+        .iter()
+        .any(|name| std::env::var(name).is_ok_and(|us| us == user));
     let home = match lookup(if user == "+" { "PWD" } else { "HOME" }, env) {
         Value::Text(home) if user.is_empty() || user == "+" || is_us => escape(&home),
         _ => TAME.into(),
@@ -309,7 +350,8 @@ fn expand_tilde(field: String, raw: &str, env: &Env) -> Word {
 }
 
 fn name_length(text: &str) -> usize {
-    text.find(|character: char| !character.is_ascii_alphanumeric() && character != '_').unwrap_or(text.len())
+    text.find(|character: char| !character.is_ascii_alphanumeric() && character != '_')
+        .unwrap_or(text.len())
 }
 
 /// The offset of the first `end` with no backslash before it, or the text's length.

@@ -96,7 +96,10 @@ const COSMETIC: &[&str] = &[
 ];
 
 pub fn top_level(folder: &Path) -> Option<PathBuf> {
-    folder.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_path_buf)
+    folder
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .map(Path::to_path_buf)
 }
 
 impl Analysis {
@@ -110,32 +113,66 @@ impl Analysis {
                 })
             })
         };
-        if arguments.stranger.is_some() || arguments.has_doubt || !arguments.values("-c").all(is_cosmetic) {
-            self.raise(Class::Unknown, "git", || "git has an option that may make it run something".into());
+        if arguments.stranger.is_some()
+            || arguments.has_doubt
+            || !arguments.values("-c").all(is_cosmetic)
+        {
+            self.raise(Class::Unknown, "git", || {
+                "git has an option that may make it run something".into()
+            });
         }
         let mut env = call.env.clone();
         let assigned = match env.variables.get("GIT_WORK_TREE") {
             Some(super::word::Value::Text(folder)) => Some(Word::literal(folder)),
             _ => None,
         };
-        let git_dir =
-            arguments.value("--git-dir").map(|folder| Word::literal(&format!("{}/..", folder.text())));
-        let work_tree = arguments.value("--work-tree").or(assigned.as_ref()).or(git_dir.as_ref());
-        for folder in arguments.values("-C").chain(work_tree).filter(|folder| !folder.escaped().is_empty()) {
+        let git_dir = arguments
+            .value("--git-dir")
+            .map(|folder| Word::literal(&format!("{}/..", folder.text())));
+        let work_tree = arguments
+            .value("--work-tree")
+            .or(assigned.as_ref())
+            .or(git_dir.as_ref());
+        for folder in arguments
+            .values("-C")
+            .chain(work_tree)
+            .filter(|folder| !folder.escaped().is_empty())
+        {
             env.cwd = glob::locate(folder, env.cwd.as_deref(), true);
         }
-        let Some((subcommand, words)) = arguments.operands.split_first() else { return };
+        let Some((subcommand, words)) = arguments.operands.split_first() else {
+            return;
+        };
         if subcommand
             .known()
-            .and_then(|name| self.dispatch("git", &name, &Call { words, env: &env, ..*call }))
+            .and_then(|name| {
+                self.dispatch(
+                    "git",
+                    &name,
+                    &Call {
+                        words,
+                        env: &env,
+                        ..*call
+                    },
+                )
+            })
             .is_none()
         {
-            self.raise(Class::Unknown, "git", || format!("git {} may change files", subcommand.text()));
+            self.raise(Class::Unknown, "git", || {
+                format!("git {} may change files", subcommand.text())
+            });
         }
     }
 
     pub(super) fn discard(&mut self, usage: &Use, and_work: bool) {
-        self.destructive(usage.program, if and_work { "discards changes" } else { "discards git state" });
+        self.destructive(
+            usage.program,
+            if and_work {
+                "discards changes"
+            } else {
+                "discards git state"
+            },
+        );
         let root = whole_tree(usage.env);
         self.add_target(&root, usage.env, Reach::GitState);
         if and_work {
@@ -167,17 +204,29 @@ fn whole_tree(env: &Env) -> Word {
     let root = env.cwd.as_deref().and_then(top_level);
     let mut word = Word::literal(if env.cwd.is_some() { "." } else { "" });
     word.exact = root;
-    if env.cwd.is_some() { word } else { Word::unknown() }
+    if env.cwd.is_some() {
+        word
+    } else {
+        Word::unknown()
+    }
 }
 
 fn checkout(analysis: &mut Analysis, usage: &Use) {
-    let Arguments { operands, before_separator, .. } = &usage.arguments;
-    if usage.arguments.has("-f --force -B -p --patch --pathspec-from-file") {
+    let Arguments {
+        operands,
+        before_separator,
+        ..
+    } = &usage.arguments;
+    if usage
+        .arguments
+        .has("-f --force -B -p --patch --pathspec-from-file")
+    {
         return analysis.discard(usage, true);
     }
     // A lone word is a branch, unless there is a file of that name or no telling.
-    let is_path =
-        |word: &Word| word.text().contains(['*', ':']) || usage.locate(word).is_none_or(|path| path.exists());
+    let is_path = |word: &Word| {
+        word.text().contains(['*', ':']) || usage.locate(word).is_none_or(|path| path.exists())
+    };
     let first_path = match before_separator {
         Some(count) => *count,
         None if usage.arguments.has("-b --orphan") => operands.len(),
@@ -194,8 +243,8 @@ fn checkout(analysis: &mut Analysis, usage: &Use) {
 
 fn restore(analysis: &mut Analysis, usage: &Use) {
     let arguments = &usage.arguments;
-    let is_index_only =
-        arguments.has("--cached") || (arguments.has("-S --staged") && !arguments.has("-W --worktree"));
+    let is_index_only = arguments.has("--cached")
+        || (arguments.has("-S --staged") && !arguments.has("-W --worktree"));
     if !is_index_only {
         analysis.destroy_pathspecs(usage, &arguments.operands, Reach::Tracked);
     }
@@ -205,16 +254,27 @@ fn restore(analysis: &mut Analysis, usage: &Use) {
 }
 
 fn clean(analysis: &mut Analysis, usage: &Use) {
-    let reach = if usage.arguments.has("-x -X") { Reach::UntrackedAndIgnored } else { Reach::Untracked };
+    let reach = if usage.arguments.has("-x -X") {
+        Reach::UntrackedAndIgnored
+    } else {
+        Reach::Untracked
+    };
     let here = [Word::literal(".")];
     let operands = &usage.arguments.operands;
-    analysis.destroy_pathspecs(usage, if operands.is_empty() { &here } else { operands }, reach);
+    analysis.destroy_pathspecs(
+        usage,
+        if operands.is_empty() { &here } else { operands },
+        reach,
+    );
 }
 
 /// What a stash takes out of the working tree stays in the repository, so large files are not at risk.
 fn stash(analysis: &mut Analysis, usage: &Use) {
-    let reach =
-        if usage.arguments.has("-u -a --include-untracked --all") { Reach::Part } else { Reach::Tracked };
+    let reach = if usage.arguments.has("-u -a --include-untracked --all") {
+        Reach::Part
+    } else {
+        Reach::Tracked
+    };
     analysis.destructive(usage.program, "takes changes out of the working tree");
     analysis.add_target(&whole_tree(usage.env), usage.env, reach);
 }
@@ -224,28 +284,53 @@ fn remove_worktree(analysis: &mut Analysis, usage: &Use) {
     let by_name = |word: &Word| {
         let git_dir = crate::git::Repository::locate(&top_level(usage.env.cwd.as_deref()?)?)?;
         let listed =
-            std::fs::read_dir(crate::git::Repository::common_dir_of(&git_dir).join("worktrees")).ok()?;
-        let folders =
-            listed.flatten().filter_map(|entry| std::fs::read_to_string(entry.path().join("gitdir")).ok());
+            std::fs::read_dir(crate::git::Repository::common_dir_of(&git_dir).join("worktrees"))
+                .ok()?;
+        let folders = listed
+            .flatten()
+            .filter_map(|entry| std::fs::read_to_string(entry.path().join("gitdir")).ok());
         let found = folders
             .map(|line| Path::new(line.trim_end()).with_file_name(""))
             .find(|folder| folder.ends_with(word.text()))?;
-        Some(Word::literal(found.components().collect::<PathBuf>().to_str()?))
+        Some(Word::literal(
+            found.components().collect::<PathBuf>().to_str()?,
+        ))
     };
-    let named =
-        |word: &Word| if usage.locate(word).is_some_and(|path| path.exists()) { None } else { by_name(word) };
-    let words: Vec<Word> =
-        usage.arguments.operands.iter().map(|word| named(word).unwrap_or_else(|| word.clone())).collect();
+    let named = |word: &Word| {
+        if usage.locate(word).is_some_and(|path| path.exists()) {
+            None
+        } else {
+            by_name(word)
+        }
+    };
+    let words: Vec<Word> = usage
+        .arguments
+        .operands
+        .iter()
+        .map(|word| named(word).unwrap_or_else(|| word.clone()))
+        .collect();
     analysis.destroy(usage, &words, Reach::Whole);
 }
 
 fn in_each_submodule(analysis: &mut Analysis, usage: &Use) {
     let command: Vec<String> = usage.arguments.operands.iter().map(Word::text).collect();
-    analysis.script(&command.join(" "), Dialect::Bash, &Env { cwd: None, ..usage.env.clone() });
+    analysis.script(
+        &command.join(" "),
+        Dialect::Bash,
+        &Env {
+            cwd: None,
+            ..usage.env.clone()
+        },
+    );
 }
 
 fn push(analysis: &mut Analysis, usage: &Use) {
-    if usage.arguments.operands.iter().any(|refspec| refspec.text().starts_with(['+', ':'])) {
+    if usage
+        .arguments
+        .operands
+        .iter()
+        .any(|refspec| refspec.text().starts_with(['+', ':']))
+    {
         analysis.destructive(usage.program, "overwrites or deletes a remote branch");
     }
     analysis.may_change(usage, "changes refs");

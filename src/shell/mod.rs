@@ -110,7 +110,10 @@ pub struct Risk {
 
 pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
     let mut analysis = Analysis::new();
-    let start = Env { cwd: Some(cwd.into()), ..Env::default() };
+    let start = Env {
+        cwd: Some(cwd.into()),
+        ..Env::default()
+    };
     match dialect {
         _ if command.len() > MAX_BYTES => analysis.unknown("the command is over 1 MB"),
         _ if command.contains(word::is_marker) => {
@@ -140,7 +143,8 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
 
 /// Arithmetic and `test -v` run what an array subscript holds, even one that was quoted or pieced together.
 fn may_run_in_subscript(text: &str) -> bool {
-    text.split_once('[').is_some_and(|(_, rest)| ["$(", "${", "`"].iter().any(|start| rest.contains(start)))
+    text.split_once('[')
+        .is_some_and(|(_, rest)| ["$(", "${", "`"].iter().any(|start| rest.contains(start)))
 }
 
 /// What a shell knows at one point of a command.
@@ -169,7 +173,10 @@ struct Flow {
 
 impl Flow {
     fn either(envs: Vec<Env>) -> Self {
-        Self { succeeded: envs.clone(), failed: envs }
+        Self {
+            succeeded: envs.clone(),
+            failed: envs,
+        }
     }
 
     fn all(self) -> Vec<Env> {

@@ -25,8 +25,8 @@ impl Arguments {
             if text == "--" {
                 parsed.before_separator = Some(parsed.operands.len());
                 // An option that we do not know may have taken `--` as its value.
-                parsed.has_doubt |=
-                    parsed.stranger.is_some() && rest.clone().any(|word| word.text().starts_with('-'));
+                parsed.has_doubt |= parsed.stranger.is_some()
+                    && rest.clone().any(|word| word.text().starts_with('-'));
                 break;
             }
             parsed.has_doubt |= word.may_be_option();
@@ -47,7 +47,8 @@ impl Arguments {
         let bare = |known: &'static str| known.trim_end_matches(['=', '?']);
         let exactly = |name: &str| rule.known_options().find(|known| bare(known) == name);
         let mut add = |this: &mut Self, known: &'static str, attached: Option<Word>| {
-            let value = attached.or_else(|| known.ends_with('=').then(|| rest.next().cloned()).flatten());
+            let value =
+                attached.or_else(|| known.ends_with('=').then(|| rest.next().cloned()).flatten());
             this.has_doubt |= value.as_ref().is_some_and(Word::may_split);
             this.options.push((bare(known).into(), value));
         };
@@ -62,7 +63,11 @@ impl Arguments {
                     .or_else(|| rule.known_options().filter(is_short_for).last())
             };
             match exactly(name).or_else(|| shortened().filter(|_| name.len() > 2)) {
-                Some(known) => add(self, known, (name != text).then(|| word.skip(name.len() + 1))),
+                Some(known) => add(
+                    self,
+                    known,
+                    (name != text).then(|| word.skip(name.len() + 1)),
+                ),
                 None => self.stranger = Some(name.into()),
             }
             return;
@@ -97,5 +102,7 @@ impl Arguments {
 }
 
 fn is_among(name: &str, options: &str) -> bool {
-    options.split_whitespace().any(|known| known.trim_end_matches(['=', '?']) == name)
+    options
+        .split_whitespace()
+        .any(|known| known.trim_end_matches(['=', '?']) == name)
 }

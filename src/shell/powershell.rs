@@ -53,14 +53,18 @@ impl Analysis {
             if statements.is_none() {
                 analysis.unknown("the command could not be parsed with certainty");
             }
-            inner.iter().for_each(|text| analysis.powershell(text, &env));
+            inner
+                .iter()
+                .for_each(|text| analysis.powershell(text, &env));
             let statements = statements.unwrap_or_else(|| {
                 split(&text.replace(['"', '\''], " "), &mut Vec::new()).unwrap_or_default()
             });
             for (position, statement) in statements.iter().enumerate() {
                 if !analysis.is_out_of_time() {
                     analysis.statement(statement, statements.get(position + 1), &mut env);
-                    analysis.piped.take_if(|_| matches!(statement.end, ';' | '\n' | '&'));
+                    analysis
+                        .piped
+                        .take_if(|_| matches!(statement.end, ';' | '\n' | '&'));
                 }
             }
         });
@@ -73,14 +77,19 @@ impl Analysis {
             match token.text.as_str() {
                 operator @ (">" | ">>") if !token.is_quoted => match rest.next() {
                     Some(file) if is_among("$null nul &1 &2", &file.text.to_lowercase()) => {}
-                    file => {
-                        self.redirect(operator, &file.map_or(Word::unknown(), |file| word(file, env)), env)
-                    }
+                    file => self.redirect(
+                        operator,
+                        &file.map_or(Word::unknown(), |file| word(file, env)),
+                        env,
+                    ),
                 },
                 _ => tokens.push(token),
             }
         }
-        if let Some(last) = tokens.last().filter(|last| statement.end == '(' && !last.is_quoted) {
+        if let Some(last) = tokens
+            .last()
+            .filter(|last| statement.end == '(' && !last.is_quoted)
+        {
             self.method(&last.text, next.and_then(|next| next.tokens.first()), env);
         }
         let is_assignment = |token: &&Token| !token.is_quoted && token.text.ends_with('=');
@@ -91,7 +100,10 @@ impl Analysis {
         {
             let name = tokens[0].text.to_lowercase();
             if at != 1
-                || !name.chars().skip(1).all(|letter| letter.is_alphanumeric() || letter == '_')
+                || !name
+                    .chars()
+                    .skip(1)
+                    .all(|letter| letter.is_alphanumeric() || letter == '_')
                 || !name.starts_with('$')
             {
                 self.unknown("an assignment may change a file or the environment");
@@ -103,16 +115,24 @@ impl Analysis {
             env.set(name.trim_start_matches('$'), value);
             tokens.drain(..=at);
         }
-        let is_invoked = tokens.first().is_some_and(|first| !first.is_quoted && is_among("& .", &first.text));
+        let is_invoked = tokens
+            .first()
+            .is_some_and(|first| !first.is_quoted && is_among("& .", &first.text));
         if is_invoked {
             self.unknown("the call operator runs something");
             tokens.remove(0);
         }
-        let Some((first, arguments)) = tokens.split_first() else { return };
-        let is_path =
-            first.text.starts_with("./") || first.text.starts_with(".\\") || first.text.starts_with("..");
+        let Some((first, arguments)) = tokens.split_first() else {
+            return;
+        };
+        let is_path = first.text.starts_with("./")
+            || first.text.starts_with(".\\")
+            || first.text.starts_with("..");
         let is_value = first.is_quoted
-            || first.text.starts_with(['$', '[', '-', '.', '@', '!', ',', '+', '*', '/']) && !is_path
+            || first
+                .text
+                .starts_with(['$', '[', '-', '.', '@', '!', ',', '+', '*', '/'])
+                && !is_path
             || first.text.parse::<f64>().is_ok();
         if is_value && !is_invoked {
             if first.text.starts_with('/') && first.text.len() > 1
@@ -127,19 +147,29 @@ impl Analysis {
 
     /// `text` is what stands before an opening parenthesis.
     fn method(&mut self, text: &str, argument: Option<&Token>, env: &Env) {
-        let Some((_, name)) = text.rsplit_once(['.', ':']) else { return };
+        let Some((_, name)) = text.rsplit_once(['.', ':']) else {
+            return;
+        };
         let name = name.to_lowercase();
         if is_among(DESTROYING_METHODS, &name) {
             self.destructive(".NET", "deletes or overwrites files");
             let path = argument.filter(|argument| argument.is_quoted && text.contains("::"));
-            self.add_target(&path.map_or(Word::unknown(), |path| word(path, env)), env, Reach::Whole);
+            self.add_target(
+                &path.map_or(Word::unknown(), |path| word(path, env)),
+                env,
+                Reach::Whole,
+            );
         } else if !is_among(HARMLESS_METHODS, &name) {
             self.unknown("a method may change files");
         }
     }
 
     fn cmdlet(&mut self, written: &str, tokens: &[&Token], end: char, env: &mut Env) {
-        let name = written.rsplit("Management\\").next().unwrap_or(written).to_lowercase();
+        let name = written
+            .rsplit("Management\\")
+            .next()
+            .unwrap_or(written)
+            .to_lowercase();
         let (mut paths, mut destination, mut switches) = (Vec::new(), None, Vec::new());
         let mut rest = tokens.iter();
         while let Some(token) = rest.next() {
@@ -159,28 +189,56 @@ impl Analysis {
                 .map_or((parameter, None), |(name, value)| (name, Some(value.len())));
             let attached = attached.map(|length| {
                 word(
-                    &Token { text: token.text[token.text.len().saturating_sub(length)..].into(), ..**token },
+                    &Token {
+                        text: token.text[token.text.len().saturating_sub(length)..].into(),
+                        ..**token
+                    },
                     env,
                 )
             });
             let is_short_for = |names: &str| {
-                parameter.len() > 1 && names.split_whitespace().any(|known| known.starts_with(parameter))
+                parameter.len() > 1
+                    && names
+                        .split_whitespace()
+                        .any(|known| known.starts_with(parameter))
             };
-            let mut value = || attached.clone().or_else(|| rest.next().map(|token| word(token, env)));
+            let mut value = || {
+                attached
+                    .clone()
+                    .or_else(|| rest.next().map(|token| word(token, env)))
+            };
             match () {
-                () if is_short_for("path literalpath filepath") => paths.splice(..0, value()).for_each(drop),
+                () if is_short_for("path literalpath filepath") => {
+                    paths.splice(..0, value()).for_each(drop)
+                }
                 () if is_short_for("destinationpath newname outfile") => destination = value(),
                 () if is_short_for(VALUED) && !is_short_for("force") => _ = value(),
-                () => switches.push(if attached.is_some() { lower.clone() } else { parameter.to_string() }),
+                () => switches.push(if attached.is_some() {
+                    lower.clone()
+                } else {
+                    parameter.to_string()
+                }),
             }
         }
-        let has =
-            |switch: &str| switches.iter().any(|given| given.len() > 1 && switch.starts_with(given.as_str()));
+        let has = |switch: &str| {
+            switches
+                .iter()
+                .any(|given| given.len() > 1 && switch.starts_with(given.as_str()))
+        };
         let start = env.clone();
-        let usage =
-            Use { program: written, words: &[], arguments: Default::default(), env: &start, stdin: None };
+        let usage = Use {
+            program: written,
+            words: &[],
+            arguments: Default::default(),
+            env: &start,
+            stdin: None,
+        };
         // Paths can also come down the pipeline, or from an expression in parentheses.
-        let piped = if self.piped.is_some() && end != '(' { Word::found() } else { Word::unknown() };
+        let piped = if self.piped.is_some() && end != '(' {
+            Word::found()
+        } else {
+            Word::unknown()
+        };
         let or_unknown = |paths: &[Word]| {
             if paths.is_empty() || end == '(' {
                 [paths, std::slice::from_ref(&piped)].concat()
@@ -192,12 +250,16 @@ impl Analysis {
         match name.as_str() {
             // Outside Windows PowerShell's own aliases, this is the program, which can write.
             "sort"
-                if switches.iter().any(|switch| switch == "o" || switch == "/o")
+                if switches
+                    .iter()
+                    .any(|switch| switch == "o" || switch == "/o")
                     || paths.iter().any(|path| path.text().starts_with('/')) =>
             {
                 self.overwrite(written, &Word::unknown(), env)
             }
-            "get-childitem" | "gci" | "ls" | "dir" if end == '|' => self.note_listing(paths.iter(), env),
+            "get-childitem" | "gci" | "ls" | "dir" if end == '|' => {
+                self.note_listing(paths.iter(), env)
+            }
             _ if is_among(READING, &name) => {}
             "foreach-object" | "foreach" | "%" if tokens.is_empty() && end == '{' => {}
             _ if has("whatif") => self.may_change(&usage, "may change files"),
@@ -219,7 +281,10 @@ impl Analysis {
             "expand-archive" if has("force") => files::extract_into(
                 self,
                 &usage,
-                destination.as_ref().or(paths.get(1)).unwrap_or(&Word::literal(".")),
+                destination
+                    .as_ref()
+                    .or(paths.get(1))
+                    .unwrap_or(&Word::literal(".")),
             ),
             "robocopy" if has("/mir") => {
                 self.destroy(&usage, paths.get(1..2).unwrap_or_default(), Reach::Whole)
@@ -227,13 +292,19 @@ impl Analysis {
             "invoke-webrequest" | "iwr" | "invoke-restmethod" | "irm" => {
                 self.risk.uses_network = true;
                 self.may_change(&usage, "may change files");
-                destination.iter().for_each(|file| self.overwrite(written, file, env));
+                destination
+                    .iter()
+                    .for_each(|file| self.overwrite(written, file, env));
             }
             _ if is_among(MOVING, &name) || is_among(COPYING, &name) => {
-                let destination = destination.or_else(|| paths.pop()).unwrap_or(Word::unknown());
+                let destination = destination
+                    .or_else(|| paths.pop())
+                    .unwrap_or(Word::unknown());
                 let sources: Vec<Word> = or_unknown(&paths)
                     .iter()
-                    .flat_map(|path| glob::expand(path, env.cwd.as_deref()).unwrap_or(vec![Word::unknown()]))
+                    .flat_map(|path| {
+                        glob::expand(path, env.cwd.as_deref()).unwrap_or(vec![Word::unknown()])
+                    })
                     .collect();
                 if is_among(MOVING, &name) {
                     self.destroy(&usage, &sources, Reach::Moved);
@@ -245,19 +316,39 @@ impl Analysis {
             "pop-location" | "popd" => env.cwd = None,
             "invoke-expression" | "iex" => {
                 self.may_change(&usage, "runs text");
-                tokens.iter().for_each(|token| self.powershell(&token.text, env));
+                tokens
+                    .iter()
+                    .for_each(|token| self.powershell(&token.text, env));
             }
             "cmd" | "cmd.exe" | "powershell" | "powershell.exe" | "pwsh" | "pwsh.exe" => {
-                let words: Vec<Word> = tokens.iter().map(|token| Word::literal(&token.text)).collect();
-                from_bash(self, &Use { program: name.trim_end_matches(".exe"), words: &words, ..usage });
+                let words: Vec<Word> = tokens
+                    .iter()
+                    .map(|token| Word::literal(&token.text))
+                    .collect();
+                from_bash(
+                    self,
+                    &Use {
+                        program: name.trim_end_matches(".exe"),
+                        words: &words,
+                        ..usage
+                    },
+                );
             }
             _ => {
                 let extra = (end == '(').then(Word::unknown);
                 let words = [Word::literal(written)]
                     .into_iter()
-                    .chain(tokens.iter().map(|token| Word::literal(&word(token, env).text())))
+                    .chain(
+                        tokens
+                            .iter()
+                            .map(|token| Word::literal(&word(token, env).text())),
+                    )
                     .chain(extra);
-                self.call(&Call { words: &words.collect::<Vec<_>>(), env, stdin: None });
+                self.call(&Call {
+                    words: &words.collect::<Vec<_>>(),
+                    env,
+                    stdin: None,
+                });
             }
         }
     }
@@ -270,14 +361,26 @@ pub fn from_bash(analysis: &mut Analysis, usage: &Use) {
     }
     let words: Vec<String> = usage.words.iter().map(Word::text).collect();
     if usage.program.contains('-') {
-        let quoted =
-            words.iter().map(|word| if word.contains(' ') { format!("'{word}'") } else { word.clone() });
+        let quoted = words.iter().map(|word| {
+            if word.contains(' ') {
+                format!("'{word}'")
+            } else {
+                word.clone()
+            }
+        });
         analysis.may_change(usage, "may change files");
-        return analysis
-            .powershell(&format!("{} {}", usage.program, quoted.collect::<Vec<_>>().join(" ")), usage.env);
+        return analysis.powershell(
+            &format!("{} {}", usage.program, quoted.collect::<Vec<_>>().join(" ")),
+            usage.env,
+        );
     }
     let is_command = |word: &String| word.len() > 1 && "-command".starts_with(&word.to_lowercase());
-    let is_plain = |word: &String| is_among("-noprofile -nop -nologo -noninteractive", &word.to_lowercase());
+    let is_plain = |word: &String| {
+        is_among(
+            "-noprofile -nop -nologo -noninteractive",
+            &word.to_lowercase(),
+        )
+    };
     let start = words.iter().position(is_command).map(|at| at + 1);
     if start.is_none_or(|start| !words[..start - 1].iter().all(is_plain)) {
         analysis.may_change(usage, "runs a script");
@@ -296,24 +399,37 @@ pub fn cmd(analysis: &mut Analysis, usage: &Use) {
         .skip_while(|word| !is_among("/c /k //c", &word.to_lowercase()))
         .skip(1)
         .collect::<Vec<_>>();
-    let quoted = words
-        .iter()
-        .map(|word| if words.len() > 1 && word.contains(' ') { format!("\"{word}\"") } else { word.clone() });
+    let quoted = words.iter().map(|word| {
+        if words.len() > 1 && word.contains(' ') {
+            format!("\"{word}\"")
+        } else {
+            word.clone()
+        }
+    });
     let line = quoted.collect::<Vec<_>>().join(" ").replace('&', ";");
-    let parts = line
-        .split('%')
-        .enumerate()
-        .map(|(position, part)| if position % 2 == 1 { format!("${{env:{part}}}") } else { part.into() });
+    let parts = line.split('%').enumerate().map(|(position, part)| {
+        if position % 2 == 1 {
+            format!("${{env:{part}}}")
+        } else {
+            part.into()
+        }
+    });
     analysis.powershell(&parts.collect::<String>(), usage.env);
 }
 
 /// A token as a path: variables filled in, `\` as `/`.
 fn word(token: &Token, env: &Env) -> Word {
     let mut parts = token.text.split('$');
-    let mut text =
-        if token.is_verbatim { token.text.clone() } else { parts.next().unwrap_or_default().to_string() };
+    let mut text = if token.is_verbatim {
+        token.text.clone()
+    } else {
+        parts.next().unwrap_or_default().to_string()
+    };
     for part in parts.filter(|_| !token.is_verbatim) {
-        let (name, rest) = match part.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
+        let (name, rest) = match part
+            .strip_prefix('{')
+            .and_then(|braced| braced.split_once('}'))
+        {
             Some(split) => split,
             None => part.split_at(
                 part.find(|letter: char| !letter.is_alphanumeric() && !"_:".contains(letter))
@@ -326,7 +442,11 @@ fn word(token: &Token, env: &Env) -> Word {
             "pwd" => lookup("PWD", env),
             "" | "_" | "psitem" => Value::unknown_line(),
             _ if lower.starts_with("env:") => lookup(&name[4..], env),
-            _ => env.variables.get(&lower).cloned().unwrap_or_else(Value::unknown),
+            _ => env
+                .variables
+                .get(&lower)
+                .cloned()
+                .unwrap_or_else(Value::unknown),
         };
         match value {
             Value::Text(value) => text += &value,
@@ -337,7 +457,11 @@ fn word(token: &Token, env: &Env) -> Word {
     let text = crate::config::locations::expand_home(Path::new(&text.replace('\\', "/")))
         .to_string_lossy()
         .into_owned();
-    Word::with_wildcards(&if crate::platform::IS_WINDOWS { text.replace('\\', "/") } else { text })
+    Word::with_wildcards(&if crate::platform::IS_WINDOWS {
+        text.replace('\\', "/")
+    } else {
+        text
+    })
 }
 
 /// `None` if a quote is never closed. The text of each `$(...)` inside a string goes to `inner`.
@@ -384,8 +508,11 @@ fn split(text: &str, inner: &mut Vec<String>) -> Option<Vec<Statement>> {
                     match characters.next()? {
                         (_, '`') if character == '"' => _ = characters.next(),
                         (at, '$') if character == '"' && rest[at + 1..].starts_with('(') => {
-                            let length =
-                                super::expansion::balanced(&rest[at + 2..].replace('\\', "/"), '(', ')');
+                            let length = super::expansion::balanced(
+                                &rest[at + 2..].replace('\\', "/"),
+                                '(',
+                                ')',
+                            );
                             inner.push(rest[at + 2..at + 2 + length].into());
                             characters.find(|(next, _)| *next >= at + 2 + length)?;
                         }
@@ -398,7 +525,10 @@ fn split(text: &str, inner: &mut Vec<String>) -> Option<Vec<Statement>> {
                 end + 1
             }
             '`' => {
-                let escaped = rest[1..].chars().next().map_or("", |next| &rest[1..=next.len_utf8()]);
+                let escaped = rest[1..]
+                    .chars()
+                    .next()
+                    .map_or("", |next| &rest[1..=next.len_utf8()]);
                 is_joined = !escaped.starts_with(['\n', '\r']);
                 if is_joined {
                     push(escaped, None, was_joined);
@@ -411,9 +541,16 @@ fn split(text: &str, inner: &mut Vec<String>) -> Option<Vec<Statement>> {
                 is_joined = true;
                 end
             }
-            '>' | '1'..='6' | '*' if character == '>' || (!was_joined && rest[1..].starts_with('>')) => {
+            '>' | '1'..='6' | '*'
+                if character == '>' || (!was_joined && rest[1..].starts_with('>')) =>
+            {
                 let start = usize::from(character != '>');
-                let end = start + if rest[start..].starts_with(">>") { 2 } else { 1 };
+                let end = start
+                    + if rest[start..].starts_with(">>") {
+                        2
+                    } else {
+                        1
+                    };
                 push(&rest[start..end], None, false);
                 let merges = rest[end..].starts_with("&1") || rest[end..].starts_with("&2");
                 if merges {
@@ -422,7 +559,11 @@ fn split(text: &str, inner: &mut Vec<String>) -> Option<Vec<Statement>> {
                 end + 2 * usize::from(merges)
             }
             '&' if current.tokens.is_empty() && !rest.starts_with("&&") => {
-                current.tokens.push(Token { text: "&".into(), is_quoted: false, is_verbatim: false });
+                current.tokens.push(Token {
+                    text: "&".into(),
+                    is_quoted: false,
+                    is_verbatim: false,
+                });
                 1
             }
             ';' | '|' | '&' | '\n' | '\r' | '(' | ')' | '{' | '}' => {

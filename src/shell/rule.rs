@@ -77,7 +77,11 @@ impl Rule {
 
     /// The only options allowed.
     pub const fn only(self, options: &'static str) -> Self {
-        Self { options, strict: true, ..self }
+        Self {
+            options,
+            strict: true,
+            ..self
+        }
     }
 
     pub const fn writes(self, writes: &'static str) -> Self {
@@ -89,15 +93,24 @@ impl Rule {
     }
 
     pub const fn operands(self, max_operands: usize) -> Self {
-        Self { max_operands, ..self }
+        Self {
+            max_operands,
+            ..self
+        }
     }
 
     pub const fn opaque(self) -> Self {
-        Self { never_read_only: true, ..self }
+        Self {
+            never_read_only: true,
+            ..self
+        }
     }
 
     pub const fn network(self) -> Self {
-        Self { uses_network: true, ..self }
+        Self {
+            uses_network: true,
+            ..self
+        }
     }
 
     /// Whether no argument at all can make the program write.
@@ -111,12 +124,19 @@ impl Rule {
 
     pub fn known_options(&self) -> impl Iterator<Item = &'static str> + Clone {
         let switches = self.switches.iter().map(|(options, _)| *options);
-        [self.options, self.writes].into_iter().chain(switches).flat_map(str::split_whitespace)
+        [self.options, self.writes]
+            .into_iter()
+            .chain(switches)
+            .flat_map(str::split_whitespace)
     }
 }
 
 pub fn find(parent: &str, name: &str) -> Option<&'static Rule> {
-    let table = if parent.starts_with("git") { super::git::RULES } else { super::programs::RULES };
+    let table = if parent.starts_with("git") {
+        super::git::RULES
+    } else {
+        super::programs::RULES
+    };
     let is_among = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
     table.iter().find(|rule| {
         (rule.parent == parent || rule.parent.split('|').any(|known| known == parent))

@@ -15,7 +15,9 @@ pub fn sed(analysis: &mut Analysis, usage: &Use) {
         if script.known().is_none() || read_sed(&script.text(), &mut outputs).is_none() {
             analysis.may_change(usage, "has a script that may write or run something");
         }
-        outputs.iter().for_each(|file| analysis.overwrite(usage.program, &Word::literal(file), usage.env));
+        outputs
+            .iter()
+            .for_each(|file| analysis.overwrite(usage.program, &Word::literal(file), usage.env));
     }
 }
 
@@ -28,20 +30,26 @@ fn read_sed(script: &str, outputs: &mut Vec<String>) -> Option<()> {
         first.trim_start().to_string()
     };
     loop {
-        rest = rest
-            .trim_start_matches(|letter: char| letter.is_ascii_digit() || " \t\n;,$~+!{}".contains(letter));
-        let Some(command) = rest.chars().next() else { return Some(()) };
+        rest = rest.trim_start_matches(|letter: char| {
+            letter.is_ascii_digit() || " \t\n;,$~+!{}".contains(letter)
+        });
+        let Some(command) = rest.chars().next() else {
+            return Some(());
+        };
         rest = &rest[command.len_utf8()..];
         match command {
             '/' => rest = after_pattern(rest, '/')?.trim_start_matches(['I', 'M']),
             '\\' => {
-                rest = after_pattern(rest.get(1..)?, rest.chars().next()?)?.trim_start_matches(['I', 'M'])
+                rest = after_pattern(rest.get(1..)?, rest.chars().next()?)?
+                    .trim_start_matches(['I', 'M'])
             }
             's' | 'y' => {
                 let delimiter = rest.chars().next().filter(char::is_ascii)?;
                 let replacement = after_pattern(&rest[1..], delimiter)?;
                 rest = replacement.get(closing(replacement, delimiter) + 1..)?;
-                rest = rest.trim_start_matches(|flag: char| flag.is_ascii_digit() || "gpiImM".contains(flag));
+                rest = rest.trim_start_matches(|flag: char| {
+                    flag.is_ascii_digit() || "gpiImM".contains(flag)
+                });
             }
             'w' | 'W' => outputs.push(line(&mut rest)),
             'a' | 'i' | 'c' | 'r' | 'R' | '#' => _ = line(&mut rest),
@@ -50,8 +58,8 @@ fn read_sed(script: &str, outputs: &mut Vec<String>) -> Option<()> {
                     .trim_start_matches([' ', '\t'])
                     .trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_')
             }
-            'p' | 'P' | 'd' | 'D' | 'n' | 'N' | 'g' | 'G' | 'h' | 'H' | 'x' | 'l' | 'q' | 'Q' | 'z' | 'F'
-            | '=' => {}
+            'p' | 'P' | 'd' | 'D' | 'n' | 'N' | 'g' | 'G' | 'h' | 'H' | 'x' | 'l' | 'q' | 'Q'
+            | 'z' | 'F' | '=' => {}
             _ => return None,
         }
     }
@@ -69,7 +77,8 @@ fn after_pattern(text: &str, delimiter: char) -> Option<&str> {
                 let class = characters.as_str();
                 let mut inside = class.strip_prefix('^').unwrap_or(class);
                 inside = inside.strip_prefix(']').unwrap_or(inside);
-                while let Some(named) = inside.find("[:").filter(|at| Some(*at) < inside.find(']')) {
+                while let Some(named) = inside.find("[:").filter(|at| Some(*at) < inside.find(']'))
+                {
                     inside = inside[named..].split_once(":]")?.1;
                 }
                 inside.split_once(']')?.1
@@ -80,12 +89,16 @@ fn after_pattern(text: &str, delimiter: char) -> Option<&str> {
 }
 
 pub fn awk(analysis: &mut Analysis, usage: &Use) {
-    let Some(program) = usage.arguments.operands.first().map(Word::text) else { return };
+    let Some(program) = usage.arguments.operands.first().map(Word::text) else {
+        return;
+    };
     let has_late_option = usage.arguments.operands[1..]
         .iter()
         .any(|word| word.text().len() > 1 && word.text().starts_with('-'));
     let reads_command = program.contains("getline") && program.contains('|');
-    let loads_code = ["@load", "@include", "@namespace"].iter().any(|word| program.contains(word))
+    let loads_code = ["@load", "@include", "@namespace"]
+        .iter()
+        .any(|word| program.contains(word))
         || program.contains('@') && program.contains('(') && !program.contains("\"@\"");
     if program.contains(is_marker)
         || program.contains("system")
@@ -98,8 +111,19 @@ pub fn awk(analysis: &mut Analysis, usage: &Use) {
     for (at, _) in program.match_indices("system(\"") {
         let command = &program[at + 8..];
         let end = closing(command, '"');
-        let more = if command.get(end..).is_some_and(|rest| rest.starts_with("\")")) { "" } else { "$rest" };
-        analysis.script(&format!("{}{more}", &command[..end]), Dialect::Bash, usage.env);
+        let more = if command
+            .get(end..)
+            .is_some_and(|rest| rest.starts_with("\")"))
+        {
+            ""
+        } else {
+            "$rest"
+        };
+        analysis.script(
+            &format!("{}{more}", &command[..end]),
+            Dialect::Bash,
+            usage.env,
+        );
     }
     for (at, _) in program.match_indices("print").take(1000) {
         match output_of_print(&program[at..]) {
@@ -108,8 +132,10 @@ pub fn awk(analysis: &mut Analysis, usage: &Use) {
                 analysis.may_change(usage, "writes to a file or command")
             }
             Some(rest) => {
-                let name =
-                    rest[1..].trim_start().strip_prefix('"').map(|name| name.split_at(closing(name, '"')));
+                let name = rest[1..]
+                    .trim_start()
+                    .strip_prefix('"')
+                    .map(|name| name.split_at(closing(name, '"')));
                 let literal = name.filter(|(_, after)| {
                     after
                         .get(1..)
@@ -149,7 +175,11 @@ fn output_of_print(text: &str) -> Option<&str> {
             '/' => has_slash = true,
             ';' | '}' | '\n' if has_slash => return rest.contains(['>', '|']).then_some("|"),
             ';' | '}' => return None,
-            '\n' if !text[..at].trim_end().ends_with([',', '\\', '&', '|', '?', ':']) && depth <= 0 => {
+            '\n' if !text[..at]
+                .trim_end()
+                .ends_with([',', '\\', '&', '|', '?', ':'])
+                && depth <= 0 =>
+            {
                 return None;
             }
             _ => {}

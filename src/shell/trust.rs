@@ -32,8 +32,15 @@ const ONE_LINE: &[&str] = &[
 ];
 
 pub fn is_trusted(root: Node, source: &str) -> bool {
-    let is_blank = |text: &str| text.replace("\\\n", " ").bytes().all(|byte| b" \t\n".contains(&byte));
-    if root.has_error() || !is_blank(&source[..root.start_byte()]) || !is_blank(&source[root.end_byte()..]) {
+    let is_blank = |text: &str| {
+        text.replace("\\\n", " ")
+            .bytes()
+            .all(|byte| b" \t\n".contains(&byte))
+    };
+    if root.has_error()
+        || !is_blank(&source[..root.start_byte()])
+        || !is_blank(&source[root.end_byte()..])
+    {
         return false;
     }
     let (mut pending, mut cursor) = (vec![root], root.walk());
@@ -54,16 +61,18 @@ pub fn is_trusted(root: Node, source: &str) -> bool {
                 let children: Vec<Node> = node.children(&mut cursor).collect();
                 pending.extend(&children);
                 let is_sound_gap = |pair: &[Node]| {
-                    let gap = source.get(pair[0].end_byte()..pair[1].start_byte()).unwrap_or("?");
+                    let gap = source
+                        .get(pair[0].end_byte()..pair[1].start_byte())
+                        .unwrap_or("?");
                     let joined = gap.replace("\\\n", "");
                     let is_word = |node: &Node| {
                         WORDS.contains(&node.kind())
                             || matches!(node.kind(), "command_name" | "variable_assignment")
                     };
-                    let splits_word =
-                        joined.is_empty() && (!gap.is_empty() || (is_word(&pair[0]) && is_word(&pair[1])));
-                    let is_past_line =
-                        ONE_LINE.contains(&kind) || (kind == "test_command" && !text.starts_with("[["));
+                    let splits_word = joined.is_empty()
+                        && (!gap.is_empty() || (is_word(&pair[0]) && is_word(&pair[1])));
+                    let is_past_line = ONE_LINE.contains(&kind)
+                        || (kind == "test_command" && !text.starts_with("[["));
                     is_blank(gap) && !splits_word && !(is_past_line && joined.contains('\n'))
                 };
                 children.windows(2).all(is_sound_gap)
@@ -88,8 +97,9 @@ fn is_one_word(node: Node, source: &str) -> bool {
 /// Where the `$(`, `${` or `<(` at `start` is closed, going by the tree.
 pub fn substitution_end(within: Node, start: usize) -> Option<usize> {
     let opener = within.descendant_for_byte_range(start, start + 1)?;
-    let substitution =
-        opener.parent().filter(|_| matches!(opener.kind(), "$(" | "$((" | "${" | "<(" | ">("))?;
+    let substitution = opener
+        .parent()
+        .filter(|_| matches!(opener.kind(), "$(" | "$((" | "${" | "<(" | ">("))?;
     Some(substitution.end_byte()).filter(|end| *end <= within.end_byte())
 }
 
@@ -100,7 +110,10 @@ pub struct Heredoc<'a> {
 
 /// A here-document's body, if the tree has it end where the shell would.
 pub fn heredoc<'a>(node: Node, source: &'a str) -> Option<Heredoc<'a>> {
-    let child = |kind: &str| node.children(&mut node.walk()).find(|child| child.kind() == kind);
+    let child = |kind: &str| {
+        node.children(&mut node.walk())
+            .find(|child| child.kind() == kind)
+    };
     let (start, end) = (child("heredoc_start")?, child("heredoc_end")?);
     let written = &source[start.byte_range()];
     let before_body = node
@@ -110,9 +123,13 @@ pub fn heredoc<'a>(node: Node, source: &'a str) -> Option<Heredoc<'a>> {
     // Whatever else the tree put before the body has to be on the line that opened it.
     let opening_line = source[start.end_byte()..before_body.end_byte()].replace("\\\n", "");
     let body_start = before_body.end_byte() + source[before_body.end_byte()..].find('\n')? + 1;
-    let (body, after) = super::loose::heredoc_body(&source[body_start..], written, child("<<-").is_some());
+    let (body, after) =
+        super::loose::heredoc_body(&source[body_start..], written, child("<<-").is_some());
     let is_same_end = source[..body_start + after].trim_end_matches('\n').len() == end.end_byte();
-    let is_plain =
-        super::loose::word_length(written, &|_| None) == Some(written.len()) && !opening_line.contains('\n');
-    (is_same_end && is_plain).then_some(Heredoc { body, is_quoted: written.contains(['\'', '"', '\\']) })
+    let is_plain = super::loose::word_length(written, &|_| None) == Some(written.len())
+        && !opening_line.contains('\n');
+    (is_same_end && is_plain).then_some(Heredoc {
+        body,
+        is_quoted: written.contains(['\'', '"', '\\']),
+    })
 }

@@ -49,7 +49,10 @@ impl Word {
     }
 
     pub fn pattern(escaped: String) -> Self {
-        Self { escaped, exact: None }
+        Self {
+            escaped,
+            exact: None,
+        }
     }
 
     /// For shells in which quoting does not turn wildcards off.
@@ -93,7 +96,11 @@ impl Word {
     /// Whether it could turn out to be, or to hold, an option.
     pub fn may_be_option(&self) -> bool {
         let is_open_option = self.escaped.starts_with('-')
-            && self.escaped.split('=').next().is_some_and(|name| name.contains([VARIABLE, OUTPUT]));
+            && self
+                .escaped
+                .split('=')
+                .next()
+                .is_some_and(|name| name.contains([VARIABLE, OUTPUT]));
         self.escaped.starts_with([VARIABLE, OUTPUT]) || self.may_split() || is_open_option
     }
 
@@ -128,7 +135,13 @@ impl Word {
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        escaped.extend(SPECIAL.contains(&character).then_some('\\').into_iter().chain([character]));
+        escaped.extend(
+            SPECIAL
+                .contains(&character)
+                .then_some('\\')
+                .into_iter()
+                .chain([character]),
+        );
     }
     escaped
 }
@@ -136,7 +149,13 @@ pub fn escape(text: &str) -> String {
 pub fn unescape(escaped: &str) -> String {
     let mut characters = escaped.chars();
     std::iter::from_fn(|| {
-        characters.next().map(|next| if next == '\\' { characters.next().unwrap_or('\\') } else { next })
+        characters.next().map(|next| {
+            if next == '\\' {
+                characters.next().unwrap_or('\\')
+            } else {
+                next
+            }
+        })
     })
     .collect()
 }
@@ -146,7 +165,9 @@ pub fn has_wildcard(escaped: &str) -> bool {
     while let Some(at) = rest.find(['\\', '*', '?', '[']) {
         match (&rest[at..=at], &rest[at + 1..]) {
             ("\\", after) => {
-                rest = after.get(after.chars().next().map_or(0, char::len_utf8)..).unwrap_or_default()
+                rest = after
+                    .get(after.chars().next().map_or(0, char::len_utf8)..)
+                    .unwrap_or_default()
             }
             ("[", after) if !after.contains(']') => rest = after,
             _ => return true,

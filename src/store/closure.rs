@@ -53,11 +53,16 @@ impl<'a> Closure<'a> {
     }
 
     /// The parents of `shallow` commits are left out.
-    pub fn add(&mut self, roots: impl IntoIterator<Item = Id>, shallow: &HashSet<Id>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        roots: impl IntoIterator<Item = Id>,
+        shallow: &HashSet<Id>,
+    ) -> Result<()> {
         let mut pending: Vec<Id> = roots.into_iter().collect();
         while let Some(id) = pending.pop().filter(|_| !self.is_cut_short()) {
             let is_known = (self.is_known)(id);
-            if id.is_empty_tree() || self.seen.contains(&id) || (is_known && !self.rewalks_commits) {
+            if id.is_empty_tree() || self.seen.contains(&id) || (is_known && !self.rewalks_commits)
+            {
                 continue;
             }
             let kind = self.objects.kind(id).ok();
@@ -67,7 +72,12 @@ impl<'a> Closure<'a> {
             }
             self.seen.insert(id);
             if !is_known {
-                if kind.is_some() { &mut self.found } else { &mut self.missing }.push(id);
+                if kind.is_some() {
+                    &mut self.found
+                } else {
+                    &mut self.missing
+                }
+                .push(id);
             }
             if matches!(kind, Some(ObjectKind::Commit | ObjectKind::Tag)) {
                 let (_, content) = self.objects.raw(id)?;
@@ -92,19 +102,27 @@ impl<'a> Closure<'a> {
                 continue;
             }
             let is_new = self.seen.insert(tree);
-            let is_new_here = self.is_private.is_some() && self.seen_at.insert((tree, folder.clone()));
+            let is_new_here =
+                self.is_private.is_some() && self.seen_at.insert((tree, folder.clone()));
             if !is_new && !is_new_here {
                 continue;
             }
             if !self.objects.has(tree) {
-                self.missing.extend((is_new && !tree.is_empty_tree()).then_some(tree));
+                self.missing
+                    .extend((is_new && !tree.is_empty_tree()).then_some(tree));
                 continue;
             }
             self.found.extend(is_new.then_some(tree));
             for entry in self.objects.tree(tree)? {
                 let is_dir = entry.kind == Kind::Dir;
-                let path = self.is_private.map(|_| join(&folder, &entry.name)).unwrap_or_default();
-                if self.is_private.is_some_and(|is_private| is_private(&path, is_dir)) {
+                let path = self
+                    .is_private
+                    .map(|_| join(&folder, &entry.name))
+                    .unwrap_or_default();
+                if self
+                    .is_private
+                    .is_some_and(|is_private| is_private(&path, is_dir))
+                {
                     self.private_path = Some(path);
                     return Ok(());
                 }
@@ -114,8 +132,12 @@ impl<'a> Closure<'a> {
                     && self.seen.insert(entry.id)
                     && !(self.is_known)(entry.id)
                 {
-                    if self.objects.has(entry.id) { &mut self.found } else { &mut self.missing }
-                        .push(entry.id);
+                    if self.objects.has(entry.id) {
+                        &mut self.found
+                    } else {
+                        &mut self.missing
+                    }
+                    .push(entry.id);
                 }
             }
         }
@@ -139,10 +161,18 @@ pub fn copy_objects(from: &Path, to: &Path, ids: &[Id]) -> Result<Option<std::pa
     let name = git
         .into_iter()
         .fold(Git::at(to).borrowing(from), Git::config)
-        .args(["pack-objects", "-q", "--delta-base-offset", "--window=1", "--threads=1"])
+        .args([
+            "pack-objects",
+            "-q",
+            "--delta-base-offset",
+            "--window=1",
+            "--threads=1",
+        ])
         .arg(&base)
         .input(ids.iter().map(|id| format!("{id}\n")).collect::<String>())
         .read()?;
     crate::platform::sync_dir(&to.join("objects/pack"))?;
-    Ok(Some(base.with_file_name(format!("pack-{}", name.trim().as_bstr()))))
+    Ok(Some(
+        base.with_file_name(format!("pack-{}", name.trim().as_bstr())),
+    ))
 }

@@ -15,9 +15,18 @@ const LEFTOVER_SECONDS: u64 = 3600;
 
 /// The repository's complete packs, by the path of their `.pack` file.
 pub fn pack_files(git_dir: &Path) -> Vec<PathBuf> {
-    let all: BTreeSet<_> = platform::children(&git_dir.join("objects/pack")).into_iter().collect();
-    let is_pack = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "pack");
-    all.iter().filter(is_pack).filter(|path| all.contains(&path.with_extension("idx"))).cloned().collect()
+    let all: BTreeSet<_> = platform::children(&git_dir.join("objects/pack"))
+        .into_iter()
+        .collect();
+    let is_pack = |path: &&PathBuf| {
+        path.extension()
+            .is_some_and(|extension| extension == "pack")
+    };
+    all.iter()
+        .filter(is_pack)
+        .filter(|path| all.contains(&path.with_extension("idx")))
+        .cloned()
+        .collect()
 }
 
 /// The index goes first, since it is what readers look for.
@@ -40,13 +49,23 @@ fn pack_objects(git_dir: &Path, options: &[String], input: String) -> Result<Vec
     ]
     .into_iter()
     .fold(Git::at(git_dir), Git::config)
-    .args(["pack-objects", "-q", "--delta-base-offset", "--non-empty", "--threads=1", "--window-memory=64m"])
+    .args([
+        "pack-objects",
+        "-q",
+        "--delta-base-offset",
+        "--non-empty",
+        "--threads=1",
+        "--window-memory=64m",
+    ])
     .args(options)
     .arg(&base)
     .input(input)
     .read()?;
     platform::sync_dir(&git_dir.join("objects/pack"))?;
-    Ok(names.lines().map(|name| base.with_file_name(format!("pack-{}.pack", name.as_bstr()))).collect())
+    Ok(names
+        .lines()
+        .map(|name| base.with_file_name(format!("pack-{}.pack", name.as_bstr())))
+        .collect())
 }
 
 /// Joins the small packs into one with deltas, leaving each other pack at least twice the size of all that
@@ -66,11 +85,23 @@ pub fn merge_small_packs(git_dir: &Path) -> Result<Vec<PathBuf>> {
         return Ok(Vec::new());
     }
     let line = |(at, (_, pack)): (usize, &(u64, PathBuf))| {
-        format!("{}{}\n", if at < split { "" } else { "^" }, platform::file_name(pack).as_bstr())
+        format!(
+            "{}{}\n",
+            if at < split { "" } else { "^" },
+            platform::file_name(pack).as_bstr()
+        )
     };
-    let merged =
-        pack_objects(git_dir, &["--stdin-packs".into()], packs.iter().enumerate().map(line).collect())?;
-    Ok(packs.into_iter().take(split).map(|(_, pack)| pack).filter(|pack| !merged.contains(pack)).collect())
+    let merged = pack_objects(
+        git_dir,
+        &["--stdin-packs".into()],
+        packs.iter().enumerate().map(line).collect(),
+    )?;
+    Ok(packs
+        .into_iter()
+        .take(split)
+        .map(|(_, pack)| pack)
+        .filter(|pack| !merged.contains(pack))
+        .collect())
 }
 
 /// Removes what killed processes left in a store or history. With `is_quiet`, no writer can be at work.
@@ -86,14 +117,20 @@ pub fn remove_leftovers(git_dir: &Path, is_quiet: bool) {
         "hooks",
         "sent",
     ];
-    for path in folders.iter().flat_map(|folder| platform::children(&git_dir.join(folder))) {
+    for path in folders
+        .iter()
+        .flat_map(|folder| platform::children(&git_dir.join(folder)))
+    {
         let name = platform::file_name(&path);
         let is_half_pack = name.starts_with(b"pack-")
-            && !["idx", "pack"].iter().all(|extension| path.with_extension(extension).exists());
+            && !["idx", "pack"]
+                .iter()
+                .all(|extension| path.with_extension(extension).exists());
         let is_temporary = [platform::TEMP_PREFIX, "tmp_", ".tmp-", "shallow_"]
             .iter()
             .any(|start| name.starts_with(start.as_bytes()));
-        let is_abandoned = (is_quiet && path.parent().is_some_and(|folder| folder.ends_with("pack")))
+        let is_abandoned = (is_quiet
+            && path.parent().is_some_and(|folder| folder.ends_with("pack")))
             || platform::age(&path).is_some_and(|age| age > LEFTOVER_SECONDS);
         if (is_half_pack || is_temporary) && is_abandoned {
             let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
@@ -129,13 +166,22 @@ impl Store {
         // What was added meanwhile may lean on objects that only the old packs have.
         let roots = self.roots()?;
         let known: BTreeSet<_> = first_roots.into_iter().collect();
-        let added: Vec<Id> = roots.iter().copied().filter(|id| !known.contains(id)).collect();
+        let added: Vec<Id> = roots
+            .iter()
+            .copied()
+            .filter(|id| !known.contains(id))
+            .collect();
         if !added.is_empty() {
-            let keep = |pack: &PathBuf| format!("--keep-pack={}", platform::file_name(pack).as_bstr());
+            let keep =
+                |pack: &PathBuf| format!("--keep-pack={}", platform::file_name(pack).as_bstr());
             let options: Vec<_> = fresh.iter().map(keep).chain(["--revs".into()]).collect();
             fresh.extend(pack_objects(&self.dir, &options, self.revisions(&added)?)?);
         }
-        let shallow: String = self.chain_tips()?.iter().map(|id| format!("{id}\n")).collect();
+        let shallow: String = self
+            .chain_tips()?
+            .iter()
+            .map(|id| format!("{id}\n"))
+            .collect();
         for name in self.refs_in("refs/fetched")?.keys() {
             self.delete_loose_ref(&format!("refs/fetched/{name}"))?;
         }
@@ -152,21 +198,46 @@ impl Store {
     /// Newest first, which is the order that gives the best deltas.
     fn roots(&self) -> Result<Vec<Id>> {
         let objects = self.objects()?;
-        let held = self.refs_in("refs/published")?.into_values().filter(|id| objects.has(*id));
-        Ok(self.snapshot_ids()?.into_values().rev().chain(held).collect())
+        let held = self
+            .refs_in("refs/published")?
+            .into_values()
+            .filter(|id| objects.has(*id));
+        Ok(self
+            .snapshot_ids()?
+            .into_values()
+            .rev()
+            .chain(held)
+            .collect())
     }
 
     /// The pushed commits whose ancestors the remote has, and we do not need.
     fn chain_tips(&self) -> Result<BTreeSet<Id>> {
         let objects = self.objects()?;
-        let has_parents = |id: &Id| objects.commit(*id).is_ok_and(|commit| !commit.parents.is_empty());
-        Ok(self.refs_in("refs/published")?.into_values().filter(has_parents).collect())
+        let has_parents = |id: &Id| {
+            objects
+                .commit(*id)
+                .is_ok_and(|commit| !commit.parents.is_empty())
+        };
+        Ok(self
+            .refs_in("refs/published")?
+            .into_values()
+            .filter(has_parents)
+            .collect())
     }
 
     fn revisions(&self, roots: &[Id]) -> Result<String> {
         let objects = self.objects()?;
-        let has_parents = |id: &&Id| objects.commit(**id).is_ok_and(|commit| !commit.parents.is_empty());
-        let cuts = roots.iter().filter(has_parents).map(|id| format!("--shallow {id}\n"));
-        Ok(cuts.chain(roots.iter().map(|id| format!("{id}\n"))).collect())
+        let has_parents = |id: &&Id| {
+            objects
+                .commit(**id)
+                .is_ok_and(|commit| !commit.parents.is_empty())
+        };
+        let cuts = roots
+            .iter()
+            .filter(has_parents)
+            .map(|id| format!("--shallow {id}\n"));
+        Ok(cuts
+            .chain(roots.iter().map(|id| format!("{id}\n")))
+            .collect())
     }
 }

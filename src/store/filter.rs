@@ -19,12 +19,21 @@ pub struct Filter<'a, F> {
 impl<'a, F: Fn(&[u8], bool) -> bool> Filter<'a, F> {
     /// `is_dropped` gets a path, and whether it is a folder.
     pub fn new(objects: &'a Objects, writer: &'a Writer, is_dropped: F) -> Self {
-        Self { objects, writer, is_dropped, done: HashMap::new() }
+        Self {
+            objects,
+            writer,
+            is_dropped,
+            done: HashMap::new(),
+        }
     }
 
     pub fn apply(&mut self, tree: Id) -> Result<Id> {
         let filtered = self.under(BString::default(), tree, 0)?;
-        if filtered.is_empty_tree() { self.writer.tree([]) } else { Ok(filtered) }
+        if filtered.is_empty_tree() {
+            self.writer.tree([])
+        } else {
+            Ok(filtered)
+        }
     }
 
     fn under(&mut self, folder: BString, tree: Id, depth: usize) -> Result<Id> {
@@ -38,13 +47,25 @@ impl<'a, F: Fn(&[u8], bool) -> bool> Filter<'a, F> {
         for entry in &entries {
             let (path, is_dir) = (join(&folder, &entry.name), entry.kind == Kind::Dir);
             if !(self.is_dropped)(&path, is_dir) {
-                let id = if is_dir { self.under(path, entry.id, depth + 1)? } else { entry.id };
-                kept.extend((!id.is_empty_tree()).then_some((entry.name.as_slice(), entry.kind, id)));
+                let id = if is_dir {
+                    self.under(path, entry.id, depth + 1)?
+                } else {
+                    entry.id
+                };
+                kept.extend((!id.is_empty_tree()).then_some((
+                    entry.name.as_slice(),
+                    entry.kind,
+                    id,
+                )));
             }
         }
-        let is_same =
-            kept.len() == entries.len() && kept.iter().zip(&entries).all(|(new, old)| new.2 == old.id);
-        let filtered = if is_same { tree } else { self.writer.tree(kept)? };
+        let is_same = kept.len() == entries.len()
+            && kept.iter().zip(&entries).all(|(new, old)| new.2 == old.id);
+        let filtered = if is_same {
+            tree
+        } else {
+            self.writer.tree(kept)?
+        };
         self.done.insert((folder, tree), filtered);
         Ok(filtered)
     }

@@ -46,8 +46,16 @@ impl History {
 
     /// `key` may come from a remote, so it is cut down to what a digest holds.
     pub fn within(folder: &Path, key: &str, hash: gix::hash::Kind) -> Self {
-        let key: String = key.chars().filter(char::is_ascii_hexdigit).take(64).collect();
-        Self { dir: folder.join(format!("{key}.git")), key, hash }
+        let key: String = key
+            .chars()
+            .filter(char::is_ascii_hexdigit)
+            .take(64)
+            .collect();
+        Self {
+            dir: folder.join(format!("{key}.git")),
+            key,
+            hash,
+        }
     }
 
     pub fn create(&self) -> Result<()> {
@@ -60,7 +68,9 @@ impl History {
         let format = match self.hash {
             super::HASH => String::new(),
             other => {
-                format!("\n[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectFormat = {other}\n")
+                format!(
+                    "\n[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectFormat = {other}\n"
+                )
             }
         };
         platform::write_durably(
@@ -99,8 +109,10 @@ impl History {
 
     /// Makes the next mirroring look at everything again. Its file is part of every repository's stamp.
     pub fn forget_mirrored(&self) -> Result<()> {
-        Ok(platform::write_durably(&self.stamp_file(), text::now().to_string().as_bytes())
-            .and_then(|()| platform::write_durably(&self.dir.join(MIRRORED), b"{}"))?)
+        Ok(
+            platform::write_durably(&self.stamp_file(), text::now().to_string().as_bytes())
+                .and_then(|()| platform::write_durably(&self.dir.join(MIRRORED), b"{}"))?,
+        )
     }
 
     pub fn stamp_file(&self) -> PathBuf {
@@ -118,19 +130,30 @@ impl History {
         };
         // Loose objects first: a concurrent `git gc` packs them before it removes them.
         for source in object_folders(repository) {
-            for folder in
-                platform::children(&source).iter().filter(|path| platform::file_name(path).len() == 2)
+            for folder in platform::children(&source)
+                .iter()
+                .filter(|path| platform::file_name(path).len() == 2)
             {
                 let stat = platform::lstat(folder).unwrap_or_default();
                 let stamp = text::digest(format!("{folder:?} {stat:?}"));
                 if !before.folders.contains(&stamp) {
                     let id = |file: PathBuf| {
-                        Id::from_hex(&[platform::file_name(folder), platform::file_name(&file)].concat()).ok()
+                        Id::from_hex(
+                            &[platform::file_name(folder), platform::file_name(&file)].concat(),
+                        )
+                        .ok()
                     };
-                    wanted.extend(platform::children(folder).into_iter().filter_map(id).filter(lacks));
+                    wanted.extend(
+                        platform::children(folder)
+                            .into_iter()
+                            .filter_map(id)
+                            .filter(lacks),
+                    );
                 }
                 // One that changed just now could change again under the same stamp.
-                after.folders.extend((stat.ctime / 1_000_000_000 < text::now() - 2).then_some(stamp));
+                after
+                    .folders
+                    .extend((stat.ctime / 1_000_000_000 < text::now() - 2).then_some(stamp));
             }
             for index in pack_indexes(&source.join("pack"), self.hash) {
                 let name = format!("pack-{}", index.pack_checksum());
@@ -150,7 +173,10 @@ impl History {
         }
         if let Err(error) = copy_objects(&repository.common_dir, &self.dir, &wanted) {
             // A crash of git's leaves empty loose objects, which must not keep the others from being saved.
-            let (objects, all) = (Objects::open(&repository.common_dir, self.hash)?, wanted.len());
+            let (objects, all) = (
+                Objects::open(&repository.common_dir, self.hash)?,
+                wanted.len(),
+            );
             wanted.retain(|id| objects.is_sound(*id));
             if wanted.len() == all {
                 return Err(error);
@@ -178,12 +204,16 @@ impl History {
 
     /// The size of the repository's packs, which is nearly all of a history large enough to matter.
     pub fn size_of(repository: &Repository) -> u64 {
-        object_folders(repository).iter().map(|folder| platform::tree_size(&folder.join("pack"))).sum()
+        object_folders(repository)
+            .iter()
+            .map(|folder| platform::tree_size(&folder.join("pack")))
+            .sum()
     }
 }
 
 fn object_folders(repository: &Repository) -> Vec<PathBuf> {
     let own = repository.common_dir.join("objects");
-    let borrowed = gix::odb::alternate::resolve(own.clone(), &repository.common_dir).unwrap_or_default();
+    let borrowed =
+        gix::odb::alternate::resolve(own.clone(), &repository.common_dir).unwrap_or_default();
     [vec![own], borrowed].concat()
 }

@@ -21,10 +21,15 @@ impl Store {
     /// Each notice goes to the one caller that removes its file.
     pub fn take_notices(&self) -> Vec<String> {
         let take = |path: PathBuf| {
-            std::fs::read_to_string(&path).ok().filter(|_| std::fs::remove_file(&path).is_ok())
+            std::fs::read_to_string(&path)
+                .ok()
+                .filter(|_| std::fs::remove_file(&path).is_ok())
         };
         let files = platform::children(&self.dir.join("inbox")).into_iter();
-        files.filter(|path| !platform::file_name(path).starts_with(b".")).filter_map(take).collect()
+        files
+            .filter(|path| !platform::file_name(path).starts_with(b"."))
+            .filter_map(take)
+            .collect()
     }
 
     pub fn log_file(&self) -> PathBuf {
@@ -36,8 +41,11 @@ impl Store {
         if platform::lstat(&path).is_ok_and(|stat| stat.size > LOG_LIMIT) {
             let _ = std::fs::rename(&path, path.with_extension("log.old"));
         }
-        let line =
-            format!("{} {}\n", text::timestamp(text::now()), text::printable(crate::git::mask_urls(message)));
+        let line = format!(
+            "{} {}\n",
+            text::timestamp(text::now()),
+            text::printable(crate::git::mask_urls(message))
+        );
         let _ = platform::private_file()
             .append(true)
             .open(path)

@@ -18,7 +18,10 @@ pub struct Journal {
 impl Journal {
     /// A file that cannot be read is an empty journal.
     pub fn read(path: &Path) -> Self {
-        Self { path: path.into(), ..Self::parse(std::fs::read(path).unwrap_or_default()) }
+        Self {
+            path: path.into(),
+            ..Self::parse(std::fs::read(path).unwrap_or_default())
+        }
     }
 
     pub fn parse(bytes: Vec<u8>) -> Self {
@@ -26,13 +29,20 @@ impl Journal {
         let (mut segments, mut at) = (Vec::new(), 0);
         while let (Some(length @ 1..), Some(checksum)) = (word(at), word(at + 4)) {
             let range = at + HEADER..at + HEADER + length as usize;
-            if bytes.get(range.clone()).is_none_or(|payload| crc32fast::hash(payload) != checksum) {
+            if bytes
+                .get(range.clone())
+                .is_none_or(|payload| crc32fast::hash(payload) != checksum)
+            {
                 break;
             }
             at = range.end;
             segments.push(range);
         }
-        Self { path: PathBuf::new(), bytes, segments }
+        Self {
+            path: PathBuf::new(),
+            bytes,
+            segments,
+        }
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &[u8]> {

@@ -31,8 +31,11 @@ impl Lock {
     ) -> Result<Option<Self>> {
         let failed = || format!("could not lock {}", text::show_path(path));
         let open = || platform::private_file().open(path);
-        let make_folder =
-            |_| path.parent().map_or(Ok(()), platform::create_private_dir).and_then(|()| open());
+        let make_folder = |_| {
+            path.parent()
+                .map_or(Ok(()), platform::create_private_dir)
+                .and_then(|()| open())
+        };
         // A store that has become read-only can still be locked, and so restored from.
         let file = open()
             .or_else(make_folder)
@@ -69,8 +72,9 @@ mod tests {
             for _ in 0..8 {
                 scope.spawn(|| {
                     for _ in 0..20 {
-                        let _lock =
-                            Lock::acquire(&folder.path().join("lock"), Lock::patience()).unwrap().unwrap();
+                        let _lock = Lock::acquire(&folder.path().join("lock"), Lock::patience())
+                            .unwrap()
+                            .unwrap();
                         let seen: u32 = std::fs::read_to_string(&counter).unwrap().parse().unwrap();
                         std::fs::write(&counter, (seen + 1).to_string()).unwrap();
                     }

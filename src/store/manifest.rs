@@ -20,18 +20,27 @@ pub struct Modes {
 
 impl Default for Modes {
     fn default() -> Self {
-        Self { usual: [0o644, 0o755, 0o755], listed: BTreeMap::new() }
+        Self {
+            usual: [0o644, 0o755, 0o755],
+            listed: BTreeMap::new(),
+        }
     }
 }
 
 impl Modes {
     /// The kind's place in `usual`. Links have no permissions.
     pub fn slot(kind: Kind) -> Option<usize> {
-        [Kind::File, Kind::Executable, Kind::Dir].iter().position(|known| *known == kind)
+        [Kind::File, Kind::Executable, Kind::Dir]
+            .iter()
+            .position(|known| *known == kind)
     }
 
     pub fn key(path: &[u8], kind: Kind) -> BString {
-        if kind == Kind::Dir { [path, b"/"].concat().into() } else { path.into() }
+        if kind == Kind::Dir {
+            [path, b"/"].concat().into()
+        } else {
+            path.into()
+        }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -44,19 +53,30 @@ impl Modes {
     }
 
     pub fn decode(content: &[u8]) -> Result<Self> {
-        let octal =
-            |word: &[u8]| u32::from_str_radix(word.to_str().ok()?, 8).ok().filter(|mode| *mode <= 0o7777);
+        let octal = |word: &[u8]| {
+            u32::from_str_radix(word.to_str().ok()?, 8)
+                .ok()
+                .filter(|mode| *mode <= 0o7777)
+        };
         let mut modes = Self::default();
         let mut read = |line: &[u8]| {
             match line.split_once_str(" ")? {
                 (b"usual", rest) => {
-                    modes.usual = rest.fields().map(octal).collect::<Option<Vec<_>>>()?.try_into().ok()?
+                    modes.usual = rest
+                        .fields()
+                        .map(octal)
+                        .collect::<Option<Vec<_>>>()?
+                        .try_into()
+                        .ok()?
                 }
                 (mode, path) => _ = modes.listed.insert(unquote(path).ok()?, octal(mode)?),
             }
             Some(())
         };
-        content.lines().try_for_each(&mut read).context("a list of permissions is damaged")?;
+        content
+            .lines()
+            .try_for_each(&mut read)
+            .context("a list of permissions is damaged")?;
         Ok(modes)
     }
 }
@@ -96,34 +116,88 @@ pub enum Reason {
 /// Each reason's word in a snapshot, and its explanation.
 const REASONS: &[(Reason, &str, &str)] = &[
     (Reason::Ignored, "ignored", "ignored by git"),
-    (Reason::WasIgnored, "was-ignored", "was ignored or private earlier, and is not committed"),
-    (Reason::Copy, "copy", "an uncommitted copy of a local-only file"),
-    (Reason::Filtered, "filtered", "under a git filter, such as git-crypt"),
+    (
+        Reason::WasIgnored,
+        "was-ignored",
+        "was ignored or private earlier, and is not committed",
+    ),
+    (
+        Reason::Copy,
+        "copy",
+        "an uncommitted copy of a local-only file",
+    ),
+    (
+        Reason::Filtered,
+        "filtered",
+        "under a git filter, such as git-crypt",
+    ),
     (Reason::Setting, "local-only", "matches local_only"),
-    (Reason::Unwelcome, "unwelcome", "git hosts refuse this name or content"),
-    (Reason::LfsPointer, "lfs-pointer", "an LFS pointer, which hosts refuse without its content"),
+    (
+        Reason::Unwelcome,
+        "unwelcome",
+        "git hosts refuse this name or content",
+    ),
+    (
+        Reason::LfsPointer,
+        "lfs-pointer",
+        "an LFS pointer, which hosts refuse without its content",
+    ),
     (Reason::Refused, "refused", "refused by the remote"),
-    (Reason::TooLargeForHosts, "over-100-mb", "over 100 MB, which hosts refuse"),
+    (
+        Reason::TooLargeForHosts,
+        "over-100-mb",
+        "over 100 MB, which hosts refuse",
+    ),
     (Reason::Rebuildable, "rebuildable", "rebuildable"),
-    (Reason::LargeIgnoredFolder, "large-ignored-folder", "an ignored folder past 2,000 files or 100 MB"),
-    (Reason::LargeIgnoredFile, "large-ignored-file", "ignored and larger than max_ignored_mb"),
-    (Reason::LargeUntracked, "large-untracked", "untracked and larger than max_file_mb"),
-    (Reason::Excluded, "excluded", "matches exclude or skip_paths"),
+    (
+        Reason::LargeIgnoredFolder,
+        "large-ignored-folder",
+        "an ignored folder past 2,000 files or 100 MB",
+    ),
+    (
+        Reason::LargeIgnoredFile,
+        "large-ignored-file",
+        "ignored and larger than max_ignored_mb",
+    ),
+    (
+        Reason::LargeUntracked,
+        "large-untracked",
+        "untracked and larger than max_file_mb",
+    ),
+    (
+        Reason::Excluded,
+        "excluded",
+        "matches exclude or skip_paths",
+    ),
     (Reason::Unreadable, "unreadable", "unreadable"),
     (Reason::Special, "special", "a FIFO, socket or device"),
     (Reason::Ours, "ours", "a backup store or remote"),
-    (Reason::GitFolder, "git-folder", "a .git that is damaged or inside an ignored folder"),
+    (
+        Reason::GitFolder,
+        "git-folder",
+        "a .git that is damaged or inside an ignored folder",
+    ),
     (Reason::TooDeep, "too-deep", "more than 200 folders deep"),
-    (Reason::Other, "other", "for a reason that a later version knows"),
+    (
+        Reason::Other,
+        "other",
+        "for a reason that a later version knows",
+    ),
 ];
 
 impl Reason {
     pub fn from_number(number: u8) -> Option<Self> {
-        REASONS.iter().map(|(reason, ..)| *reason).find(|reason| *reason as u8 == number)
+        REASONS
+            .iter()
+            .map(|(reason, ..)| *reason)
+            .find(|reason| *reason as u8 == number)
     }
 
     fn row(self) -> &'static (Reason, &'static str, &'static str) {
-        REASONS.iter().find(|(reason, ..)| *reason == self).expect("every reason has a row")
+        REASONS
+            .iter()
+            .find(|(reason, ..)| *reason == self)
+            .expect("every reason has a row")
     }
 
     pub fn explanation(self) -> &'static str {
@@ -141,7 +215,12 @@ pub struct Note {
 
 pub fn encode_notes(notes: &[Note]) -> Vec<u8> {
     let mut lines = String::new();
-    for Note { path, omitted, reason } in notes {
+    for Note {
+        path,
+        omitted,
+        reason,
+    } in notes
+    {
         let _ = writeln!(
             lines,
             "{} {} {}",
@@ -157,8 +236,19 @@ pub fn decode_notes(content: &[u8]) -> Result<Vec<Note>> {
     let read = |line: &[u8]| {
         let (keep, rest) = line.split_once_str(" ")?;
         let (word, path) = rest.split_once_str(" ")?;
-        let reason = REASONS.iter().find(|row| row.1.as_bytes() == word).map_or(Reason::Other, |row| row.0);
-        Some(Note { path: unquote(path).ok()?, omitted: keep == b"omitted", reason })
+        let reason = REASONS
+            .iter()
+            .find(|row| row.1.as_bytes() == word)
+            .map_or(Reason::Other, |row| row.0);
+        Some(Note {
+            path: unquote(path).ok()?,
+            omitted: keep == b"omitted",
+            reason,
+        })
     };
-    content.lines().map(read).collect::<Option<_>>().context("a list of omitted paths is damaged")
+    content
+        .lines()
+        .map(read)
+        .collect::<Option<_>>()
+        .context("a list of omitted paths is damaged")
 }

@@ -69,7 +69,11 @@ pub struct Store {
 impl Store {
     /// `None` if the project has never been saved.
     pub fn open(project: &Project) -> Result<Option<Self>> {
-        project.store_dir()?.is_dir().then(|| Self::create(project)).transpose()
+        project
+            .store_dir()?
+            .is_dir()
+            .then(|| Self::create(project))
+            .transpose()
     }
 
     /// Opens the store, making whatever is missing from it.
@@ -84,8 +88,11 @@ impl Store {
     }
 
     fn at(dir: PathBuf, project: &Project) -> Result<Self> {
-        let mut store =
-            Self { record: Record::read(&dir).unwrap_or_default(), dir, project: project.clone() };
+        let mut store = Self {
+            record: Record::read(&dir).unwrap_or_default(),
+            dir,
+            project: project.clone(),
+        };
         if store.record.format > FORMAT {
             bail!(
                 "the store {} has format {}, and this claude-backup knows only up to {FORMAT}. Upgrade claude-backup",
@@ -106,9 +113,16 @@ impl Store {
     pub fn all() -> Result<Vec<Self>> {
         let open = |dir: PathBuf| {
             let record = Record::read(&dir).filter(|record| record.format <= FORMAT)?;
-            Some(Self { project: record.project()?, record, dir })
+            Some(Self {
+                project: record.project()?,
+                record,
+                dir,
+            })
         };
-        Ok(platform::children(&crate::project::stores_dir()?).into_iter().filter_map(open).collect())
+        Ok(platform::children(&crate::project::stores_dir()?)
+            .into_iter()
+            .filter_map(open)
+            .collect())
     }
 
     /// The store for what no project's snapshots hold. Its paths start at the root of the file system.
@@ -125,12 +139,23 @@ impl Store {
         platform::write_durably(&self.dir.join("HEAD"), b"ref: refs/heads/main\n")?;
         self.record = Record::read(&self.dir).unwrap_or_else(|| {
             let fresh = Record::new(&self.project);
-            let remembered = self.objects().and_then(|objects| self.latest(&objects)).ok().flatten();
-            Record { id: remembered.map_or(fresh.id.clone(), |snapshot| snapshot.store), ..fresh }
+            let remembered = self
+                .objects()
+                .and_then(|objects| self.latest(&objects))
+                .ok()
+                .flatten();
+            Record {
+                id: remembered.map_or(fresh.id.clone(), |snapshot| snapshot.store),
+                ..fresh
+            }
         });
         self.record.git |= self.project.is_repository();
         self.record.write(&self.dir)?;
-        for folder in [self.dir.join("objects"), self.dir.join("refs"), self.dir.with_file_name("")] {
+        for folder in [
+            self.dir.join("objects"),
+            self.dir.join("refs"),
+            self.dir.with_file_name(""),
+        ] {
             platform::sync_dir(&folder)?;
         }
         Ok(())
@@ -169,7 +194,10 @@ impl Store {
 }
 
 pub fn read_json<T: DeserializeOwned + Default>(path: &Path) -> T {
-    std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    std::fs::read(path)
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default()
 }
 
 pub fn write_json(path: &Path, state: &impl Serialize) -> Result<()> {
@@ -192,6 +220,8 @@ pub mod hex {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Id>, D::Error> {
         let hex = Option::<String>::deserialize(input)?;
-        hex.map(|hex| Id::from_hex(hex.as_bytes())).transpose().map_err(serde::de::Error::custom)
+        hex.map(|hex| Id::from_hex(hex.as_bytes()))
+            .transpose()
+            .map_err(serde::de::Error::custom)
     }
 }

@@ -38,13 +38,23 @@ impl Pack {
         let mut file = BufWriter::with_capacity(256 * 1024, platform::temp_file(folder)?);
         file.write_all(&[0; HEADER_LENGTH as usize])?;
         let checksum = crc32fast::Hasher::new();
-        Ok(Self { file, entry_start: HEADER_LENGTH, length: HEADER_LENGTH, checksum, listed: Vec::new() })
+        Ok(Self {
+            file,
+            entry_start: HEADER_LENGTH,
+            length: HEADER_LENGTH,
+            checksum,
+            listed: Vec::new(),
+        })
     }
 
     /// Makes what was written since the last entry an entry.
     pub fn keep_entry(&mut self, id: Id) {
         let checksum = std::mem::take(&mut self.checksum).finalize();
-        self.listed.push(Listed { id, checksum, offset: self.entry_start });
+        self.listed.push(Listed {
+            id,
+            checksum,
+            offset: self.entry_start,
+        });
         self.entry_start = self.length;
     }
 
@@ -59,16 +69,27 @@ impl Pack {
         if self.listed.is_empty() {
             return Ok(());
         }
-        let mut pack = self.file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let mut pack = self
+            .file
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?;
         pack.rewind()?;
-        pack.write_all(&[&b"PACK\0\0\0\x02"[..], &u32::try_from(self.listed.len())?.to_be_bytes()].concat())?;
+        pack.write_all(
+            &[
+                &b"PACK\0\0\0\x02"[..],
+                &u32::try_from(self.listed.len())?.to_be_bytes(),
+            ]
+            .concat(),
+        )?;
         pack.rewind()?;
         let name = std::thread::scope(|scope| {
             // The disk takes about as long over a large pack as the hash does, so it starts now.
-            let flushing =
-                (self.length > 16 * text::MB).then(|| scope.spawn(|| platform::flush(pack.as_file())));
+            let flushing = (self.length > 16 * text::MB)
+                .then(|| scope.spawn(|| platform::flush(pack.as_file())));
             let name = checksum(pack.as_file(), self.length)?;
-            flushing.map_or(Ok(()), |thread| thread.join().expect("a flush does not panic"))?;
+            flushing.map_or(Ok(()), |thread| {
+                thread.join().expect("a flush does not panic")
+            })?;
             anyhow::Ok(name)
         })?;
         pack.write_all(name.as_slice())?;
@@ -110,10 +131,16 @@ fn encode_index(sorted: &[Listed], pack_name: Id) -> Result<Vec<u8>> {
     const IS_LARGE: u32 = 1 << 31;
     let mut index = b"\xfftOc\0\0\0\x02".to_vec();
     for byte in 0..=u8::MAX {
-        index.extend((sorted.partition_point(|entry| entry.id.as_slice()[0] <= byte) as u32).to_be_bytes());
+        index.extend(
+            (sorted.partition_point(|entry| entry.id.as_slice()[0] <= byte) as u32).to_be_bytes(),
+        );
     }
-    sorted.iter().for_each(|entry| index.extend(entry.id.as_slice()));
-    sorted.iter().for_each(|entry| index.extend(entry.checksum.to_be_bytes()));
+    sorted
+        .iter()
+        .for_each(|entry| index.extend(entry.id.as_slice()));
+    sorted
+        .iter()
+        .for_each(|entry| index.extend(entry.checksum.to_be_bytes()));
     let mut large_offsets = Vec::new();
     for entry in sorted {
         if entry.offset < u64::from(IS_LARGE) {
@@ -139,7 +166,13 @@ pub fn write_pack(
     output: &mut dyn Write,
 ) -> Result<()> {
     let mut hashed = gix::hash::io::Write::new(output, hash);
-    hashed.write_all(&[&b"PACK\0\0\0\x02"[..], &u32::try_from(ids.len())?.to_be_bytes()].concat())?;
+    hashed.write_all(
+        &[
+            &b"PACK\0\0\0\x02"[..],
+            &u32::try_from(ids.len())?.to_be_bytes(),
+        ]
+        .concat(),
+    )?;
     for &id in ids {
         match objects.kind(id)? {
             Kind::Blob if objects.size(id)? > super::writer::STREAM_ABOVE => {
@@ -150,11 +183,17 @@ pub fn write_pack(
             kind => hashed.write_all(&encode_entry(kind, &objects.raw(id)?.1)?)?,
         }
     }
-    Ok(hashed.inner.write_all(hashed.hash.try_finalize()?.as_slice())?)
+    Ok(hashed
+        .inner
+        .write_all(hashed.hash.try_finalize()?.as_slice())?)
 }
 
 /// Writes an entry's header and returns the stream for its content, which `flush` ends.
-pub fn start_entry<W: Write>(mut output: W, kind: Kind, size: u64) -> io::Result<deflate::Write<W>> {
+pub fn start_entry<W: Write>(
+    mut output: W,
+    kind: Kind,
+    size: u64,
+) -> io::Result<deflate::Write<W>> {
     write_header(&mut output, kind, size)?;
     Ok(deflate::Write::new(output, Compression::BEST_SPEED))
 }

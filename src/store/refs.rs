@@ -12,10 +12,14 @@ impl Store {
     pub fn read_ref(&self, name: &str) -> Result<Option<Id>> {
         if let Some(line) = platform::read_regular(&self.dir.join(name))? {
             let damaged = || format!("the ref {name} is damaged");
-            return Id::from_hex(line.trim_end()).map(Some).with_context(damaged);
+            return Id::from_hex(line.trim_end())
+                .map(Some)
+                .with_context(damaged);
         }
         let packed = self.packed_refs()?;
-        let found = packed.find(format!(" {name}\n")).and_then(|end| packed.get(end.checked_sub(40)?..end));
+        let found = packed
+            .find(format!(" {name}\n"))
+            .and_then(|end| packed.get(end.checked_sub(40)?..end));
         Ok(found.and_then(|hex| Id::from_hex(hex).ok()))
     }
 
@@ -23,14 +27,24 @@ impl Store {
     pub fn refs_in(&self, folder: &str) -> Result<BTreeMap<String, Id>> {
         // Loose refs first: packing writes the packed file before it removes them.
         let mut found = BTreeMap::new();
-        for entry in std::fs::read_dir(self.dir.join(folder)).into_iter().flatten() {
+        for entry in std::fs::read_dir(self.dir.join(folder))
+            .into_iter()
+            .flatten()
+        {
             let path = entry?.path();
-            let id = platform::read_regular(&path)?.and_then(|line| Id::from_hex(line.trim_end()).ok());
-            let name = path.file_name().and_then(|name| name.to_str()).filter(|name| !name.starts_with('.'));
+            let id =
+                platform::read_regular(&path)?.and_then(|line| Id::from_hex(line.trim_end()).ok());
+            let name = path
+                .file_name()
+                .and_then(|name| name.to_str())
+                .filter(|name| !name.starts_with('.'));
             found.extend(name.map(String::from).zip(id));
         }
         for (name, id) in parse_packed(&self.packed_refs()?) {
-            if let Some(last) = name.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')) {
+            if let Some(last) = name
+                .strip_prefix(folder)
+                .and_then(|rest| rest.strip_prefix('/'))
+            {
                 found.entry(last.into()).or_insert(id);
             }
         }
@@ -40,7 +54,10 @@ impl Store {
     /// For a ref that only keeps objects from being collected, and can be worked out again.
     pub fn hold(&self, name: &str, id: Option<Id>) -> Result<()> {
         match id {
-            Some(id) => Ok(platform::write_disposable(&self.dir.join(name), format!("{id}\n").as_bytes())?),
+            Some(id) => Ok(platform::write_disposable(
+                &self.dir.join(name),
+                format!("{id}\n").as_bytes(),
+            )?),
             None => self.delete_loose_ref(name),
         }
     }
@@ -54,11 +71,21 @@ impl Store {
     }
 
     /// Makes `refs` the only packed ones in `folder`.
-    pub(super) fn write_packed(&self, folder: &str, refs: impl Iterator<Item = (String, Id)>) -> Result<()> {
+    pub(super) fn write_packed(
+        &self,
+        folder: &str,
+        refs: impl Iterator<Item = (String, Id)>,
+    ) -> Result<()> {
         let old = self.packed_refs()?;
         let others = parse_packed(&old).filter(|(name, _)| !name.starts_with(folder));
-        let all: BTreeMap<String, Id> = others.map(|(name, id)| (name.into(), id)).chain(refs).collect();
-        let lines: String = all.iter().map(|(name, id)| format!("{id} {name}\n")).collect();
+        let all: BTreeMap<String, Id> = others
+            .map(|(name, id)| (name.into(), id))
+            .chain(refs)
+            .collect();
+        let lines: String = all
+            .iter()
+            .map(|(name, id)| format!("{id} {name}\n"))
+            .collect();
         let content = format!("# pack-refs with: sorted \n{lines}");
         platform::write_durably(&self.dir.join("packed-refs"), content.as_bytes())
             .context("could not pack the refs")

@@ -55,14 +55,20 @@ pub fn decide(snapshots: &[Candidate], now: i64, keep_seconds: i64) -> Vec<Fate>
     let fate = |(from_end, snapshot): (usize, &Candidate)| {
         // One from the future, after the clock stepped back, is simply recent.
         let age = now.saturating_sub(snapshot.time);
-        let (is_last_of_hour, is_last_of_day) =
-            (hours.insert(snapshot.time / HOUR), days.insert(snapshot.time / DAY));
+        let (is_last_of_hour, is_last_of_day) = (
+            hours.insert(snapshot.time / HOUR),
+            days.insert(snapshot.time / DAY),
+        );
         match snapshot {
             _ if from_end == 0 => Fate::Newest,
             Candidate { pinned: true, .. } => Fate::Pinned,
             Candidate { named: true, .. } => Fate::Named,
-            Candidate { awaits_push: true, .. } => Fate::AwaitsPush,
-            Candidate { last_seen: true, .. } => Fate::LastSeen,
+            Candidate {
+                awaits_push: true, ..
+            } => Fate::AwaitsPush,
+            Candidate {
+                last_seen: true, ..
+            } => Fate::LastSeen,
             _ if age <= DAY => Fate::Recent,
             _ if age > keep_seconds => Fate::Expired,
             _ if age <= HOURLY_FOR && is_last_of_hour => Fate::Hourly,
@@ -89,7 +95,9 @@ pub fn set_over_limit(size: Option<u64>) -> Result<()> {
 }
 
 pub fn require_under_limit(settings: &Settings) -> Result<()> {
-    let recorded = std::fs::read_to_string(marker()?).ok().and_then(|size| size.parse::<u64>().ok());
+    let recorded = std::fs::read_to_string(marker()?)
+        .ok()
+        .and_then(|size| size.parse::<u64>().ok());
     if recorded.is_none_or(|size| size <= settings.max_store_bytes()) {
         return Ok(());
     }
@@ -107,13 +115,16 @@ pub fn require_under_limit(settings: &Settings) -> Result<()> {
 
 /// What `max_store_gb` limits.
 pub fn total_size() -> Result<u64> {
-    Ok(platform::tree_size(&crate::project::stores_dir()?) + platform::tree_size(&super::History::folder()?))
+    Ok(platform::tree_size(&crate::project::stores_dir()?)
+        + platform::tree_size(&super::History::folder()?))
 }
 
 /// Refuses to add to a disk that is nearly full, where the user's own work would be next to fail.
 pub fn require_room(folder: &Path) -> Result<()> {
     const RESERVE: u64 = 200 * text::MB;
-    let Ok(disk) = fs4::statvfs(folder) else { return Ok(()) };
+    let Ok(disk) = fs4::statvfs(folder) else {
+        return Ok(());
+    };
     if disk.available_space() < RESERVE.min(disk.total_space() / 50) {
         bail!(
             "the disk that holds {} is nearly full ({} free), so no snapshot is added. Free some space, for \
@@ -136,28 +147,43 @@ mod tests {
             let (now, keep) = (100 * DAY + random.i64(0..DAY), random.i64(0..40) * DAY);
             let mut rare = || random.u8(0..20) == 0;
             let flags: Vec<_> = (0..200).map(|_| [rare(), rare(), rare(), rare()]).collect();
-            let mut times: Vec<_> = (0..200).map(|_| now + HOUR - random.i64(0..50 * DAY)).collect();
+            let mut times: Vec<_> = (0..200)
+                .map(|_| now + HOUR - random.i64(0..50 * DAY))
+                .collect();
             times.sort_unstable();
-            let build = |(time, [pinned, named, awaits_push, last_seen]): (i64, [bool; 4])| Candidate {
-                time,
-                pinned,
-                named,
-                awaits_push,
-                last_seen,
-            };
+            let build =
+                |(time, [pinned, named, awaits_push, last_seen]): (i64, [bool; 4])| Candidate {
+                    time,
+                    pinned,
+                    named,
+                    awaits_push,
+                    last_seen,
+                };
             let all: Vec<_> = times.into_iter().zip(flags.clone()).map(build).collect();
             let fates = decide(&all, now, keep);
-            let kept: Vec<_> =
-                all.iter().zip(&fates).filter(|(_, fate)| fate.is_kept()).map(|(one, _)| *one).collect();
+            let kept: Vec<_> = all
+                .iter()
+                .zip(&fates)
+                .filter(|(_, fate)| fate.is_kept())
+                .map(|(one, _)| *one)
+                .collect();
             assert_eq!(fates.last(), Some(&Fate::Newest));
             for ((snapshot, fate), flags) in all.iter().zip(&fates).zip(flags) {
                 let age = now - snapshot.time;
                 assert!(fate.is_protected() || !flags.contains(&true));
                 assert!(fate.is_kept() || age > DAY);
-                assert!(age > keep || kept.iter().any(|other| other.time / DAY == snapshot.time / DAY));
+                assert!(
+                    age > keep
+                        || kept
+                            .iter()
+                            .any(|other| other.time / DAY == snapshot.time / DAY)
+                );
                 assert!(age <= keep.max(DAY) || fate.is_protected() || !fate.is_kept());
             }
-            assert!(decide(&kept, now, keep).iter().all(|fate| fate.is_kept()), "a second run drops nothing");
+            assert!(
+                decide(&kept, now, keep).iter().all(|fate| fate.is_kept()),
+                "a second run drops nothing"
+            );
         }
     }
 }

@@ -44,14 +44,24 @@ impl WholeBlobs {
         });
         indexes.iter().enumerate().find_map(|(rank, index)| {
             // gix panics on some damaged indexes.
-            let locate = AssertUnwindSafe(|| index.lookup(id).map(|at| index.pack_offset_at_index(at)));
+            let locate =
+                AssertUnwindSafe(|| index.lookup(id).map(|at| index.pack_offset_at_index(at)));
             let offset = std::panic::catch_unwind(locate).ok()??;
-            let open = || File::open(index.path().with_extension("pack")).ok().map(Arc::new);
-            let file = self.files.get(rank).map_or_else(open, |kept| kept.get_or_init(open).clone())?;
+            let open = || {
+                File::open(index.path().with_extension("pack"))
+                    .ok()
+                    .map(Arc::new)
+            };
+            let file = self
+                .files
+                .get(rank)
+                .map_or_else(open, |kept| kept.get_or_init(open).clone())?;
             let capacity = (size / 2 + 256).min(WINDOW) as usize;
             let mut compressed = BufReader::with_capacity(capacity, Position { file, offset });
-            let entry = data::Entry::from_read(&mut compressed, offset, self.hash.len_in_bytes()).ok()?;
-            let is_match = entry.header == data::entry::Header::Blob && entry.decompressed_size == size;
+            let entry =
+                data::Entry::from_read(&mut compressed, offset, self.hash.len_in_bytes()).ok()?;
+            let is_match =
+                entry.header == data::entry::Header::Blob && entry.decompressed_size == size;
             is_match.then_some(WholeBlob { compressed, size })
         })
     }
@@ -65,13 +75,22 @@ pub struct WholeBlob {
 impl WholeBlob {
     /// Hands over each stretch of compressed bytes with the content that it gives, until `take` says no.
     /// The result says whether the stream was sound, of the right size and read to its end. An error is `take`'s.
-    pub fn inflate(mut self, mut take: impl FnMut(&[u8], &[u8]) -> io::Result<bool>) -> io::Result<bool> {
+    pub fn inflate(
+        mut self,
+        mut take: impl FnMut(&[u8], &[u8]) -> io::Result<bool>,
+    ) -> io::Result<bool> {
         let mut decoder = Decoder::new(sirocco::Format::Zlib);
         let (mut window, mut left) = (vec![0; self.size.min(WINDOW) as usize + 1], self.size);
         loop {
-            let Ok(input) = self.compressed.fill_buf() else { return Ok(false) };
-            let Ok(step) = decoder.decompress(input, &mut window, input.is_empty()) else { return Ok(false) };
-            let Some(rest) = left.checked_sub(step.output.len() as u64) else { return Ok(false) };
+            let Ok(input) = self.compressed.fill_buf() else {
+                return Ok(false);
+            };
+            let Ok(step) = decoder.decompress(input, &mut window, input.is_empty()) else {
+                return Ok(false);
+            };
+            let Some(rest) = left.checked_sub(step.output.len() as u64) else {
+                return Ok(false);
+            };
             if !take(&input[..step.consumed], step.output)? {
                 return Ok(false);
             }

@@ -34,14 +34,25 @@ impl Withheld<'_> {
 
     /// Differs from a snapshot's `policy` if more may have been withheld since it was taken.
     pub fn digest(&self) -> String {
-        text::digest(format!("{:?}", (&self.settings.local_only, &self.settings.exclude, &self.refused)))
+        text::digest(format!(
+            "{:?}",
+            (
+                &self.settings.local_only,
+                &self.settings.exclude,
+                &self.refused
+            )
+        ))
     }
 }
 
 impl Store {
     pub fn refused_paths(&self) -> BTreeSet<BString> {
         let content = std::fs::read(self.refused_file()).unwrap_or_default();
-        content.lines().filter(|line| !line.is_empty()).filter_map(|line| text::unquote(line).ok()).collect()
+        content
+            .lines()
+            .filter(|line| !line.is_empty())
+            .filter_map(|line| text::unquote(line).ok())
+            .collect()
     }
 
     pub fn refused_file(&self) -> std::path::PathBuf {
@@ -52,10 +63,16 @@ impl Store {
         let mut all = self.refused_paths();
         all.extend(paths);
         let lines: String = all.iter().map(|path| text::quote(path) + "\n").collect();
-        Ok(platform::write_durably(&self.refused_file(), lines.as_bytes())?)
+        Ok(platform::write_durably(
+            &self.refused_file(),
+            lines.as_bytes(),
+        )?)
     }
 
     pub fn withheld<'a>(&self, settings: &'a Settings) -> Withheld<'a> {
-        Withheld { settings, refused: self.refused_paths() }
+        Withheld {
+            settings,
+            refused: self.refused_paths(),
+        }
     }
 }

@@ -59,8 +59,16 @@ impl Writer {
     }
 
     /// Stores `source` by copying `donor`'s blob `guess`, if both hold the same bytes and those have that id.
-    pub fn adopt(&self, source: &mut dyn Read, size: u64, donor: &WholeBlobs, guess: Id) -> Result<bool> {
-        let Some(blob) = donor.find(guess, size) else { return Ok(false) };
+    pub fn adopt(
+        &self,
+        source: &mut dyn Read,
+        size: u64,
+        donor: &WholeBlobs,
+        guess: Id,
+    ) -> Result<bool> {
+        let Some(blob) = donor.find(guess, size) else {
+            return Ok(false);
+        };
         let (mut hasher, mut ours) = (blob_hasher(HASH, size), Vec::new());
         self.with_pack(|pack| {
             pack::write_header(pack, ObjectKind::Blob, size)?;
@@ -106,7 +114,9 @@ impl Writer {
 
     pub fn tree<'a>(&self, entries: impl IntoIterator<Item = (&'a [u8], Kind, Id)>) -> Result<Id> {
         let mut entries: Vec<_> = entries.into_iter().collect();
-        entries.sort_by(|a, b| gix::objs::tree::name_order(a.0, a.1 == Kind::Dir, b.0, b.1 == Kind::Dir));
+        entries.sort_by(|a, b| {
+            gix::objs::tree::name_order(a.0, a.1 == Kind::Dir, b.0, b.1 == Kind::Dir)
+        });
         let mut content = Vec::with_capacity(entries.len() * 48);
         for (name, kind, id) in entries {
             [kind.git_mode().as_bytes(), b" ", name, b"\0", id.as_slice()]
@@ -123,18 +133,29 @@ impl Writer {
     }
 
     fn nest(&self, sorted: &[Entry], skip: usize) -> Result<Id> {
-        let folder_of =
-            |entry: &Entry| entry.name[skip..].iter().position(|byte| *byte == b'/').map(|at| skip + at);
-        let same_folder =
-            |a: &Entry, b: &Entry| folder_of(a).is_some_and(|end| b.name.starts_with(&a.name[..=end]));
+        let folder_of = |entry: &Entry| {
+            entry.name[skip..]
+                .iter()
+                .position(|byte| *byte == b'/')
+                .map(|at| skip + at)
+        };
+        let same_folder = |a: &Entry, b: &Entry| {
+            folder_of(a).is_some_and(|end| b.name.starts_with(&a.name[..=end]))
+        };
         let mut entries = Vec::new();
         for group in sorted.chunk_by(same_folder) {
             let first = &group[0];
             entries.push(match folder_of(first) {
-                Some(end) => {
-                    (first.name.get(skip..end).unwrap_or_default(), Kind::Dir, self.nest(group, end + 1)?)
-                }
-                None => (first.name.get(skip..).unwrap_or_default(), first.kind, first.id),
+                Some(end) => (
+                    first.name.get(skip..end).unwrap_or_default(),
+                    Kind::Dir,
+                    self.nest(group, end + 1)?,
+                ),
+                None => (
+                    first.name.get(skip..).unwrap_or_default(),
+                    first.kind,
+                    first.id,
+                ),
             });
         }
         self.tree(entries)
@@ -142,10 +163,15 @@ impl Writer {
 
     /// The same commit always gets the same id, whoever makes it and whenever.
     pub fn commit(&self, commit: &Commit) -> Result<Id> {
-        let parents: String = commit.parents.iter().map(|parent| format!("parent {parent}\n")).collect();
+        let parents: String = commit
+            .parents
+            .iter()
+            .map(|parent| format!("parent {parent}\n"))
+            .collect();
         let signature = format!("{IDENTITY} {} +0000", commit.time.max(0));
         let (tree, message) = (commit.tree, &commit.message);
-        let content = format!("tree {tree}\n{parents}author {signature}\ncommitter {signature}\n\n{message}");
+        let content =
+            format!("tree {tree}\n{parents}author {signature}\ncommitter {signature}\n\n{message}");
         self.put(ObjectKind::Commit, content.as_bytes())
     }
 
@@ -169,24 +195,35 @@ impl Writer {
 
     /// Whether the object is new, and ours to write.
     fn claim(&self, id: Id) -> bool {
-        let present = self.present.get_or_init(|| pack_indexes(&self.folder, HASH));
+        let present = self
+            .present
+            .get_or_init(|| pack_indexes(&self.folder, HASH));
         !present.iter().any(|index| index.lookup(id).is_some()) && locked(&self.written).insert(id)
     }
 
     fn with_pack<T>(&self, write: impl FnOnce(&mut Pack) -> io::Result<T>) -> Result<T> {
         let idle = locked(&self.idle).pop();
-        let outcome = idle.map_or_else(|| Pack::create(&self.folder), Ok).and_then(|mut pack| {
-            let value = write(&mut pack)?;
-            locked(&self.idle).push(pack);
-            Ok(value)
-        });
+        let outcome = idle
+            .map_or_else(|| Pack::create(&self.folder), Ok)
+            .and_then(|mut pack| {
+                let value = write(&mut pack)?;
+                locked(&self.idle).push(pack);
+                Ok(value)
+            });
         outcome.map_err(|error| {
-            anyhow!("{}", self.failure.get_or_init(|| format!("{}: {error}", self.cannot_write())))
+            anyhow!(
+                "{}",
+                self.failure
+                    .get_or_init(|| format!("{}: {error}", self.cannot_write()))
+            )
         })
     }
 
     fn cannot_write(&self) -> String {
-        format!("could not write to the store at {}", text::show_path(&self.folder))
+        format!(
+            "could not write to the store at {}",
+            text::show_path(&self.folder)
+        )
     }
 
     /// Makes every object durable and visible.
@@ -195,15 +232,21 @@ impl Writer {
             return Err(anyhow!("{failure}"));
         }
         let mut packs = std::mem::take(&mut *locked(&self.idle));
-        let Some(first) = packs.pop() else { return Ok(()) };
+        let Some(first) = packs.pop() else {
+            return Ok(());
+        };
         let folder = &self.folder;
         std::thread::scope(|scope| {
-            let others: Vec<_> =
-                packs.into_iter().map(|pack| scope.spawn(move || pack.finish(folder))).collect();
-            first.finish(folder)?;
-            others
+            let others: Vec<_> = packs
                 .into_iter()
-                .try_for_each(|other| other.join().unwrap_or_else(|_| Err(anyhow!("a thread panicked"))))?;
+                .map(|pack| scope.spawn(move || pack.finish(folder)))
+                .collect();
+            first.finish(folder)?;
+            others.into_iter().try_for_each(|other| {
+                other
+                    .join()
+                    .unwrap_or_else(|_| Err(anyhow!("a thread panicked")))
+            })?;
             anyhow::Ok(platform::sync_dir(folder)?)
         })
         .with_context(|| self.cannot_write())
@@ -211,7 +254,11 @@ impl Writer {
 }
 
 /// Copies `size` bytes and hashes them as a blob. The outer error is `output`'s, the inner one `source`'s.
-fn hash_stream(source: &mut dyn Read, size: u64, output: &mut dyn Write) -> io::Result<io::Result<Id>> {
+fn hash_stream(
+    source: &mut dyn Read,
+    size: u64,
+    output: &mut dyn Write,
+) -> io::Result<io::Result<Id>> {
     let mut hasher = blob_hasher(HASH, size);
     let (mut buffer, mut left) = (vec![0; size.min(256 * 1024) as usize], size);
     while left > 0 {

@@ -69,11 +69,28 @@ pub struct Effects<'a> {
 impl<'a> Effects<'a> {
     pub fn new(store: &'a Store, present: Present<'a>) -> Result<Self> {
         let (undone, own) = Ledger::with(store, |ledger| {
-            let of = |kind| ledger.list(&Filter { kind: Some(kind), ..Filter::default() });
-            Ok((ledger.undone()?, [of(ActionKind::Restore)?, of(ActionKind::Undo)?].concat()))
+            let of = |kind| {
+                ledger.list(&Filter {
+                    kind: Some(kind),
+                    ..Filter::default()
+                })
+            };
+            Ok((
+                ledger.undone()?,
+                [of(ActionKind::Restore)?, of(ActionKind::Undo)?].concat(),
+            ))
         })?;
-        let own_spans = own.iter().map(|action| (action.before, action.after)).collect();
-        Ok(Self { store, present, own_present: OnceCell::new(), undone, own_spans })
+        let own_spans = own
+            .iter()
+            .map(|action| (action.before, action.after))
+            .collect();
+        Ok(Self {
+            store,
+            present,
+            own_present: OnceCell::new(),
+            undone,
+            own_spans,
+        })
     }
 
     /// `None` if a snapshot that it needs has been dropped. Places where nothing changed are left out.
@@ -82,7 +99,10 @@ impl<'a> Effects<'a> {
         // The tool call that ran one of our restores changed nothing of its own.
         let is_wrapper = !matches!(action.kind, ActionKind::Restore | ActionKind::Undo)
             && self.own_spans.contains(&(action.before, action.after));
-        if let Some(before) = action.before.filter(|before| !is_wrapper && Some(*before) != action.after) {
+        if let Some(before) = action
+            .before
+            .filter(|before| !is_wrapper && Some(*before) != action.after)
+        {
             // One whose end was never reported lasts until the next began.
             let after = if action.after.is_some() {
                 action.after
@@ -92,9 +112,15 @@ impl<'a> Effects<'a> {
             places.push((self.store.project.clone(), before, after, Vec::new()));
         }
         for touched in &action.touched {
-            let paths = touched.paths.iter().map(|path| text::unquote_path(path)).collect::<Result<_>>()?;
+            let paths = touched
+                .paths
+                .iter()
+                .map(|path| text::unquote_path(path))
+                .collect::<Result<_>>()?;
             places.push((
-                Project { root: text::unquote_path(&touched.root)? },
+                Project {
+                    root: text::unquote_path(&touched.root)?,
+                },
                 touched.before,
                 touched.after,
                 paths,
@@ -102,18 +128,28 @@ impl<'a> Effects<'a> {
         }
         let mut effects = Vec::new();
         for (project, before, after, paths) in places {
-            let Some(store) = Store::open(&project)? else { return Ok(None) };
+            let Some(store) = Store::open(&project)? else {
+                return Ok(None);
+            };
             let objects = store.objects()?;
             let read = |seq| {
-                if seq == GONE { Some(None) } else { store.snapshot(&objects, seq).ok().flatten().map(Some) }
+                if seq == GONE {
+                    Some(None)
+                } else {
+                    store.snapshot(&objects, seq).ok().flatten().map(Some)
+                }
             };
             let after = match after {
                 Some(seq) => read(seq),
                 None => Some(self.present_of(&store, &paths)?),
             };
-            let Some((before, after)) = read(before).zip(after) else { return Ok(None) };
-            let (old, new) =
-                (View::of_any(&objects, before.as_ref())?, View::of_any(&objects, after.as_ref())?);
+            let Some((before, after)) = read(before).zip(after) else {
+                return Ok(None);
+            };
+            let (old, new) = (
+                View::of_any(&objects, before.as_ref())?,
+                View::of_any(&objects, after.as_ref())?,
+            );
             let mut changes = old.changes(&new)?;
             // What only came into or dropped out of the snapshots was neither created nor deleted.
             changes.retain(|change| match (change.old, change.new) {
@@ -123,7 +159,14 @@ impl<'a> Effects<'a> {
             });
             let git = git_losses(&objects, &old, &new)?;
             if !changes.is_empty() || !git.is_empty() {
-                effects.push(Effect { store, before, after, changes, git, paths });
+                effects.push(Effect {
+                    store,
+                    before,
+                    after,
+                    changes,
+                    git,
+                    paths,
+                });
             }
         }
         Ok(Some(effects))
@@ -144,7 +187,9 @@ impl<'a> Effects<'a> {
         let all = || effects.iter().flatten();
         let paths = |effect: &Effect| {
             let changed = effect.changes.iter().filter(|change| change.is_of_file());
-            changed.map(|change| self.show(effect, &change.path)).collect::<Vec<_>>()
+            changed
+                .map(|change| self.show(effect, &change.path))
+                .collect::<Vec<_>>()
         };
         let mut changed: Vec<BString> = all().flat_map(paths).collect();
         let changed_count = changed.len();
@@ -173,7 +218,9 @@ impl<'a> Effects<'a> {
 
     /// A path of an effect, relative to the acting project if it is inside.
     pub fn show(&self, effect: &Effect, path: &[u8]) -> BString {
-        self.store.project.display(&effect.store.project.path_of(path))
+        self.store
+            .project
+            .display(&effect.store.project.path_of(path))
     }
 }
 
@@ -190,7 +237,10 @@ fn git_losses(objects: &Objects, old: &View, new: &View) -> Result<Vec<String>> 
         } else {
             format!("{}/", text::printable(before.path()))
         };
-        match later.iter().find(|after| after.about.path == before.about.path) {
+        match later
+            .iter()
+            .find(|after| after.about.path == before.about.path)
+        {
             None => losses.push(format!("{place}.git")),
             Some(after) => {
                 let lost = before.lost_in(after)?;
@@ -201,8 +251,10 @@ fn git_losses(objects: &Objects, old: &View, new: &View) -> Result<Vec<String>> 
                         1,
                     ))
                 });
-                let stashes =
-                    lost.stashes.iter().map(|stash| format!("stash \"{}\"", text::printable(&stash.message)));
+                let stashes = lost
+                    .stashes
+                    .iter()
+                    .map(|stash| format!("stash \"{}\"", text::printable(&stash.message)));
                 let staged = lost
                     .index
                     .iter()
@@ -210,10 +262,13 @@ fn git_losses(objects: &Objects, old: &View, new: &View) -> Result<Vec<String>> 
                 let mut others = Vec::new();
                 objects.diff(before.private, after.private, &mut |old, new| {
                     let lines = |file: &crate::store::Entry| {
-                        objects.blob(file.id).map_or(0, |content| content.lines().count())
+                        objects
+                            .blob(file.id)
+                            .map_or(0, |content| content.lines().count())
                     };
                     let is_lost = |old: &crate::store::Entry| {
-                        new.as_ref().is_none_or(|new| old.name == "config" && lines(new) < lines(old))
+                        new.as_ref()
+                            .is_none_or(|new| old.name == "config" && lines(new) < lines(old))
                     };
                     others.extend(
                         old.filter(|old| is_lost(old) && !old.name.starts_with(b"worktrees/"))
@@ -225,7 +280,10 @@ fn git_losses(objects: &Objects, old: &View, new: &View) -> Result<Vec<String>> 
                     && after.about.index_base.is_none();
                 others.extend(is_hollow.then(|| ".git/objects".into()));
                 losses.extend(
-                    refs.chain(stashes).chain(staged).chain(others).map(|loss| format!("{place}{loss}")),
+                    refs.chain(stashes)
+                        .chain(staged)
+                        .chain(others)
+                        .map(|loss| format!("{place}{loss}")),
                 );
             }
         }

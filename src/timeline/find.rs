@@ -23,7 +23,10 @@ pub struct Pattern {
 impl Pattern {
     pub fn new(written: &[u8], path: Option<BString>) -> Self {
         let glob = |text: &[u8]| {
-            let text = text.to_str().ok().filter(|text| text.contains(['*', '?', '[', '{']))?;
+            let text = text
+                .to_str()
+                .ok()
+                .filter(|text| text.contains(['*', '?', '[', '{']))?;
             Some(GlobBuilder::new(text).build().ok()?.compile_matcher())
         };
         let globs = [Some(written), path.as_ref().map(|path| path.as_slice())]
@@ -31,7 +34,11 @@ impl Pattern {
             .flatten()
             .filter_map(glob)
             .collect();
-        Self { path, lower: written.to_lowercase(), globs }
+        Self {
+            path,
+            lower: written.to_lowercase(),
+            globs,
+        }
     }
 
     pub fn matches(&self, path: &[u8]) -> bool {
@@ -39,7 +46,9 @@ impl Pattern {
             let path = platform::bytes_path(path);
             glob.is_match(&path) || path.file_name().is_some_and(|name| glob.is_match(name))
         };
-        self.path.as_ref().is_some_and(|folder| is_within(path, folder))
+        self.path
+            .as_ref()
+            .is_some_and(|folder| is_within(path, folder))
             || self.globs.iter().any(by_glob)
             || (self.lower.trim_with(|character| character == '.') != b""
                 && path.to_lowercase().contains_str(&self.lower))
@@ -101,7 +110,9 @@ pub fn find(
                 })
             };
             // A damaged snapshot must not hide the others.
-            if compare(newer.shared, parts.shared, false).and(compare(newer.local, parts.local, true)).is_ok()
+            if compare(newer.shared, parts.shared, false)
+                .and(compare(newer.local, parts.local, true))
+                .is_ok()
             {
                 newer = parts;
             }
@@ -109,18 +120,33 @@ pub fn find(
         Ok(found)
     };
     const STRETCH: usize = 1000;
-    let all = ids.par_chunks(STRETCH).enumerate().map(stretch).collect::<Result<Vec<_>>>()?;
+    let all = ids
+        .par_chunks(STRETCH)
+        .enumerate()
+        .map(stretch)
+        .collect::<Result<Vec<_>>>()?;
     let (objects, mut seen, mut holds) = (store.objects()?, HashSet::new(), HashMap::new());
     let mut has_content = |version: &Version| {
         content.is_none_or(|needle| {
             !(shared_only && version.local_only)
-                && *holds.entry(version.blob).or_insert_with(|| contains(&objects, version.blob, needle))
+                && *holds
+                    .entry(version.blob)
+                    .or_insert_with(|| contains(&objects, version.blob, needle))
         })
     };
-    let distinct =
-        all.into_iter().flatten().filter(|version| seen.insert((version.path.clone(), version.blob)));
-    let sized = |version: Version| Version { bytes: objects.size(version.blob).unwrap_or(0), ..version };
-    Ok(distinct.filter(|version| has_content(version)).take(limit).map(sized).collect())
+    let distinct = all
+        .into_iter()
+        .flatten()
+        .filter(|version| seen.insert((version.path.clone(), version.blob)));
+    let sized = |version: Version| Version {
+        bytes: objects.size(version.blob).unwrap_or(0),
+        ..version
+    };
+    Ok(distinct
+        .filter(|version| has_content(version))
+        .take(limit)
+        .map(sized)
+        .collect())
 }
 
 fn contains(objects: &Objects, blob: Id, needle: &[u8]) -> bool {
@@ -131,10 +157,13 @@ fn contains(objects: &Objects, blob: Id, needle: &[u8]) -> bool {
     }
     impl std::io::Write for Search<'_> {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.window.drain(..self.window.len().saturating_sub(self.needle.len()));
+            self.window
+                .drain(..self.window.len().saturating_sub(self.needle.len()));
             self.window.extend(bytes);
             self.is_found |= self.window.contains_str(self.needle)
-                || text::decode(&self.window).as_bytes().contains_str(self.needle);
+                || text::decode(&self.window)
+                    .as_bytes()
+                    .contains_str(self.needle);
             Ok(bytes.len())
         }
 
@@ -142,6 +171,10 @@ fn contains(objects: &Objects, blob: Id, needle: &[u8]) -> bool {
             Ok(())
         }
     }
-    let mut search = Search { needle, window: Vec::new(), is_found: needle.is_empty() };
+    let mut search = Search {
+        needle,
+        window: Vec::new(),
+        is_found: needle.is_empty(),
+    };
     objects.copy_blob(blob, &mut search).is_ok() && search.is_found
 }

@@ -42,7 +42,9 @@ pub enum ActionKind {
 
 impl ActionKind {
     pub fn name(self) -> String {
-        clap::ValueEnum::to_possible_value(&self).map(|value| value.get_name().into()).unwrap_or_default()
+        clap::ValueEnum::to_possible_value(&self)
+            .map(|value| value.get_name().into())
+            .unwrap_or_default()
     }
 }
 
@@ -87,7 +89,10 @@ impl Action {
     }
 
     fn read(row: &Row) -> rusqlite::Result<Self> {
-        let number = |name| row.get::<_, Option<i64>>(name).map(|seq| seq.map(|seq| seq as u64));
+        let number = |name| {
+            row.get::<_, Option<i64>>(name)
+                .map(|seq| seq.map(|seq| seq as u64))
+        };
         Ok(Self {
             id: row.get("id")?,
             key: row.get("key")?,
@@ -95,7 +100,8 @@ impl Action {
             ended: row.get("ended")?,
             session: row.get("session")?,
             agent: row.get("agent")?,
-            kind: clap::ValueEnum::from_str(&row.get::<_, String>("kind")?, false).unwrap_or_default(),
+            kind: clap::ValueEnum::from_str(&row.get::<_, String>("kind")?, false)
+                .unwrap_or_default(),
             tool: row.get("tool")?,
             summary: row.get("summary")?,
             before: number("before")?,
@@ -129,7 +135,14 @@ impl Ledger {
     /// Lets an idle thread open the ledger, for [`Self::with_kept`]. That takes a tenth of a small hook.
     pub fn open_ahead(store: &Store) -> impl FnOnce() -> Option<Self> + use<> {
         let store = store.clone();
-        let open = move || store.dir.join(FILE).exists().then(|| Self::open(&store).ok()).flatten();
+        let open = move || {
+            store
+                .dir
+                .join(FILE)
+                .exists()
+                .then(|| Self::open(&store).ok())
+                .flatten()
+        };
         let opening = Arc::new(LazyLock::new(move || Mutex::new(open())));
         if let Ok(threads) = platform::threads() {
             let opening = opening.clone();
@@ -146,12 +159,19 @@ impl Ledger {
         mut work: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let is_damage = |error: &anyhow::Error| {
-            let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
-            matches!(code, Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+            let code = error
+                .downcast_ref::<rusqlite::Error>()
+                .and_then(rusqlite::Error::sqlite_error_code);
+            matches!(
+                code,
+                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
+            )
         };
         // Damage that an older connection meets may have been set aside already, so it looks again.
-        if let Some(outcome) =
-            kept.as_mut().map(&mut work).filter(|outcome| !outcome.as_ref().is_err_and(is_damage))
+        if let Some(outcome) = kept
+            .as_mut()
+            .map(&mut work)
+            .filter(|outcome| !outcome.as_ref().is_err_and(is_damage))
         {
             return outcome;
         }
@@ -160,9 +180,9 @@ impl Ledger {
             Err(error) if is_damage(&error) => {
                 *kept = None;
                 let _ = std::fs::rename(store.dir.join(FILE), store.dir.join("ledger.damaged"));
-                ["-wal", "-shm"]
-                    .iter()
-                    .for_each(|suffix| _ = std::fs::remove_file(store.dir.join(format!("{FILE}{suffix}"))));
+                ["-wal", "-shm"].iter().for_each(|suffix| {
+                    _ = std::fs::remove_file(store.dir.join(format!("{FILE}{suffix}")))
+                });
                 store.notify(
                     "The list of actions was damaged and has been started afresh. No snapshot is affected.",
                 );
@@ -176,7 +196,9 @@ impl Ledger {
         let path = store.dir.join(FILE);
         // SQLite gives its side files the mode of this one. Closing a file drops the process's locks on it.
         if !path.exists() {
-            platform::private_file().open(&path).context("could not create the ledger")?;
+            platform::private_file()
+                .open(&path)
+                .context("could not create the ledger")?;
         }
         let connection = Connection::open(path)?;
         connection.busy_timeout(Duration::from_secs(5))?;
@@ -184,7 +206,10 @@ impl Ledger {
         // whole log as it opens, and SQLite's automatic checkpoints do not shorten it for a later process.
         let is_short = std::fs::metadata(store.dir.join(format!("{FILE}-wal")))
             .map_or(true, |log| log.len() < MAX_LOG_BYTES);
-        connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+        connection.set_db_config(
+            rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
+            is_short,
+        )?;
         connection.execute_batch("PRAGMA synchronous = NORMAL")?;
         if connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == 0 {
             let _setup = store.wait_for("setup", Lock::patience())?;
@@ -196,10 +221,20 @@ impl Ledger {
     /// Adds the action and returns its id, unless a second installation of the hook has just done so.
     pub fn add(&mut self, action: &Action) -> Result<i64> {
         const SAME_MOMENT: i64 = 3000;
-        let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = self
+            .0
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
         let twin = "SELECT id FROM actions WHERE key = ?1 AND key != '' AND (ended IS NULL OR ?2) AND abs(coalesce(ended, started) - ?3) < ?4";
-        let values = params![action.key, action.ended.is_some(), Action::now(), SAME_MOMENT];
-        if let Some(id) = transaction.query_row(twin, values, |row| row.get(0)).optional()? {
+        let values = params![
+            action.key,
+            action.ended.is_some(),
+            Action::now(),
+            SAME_MOMENT
+        ];
+        if let Some(id) = transaction
+            .query_row(twin, values, |row| row.get(0))
+            .optional()?
+        {
             return Ok(id);
         }
         transaction.execute(
@@ -244,8 +279,12 @@ impl Ledger {
     }
 
     fn select(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Action>> {
-        let mut query = self.0.prepare(&format!("SELECT * FROM actions WHERE {condition}"))?;
-        Ok(query.query_map(values, Action::read)?.collect::<rusqlite::Result<_>>()?)
+        let mut query = self
+            .0
+            .prepare(&format!("SELECT * FROM actions WHERE {condition}"))?;
+        Ok(query
+            .query_map(values, Action::read)?
+            .collect::<rusqlite::Result<_>>()?)
     }
 
     pub fn get(&self, id: i64) -> Result<Option<Action>> {
@@ -253,7 +292,9 @@ impl Ledger {
     }
 
     pub fn newest_with_key(&self, key: &str) -> Result<Option<Action>> {
-        Ok(self.select("key = ? ORDER BY id DESC LIMIT 1", [key])?.pop())
+        Ok(self
+            .select("key = ? ORDER BY id DESC LIMIT 1", [key])?
+            .pop())
     }
 
     /// Those that have not ended, oldest first.
@@ -265,22 +306,35 @@ impl Ledger {
     pub fn list(&self, filter: &Filter) -> Result<Vec<Action>> {
         let condition = "(?1 IS NULL OR substr(session, 1, length(?1)) = ?1) AND (?2 IS NULL OR agent = ?2) \
                          AND (?3 IS NULL OR kind = ?3) ORDER BY id DESC LIMIT ?4";
-        let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
+        let limit = filter
+            .limit
+            .and_then(|limit| i64::try_from(limit).ok())
+            .unwrap_or(-1);
         self.select(
             condition,
-            params![filter.session, filter.agent, filter.kind.map(ActionKind::name), limit],
+            params![
+                filter.session,
+                filter.agent,
+                filter.kind.map(ActionKind::name),
+                limit
+            ],
         )
     }
 
     /// The snapshot that the next action began from.
     pub fn next_start(&self, action: &Action) -> Result<Option<u64>> {
-        let later = self.select("id > ? AND before IS NOT NULL ORDER BY id LIMIT 1", [action.id])?;
+        let later = self.select(
+            "id > ? AND before IS NOT NULL ORDER BY id LIMIT 1",
+            [action.id],
+        )?;
         Ok(later.first().and_then(|next| next.before))
     }
 
     /// Others that could change files while this one ran.
     pub fn overlapping(&self, action: &Action) -> Result<Vec<Action>> {
-        let Some(ended) = action.ended else { return Ok(Vec::new()) };
+        let Some(ended) = action.ended else {
+            return Ok(Vec::new());
+        };
         let condition = "id != ?1 AND id BETWEEN ?1 - 200 AND ?1 + 200 AND before IS NOT NULL AND started < ?2 AND ended > ?3 ORDER BY id";
         self.select(condition, params![action.id, ended, action.started])
     }
@@ -289,7 +343,10 @@ impl Ledger {
     pub fn undone(&self) -> Result<HashSet<i64>> {
         let (mut undone, undos) = (
             HashSet::new(),
-            self.select("kind = 'undo' AND NOT failed AND ended IS NOT NULL ORDER BY id DESC", [])?,
+            self.select(
+                "kind = 'undo' AND NOT failed AND ended IS NOT NULL ORDER BY id DESC",
+                [],
+            )?,
         );
         for undo in undos {
             if !undone.contains(&undo.id) {
@@ -301,7 +358,8 @@ impl Ledger {
 
     /// Forgets the actions that began before the oldest snapshot, and all but the newest `keep`.
     pub fn trim(&self, before: i64, keep: u32) -> Result<()> {
-        let delete = "DELETE FROM actions WHERE started < ? OR id <= (SELECT max(id) FROM actions) - ?";
+        let delete =
+            "DELETE FROM actions WHERE started < ? OR id <= (SELECT max(id) FROM actions) - ?";
         if self.0.execute(delete, params![before, keep])? > 1000 {
             self.0.execute_batch("VACUUM")?;
         }

@@ -49,15 +49,23 @@ impl Counts {
         let mut sides = HashMap::<_, [Option<_>; 2]>::new();
         for (before, after) in [(old.shared, new.shared), (old.local, new.local)] {
             objects.diff(before, after, &mut |before, after| {
-                for (side, Entry { name, kind, id }) in
-                    [before, after].into_iter().enumerate().filter_map(|(side, entry)| Some((side, entry?)))
+                for (side, Entry { name, kind, id }) in [before, after]
+                    .into_iter()
+                    .enumerate()
+                    .filter_map(|(side, entry)| Some((side, entry?)))
                 {
                     sides.entry(name).or_default()[side] = Some((kind, id));
                 }
             })?;
         }
-        let mut counts = Self { git: old.git != new.git, ..Self::default() };
-        for [before, after] in sides.into_values().filter(|[before, after]| before != after) {
+        let mut counts = Self {
+            git: old.git != new.git,
+            ..Self::default()
+        };
+        for [before, after] in sides
+            .into_values()
+            .filter(|[before, after]| before != after)
+        {
             *match (before, after) {
                 (None, _) => &mut counts.added,
                 (_, None) => &mut counts.removed,
@@ -71,9 +79,16 @@ impl Counts {
 impl std::fmt::Display for Counts {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let counts = [('+', self.added), ('-', self.removed), ('~', self.modified)];
-        let words =
-            counts.iter().filter(|(_, count)| *count > 0).map(|(sign, count)| format!("{sign}{count}"));
-        formatter.write_str(&words.chain(self.git.then(|| "git".into())).collect::<Vec<_>>().join(" "))
+        let words = counts
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(sign, count)| format!("{sign}{count}"));
+        formatter.write_str(
+            &words
+                .chain(self.git.then(|| "git".into()))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 }
 
@@ -87,9 +102,14 @@ pub fn list(
     let ids: Vec<(u64, Id)> = store.snapshot_ids()?.into_iter().rev().collect();
     let grep = listing.grep.as_ref().map(|text| text.to_lowercase());
     let is_wanted = |snapshot: &Snapshot| {
-        let texts = [snapshot.subject.as_str(), marks.name(snapshot.seq).unwrap_or_default()];
+        let texts = [
+            snapshot.subject.as_str(),
+            marks.name(snapshot.seq).unwrap_or_default(),
+        ];
         listing.since.is_none_or(|since| snapshot.time >= since)
-            && grep.as_ref().is_none_or(|grep| texts.iter().any(|text| text.to_lowercase().contains(grep)))
+            && grep
+                .as_ref()
+                .is_none_or(|grep| texts.iter().any(|text| text.to_lowercase().contains(grep)))
     };
     let chosen: Vec<usize> = (0..ids.len())
         .filter(|at| {
@@ -113,28 +133,45 @@ pub fn list(
     let describe_stretch = |stretch: &[usize]| {
         let objects = store.objects()?;
         let read = |(seq, id): (u64, Id)| {
-            Snapshot::read(&objects, seq, id).ok().map(|snapshot| (snapshot.parts(&objects).ok(), snapshot))
+            Snapshot::read(&objects, seq, id)
+                .ok()
+                .map(|snapshot| (snapshot.parts(&objects).ok(), snapshot))
         };
         // The snapshot that one row is compared with is mostly the next row.
         let mut older: Option<(Option<Parts>, Snapshot)> = None;
         let row = |&at: &usize| {
-            let known = older.take().filter(|(_, snapshot)| snapshot.seq == ids[at].0);
-            let (parts, snapshot) =
-                known.or_else(|| read(ids[at])).filter(|(_, snapshot)| is_wanted(snapshot))?;
+            let known = older
+                .take()
+                .filter(|(_, snapshot)| snapshot.seq == ids[at].0);
+            let (parts, snapshot) = known
+                .or_else(|| read(ids[at]))
+                .filter(|(_, snapshot)| is_wanted(snapshot))?;
             let changes = match ids.get(at + 1) {
                 Some(previous) => {
                     older = read(*previous);
                     let both = older.as_ref().and_then(|(old, _)| old.zip(parts));
                     both.and_then(|(old, new)| Counts::between(&objects, old, new).ok())
                 }
-                None => Some(Counts { added: snapshot.files as usize, ..Counts::default() }),
+                None => Some(Counts {
+                    added: snapshot.files as usize,
+                    ..Counts::default()
+                }),
             };
             Some(describe(snapshot, changes))
         };
-        Ok(stretch.iter().filter_map(row).take(limit).collect::<Vec<_>>())
+        Ok(stretch
+            .iter()
+            .filter_map(row)
+            .take(limit)
+            .collect::<Vec<_>>())
     };
     if listing.limit.is_some() {
         return describe_stretch(&chosen);
     }
-    Ok(chosen.par_chunks(500).with_max_len(1).map(describe_stretch).collect::<Result<Vec<_>>>()?.concat())
+    Ok(chosen
+        .par_chunks(500)
+        .with_max_len(1)
+        .map(describe_stretch)
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }

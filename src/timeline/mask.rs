@@ -10,8 +10,14 @@ const VALUE: &str = r#"(?:"[^"]*"?|'[^']*'?|[^\s"'&;|]+)"#;
 
 /// Each is what comes before a secret, with words that the text must hold for it to be worth compiling.
 const LEADS: &[(&[&str], &str)] = &[
-    (&["bearer", "basic", "token"], r"(?i)\b(?:bearer|basic|authorization:\s*token)\s+"),
-    (NAMES, r#"(?i)(?:pass|pwd|secret|token|key|auth|credential|cookie|signature)[\w-]*\\?["']?\s*[=:]\s*"#),
+    (
+        &["bearer", "basic", "token"],
+        r"(?i)\b(?:bearer|basic|authorization:\s*token)\s+",
+    ),
+    (
+        NAMES,
+        r#"(?i)(?:pass|pwd|secret|token|key|auth|credential|cookie|signature)[\w-]*\\?["']?\s*[=:]\s*"#,
+    ),
     (
         NAMES,
         r"(?i)(?:--?[\w-]*(?:password|passphrase|passwd|secret|token|api-?key|access-?key|auth)|_(?:key|token|password))\s+",
@@ -22,18 +28,35 @@ const LEADS: &[(&[&str], &str)] = &[
         r"\b(?:mysql\w*|mariadb|sshpass|login|redis-cli)\b[^|;&]*?\s-[pa]\s?",
     ),
 ];
-const NAMES: &[&str] =
-    &["pass", "pwd", "secret", "token", "key", "auth", "credential", "cookie", "signature"];
+const NAMES: &[&str] = &[
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "key",
+    "auth",
+    "credential",
+    "cookie",
+    "signature",
+];
 const TOKENS: &str = r"\b(?:sk[-_]|[rp]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|A[KS]IA|AIza|hf_|npm_|pypi-|eyJ|AGE-SECRET-KEY-)[\w.-]{8,}|-----BEGIN [A-Z ]*PRIVATE KEY.*";
 
 pub fn summarize(command: &str) -> String {
-    let words: Vec<_> = command[..command.floor_char_boundary(10 * LENGTH)].split_whitespace().collect();
+    let words: Vec<_> = command[..command.floor_char_boundary(10 * LENGTH)]
+        .split_whitespace()
+        .collect();
     let mut masked = mask_urls(&words.join(" "));
     let lower = masked.to_lowercase();
     let mut replace = |pattern: &str, with: &str| {
-        masked = Regex::new(pattern).expect("the patterns are fixed").replace_all(&masked, with).into_owned();
+        masked = Regex::new(pattern)
+            .expect("the patterns are fixed")
+            .replace_all(&masked, with)
+            .into_owned();
     };
-    for (_, lead) in LEADS.iter().filter(|(hints, _)| hints.iter().any(|hint| lower.contains(hint))) {
+    for (_, lead) in LEADS
+        .iter()
+        .filter(|(hints, _)| hints.iter().any(|hint| lower.contains(hint)))
+    {
         replace(&format!("({lead}){VALUE}"), "${1}***");
     }
     if words.iter().any(|word| word.len() > 10) || lower.contains("private key") {
@@ -64,9 +87,16 @@ mod tests {
             "echo ghp_hunter2hunter2hunter2",
         ] {
             let summary = summarize(command);
-            assert!(!summary.contains("hunter2") && summary.contains("***"), "{summary}");
+            assert!(
+                !summary.contains("hunter2") && summary.contains("***"),
+                "{summary}"
+            );
         }
-        for command in ["rm -rf src/keyboard tokens.txt", "git commit -m 'fix the auth flow'", "mkdir -p a"] {
+        for command in [
+            "rm -rf src/keyboard tokens.txt",
+            "git commit -m 'fix the auth flow'",
+            "mkdir -p a",
+        ] {
             assert_eq!(summarize(command), command);
         }
     }

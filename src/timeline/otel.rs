@@ -8,19 +8,30 @@ use crate::text;
 /// Each session is a trace, with an `invoke_agent` span over its `execute_tool` spans.
 pub fn to_otlp(store_id: &str, actions: &[(Action, LogEntry)]) -> Value {
     let id = |seed: String, length: usize| {
-        (0..3).map(|round| text::digest(format!("{round} {store_id} {seed}"))).collect::<String>()[..length]
+        (0..3)
+            .map(|round| text::digest(format!("{round} {store_id} {seed}")))
+            .collect::<String>()[..length]
             .to_string()
     };
     let text = |key: &str, value: &str| json!({"key": key, "value": {"stringValue": value}});
     let nanos = |milliseconds: i64| (i128::from(milliseconds) * 1_000_000).to_string();
     let end = |action: &Action| action.ended.unwrap_or(action.started).max(action.started);
     let mut sessions = std::collections::BTreeMap::<&str, Vec<_>>::new();
-    actions.iter().rev().for_each(|pair| sessions.entry(&pair.0.session).or_default().push(pair));
+    actions
+        .iter()
+        .rev()
+        .for_each(|pair| sessions.entry(&pair.0.session).or_default().push(pair));
     let mut spans = Vec::new();
     for (session, calls) in sessions {
-        let (trace, root, agent) =
-            (id(format!("trace {session}"), 32), id(format!("session {session}"), 16), &calls[0].0.agent);
-        let common = [text("gen_ai.conversation.id", session), text("gen_ai.agent.name", agent)];
+        let (trace, root, agent) = (
+            id(format!("trace {session}"), 32),
+            id(format!("session {session}"), 16),
+            &calls[0].0.agent,
+        );
+        let common = [
+            text("gen_ai.conversation.id", session),
+            text("gen_ai.agent.name", agent),
+        ];
         let with_common = |own: Vec<Value>| [own, common.to_vec()].concat();
         for (action, entry) in &calls {
             let mut attributes = with_common(vec![

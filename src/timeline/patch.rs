@@ -16,20 +16,43 @@ const MAX_BYTES: u64 = 8 * MB;
 pub fn patch(objects: &Objects, change: &Change, hides_content: bool) -> Result<String> {
     let sides = change.files();
     let label = |letter, side: Option<Item>| {
-        side.map_or("/dev/null".into(), |_| format!("{letter}/{}", text::printable(&change.path)))
+        side.map_or("/dev/null".into(), |_| {
+            format!("{letter}/{}", text::printable(&change.path))
+        })
     };
-    let mut output = format!("--- {}\n+++ {}\n", label("a", sides[0]), label("b", sides[1]));
+    let mut output = format!(
+        "--- {}\n+++ {}\n",
+        label("a", sides[0]),
+        label("b", sides[1])
+    );
     if let [Some(old), Some(new)] = sides
         && (old.kind, old.mode) != (new.kind, new.mode)
     {
-        let mode = |item: Item| if item.mode == 0 { "symlink".into() } else { format!("{:o}", item.mode) };
+        let mode = |item: Item| {
+            if item.mode == 0 {
+                "symlink".into()
+            } else {
+                format!("{:o}", item.mode)
+            }
+        };
         let _ = writeln!(output, "mode {} -> {}", mode(old), mode(new));
     }
     let ids = sides.map(|side| side.map_or(HASH.empty_blob(), |item| item.id));
-    let [old_size, new_size] = ids.map(|id| if id.is_empty_blob() { Ok(0) } else { objects.size(id) });
+    let [old_size, new_size] = ids.map(|id| {
+        if id.is_empty_blob() {
+            Ok(0)
+        } else {
+            objects.size(id)
+        }
+    });
     let (old_size, new_size) = (old_size?, new_size?);
-    let summary =
-        |what: &str| format!("{output}{what}: {} -> {}\n", text::size(old_size), text::size(new_size));
+    let summary = |what: &str| {
+        format!(
+            "{output}{what}: {} -> {}\n",
+            text::size(old_size),
+            text::size(new_size)
+        )
+    };
     match () {
         () if ids[0] == ids[1] => return Ok(output),
         () if hides_content => return Ok(summary("Local-only file, content not shown")),
@@ -51,9 +74,20 @@ struct Hunks(String);
 impl ConsumeHunk for Hunks {
     type Out = String;
 
-    fn consume_hunk(&mut self, header: HunkHeader, lines: &[(DiffLineKind, &[u8])]) -> std::io::Result<()> {
+    fn consume_hunk(
+        &mut self,
+        header: HunkHeader,
+        lines: &[(DiffLineKind, &[u8])],
+    ) -> std::io::Result<()> {
         let range = |start: u32, length: u32| {
-            format!("{},{length}", if length == 0 { start.saturating_sub(1) } else { start })
+            format!(
+                "{},{length}",
+                if length == 0 {
+                    start.saturating_sub(1)
+                } else {
+                    start
+                }
+            )
         };
         let (old, new) = (
             range(header.before_hunk_start, header.before_hunk_len),
@@ -61,8 +95,17 @@ impl ConsumeHunk for Hunks {
         );
         let _ = writeln!(self.0, "@@ -{old} +{new} @@");
         for (kind, line) in lines {
-            let end = if line.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
-            let _ = write!(self.0, "{}{}{end}", kind.to_prefix(), text::printable_lines(line));
+            let end = if line.ends_with(b"\n") {
+                ""
+            } else {
+                "\n\\ No newline at end of file\n"
+            };
+            let _ = write!(
+                self.0,
+                "{}{}{end}",
+                kind.to_prefix(),
+                text::printable_lines(line)
+            );
         }
         Ok(())
     }

@@ -7,7 +7,9 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use serde::Serialize;
 
-use crate::store::{Entry, HASH, Id, Kind, Modes, Note, Objects, Parts, Snapshot, is_within, join, prefixes};
+use crate::store::{
+    Entry, HASH, Id, Kind, Modes, Note, Objects, Parts, Snapshot, is_within, join, prefixes,
+};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +22,11 @@ pub struct Item {
 
 impl Item {
     pub fn folder(mode: u32) -> Self {
-        Self { kind: Kind::Dir, id: HASH.null(), mode }
+        Self {
+            kind: Kind::Dir,
+            id: HASH.null(),
+            mode,
+        }
     }
 
     pub fn is_dir(&self) -> bool {
@@ -89,8 +95,18 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(objects: &'a Objects, parts: Parts) -> Result<Self> {
-        let notes = parts.read_notes(objects)?.into_iter().map(|note| (note.path.clone(), note)).collect();
-        Ok(Self { objects, parts, notes, modes: parts.all_modes(objects)?, trees: RefCell::default() })
+        let notes = parts
+            .read_notes(objects)?
+            .into_iter()
+            .map(|note| (note.path.clone(), note))
+            .collect();
+        Ok(Self {
+            objects,
+            parts,
+            notes,
+            modes: parts.all_modes(objects)?,
+            trees: RefCell::default(),
+        })
     }
 
     pub fn of(objects: &'a Objects, snapshot: &Snapshot) -> Result<Self> {
@@ -99,7 +115,10 @@ impl<'a> View<'a> {
 
     /// With no snapshot, a view of nothing.
     pub fn of_any(objects: &'a Objects, snapshot: Option<&Snapshot>) -> Result<Self> {
-        snapshot.map_or_else(|| Self::new(objects, Parts::default()), |snapshot| Self::of(objects, snapshot))
+        snapshot.map_or_else(
+            || Self::new(objects, Parts::default()),
+            |snapshot| Self::of(objects, snapshot),
+        )
     }
 
     fn lookup(&self, root: Id, path: &[u8]) -> Result<Option<(Kind, Id)>> {
@@ -118,7 +137,9 @@ impl<'a> View<'a> {
                         .collect(),
                 ),
             };
-            let Some(entry) = entries.get(name.as_bstr()) else { return Ok(None) };
+            let Some(entry) = entries.get(name.as_bstr()) else {
+                return Ok(None);
+            };
             found = *entry;
         }
         Ok(Some(found))
@@ -127,7 +148,11 @@ impl<'a> View<'a> {
     fn item_of(&self, path: &[u8], kind: Kind, id: Id) -> Item {
         let listed = || self.modes.listed.get(&Modes::key(path, kind)).copied();
         let mode = Modes::slot(kind).map_or(0, |slot| listed().unwrap_or(self.modes.usual[slot]));
-        if kind == Kind::Dir { Item::folder(mode) } else { Item { kind, id, mode } }
+        if kind == Kind::Dir {
+            Item::folder(mode)
+        } else {
+            Item { kind, id, mode }
+        }
     }
 
     pub fn item(&self, path: &[u8]) -> Result<Option<Item>> {
@@ -149,7 +174,8 @@ impl<'a> View<'a> {
 
     /// The note that says why the path, or a folder above it, is not held.
     pub fn omission(&self, path: &[u8]) -> Option<&Note> {
-        prefixes(path).find_map(|prefix| self.notes.get(prefix.as_bstr()).filter(|note| note.omitted))
+        prefixes(path)
+            .find_map(|prefix| self.notes.get(prefix.as_bstr()).filter(|note| note.omitted))
     }
 
     /// The files at or under `scope`, in order.
@@ -158,10 +184,20 @@ impl<'a> View<'a> {
         for root in [self.parts.shared, self.parts.local] {
             let found = match self.objects.lookup(root, scope)? {
                 Some(folder) if folder.kind == Kind::Dir => self.objects.files(folder.id)?,
-                file => file.map(|file| Entry { name: BString::default(), ..file }).into_iter().collect(),
+                file => file
+                    .map(|file| Entry {
+                        name: BString::default(),
+                        ..file
+                    })
+                    .into_iter()
+                    .collect(),
             };
             for Entry { name, kind, id } in found {
-                let path = if name.is_empty() { scope.into() } else { join(scope, &name) };
+                let path = if name.is_empty() {
+                    scope.into()
+                } else {
+                    join(scope, &name)
+                };
                 files.push((self.item_of(&path, kind, id), path));
             }
         }
@@ -171,10 +207,15 @@ impl<'a> View<'a> {
 
     /// The folders under `scope` that are listed by name, which all empty ones are.
     pub fn listed_folders(&self, scope: &[u8]) -> Vec<(BString, Item)> {
-        let folders =
-            self.modes.listed.iter().filter_map(|(key, mode)| Some((key.strip_suffix(b"/")?, *mode)));
+        let folders = self
+            .modes
+            .listed
+            .iter()
+            .filter_map(|(key, mode)| Some((key.strip_suffix(b"/")?, *mode)));
         let inside = folders.filter(|(path, _)| !path.is_empty() && is_within(path, scope));
-        inside.map(|(path, mode)| (path.into(), Item::folder(mode))).collect()
+        inside
+            .map(|(path, mode)| (path.into(), Item::folder(mode)))
+            .collect()
     }
 
     /// Every file and folder that differs in `new`, in order.
@@ -185,17 +226,19 @@ impl<'a> View<'a> {
     /// The same, but it may leave out what is in a folder that `enters` turns down.
     pub fn changes_where(&self, new: &View, enters: &dyn Fn(&[u8]) -> bool) -> Result<Vec<Change>> {
         let mut sides: BTreeMap<BString, [Option<Item>; 2]> = BTreeMap::new();
-        for (old_root, new_root) in
-            [(self.parts.shared, new.parts.shared), (self.parts.local, new.parts.local)]
-        {
-            self.objects.diff_where(old_root, new_root, enters, &mut |before, after| {
-                for (side, view, entry) in [(0, self, before), (1, new, after)] {
-                    if let Some(Entry { name, kind, id }) = entry {
-                        let item = view.item_of(&name, kind, id);
-                        sides.entry(name).or_default()[side] = Some(item);
+        for (old_root, new_root) in [
+            (self.parts.shared, new.parts.shared),
+            (self.parts.local, new.parts.local),
+        ] {
+            self.objects
+                .diff_where(old_root, new_root, enters, &mut |before, after| {
+                    for (side, view, entry) in [(0, self, before), (1, new, after)] {
+                        if let Some(Entry { name, kind, id }) = entry {
+                            let item = view.item_of(&name, kind, id);
+                            sides.entry(name).or_default()[side] = Some(item);
+                        }
                     }
-                }
-            })?;
+                })?;
         }
         let mut others: BTreeSet<BString> = BTreeSet::new();
         let mut add = |path: &[u8]| {
@@ -203,10 +246,17 @@ impl<'a> View<'a> {
                 others.extend(prefixes(path).map(BString::from));
             }
         };
-        let folder_of = |path: &BString| path.rfind_byte(b'/').map(|end| BString::from(&path[..end]));
-        sides.keys().filter_map(folder_of).for_each(|folder| add(&folder));
+        let folder_of =
+            |path: &BString| path.rfind_byte(b'/').map(|end| BString::from(&path[..end]));
+        sides
+            .keys()
+            .filter_map(folder_of)
+            .for_each(|folder| add(&folder));
         for (one, other) in [(&self.modes, &new.modes), (&new.modes, &self.modes)] {
-            let differing = one.listed.iter().filter(|(key, mode)| other.listed.get(*key) != Some(mode));
+            let differing = one
+                .listed
+                .iter()
+                .filter(|(key, mode)| other.listed.get(*key) != Some(mode));
             differing.for_each(|(key, _)| add(key.strip_suffix(b"/").unwrap_or(key)));
         }
         if self.modes.usual != new.modes.usual {
@@ -217,6 +267,8 @@ impl<'a> View<'a> {
             sides.insert(path, items);
         }
         let differing = sides.into_iter().filter(|(_, [old, new])| old != new);
-        Ok(differing.map(|(path, [old, new])| Change { path, old, new }).collect())
+        Ok(differing
+            .map(|(path, [old, new])| Change { path, old, new })
+            .collect())
     }
 }

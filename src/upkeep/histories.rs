@@ -13,28 +13,45 @@ pub type Needs = (Vec<Id>, HashSet<Id>);
 
 /// Each distinct repository state in a store, with the snapshots that have it.
 pub fn states_in(store: &Store, objects: &Objects) -> Result<Vec<(RepoState, Vec<u64>)>> {
-    let (mut trees, mut states) = (BTreeMap::<Id, Vec<u64>>::new(), BTreeMap::<Id, Vec<u64>>::new());
+    let (mut trees, mut states) = (
+        BTreeMap::<Id, Vec<u64>>::new(),
+        BTreeMap::<Id, Vec<u64>>::new(),
+    );
     for snapshot in store.snapshots_after(objects, 0)? {
-        trees.entry(snapshot.parts(objects)?.git).or_default().push(snapshot.seq);
+        trees
+            .entry(snapshot.parts(objects)?.git)
+            .or_default()
+            .push(snapshot.seq);
     }
     for (tree, snapshots) in trees {
-        objects.tree(tree)?.iter().for_each(|entry| states.entry(entry.id).or_default().extend(&snapshots));
+        objects
+            .tree(tree)?
+            .iter()
+            .for_each(|entry| states.entry(entry.id).or_default().extend(&snapshots));
     }
-    states.into_iter().map(|(tree, snapshots)| Ok((RepoState::read(objects, tree)?, snapshots))).collect()
+    states
+        .into_iter()
+        .map(|(tree, snapshots)| Ok((RepoState::read(objects, tree)?, snapshots)))
+        .collect()
 }
 
 /// By history key. It fails if any store cannot be read, since that one may need anything.
 fn needs() -> Result<BTreeMap<String, (gix::hash::Kind, Vec<Needs>)>> {
     let (stores, mut needs) = (Store::all()?, BTreeMap::<_, (_, Vec<_>)>::new());
     if stores.len()
-        < platform::children(&crate::project::stores_dir()?).iter().filter(|path| path.is_dir()).count()
+        < platform::children(&crate::project::stores_dir()?)
+            .iter()
+            .filter(|path| path.is_dir())
+            .count()
     {
         bail!("a store cannot be read");
     }
     for store in stores {
         let objects = store.objects()?;
         for (state, _) in states_in(&store, &objects)? {
-            let entry = needs.entry(state.about.history.clone()).or_insert((state.hash(), Vec::new()));
+            let entry = needs
+                .entry(state.about.history.clone())
+                .or_insert((state.hash(), Vec::new()));
             entry.1.push((state.roots(), state.shallow(&objects)?));
         }
     }
@@ -47,13 +64,16 @@ pub fn tidy_all(collect: bool) -> Result<()> {
     for folder in platform::children(&History::folder()?) {
         let key = folder.file_stem().unwrap_or_default().to_string_lossy();
         let history = History::named(&key, all.get(&*key).map_or(store::HASH, |(hash, _)| *hash))?;
-        let Some(_upkeep) = Lock::acquire(&history.dir.join("upkeep.lock"), std::time::Instant::now())?
+        let Some(_upkeep) =
+            Lock::acquire(&history.dir.join("upkeep.lock"), std::time::Instant::now())?
         else {
             continue;
         };
         store::remove_leftovers(&history.dir, false);
-        let (size, record) =
-            (|| platform::tree_size(&history.dir.join("objects")), history.dir.join("size.json"));
+        let (size, record) = (
+            || platform::tree_size(&history.dir.join("objects")),
+            history.dir.join("size.json"),
+        );
         let last: u64 = store::read_json(&record);
         let is_wanted =
             collect || !all.contains_key(&*key) || (last > 0 && size() > 2 * last + 20 * text::MB);
@@ -80,8 +100,10 @@ pub fn merge(history: &History) -> Result<()> {
 }
 
 fn free(history: &History, first: &[Needs]) -> Result<()> {
-    let (old, objects) =
-        (store::pack_files(&history.dir), Objects::open(&history.dir, history.hash)?.frozen());
+    let (old, objects) = (
+        store::pack_files(&history.dir),
+        Objects::open(&history.dir, history.hash)?.frozen(),
+    );
     if old.is_empty() {
         return Ok(());
     }
@@ -94,12 +116,19 @@ fn free(history: &History, first: &[Needs]) -> Result<()> {
         return merge(history);
     }
     let mut fresh = Vec::from_iter(store::copy_objects(&history.dir, &history.dir, &kept)?);
-    let Some(_alone) = history.exclude_users()? else { return Ok(()) };
+    let Some(_alone) = history.exclude_users()? else {
+        return Ok(());
+    };
     // Snapshots taken meanwhile may lean on objects that only the old packs have.
-    let (objects, later) =
-        (Objects::open(&history.dir, history.hash)?.frozen(), needs()?.remove(&history.key));
-    let later: Vec<_> =
-        later.into_iter().flat_map(|(_, needs)| needs).filter(|needs| !first.contains(needs)).collect();
+    let (objects, later) = (
+        Objects::open(&history.dir, history.hash)?.frozen(),
+        needs()?.remove(&history.key),
+    );
+    let later: Vec<_> = later
+        .into_iter()
+        .flat_map(|(_, needs)| needs)
+        .filter(|needs| !first.contains(needs))
+        .collect();
     fresh.extend(store::copy_objects(
         &history.dir,
         &history.dir,
@@ -107,7 +136,10 @@ fn free(history: &History, first: &[Needs]) -> Result<()> {
     )?);
     drop(objects);
     history.forget_mirrored()?;
-    store::remove_packs(old.into_iter().filter(|pack| !fresh.contains(&pack.with_extension(""))));
+    store::remove_packs(
+        old.into_iter()
+            .filter(|pack| !fresh.contains(&pack.with_extension(""))),
+    );
     Ok(())
 }
 
@@ -122,8 +154,13 @@ pub fn closure_of(objects: &Objects, needs: &[Needs], known: &HashSet<Id>) -> Re
         let is_known = |id| seen.contains(&id);
         let mut closure = Closure::new(objects);
         (closure.is_known, closure.rewalks_commits) = (&is_known, true);
-        closure
-            .add(needs.iter().filter(|(_, other)| other == cut).flat_map(|(roots, _)| roots.clone()), cut)?;
+        closure.add(
+            needs
+                .iter()
+                .filter(|(_, other)| other == cut)
+                .flat_map(|(roots, _)| roots.clone()),
+            cut,
+        )?;
         let new = closure.found;
         seen.extend(&new);
         found.extend(new);

@@ -39,8 +39,9 @@ fn pack_bytes(store: &Store) -> u64 {
 }
 
 fn is_round_due() -> bool {
-    locations::data_dir()
-        .is_ok_and(|data| platform::age(&data.join("upkeep-done")).is_none_or(|age| age > ROUND_SECONDS))
+    locations::data_dir().is_ok_and(|data| {
+        platform::age(&data.join("upkeep-done")).is_none_or(|age| age > ROUND_SECONDS)
+    })
 }
 
 pub fn is_due(store: &Store, settings: &Settings) -> bool {
@@ -80,7 +81,8 @@ pub fn run(store: &Store, settings: &Settings) -> Result<()> {
         }
     }
     histories::tidy_all(false)?;
-    let is_stale = |path: &std::path::PathBuf| platform::age(path).is_some_and(|age| age > 7 * 86_400);
+    let is_stale =
+        |path: &std::path::PathBuf| platform::age(path).is_some_and(|age| age > 7 * 86_400);
     platform::children(&data.join("warned"))
         .into_iter()
         .filter(is_stale)
@@ -97,8 +99,12 @@ fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>> {
     let needed_after = standing
         .filter(|standing| publish::was_published(store) || standing.failure().is_some())
         .map(|standing| standing.needed_after());
-    let actions = Ledger::with(store, |ledger| ledger.list(&LogFilter::default())).unwrap_or_default();
-    let vanished = actions.iter().find(|action| action.after == Some(GONE)).and_then(|action| action.before);
+    let actions =
+        Ledger::with(store, |ledger| ledger.list(&LogFilter::default())).unwrap_or_default();
+    let vanished = actions
+        .iter()
+        .find(|action| action.after == Some(GONE))
+        .and_then(|action| action.before);
     let last_with_files = snapshots
         .iter()
         .rfind(|snapshot| snapshot.files > 0 && !snapshot.imported)
@@ -117,7 +123,10 @@ fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>> {
     );
     if store.project.is_outside() {
         // Each is of other paths, so none stands in for its neighbours.
-        fates.iter_mut().filter(|fate| **fate == Fate::Thinned).for_each(|fate| *fate = Fate::Daily);
+        fates
+            .iter_mut()
+            .filter(|fate| **fate == Fate::Thinned)
+            .for_each(|fate| *fate = Fate::Daily);
     }
     Ok(snapshots.into_iter().zip(fates).collect())
 }
@@ -151,8 +160,15 @@ fn tidy(store: &Store, collect: bool) -> Result<()> {
     // Recorded even after a failure, or every hook would start another try.
     let outcome = shrink();
     // Those that hooks wrote meanwhile still wait for their turn.
-    let packs = store::pack_files(&store.dir).iter().filter(|pack| before.contains(*pack)).count();
-    let after = Tidied { packs, bytes: pack_bytes(store), ..tidied };
+    let packs = store::pack_files(&store.dir)
+        .iter()
+        .filter(|pack| before.contains(*pack))
+        .count();
+    let after = Tidied {
+        packs,
+        bytes: pack_bytes(store),
+        ..tidied
+    };
     platform::write_disposable(&store.dir.join(TIDIED), &serde_json::to_vec(&after)?)?;
     outcome
 }
@@ -170,12 +186,17 @@ fn drop_and_free(store: &Store, dropped: &BTreeSet<u64>) -> Result<()> {
 
 /// An older snapshot may hold the only good copy, so nothing is dropped from a damaged store.
 fn require_sound(store: &Store, rehash: bool) -> Result<()> {
-    let advice = "the store is damaged, so nothing is dropped from it. Run `claude-backup verify --repair`";
+    let advice =
+        "the store is damaged, so nothing is dropped from it. Run `claude-backup verify --repair`";
     let objects = store.objects()?;
     let mut closure = Closure::new(&objects);
-    closure.add(store.snapshot_ids()?.into_values(), &Default::default()).context(advice)?;
+    closure
+        .add(store.snapshot_ids()?.into_values(), &Default::default())
+        .context(advice)?;
     let is_whole = closure.missing.is_empty() && store.damaged_refs().is_empty();
-    if !is_whole || (rehash && !verify::unsound(&store.dir, store::HASH, &closure.found)?.is_empty()) {
+    if !is_whole
+        || (rehash && !verify::unsound(&store.dir, store::HASH, &closure.found)?.is_empty())
+    {
         bail!(advice);
     }
     Ok(())
@@ -186,7 +207,9 @@ fn trim_ledger(store: &Store) -> Result<()> {
     let oldest = oldest
         .and_then(|(seq, id)| Snapshot::read(&objects, seq, id).ok())
         .map_or(text::now(), |snapshot| snapshot.time);
-    Ledger::with(store, |ledger| ledger.trim((oldest - 86_400) * 1000, KEPT_ACTIONS))
+    Ledger::with(store, |ledger| {
+        ledger.trim((oldest - 86_400) * 1000, KEPT_ACTIONS)
+    })
 }
 
 /// Drops the oldest snapshots of all stores until they fit, and stops growth if they cannot.
@@ -211,13 +234,17 @@ fn enforce_size_limit(own: &Store, settings: &Settings) -> Result<()> {
         }
         if droppable.is_empty() && std::mem::replace(&mut has_freed_histories, true) {
             retention::set_over_limit(Some(size))?;
-            retention::require_under_limit(settings).unwrap_or_else(|error| own.notify(&format!("{error}.")));
+            retention::require_under_limit(settings)
+                .unwrap_or_else(|error| own.notify(&format!("{error}.")));
             return Ok(());
         }
         let oldest: Vec<_> = droppable.drain(..droppable.len().div_ceil(4)).collect();
         for (at, store) in stores.iter().enumerate() {
-            let dropped: BTreeSet<u64> =
-                oldest.iter().filter(|(.., owner)| *owner == at).map(|(_, seq, _)| *seq).collect();
+            let dropped: BTreeSet<u64> = oldest
+                .iter()
+                .filter(|(.., owner)| *owner == at)
+                .map(|(_, seq, _)| *seq)
+                .collect();
             if !dropped.is_empty()
                 && let Err(error) = drop_and_free(store, &dropped)
             {
@@ -251,11 +278,19 @@ pub fn gc(store: &Store, settings: &Settings, request: &Gc) -> Result<Collected>
     require_sound(store, true)?;
     let (fates, pinned) = (fates(store, settings)?, store.marks().pinned);
     if let Some(seq) = request.snapshots.iter().find(|seq| pinned.contains(seq)) {
-        bail!("snapshot {seq} is pinned, so nothing was dropped. Run `claude-backup unpin {seq}` first");
+        bail!(
+            "snapshot {seq} is pinned, so nothing was dropped. Run `claude-backup unpin {seq}` first"
+        );
     }
     let has_rule = request.keep.is_some() || request.before.is_some();
-    let (mut dropped, mut spared) = (BTreeSet::from_iter(request.snapshots.iter().copied()), Vec::new());
-    let unpinned = fates.iter().rev().filter(|(snapshot, _)| !pinned.contains(&snapshot.seq));
+    let (mut dropped, mut spared) = (
+        BTreeSet::from_iter(request.snapshots.iter().copied()),
+        Vec::new(),
+    );
+    let unpinned = fates
+        .iter()
+        .rev()
+        .filter(|(snapshot, _)| !pinned.contains(&snapshot.seq));
     for (newer, (snapshot, fate)) in unpinned.enumerate() {
         let is_chosen = match has_rule {
             true => {
@@ -276,11 +311,17 @@ pub fn gc(store: &Store, settings: &Settings, request: &Gc) -> Result<Collected>
         drop_and_free(store, &dropped)?;
         trim_ledger(store)?;
         histories::tidy_all(!dropped.is_empty())?;
-        let _round = Lock::acquire(&locations::data_dir()?.join("upkeep.lock"), Lock::patience())?;
+        let _round = Lock::acquire(
+            &locations::data_dir()?.join("upkeep.lock"),
+            Lock::patience(),
+        )?;
         enforce_size_limit(store, settings)?;
         let left = store.snapshot_ids()?;
-        dropped =
-            fates.iter().map(|(snapshot, _)| snapshot.seq).filter(|seq| !left.contains_key(seq)).collect();
+        dropped = fates
+            .iter()
+            .map(|(snapshot, _)| snapshot.seq)
+            .filter(|seq| !left.contains_key(seq))
+            .collect();
     }
     Ok(Collected {
         kept: fates.len().saturating_sub(dropped.len()),

@@ -37,13 +37,25 @@ pub fn stats(store: &Store) -> Result<Stats> {
     let objects = store.objects()?;
     let snapshots = store.snapshots_after(&objects, 0)?;
     let (mut by_path, mut by_content) = (HashMap::<BString, (usize, u64)>::new(), HashMap::new());
-    for version in timeline::find(store, &Pattern::new(b"", Some("".into())), None, false, usize::MAX)? {
+    for version in timeline::find(
+        store,
+        &Pattern::new(b"", Some("".into())),
+        None,
+        false,
+        usize::MAX,
+    )? {
         by_content.insert(version.blob, version.bytes);
         let (versions, bytes) = by_path.entry(version.path).or_default();
         (*versions, *bytes) = (*versions + 1, *bytes + version.bytes);
     }
-    let mut largest: Vec<_> =
-        by_path.into_iter().map(|(path, (versions, bytes))| Contributor { path, versions, bytes }).collect();
+    let mut largest: Vec<_> = by_path
+        .into_iter()
+        .map(|(path, (versions, bytes))| Contributor {
+            path,
+            versions,
+            bytes,
+        })
+        .collect();
     largest.sort_by(|a, b| (b.bytes, &a.path).cmp(&(a.bytes, &b.path)));
     largest.truncate(10);
     let states = super::histories::states_in(store, &objects)?;
@@ -51,12 +63,17 @@ pub fn stats(store: &Store) -> Result<Stats> {
         .iter()
         .map(|(state, _)| Ok(History::named(&state.about.history, state.hash())?.dir))
         .collect::<Result<BTreeSet<_>>>()?;
-    let (logical_bytes, unique_bytes): (u64, u64) =
-        (snapshots.iter().map(|snapshot| snapshot.bytes).sum(), by_content.values().sum());
+    let (logical_bytes, unique_bytes): (u64, u64) = (
+        snapshots.iter().map(|snapshot| snapshot.bytes).sum(),
+        by_content.values().sum(),
+    );
     Ok(Stats {
         snapshots: snapshots.len(),
         disk_bytes: platform::tree_size(&store.dir),
-        history_bytes: histories.iter().map(|folder| platform::tree_size(folder)).sum(),
+        history_bytes: histories
+            .iter()
+            .map(|folder| platform::tree_size(folder))
+            .sum(),
         logical_bytes,
         unique_bytes,
         deduplicated_bytes: logical_bytes.saturating_sub(unique_bytes),

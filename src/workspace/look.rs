@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::Workspace;
 use crate::store::{Kind, Lock, Snapshot, Store, is_within};
 use crate::timeline::{
-    self, Action, Difference, Effects, Item, Ledger, Listed, Listing, LogEntry, LogFilter, Pattern, Version,
-    View,
+    self, Action, Difference, Effects, Item, Ledger, Listed, Listing, LogEntry, LogFilter, Pattern,
+    Version, View,
 };
 use crate::{platform, restore, text};
 
@@ -35,10 +35,14 @@ pub struct Comparison {
 
 impl Workspace {
     pub fn list(&self, listing: &Listing) -> Result<Vec<Listed>> {
-        let Some(store) = Store::open(&self.project)? else { return Ok(Vec::new()) };
+        let Some(store) = Store::open(&self.project)? else {
+            return Ok(Vec::new());
+        };
         let standing = self.standing(&store);
         timeline::list(&store, listing, &|seq| {
-            standing.as_ref().is_some_and(|standing| standing.is_pushed(seq))
+            standing
+                .as_ref()
+                .is_some_and(|standing| standing.is_pushed(seq))
         })
     }
 
@@ -48,7 +52,11 @@ impl Workspace {
         let (view, mut files) = (View::of(&objects, &snapshot)?, Vec::new());
         for scope in self.scopes(paths, &[&view], "that snapshot")? {
             for (path, item) in view.files(&scope)? {
-                let mode = if item.kind == Kind::Link { "link".into() } else { format!("{:o}", item.mode) };
+                let mode = if item.kind == Kind::Link {
+                    "link".into()
+                } else {
+                    format!("{:o}", item.mode)
+                };
                 files.push(File {
                     bytes: objects.size(item.id)?,
                     mode,
@@ -61,14 +69,22 @@ impl Workspace {
     }
 
     /// A file in the snapshot, or in the newest one that has it, and whether it is local-only there or now.
-    pub fn file(&self, reference: Option<&str>, argument: &Path) -> Result<(Store, Snapshot, Item, bool)> {
+    pub fn file(
+        &self,
+        reference: Option<&str>,
+        argument: &Path,
+    ) -> Result<(Store, Snapshot, Item, bool)> {
         let shown = text::show_path(argument);
         let (store, snapshot, path) = match reference {
             Some(reference) => {
                 let store = self.store()?;
                 let (snapshot, objects) = (self.snapshot(&store, reference)?, store.objects()?);
                 let path = self
-                    .scopes(&[argument.into()], &[&View::of(&objects, &snapshot)?], "that snapshot")?
+                    .scopes(
+                        &[argument.into()],
+                        &[&View::of(&objects, &snapshot)?],
+                        "that snapshot",
+                    )?
                     .remove(0);
                 (store, snapshot, path)
             }
@@ -90,7 +106,10 @@ impl Workspace {
         let (objects, withheld) = (store.objects()?, store.withheld(&self.settings));
         let notes = View::of_any(&objects, store.latest(&objects)?.as_ref())?.notes;
         Ok(move |path: &[u8]| {
-            withheld.covers(path, false) || notes.get(bstr::BStr::new(path)).is_some_and(|note| !note.omitted)
+            withheld.covers(path, false)
+                || notes
+                    .get(bstr::BStr::new(path))
+                    .is_some_and(|note| !note.omitted)
         })
     }
 
@@ -106,16 +125,21 @@ impl Workspace {
         let store = self.store()?;
         let objects = store.objects()?;
         let (old, new) = (View::of(&objects, old)?, View::of_any(&objects, new)?);
-        let (scopes, mut changes) =
-            (self.scopes(paths, &[&old, &new], "either snapshot")?, old.changes(&new)?);
+        let (scopes, mut changes) = (
+            self.scopes(paths, &[&old, &new], "either snapshot")?,
+            old.changes(&new)?,
+        );
         changes.retain(|change| {
             change.is_of_file() && scopes.iter().any(|scope| is_within(&change.path, scope))
         });
         let is_private = self.is_private_now(&store)?;
         let is_hidden = |path: &[u8]| {
-            hides_private && (old.is_local_only(path) || new.is_local_only(path) || is_private(path))
+            hides_private
+                && (old.is_local_only(path) || new.is_local_only(path) || is_private(path))
         };
-        let patches = changes.iter().map(|change| timeline::patch(&objects, change, is_hidden(&change.path)));
+        let patches = changes
+            .iter()
+            .map(|change| timeline::patch(&objects, change, is_hidden(&change.path)));
         Ok(Comparison {
             difference: Difference::of(&changes),
             patch: with_patch.then(|| patches.collect()).transpose()?,
@@ -134,19 +158,31 @@ impl Workspace {
         limit: usize,
     ) -> Result<Vec<Version>> {
         let store = self.store()?;
-        let pattern =
-            argument.map_or(Pattern::new(b"", Some(BString::default())), |argument| self.pattern(argument));
-        let (mut versions, is_private) =
-            (timeline::find(&store, &pattern, content, hides_private, limit)?, self.is_private_now(&store)?);
-        versions.retain(|version| !(hides_private && content.is_some() && is_private(&version.path)));
+        let pattern = argument.map_or(Pattern::new(b"", Some(BString::default())), |argument| {
+            self.pattern(argument)
+        });
+        let (mut versions, is_private) = (
+            timeline::find(&store, &pattern, content, hides_private, limit)?,
+            self.is_private_now(&store)?,
+        );
+        versions
+            .retain(|version| !(hides_private && content.is_some() && is_private(&version.path)));
         for version in &mut versions {
-            version.restore = format!("claude-backup restore {} {}", version.seq, self.typed(&version.path));
+            version.restore = format!(
+                "claude-backup restore {} {}",
+                version.seq,
+                self.typed(&version.path)
+            );
         }
         Ok(versions)
     }
 
     /// Lends out what works out the actions' effects.
-    pub fn with_effects<T>(&self, store: &Store, work: impl FnOnce(&Effects) -> Result<T>) -> Result<T> {
+    pub fn with_effects<T>(
+        &self,
+        store: &Store,
+        work: impl FnOnce(&Effects) -> Result<T>,
+    ) -> Result<T> {
         let look = |store: &Store, paths: &[PathBuf]| {
             restore::present(store, &self.settings, &store.lock(Lock::patience())?, paths)
         };
@@ -154,7 +190,9 @@ impl Workspace {
     }
 
     pub fn log(&self, filter: &LogFilter) -> Result<Vec<(Action, LogEntry)>> {
-        let Some(store) = Store::open(&self.project)? else { return Ok(Vec::new()) };
+        let Some(store) = Store::open(&self.project)? else {
+            return Ok(Vec::new());
+        };
         let actions = Ledger::with(&store, |ledger| ledger.list(filter))?;
         self.with_effects(&store, |effects| {
             Ok(actions
@@ -173,7 +211,8 @@ impl Workspace {
         self.with_effects(&store, |effects| {
             let mut patch = String::new();
             for effect in effects.of(&action)?.unwrap_or_default() {
-                let (objects, is_private) = (effect.store.objects()?, self.is_private_now(&effect.store)?);
+                let (objects, is_private) =
+                    (effect.store.objects()?, self.is_private_now(&effect.store)?);
                 let views = [
                     View::of_any(&objects, effect.before.as_ref())?,
                     View::of_any(&objects, effect.after.as_ref())?,
@@ -184,7 +223,10 @@ impl Workspace {
                             || views.iter().any(|view| view.is_local_only(&change.path)));
                     patch += &timeline::patch(
                         &objects,
-                        &timeline::Change { path: effects.show(&effect, &change.path), ..*change },
+                        &timeline::Change {
+                            path: effects.show(&effect, &change.path),
+                            ..*change
+                        },
                         is_hidden,
                     )?;
                 }

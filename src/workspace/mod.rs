@@ -62,17 +62,31 @@ impl Workspace {
     pub fn open_for_recovery(folder: &Path) -> Result<Self> {
         let settings = Settings::load().unwrap_or_else(|error| {
             let mut defaults = Settings::default();
-            defaults.warnings.push(format!("{error:#}. The default settings are used meanwhile"));
+            defaults.warnings.push(format!(
+                "{error:#}. The default settings are used meanwhile"
+            ));
             defaults
         });
         let is_outside =
             !project::can_be_project(&platform::resolve(folder)) && Project::outside().has_store();
-        Self::with(folder, if is_outside { Project::outside() } else { Project::find(folder)? }, settings)
+        Self::with(
+            folder,
+            if is_outside {
+                Project::outside()
+            } else {
+                Project::find(folder)?
+            },
+            settings,
+        )
     }
 
     fn with(folder: &Path, project: Project, settings: Settings) -> Result<Self> {
         Store::open(&project)?.inspect(|store| guard::close_abandoned(store, &settings));
-        Ok(Self { project, cwd: platform::resolve(folder), settings })
+        Ok(Self {
+            project,
+            cwd: platform::resolve(folder),
+            settings,
+        })
     }
 
     pub fn store(&self) -> Result<Store> {
@@ -101,7 +115,8 @@ impl Workspace {
     }
 
     pub fn require_remote(&self) -> Result<Remote> {
-        self.remote()?.context("no remote is set up. Run `claude-backup init --remote URL`")
+        self.remote()?
+            .context("no remote is set up. Run `claude-backup init --remote URL`")
     }
 
     pub fn standing(&self, store: &Store) -> Option<Standing> {
@@ -111,18 +126,41 @@ impl Workspace {
     pub fn save(&self, request: &Save, progress: Progress) -> Result<Saved> {
         request.name.map_or(Ok(()), timeline::check_name)?;
         let store = self.store_for_saving()?;
-        let subject = request.message.filter(|message| !message.trim().is_empty()).unwrap_or("manual save");
+        let subject = request
+            .message
+            .filter(|message| !message.trim().is_empty())
+            .unwrap_or("manual save");
         let capture = capture::capture(
             &store,
             &self.settings,
-            &Request { force: request.force, progress, ..Request::new(subject) },
+            &Request {
+                force: request.force,
+                progress,
+                ..Request::new(subject)
+            },
         )?;
         guard::note_vanished(&store, &capture);
-        let Snapshot { seq, id, files, bytes, .. } = capture.snapshot;
-        request.name.map_or(Ok(()), |name| store.set_name(seq, name))?;
-        let is_wanted = !request.no_push && self.remote()?.is_some() && publish::is_opted_in(&store);
+        let Snapshot {
+            seq,
+            id,
+            files,
+            bytes,
+            ..
+        } = capture.snapshot;
+        request
+            .name
+            .map_or(Ok(()), |name| store.set_name(seq, name))?;
+        let is_wanted =
+            !request.no_push && self.remote()?.is_some() && publish::is_opted_in(&store);
         let pushed = is_wanted.then(|| {
-            worker::push(&store, &self.settings, &publish::Options { progress, ..Default::default() })
+            worker::push(
+                &store,
+                &self.settings,
+                &publish::Options {
+                    progress,
+                    ..Default::default()
+                },
+            )
         });
         worker::request_upkeep(&store, &self.settings)?;
         Ok(Saved {
@@ -131,9 +169,17 @@ impl Workspace {
             created: capture.created,
             files,
             bytes,
-            pushed: self.standing(&store).is_some_and(|standing| standing.is_pushed(seq)),
-            error: pushed.and_then(Result::err).map(|failure| failure.to_string()),
-            warnings: capture.warnings.into_iter().chain(store.take_notices()).collect(),
+            pushed: self
+                .standing(&store)
+                .is_some_and(|standing| standing.is_pushed(seq)),
+            error: pushed
+                .and_then(Result::err)
+                .map(|failure| failure.to_string()),
+            warnings: capture
+                .warnings
+                .into_iter()
+                .chain(store.take_notices())
+                .collect(),
         })
     }
 
@@ -145,24 +191,42 @@ impl Workspace {
     /// An argument as a path in the project. A folder on the way may have been replaced by a link since.
     pub fn relative(&self, argument: &Path) -> Option<BString> {
         let written = platform::normalize(&self.cwd.join(locations::expand_home(argument)));
-        self.project.relative(&written).or_else(|| self.project.relative(&self.absolute(argument)))
+        self.project
+            .relative(&written)
+            .or_else(|| self.project.relative(&self.absolute(argument)))
     }
 
     /// The path that an argument means in one of the views: from the current folder, else from the root.
     pub fn locate(&self, argument: &Path, views: &[&View]) -> Result<Option<BString>> {
         let shown = text::show_path(argument);
         let from_here = self.relative(argument).ok_or_else(|| {
-            usage(format!("{shown} is outside the project {}", text::show_path(&self.project.root)))
+            usage(format!(
+                "{shown} is outside the project {}",
+                text::show_path(&self.project.root)
+            ))
         })?;
-        let from_root = self.project.relative(&platform::normalize(&self.project.root.join(argument)));
+        let from_root = self
+            .project
+            .relative(&platform::normalize(&self.project.root.join(argument)));
         let is_known = |path: &BString| {
-            path == ".git" || views.iter().any(|view| view.item(path).is_ok_and(|item| item.is_some()))
+            path == ".git"
+                || views
+                    .iter()
+                    .any(|view| view.item(path).is_ok_and(|item| item.is_some()))
         };
-        Ok([Some(from_here), from_root].into_iter().flatten().find(is_known))
+        Ok([Some(from_here), from_root]
+            .into_iter()
+            .flatten()
+            .find(is_known))
     }
 
     /// Like [`Self::locate`] for each argument, all of which must be there. None means everything.
-    pub fn scopes(&self, arguments: &[PathBuf], views: &[&View], place: &str) -> Result<Vec<BString>> {
+    pub fn scopes(
+        &self,
+        arguments: &[PathBuf],
+        views: &[&View],
+        place: &str,
+    ) -> Result<Vec<BString>> {
         let scope = |argument: &PathBuf| {
             self.locate(argument, views)?.ok_or_else(|| {
                 let word = text::shell_word(&platform::path_bytes(argument));
@@ -182,7 +246,9 @@ impl Workspace {
     /// A path in the project as the user would type it here.
     pub fn typed(&self, path: &[u8]) -> String {
         let full = self.project.path_of(path);
-        text::shell_word(&platform::path_bytes(full.strip_prefix(&self.cwd).unwrap_or(&full)))
+        text::shell_word(&platform::path_bytes(
+            full.strip_prefix(&self.cwd).unwrap_or(&full),
+        ))
     }
 
     /// The working tree as a snapshot. `None` if it is gone.
@@ -203,7 +269,9 @@ impl Workspace {
         }
         match timeline::resolve(store, &store.objects()?, reference)? {
             Some(snapshot) => Ok(snapshot),
-            None => self.fetch(store, reference)?.ok_or_else(|| unknown(reference)),
+            None => self
+                .fetch(store, reference)?
+                .ok_or_else(|| unknown(reference)),
         }
     }
 
@@ -213,8 +281,9 @@ impl Workspace {
         store: &Store,
         arguments: &'a [PathBuf],
     ) -> Result<(Option<Snapshot>, &'a [PathBuf])> {
-        let Some((word, rest)) =
-            arguments.split_first().and_then(|(first, rest)| Some((first.to_str()?, rest)))
+        let Some((word, rest)) = arguments
+            .split_first()
+            .and_then(|(first, rest)| Some((first.to_str()?, rest)))
         else {
             return Ok((None, arguments));
         };
@@ -224,8 +293,11 @@ impl Workspace {
         }
         let is_path = || {
             anyhow::Ok(
-                self.locate(word.as_ref(), &[&View::of_any(&objects, store.latest(&objects)?.as_ref())?])?
-                    .is_some(),
+                self.locate(
+                    word.as_ref(),
+                    &[&View::of_any(&objects, store.latest(&objects)?.as_ref())?],
+                )?
+                .is_some(),
             )
         };
         let is_reference = could_be_remote(word)
@@ -241,18 +313,25 @@ impl Workspace {
 
     /// Its git state is left to `rescue`, which knows not to trust it.
     fn fetch(&self, store: &Store, reference: &str) -> Result<Option<Snapshot>> {
-        let Some(remote) = self.remote()?.filter(|_| could_be_remote(reference)) else { return Ok(None) };
+        let Some(remote) = self.remote()?.filter(|_| could_be_remote(reference)) else {
+            return Ok(None);
+        };
         let standing = Standing::read(store, &remote);
         let is_unused_number =
             reference.len() < 7 && reference.parse().is_ok_and(|seq| !standing.is_pushed(seq));
-        let Some(name) = standing.name().filter(|_| !is_unused_number) else { return Ok(None) };
+        let Some(name) = standing.name().filter(|_| !is_unused_number) else {
+            return Ok(None);
+        };
         let mut archive = Archive::connect(&remote, &store.dir, &|_| {})
             .with_context(|| format!("{} The remote may have it, but", unknown(reference)))?;
         let points = archive.points(name)?;
         let Some(at) = restore::pick_point(&points, reference, Some(&store.record.id)) else {
             return Ok(None);
         };
-        let parts = Parts { git: store::HASH.empty_tree(), ..archive.open(&points, at, &Vec::new())?.parts };
+        let parts = Parts {
+            git: store::HASH.empty_tree(),
+            ..archive.open(&points, at, &Vec::new())?.parts
+        };
         let fetched = archive.objects()?;
         let mut closure = Closure::new(&fetched);
         closure.add([parts.shared, parts.modes], &Default::default())?;
@@ -269,12 +348,18 @@ impl Workspace {
             policy: String::new(),
             imported: true,
         };
-        Ok(Some(Snapshot { seq: point.number.unwrap_or(0), time: point.time, ..draft.unnumbered() }))
+        Ok(Some(Snapshot {
+            seq: point.number.unwrap_or(0),
+            time: point.time,
+            ..draft.unnumbered()
+        }))
     }
 }
 
 fn could_be_remote(word: &str) -> bool {
-    let is_time = word.strip_prefix('@').is_some_and(|time| timeline::parse_time(time).is_ok());
+    let is_time = word
+        .strip_prefix('@')
+        .is_some_and(|time| timeline::parse_time(time).is_ok());
     is_time
         || word.parse::<u64>().is_ok()
         || (word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))

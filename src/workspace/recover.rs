@@ -24,48 +24,76 @@ impl Workspace {
     ) -> Result<Report> {
         let (store, is_bare) = (self.store()?, snapshot.is_none());
         let objects = store.objects()?;
-        if options
-            .into
-            .as_ref()
-            .is_some_and(|into| into.iter().any(|name| name == ".git") || (into.exists() && !into.is_dir()))
-        {
+        if options.into.as_ref().is_some_and(|into| {
+            into.iter().any(|name| name == ".git") || (into.exists() && !into.is_dir())
+        }) {
             return Err(usage("--into takes a folder that is not inside .git"));
         }
         // A restore that was killed has left a snapshot of the damage as the newest.
-        let resumed = || store.snapshot(&objects, restore::interrupted_source(&store)?).ok()?;
-        let snapshot =
-            snapshot.or_else(resumed).map_or_else(|| store.latest(&objects), |chosen| Ok(Some(chosen)))?;
+        let resumed = || {
+            store
+                .snapshot(&objects, restore::interrupted_source(&store)?)
+                .ok()?
+        };
+        let snapshot = snapshot
+            .or_else(resumed)
+            .map_or_else(|| store.latest(&objects), |chosen| Ok(Some(chosen)))?;
         let snapshot = snapshot.context("there is no snapshot to restore from")?;
-        let (view, place) = (View::of(&objects, &snapshot)?, format!("snapshot {}", snapshot.seq));
+        let (view, place) = (
+            View::of(&objects, &snapshot)?,
+            format!("snapshot {}", snapshot.seq),
+        );
         let scopes = match self.scopes(paths, &[&view], &place) {
             // An exact rewind of a path that the snapshot lacks removes it.
             Err(_) if options.clean && !is_bare => self.scopes(
                 paths,
-                &[&view, &View::of_any(&objects, self.present(&store)?.as_ref())?],
+                &[
+                    &view,
+                    &View::of_any(&objects, self.present(&store)?.as_ref())?,
+                ],
                 &place,
             )?,
             scopes => scopes?,
         };
         let seq = snapshot.seq;
-        let sources = [Source { snapshot, paths: scopes }];
+        let sources = [Source {
+            snapshot,
+            paths: scopes,
+        }];
         let is_its_result = |action: &timeline::Action| {
             action.destructive && action.after == Some(seq) && action.before != action.after
         };
         let recent = || {
             Ledger::with(&store, |ledger| {
-                ledger.list(&LogFilter { limit: Some(200), ..LogFilter::default() })
+                ledger.list(&LogFilter {
+                    limit: Some(200),
+                    ..LogFilter::default()
+                })
             })
             .unwrap_or_default()
         };
-        if is_bare && paths.is_empty() && options.into.is_none() && recent().iter().any(is_its_result) {
+        if is_bare
+            && paths.is_empty()
+            && options.into.is_none()
+            && recent().iter().any(is_its_result)
+        {
             // It would bring nothing back, and only take away what was done since the damage.
             let plan = restore::restore(
                 &store,
                 &self.settings,
                 &sources,
-                &Options { dry_run: true, into: None, ..*options },
+                &Options {
+                    dry_run: true,
+                    into: None,
+                    ..*options
+                },
             )?;
-            if plan.git.is_empty() && plan.changes.iter().all(|step| step.verb != restore::Verb::Create) {
+            if plan.git.is_empty()
+                && plan
+                    .changes
+                    .iter()
+                    .all(|step| step.verb != restore::Verb::Create)
+            {
                 bail!(
                     "the newest snapshot ({seq}) was taken after a destructive command, and has no file that is missing now. {} \
                      `claude-backup restore {seq}` restores it all the same",
@@ -92,7 +120,10 @@ impl Workspace {
         let (objects, actions) = (
             store.objects()?,
             Ledger::with(store, |ledger| {
-                ledger.list(&LogFilter { limit: Some(2000), ..LogFilter::default() })
+                ledger.list(&LogFilter {
+                    limit: Some(2000),
+                    ..LogFilter::default()
+                })
             })?,
         );
         let by_action = self.with_effects(store, |effects| {
@@ -111,24 +142,38 @@ impl Workspace {
         });
         let recent = store.snapshots_after(&objects, store.last_number()?.saturating_sub(200))?;
         let counts = |pair: &[Snapshot]| {
-            Counts::between(&objects, pair[0].parts(&objects).ok()?, pair[1].parts(&objects).ok()?).ok()
+            Counts::between(
+                &objects,
+                pair[0].parts(&objects).ok()?,
+                pair[1].parts(&objects).ok()?,
+            )
+            .ok()
         };
         let newest = |is_loss: &dyn Fn(Counts) -> bool| {
-            recent.windows(2).rev().find(|pair| counts(pair).is_some_and(is_loss)).map(|pair| pair[0].seq)
+            recent
+                .windows(2)
+                .rev()
+                .find(|pair| counts(pair).is_some_and(is_loss))
+                .map(|pair| pair[0].seq)
         };
         let by_loss = newest(&|counts| counts.removed > 0)
             .or_else(|| newest(&|counts| counts.modified > 0 || counts.git));
         let by_loss = by_loss.map(|seq| {
             format!("Snapshot {seq} is from before the last loss: run `claude-backup restore {seq}{paths}`.")
         });
-        Ok(by_action.map(|(_, advice)| advice).or(by_loss).unwrap_or_default()
+        Ok(by_action
+            .map(|(_, advice)| advice)
+            .or(by_loss)
+            .unwrap_or_default()
             + " `claude-backup list` shows them all.")
     }
 
     /// The stores that could hold what an argument points at, each with its path there.
     fn homes(&self, argument: &Path) -> Result<Vec<(Store, BString)>> {
         let absolute = self.absolute(argument);
-        let from_root = self.project.relative(&platform::normalize(&self.project.root.join(argument)));
+        let from_root = self
+            .project
+            .relative(&platform::normalize(&self.project.root.join(argument)));
         let mut places = Vec::from_iter(
             [self.relative(argument), from_root]
                 .into_iter()
@@ -146,24 +191,34 @@ impl Workspace {
         places
             .into_iter()
             .filter_map(|(project, path)| {
-                Store::open(&project).map(|store| store.zip(Some(path))).transpose()
+                Store::open(&project)
+                    .map(|store| store.zip(Some(path)))
+                    .transpose()
             })
             .collect()
     }
 
     /// The newest snapshot that has exactly this file or folder.
-    pub(super) fn newest_with(&self, argument: &Path) -> Result<Option<(Store, Snapshot, BString)>> {
+    pub(super) fn newest_with(
+        &self,
+        argument: &Path,
+    ) -> Result<Option<(Store, Snapshot, BString)>> {
         for (store, path) in self.homes(argument)? {
             let objects = store.objects()?;
             let mut lacking = HashSet::new();
             let mut has_it = |snapshot: &Snapshot| {
                 let parts = snapshot.parts(&objects)?;
                 let is_in = |tree| {
-                    lacking.insert(tree) && objects.lookup(tree, &path).is_ok_and(|entry| entry.is_some())
+                    lacking.insert(tree)
+                        && objects
+                            .lookup(tree, &path)
+                            .is_ok_and(|entry| entry.is_some())
                 };
                 let is_folder = || {
                     parts.all_modes(&objects).is_ok_and(|modes| {
-                        modes.listed.contains_key(&BString::from([&path[..], b"/"].concat()))
+                        modes
+                            .listed
+                            .contains_key(&BString::from([&path[..], b"/"].concat()))
                     })
                 };
                 let is_found = [parts.shared, parts.local].into_iter().any(is_in);
@@ -198,12 +253,23 @@ impl Workspace {
             if let [(seq, path)] = &found.clone()[..]
                 && store.project.path_of(path).symlink_metadata().is_ok()
             {
-                let older =
-                    timeline::find(&store, &Pattern::new(b"", Some(path.clone())), None, false, usize::MAX)?;
+                let older = timeline::find(
+                    &store,
+                    &Pattern::new(b"", Some(path.clone())),
+                    None,
+                    false,
+                    usize::MAX,
+                )?;
                 // The folder is there, so what is missed is what left it last.
                 let missing: Vec<_> = older
                     .iter()
-                    .filter(|version| store.project.path_of(&version.path).symlink_metadata().is_err())
+                    .filter(|version| {
+                        store
+                            .project
+                            .path_of(&version.path)
+                            .symlink_metadata()
+                            .is_err()
+                    })
                     .collect();
                 if let Some(last) = missing.first().filter(|last| last.seq < *seq) {
                     found.extend(
@@ -226,13 +292,21 @@ impl Workspace {
                 }
             }
             let of_store = chosen.entry(store.project.root).or_default();
-            found.into_iter().for_each(|(seq, path)| of_store.entry(seq).or_default().push(path));
+            found
+                .into_iter()
+                .for_each(|(seq, path)| of_store.entry(seq).or_default().push(path));
         }
-        let mut all = Report { dry_run: options.dry_run, ..Report::default() };
+        let mut all = Report {
+            dry_run: options.dry_run,
+            ..Report::default()
+        };
         for (root, paths) in chosen {
             let store = Store::create(&Project { root })?;
             let source = |(seq, paths): (u64, Vec<BString>)| {
-                Ok(Source { snapshot: self.local(&store, &seq.to_string())?, paths })
+                Ok(Source {
+                    snapshot: self.local(&store, &seq.to_string())?,
+                    paths,
+                })
             };
             let mut report = restore::restore(
                 &store,
@@ -241,8 +315,14 @@ impl Workspace {
                 options,
             )?;
             let shown = |path: &BString| self.project.display(&store.project.path_of(path));
-            report.changes.iter_mut().for_each(|step| step.path = shown(&step.path));
-            report.skipped.iter_mut().for_each(|skipped| skipped.path = shown(&skipped.path));
+            report
+                .changes
+                .iter_mut()
+                .for_each(|step| step.path = shown(&step.path));
+            report
+                .skipped
+                .iter_mut()
+                .for_each(|skipped| skipped.path = shown(&skipped.path));
             if store.project == self.project {
                 (all.safety, all.action) = (report.safety, report.action);
             }
@@ -256,11 +336,21 @@ impl Workspace {
 
     /// The newest version of each file that matches. If some of those are missing, only they are meant.
     fn matching(&self, argument: &Path) -> Result<Vec<(u64, BString)>> {
-        let mut versions = timeline::find(&self.store()?, &self.pattern(argument), None, false, usize::MAX)?;
+        let mut versions = timeline::find(
+            &self.store()?,
+            &self.pattern(argument),
+            None,
+            false,
+            usize::MAX,
+        )?;
         let mut seen = HashSet::new();
         versions.retain(|version| seen.insert(version.path.clone()));
-        let is_missing =
-            |version: &timeline::Version| self.project.path_of(&version.path).symlink_metadata().is_err();
+        let is_missing = |version: &timeline::Version| {
+            self.project
+                .path_of(&version.path)
+                .symlink_metadata()
+                .is_err()
+        };
         if versions.iter().any(is_missing) {
             versions.retain(is_missing);
         }
@@ -270,6 +360,9 @@ impl Workspace {
                 text::show_path(argument)
             );
         }
-        Ok(versions.into_iter().map(|version| (version.seq, version.path)).collect())
+        Ok(versions
+            .into_iter()
+            .map(|version| (version.seq, version.path))
+            .collect())
     }
 }

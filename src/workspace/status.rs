@@ -53,8 +53,15 @@ pub struct Held {
 impl Held {
     /// The view's local-only or omitted paths.
     pub fn all(view: &View, omitted: bool) -> Vec<Self> {
-        let held = |note: &Note| Self { path: note.path.clone(), reason: note.reason.explanation() };
-        view.notes.values().filter(|note| note.omitted == omitted).map(held).collect()
+        let held = |note: &Note| Self {
+            path: note.path.clone(),
+            reason: note.reason.explanation(),
+        };
+        view.notes
+            .values()
+            .filter(|note| note.omitted == omitted)
+            .map(held)
+            .collect()
     }
 }
 
@@ -69,33 +76,54 @@ impl Workspace {
             ..Status::default()
         };
         if self.settings.skips(&self.project.root) {
-            status.warnings.push("This project is under skip_paths, so it is not saved.".into());
+            status
+                .warnings
+                .push("This project is under skip_paths, so it is not saved.".into());
             return Ok(status);
         }
         // Looking must not make a store, so a project that has none is scanned into a temporary one.
         let (scratch, store) = match Store::open(&self.project)? {
             Some(store) => (None, store),
-            None => Store::temporary(&self.project).map(|(scratch, store)| (Some(scratch), store))?,
+            None => {
+                Store::temporary(&self.project).map(|(scratch, store)| (Some(scratch), store))?
+            }
         };
         let objects = store.objects()?;
-        let base = reference
-            .map_or_else(|| store.latest(&objects), |reference| self.snapshot(&store, reference).map(Some))?;
+        let base = reference.map_or_else(
+            || store.latest(&objects),
+            |reference| self.snapshot(&store, reference).map(Some),
+        )?;
         let mut settings = self.settings.clone();
         if scratch.is_some() {
             settings.history = crate::config::History::Off;
         }
-        let now =
-            crate::restore::present(&store, &settings, &store.lock(crate::store::Lock::patience())?, &[])?;
-        let (old, new) = (View::of_any(&objects, base.as_ref())?, View::of_any(&objects, now.as_ref())?);
-        (status.difference, status.git_changed) =
-            (Difference::of(&old.changes(&new)?), old.parts.git != new.parts.git);
-        (status.snapshot, status.snapshot_time) = base.map_or((None, 0), |base| (Some(base.seq), base.time));
+        let now = crate::restore::present(
+            &store,
+            &settings,
+            &store.lock(crate::store::Lock::patience())?,
+            &[],
+        )?;
+        let (old, new) = (
+            View::of_any(&objects, base.as_ref())?,
+            View::of_any(&objects, now.as_ref())?,
+        );
+        (status.difference, status.git_changed) = (
+            Difference::of(&old.changes(&new)?),
+            old.parts.git != new.parts.git,
+        );
+        (status.snapshot, status.snapshot_time) =
+            base.map_or((None, 0), |base| (Some(base.seq), base.time));
         let described = if now.is_some() { &new } else { &old };
-        (status.local_only, status.omitted) = (Held::all(described, false), Held::all(described, true));
+        (status.local_only, status.omitted) =
+            (Held::all(described, false), Held::all(described, true));
         status.published = publish::is_opted_in(&store);
         let standing = self.standing(&store);
-        let waiting = store
-            .snapshots_after(&objects, standing.as_ref().map_or(0, |standing| standing.offered_through()))?;
+        let waiting = store.snapshots_after(
+            &objects,
+            standing
+                .as_ref()
+                .map_or(0, |standing| standing.offered_through()),
+        )?;
         status.unpushed = waiting.iter().filter(|snapshot| !snapshot.imported).count();
         if let Some(standing) = standing {
             let current = now.map_or(store.last_number()?, |now| now.seq);
@@ -105,12 +133,15 @@ impl Workspace {
             (status.branch, status.last_push_time) = (standing.branch(), standing.last_push());
             status.last_push = standing.last_push().map(text::timestamp);
             status.failure = standing.failure().map(|(_, failure)| failure.to_string());
-            status.log = status.failure.as_ref().map(|_| text::show_path(&store.log_file()));
+            status.log = status
+                .failure
+                .as_ref()
+                .map(|_| text::show_path(&store.log_file()));
             status.history_pending = standing.is_history_pending();
             status.warnings.extend(standing.state_warnings());
         }
-        let limits =
-            retention::require_room(&store.dir).and_then(|()| retention::require_under_limit(&self.settings));
+        let limits = retention::require_room(&store.dir)
+            .and_then(|()| retention::require_under_limit(&self.settings));
         status.warnings.extend(
             limits
                 .err()

@@ -9,13 +9,20 @@ fn comes_back(script: &str) {
     sandbox.configure(json!({"remote_name": ""}));
     let before = tree(&sandbox.home, &["data"]);
     sandbox.ok("push");
-    assert_eq!(tree(&sandbox.home, &["data"]), before, "capture wrote to the project");
+    assert_eq!(
+        tree(&sandbox.home, &["data"]),
+        before,
+        "capture wrote to the project"
+    );
     sandbox.sh(
         r#"cd "$ROOT"; git clone -q --bare "$REMOTE" backups.git; cd backups.git; mkdir -p info
         echo '* -text -filter -ident -working-tree-encoding' > info/attributes
         git worktree add -q --detach ../restored "$(git for-each-ref --format='%(refname)' refs/heads/backup)"; git fsck --strict"#,
     );
-    assert_eq!(files(&sandbox.root.join("restored")), files(&sandbox.project));
+    assert_eq!(
+        files(&sandbox.root.join("restored")),
+        files(&sandbox.project)
+    );
     assert_eq!(sandbox.ok("verify").err, "");
 }
 
@@ -58,8 +65,15 @@ projects! {
 projects! { names_that_are_not_text: r#"git init -q; echo x > $'\xff\xfe'; echo y > $'a\nb'; echo z > '"q"'"#; }
 
 fn reason(status: &Value, list: &str, path: &str) -> String {
-    let found = status[list].as_array().unwrap().iter().find(|held| held["path"] == path);
-    found.unwrap_or_else(|| panic!("{path} is not in {list}: {status:#}"))["reason"].as_str().unwrap().into()
+    let found = status[list]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|held| held["path"] == path);
+    found.unwrap_or_else(|| panic!("{path} is not in {list}: {status:#}"))["reason"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 #[test]
@@ -84,11 +98,19 @@ fn what_is_held_back_has_a_reason_and_stays_off_the_remote() {
     for path in [".env", "key.pem", "a.crypt", "git~1"] {
         assert!(!reason(&status, "local_only", path).is_empty());
     }
-    for path in ["node_modules", "pipes/.gitignore", "big.bin", "big.db", "skip.tmp"] {
+    for path in [
+        "node_modules",
+        "pipes/.gitignore",
+        "big.bin",
+        "big.db",
+        "skip.tmp",
+    ] {
         assert!(!reason(&status, "omitted", path).is_empty());
     }
     assert!(
-        sandbox.is_on_remote("kept") && !sandbox.is_on_remote("hush-") && !sandbox.is_on_remote("s3cr3t")
+        sandbox.is_on_remote("kept")
+            && !sandbox.is_on_remote("hush-")
+            && !sandbox.is_on_remote("s3cr3t")
     );
 }
 
@@ -113,17 +135,35 @@ fn a_secret_stays_private_when_it_is_unignored_moved_staged_or_stashed() {
 #[test]
 fn an_unreadable_file_is_reported_and_the_rest_is_saved() {
     let sandbox = Sandbox::with("echo a > a; echo b > b; mkdir shut; chmod 000 b shut");
-    let status = crate::faults::as_a_user(&sandbox, "claude-backup -q save; claude-backup status --json")
-        .exits(0)
-        .json();
-    assert_eq!([reason(&status, "omitted", "b"), reason(&status, "omitted", "shut")], ["unreadable"; 2]);
+    let status = crate::faults::as_a_user(
+        &sandbox,
+        "claude-backup -q save; claude-backup status --json",
+    )
+    .exits(0)
+    .json();
+    assert_eq!(
+        [
+            reason(&status, "omitted", "b"),
+            reason(&status, "omitted", "shut")
+        ],
+        ["unreadable"; 2]
+    );
     assert_eq!(sandbox.ok("show a").out, "a\n");
 }
 
 #[test]
 fn any_folder_name_gets_a_branch_and_namesakes_are_kept_apart() {
     let sandbox = Sandbox::with("");
-    for (at, name) in ["my project", ".dotfiles", "x.lock", "專案", "one/api", "two/api"].iter().enumerate()
+    for (at, name) in [
+        "my project",
+        ".dotfiles",
+        "x.lock",
+        "專案",
+        "one/api",
+        "two/api",
+    ]
+    .iter()
+    .enumerate()
     {
         sandbox.sh(&format!("mkdir -p \"$HOME/{name}\"; cd \"$HOME/{name}\"; git init -q; echo {at} > f; git add f; git commit -qm {at}; cb push"));
     }
@@ -141,11 +181,21 @@ fn a_snapshot_after_random_edits_equals_a_scan_from_scratch() {
     for seed in 0..4 {
         let (sandbox, mut random) = (Sandbox::with("git init -q"), fastrand::Rng::with_seed(seed));
         for round in 0..8 {
-            sandbox.sh(&format!("{}\necho {round} > round; sleep 0.03", random_edits(&mut random, 8)));
+            sandbox.sh(&format!(
+                "{}\necho {round} > round; sleep 0.03",
+                random_edits(&mut random, 8)
+            ));
             let seq = sandbox.json("save --no-push")["seq"].clone();
             std::fs::remove_file(sandbox.store().join("cache")).unwrap();
-            assert_eq!(sandbox.json("save --no-push")["seq"], seq, "seed {seed}, round {round}");
-            sandbox.ok(&format!("restore latest --into '{}/{round}'", sandbox.root.display()));
+            assert_eq!(
+                sandbox.json("save --no-push")["seq"],
+                seq,
+                "seed {seed}, round {round}"
+            );
+            sandbox.ok(&format!(
+                "restore latest --into '{}/{round}'",
+                sandbox.root.display()
+            ));
             assert_eq!(
                 files(&sandbox.root.join(round.to_string())),
                 files(&sandbox.project),
@@ -200,18 +250,28 @@ fn a_damaged_pack_of_the_project_never_spoils_a_file() {
         // An index's offsets are near its end.
         let from = if round % 2 == 0 { 12 } else { sound.len() - 64 };
         (0..4).for_each(|_| damaged[random.usize(from..sound.len())] ^= 0x80);
-        damaged.truncate(if round == 0 { sound.len() / 2 } else { sound.len() });
+        damaged.truncate(if round == 0 {
+            sound.len() / 2
+        } else {
+            sound.len()
+        });
         std::fs::write(&path, damaged).unwrap();
         sandbox.sh("rm -rf ../data; cb save --no-push; cb verify");
         sandbox.ok(&format!("restore latest --into ../copy{round}"));
-        assert_eq!(files(&sandbox.home.join(format!("copy{round}"))), expected, "round {round}");
+        assert_eq!(
+            files(&sandbox.home.join(format!("copy{round}"))),
+            expected,
+            "round {round}"
+        );
         std::fs::write(&path, sound).unwrap();
     }
 }
 
 #[test]
 fn what_git_has_packed_is_not_compressed_again() {
-    let sandbox = Sandbox::with(&format!("{PACKED} git -c pack.compression=0 repack -adqF --window=0"));
+    let sandbox = Sandbox::with(&format!(
+        "{PACKED} git -c pack.compression=0 repack -adqF --window=0"
+    ));
     sandbox.ok("save --no-push");
     let sizes = |git_dir: &str| {
         sandbox.sh(&format!("git rev-parse HEAD:big HEAD:small | git --git-dir '{git_dir}' cat-file --batch-check='%(objectsize:disk)'"))
@@ -229,12 +289,20 @@ fn a_wide_tree_is_summed_up_the_same_in_parallel() {
     for edit in ["chmod 600 d2/e11/f; rm -r d4", "chmod 640 d*/e*/f"] {
         let saved = sandbox.sh(&format!("{edit}; sleep 0.03; cb save --no-push --json"));
         std::fs::remove_file(sandbox.store().join("cache")).unwrap();
-        let (saved, afresh) =
-            (serde_json::from_str::<Value>(&saved).unwrap(), sandbox.json("save --no-push"));
+        let (saved, afresh) = (
+            serde_json::from_str::<Value>(&saved).unwrap(),
+            sandbox.json("save --no-push"),
+        );
         assert_eq!(saved["seq"], afresh["seq"], "{edit}");
         assert_eq!(
             sandbox.json("list")[0]["files"],
-            json!(sandbox.sh("find .gitignore d* -type f | wc -l").trim().parse::<u64>().unwrap())
+            json!(
+                sandbox
+                    .sh("find .gitignore d* -type f | wc -l")
+                    .trim()
+                    .parse::<u64>()
+                    .unwrap()
+            )
         );
     }
 }

@@ -6,7 +6,11 @@ use crate::sandbox::{PROJECT, Ran, Sandbox};
 
 #[track_caller]
 fn asks(ran: Ran) -> Ran {
-    assert_eq!(ran.json()["hookSpecificOutput"]["permissionDecision"], "ask", "{ran:?}");
+    assert_eq!(
+        ran.json()["hookSpecificOutput"]["permissionDecision"],
+        "ask",
+        "{ran:?}"
+    );
     ran.exits(0)
 }
 
@@ -14,13 +18,25 @@ fn asks(ran: Ran) -> Ran {
 fn targets_follow_the_shell() {
     let sandbox = Sandbox::with(PROJECT);
     for (command, expected) in [
-        ("cd src && rm *.py", vec!["app/src/app.py", "app/src/util.py"]),
+        (
+            "cd src && rm *.py",
+            vec!["app/src/app.py", "app/src/util.py"],
+        ),
         ("D=docs; rm -r \"$D\" ~/x", vec!["app/docs", "x"]),
-        ("rm src/{app,util}.py", vec!["app/src/app.py", "app/src/util.py"]),
-        ("rm link link/guide.md", vec!["app/link", "app/docs/guide.md"]),
+        (
+            "rm src/{app,util}.py",
+            vec!["app/src/app.py", "app/src/util.py"],
+        ),
+        (
+            "rm link link/guide.md",
+            vec!["app/link", "app/docs/guide.md"],
+        ),
         ("git -C src clean -fd", vec!["app/src"]),
     ] {
-        let expected: Vec<_> = expected.iter().map(|path| sandbox.home.join(path)).collect();
+        let expected: Vec<_> = expected
+            .iter()
+            .map(|path| sandbox.home.join(path))
+            .collect();
         assert_eq!(
             sandbox.json(&format!("check -- {}", shell_words::quote(command)))["targets"],
             json!(expected),
@@ -48,15 +64,23 @@ fn home_the_root_and_the_backups_are_always_blocked() {
         "rm -rf $REMOTE",
         "mv ~/data ~/x",
     ] {
-        sandbox.verdict(command).exits(2).says("claude-backup pause");
+        sandbox
+            .verdict(command)
+            .exits(2)
+            .says("claude-backup pause");
     }
 }
 
 #[test]
 fn what_cannot_be_saved_follows_the_setting() {
     let sandbox = Sandbox::ready();
-    std::fs::File::create(sandbox.home.join("disk.img")).unwrap().set_len(2 << 30).unwrap();
-    asks(sandbox.verdict("rm ../disk.img")).says("disk.img").says("2.0 GB");
+    std::fs::File::create(sandbox.home.join("disk.img"))
+        .unwrap()
+        .set_len(2 << 30)
+        .unwrap();
+    asks(sandbox.verdict("rm ../disk.img"))
+        .says("disk.img")
+        .says("2.0 GB");
     asks(sandbox.verdict("rm -rf \"$BUILD_DIR\"/*"));
     asks(sandbox.verdict("cd ~; ls | xargs rm -rf"));
     asks(sandbox.hook(&sandbox.payload(
@@ -78,7 +102,8 @@ fn git_clean_needs_a_yes_for_a_file_that_cannot_be_read() {
     let sandbox = Sandbox::ready();
     let payload = sandbox.payload("PreToolUse", "Bash", json!({"command": "git clean -fd"}));
     std::fs::write(sandbox.root.join("payload"), payload.to_string()).unwrap();
-    let verdict = || crate::faults::as_a_user(&sandbox, r#"claude-backup hook < "$ROOT/payload""#).exits(0);
+    let verdict =
+        || crate::faults::as_a_user(&sandbox, r#"claude-backup hook < "$ROOT/payload""#).exits(0);
     sandbox.sh("mkdir -m 000 database");
     assert!(!verdict().out.contains("permissionDecision"));
     sandbox.sh("echo work > shut; chmod 000 shut");
@@ -115,7 +140,14 @@ fn what_needs_no_cover_never_prompts_or_waits_for_the_network() {
         "rm -r ../skipped",
         "rm a.tmp",
     ] {
-        assert!(!sandbox.verdict(command).exits(0).out.contains("permissionDecision"), "{command}");
+        assert!(
+            !sandbox
+                .verdict(command)
+                .exits(0)
+                .out
+                .contains("permissionDecision"),
+            "{command}"
+        );
     }
     sandbox.verdict("rm -rf node_modules src").exits(2);
     sandbox.verdict("rm -rf $(cat list)").exits(2);
@@ -126,7 +158,9 @@ fn another_project_is_pushed_only_if_it_was_published_before() {
     let sandbox = Sandbox::ready();
     sandbox.sh("for name in theirs ours; do git init -q ../$name; echo $name > ../$name/f; done; cb -C ../ours push; echo new > ../ours/f");
     sandbox.act("rm -rf ../theirs ../ours");
-    assert!(sandbox.there("show backup/ours:f") == "new" && !sandbox.there("branch").contains("theirs"));
+    assert!(
+        sandbox.there("show backup/ours:f") == "new" && !sandbox.there("branch").contains("theirs")
+    );
     assert_eq!(
         sandbox.json("log")[0]["changed"],
         json!([sandbox.home.join("theirs/f"), sandbox.home.join("ours/f")])
@@ -163,7 +197,11 @@ fn files_that_vanish_unexplained_are_reported_with_the_way_back() {
     sandbox.verdict("make").is_silent();
     sandbox.event("Stop").is_silent();
     sandbox.sh("rm -r many");
-    sandbox.event("SessionStart").exits(0).says("30 files").says("claude-backup restore 2");
+    sandbox
+        .event("SessionStart")
+        .exits(0)
+        .says("30 files")
+        .says("claude-backup restore 2");
 }
 
 #[test]
@@ -172,5 +210,8 @@ fn undoing_an_outside_delete_leaves_the_folders_above_as_they_are() {
     let before = crate::sandbox::tree(&sandbox.root, &["data", "tmp", "remote.git"]);
     sandbox.act("rm ~/a/b/f; sh -c 'rmdir $(echo ~/a/b)'");
     sandbox.ok("undo");
-    assert_eq!(crate::sandbox::tree(&sandbox.root, &["data", "tmp", "remote.git"]), before);
+    assert_eq!(
+        crate::sandbox::tree(&sandbox.root, &["data", "tmp", "remote.git"]),
+        before
+    );
 }

@@ -9,12 +9,14 @@ pub fn as_a_user(sandbox: &Sandbox, script: &str) -> Ran {
     if sandbox.sh("id -u") != "0" {
         return sandbox.try_sh(script);
     }
-    sandbox.sh(&format!("cp '{BINARY}' \"$ROOT\"; chown -R 65534 \"$ROOT\""));
+    sandbox.sh(&format!(
+        "cp '{BINARY}' \"$ROOT\"; chown -R 65534 \"$ROOT\""
+    ));
     let mut command = sandbox.command("bash");
-    command
-        .uid(65534)
-        .gid(65534)
-        .args(["-ec", &format!("PATH=$ROOT:/usr/local/bin:/usr/bin:/bin; {script}")]);
+    command.uid(65534).gid(65534).args([
+        "-ec",
+        &format!("PATH=$ROOT:/usr/local/bin:/usr/bin:/bin; {script}"),
+    ]);
     finish(command, b"")
 }
 
@@ -22,8 +24,9 @@ pub fn as_a_user(sandbox: &Sandbox, script: &str) -> Ran {
 #[test]
 fn sigkill_at_any_point_loses_nothing() {
     let kills: usize = std::env::var("KILLS").map_or(40, |count| count.parse().unwrap());
-    let sandbox =
-        Sandbox::with(&format!("{PROJECT} mkdir many; for n in $(seq 100); do echo $n > many/$n; done"));
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} mkdir many; for n in $(seq 100); do echo $n > many/$n; done"
+    ));
     let (mut random, mut acknowledged, mut killed, mut round) =
         (fastrand::Rng::with_seed(5), Vec::new(), 0, 0);
     let mut longest = [0.1f64; 4];
@@ -31,8 +34,14 @@ fn sigkill_at_any_point_loses_nothing() {
     sandbox.there("config receive.autogc false");
     while killed < kills {
         round += 1;
-        sandbox.sh(&format!("for n in 1 2 3 {}; do echo {round} >> many/$n; done", random.u8(4..100)));
-        let (seq, which) = (sandbox.json("save --no-push")["seq"].to_string(), random.usize(..4));
+        sandbox.sh(&format!(
+            "for n in 1 2 3 {}; do echo {round} >> many/$n; done",
+            random.u8(4..100)
+        ));
+        let (seq, which) = (
+            sandbox.json("save --no-push")["seq"].to_string(),
+            random.usize(..4),
+        );
         sandbox.ok(&format!("pin {seq}"));
         acknowledged.push((seq.clone(), files(&sandbox.project)));
         sandbox.sh(if which == 2 {
@@ -40,8 +49,12 @@ fn sigkill_at_any_point_loses_nothing() {
         } else {
             "echo x >> notes.txt; git commit -q --allow-empty -m x"
         });
-        let arguments =
-            [vec!["save"], vec!["push"], vec!["restore", &seq, "--clean"], vec!["gc", "--keep", "2"]];
+        let arguments = [
+            vec!["save"],
+            vec!["push"],
+            vec!["restore", &seq, "--clean"],
+            vec!["gc", "--keep", "2"],
+        ];
         let mut child = sandbox
             .command(BINARY)
             .args(&arguments[which])
@@ -58,15 +71,28 @@ fn sigkill_at_any_point_loses_nothing() {
             Some(status) => assert!(status.success(), "{:?}", arguments[which]),
             None => (killed, longest[which]) = (killed + 1, longest[which] * 1.1),
         }
-        longest[which] *= if child.try_wait().unwrap().is_some() { 0.8 } else { 1.0 };
+        longest[which] *= if child.try_wait().unwrap().is_some() {
+            0.8
+        } else {
+            1.0
+        };
         child.kill().and_then(|()| child.wait()).unwrap();
         sandbox.ok(&arguments[which].join(" "));
-        assert!(which != 2 || files(&sandbox.project) == acknowledged.last().unwrap().1, "round {round}");
+        assert!(
+            which != 2 || files(&sandbox.project) == acknowledged.last().unwrap().1,
+            "round {round}"
+        );
         if round % 10 == 0 || killed == kills {
             sandbox.sh(&format!("cb push; cb verify --remote; git -C \"$REMOTE\" fsck; git -C '{}' fsck --no-dangling || {{ sleep 2; git -C '{0}' fsck; }}", sandbox.store().display()));
             for (seq, expected) in acknowledged.drain(..) {
-                sandbox.sh(&format!("rm -rf ../check; cb restore {seq} --into ../check; cb unpin {seq}"));
-                assert_eq!(files(&sandbox.home.join("check")), expected, "snapshot {seq}");
+                sandbox.sh(&format!(
+                    "rm -rf ../check; cb restore {seq} --into ../check; cb unpin {seq}"
+                ));
+                assert_eq!(
+                    files(&sandbox.home.join("check")),
+                    expected,
+                    "snapshot {seq}"
+                );
             }
         }
     }
@@ -78,12 +104,24 @@ fn a_disk_that_takes_no_more_blocks_and_loses_nothing() {
     let sandbox = Sandbox::ready();
     std::fs::write(
         sandbox.root.join("payload"),
-        sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm big"})).to_string(),
+        sandbox
+            .payload(
+                "PreToolUse",
+                "Bash",
+                serde_json::json!({"command": "rm big"}),
+            )
+            .to_string(),
     )
     .unwrap();
     sandbox.sh("head -c 900000 /dev/urandom > big");
-    sandbox.try_sh(r#"ulimit -f 100; cb hook < "$ROOT/payload""#).exits(2).says("could not write");
-    sandbox.try_sh(r#"ulimit -f 0; cb pause; cb hook < "$ROOT/payload""#).exits(0).says("systemMessage");
+    sandbox
+        .try_sh(r#"ulimit -f 100; cb hook < "$ROOT/payload""#)
+        .exits(2)
+        .says("could not write");
+    sandbox
+        .try_sh(r#"ulimit -f 0; cb pause; cb hook < "$ROOT/payload""#)
+        .exits(0)
+        .says("systemMessage");
     sandbox.sh("cb verify; cb save; cb show big | cmp - big");
 }
 
@@ -118,7 +156,14 @@ fn running_out_of_open_files_fails_a_snapshot_and_never_thins_it() {
         }
         let status = ran.json();
         assert_eq!(status["omitted"], serde_json::json!([]), "{limit}");
-        assert_eq!(status["local_only"].to_string().matches("git filter").count(), 24, "{limit}");
+        assert_eq!(
+            status["local_only"]
+                .to_string()
+                .matches("git filter")
+                .count(),
+            24,
+            "{limit}"
+        );
         saved += 1;
     }
     assert!(failed > 0 && saved > 0, "{failed} {saved}");
@@ -133,7 +178,10 @@ fn a_block_over_a_damaged_copy_of_the_history_names_the_repair() {
     );
     sandbox.verdict("rm -rf .git").exits(2);
     sandbox.sh("rm -rf .git; mv ../sound .git");
-    sandbox.verdict("rm -rf .git").exits(2).says("claude-backup verify --repair");
+    sandbox
+        .verdict("rm -rf .git")
+        .exits(2)
+        .says("claude-backup verify --repair");
     sandbox.sh("cb verify --repair; cb push");
     sandbox.verdict("rm -rf .git").exits(0);
 }
@@ -143,7 +191,13 @@ fn a_read_only_store_blocks_and_can_still_be_paused_and_restored_from() {
     let sandbox = Sandbox::ready();
     std::fs::write(
         sandbox.root.join("payload"),
-        sandbox.payload("PreToolUse", "Bash", serde_json::json!({"command": "rm notes.txt"})).to_string(),
+        sandbox
+            .payload(
+                "PreToolUse",
+                "Bash",
+                serde_json::json!({"command": "rm notes.txt"}),
+            )
+            .to_string(),
     )
     .unwrap();
     sandbox.sh("echo x > notes.txt; rm -r src; chmod -R a-w ~/data");
@@ -173,11 +227,17 @@ fn sixteen_hooks_at_once_beside_gc_and_a_push() {
             scope.spawn(move || {
                 sandbox.sh(&format!("echo {number} > file{number}"));
                 sandbox.verdict(&format!("rm file{number}")).is_silent();
-                assert_eq!(sandbox.there(&format!("show backup/app:file{number}")), number.to_string());
+                assert_eq!(
+                    sandbox.there(&format!("show backup/app:file{number}")),
+                    number.to_string()
+                );
             });
         }
     });
-    sandbox.sh(&format!("cb verify --remote; git -C '{}' fsck", sandbox.store().display()));
+    sandbox.sh(&format!(
+        "cb verify --remote; git -C '{}' fsck",
+        sandbox.store().display()
+    ));
 }
 
 #[test]
@@ -186,9 +246,13 @@ fn the_ledgers_log_stays_short_however_many_hooks_run() {
     for number in 0..80 {
         sandbox.act(&format!("touch file{number}"));
     }
-    let log = std::fs::metadata(sandbox.store().join("ledger.sqlite-wal")).map_or(0, |log| log.len());
+    let log =
+        std::fs::metadata(sandbox.store().join("ledger.sqlite-wal")).map_or(0, |log| log.len());
     assert!(log < 400_000, "{log} bytes");
-    assert_eq!(sandbox.json("log --limit 100").as_array().unwrap().len(), 80);
+    assert_eq!(
+        sandbox.json("log --limit 100").as_array().unwrap().len(),
+        80
+    );
 }
 
 #[test]
@@ -219,12 +283,16 @@ fn the_clock_stepping_back_and_months_passing() {
     at("+400d", "save");
     sandbox.act("echo now > notes.txt");
     sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "now");
-    assert_eq!(sandbox.sh("cb -q gc; cb show latest notes.txt; cb show 1 notes.txt"), "now\n+400d");
+    assert_eq!(
+        sandbox.sh("cb -q gc; cb show latest notes.txt; cb show 1 notes.txt"),
+        "now\n+400d"
+    );
 
     // Upkeep for one project reaches another, long deleted.
     sandbox.sh("git init -q ../gone; cd ../gone; for n in 1 2 3; do echo $n > f; cb save; done; cb name 1 kept; cd ..; rm -rf gone");
     at("+900d", "save");
     sandbox.until(|| {
-        sandbox.sh("cb -C ../gone list --json | grep -c '\"seq\"'") == "2" && sandbox.numbers() == [3]
+        sandbox.sh("cb -C ../gone list --json | grep -c '\"seq\"'") == "2"
+            && sandbox.numbers() == [3]
     });
 }

@@ -58,7 +58,11 @@ fn sha256_and_reftable() {
 fn a_stopped_rebase_continues() {
     let check = "echo both > README.md; git add README.md; GIT_EDITOR=true git rebase --continue || { git add README.md; GIT_EDITOR=true git rebase --continue; }
         test \"$(git log --format=%s -3 topic | xargs)\" = 't2 t1 m'";
-    survives(&format!("{PROJECT}{FORK} git checkout -q topic; ! git rebase main"), &["."], check);
+    survives(
+        &format!("{PROJECT}{FORK} git checkout -q topic; ! git rebase main"),
+        &["."],
+        check,
+    );
 }
 
 #[test]
@@ -72,8 +76,16 @@ fn a_merge_in_conflict_concludes() {
 
 #[test]
 fn unborn_detached_and_sparse() {
-    survives("git init -q -b trunk; echo x > x; git add x", &["."], "git commit -qm first");
-    survives(&format!("{PROJECT} git checkout -q --detach; git commit -qam loose"), &["."], "git log");
+    survives(
+        "git init -q -b trunk; echo x > x; git add x",
+        &["."],
+        "git commit -qm first",
+    );
+    survives(
+        &format!("{PROJECT} git checkout -q --detach; git commit -qam loose"),
+        &["."],
+        "git log",
+    );
     survives(
         &format!("{PROJECT} git sparse-checkout set --sparse-index src"),
         &["."],
@@ -99,7 +111,11 @@ fn shallow_and_partial_clones() {
 fn nested_repositories_and_submodules() {
     let script = format!("{UP}{PROJECT} git -c protocol.file.allow=always submodule -q add ../up lib/sub; (cd lib/sub; git commit -q --allow-empty -m own)
         git init -q inner; (cd inner; echo x > x; git add x; git commit -qm x)");
-    survives(&script, &[".", "lib/sub", "inner"], "git submodule status; git -C lib/sub status");
+    survives(
+        &script,
+        &[".", "lib/sub", "inner"],
+        "git submodule status; git -C lib/sub status",
+    );
 }
 
 #[test]
@@ -155,7 +171,9 @@ fn the_history_settings_are_honoured() {
         (json!({}), "4"),
         (json!({"history": "off"}), "none"),
     ] {
-        let sandbox = Sandbox::with(&format!("{UP} git clone -q ../up .; echo own > f; git commit -qam own"));
+        let sandbox = Sandbox::with(&format!(
+            "{UP} git clone -q ../up .; echo own > f; git commit -qam own"
+        ));
         sandbox.configure(settings);
         assert_eq!(sandbox.sh(r#"cb -q push; cb rescue "$REMOTE" app ../back >/dev/null; cd ../back; git fsck >/dev/null && git rev-list --count HEAD || echo none"#), commits);
     }
@@ -176,10 +194,20 @@ fn history_that_holds_a_local_only_path_is_withheld_until_it_can_be_encrypted() 
 fn worktrees_share_one_copy_and_unchanged_files_are_not_sent_again() {
     let sandbox = Sandbox::with(&format!("{PROJECT} head -c 900000 /dev/urandom > old; git add old; git commit -qm big; git rm -q old; git commit -qm gone
         head -c 900000 /dev/urandom > data.db; git worktree add -q ../second"));
-    let size = || sandbox.sh(r#"du -sk "$REMOTE/objects" | cut -f1"#).parse::<u32>().unwrap();
+    let size = || {
+        sandbox
+            .sh(r#"du -sk "$REMOTE/objects" | cut -f1"#)
+            .parse::<u32>()
+            .unwrap()
+    };
     sandbox.sh("cb keygen > ../key; cb push");
     let before = size();
     sandbox.sh(r#"echo x > .env; git commit -qam more; cb push; cd ../second; cb push; cb rescue "$REMOTE" app@second ../back --identity ../key; git -C ../back cat-file -e HEAD~:old"#);
     assert!(size() < before + 500, "{before} KB became {}", size());
-    assert_eq!(sandbox.sh("ls ~/data/history | wc -l; find ~/data/history -type f -links +1").trim(), "1");
+    assert_eq!(
+        sandbox
+            .sh("ls ~/data/history | wc -l; find ~/data/history -type f -links +1")
+            .trim(),
+        "1"
+    );
 }

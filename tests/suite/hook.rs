@@ -9,9 +9,16 @@ fn payloads(sandbox: &Sandbox) -> Vec<(String, String)> {
         let payload = std::fs::read_to_string(&file)
             .unwrap()
             .replace("/home/dev/project", sandbox.project.to_str().unwrap());
-        (file.display().to_string(), payload.replace("/home/dev", sandbox.home.to_str().unwrap()))
+        (
+            file.display().to_string(),
+            payload.replace("/home/dev", sandbox.home.to_str().unwrap()),
+        )
     };
-    folders.into_iter().flatten().map(|entry| read(entry.unwrap().path())).collect()
+    folders
+        .into_iter()
+        .flatten()
+        .map(|entry| read(entry.unwrap().path()))
+        .collect()
 }
 
 #[test]
@@ -21,7 +28,9 @@ fn unconfigured_hooks_do_nothing() {
     for config in [None, Some(r#"{"remote_url": ""}"#)] {
         config.inspect(|config| std::fs::write(sandbox.config(), config).unwrap());
         let before = tree(&sandbox.root, &[]);
-        payloads(&sandbox).iter().for_each(|(_, payload)| sandbox.send(payload.as_bytes()).is_silent());
+        payloads(&sandbox)
+            .iter()
+            .for_each(|(_, payload)| sandbox.send(payload.as_bytes()).is_silent());
         sandbox.send(b"not json").is_silent();
         assert_eq!(tree(&sandbox.root, &[]), before);
     }
@@ -32,7 +41,10 @@ fn every_captured_payload_is_understood() {
     let sandbox = Sandbox::with(&format!("{PROJECT} mkdir -p sub .claude/worktrees/feat"));
     for (name, payload) in payloads(&sandbox) {
         let ran = sandbox.send(payload.as_bytes()).exits(0);
-        assert!(ran.out.is_empty() || name.contains("project-deleted"), "{name}: {ran:?}");
+        assert!(
+            ran.out.is_empty() || name.contains("project-deleted"),
+            "{name}: {ran:?}"
+        );
     }
 }
 
@@ -56,7 +68,9 @@ fn a_destructive_command_waits_for_the_push_and_names_no_secret() {
             && message.contains("\nProject-Id: "),
         "{message}"
     );
-    assert!(!sandbox.is_on_remote("hunter2") && sandbox.there("branch").contains("backup-state/app/"));
+    assert!(
+        !sandbox.is_on_remote("hunter2") && sandbox.there("branch").contains("backup-state/app/")
+    );
     assert_eq!(tree(&sandbox.project, &["config"]), before);
     assert_eq!(
         sandbox.sh("git config remote.claude-backup.fetch"),
@@ -70,7 +84,11 @@ fn a_missing_remote_blocks_unless_the_state_is_confirmed_or_the_user_says_otherw
     sandbox.sh(r#"mv "$REMOTE" "$ROOT/away""#);
     sandbox.verdict("rm -rf src").is_silent();
     sandbox.sh("echo more >> notes.txt");
-    sandbox.verdict("rm -rf src").exits(2).says("claude-backup pause").says("Do not work around");
+    sandbox
+        .verdict("rm -rf src")
+        .exits(2)
+        .says("claude-backup pause")
+        .says("Do not work around");
     sandbox.verdict("make").exits(0);
     sandbox.event("Stop").exits(0);
     sandbox.ok("pause");
@@ -128,7 +146,10 @@ fn a_failed_background_push_is_reported_once() {
 fn a_broken_config_is_located_and_blocks_only_destructive_commands() {
     let sandbox = Sandbox::ready();
     std::fs::write(sandbox.config(), "{\n  \"remote_url\": oops\n}").unwrap();
-    sandbox.verdict("rm -rf src").exits(2).says("line 2, column 17");
+    sandbox
+        .verdict("rm -rf src")
+        .exits(2)
+        .says("line 2, column 17");
     sandbox.verdict("make").exits(0).says("line 2");
     sandbox.event("Stop").exits(0);
     sandbox.sh("rm -r src; cb recover src; cb pause");
@@ -138,9 +159,14 @@ fn a_broken_config_is_located_and_blocks_only_destructive_commands() {
 #[test]
 fn settings_read_the_same_however_they_were_saved() {
     let sandbox = Sandbox::with(PROJECT);
-    let text =
-        format!("\u{feff}{{\r\n\"remote_url\": {},\r\n\"throtle_minutes\": 1}}\r\n", json!(sandbox.remote));
-    for bytes in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    let text = format!(
+        "\u{feff}{{\r\n\"remote_url\": {},\r\n\"throtle_minutes\": 1}}\r\n",
+        json!(sandbox.remote)
+    );
+    for bytes in [
+        text.clone().into_bytes(),
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
         std::fs::write(sandbox.config(), bytes).unwrap();
         sandbox.ok("push").says("Did you mean \"throttle_minutes\"");
     }
@@ -150,19 +176,32 @@ fn settings_read_the_same_however_they_were_saved() {
 fn hooks_after_a_deleted_project_never_fall_back_to_the_home_folder() {
     let sandbox = Sandbox::ready();
     sandbox.sh(r#"cd; git init -q; echo private > .bashrc; rm -rf app"#);
-    for cwd in [sandbox.project.clone(), sandbox.home.clone(), sandbox.home.join(".claude-empty-x/shell")] {
+    for cwd in [
+        sandbox.project.clone(),
+        sandbox.home.clone(),
+        sandbox.home.join(".claude-empty-x/shell"),
+    ] {
         let mut payload = sandbox.payload("PreToolUse", "Bash", json!({"command": "rm -rf src"}));
         payload["cwd"] = json!(cwd);
         sandbox.hook(&payload).exits(0);
     }
-    assert_eq!((sandbox.json("projects").as_array().unwrap().len(), sandbox.numbers()), (1, vec![1]));
+    assert_eq!(
+        (
+            sandbox.json("projects").as_array().unwrap().len(),
+            sandbox.numbers()
+        ),
+        (1, vec![1])
+    );
 }
 
 #[test]
 fn a_plain_folder_stays_local_until_it_is_pushed_by_hand() {
     let sandbox = Sandbox::with("echo x > x");
     sandbox.verdict("rm x").is_silent();
-    assert_eq!((sandbox.there("branch"), sandbox.numbers()), (String::new(), vec![1]));
+    assert_eq!(
+        (sandbox.there("branch"), sandbox.numbers()),
+        (String::new(), vec![1])
+    );
     sandbox.sh("cb push; echo y > x");
     sandbox.verdict("rm x").is_silent();
     assert_eq!(sandbox.there("show backup/app:x"), "y");
@@ -173,9 +212,11 @@ fn skipped_projects_and_clones_of_the_backups_are_left_alone() {
     let mut sandbox = Sandbox::ready();
     sandbox.sh(r#"git clone -q "$REMOTE" ../look; mkdir ../work ../workshop; touch ../work/f ../workshop/f"#);
     sandbox.configure(json!({"skip_paths": ["~/work"]}));
-    for (folder, command, warning) in
-        [("look", "rm README.md", "clone of the backup"), ("work", "rm f", ""), ("workshop", "rm f", "")]
-    {
+    for (folder, command, warning) in [
+        ("look", "rm README.md", "clone of the backup"),
+        ("work", "rm f", ""),
+        ("workshop", "rm f", ""),
+    ] {
         sandbox.project = sandbox.home.join(folder);
         sandbox.verdict(command).exits(0).says(warning);
     }
@@ -198,7 +239,13 @@ fn two_installations_record_an_action_once() {
         });
         sandbox.sh("rm -f notes.txt");
     }
-    assert_eq!((sandbox.json("log").as_array().unwrap().len(), sandbox.numbers()), (1, vec![2, 1]));
+    assert_eq!(
+        (
+            sandbox.json("log").as_array().unwrap().len(),
+            sandbox.numbers()
+        ),
+        (1, vec![2, 1])
+    );
 }
 
 #[test]
@@ -215,30 +262,66 @@ fn each_agent_is_blocked_in_its_own_terms() {
     for (at, payload) in payloads.iter().enumerate() {
         let ran = sandbox.hook(payload).exits(2);
         assert!(ran.err.starts_with("claude-backup blocked"));
-        assert!(if at < 2 { ran.out.is_empty() } else { ran.json()["permission"] == "deny" });
+        assert!(if at < 2 {
+            ran.out.is_empty()
+        } else {
+            ran.json()["permission"] == "deny"
+        });
     }
 }
 
 #[test]
 fn unreadable_or_huge_input_gets_an_answer() {
     let sandbox = Sandbox::ready();
-    for payload in ["", "{\"hook_event_name\": \"PreTo", "[]", "{}", &"[".repeat(100_000)] {
-        sandbox.send(payload.as_bytes()).exits(0).says("systemMessage");
+    for payload in [
+        "",
+        "{\"hook_event_name\": \"PreTo",
+        "[]",
+        "{}",
+        &"[".repeat(100_000),
+    ] {
+        sandbox
+            .send(payload.as_bytes())
+            .exits(0)
+            .says("systemMessage");
     }
-    sandbox.try_sh("echo '{}' | claude-backup hook --nonsense").exits(0).says("systemMessage");
+    sandbox
+        .try_sh("echo '{}' | claude-backup hook --nonsense")
+        .exits(0)
+        .says("systemMessage");
     let with_command = |command: &str| {
-        sandbox.payload("PreToolUse", "Bash", json!({"command": command, "extra": "HERE"})).to_string()
+        sandbox
+            .payload(
+                "PreToolUse",
+                "Bash",
+                json!({"command": command, "extra": "HERE"}),
+            )
+            .to_string()
     };
-    let deep = with_command("make").replace("\"HERE\"", &("[".repeat(100_000) + &"]".repeat(100_000)));
-    let cap = if cfg!(target_os = "linux") { "ulimit -v 2097152;" } else { "" };
+    let deep =
+        with_command("make").replace("\"HERE\"", &("[".repeat(100_000) + &"]".repeat(100_000)));
+    let cap = if cfg!(target_os = "linux") {
+        "ulimit -v 2097152;"
+    } else {
+        ""
+    };
     let nested = format!("{}ls{}", "$(".repeat(100_000), ")".repeat(100_000));
-    for (at, payload) in
-        [deep, with_command(&nested), with_command("HUGE").replace("HUGE", &"ls a;".repeat(20 << 20))]
-            .iter()
-            .enumerate()
+    for (at, payload) in [
+        deep,
+        with_command(&nested),
+        with_command("HUGE").replace("HUGE", &"ls a;".repeat(20 << 20)),
+    ]
+    .iter()
+    .enumerate()
     {
         std::fs::write(sandbox.root.join("payload"), payload).unwrap();
-        sandbox.sh(&format!("echo {at} > notes.txt; {cap} claude-backup hook < \"$ROOT/payload\""));
-        assert_eq!(sandbox.ok("show notes.txt").out, format!("{at}\n"), "it was taken for read-only");
+        sandbox.sh(&format!(
+            "echo {at} > notes.txt; {cap} claude-backup hook < \"$ROOT/payload\""
+        ));
+        assert_eq!(
+            sandbox.ok("show notes.txt").out,
+            format!("{at}\n"),
+            "it was taken for read-only"
+        );
     }
 }

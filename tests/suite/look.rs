@@ -3,7 +3,11 @@ use serde_json::{Value, json};
 use crate::sandbox::{PROJECT, Sandbox, files};
 
 fn column(rows: &Value, key: &str) -> Value {
-    rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[key].clone())
+        .collect()
 }
 
 fn three_versions() -> Sandbox {
@@ -25,7 +29,13 @@ fn every_kind_of_ref_resolves() {
         ("~1", "two"),
         ("@0s", "three"),
     ] {
-        assert_eq!(sandbox.ok(&format!("show {reference} notes.txt")).out.trim(), content);
+        assert_eq!(
+            sandbox
+                .ok(&format!("show {reference} notes.txt"))
+                .out
+                .trim(),
+            content
+        );
     }
     for reference in ["99", "~9", "@1h", "nonsense"] {
         sandbox.cb(&format!("show {reference} notes.txt")).exits(1);
@@ -33,7 +43,10 @@ fn every_kind_of_ref_resolves() {
     sandbox.cb("name 1 123").exits(2);
     sandbox.sh("cb name 4 good; cb show good notes.txt | grep three; cb name 4 ''; cb show good notes.txt | grep two; cb pin 1");
     assert_eq!(column(&sandbox.json("list --pinned"), "seq"), json!([1]));
-    assert_eq!(column(&sandbox.json("list --grep SECOND --since 1h"), "name"), json!(["good"]));
+    assert_eq!(
+        column(&sandbox.json("list --grep SECOND --since 1h"), "name"),
+        json!(["good"])
+    );
 }
 
 #[test]
@@ -44,7 +57,11 @@ fn status_and_diff_compare_with_the_working_tree() {
     let status = sandbox.cb("status --json --exit-code").exits(1).json();
     assert_eq!(
         [&status["added"], &status["removed"], &status["modified"]],
-        [&json!(["new"]), &json!(["README.md"]), &json!(["notes.txt"])]
+        [
+            &json!(["new"]),
+            &json!(["README.md"]),
+            &json!(["notes.txt"])
+        ]
     );
     assert_eq!(sandbox.json("diff 1 3")["added"], json!(["other"]));
     assert_eq!(
@@ -58,14 +75,24 @@ fn status_and_diff_compare_with_the_working_tree() {
 fn find_gives_each_version_once_with_a_command_that_works() {
     let sandbox = three_versions();
     for pattern in ["notes.txt", "NOTE", "'*.txt'"] {
-        assert_eq!(column(&sandbox.json(&format!("find {pattern}")), "seq"), json!([4, 3, 1]));
+        assert_eq!(
+            column(&sandbox.json(&format!("find {pattern}")), "seq"),
+            json!([4, 3, 1])
+        );
     }
-    assert_eq!(column(&sandbox.json("find src"), "path"), json!(["src/app.py", "src/util.py"]));
+    assert_eq!(
+        column(&sandbox.json("find src"), "path"),
+        json!(["src/app.py", "src/util.py"])
+    );
     sandbox.sh(r#"echo odd > $'-it\'s \e[31m'; cb save; rm -- -it*"#);
-    sandbox.sh(sandbox.json("find --content odd")[0]["restore"].as_str().unwrap());
+    sandbox.sh(sandbox.json("find --content odd")[0]["restore"]
+        .as_str()
+        .unwrap());
     assert_eq!(sandbox.read("-it's \x1b[31m").as_deref(), Some("odd\n"));
     sandbox.act("rm ./-it* # \x1b[2J");
-    for command in ["find it", "files 5", "diff 5", "log", "log 2", "list", "status 5", "undo"] {
+    for command in [
+        "find it", "files 5", "diff 5", "log", "log 2", "list", "status 5", "undo",
+    ] {
         assert!(!sandbox.ok(command).out.contains('\x1b'), "{command}");
     }
 }
@@ -91,7 +118,11 @@ fn archives_round_trip_through_tar() {
     let before = files(&sandbox.project);
     sandbox.sh("mkdir ../x; cb export - -z | tar -xpzf - -C ../x; COPYFILE_DISABLE=1 tar -cf - -C ../x . | cb import - --name back; cb restore back --into ../y");
     assert_eq!(
-        [files(&sandbox.home.join("x")), files(&sandbox.home.join("y")), files(&sandbox.project)],
+        [
+            files(&sandbox.home.join("x")),
+            files(&sandbox.home.join("y")),
+            files(&sandbox.project)
+        ],
         [before.clone(), before.clone(), before]
     );
     sandbox.ok("push");
@@ -111,7 +142,11 @@ fn unsafe_or_oversized_archives_are_refused() {
         header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
         header.set_size(size);
         header.set_cksum();
-        std::fs::write(sandbox.home.join("bad.tar"), [header.as_bytes(), &[0; 1024][..]].concat()).unwrap();
+        std::fs::write(
+            sandbox.home.join("bad.tar"),
+            [header.as_bytes(), &[0; 1024][..]].concat(),
+        )
+        .unwrap();
         sandbox.cb("import ../bad.tar").exits(1).says(complaint);
     }
     assert_eq!(sandbox.numbers(), [1]);
@@ -120,8 +155,13 @@ fn unsafe_or_oversized_archives_are_refused() {
 #[test]
 fn the_ledger_has_every_action_and_no_credential() {
     let sandbox = Sandbox::ready();
-    let write =
-        |path: &str| sandbox.payload("PreToolUse", "Write", json!({"file_path": sandbox.project.join(path)}));
+    let write = |path: &str| {
+        sandbox.payload(
+            "PreToolUse",
+            "Write",
+            json!({"file_path": sandbox.project.join(path)}),
+        )
+    };
     sandbox.between(write("new.txt"), "echo a > new.txt");
     sandbox.between(write("new.txt"), "echo b > new.txt");
     sandbox.act("API_TOKEN=hunter2 rm new.txt");
@@ -137,17 +177,31 @@ fn the_ledger_has_every_action_and_no_credential() {
     let log = sandbox.json("log");
     assert_eq!(
         column(&log, "kind"),
-        json!(["undo", "network", "command", "file_delete", "file_write", "file_create"])
+        json!([
+            "undo",
+            "network",
+            "command",
+            "file_delete",
+            "file_write",
+            "file_create"
+        ])
     );
-    assert_eq!(column(&log, "reversible"), json!([true, false, false, true, true, true]));
+    assert_eq!(
+        column(&log, "reversible"),
+        json!([true, false, false, true, true, true])
+    );
     assert!(log[4]["changed"] == json!(["new.txt"]) && !log.to_string().contains("hunter2"));
     assert_eq!(
-        column(&sandbox.json("log --kind network --agent claude-code --session on"), "failed"),
+        column(
+            &sandbox.json("log --kind network --agent claude-code --session on"),
+            "failed"
+        ),
         json!([true])
     );
     sandbox.ok("log 2").says("-a\n+b");
-    let spans =
-        sandbox.ok("log --otel --session one").json()["resourceSpans"][0]["scopeSpans"][0]["spans"].clone();
+    let spans = sandbox.ok("log --otel --session one").json()["resourceSpans"][0]["scopeSpans"][0]
+        ["spans"]
+        .clone();
     assert_eq!(
         (&spans[0]["name"], &spans[0]["parentSpanId"]),
         (&json!("execute_tool Write"), &spans[5]["spanId"])

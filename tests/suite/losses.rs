@@ -25,7 +25,10 @@ fn is_saved(cause: impl Fn(&Sandbox)) {
     };
     let before = state();
     cause(&sandbox);
-    assert!(sandbox.json("log")[0]["reversible"] == true, "nothing was lost");
+    assert!(
+        sandbox.json("log")[0]["reversible"] == true,
+        "nothing was lost"
+    );
     sandbox.ok("undo --session one");
     assert_eq!(state(), before);
 }
@@ -60,7 +63,11 @@ losses! {
 fn write_over_env() {
     is_saved(|sandbox| {
         sandbox.between(
-            sandbox.payload("PreToolUse", "Write", json!({"file_path": sandbox.project.join(".env")})),
+            sandbox.payload(
+                "PreToolUse",
+                "Write",
+                json!({"file_path": sandbox.project.join(".env")}),
+            ),
             "echo > .env",
         )
     });

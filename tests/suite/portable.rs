@@ -13,8 +13,11 @@ fn work_is_pushed_before_a_delete_and_comes_back() {
     std::fs::write(sandbox.project.join("src/new.txt"), "one\r\ntwo\n").unwrap();
     let before = files(&sandbox.project);
 
-    let mut payload =
-        sandbox.payload("PreToolUse", "PowerShell", json!({"command": "Remove-Item -Recurse src"}));
+    let mut payload = sandbox.payload(
+        "PreToolUse",
+        "PowerShell",
+        json!({"command": "Remove-Item -Recurse src"}),
+    );
     sandbox.hook(&payload).is_silent();
     assert_eq!(sandbox.there("show backup/app:src/new.txt"), "one\r\ntwo");
     std::fs::remove_dir_all(sandbox.project.join("src")).unwrap();
@@ -24,9 +27,16 @@ fn work_is_pushed_before_a_delete_and_comes_back() {
     assert_eq!(files(&sandbox.project), before);
 
     let rescued = sandbox.root.join("rescued");
-    sandbox.ok(&format!("rescue '{}' app '{}'", sandbox.remote.display(), rescued.display()));
+    sandbox.ok(&format!(
+        "rescue '{}' app '{}'",
+        sandbox.remote.display(),
+        rescued.display()
+    ));
     assert_eq!(files(&rescued), before);
 
     sandbox.configure(json!({"remote_url": sandbox.root.join("missing.git")}));
-    sandbox.verdict("rm -rf src").exits(2).says("claude-backup pause");
+    sandbox
+        .verdict("rm -rf src")
+        .exits(2)
+        .says("claude-backup pause");
 }

@@ -8,7 +8,9 @@ fn police(sandbox: &Sandbox, check: &str) {
         "#!/bin/sh\nwhile read old new ref; do for commit in $(git rev-list $new --not --all); do\n{check}\ndone; done; exit 0\n"
     );
     std::fs::write(sandbox.root.join("policy"), script).unwrap();
-    sandbox.sh(r#"mkdir -p "$REMOTE/hooks"; install -m 755 "$ROOT/policy" "$REMOTE/hooks/pre-receive""#);
+    sandbox.sh(
+        r#"mkdir -p "$REMOTE/hooks"; install -m 755 "$ROOT/policy" "$REMOTE/hooks/pre-receive""#,
+    );
 }
 
 #[test]
@@ -17,8 +19,20 @@ fn snapshots_form_a_chain_behind_a_readme() {
     sandbox.sh("cb save --no-push -m one; echo x > .env; cb save --no-push -m private; echo 2 > notes.txt; cb save -m two");
     assert_eq!(sandbox.there("log --format=%s backup/app"), "two\none");
     assert_eq!(sandbox.there("ls-tree --name-only main"), "README.md");
-    assert!(sandbox.json("list").as_array().unwrap().iter().all(|snapshot| snapshot["pushed"] == true));
-    sandbox.ok(&format!("show {} notes.txt", &sandbox.there("rev-parse backup/app~")[..10])).says("notes");
+    assert!(
+        sandbox
+            .json("list")
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|snapshot| snapshot["pushed"] == true)
+    );
+    sandbox
+        .ok(&format!(
+            "show {} notes.txt",
+            &sandbox.there("rev-parse backup/app~")[..10]
+        ))
+        .says("notes");
 }
 
 #[test]
@@ -27,7 +41,13 @@ fn eight_clones_pushing_at_once_all_arrive() {
     sandbox.sh("for n in 1 2 3 4 5 6 7 8; do git clone -q . ../$n/app; done");
     for round in ["first", "second"] {
         sandbox.sh(&format!("for n in 1 2 3 4 5 6 7 8; do (cd ../$n/app; echo {round} $n > mine; cb save -m {round}-$n) & pids=\"$pids $!\"; done; for pid in $pids; do wait $pid; done"));
-        assert_eq!(sandbox.there("log --format=%s backup/app").matches(round).count(), 8);
+        assert_eq!(
+            sandbox
+                .there("log --format=%s backup/app")
+                .matches(round)
+                .count(),
+            8
+        );
     }
     assert_ne!(sandbox.there("rev-list --count --merges backup/app"), "0");
     sandbox.there("fsck --strict");
@@ -48,7 +68,10 @@ fn the_users_git_setup_has_no_say() {
 #[test]
 fn somebody_elses_remote_is_never_repointed_and_origin_is_refused() {
     let sandbox = Sandbox::with(&format!("{PROJECT} git remote add claude-backup /theirs"));
-    assert_eq!(sandbox.sh("cb -q push; git remote get-url claude-backup"), "/theirs");
+    assert_eq!(
+        sandbox.sh("cb -q push; git remote get-url claude-backup"),
+        "/theirs"
+    );
     sandbox.sh(r#"git remote add origin "$REMOTE/"; echo x > x"#);
     sandbox.cb("push").exits(1).says("origin");
 }
@@ -61,7 +84,10 @@ fn a_wiped_remote_gets_only_the_newest_snapshot_until_all_are_asked_for() {
     sandbox.until(|| sandbox.there("branch").contains("backup-state/"));
     assert_eq!(sandbox.there("log --format=%s backup/app"), "3");
     sandbox.sh(r#"cb push --all; cb rescue "$REMOTE" app ../back; git -C ../back log; cb rescue "$REMOTE" app ../old --at 1; git -C ../old log"#);
-    assert_eq!(sandbox.there("log --format=%s backup/app"), "3\n2\nmanual push\n3");
+    assert_eq!(
+        sandbox.there("log --format=%s backup/app"),
+        "3\n2\nmanual push\n3"
+    );
 }
 
 #[test]
@@ -81,27 +107,51 @@ fn a_path_that_the_host_names_becomes_local_only() {
     sandbox.sh("echo AKIA-1 > src/key.txt");
     sandbox.verdict("rm -rf src").exits(0).says("src/key.txt");
     sandbox.sh("echo later > fine.txt; cb save");
-    assert!(sandbox.there("show backup/app:fine.txt") == "later" && !sandbox.is_on_remote("AKIA-1"));
-    assert!(sandbox.json("status")["local_only"].to_string().contains("refused by the remote"));
+    assert!(
+        sandbox.there("show backup/app:fine.txt") == "later" && !sandbox.is_on_remote("AKIA-1")
+    );
+    assert!(
+        sandbox.json("status")["local_only"]
+            .to_string()
+            .contains("refused by the remote")
+    );
 }
 
 #[test]
 fn a_refused_snapshot_never_blocks_later_ones() {
     let sandbox = Sandbox::ready();
-    police(&sandbox, "git cat-file -e $commit:bad 2>/dev/null && echo 'policy says no' && exit 1");
+    police(
+        &sandbox,
+        "git cat-file -e $commit:bad 2>/dev/null && echo 'policy says no' && exit 1",
+    );
     sandbox.sh("touch bad");
-    sandbox.verdict("rm notes.txt").exits(2).says("refused").says("policy says no");
+    sandbox
+        .verdict("rm notes.txt")
+        .exits(2)
+        .says("refused")
+        .says("policy says no");
     sandbox.sh("rm bad; echo good > notes.txt; cb save");
-    let pushed: Vec<_> =
-        sandbox.json("list").as_array().unwrap().iter().map(|snapshot| snapshot["pushed"] == true).collect();
+    let pushed: Vec<_> = sandbox
+        .json("list")
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|snapshot| snapshot["pushed"] == true)
+        .collect();
     assert_eq!(pushed, [true, false, true]);
 }
 
 #[test]
 fn a_refusal_of_the_state_alone_is_a_warning() {
     let sandbox = Sandbox::with(PROJECT);
-    police(&sandbox, "case $ref in *backup-state*) echo 'branch rule'; exit 1;; esac");
-    sandbox.verdict("git reset --hard").exits(0).says("branch rule");
+    police(
+        &sandbox,
+        "case $ref in *backup-state*) echo 'branch rule'; exit 1;; esac",
+    );
+    sandbox
+        .verdict("git reset --hard")
+        .exits(0)
+        .says("branch rule");
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }
 
@@ -140,7 +190,10 @@ fn only_a_threat_to_git_state_waits_for_a_large_history() {
 fn a_path_can_have_its_own_remote() {
     let sandbox = Sandbox::with(&format!("{PROJECT} git init -q --bare ../other.git"));
     sandbox.configure(json!({"remotes": {"~/app": "~/other.git"}}));
-    assert_eq!(sandbox.sh("cb -q push; git -C ../other.git show backup/app:notes.txt"), "notes");
+    assert_eq!(
+        sandbox.sh("cb -q push; git -C ../other.git show backup/app:notes.txt"),
+        "notes"
+    );
     assert_eq!(sandbox.there("branch"), "");
 }
 

@@ -3,10 +3,15 @@ use crate::sandbox::{PROJECT, Sandbox, files, tree};
 
 #[test]
 fn private_files_travel_only_encrypted() {
-    let sandbox =
-        Sandbox::with(&format!("{PROJECT} echo x > hidden-name.db; git config x.token t0ken-value"));
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} echo x > hidden-name.db; git config x.token t0ken-value"
+    ));
     sandbox.sh("cb keygen > ../key; ! grep -q SECRET ~/.claude/backup-config.json; cb push");
-    assert!(["s3cr3t", "hidden-name", "t0ken-value"].iter().all(|text| !sandbox.is_on_remote(text)));
+    assert!(
+        ["s3cr3t", "hidden-name", "t0ken-value"]
+            .iter()
+            .all(|text| !sandbox.is_on_remote(text))
+    );
     sandbox
         .try_sh(r#"cb rescue "$REMOTE" app ../without; test -f ../without/notes.txt -a ! -e ../without/.env"#)
         .exits(0)
@@ -34,13 +39,21 @@ fn any_pushed_snapshot_can_be_chosen() {
         );
         assert_eq!(sandbox.sh(&script), expected);
     }
-    sandbox.try_sh(r#"cb rescue "$REMOTE" app ../b"#).exits(1).says("not an empty folder");
-    sandbox.try_sh(r#"cb rescue "$REMOTE" nothing ../c"#).exits(1).says("Its projects: app");
+    sandbox
+        .try_sh(r#"cb rescue "$REMOTE" app ../b"#)
+        .exits(1)
+        .says("not an empty folder");
+    sandbox
+        .try_sh(r#"cb rescue "$REMOTE" nothing ../c"#)
+        .exits(1)
+        .says("Its projects: app");
 }
 
 #[test]
 fn a_branch_of_plain_commits_is_read_and_joined() {
-    let sandbox = Sandbox::with(&format!(r#"{PROJECT} git push -q "$REMOTE" main:refs/heads/backup/app"#));
+    let sandbox = Sandbox::with(&format!(
+        r#"{PROJECT} git push -q "$REMOTE" main:refs/heads/backup/app"#
+    ));
     assert_eq!(sandbox.sh(r#"cb rescue "$REMOTE" | grep -q app; cb rescue "$REMOTE" app ../b >/dev/null; cat ../b/src/app.py"#), "app");
     sandbox.ok("save -m ours");
     assert_eq!(sandbox.there("log --format=%s backup/app"), "ours\nfirst");
@@ -55,7 +68,10 @@ fn a_hostile_tree_writes_nothing_outside() {
         git update-ref refs/heads/backup/evil $(git commit-tree -m evil $tree)"#,
     );
     let before = tree(&sandbox.home, &["out"]);
-    sandbox.try_sh(r#"cb rescue "$REMOTE" evil ../out"#).exits(1).says("not safe");
+    sandbox
+        .try_sh(r#"cb rescue "$REMOTE" evil ../out"#)
+        .exits(1)
+        .says("not safe");
     assert_eq!(tree(&sandbox.home, &["out"]), before);
     sandbox.sh("cd ../out; test -f fine -a ! -e .git -a ! -e .GIT");
 }
@@ -77,9 +93,14 @@ fn no_hook_or_configured_program_comes_back_enabled() {
 
 fn follow_the_readme(sandbox: &Sandbox) {
     let readme = sandbox.there("show main:README.md");
-    let steps: String =
-        readme.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-    sandbox.sh(&format!("mkdir \"$ROOT/by-hand\"; cd \"$ROOT/by-hand\"; PROJECT=app KEY=$HOME/key\n{steps}"));
+    let steps: String = readme
+        .split("```sh\n")
+        .skip(1)
+        .map(|block| block.split("```").next().unwrap())
+        .collect();
+    sandbox.sh(&format!(
+        "mkdir \"$ROOT/by-hand\"; cd \"$ROOT/by-hand\"; PROJECT=app KEY=$HOME/key\n{steps}"
+    ));
     let restored = sandbox.root.join("by-hand/restored");
     assert_eq!(
         (files(&restored), sandbox.git_state(&restored)),

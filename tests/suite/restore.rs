@@ -6,9 +6,15 @@ use crate::sandbox::{PROJECT, Sandbox, files, random_edits, tree};
 fn an_exact_rewind_gives_the_original_and_undo_gives_the_damage_back() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let sandbox = Sandbox::with(&format!("echo '*.db' > .gitignore; {}", random_edits(&mut random, 25)));
+        let sandbox = Sandbox::with(&format!(
+            "echo '*.db' > .gitignore; {}",
+            random_edits(&mut random, 25)
+        ));
         let original = files(&sandbox.project);
-        sandbox.sh(&format!("cb save; touch damage; {}", random_edits(&mut random, 12)));
+        sandbox.sh(&format!(
+            "cb save; touch damage; {}",
+            random_edits(&mut random, 12)
+        ));
         let damaged = files(&sandbox.project);
         sandbox.ok("restore 1 --clean");
         assert_eq!(files(&sandbox.project), original, "seed {seed}");
@@ -20,13 +26,22 @@ fn an_exact_rewind_gives_the_original_and_undo_gives_the_damage_back() {
 #[test]
 fn restore_is_additive_narrows_to_paths_and_leaves_git_alone() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("rm -r src docs empty link; echo new > new.txt; git commit -qam gone; chmod 644 .env");
-    let (git, damaged) = (tree(&sandbox.project.join(".git"), &[]), files(&sandbox.project));
+    sandbox
+        .sh("rm -r src docs empty link; echo new > new.txt; git commit -qam gone; chmod 644 .env");
+    let (git, damaged) = (
+        tree(&sandbox.project.join(".git"), &[]),
+        files(&sandbox.project),
+    );
     sandbox.ok("restore 1 --dry-run").says("src/app.py");
-    assert_eq!((files(&sandbox.project), sandbox.numbers()), (damaged, vec![1]));
+    assert_eq!(
+        (files(&sandbox.project), sandbox.numbers()),
+        (damaged, vec![1])
+    );
     sandbox.ok("restore 1 src");
     assert!(sandbox.read("src/app.py").is_some() && sandbox.read("docs/guide.md").is_none());
-    sandbox.sh("cb restore 1; test -d empty -a -L link -a -f new.txt; ls -l .env | grep -q '^-rw-------'");
+    sandbox.sh(
+        "cb restore 1; test -d empty -a -L link -a -f new.txt; ls -l .env | grep -q '^-rw-------'",
+    );
     assert_eq!(tree(&sandbox.project.join(".git"), &[]), git);
 }
 
@@ -35,7 +50,11 @@ fn what_no_snapshot_holds_is_never_deleted_or_overwritten() {
     let sandbox = Sandbox::with(&format!("{PROJECT} echo small > grown; echo file > spot"));
     sandbox.configure(json!({"max_file_mb": 0.001, "max_ignored_mb": 0}));
     sandbox.sh("cb save; seq 9999 > grown; seq 9999 > huge; echo '*.log' >> .gitignore; echo log > a.log; rm spot notes.txt; mkdir spot; seq 9999 > spot/big");
-    sandbox.cb("restore 1 --clean").exits(1).says("grown").says("spot/big");
+    sandbox
+        .cb("restore 1 --clean")
+        .exits(1)
+        .says("grown")
+        .says("spot/big");
     sandbox.sh("for file in grown huge spot/big; do seq 9999 | cmp - $file; done; test -f a.log -a -f .env -a -f notes.txt");
 }
 
@@ -43,10 +62,17 @@ fn what_no_snapshot_holds_is_never_deleted_or_overwritten() {
 fn nothing_is_written_through_a_link() {
     let sandbox = Sandbox::ready();
     sandbox.sh("mkdir ../elsewhere; echo theirs > ../elsewhere/app.py; rm -r src docs notes.txt; ln -s ../elsewhere src; ln -s .git docs; ln -s ../elsewhere/app.py notes.txt");
-    let outside = [tree(&sandbox.home.join("elsewhere"), &[]), tree(&sandbox.project.join(".git"), &[])];
-    sandbox.sh("cb restore 1 src/app.py; cb restore 1; test ! -L src -a ! -L docs -a ! -L notes.txt");
+    let outside = [
+        tree(&sandbox.home.join("elsewhere"), &[]),
+        tree(&sandbox.project.join(".git"), &[]),
+    ];
+    sandbox
+        .sh("cb restore 1 src/app.py; cb restore 1; test ! -L src -a ! -L docs -a ! -L notes.txt");
     assert_eq!(
-        [tree(&sandbox.home.join("elsewhere"), &[]), tree(&sandbox.project.join(".git"), &[])],
+        [
+            tree(&sandbox.home.join("elsewhere"), &[]),
+            tree(&sandbox.project.join(".git"), &[])
+        ],
         outside
     );
     sandbox.sh("cb undo; test -L docs");
@@ -57,10 +83,19 @@ fn a_bare_restore_after_the_damage_points_to_the_snapshot_before_it() {
     let sandbox = Sandbox::ready();
     sandbox.act("rm -rf src");
     sandbox.sh("echo mine >> notes.txt");
-    sandbox.cb("restore").exits(1).says("claude-backup restore 1");
+    sandbox
+        .cb("restore")
+        .exits(1)
+        .says("claude-backup restore 1");
     sandbox.act("echo x > later.txt");
-    sandbox.cb("restore").exits(1).says("claude-backup restore 1");
-    sandbox.cb("restore src").exits(1).says("claude-backup recover src");
+    sandbox
+        .cb("restore")
+        .exits(1)
+        .says("claude-backup restore 1");
+    sandbox
+        .cb("restore src")
+        .exits(1)
+        .says("claude-backup recover src");
 }
 
 #[test]
@@ -70,16 +105,25 @@ fn a_deleted_project_comes_back_whole() {
     sandbox.sh("cd ..; rm -rf app");
     sandbox.ok("projects").says("deleted");
     sandbox.ok("restore");
-    assert_eq!((files(&sandbox.project), sandbox.git_state(&sandbox.project)), before);
+    assert_eq!(
+        (files(&sandbox.project), sandbox.git_state(&sandbox.project)),
+        before
+    );
 }
 
 #[test]
 fn into_writes_elsewhere_and_overwrites_nothing_there() {
     let sandbox = Sandbox::ready();
     sandbox.sh("mkdir ../out; echo mine > ../out/notes.txt");
-    sandbox.cb("restore 1 --into ../out --clean").exits(1).says("notes.txt");
+    sandbox
+        .cb("restore 1 --into ../out --clean")
+        .exits(1)
+        .says("notes.txt");
     assert_eq!(
-        [sandbox.read("../out/notes.txt"), sandbox.read("../out/README.md")],
+        [
+            sandbox.read("../out/notes.txt"),
+            sandbox.read("../out/README.md")
+        ],
         [Some("mine\n".into()), Some("readme\n".into())]
     );
 }
@@ -107,7 +151,10 @@ fn undo_keeps_later_work_and_refuses_to_lose_any() {
     sandbox.cb("undo 1").exits(3).says("README.md");
     assert_eq!(files(&sandbox.project), before);
     sandbox.ok("undo 1 --force");
-    assert_eq!(sandbox.sh("test ! -e junk; cat docs/guide.md README.md notes.txt"), "guide\nreadme\nlater");
+    assert_eq!(
+        sandbox.sh("test ! -e junk; cat docs/guide.md README.md notes.txt"),
+        "guide\nreadme\nlater"
+    );
     sandbox.ok("undo 3");
     assert_eq!(files(&sandbox.project), before, "undoing an undo redoes");
 }
@@ -160,7 +207,9 @@ fn overlapping_actions_are_said_to_overlap() {
     sandbox.act("rm notes.txt");
     slow["hook_event_name"] = json!("PostToolUseFailure");
     sandbox.hook(&slow).is_silent();
-    sandbox.ok("undo 1 --dry-run").says("overlapped with action 2");
+    sandbox
+        .ok("undo 1 --dry-run")
+        .says("overlapped with action 2");
 }
 
 #[test]
@@ -180,15 +229,25 @@ fn rewinding_one_folder_after_random_edits_touches_nothing_else() {
             "{}\n[ -d a ] || rm -f a; mkdir -p a; rm -rf a/b; mkdir -p a/b/a; echo 1 > a/b/a/f",
             random_edits(&mut random, 25)
         ));
-        let (seq, before) = (sandbox.json("save --no-push")["seq"].clone(), files(&sandbox.project));
-        sandbox.sh(&format!("{}\n[ -d a ] || rm -f a; rm -rf a/b/a", random_edits(&mut random, 25)));
+        let (seq, before) = (
+            sandbox.json("save --no-push")["seq"].clone(),
+            files(&sandbox.project),
+        );
+        sandbox.sh(&format!(
+            "{}\n[ -d a ] || rm -f a; rm -rf a/b/a",
+            random_edits(&mut random, 25)
+        ));
         let after = files(&sandbox.project);
         sandbox.ok(&format!("restore {seq} a/b --clean"));
         let wanted = before.iter().filter(|(path, _)| path.starts_with("a/b"));
         let kept = after.iter().filter(|(path, _)| !path.starts_with("a/b"));
-        let mut expected: std::collections::BTreeMap<_, _> =
-            wanted.chain(kept).map(|(path, what)| (path.clone(), what.clone())).collect();
-        expected.entry("a".into()).or_insert(before[std::path::Path::new("a")].clone());
+        let mut expected: std::collections::BTreeMap<_, _> = wanted
+            .chain(kept)
+            .map(|(path, what)| (path.clone(), what.clone()))
+            .collect();
+        expected
+            .entry("a".into())
+            .or_insert(before[std::path::Path::new("a")].clone());
         assert_eq!(files(&sandbox.project), expected, "seed {seed}");
     }
 }

@@ -56,7 +56,10 @@ impl Ran {
 
     #[track_caller]
     pub fn is_silent(&self) {
-        assert_eq!((self.code, self.out.as_str(), self.err.as_str()), (0, "", ""));
+        assert_eq!(
+            (self.code, self.out.as_str(), self.err.as_str()),
+            (0, "", "")
+        );
     }
 
     #[track_caller]
@@ -66,21 +69,35 @@ impl Ran {
 }
 
 pub fn finish(mut command: Command, input: &[u8]) -> Ran {
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));
         child.wait_with_output().unwrap()
     });
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    Ran { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+    }
 }
 
 impl Sandbox {
     pub fn empty() -> Self {
-        let root =
-            dunce::canonicalize(tempfile::Builder::new().prefix("cb").tempdir().unwrap().keep()).unwrap();
+        let root = dunce::canonicalize(
+            tempfile::Builder::new()
+                .prefix("cb")
+                .tempdir()
+                .unwrap()
+                .keep(),
+        )
+        .unwrap();
         let home = root.join("home");
         let sandbox = Self {
             project: home.join("app"),
@@ -89,10 +106,21 @@ impl Sandbox {
             home,
             root,
         };
-        for folder in [&sandbox.project, &sandbox.root.join("tmp"), &sandbox.home.join(".claude")] {
+        for folder in [
+            &sandbox.project,
+            &sandbox.root.join("tmp"),
+            &sandbox.home.join(".claude"),
+        ] {
             std::fs::create_dir_all(folder).unwrap();
         }
-        sandbox.git(&["init", "-q", "--bare", "-b", "main", sandbox.remote.to_str().unwrap()]);
+        sandbox.git(&[
+            "init",
+            "-q",
+            "--bare",
+            "-b",
+            "main",
+            sandbox.remote.to_str().unwrap(),
+        ]);
         sandbox
     }
 
@@ -112,7 +140,11 @@ impl Sandbox {
     }
 
     pub fn configure(&self, mut settings: Value) {
-        settings.as_object_mut().unwrap().entry("remote_url").or_insert(json!(self.remote));
+        settings
+            .as_object_mut()
+            .unwrap()
+            .entry("remote_url")
+            .or_insert(json!(self.remote));
         std::fs::write(self.config(), settings.to_string()).unwrap();
     }
 
@@ -123,8 +155,9 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         let inherited = std::env::var_os("PATH").unwrap();
-        let path =
-            [Path::new(BINARY).parent().unwrap().into()].into_iter().chain(std::env::split_paths(&inherited));
+        let path = [Path::new(BINARY).parent().unwrap().into()]
+            .into_iter()
+            .chain(std::env::split_paths(&inherited));
         command
             .env_clear()
             .env("PATH", std::env::join_paths(path).unwrap())
@@ -141,10 +174,19 @@ impl Sandbox {
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("SOURCE", SOURCE);
         command.envs(
-            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
-                .map(|name| (name, "test")),
+            [
+                "GIT_AUTHOR_NAME",
+                "GIT_AUTHOR_EMAIL",
+                "GIT_COMMITTER_NAME",
+                "GIT_COMMITTER_EMAIL",
+            ]
+            .map(|name| (name, "test")),
         );
-        command.current_dir(if self.project.is_dir() { &self.project } else { &self.root });
+        command.current_dir(if self.project.is_dir() {
+            &self.project
+        } else {
+            &self.root
+        });
         command
     }
 
@@ -159,13 +201,20 @@ impl Sandbox {
     #[track_caller]
     pub fn there(&self, arguments: &str) -> String {
         self.git(
-            &[&["-C", self.remote.to_str().unwrap()], &arguments.split(' ').collect::<Vec<_>>()[..]].concat(),
+            &[
+                &["-C", self.remote.to_str().unwrap()],
+                &arguments.split(' ').collect::<Vec<_>>()[..],
+            ]
+            .concat(),
         )
     }
 
     pub fn try_sh(&self, script: &str) -> Ran {
         let mut command = self.command("bash");
-        command.args(["-ec", &format!("umask 022; cb() {{ claude-backup \"$@\"; }}\n{script}")]);
+        command.args([
+            "-ec",
+            &format!("umask 022; cb() {{ claude-backup \"$@\"; }}\n{script}"),
+        ]);
         finish(command, b"")
     }
 
@@ -176,7 +225,10 @@ impl Sandbox {
 
     pub fn cb(&self, arguments: &str) -> Ran {
         let mut command = self.command(BINARY);
-        command.arg("-C").arg(&self.project).args(shell_words::split(arguments).unwrap());
+        command
+            .arg("-C")
+            .arg(&self.project)
+            .args(shell_words::split(arguments).unwrap());
         finish(command, b"")
     }
 
@@ -227,7 +279,10 @@ impl Sandbox {
 
     #[track_caller]
     pub fn act(&self, command: &str) {
-        self.between(self.payload("PreToolUse", "Bash", json!({"command": command})), command);
+        self.between(
+            self.payload("PreToolUse", "Bash", json!({"command": command})),
+            command,
+        );
     }
 
     pub fn read(&self, path: &str) -> Option<String> {
@@ -236,7 +291,11 @@ impl Sandbox {
 
     pub fn store(&self) -> PathBuf {
         let projects = self.json("projects");
-        let own = projects.as_array().unwrap().iter().find(|project| project["path"] == json!(self.project));
+        let own = projects
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|project| project["path"] == json!(self.project));
         own.unwrap()["store"].as_str().unwrap().into()
     }
 
@@ -287,8 +346,12 @@ impl Drop for Sandbox {
             if std::fs::remove_dir_all(&self.root).is_ok() {
                 return;
             }
-            let _ =
-                Command::new("chmod").arg("-R").arg("u+rwx").arg(&self.root).stderr(Stdio::null()).status();
+            let _ = Command::new("chmod")
+                .arg("-R")
+                .arg("u+rwx")
+                .arg(&self.root)
+                .stderr(Stdio::null())
+                .status();
             std::thread::sleep(Duration::from_millis(50));
         }
     }
@@ -302,9 +365,15 @@ pub fn tree(root: &Path, without: &[&str]) -> BTreeMap<PathBuf, String> {
             let (path, metadata) = (entry.path(), entry.metadata().unwrap());
             let description = match () {
                 () if without.iter().any(|name| entry.file_name() == *name) => continue,
-                () if metadata.is_symlink() => format!("-> {:?}", std::fs::read_link(&path).unwrap()),
+                () if metadata.is_symlink() => {
+                    format!("-> {:?}", std::fs::read_link(&path).unwrap())
+                }
                 () if metadata.is_file() => {
-                    format!("{:?} {}", metadata.permissions(), std::fs::read(&path).unwrap().escape_ascii())
+                    format!(
+                        "{:?} {}",
+                        metadata.permissions(),
+                        std::fs::read(&path).unwrap().escape_ascii()
+                    )
                 }
                 () => format!("{:?}", metadata.permissions()),
             };
@@ -340,7 +409,10 @@ pub fn random_edits(random: &mut fastrand::Rng, count: usize) -> String {
                 "[ ! -e '{path}' ] || chmod {} '{path}'",
                 random.choice(["700", "755", "750"]).unwrap()
             ),
-            9 => format!("[ ! -f '{path}' ] || chmod {} '{path}'", random.choice(["600", "644"]).unwrap()),
+            9 => format!(
+                "[ ! -f '{path}' ] || chmod {} '{path}'",
+                random.choice(["600", "644"]).unwrap()
+            ),
             10 => format!("mv '{path}' '{other}' 2>/dev/null || true"),
             _ => format!("[ ! -f '{path}' ] || echo {number} >> '{path}'"),
         }
@@ -348,6 +420,9 @@ pub fn random_edits(random: &mut fastrand::Rng, count: usize) -> String {
     let room = r#"room() { p=$1; while p=$(dirname "$p"); [ "$p" != . ]; do [ -d "$p" ] || rm -f "$p" 2>/dev/null || true; done; mkdir -p "$(dirname "$1")"; rm -rf "$1"; }"#;
     format!(
         "{room}\n{}",
-        (0..count).map(edit).map(|line| format!("{{ {line}; }} 2>/dev/null || true\n")).collect::<String>()
+        (0..count)
+            .map(edit)
+            .map(|line| format!("{{ {line}; }} 2>/dev/null || true\n"))
+            .collect::<String>()
     )
 }

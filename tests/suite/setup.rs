@@ -19,9 +19,18 @@ fn source(path: &str) -> String {
 #[test]
 fn init_keeps_other_settings_and_a_bad_remote_changes_nothing() {
     let sandbox = Sandbox::empty();
-    sandbox.sh(&format!(r#"{PROJECT} echo '{{"throttle_minutes": 1}}' > ~/.claude/backup-config.json"#));
-    sandbox.cb("init --remote /no/such.git").exits(1).says("git init --bare");
-    sandbox.ok("init").says("not a lost disk").says(".env").says("history");
+    sandbox.sh(&format!(
+        r#"{PROJECT} echo '{{"throttle_minutes": 1}}' > ~/.claude/backup-config.json"#
+    ));
+    sandbox
+        .cb("init --remote /no/such.git")
+        .exits(1)
+        .says("git init --bare");
+    sandbox
+        .ok("init")
+        .says("not a lost disk")
+        .says(".env")
+        .says("history");
     sandbox.try_sh(r#"cb init --remote "$REMOTE""#).exits(0);
     assert_eq!(
         serde_json::from_str::<Value>(&sandbox.sh("cat ~/.claude/backup-config.json")).unwrap(),
@@ -36,7 +45,12 @@ fn save_works_with_no_settings() {
     sandbox.sh("echo x > x");
     let saved = sandbox.json("save");
     assert_eq!(
-        [&saved["seq"], &saved["created"], &saved["files"], &saved["pushed"]],
+        [
+            &saved["seq"],
+            &saved["created"],
+            &saved["files"],
+            &saved["pushed"]
+        ],
         [&json!(1), &json!(true), &json!(1), &json!(false)]
     );
 }
@@ -50,7 +64,10 @@ fn uninstall_takes_out_exactly_what_install_added() {
         std::fs::write(sandbox.home.join("dotfile"), theirs).unwrap();
         sandbox.sh(&format!("cd; mkdir -p $(dirname {file}); ln -s ../dotfile {file}; cb install {agent} --print; cb install {agent}; test -L {file}; cp dotfile once; cb install {agent}; cmp dotfile once"));
         assert!(
-            sandbox.read("../dotfile").unwrap().starts_with("{\n    \"z\": 1,")
+            sandbox
+                .read("../dotfile")
+                .unwrap()
+                .starts_with("{\n    \"z\": 1,")
                 && sandbox.read("../dotfile").unwrap().contains(BINARY)
         );
         sandbox.ok(&format!("uninstall {agent}"));
@@ -90,8 +107,16 @@ fn doctor_names_each_broken_link_and_leaves_nothing_behind() {
             "rm -r .claude",
             "disabled",
         ),
-        (r#"mv "$REMOTE" ../away"#, r#"mv ../away "$REMOTE""#, "no repository"),
-        ("mv ~/.claude/backup-config.json ~", "mv ~/backup-config.json ~/.claude", "claude-backup init"),
+        (
+            r#"mv "$REMOTE" ../away"#,
+            r#"mv ../away "$REMOTE""#,
+            "no repository",
+        ),
+        (
+            "mv ~/.claude/backup-config.json ~",
+            "mv ~/backup-config.json ~/.claude",
+            "claude-backup init",
+        ),
     ] {
         sandbox.sh(damage);
         sandbox.cb("doctor").exits(1).says(remedy);
@@ -108,13 +133,25 @@ fn the_shipped_files_match_the_binary() {
         "run: claude-backup completions markdown > docs/commands.md"
     );
     let parse = |text: String| serde_json::from_str::<Value>(&text).unwrap();
-    let printed = sandbox.ok("install claude-code --print").out.replace(BINARY, "claude-backup");
-    assert_eq!(parse(source("settings-snippet.json")), parse(printed.clone()));
+    let printed = sandbox
+        .ok("install claude-code --print")
+        .out
+        .replace(BINARY, "claude-backup");
+    assert_eq!(
+        parse(source("settings-snippet.json")),
+        parse(printed.clone())
+    );
     let as_plugin = printed
-        .replace("claude-backup hook --agent claude-code", r#"sh \"${CLAUDE_PLUGIN_ROOT}/hooks/run.sh\""#)
+        .replace(
+            "claude-backup hook --agent claude-code",
+            r#"sh \"${CLAUDE_PLUGIN_ROOT}/hooks/run.sh\""#,
+        )
         .replace(": 60", ": 300");
     assert_eq!(parse(source("hooks/hooks.json")), parse(as_plugin));
-    assert_eq!(parse(source(".claude-plugin/plugin.json"))["version"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(
+        parse(source(".claude-plugin/plugin.json"))["version"],
+        env!("CARGO_PKG_VERSION")
+    );
     sandbox.sh("cb completions bash | bash -n; for kind in zsh fish powershell man; do cb completions $kind | grep -q recover; done");
 }
 
@@ -133,8 +170,9 @@ fn the_launcher_builds_a_missing_binary_refreshes_it_and_prefers_a_bundled_one()
     sandbox.sh("mv ~/cargo ~/tools");
     sandbox.until(|| launch() == "built hook");
     sandbox.sh(r#"echo '{"version": "9.9.9"}' > ~/plugin/.claude-plugin/plugin.json"#);
-    sandbox
-        .until(|| launch() == "built hook" && sandbox.read("../kept/version").as_deref() == Some("9.9.9\n"));
+    sandbox.until(|| {
+        launch() == "built hook" && sandbox.read("../kept/version").as_deref() == Some("9.9.9\n")
+    });
     sandbox.sh("mkdir ~/plugin/bin; sed s/built/bundled/ ~/built > ~/plugin/bin/claude-backup; chmod +x ~/plugin/bin/*");
     assert_eq!(launch(), "bundled hook");
     sandbox.sh("rm -r ~/plugin/bin ~/kept ~/.claude/backup-config.json");
@@ -144,22 +182,41 @@ fn the_launcher_builds_a_missing_binary_refreshes_it_and_prefers_a_bundled_one()
 #[test]
 fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
     let sandbox = Sandbox::ready();
-    let mut server =
-        sandbox.command(BINARY).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}});
-    writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}))
+    let mut server = sandbox
+        .command(BINARY)
+        .arg("mcp")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
         .unwrap();
+    let (mut input, mut output) = (
+        server.stdin.take().unwrap(),
+        BufReader::new(server.stdout.take().unwrap()).lines(),
+    );
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}});
+    writeln!(
+        input,
+        "{}",
+        json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})
+    )
+    .unwrap();
     output.next().unwrap().unwrap();
-    writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
+    writeln!(
+        input,
+        "{}",
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+    )
+    .unwrap();
     let mut call = move |name: &str, arguments: Value| {
         writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})).unwrap();
         let reply: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
         assert!(!reply.to_string().contains("s3cr3t"), "{reply}");
         (
             reply["result"]["isError"] != true,
-            reply["result"]["content"][0]["text"].as_str().unwrap().to_string(),
+            reply["result"]["content"][0]["text"]
+                .as_str()
+                .unwrap()
+                .to_string(),
         )
     };
     assert!(call("checkpoint", json!({"name": "good"})).0);
@@ -170,7 +227,9 @@ fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
             && !call("undo", json!({"force": true})).0
     );
     assert!(
-        call("diff", json!({"from": "good", "paths": ["."]})).1.contains("-edited")
+        call("diff", json!({"from": "good", "paths": ["."]}))
+            .1
+            .contains("-edited")
             && call("log", json!({"action": 1})).1.contains("-edited")
     );
     assert_eq!(call("find", json!({"content": "KEY="})).1, "[]");

@@ -2,22 +2,31 @@ use serde_json::json;
 
 use crate::sandbox::{PROJECT, Sandbox, files};
 
-const FIVE_LARGE: &str =
-    "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big; cp big ../big$n; cb save -m $n; done";
+const FIVE_LARGE: &str = "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big; cp big ../big$n; cb save -m $n; done";
 
 fn kilobytes(sandbox: &Sandbox) -> u32 {
-    sandbox.sh("du -sk ~/data/stores | cut -f1").parse().unwrap()
+    sandbox
+        .sh("du -sk ~/data/stores | cut -f1")
+        .parse()
+        .unwrap()
 }
 
 /// Flips bytes in the middle of the largest pack.
 fn corrupt(sandbox: &Sandbox) {
-    let packs =
-        std::fs::read_dir(sandbox.store().join("objects/pack")).unwrap().map(|entry| entry.unwrap().path());
-    let pack = packs.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let packs = std::fs::read_dir(sandbox.store().join("objects/pack"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let pack = packs
+        .max_by_key(|path| path.metadata().unwrap().len())
+        .unwrap();
     let mut bytes = std::fs::read(&pack).unwrap();
     let middle = bytes.len() / 2;
-    bytes[middle..middle + 8].iter_mut().for_each(|byte| *byte ^= 0xff);
-    std::fs::remove_file(&pack).and_then(|()| std::fs::write(&pack, bytes)).unwrap();
+    bytes[middle..middle + 8]
+        .iter_mut()
+        .for_each(|byte| *byte ^= 0xff);
+    std::fs::remove_file(&pack)
+        .and_then(|()| std::fs::write(&pack, bytes))
+        .unwrap();
 }
 
 #[test]
@@ -30,7 +39,10 @@ fn gc_frees_pushed_data_and_a_dropped_snapshot_is_fetched_on_demand() {
         sandbox.json("gc --keep 1")["freed_bytes"].as_u64().unwrap() > 2_900_000
             && kilobytes(&sandbox) < 2600
     );
-    assert_eq!((sandbox.numbers(), &sandbox.json("list")[1]["id"]), (vec![5, 2], &listed[3]["id"]));
+    assert_eq!(
+        (sandbox.numbers(), &sandbox.json("list")[1]["id"]),
+        (vec![5, 2], &listed[3]["id"])
+    );
     sandbox.sh(&format!(
         "git -C '{}' fsck; cb show 1 big | cmp - ../big1; cb restore {} big; cmp big ../big3; cb push",
         sandbox.store().display(),
@@ -96,7 +108,10 @@ fn prune_removes_a_leaked_path_everywhere_and_for_good() {
     sandbox.ok("prune --path src/key --yes").says("may retain");
     assert!(!sandbox.is_on_remote("leaked-value"));
     sandbox.sh("echo 3 > notes.txt; cb save; cb push --all; cd ../other/app; echo theirs > theirs; cb save; cb push --all; cb verify --remote");
-    assert!(!sandbox.is_on_remote("leaked-value") && sandbox.there("show backup/app:theirs") == "theirs");
+    assert!(
+        !sandbox.is_on_remote("leaked-value")
+            && sandbox.there("show backup/app:theirs") == "theirs"
+    );
 }
 
 #[test]
@@ -105,13 +120,17 @@ fn prune_by_age_keeps_the_newest_whole_and_others_do_not_undo_it() {
     sandbox.sh("echo ancient > old; cb save; (cd ../other/app; cb save); rm old; sleep 3; cb save; cb prune --older-than 2s --yes");
     assert_eq!(sandbox.there("rev-list --count backup/app"), "1");
     sandbox.sh(r#"cb rescue "$REMOTE" app ../back; git -C ../back log; echo x > x; cb save; cd ../other/app; echo y > y; cb save"#);
-    assert!(!sandbox.is_on_remote("ancient") && sandbox.there("rev-list --count backup/app") == "3");
+    assert!(
+        !sandbox.is_on_remote("ancient") && sandbox.there("rev-list --count backup/app") == "3"
+    );
 }
 
 #[test]
 fn damage_is_found_and_healed_from_the_working_tree_or_the_remote() {
     for since in ["true", "rm big; cb save"] {
-        let sandbox = Sandbox::with(&format!("{PROJECT} head -c 300000 /dev/urandom > big; cp big ../big"));
+        let sandbox = Sandbox::with(&format!(
+            "{PROJECT} head -c 300000 /dev/urandom > big; cp big ../big"
+        ));
         sandbox.sh(&format!("cb save; {since}"));
         corrupt(&sandbox);
         sandbox.cb("verify").exits(1).says("big");
@@ -138,7 +157,10 @@ fn verify_remote_notices_a_lost_backup() {
     let sandbox = Sandbox::ready();
     sandbox
         .sh(r#"echo 2 > notes.txt; cb save; git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~"#);
-    sandbox.cb("verify --remote").exits(1).says("claude-backup push");
+    sandbox
+        .cb("verify --remote")
+        .exits(1)
+        .says("claude-backup push");
 }
 
 #[test]
@@ -150,8 +172,13 @@ fn damaged_caches_ledger_and_state_are_rebuilt_and_all_is_private() {
     sandbox.sh("rm .gitignore");
     sandbox.act("rm notes.txt");
     sandbox.sh("cb undo; cb recover README.md; cb push; cb verify --remote; cb gc");
-    assert!(!sandbox.is_on_remote("s3cr3t") && sandbox.there("branch").matches("backup").count() == 2);
-    assert_eq!(sandbox.sh(r"find ~/data \( -perm -040 -o -perm -004 \)"), "");
+    assert!(
+        !sandbox.is_on_remote("s3cr3t") && sandbox.there("branch").matches("backup").count() == 2
+    );
+    assert_eq!(
+        sandbox.sh(r"find ~/data \( -perm -040 -o -perm -004 \)"),
+        ""
+    );
 }
 
 #[test]
@@ -159,12 +186,18 @@ fn a_store_and_a_remote_of_format_1_still_open() {
     let sandbox = Sandbox::empty();
     sandbox
         .sh(r#"cd "$ROOT"; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; mv format-1/data "$HOME/data""#);
-    let (fixture, project) = (sandbox.root.join("format-1"), sandbox.json("projects")[0]["path"].clone());
+    let (fixture, project) = (
+        sandbox.root.join("format-1"),
+        sandbox.json("projects")[0]["path"].clone(),
+    );
     sandbox.sh(&format!("cd \"$ROOT\"; cb -C {project} verify; cb -C {project} log | grep 'rm notes.txt'; cb -C {project} restore first --git --into local
         cb rescue format-1/remote.git app rescued --at 1 --identity format-1/key"));
     for copy in ["local", "rescued"].map(|name| sandbox.root.join(name)) {
         assert_eq!(files(&copy), files(&fixture.join("expected")));
-        assert_eq!(sandbox.git_state(&copy), sandbox.git_state(&fixture.join("expected")));
+        assert_eq!(
+            sandbox.git_state(&copy),
+            sandbox.git_state(&fixture.join("expected"))
+        );
     }
 }
 

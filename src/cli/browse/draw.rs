@@ -24,32 +24,62 @@ const HELP: &[&str] = &[
 ];
 
 pub fn draw(frame: &mut Frame, browser: &mut Browser) {
-    let footer_height = 1 + (browser.message.len() / usize::from(frame.area().width.max(1))).min(3) as u16;
-    let [main, footer] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(footer_height)]).areas(frame.area());
-    let [left, right] = Layout::horizontal([Constraint::Percentage(45), Constraint::Fill(1)]).areas(main);
-    let files_height = (browser.files.len().clamp(1, usize::from(main.height / 3).max(1)) + 2) as u16;
+    let footer_height =
+        1 + (browser.message.len() / usize::from(frame.area().width.max(1))).min(3) as u16;
+    let [main, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(footer_height)])
+        .areas(frame.area());
+    let [left, right] =
+        Layout::horizontal([Constraint::Percentage(45), Constraint::Fill(1)]).areas(main);
+    let files_height = (browser
+        .files
+        .len()
+        .clamp(1, usize::from(main.height / 3).max(1))
+        + 2) as u16;
     let [top, bottom] =
         Layout::vertical([Constraint::Length(files_height), Constraint::Fill(1)]).areas(right);
 
     let title = match browser.query.as_str() {
         "" => format!(" {} ", browser.workspace.project.folder_name()),
-        query => format!(" /{}: {} found ", text::printable(query), browser.rows.len()),
+        query => format!(
+            " /{}: {} found ",
+            text::printable(query),
+            browser.rows.len()
+        ),
     };
-    list(frame, left, &title, !browser.is_in_files, (browser.row, browser.rows.len()), &|at| {
-        timeline_line(browser, &browser.rows[at])
-    });
+    list(
+        frame,
+        left,
+        &title,
+        !browser.is_in_files,
+        (browser.row, browser.rows.len()),
+        &|at| timeline_line(browser, &browser.rows[at]),
+    );
     let title = format!(" {} changed ", text::count(browser.files.len(), "file"));
-    list(frame, top, &title, browser.is_in_files, (browser.file, browser.files.len()), &|at| {
-        file_line(&browser.files[at])
-    });
+    list(
+        frame,
+        top,
+        &title,
+        browser.is_in_files,
+        (browser.file, browser.files.len()),
+        &|at| file_line(&browser.files[at]),
+    );
 
     let height = usize::from(bottom.height.saturating_sub(2));
-    browser.scroll = browser.scroll.min(browser.patch.lines().count().saturating_sub(2 + height));
-    let lines = browser.patch.lines().skip(2 + browser.scroll).take(height).map(patch_line);
+    browser.scroll = browser
+        .scroll
+        .min(browser.patch.lines().count().saturating_sub(2 + height));
+    let lines = browser
+        .patch
+        .lines()
+        .skip(2 + browser.scroll)
+        .take(height)
+        .map(patch_line);
     frame.render_widget(
-        Paragraph::new(lines.collect::<Vec<_>>())
-            .block(Block::bordered().title(" diff ").border_style(Style::new().dim())),
+        Paragraph::new(lines.collect::<Vec<_>>()).block(
+            Block::bordered()
+                .title(" diff ")
+                .border_style(Style::new().dim()),
+        ),
         bottom,
     );
 
@@ -65,7 +95,11 @@ pub fn draw(frame: &mut Frame, browser: &mut Browser) {
             " Preview: y goes ahead, any other key cancels ",
             lines.iter().map(text::printable).collect(),
         ),
-        Mode::Helping => popup(frame, " Keys ", HELP.iter().map(|line| line.to_string()).collect()),
+        Mode::Helping => popup(
+            frame,
+            " Keys ",
+            HELP.iter().map(|line| line.to_string()).collect(),
+        ),
         _ => {}
     }
 }
@@ -80,30 +114,50 @@ fn list(
     line: &dyn Fn(usize) -> Line<'static>,
 ) {
     let height = usize::from(area.height.saturating_sub(2));
-    let first = selected.saturating_sub(height / 2).min(count.saturating_sub(height));
-    let marked = if has_focus { Style::new().reversed() } else { Style::new().underlined() };
+    let first = selected
+        .saturating_sub(height / 2)
+        .min(count.saturating_sub(height));
+    let marked = if has_focus {
+        Style::new().reversed()
+    } else {
+        Style::new().underlined()
+    };
     let lines: Vec<_> = (first..count.min(first + height))
-        .map(|at| if at == selected { line(at).patch_style(marked) } else { line(at) })
+        .map(|at| {
+            if at == selected {
+                line(at).patch_style(marked)
+            } else {
+                line(at)
+            }
+        })
         .collect();
     let block = Block::bordered().title(title.to_string());
-    let block =
-        if has_focus { block.border_type(BorderType::Thick) } else { block.border_style(Style::new().dim()) };
+    let block = if has_focus {
+        block.border_type(BorderType::Thick)
+    } else {
+        block.border_style(Style::new().dim())
+    };
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
 fn timeline_line(browser: &Browser, row: &Row) -> Line<'static> {
     match row {
         Row::Action(action) if action.destructive => {
-            Line::from(format!("   ! {}", text::printable(&action.summary))).red().bold()
+            Line::from(format!("   ! {}", text::printable(&action.summary)))
+                .red()
+                .bold()
         }
-        Row::Action(action) => Line::from(format!("   $ {}", text::printable(&action.summary))).cyan(),
+        Row::Action(action) => {
+            Line::from(format!("   $ {}", text::printable(&action.summary))).cyan()
+        }
         Row::Snapshot(seq, id, _) => {
             let Ok(snapshot) = Snapshot::read(&browser.objects, *seq, *id) else {
                 return Line::from(format!("{seq:>4} damaged")).red();
             };
             let age = text::span(text::now().saturating_sub(snapshot.time).max(0) as u64);
-            let age =
-                age.split_once(' ').map_or(age.clone(), |(number, unit)| format!("{number}{}", &unit[..1]));
+            let age = age.split_once(' ').map_or(age.clone(), |(number, unit)| {
+                format!("{number}{}", &unit[..1])
+            });
             let name = browser
                 .marks
                 .name(*seq)
@@ -144,8 +198,18 @@ fn popup(frame: &mut Frame, title: &str, mut lines: Vec<String>) {
         let more = lines.drain(room - 1..).count();
         lines.push(format!("and {more} more"));
     }
-    let area = frame.area().centered(Constraint::Max(72), Constraint::Length(lines.len() as u16 + 3));
-    let block = Block::bordered().border_type(BorderType::Double).title(title.to_string());
+    let area = frame.area().centered(
+        Constraint::Max(72),
+        Constraint::Length(lines.len() as u16 + 3),
+    );
+    let block = Block::bordered()
+        .border_type(BorderType::Double)
+        .title(title.to_string());
     frame.render_widget(Clear, area);
-    frame.render_widget(Paragraph::new(lines.join("\n")).wrap(Wrap { trim: false }).block(block), area);
+    frame.render_widget(
+        Paragraph::new(lines.join("\n"))
+            .wrap(Wrap { trim: false })
+            .block(block),
+        area,
+    );
 }

@@ -40,7 +40,12 @@ pub fn run(context: &Context) -> Result<i32> {
             }
             if event::poll(Duration::from_millis(200))? {
                 is_stale = true;
-                if let Event::Key(key @ KeyEvent { kind: KeyEventKind::Press, .. }) = event::read()?
+                if let Event::Key(
+                    key @ KeyEvent {
+                        kind: KeyEventKind::Press,
+                        ..
+                    },
+                ) = event::read()?
                     && !press(&mut browser, key)
                 {
                     break;
@@ -98,7 +103,9 @@ fn navigate(browser: &mut Browser, code: KeyCode) {
         KeyCode::End | KeyCode::Char('G') => browser.step(isize::MAX),
         KeyCode::PageDown | KeyCode::Char(' ') => browser.scroll += 10,
         KeyCode::PageUp | KeyCode::Char('b') => browser.scroll = browser.scroll.saturating_sub(10),
-        KeyCode::Tab | KeyCode::BackTab | KeyCode::Enter => browser.is_in_files = !browser.is_in_files,
+        KeyCode::Tab | KeyCode::BackTab | KeyCode::Enter => {
+            browser.is_in_files = !browser.is_in_files
+        }
         KeyCode::Right | KeyCode::Char('l') => browser.is_in_files = true,
         KeyCode::Left | KeyCode::Char('h') => browser.is_in_files = false,
         KeyCode::Char('/') => browser.mode = Mode::Searching(String::new()),

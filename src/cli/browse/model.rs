@@ -95,11 +95,17 @@ impl<'a> Browser<'a> {
         for (at, (seq, id)) in ids.iter().enumerate() {
             // An action goes right above the snapshot that it started from.
             while let Some(action) = actions.next_if(|action| {
-                action.before.is_none_or(|before| before >= *seq || before == timeline::GONE)
+                action
+                    .before
+                    .is_none_or(|before| before >= *seq || before == timeline::GONE)
             }) {
                 rows.push(Row::Action(Box::new(action)));
             }
-            rows.push(Row::Snapshot(*seq, *id, ids.get(at + 1).map(|(seq, _)| *seq)));
+            rows.push(Row::Snapshot(
+                *seq,
+                *id,
+                ids.get(at + 1).map(|(seq, _)| *seq),
+            ));
         }
         self.marks = self.store.marks();
         if !query.is_empty() {
@@ -123,8 +129,13 @@ impl<'a> Browser<'a> {
                 }
             });
         }
-        (self.rows, self.query, self.row, self.is_in_files, self.loaded) =
-            (rows, query, 0, false, (None, None));
+        (
+            self.rows,
+            self.query,
+            self.row,
+            self.is_in_files,
+            self.loaded,
+        ) = (rows, query, 0, false, (None, None));
         Ok(())
     }
 
@@ -142,15 +153,25 @@ impl<'a> Browser<'a> {
 
     pub fn load_details(&mut self) {
         if self.loaded.0 != Some(self.row) {
-            self.files =
-                self.changed_files().map_err(|error| self.message = format!("{error:#}")).unwrap_or_default();
+            self.files = self
+                .changed_files()
+                .map_err(|error| self.message = format!("{error:#}"))
+                .unwrap_or_default();
             let pattern = self.workspace.pattern(self.query.as_ref());
-            self.file = self.files.iter().position(|file| pattern.matches(&file.shown)).unwrap_or(0);
+            self.file = self
+                .files
+                .iter()
+                .position(|file| pattern.matches(&file.shown))
+                .unwrap_or(0);
             self.loaded = (Some(self.row), None);
         }
         if self.loaded.1.replace(self.file) != Some(self.file) {
             let patch = |file: &Changed| {
-                timeline::patch(&Store::create(&file.project)?.objects()?, &file.change, false)
+                timeline::patch(
+                    &Store::create(&file.project)?.objects()?,
+                    &file.change,
+                    false,
+                )
             };
             self.patch = self
                 .files
@@ -165,11 +186,18 @@ impl<'a> Browser<'a> {
         match self.rows.get(self.row) {
             None => Ok(Vec::new()),
             Some(Row::Snapshot(seq, id, previous)) => {
-                let old = previous.map_or(Ok(None), |seq| self.store.snapshot(&self.objects, seq))?;
-                let changes = View::of_any(&self.objects, old.as_ref())?
-                    .changes(&View::of(&self.objects, &Snapshot::read(&self.objects, *seq, *id)?)?)?;
+                let old =
+                    previous.map_or(Ok(None), |seq| self.store.snapshot(&self.objects, seq))?;
+                let changes = View::of_any(&self.objects, old.as_ref())?.changes(&View::of(
+                    &self.objects,
+                    &Snapshot::read(&self.objects, *seq, *id)?,
+                )?)?;
                 let changed = |change: Change| {
-                    let source = if change.files()[1].is_some() { Some(*seq) } else { *previous };
+                    let source = if change.files()[1].is_some() {
+                        Some(*seq)
+                    } else {
+                        *previous
+                    };
                     Changed {
                         shown: change.path.clone(),
                         change,
@@ -177,17 +205,31 @@ impl<'a> Browser<'a> {
                         source,
                     }
                 };
-                Ok(changes.into_iter().filter(Change::is_of_file).map(changed).collect())
+                Ok(changes
+                    .into_iter()
+                    .filter(Change::is_of_file)
+                    .map(changed)
+                    .collect())
             }
             Some(Row::Action(action)) => self.workspace.with_effects(&self.store, |effects| {
                 let mut files = Vec::new();
-                for effect in
-                    effects.of(action)?.context("the snapshots around this action are no longer kept")?
+                for effect in effects
+                    .of(action)?
+                    .context("the snapshots around this action are no longer kept")?
                 {
-                    for change in effect.changes.iter().filter(|change| change.is_of_file()).cloned() {
-                        let source = if change.files()[0].is_some() { &effect.before } else { &effect.after }
-                            .as_ref()
-                            .map(|snapshot| snapshot.seq);
+                    for change in effect
+                        .changes
+                        .iter()
+                        .filter(|change| change.is_of_file())
+                        .cloned()
+                    {
+                        let source = if change.files()[0].is_some() {
+                            &effect.before
+                        } else {
+                            &effect.after
+                        }
+                        .as_ref()
+                        .map(|snapshot| snapshot.seq);
                         files.push(Changed {
                             shown: effects.show(&effect, &change.path),
                             change,
@@ -203,17 +245,29 @@ impl<'a> Browser<'a> {
 
     pub fn propose_restore(&mut self) -> Result<()> {
         self.load_details();
-        let file = self.files.get(self.file).context("there is no changed file here to restore")?;
+        let file = self
+            .files
+            .get(self.file)
+            .context("there is no changed file here to restore")?;
         let seq = file.source.context("no snapshot has that file")?;
-        let title = format!("Restore {} from snapshot {seq}?", text::printable(&file.shown));
-        self.propose(Deed::Restore(file.project.clone(), seq, file.change.path.clone()), title)
+        let title = format!(
+            "Restore {} from snapshot {seq}?",
+            text::printable(&file.shown)
+        );
+        self.propose(
+            Deed::Restore(file.project.clone(), seq, file.change.path.clone()),
+            title,
+        )
     }
 
     pub fn propose_undo(&mut self) -> Result<()> {
         let Some(Row::Action(action)) = self.rows.get(self.row) else {
             anyhow::bail!("select an action, marked with $ or !, to undo it")
         };
-        self.propose(Deed::Undo(action.id), format!("Undo action {}: {}?", action.id, action.summary))
+        self.propose(
+            Deed::Undo(action.id),
+            format!("Undo action {}: {}?", action.id, action.summary),
+        )
     }
 
     fn propose(&mut self, deed: Deed, title: String) -> Result<()> {
@@ -225,10 +279,18 @@ impl<'a> Browser<'a> {
             .notable_changes()
             .into_iter()
             .map(|step| format!("{:8} {}", step.verb.word(), step.shown_path()));
-        let skipped = report.skipped.iter().map(|skipped| format!("skip     {}", skipped.reason));
+        let skipped = report
+            .skipped
+            .iter()
+            .map(|skipped| format!("skip     {}", skipped.reason));
         self.mode = Mode::Confirming(
             deed,
-            [title].into_iter().chain(skipped).chain(changes).chain(report.git.clone()).collect(),
+            [title]
+                .into_iter()
+                .chain(skipped)
+                .chain(changes)
+                .chain(report.git.clone())
+                .collect(),
         );
         Ok(())
     }
@@ -238,7 +300,11 @@ impl<'a> Browser<'a> {
         self.search(String::new())?;
         self.message = match report.skipped.first() {
             Some(skipped) => {
-                format!("{} was not restored: {}", text::printable(&skipped.path), skipped.reason)
+                format!(
+                    "{} was not restored: {}",
+                    text::printable(&skipped.path),
+                    skipped.reason
+                )
             }
             None => format!(
                 "Done: {} changed. It is the newest action, and can be undone.",
@@ -254,7 +320,12 @@ impl<'a> Browser<'a> {
             Deed::Undo(id) => Ok(restore::undo(
                 &self.store,
                 settings,
-                &Undo { selection: Selection::Action(*id), dry_run, force: false, agent: "cli" },
+                &Undo {
+                    selection: Selection::Action(*id),
+                    dry_run,
+                    force: false,
+                    agent: "cli",
+                },
             )?
             .1),
             Deed::Restore(project, seq, path) => {
@@ -267,7 +338,11 @@ impl<'a> Browser<'a> {
                     &store,
                     settings,
                     &[source],
-                    &Options { dry_run, agent: "cli", ..Options::default() },
+                    &Options {
+                        dry_run,
+                        agent: "cli",
+                        ..Options::default()
+                    },
                 )
             }
         }
