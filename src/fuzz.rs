@@ -60,7 +60,7 @@ mod tests {
     #[test]
     fn past_findings_and_mutations_of_them_pass() {
         let mut random = fastrand::Rng::with_seed(4);
-        let files = crate::platform::children(
+        let files = crate::platform::lax_children(
             concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/fuzz-findings").as_ref(),
         );
         assert!(!files.is_empty());

@@ -1,6 +1,7 @@
 //! The inside of the `claude-backup` binary. docs/architecture.md explains the layers.
 
 mod agent;
+mod background;
 mod capture;
 pub mod cli;
 mod config;

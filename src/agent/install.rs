@@ -140,7 +140,7 @@ pub fn install(path: &Path, mut wanted: Object) -> Result<bool> {
 
 /// Returns whether the file changed.
 pub fn uninstall(path: &Path) -> Result<bool> {
-    let existing: BTreeSet<String> = store::read_json::<Option<_>>(&memory_of(path)?)
+    let existing: BTreeSet<String> = store::lax_read_json::<Option<_>>(&memory_of(path)?)
         .unwrap_or_else(|| ["file", "version"].map(String::from).into());
     let mut is_empty = false;
     let changed = json_file::edit(path, |settings| {

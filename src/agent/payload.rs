@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::Agent;
 use crate::config::locations;
-use crate::guard::{Call, Event, Intent, Moment};
+use crate::guard::{Event, Intent, Moment, ToolCall};
 use crate::shell::Dialect;
 use crate::{platform, text};
 
@@ -125,7 +125,7 @@ pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)
     Ok(Some((agent, event)))
 }
 
-fn call(fields: &Fields, agent: Agent, event: &str) -> Result<Call> {
+fn call(fields: &Fields, agent: Agent, event: &str) -> Result<ToolCall> {
     let nested = fields.object("tool_input");
     let (tool, input) = match event {
         "beforeShellExecution" | "afterShellExecution" => ("Shell".into(), fields),
@@ -198,7 +198,7 @@ fn call(fields: &Fields, agent: Agent, event: &str) -> Result<Call> {
         .filter(|_| agent != Agent::Cursor)
         .unwrap_or_default();
     let tidy = |text: String| text::shorten(&text::printable(text), 100);
-    Ok(Call {
+    Ok(ToolCall {
         id: tidy(id).replace(' ', "_"),
         tool: tidy(tool),
         intent,

@@ -50,7 +50,7 @@ pub struct Cache<'a> {
 }
 
 pub fn open_journal(store: &Store) -> Journal {
-    Journal::read(&store.dir.join(FILE))
+    Journal::lax_read(&store.dir.join(FILE))
 }
 
 impl<'a> Cache<'a> {

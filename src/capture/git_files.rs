@@ -167,7 +167,7 @@ impl<'a> GitFolder<'a> {
         }
         let worktrees = repository.common_dir.join("worktrees");
         self.watch(&worktrees);
-        for worktree in platform::children(&worktrees) {
+        for worktree in platform::lax_children(&worktrees) {
             for name in ["HEAD", "gitdir", "commondir"] {
                 let path = [
                     b"worktrees/",
@@ -186,7 +186,7 @@ impl<'a> GitFolder<'a> {
         let path = folder.join(platform::bytes_path(name));
         match self.watch(&path) {
             Some(stat) if stat.is_dir() => {
-                let children = platform::children(&path);
+                let children = platform::lax_children(&path);
                 let names = children
                     .iter()
                     .map(|child| platform::file_name(child))

@@ -12,11 +12,11 @@ use super::git_files::{self, Files, GitFolder};
 use super::git_index;
 use super::privacy::Privacy;
 use super::walk::Scan;
-use crate::config::History as Extent;
+use crate::config::HistoryExtent;
 use crate::git::{Repository, mask_urls};
 use crate::platform::{self, Stat};
 use crate::store::repo_state::{About, Promisor, RefValue, RepoState};
-use crate::store::{self, Closure, Entry, HASH, History, Id, Kind, Objects};
+use crate::store::{self, Closure, Entry, HASH, HistoryCopy, Id, Kind, Objects};
 use crate::text;
 
 pub const CACHE: &str = "git-cache.json";
@@ -31,7 +31,7 @@ pub struct Captured {
 /// What the last scan could not save.
 pub fn standing_warnings(store: &store::Store) -> Vec<String> {
     store
-        .read_state::<BTreeMap<String, Cached>>(CACHE)
+        .lax_read_state::<BTreeMap<String, Cached>>(CACHE)
         .into_values()
         .filter_map(|cached| cached.warning)
         .collect()
@@ -53,14 +53,14 @@ pub fn capture(
     repositories: &[(BString, Arc<Repository>)],
     previous: Option<Id>,
 ) -> Result<Captured> {
-    if repositories.is_empty() || scan.policy.settings.history == Extent::Off {
+    if repositories.is_empty() || scan.policy.settings.history == HistoryExtent::Off {
         return Ok(Captured {
             tree: HASH.empty_tree(),
             warnings: Vec::new(),
             histories: Vec::new(),
         });
     }
-    let before: BTreeMap<String, Cached> = scan.store.read_state(CACHE);
+    let before: BTreeMap<String, Cached> = scan.store.lax_read_state(CACHE);
     let earlier = previous
         .and_then(|tree| objects.tree(tree).ok())
         .unwrap_or_default();
@@ -79,7 +79,7 @@ pub fn capture(
         let cached = match before.get(&name).filter(is_current) {
             Some(cached) => cached.clone(),
             None => {
-                histories.push(History::of(repository)?.share()?);
+                histories.push(HistoryCopy::of(repository)?.share()?);
                 let earlier = earlier.and_then(|tree| RepoState::read(objects, tree).ok());
                 Reading {
                     scan,
@@ -142,7 +142,7 @@ impl Reading<'_> {
     fn run(&self) -> Result<Cached> {
         let (mut folder, history) = (
             GitFolder::new(self.repository),
-            History::of(self.repository)?,
+            HistoryCopy::of(self.repository)?,
         );
         let place = text::show_path(&self.repository.work_dir);
         history
@@ -184,7 +184,7 @@ impl Reading<'_> {
     fn read(
         &self,
         folder: &mut GitFolder,
-        history: &History,
+        history: &HistoryCopy,
     ) -> Result<(RepoState, Files, Files, Option<String>)> {
         let (repository, settings) = (self.repository, self.scan.policy.settings);
         let mut refs = folder.refs()?;
@@ -291,7 +291,7 @@ impl Reading<'_> {
 
     fn keep_objects(
         &self,
-        history: &History,
+        history: &HistoryCopy,
         state: &mut RepoState,
         files: &mut Files,
     ) -> Result<()> {
@@ -300,15 +300,16 @@ impl Reading<'_> {
         let limit = settings.max_history_bytes();
         // Loose objects are slow to add up, and git packs them long before they near a usual limit.
         let size = || match limit < 100 * text::MB {
-            true => History::size_of(repository)
-                .max(platform::tree_size(&repository.common_dir.join("objects"))),
-            false => History::size_of(repository),
+            true => HistoryCopy::size_of(repository).max(platform::lax_tree_size(
+                &repository.common_dir.join("objects"),
+            )),
+            false => HistoryCopy::size_of(repository),
         };
         let has_remotes = state
             .refs
             .keys()
             .any(|name| name.starts_with(b"refs/remotes/"));
-        if !has_remotes || (settings.history == Extent::All && size() <= limit) {
+        if !has_remotes || (settings.history == HistoryExtent::All && size() <= limit) {
             return history.mirror(repository);
         }
         let objects = Objects::open(&repository.common_dir, repository.hash)?.frozen();

@@ -22,7 +22,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 pub use self::git_state::standing_warnings;
-pub use self::outside::{Survey, capture_outside};
+pub use self::outside::{OutsideFiles, capture_outside};
 pub use self::policy::{is_in_rebuildable, own_folders};
 
 use self::assemble::Assembly;
@@ -104,9 +104,42 @@ pub fn forget_cache(store: &Store) {
     }
 }
 
+/// The working tree, compared with the newest snapshot.
+#[derive(Clone, Debug)]
+pub enum Preview {
+    /// Nothing has changed since this one.
+    Saved(Snapshot),
+    /// Its objects are in the store, and are sure to stay there only while the store's lock is held.
+    Unsaved(Draft),
+}
+
+impl Preview {
+    pub fn tree(&self) -> crate::store::Id {
+        match self {
+            Self::Saved(snapshot) => snapshot.tree,
+            Self::Unsaved(draft) => draft.tree,
+        }
+    }
+}
+
+/// Looks at the working tree without adding a snapshot.
+pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Preview> {
+    let snapshot = lax_preview(store, settings, lock)?;
+    if snapshot.seq != 0 {
+        return Ok(Preview::Saved(snapshot));
+    }
+    Ok(Preview::Unsaved(Draft {
+        tree: snapshot.tree,
+        subject: snapshot.subject,
+        files: snapshot.files,
+        bytes: snapshot.bytes,
+        origin: snapshot.origin,
+    }))
+}
+
 /// The working tree as a snapshot that has no number and no ref. Its objects are sure to exist while
 /// `lock` is held. If nothing has changed it is the newest snapshot.
-pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Snapshot> {
+pub fn lax_preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Snapshot> {
     Ok(scan(store, settings, &Request::new("working tree"), lock, false)?.snapshot)
 }
 
@@ -125,7 +158,7 @@ fn scan(
         scope.spawn(|_| journal = cache::open_journal(store));
         store
             .objects()
-            .and_then(|objects| store.latest(&objects).map(|latest| (objects, latest)))
+            .and_then(|objects| store.lax_latest(&objects).map(|latest| (objects, latest)))
     })?;
     let previous = latest
         .as_ref()
@@ -224,12 +257,13 @@ fn scan(
         subject,
         files: summary.files,
         bytes: summary.bytes,
-        policy: store.withheld(settings).digest(),
-        imported: false,
+        origin: crate::store::Origin::WorkingTree {
+            policy: store.lax_withheld(settings).digest(),
+        },
     };
     let capture = match latest
         .clone()
-        .filter(|latest| latest.tree == draft.tree && !latest.imported && !request.force)
+        .filter(|latest| latest.tree == draft.tree && !latest.is_imported() && !request.force)
     {
         Some(snapshot) => {
             writer.finish()?;
@@ -255,7 +289,7 @@ fn scan(
         None => {
             writer.finish()?;
             return Ok(Capture {
-                snapshot: draft.unnumbered(),
+                snapshot: draft.lax_unnumbered(),
                 created: false,
                 previous: None,
                 warnings,

@@ -21,7 +21,7 @@ const MAX_FILES: usize = 50_000;
 
 /// What is at some paths, found without reading any file.
 #[derive(Default)]
-pub struct Survey {
+pub struct OutsideFiles {
     entries: BTreeMap<PathBuf, Stat>,
     bytes: u64,
     /// Repositories, and folders with a store. They get snapshots of their own.
@@ -29,7 +29,7 @@ pub struct Survey {
     omitted: Vec<(PathBuf, Reason)>,
 }
 
-impl Survey {
+impl OutsideFiles {
     /// Adds what is at `path`, or says how large it is and why it cannot be saved. It stops once it knows.
     pub fn add(
         &mut self,
@@ -77,7 +77,7 @@ impl Survey {
         if stat.is_dir() {
             let (folder, project) = (
                 Folder::open(path).map_err(unreadable)?,
-                Project { root: path.into() },
+                Project::at(path.into()),
             );
             if project.is_repository() || project.has_store() {
                 self.omitted.push((path.into(), Reason::Ours));
@@ -140,7 +140,7 @@ impl Survey {
 pub fn capture_outside(
     store: &Store,
     lock: &Lock,
-    survey: &Survey,
+    survey: &OutsideFiles,
     targets: &[PathBuf],
     subject: &str,
 ) -> Result<Snapshot> {
@@ -199,7 +199,7 @@ pub fn capture_outside(
     };
     let tree = parts.write(&writer)?;
     match store
-        .latest(&store.objects()?)?
+        .lax_latest(&store.objects()?)?
         .filter(|latest| latest.tree == tree)
     {
         Some(latest) => Ok(latest),
@@ -209,8 +209,7 @@ pub fn capture_outside(
                 subject: subject.into(),
                 files: count,
                 bytes: survey.bytes,
-                policy: String::new(),
-                imported: true,
+                origin: crate::store::Origin::Imported,
             };
             store.add_snapshot(lock, &writer, draft)
         }

@@ -75,7 +75,7 @@ impl<'a> Policy<'a> {
             settings,
             root: &project.root,
             exclude,
-            refused: store.refused_paths(),
+            refused: store.lax_refused_paths(),
             ours,
         })
     }

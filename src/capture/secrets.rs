@@ -35,7 +35,7 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn load(store: &Store) -> Self {
-        let journal = Journal::read(&store.dir.join("private"));
+        let journal = Journal::lax_read(&store.dir.join("private"));
         let mut secrets = Self::default();
         journal
             .segments()
@@ -53,7 +53,7 @@ impl Secrets {
     fn recall(&self, store: &Store) -> Result<()> {
         let (objects, mut seen) = (store.objects()?, HashSet::new());
         let mut previous = crate::store::HASH.empty_tree();
-        for snapshot in store.snapshots_after(&objects, 0)? {
+        for snapshot in store.lax_snapshots_after(&objects, 0)? {
             let parts = snapshot.parts(&objects)?;
             objects.diff(previous, parts.local, &mut |_, new| {
                 new.iter().for_each(|file| self.add_content(file.id))

@@ -12,7 +12,7 @@ use crate::capture::{self, Request};
 use crate::config::{Settings, locations, pause};
 use crate::git::{Git, Remote};
 use crate::project::Project;
-use crate::publish::{self, Standing};
+use crate::publish::{self, PushStatus};
 use crate::store::{Store, retention};
 use crate::{platform, restore, text};
 
@@ -219,14 +219,16 @@ fn last_push(
         bail!("this project is under skip_paths, so it is not saved. Remove it there");
     }
     let store = Store::open(project)?;
-    let standing = store.as_ref().map(|store| Standing::read(store, remote));
-    if let Some((time, failure)) = standing.as_ref().and_then(Standing::failure) {
+    let standing = store
+        .as_ref()
+        .map(|store| PushStatus::lax_read(store, remote));
+    if let Some((time, failure)) = standing.as_ref().and_then(PushStatus::failure) {
         bail!(
             "the last one, {}, failed: {failure} `claude-backup push` tries again",
             text::ago(*time)
         );
     }
-    match standing.as_ref().and_then(Standing::last_push) {
+    match standing.as_ref().and_then(PushStatus::last_push) {
         Some(time) => checks.add("last push", Ok(text::ago(time))),
         None => checks.warn(
             "last push",
@@ -235,7 +237,7 @@ fn last_push(
     }
     standing
         .iter()
-        .flat_map(Standing::state_warnings)
+        .flat_map(PushStatus::state_warnings)
         .for_each(|warning| checks.warn("git state", warning));
     Ok(())
 }
@@ -267,9 +269,7 @@ fn round_trip() -> Result<String> {
         platform::temp_dir(&std::env::temp_dir())?,
         Settings::default(),
     );
-    let project = Project {
-        root: platform::resolve(folder.path()),
-    };
+    let project = Project::at(platform::resolve(folder.path()));
     let ((_scratch, store), file, content) = (
         Store::temporary(&project)?,
         project.root.join("proof"),

@@ -6,10 +6,10 @@ use serde_json::json;
 use super::output::{BOLD, GREEN, paint};
 use super::{Context, DONE, from_shell, status};
 use crate::agent::{self, Agent, Presence};
-use crate::config::{History, Settings, locations};
+use crate::background;
+use crate::config::{HistoryExtent, Settings, locations};
 use crate::git::transfer::Cause;
 use crate::git::{Git, Remote};
-use crate::guard::worker;
 use crate::project::Project;
 use crate::timeline::View;
 use crate::workspace::{Held, Save, Workspace};
@@ -112,7 +112,7 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         text::count(saved.files - local_only.len() as u64, "file")
     ));
     if !view.parts.git.is_empty_tree() {
-        let extent = if workspace.settings.history == History::All {
+        let extent = if workspace.settings.history == HistoryExtent::All {
             "The git history"
         } else {
             "The unpushed git history"
@@ -130,10 +130,10 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
 
     publish::opt_in(&store)?;
     out.with_progress("Pushing", |progress| {
-        worker::push(
+        background::push(
             &store,
             &workspace.settings,
-            &publish::Options {
+            &publish::PushOptions {
                 check: true,
                 progress,
                 ..Default::default()

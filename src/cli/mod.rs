@@ -41,9 +41,8 @@ use clap::{FromArgMatches, Parser, Subcommand};
 use self::output::Output;
 use crate::config::locations;
 use crate::error::Refusal;
-use crate::project::Project;
 use crate::workspace::Workspace;
-use crate::{agent, guard, mcp, platform};
+use crate::{agent, mcp, platform};
 
 const DONE: i32 = 0;
 const FAILED: i32 = 1;
@@ -214,12 +213,8 @@ pub fn main() -> i32 {
                 )
             };
             return i32::from(
-                guard::worker::run(
-                    &mode.to_string_lossy(),
-                    &Project { root: root.into() },
-                    &answer,
-                )
-                .is_err(),
+                crate::background::run_worker(&mode.to_string_lossy(), root.as_ref(), &answer)
+                    .is_err(),
             );
         }
         _ => {}

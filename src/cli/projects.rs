@@ -26,7 +26,7 @@ pub fn run(context: &Context) -> Result<i32> {
             exists: store.project.root.is_dir(),
             outside: store.project.is_outside(),
             snapshots: store.snapshot_ids().ok()?.len(),
-            time: store.latest(&store.objects().ok()?).ok()??.time,
+            time: store.lax_latest(&store.objects().ok()?).ok()??.time,
             store: text::json_path(&platform::path_bytes(&store.dir)),
         })
     };

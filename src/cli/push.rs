@@ -2,7 +2,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, DONE};
-use crate::guard::worker;
+use crate::background;
 use crate::workspace::Save;
 use crate::{publish, text};
 
@@ -41,10 +41,10 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
     let store = workspace.store()?;
     publish::opt_in(&store)?;
     let pushed = out.with_progress("Pushing", |progress| {
-        worker::push(
+        background::push(
             &store,
             &workspace.settings,
-            &publish::Options {
+            &publish::PushOptions {
                 check: true,
                 all: args.all,
                 progress,
@@ -57,7 +57,7 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         .iter()
         .for_each(|notice| out.warn(notice));
     pushed?;
-    let standing = publish::Standing::read(&store, &remote);
+    let standing = publish::PushStatus::lax_read(&store, &remote);
     let (seq, branch) = (
         standing.offered_through(),
         standing.branch().unwrap_or_default(),

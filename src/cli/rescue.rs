@@ -7,7 +7,7 @@ use super::output::{BOLD, DIM, GREEN, PLAIN, YELLOW, first_lines, paint, table};
 use super::{Context, DONE, FAILED, from_shell};
 use crate::config::keys;
 use crate::git::Remote;
-use crate::publish::{self, Archive, Point};
+use crate::publish::{self, Point, RemoteReader};
 use crate::{restore, text};
 
 #[derive(clap::Args)]
@@ -114,7 +114,7 @@ fn projects(context: &Context, remote: &Remote) -> Result<i32> {
 
 fn snapshots(context: &Context, remote: &Remote, project: &str) -> Result<i32> {
     let points = context.out.with_progress("Fetching", |progress| {
-        Archive::connect(remote, &std::env::temp_dir(), progress)?.points(project)
+        RemoteReader::connect(remote, &std::env::temp_dir(), progress)?.points(project)
     })?;
     let id = |point: &Point| {
         point

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::{Context, DONE};
-use crate::guard::Watch;
+use crate::background::Watch;
 use crate::text;
 
 #[derive(clap::Args)]

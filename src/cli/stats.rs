@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::output::{DIM, PLAIN, table};
 use super::{Context, DONE};
-use crate::publish::Standing;
+use crate::publish::PushStatus;
 use crate::text::{self, MB, size};
 use crate::upkeep;
 
@@ -19,7 +19,7 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         upkeep::stats(&workspace.store()?)?,
         workspace
             .remote()?
-            .map_or(0, |remote| Standing::bytes_sent(&remote)),
+            .map_or(0, |remote| PushStatus::bytes_sent(&remote)),
     );
     let totals = [
         ("Snapshots", stats.snapshots.to_string()),

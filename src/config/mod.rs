@@ -39,7 +39,7 @@ pub struct Settings {
     pub exclude: Globs,
     pub local_only: Globs,
     pub uncovered: Uncovered,
-    pub history: History,
+    pub history: HistoryExtent,
     #[serde(deserialize_with = "amount")]
     max_history_mb: f64,
     #[serde(deserialize_with = "recipients")]
@@ -65,7 +65,7 @@ pub enum Uncovered {
 /// How much of a repository's history a snapshot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum History {
+pub enum HistoryExtent {
     All,
     Unpushed,
     Off,
@@ -106,7 +106,7 @@ impl Default for Settings {
             exclude: Globs::default(),
             local_only: Globs::default(),
             uncovered: Uncovered::Ask,
-            history: History::All,
+            history: HistoryExtent::All,
             max_history_mb: 500.0,
             encrypt_to: Vec::new(),
             keep_days: 30.0,

@@ -11,6 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::{Git, Limits, Output, Progress, Remote};
 use crate::{platform, text};
 
+/// Where a fetch leaves its branches.
+pub const FETCHED_REFS: &str = "refs/fetched";
+/// The folder, in the repository that is pushed from, that holds our `pre-push` hook.
+pub const HOOKS_FOLDER: &str = "hooks";
+
 /// Stops a push before any data is sent unless each branch is where we last saw it. Git alone would also
 /// accept a branch that was deleted or wound back, and so return to the remote what was purged from it.
 const PRE_PUSH: &str = r#"#!/bin/sh
@@ -299,7 +304,7 @@ impl Connection<'_> {
         let refspecs = branches
             .iter()
             .enumerate()
-            .map(|(at, name)| format!("+refs/heads/{name}:refs/fetched/{at}"));
+            .map(|(at, name)| format!("+refs/heads/{name}:{FETCHED_REFS}/{at}"));
         let options = match extent {
             Extent::Whole => Vec::new(),
             Extent::Depth(depth) => vec![format!("--depth={depth}")],
@@ -453,7 +458,7 @@ impl Connection<'_> {
     }
 
     fn install_pre_push(&self) -> std::io::Result<std::path::PathBuf> {
-        let folder = self.git_dir.join("hooks");
+        let folder = self.git_dir.join(HOOKS_FOLDER);
         let script = folder.join("pre-push");
         let is_runnable = platform::IS_WINDOWS
             || platform::lstat(&script).is_ok_and(|stat| stat.mode & 0o100 != 0);

@@ -8,7 +8,7 @@ use crate::shell::{self, Class, Dialect, Reach, Risk, Target};
 use crate::timeline::{self, ActionKind};
 use crate::{platform, text};
 
-pub struct Call {
+pub struct ToolCall {
     /// Empty where the agent gives none.
     pub id: String,
     pub tool: String,
@@ -34,7 +34,7 @@ pub enum Intent {
     Other,
 }
 
-impl Call {
+impl ToolCall {
     pub fn risk(&self, cwd: &Path) -> Risk {
         let risk = |class, targets| Risk {
             class,

@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use crate::capture::{self, Survey};
-use crate::config::{History, Settings, locations};
+use crate::capture::{self, OutsideFiles};
+use crate::config::{HistoryExtent, Settings, locations};
 use crate::project::Project;
 use crate::shell::{Reach, Risk, Target};
 use crate::store::repo_state::RepoState;
@@ -92,7 +92,7 @@ pub struct Cover<'a> {
     /// Projects that are yet to be looked at, each with its targets.
     pub pending: Vec<(Project, Vec<Target>)>,
     pub outside: Vec<PathBuf>,
-    pub survey: Survey,
+    pub survey: OutsideFiles,
     pub uncovered: Vec<String>,
 }
 
@@ -121,7 +121,7 @@ impl<'a> Cover<'a> {
             sought,
             pending,
             outside: Vec::new(),
-            survey: Survey::default(),
+            survey: OutsideFiles::default(),
             uncovered: Vec::new(),
         };
         let wide = risk.if_unset.iter().filter(|path| holds_home(path));
@@ -230,7 +230,7 @@ impl<'a> Cover<'a> {
             } else if platform::lstat(&next).is_ok_and(|stat| stat.is_dir())
                 && !capture::is_in_rebuildable(&next)
             {
-                pending.extend(platform::children(&next));
+                pending.extend(platform::lax_children(&next));
             }
         }
     }
@@ -298,7 +298,7 @@ impl<'a> Cover<'a> {
             } else {
                 target.path.clone()
             };
-            for worktree in platform::children(&git_dir.join("worktrees"))
+            for worktree in platform::lax_children(&git_dir.join("worktrees"))
                 .into_iter()
                 .filter(|_| takes_history)
             {
@@ -310,7 +310,7 @@ impl<'a> Cover<'a> {
                 );
                 if crate::project::can_be_project(&root) && root.join(".git").is_file() {
                     self.assign(
-                        Project { root: root.clone() },
+                        Project::at(root.clone()),
                         Target {
                             path: root,
                             reach: Reach::GitState,
@@ -318,7 +318,7 @@ impl<'a> Cover<'a> {
                     );
                 }
             }
-            if takes_history && self.settings.history == History::Off {
+            if takes_history && self.settings.history == HistoryExtent::Off {
                 self.cannot_save(
                     &target.path,
                     "it holds git history, and the history setting is off",
@@ -364,13 +364,13 @@ impl<'a> Cover<'a> {
     }
 
     fn make_up_for(&mut self, project: &Project, note: &Note, path: &Path, reach: Reach) {
-        let around = Project {
-            root: project
+        let around = Project::at(
+            project
                 .path_of(&note.path)
                 .with_file_name("")
                 .components()
                 .collect(),
-        };
+        );
         match note.reason {
             Reason::Rebuildable | Reason::Excluded | Reason::Special | Reason::Ours => {}
             Reason::GitFolder if around != *project && around.is_repository() => {

@@ -3,8 +3,6 @@
 mod call;
 mod cover;
 mod session;
-mod watch;
-pub mod worker;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,11 +11,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
-pub use call::{Call, Intent};
-pub use session::note_vanished;
-pub use watch::{Watch, close_abandoned};
+pub use call::{Intent, ToolCall};
 
 use self::session::Session;
+use crate::background::worker;
 use crate::config::{Settings, Uncovered, locations, pause};
 use crate::git::transfer::{Cause, Failure};
 use crate::project::Project;
@@ -42,7 +39,7 @@ pub struct Event {
     pub cwd: PathBuf,
     /// Where the agent was started.
     pub launch: Option<PathBuf>,
-    pub call: Option<Call>,
+    pub call: Option<ToolCall>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -88,7 +85,7 @@ pub fn guard(event: Event, settings: Result<Settings>, started: Instant) -> Outc
     if let (
         Moment::Before,
         None,
-        Some(Call {
+        Some(ToolCall {
             intent:
                 Intent::Shell {
                     command,

@@ -7,16 +7,16 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::cover::{Cover, Stake};
-use super::worker::{self, Job};
-use super::{Call, Event, Findings, Intent, Moment, SHORT_WAIT};
+use super::{Event, Findings, Intent, Moment, SHORT_WAIT, ToolCall};
+use crate::background::worker::{self, Job};
+use crate::background::{close_abandoned, note_vanished};
 use crate::capture::{self, Capture, Request};
 use crate::config::{Settings, pause};
 use crate::project::Project;
-use crate::publish::{self, Standing};
+use crate::publish::{self, PushStatus};
 use crate::shell::{Class, Risk};
-use crate::store::repo_state::RepoState;
 use crate::store::{Snapshot, Store};
-use crate::timeline::{Action, Difference, GONE, Ledger, Touched, View};
+use crate::timeline::{Action, Checkpoint, Ledger, Touched, View};
 use crate::{platform, restore, text};
 
 pub struct Session<'a> {
@@ -114,7 +114,7 @@ impl Session<'_> {
 
     /// With `is_unexplained`, no action accounts for what has changed since the last snapshot.
     fn capture(&mut self, store: &Store, subject: &str, is_unexplained: bool) -> Result<Capture> {
-        super::close_abandoned(store, self.settings);
+        close_abandoned(store, self.settings);
         let mut paths: Vec<BString> = self
             .risk
             .targets
@@ -142,7 +142,7 @@ impl Session<'_> {
         Ok(capture)
     }
 
-    fn action(&self, call: &Call, project: &Project) -> Action {
+    fn action(&self, call: &ToolCall, project: &Project) -> Action {
         Action {
             key: call.key(&self.event.session),
             started: Action::now(),
@@ -158,7 +158,7 @@ impl Session<'_> {
         }
     }
 
-    fn before(&mut self, call: &Call, own: Option<Project>) -> Result<()> {
+    fn before(&mut self, call: &ToolCall, own: Option<Project>) -> Result<()> {
         let is_destructive = self.risk.class == Class::Destructive;
         let (subject, mut action) = (
             self.subject("before"),
@@ -235,19 +235,20 @@ impl Session<'_> {
             if is_destructive
                 && stake.is_hit
                 && (if is_own {
-                    publish::is_opted_in(store)
+                    publish::lax_is_opted_in(store)
                 } else {
-                    publish::was_published(store)
+                    publish::lax_was_published(store)
                 })
             {
                 self.push(store, &capture.snapshot, stake.needs_state)?;
             }
             match is_own {
-                true => action.before = Some(capture.snapshot.seq),
+                true => action.before = Some(capture.snapshot.seq.into()),
                 false => action.touched.push(Touched {
                     root: text::quote_path(&store.project.root),
-                    before: capture.snapshot.seq,
-                    ..Touched::default()
+                    before: capture.snapshot.seq.into(),
+                    after: None,
+                    paths: Vec::new(),
                 }),
             }
         }
@@ -293,7 +294,7 @@ impl Session<'_> {
         match save() {
             Ok(snapshot) => action.touched.push(Touched {
                 root: text::quote_path(&Project::outside().root),
-                before: snapshot.seq,
+                before: snapshot.seq.into(),
                 after: None,
                 paths: cover
                     .outside
@@ -309,11 +310,11 @@ impl Session<'_> {
         let Some(remote) = publish::remote_for(&store.project, self.settings)? else {
             return Ok(());
         };
-        let is_done = |standing: Standing| {
+        let is_done = |standing: PushStatus| {
             standing.is_pushed(snapshot.seq)
                 && standing.is_settled(snapshot.seq, self.settings, with_history)
         };
-        if is_done(Standing::read(store, &remote)) {
+        if is_done(PushStatus::lax_read(store, &remote)) {
             return Ok(());
         }
         let patience = pause::remaining().map(|_| SHORT_WAIT);
@@ -326,7 +327,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn after(&mut self, call: &Call, own: Option<Project>) -> Result<()> {
+    fn after(&mut self, call: &ToolCall, own: Option<Project>) -> Result<()> {
         let key = call.key(&self.event.session);
         if matches!(call.intent, Intent::Read) {
             return Ok(());
@@ -373,7 +374,7 @@ impl Session<'_> {
         }
         let after = capture
             .as_ref()
-            .map_or(GONE, |capture| capture.snapshot.seq);
+            .map_or(Checkpoint::Gone, |capture| capture.snapshot.seq.into());
         if let Some(mut action) = open {
             action
                 .touched
@@ -389,7 +390,7 @@ impl Session<'_> {
             let before = capture
                 .previous
                 .as_ref()
-                .map_or(after, |previous| previous.seq);
+                .map_or(after, |previous| previous.seq.into());
             let action = Action {
                 before: Some(before),
                 after: Some(after),
@@ -404,10 +405,8 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn capture_touched(&self, touched: &Touched, subject: &str) -> Result<u64> {
-        let store = Store::create(&Project {
-            root: text::unquote_path(&touched.root)?,
-        })?;
+    fn capture_touched(&self, touched: &Touched, subject: &str) -> Result<Checkpoint> {
+        let store = Store::create(&Project::from_stored_name(&touched.root)?)?;
         let paths = touched
             .paths
             .iter()
@@ -436,7 +435,7 @@ impl Session<'_> {
             });
             self.record(store, kept, |ledger| {
                 ledger.close(&Action {
-                    after: Some(ledger.next_start(&action)?.unwrap_or(now)),
+                    after: Some(ledger.next_start(&action)?.unwrap_or(now.into())),
                     ..action.clone()
                 })
             });
@@ -476,7 +475,7 @@ impl Session<'_> {
         let Ok(Some(remote)) = publish::remote_for(&store.project, self.settings) else {
             return;
         };
-        let standing = Standing::read(store, &remote);
+        let standing = PushStatus::lax_read(store, &remote);
         if let Some((_, failure)) = standing
             .failure()
             .filter(|_| self.findings.failure.is_none())
@@ -493,56 +492,5 @@ impl Session<'_> {
                 ),
             );
         }
-    }
-}
-
-/// Leaves a notice if many files have gone since the snapshot before, and nothing explains it.
-pub fn note_vanished(store: &Store, capture: &Capture) {
-    let Some(previous) = capture
-        .previous
-        .as_ref()
-        .filter(|previous| !previous.imported)
-    else {
-        return;
-    };
-    let is_many = |gone: u64| gone >= 20 || (gone >= 5 && gone * 2 >= previous.files);
-    if !is_many(previous.files.saturating_sub(capture.snapshot.files)) {
-        return;
-    }
-    let count = || {
-        let objects = store.objects()?;
-        let (old, new) = (
-            View::of(&objects, previous)?,
-            View::of(&objects, &capture.snapshot)?,
-        );
-        let head = |view: &View| {
-            RepoState::read_all(&objects, view.parts.git)
-                .ok()?
-                .first()?
-                .head()
-        };
-        let is_recent =
-            |action: &Action| action.before >= Some(previous.seq) && action.agent != "run";
-        let is_explained = head(&new).is_some_and(|now| head(&old) != Some(now))
-            || Ledger::with(store, |ledger| ledger.open_actions())?
-                .iter()
-                .any(is_recent);
-        let removed = Difference::of(&old.changes(&new)?).removed;
-        anyhow::Ok(if is_explained {
-            0
-        } else {
-            removed
-                .iter()
-                .filter(|path| new.omission(path).is_none())
-                .count() as u64
-        })
-    };
-    if let Some(gone) = count().ok().filter(|gone| is_many(*gone)) {
-        store.notify(&format!(
-            "{gone} files have vanished from {} since snapshot {seq}, and no recorded action explains it. If that was not \
-             meant, `claude-backup restore {seq}` brings them back.",
-            store.project.folder_name(),
-            seq = previous.seq
-        ));
     }
 }

@@ -13,6 +13,7 @@ pub use windows::*;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 pub use self::threads::{join_threads, threads};
@@ -135,8 +136,81 @@ pub fn temp_dir(folder: &Path) -> io::Result<tempfile::TempDir> {
     set_permissions(made.path(), 0o700).map(|()| made)
 }
 
+/// The error for something that is there and cannot be read.
+pub fn cannot_read(path: &Path) -> String {
+    format!(
+        "could not read {}. Check its permissions and its disk, then try again",
+        path.display()
+    )
+}
+
+/// Whether anything is at the path. A link counts as itself.
+pub fn exists(path: &Path) -> Result<bool> {
+    Ok(stat_if_present(path)?.is_some())
+}
+
+/// `None` only if nothing is at the path. A link is not followed.
+pub fn stat_if_present(path: &Path) -> Result<Option<Stat>> {
+    match lstat(path) {
+        Ok(stat) => Ok(Some(stat)),
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(error).with_context(|| cannot_read(path)),
+    }
+}
+
+/// `None` only if nothing is at the path. A folder or a FIFO in the file's place is an error.
+pub fn read_file(path: &Path) -> Result<Option<Vec<u8>>> {
+    let read = || {
+        // Opening a FIFO would hang.
+        if !std::fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        std::fs::read(path)
+    };
+    match read() {
+        Ok(content) => Ok(Some(content)),
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(error).with_context(|| cannot_read(path)),
+    }
+}
+
+/// Removes a file. One that is not there counts as removed.
+pub fn remove_if_present(path: &Path) -> Result<()> {
+    match std::fs::remove_file(path) {
+        Err(error) if !is_absent(&error) => {
+            Err(error).with_context(|| format!("could not remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What is in a folder, sorted. It is empty only if the folder is, or does not exist.
+pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || -> io::Result<Vec<PathBuf>> {
+        let entries = std::fs::read_dir(folder)?;
+        entries.map(|entry| Ok(entry?.path())).collect()
+    };
+    match list() {
+        Ok(mut paths) => {
+            paths.sort();
+            Ok(paths)
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) => Err(error).with_context(|| cannot_read(folder)),
+    }
+}
+
+/// The bytes in all files at or under `path`.
+pub fn tree_size(path: &Path) -> Result<u64> {
+    match stat_if_present(path)? {
+        None => Ok(0),
+        Some(stat) if stat.is_dir() => children(path)?.iter().map(|child| tree_size(child)).sum(),
+        Some(stat) => Ok(stat.size),
+    }
+}
+
 /// What is in a folder; nothing if it cannot be listed.
-pub fn children(folder: &Path) -> Vec<PathBuf> {
+pub fn lax_children(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = std::fs::read_dir(folder)
         .into_iter()
         .flatten()
@@ -148,16 +222,23 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The bytes in all files at or under `path`.
-pub fn tree_size(path: &Path) -> u64 {
+pub fn lax_tree_size(path: &Path) -> u64 {
     match lstat(path) {
-        Ok(stat) if stat.is_dir() => children(path).iter().map(|child| tree_size(child)).sum(),
+        Ok(stat) if stat.is_dir() => lax_children(path)
+            .iter()
+            .map(|child| lax_tree_size(child))
+            .sum(),
         stat => stat.map_or(0, |stat| stat.size),
     }
 }
 
 /// The seconds since `path` was modified. A time ahead of the clock counts as that far behind it.
 pub fn age(path: &Path) -> Option<u64> {
-    Some(crate::text::now().abs_diff(lstat(path).ok()?.mtime / 1_000_000_000))
+    Some(
+        jiff::Timestamp::now()
+            .as_second()
+            .abs_diff(lstat(path).ok()?.mtime / 1_000_000_000),
+    )
 }
 
 pub fn file_name(path: &Path) -> &[u8] {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 pub use identity::{legal_name, project_id};
-pub use record::{FORMAT, Record};
+pub use record::{FORMAT, RECORD_FILE, StoreRecord};
 
 use crate::config::locations;
 use crate::git::Repository;
@@ -18,16 +18,54 @@ use crate::{platform, text};
 pub struct Project {
     /// Absolute, with symlinks resolved. It may no longer exist.
     pub root: PathBuf,
+    scope: Coverage,
+}
+
+/// What a project's snapshots cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Coverage {
+    /// One folder's whole tree.
+    Folder,
+    /// Single paths that belong to no project, written from the root of the file system.
+    Outside,
 }
 
 impl Project {
-    /// Stands for everything that is in no project.
+    /// `root` is absolute, with symlinks resolved.
+    pub fn at(root: PathBuf) -> Self {
+        Self {
+            root,
+            scope: Coverage::Folder,
+        }
+    }
+
+    /// Everything that is in no project.
     pub fn outside() -> Self {
-        Self { root: "/".into() }
+        Self {
+            root: "/".into(),
+            scope: Coverage::Outside,
+        }
     }
 
     pub fn is_outside(&self) -> bool {
-        self.root.parent().is_none()
+        self.scope == Coverage::Outside
+    }
+
+    /// The project as a store's record or the ledger holds it.
+    pub fn stored_name(&self) -> String {
+        text::quote_path(&self.root)
+    }
+
+    /// The reverse of [`Self::stored_name`]. The stored name of [`Self::outside`] is `/`.
+    pub fn from_stored_name(name: &str) -> Result<Self> {
+        let root = text::unquote_path(name)?;
+        if !root.has_root() {
+            bail!("'{}' is not a project's path", text::printable(name));
+        }
+        if root.parent().is_none() {
+            return Ok(Self::outside());
+        }
+        Ok(Self::at(root))
     }
 
     /// The project that a command given in `folder` is about, even if that has been deleted.
@@ -61,7 +99,7 @@ impl Project {
         let launch = launch.filter(|launch| folder.starts_with(launch));
         let project = match (Self::repository_around(&folder), launch) {
             (Some(project), _) => project,
-            (None, Some(launch)) if can_be_project(&launch) => Self { root: launch },
+            (None, Some(launch)) if can_be_project(&launch) => Self::at(launch),
             (None, launch) => match Self::known_around(&folder) {
                 Some(project) => project,
                 None => Self::plain(launch.unwrap_or(folder))?,
@@ -92,7 +130,7 @@ impl Project {
                 text::show_path(&root)
             );
         }
-        Ok(Self { root })
+        Ok(Self::at(root))
     }
 
     pub fn require_present(&self) -> Result<()> {
@@ -128,9 +166,9 @@ impl Project {
         )))
     }
 
-    fn record(&self) -> Option<Record> {
+    fn record(&self) -> Option<StoreRecord> {
         let store = self.store_dir().ok().filter(|store| store.is_dir())?;
-        Some(Record::read(&store).unwrap_or_else(|| Record::new(self)))
+        Some(StoreRecord::read(&store).unwrap_or_else(|| StoreRecord::new(self)))
     }
 
     /// The path relative to the root, if it is inside.
@@ -170,7 +208,7 @@ fn candidates(resolved: &Path) -> impl Iterator<Item = Project> {
     resolved
         .ancestors()
         .take_while(|folder| can_be_project(folder))
-        .map(|root| Project { root: root.into() })
+        .map(|root| Project::at(root.into()))
 }
 
 pub fn can_be_project(resolved: &Path) -> bool {

@@ -10,11 +10,11 @@ use crate::{platform, text};
 
 /// The version of everything in a store. A newer one is refused.
 pub const FORMAT: u32 = 1;
-const FILE: &str = "project.json";
+pub const RECORD_FILE: &str = "project.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct StoreRecord {
     pub format: u32,
     /// Random, and so different on every machine.
     pub id: String,
@@ -24,7 +24,7 @@ pub struct Record {
     pub git: bool,
 }
 
-impl Record {
+impl StoreRecord {
     pub fn new(project: &Project) -> Self {
         let seed = format!(
             "{:?} {} {}",
@@ -44,7 +44,7 @@ impl Record {
     /// `None` if it is missing or damaged.
     pub fn read(store_dir: &Path) -> Option<Self> {
         let value: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(store_dir.join(FILE)).ok()?).ok()?;
+            serde_json::from_slice(&std::fs::read(store_dir.join(RECORD_FILE)).ok()?).ok()?;
         // A later format may change every other field.
         let format = u32::try_from(value["format"].as_u64()?).unwrap_or(u32::MAX);
         let record = serde_json::from_value(value).unwrap_or(Self {
@@ -56,13 +56,12 @@ impl Record {
 
     pub fn write(&self, store_dir: &Path) -> Result<()> {
         Ok(platform::write_durably(
-            &store_dir.join(FILE),
+            &store_dir.join(RECORD_FILE),
             &serde_json::to_vec_pretty(self)?,
         )?)
     }
 
     pub fn project(&self) -> Option<Project> {
-        let root = platform::bytes_path(&text::unquote(self.root.as_bytes()).ok()?);
-        root.has_root().then_some(Project { root })
+        Project::from_stored_name(&self.root).ok()
     }
 }

@@ -15,7 +15,7 @@ use crate::config::keys::Identities;
 use crate::git::transfer::{Connection, Extent};
 use crate::git::{Git, Progress, Remote};
 use crate::store::repo_state::RepoState;
-use crate::store::{Commit, HASH, History, Id, Objects, Parts};
+use crate::store::{Commit, HASH, HistoryCopy, Id, Objects, Parts};
 use crate::{platform, text};
 
 #[derive(Serialize)]
@@ -52,7 +52,7 @@ pub struct Opened {
     pub gaps: Vec<String>,
 }
 
-pub struct Archive<'a> {
+pub struct RemoteReader<'a> {
     scratch: tempfile::TempDir,
     remote: &'a Remote,
     progress: Progress<'a>,
@@ -62,7 +62,7 @@ pub struct Archive<'a> {
 }
 
 pub fn list_projects(remote: &Remote) -> Result<Vec<Summary>> {
-    let mut archive = Archive::connect(remote, &std::env::temp_dir(), &|_| {})?;
+    let mut archive = RemoteReader::connect(remote, &std::env::temp_dir(), &|_| {})?;
     let branches: Vec<String> = archive
         .listed
         .keys()
@@ -91,7 +91,7 @@ pub fn list_projects(remote: &Remote) -> Result<Vec<Summary>> {
     archive.tips.iter().map(summary).collect()
 }
 
-impl<'a> Archive<'a> {
+impl<'a> RemoteReader<'a> {
     /// The scratch repository lies in `folder` until this is dropped.
     pub fn connect(remote: &'a Remote, folder: &Path, progress: Progress<'a>) -> Result<Self> {
         let scratch = platform::temp_dir(folder)
@@ -346,7 +346,7 @@ impl<'a> Archive<'a> {
             .collect::<HashSet<_>>()
         {
             (self.progress)("Unpacking the git history");
-            let history = History::within(&self.histories(), key, hash);
+            let history = HistoryCopy::within(&self.histories(), key, hash);
             history.create()?;
             self.unpack(&packs, key, &history.dir, hash, identities)?;
         }

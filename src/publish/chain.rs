@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{Publisher, files_branch, message};
 use crate::git::transfer::Update;
-use crate::store::{Commit, Entry, Filter, HASH, Id, Reason, Snapshot, Writer};
+use crate::store::{Commit, Entry, HASH, Id, Reason, Snapshot, TreeFilter, Writer};
 use crate::text::MB;
 
 /// Counted before compression. GitHub takes 2 GB in one push.
@@ -39,7 +39,7 @@ impl Publisher<'_> {
     pub(super) fn published_tree(&self, writer: &Writer, snapshot: &Snapshot) -> Result<Id> {
         let shared = snapshot.parts(&self.objects)?.shared;
         let ignored = self.ignored_since(snapshot)?;
-        if snapshot.policy == self.withheld.digest()
+        if snapshot.was_taken_under(&self.withheld.digest())
             && !shared.is_empty_tree()
             && ignored.is_empty()
         {
@@ -50,7 +50,7 @@ impl Publisher<'_> {
                 || self.withheld.names(path, is_dir)
                 || self.settings.exclude.matches(path, is_dir)
         };
-        let tree = Filter::new(&self.objects, writer, is_dropped).apply(shared)?;
+        let tree = TreeFilter::new(&self.objects, writer, is_dropped).apply(shared)?;
         if tree != shared {
             writer.finish()?;
         }
@@ -64,7 +64,7 @@ impl Publisher<'_> {
         };
         let Some(newest) = self
             .store
-            .latest(&self.objects)?
+            .lax_latest(&self.objects)?
             .filter(|newest| newest.seq > snapshot.seq)
         else {
             return Ok(HashSet::new());
@@ -126,9 +126,9 @@ impl Publisher<'_> {
     fn build_batch(&self, writer: &Writer) -> Result<Batch> {
         let mut waiting = self
             .store
-            .snapshots_after(&self.objects, self.files.sent.through)?;
+            .lax_snapshots_after(&self.objects, self.files.sent.through)?;
         let through = waiting.last().map_or(0, |snapshot| snapshot.seq);
-        waiting.retain(|snapshot| !snapshot.imported);
+        waiting.retain(|snapshot| !snapshot.is_imported());
         let newest = waiting.last().map_or(0, |snapshot| snapshot.seq);
         // The newest always takes part, so that the branch ends with it after older ones are caught up on.
         waiting
@@ -168,7 +168,7 @@ impl Publisher<'_> {
                         deferred.into_iter().map(|(file, _)| file.name).collect();
                     let is_deferred =
                         |path: &[u8], is_dir: bool| !is_dir && deferred.contains(path.as_bstr());
-                    let part = Filter::new(&self.objects, writer, is_deferred).apply(tree)?;
+                    let part = TreeFilter::new(&self.objects, writer, is_deferred).apply(tree)?;
                     commits.push((
                         part,
                         snapshot.time,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::record::{FilesRecord, Standing};
+use super::record::{FilesRecord, PushStatus};
 use crate::config::Settings;
 use crate::git::transfer::{Connection, Failure, Reply, Update};
 use crate::git::{Git, Remote};
@@ -24,7 +24,7 @@ pub struct Identity {
 }
 
 pub fn identity(store: &Store) -> Identity {
-    match store.read_state::<Identity>(IDENTITY) {
+    match store.lax_read_state::<Identity>(IDENTITY) {
         fixed if !fixed.name.is_empty() => fixed,
         _ => Identity {
             name: store.project.branch_name(),
@@ -34,10 +34,10 @@ pub fn identity(store: &Store) -> Identity {
 }
 
 pub fn fix_identity(store: &Store, files: &FilesRecord) -> Result<()> {
-    if was_published(store) {
+    if lax_was_published(store) {
         return Ok(());
     }
-    store.write_state(
+    store.lax_write_state(
         IDENTITY,
         &Identity {
             name: files.name.clone(),
@@ -46,18 +46,26 @@ pub fn fix_identity(store: &Store, files: &FilesRecord) -> Result<()> {
     )
 }
 
-pub fn was_published(store: &Store) -> bool {
+pub fn was_published(store: &Store) -> Result<bool> {
+    Ok(lax_was_published(store))
+}
+
+pub fn is_opted_in(store: &Store) -> Result<bool> {
+    Ok(lax_is_opted_in(store))
+}
+
+pub fn lax_was_published(store: &Store) -> bool {
     store.dir.join(IDENTITY).exists()
 }
 
 /// Hooks publish a plain folder only once the user has asked for it.
-pub fn is_opted_in(store: &Store) -> bool {
+pub fn lax_is_opted_in(store: &Store) -> bool {
     !store.project.is_outside()
-        && (store.record.git || was_published(store) || store.dir.join(OPTED_IN).exists())
+        && (store.record.git || lax_was_published(store) || store.dir.join(OPTED_IN).exists())
 }
 
 pub fn opt_in(store: &Store) -> Result<()> {
-    if is_opted_in(store) {
+    if lax_is_opted_in(store) {
         Ok(())
     } else {
         Ok(platform::write_durably(&store.dir.join(OPTED_IN), b"")?)
@@ -131,7 +139,7 @@ pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> 
     else {
         return Ok(());
     };
-    let Some(branch) = Standing::read(store, remote).branch() else {
+    let Some(branch) = PushStatus::lax_read(store, remote).branch() else {
         return Ok(());
     };
     let values = |key: &str| {

@@ -8,12 +8,14 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Standing, StateRecord, audience};
+use super::record::{PushStatus, StateRecord, audience};
 use super::{Publisher, packs, refusal, state};
 use crate::git::Git;
 use crate::git::transfer::{Failure, Reply, Update};
 use crate::store::repo_state::RepoState;
-use crate::store::{self, Closure, Entry, HASH, History, Id, Journal, Kind, Lock, Writer, join};
+use crate::store::{
+    self, Closure, Entry, HASH, HistoryCopy, Id, Journal, Kind, Lock, Writer, join,
+};
 use crate::text::MB;
 use crate::{platform, text};
 
@@ -33,8 +35,8 @@ pub struct Owed {
 }
 
 impl Owed {
-    fn history(&self) -> Result<History> {
-        History::named(
+    fn history(&self) -> Result<HistoryCopy> {
+        HistoryCopy::named(
             &self.key,
             if self.sha256 {
                 gix::hash::Kind::Sha256
@@ -86,20 +88,20 @@ pub fn owe_again(state: &mut StateRecord) {
 }
 
 impl Publisher<'_> {
-    fn registry_of(&self, history: &History) -> Registry {
+    fn registry_of(&self, history: &HistoryCopy) -> Registry {
         let path = history.dir.join(format!(
             "sent/{}-{}",
             self.connection.remote.key(),
             audience(self.settings)
         ));
         Registry {
-            holders: store::read_json(&path.with_extension("json")),
+            holders: store::lax_read_json(&path.with_extension("json")),
             path,
         }
     }
 
     pub(super) fn registry(&self, state: &RepoState) -> Result<Registry> {
-        Ok(self.registry_of(&History::named(&state.about.history, state.hash())?))
+        Ok(self.registry_of(&HistoryCopy::named(&state.about.history, state.hash())?))
     }
 
     /// Forgets what was sent on a branch that no longer has it. Returns whether there was any.
@@ -108,7 +110,7 @@ impl Publisher<'_> {
         branches: &BTreeMap<String, Id>,
         is_own_lost: bool,
     ) -> Result<bool> {
-        let Some(latest) = self.store.latest(&self.objects)? else {
+        let Some(latest) = self.store.lax_latest(&self.objects)? else {
             return Ok(false);
         };
         let is_lost = |branch: &String| {
@@ -137,7 +139,7 @@ impl Publisher<'_> {
         let mut ids = owed.ids.clone();
         ids.sort_unstable();
         let (journal, segment) = (
-            Journal::read(&path),
+            Journal::lax_read(&path),
             ids.iter()
                 .flat_map(|id| id.as_slice())
                 .copied()
@@ -178,7 +180,7 @@ impl Publisher<'_> {
         }
         for snapshot in self
             .store
-            .snapshots_after(&self.objects, record.history_through)?
+            .lax_snapshots_after(&self.objects, record.history_through)?
         {
             let git = snapshot.parts(&self.objects)?.git;
             if snapshot.seq <= through && is_sent(snapshot.seq) && last.replace(git) != Some(git) {
@@ -229,7 +231,7 @@ impl Publisher<'_> {
         let journal = if registry.holders.branches.is_empty() {
             Journal::default()
         } else {
-            Journal::read(&registry.path)
+            Journal::lax_read(&registry.path)
         };
         let is_sent = |id: Id| {
             journal
@@ -320,7 +322,7 @@ impl Publisher<'_> {
     pub(super) fn send_history(&mut self) -> Result<bool, Failure> {
         if self.state_lock.is_none() {
             // Once the upload under way has ended, the state that it kept waiting is next.
-            let _upload = self.store.wait_for(
+            let _upload = self.store.lax_wait_for(
                 "state",
                 Lock::patience() + std::time::Duration::from_secs(86_400),
             )?;
@@ -336,7 +338,7 @@ impl Publisher<'_> {
         }
         self.state.save(self.store, self.connection.remote)?;
         // Pushes of the files went ahead meanwhile.
-        let files = Standing::read(self.store, self.connection.remote).files;
+        let files = PushStatus::lax_read(self.store, self.connection.remote).files;
         Ok(outcome?
             && (self.state.refusal.is_some() || files.sent.through <= self.state.sent.through))
     }

@@ -16,13 +16,13 @@ use std::time::{Duration, Instant};
 
 use bstr::BString;
 
-pub use archive::{Archive, Point, Summary, list_projects};
+pub use archive::{Point, RemoteReader, Summary, list_projects};
 pub use destination::{
-    add_remote_entry, check_writable, is_backup_clone, is_opted_in, opt_in, remote_for,
-    was_published,
+    add_remote_entry, check_writable, is_backup_clone, is_opted_in, lax_is_opted_in,
+    lax_was_published, opt_in, remote_for, was_published,
 };
 pub use prune::plan_prune;
-pub use record::Standing;
+pub use record::PushStatus;
 
 use self::record::{FilesRecord, StateRecord};
 use crate::config::Settings;
@@ -31,7 +31,7 @@ use crate::git::{Progress, Remote};
 use crate::store::{Lock, Objects, Store, Withheld, prefixes};
 use crate::text::{self, MB};
 
-pub struct Options<'a> {
+pub struct PushOptions<'a> {
     /// Asks the remote whether it still holds what it confirmed.
     pub check: bool,
     /// Also sends the snapshots that were passed over.
@@ -41,7 +41,7 @@ pub struct Options<'a> {
     pub progress: Progress<'a>,
 }
 
-impl Default for Options<'_> {
+impl Default for PushOptions<'_> {
     fn default() -> Self {
         Self {
             check: false,
@@ -57,10 +57,10 @@ pub fn publish(
     store: &Store,
     settings: &Settings,
     remote: &Remote,
-    options: &Options,
+    options: &PushOptions,
 ) -> Result<(), Failure> {
     let attempt = |check| {
-        let lock = store.wait_for("push", Lock::patience())?;
+        let lock = store.lax_wait_for("push", Lock::patience())?;
         let mut publisher = Publisher::new(store, settings, remote, options)?;
         let outcome = destination::refuse_origin(&store.project, remote)
             .map_err(Failure::from)
@@ -89,7 +89,7 @@ pub fn publish(
 struct Publisher<'a> {
     store: &'a Store,
     settings: &'a Settings,
-    options: &'a Options<'a>,
+    options: &'a PushOptions<'a>,
     connection: Connection<'a>,
     objects: Objects,
     withheld: Withheld<'a>,
@@ -104,10 +104,10 @@ impl<'a> Publisher<'a> {
         store: &'a Store,
         settings: &'a Settings,
         remote: &'a Remote,
-        options: &'a Options,
+        options: &'a PushOptions,
     ) -> anyhow::Result<Self> {
-        let state_lock = store.try_lock("state")?;
-        let Standing { files, state } = Standing::read(store, remote);
+        let state_lock = store.lax_try_lock("state")?;
+        let PushStatus { files, state } = PushStatus::lax_read(store, remote);
         let patience = settings.deadline().max(Duration::from_secs(20));
         Ok(Self {
             store,
@@ -120,7 +120,7 @@ impl<'a> Publisher<'a> {
                 progress: options.progress,
             },
             objects: store.objects()?,
-            withheld: store.withheld(settings),
+            withheld: store.lax_withheld(settings),
             files,
             state,
             state_lock,
@@ -241,7 +241,7 @@ impl<'a> Publisher<'a> {
             ));
             // What was given up on the way was given up for nothing.
             if failure.cause == Cause::Refused {
-                self.files = Standing::read(self.store, self.connection.remote).files;
+                self.files = PushStatus::lax_read(self.store, self.connection.remote).files;
             }
         } else if self.files.failure.is_none() {
             return Ok(());

@@ -6,15 +6,15 @@ use anyhow::{Result, bail};
 use bstr::{BString, ByteSlice};
 use serde::Serialize;
 
-use super::archive::{Archive, Packs, ancestry, packs_on};
-use super::record::Standing;
-use super::{Options, packs, publish};
+use super::archive::{Packs, RemoteReader, ancestry, packs_on};
+use super::record::PushStatus;
+use super::{PushOptions, packs, publish};
 use crate::config::Settings;
 use crate::git::transfer::{Extent, Reply, Update};
 use crate::git::{Progress, Remote};
 use crate::store::repo_state::RepoState;
 use crate::store::{
-    Closure, Commit, Filter, HASH, History, Id, Objects, Parts, Store, Writer, is_within,
+    Closure, Commit, HASH, HistoryCopy, Id, Objects, Parts, Store, TreeFilter, Writer, is_within,
 };
 use crate::text;
 
@@ -22,7 +22,7 @@ use crate::text;
 #[derive(Serialize)]
 pub struct Pruning<'a> {
     #[serde(skip)]
-    archive: Archive<'a>,
+    archive: RemoteReader<'a>,
     #[serde(skip)]
     updates: Vec<Update>,
     #[serde(skip)]
@@ -44,10 +44,10 @@ pub fn plan_prune<'a>(
     paths: &[BString],
     progress: Progress<'a>,
 ) -> Result<Pruning<'a>> {
-    let Some(name) = Standing::read(store, remote).name().map(String::from) else {
+    let Some(name) = PushStatus::lax_read(store, remote).name().map(String::from) else {
         bail!("this project has not been pushed to {remote}, so there is nothing to prune");
     };
-    let mut archive = Archive::connect(remote, &store.dir, progress)?;
+    let mut archive = RemoteReader::connect(remote, &store.dir, progress)?;
     // Linked worktrees hold the same paths, and share history packs.
     let family = |name: &str| name.split('@').next().unwrap_or_default().to_string();
     let names = archive
@@ -131,9 +131,9 @@ impl Pruning<'_> {
             store,
             settings,
             remote,
-            &Options {
+            &PushOptions {
                 check: true,
-                ..Options::default()
+                ..PushOptions::default()
             },
         )?)
     }
@@ -179,7 +179,7 @@ impl Pruning<'_> {
             .map(|state| (state.about.history.clone(), state.hash(), state.path()))
             .collect();
         for (key, hash, base) in repositories {
-            let history = History::within(&self.archive.histories(), &key, hash);
+            let history = HistoryCopy::within(&self.archive.histories(), &key, hash);
             history.create()?;
             let mut contents = Vec::new();
             for (name, chunks) in clear
@@ -268,7 +268,7 @@ impl Rewriter<'_> {
     /// The new tip, if anything changes. The newest commit always stays.
     fn files(&mut self, tip: Id, plan: &mut Pruning) -> Result<Option<Id>> {
         let paths = self.paths;
-        let mut filter = Filter::new(self.objects, self.writer, |path: &[u8], _| {
+        let mut filter = TreeFilter::new(self.objects, self.writer, |path: &[u8], _| {
             paths.iter().any(|pruned| pruned == path)
         });
         let mut replaced: HashMap<Id, Vec<Id>> = HashMap::new();

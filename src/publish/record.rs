@@ -9,7 +9,7 @@ use super::history::Upload;
 use crate::config::{Settings, locations};
 use crate::git::Remote;
 use crate::git::transfer::Failure;
-use crate::store::{Id, Store, hex, read_json};
+use crate::store::{Id, Store, hex, lax_read_json};
 use crate::{platform, text};
 
 /// Which snapshots a branch has been offered, and which of them it holds.
@@ -180,21 +180,25 @@ pub fn add_sent_bytes(remote: &Remote, bytes: u64) -> Result<(u64, u64)> {
 }
 
 /// How a store stands with one remote. Reading it needs no network.
-pub struct Standing {
+pub struct PushStatus {
     pub(super) files: FilesRecord,
     pub(super) state: StateRecord,
 }
 
-impl Standing {
-    pub fn read(store: &Store, remote: &Remote) -> Self {
+impl PushStatus {
+    pub fn read(store: &Store, remote: &Remote) -> Result<Self> {
+        Ok(Self::lax_read(store, remote))
+    }
+
+    pub fn lax_read(store: &Store, remote: &Remote) -> Self {
         let file = |suffix| {
             store
                 .dir
                 .join(format!("remotes/{}{suffix}.json", remote.key()))
         };
         Self {
-            files: read_json(&file("")),
-            state: read_json(&file("-state")),
+            files: lax_read_json(&file("")),
+            state: lax_read_json(&file("-state")),
         }
     }
 

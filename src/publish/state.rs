@@ -12,7 +12,7 @@ use super::{Publisher, message, packs};
 use crate::git::transfer::Update;
 use crate::store::repo_state::RepoState;
 use crate::store::{
-    self, Closure, Commit, Entry, Filter, HASH, Id, Kind, Modes, Parts, Snapshot, Writer, join,
+    self, Closure, Commit, Entry, HASH, Id, Kind, Modes, Parts, Snapshot, TreeFilter, Writer, join,
 };
 use crate::text;
 
@@ -43,7 +43,7 @@ impl Publisher<'_> {
         let newest = batch.newest.max(self.files.sent.through);
         for snapshot in self
             .store
-            .snapshots_after(&self.objects, record.sent.through)?
+            .lax_snapshots_after(&self.objects, record.sent.through)?
         {
             let in_batch = batch
                 .snapshots
@@ -54,7 +54,7 @@ impl Publisher<'_> {
                 continue;
             } else if let Some(tree) = in_batch {
                 waiting.push((snapshot, tree));
-            } else if self.files.sent.contains(snapshot.seq) && !snapshot.imported {
+            } else if self.files.sent.contains(snapshot.seq) && !snapshot.is_imported() {
                 let tree = self.published_tree(writer, &snapshot)?;
                 waiting.push((snapshot, tree));
             }
@@ -148,12 +148,12 @@ impl Publisher<'_> {
             let is_pruned = |path: &[u8], _| self.pruned_prefix(path).is_some();
             let local = match self.files.pruned.is_empty() {
                 true => parts.local,
-                false => Filter::new(&self.objects, writer, is_pruned).apply(parts.local)?,
+                false => TreeFilter::new(&self.objects, writer, is_pruned).apply(parts.local)?,
             };
             return Parts { local, ..parts }.write(writer);
         }
         let mut modes = parts.modes;
-        if snapshot.policy != self.withheld.digest() && !modes.is_empty_blob() {
+        if !snapshot.was_taken_under(&self.withheld.digest()) && !modes.is_empty_blob() {
             let mut listed = Modes::decode(&self.objects.blob(modes)?)?;
             listed.listed.retain(|key, _| {
                 !self.is_held_back(key.trim_end_with(|end| end == '/'), key.ends_with(b"/"))
@@ -232,7 +232,7 @@ impl Publisher<'_> {
                 private.insert(file.name);
             }
         }
-        Filter::new(&self.objects, writer, |path: &[u8], _| {
+        TreeFilter::new(&self.objects, writer, |path: &[u8], _| {
             private.contains(path.as_bstr())
         })
         .apply(state.files)

@@ -84,7 +84,7 @@ impl Publisher<'_> {
                     .trailer("Pruned-Before")
                     .and_then(|time| time.parse().ok())
                     .unwrap_or(i64::MIN);
-                let snapshots = self.store.snapshots_after(&self.objects, 0)?;
+                let snapshots = self.store.lax_snapshots_after(&self.objects, 0)?;
                 let first_kept = snapshots
                     .iter()
                     .find(|snapshot| snapshot.time >= cutoff)
@@ -185,12 +185,12 @@ impl Publisher<'_> {
                 self.connection.remote
             ));
         }
-        let snapshots = self.store.snapshots_after(&self.objects, 0)?;
+        let snapshots = self.store.lax_snapshots_after(&self.objects, 0)?;
         let newest = snapshots
             .iter()
-            .rfind(|snapshot| !snapshot.imported)
+            .rfind(|snapshot| !snapshot.is_imported())
             .map_or(0, |snapshot| snapshot.seq);
-        let is_first_ever = !destination::was_published(self.store) && used_before.is_none();
+        let is_first_ever = !destination::lax_was_published(self.store) && used_before.is_none();
         let id = tip.as_ref().map(|(id, _)| *id);
         self.files = FilesRecord {
             name,

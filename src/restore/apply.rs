@@ -135,7 +135,7 @@ impl Plan {
             let is_leftover = |path: &PathBuf| {
                 platform::file_name(path).starts_with(platform::TEMP_PREFIX.as_bytes())
             };
-            platform::children(&folder)
+            platform::lax_children(&folder)
                 .into_iter()
                 .filter(is_leftover)
                 .for_each(|path| _ = std::fs::remove_file(path));

@@ -24,7 +24,7 @@ pub fn bisect(
     report: &dyn Fn(Trial),
 ) -> Result<Option<Snapshot>> {
     let objects = store.objects()?;
-    let mut snapshots = store.snapshots_after(&objects, 0)?;
+    let mut snapshots = store.lax_snapshots_after(&objects, 0)?;
     snapshots.reverse();
     snapshots.dedup_by_key(|snapshot| {
         snapshot

@@ -9,7 +9,7 @@ use super::plan::{Skipped, is_safe_path};
 use super::{Report, git_index, git_trust};
 use crate::git::{Git, Repository};
 use crate::store::repo_state::{PROGRESS_FILES, RefValue, RepoState, Stash};
-use crate::store::{self, Closure, History, Kind, Objects, is_within, join};
+use crate::store::{self, Closure, HistoryCopy, Kind, Objects, is_within, join};
 use crate::{platform, text};
 
 /// Where saved states and their objects are.
@@ -280,7 +280,7 @@ impl GitSource<'_> {
         state: &RepoState,
         wanted: &RepoState,
     ) -> Result<Vec<String>> {
-        let history = History::within(&self.histories, &state.about.history, state.hash());
+        let history = HistoryCopy::within(&self.histories, &state.about.history, state.hash());
         std::fs::create_dir_all(common_dir.join("objects/pack"))?;
         let (saved, held) = (
             history
@@ -402,7 +402,7 @@ impl GitSource<'_> {
             git_trust::set_config(git_dir, "--replace-all", "core.sparseCheckout", "true")?;
         }
         // The other worktrees' indexes died with the folder, and without one git takes all files for deleted.
-        for worktree in platform::children(&git_dir.join("worktrees")) {
+        for worktree in platform::lax_children(&git_dir.join("worktrees")) {
             let _ = Git::at(&worktree)
                 .args(["read-tree", "--no-sparse-checkout", "HEAD"])
                 .read();

@@ -32,9 +32,9 @@ use self::safety::{focus, keep, own_action, save};
 use crate::config::Settings;
 use crate::git::Repository;
 use crate::store::repo_state::RepoState;
-use crate::store::{History, Lock, Objects, Snapshot, Store, is_within, prefixes};
+use crate::store::{HistoryCopy, Lock, Objects, Snapshot, Store, is_within, prefixes};
 use crate::text;
-use crate::timeline::{self, Action, ActionKind, Change, GONE, Ledger, Touched, View};
+use crate::timeline::{self, Action, ActionKind, Change, Checkpoint, Ledger, Touched, View};
 
 #[derive(Default)]
 pub struct Options {
@@ -166,7 +166,7 @@ pub fn restore(
             .push("The store cannot be written, so files were only added or replaced.".into());
         assume_replaceable(
             root,
-            &View::of_any(&objects, store.latest(&objects)?.as_ref())?,
+            &View::of_any(&objects, store.lax_latest(&objects)?.as_ref())?,
             &mut wanted,
         )?;
     }
@@ -188,11 +188,11 @@ pub fn restore(
         root,
         &view,
         wanted,
-        sources.iter().any(|source| source.snapshot.imported),
+        sources.iter().any(|source| source.snapshot.is_imported()),
     )?;
     let source = GitSource {
         objects: &objects,
-        histories: History::folder()?,
+        histories: HistoryCopy::folder()?,
         is_trusted: true,
         is_in_place,
     };
@@ -216,7 +216,7 @@ pub fn restore(
         let safety = (!options.no_backup)
             .then(|| keep(store, &lock, now.as_ref(), "before restore"))
             .transpose()?;
-        report.safety = safety.filter(|seq| *seq != GONE);
+        report.safety = safety.and_then(Checkpoint::seq);
         match safety {
             Some(before) if store.project.is_outside() => {
                 action.touched.push(Touched {
@@ -243,7 +243,8 @@ pub fn restore(
                 "after restore",
                 Some(&focus(&plan, &view)?),
             )?
-            .seq),
+            .seq
+            .into()),
             false => snapshot_after(store, settings, &lock, &outside, "after restore"),
         };
         let after = (!options.no_backup).then(take).and_then(Result::ok);
@@ -328,7 +329,7 @@ fn wanted_changes(
     clean: bool,
 ) -> Result<Vec<Change>> {
     // An import or a fetched snapshot knows nothing of the private files, so their absence says nothing.
-    let is_foreign = source.snapshot.imported;
+    let is_foreign = source.snapshot.is_imported();
     let scopes: HashSet<&[u8]> = source.paths.iter().map(|path| path.as_slice()).collect();
     let ways: HashSet<&[u8]> = scopes.iter().flat_map(|scope| prefixes(scope)).collect();
     let is_in_scope = |path: &[u8]| {

@@ -292,7 +292,7 @@ impl Planner<'_> {
         listed: &mut Vec<(BString, Item)>,
     ) -> Result<Option<BString>> {
         listed.push((folder.into(), Item::folder(0)));
-        for child in platform::children(&self.disk(folder)) {
+        for child in platform::lax_children(&self.disk(folder)) {
             let path = join(folder, platform::file_name(&child));
             match self.present.item(&path)? {
                 Some(item) if !item.is_dir() => listed.push((path, item)),

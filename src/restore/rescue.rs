@@ -10,7 +10,7 @@ use super::git_rebuild::GitSource;
 use super::plan::{Plan, Verb};
 use crate::config::keys::Identities;
 use crate::git::{Progress, Remote};
-use crate::publish::{Archive, Point};
+use crate::publish::{Point, RemoteReader};
 use crate::store::repo_state::RepoState;
 use crate::timeline::{self, View};
 use crate::{platform, text};
@@ -74,7 +74,7 @@ pub fn rescue(
     progress: Progress,
 ) -> Result<Rescue> {
     let is_new = folder.symlink_metadata().is_err();
-    if !is_new && (!folder.is_dir() || !platform::children(folder).is_empty()) {
+    if !is_new && (!folder.is_dir() || !platform::lax_children(folder).is_empty()) {
         bail!(
             "{} is not an empty folder, and rescue overwrites nothing. Name a new one",
             text::show_path(folder)
@@ -105,7 +105,7 @@ fn fill(
     progress: Progress,
 ) -> Result<Rescue> {
     // The download goes where the user has said that there is room.
-    let mut archive = Archive::connect(remote, folder, progress)?;
+    let mut archive = RemoteReader::connect(remote, folder, progress)?;
     let points = archive.points(project)?;
     let Some(at) = pick_point(&points, at, None) else {
         bail!(

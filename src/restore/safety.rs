@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::plan::Plan;
-use crate::capture::{self, Request, Survey};
+use crate::capture::{self, OutsideFiles, Request};
 use crate::config::Settings;
 use crate::store::repo_state::RepoState;
 use crate::store::{Draft, Lock, Snapshot, Store};
-use crate::timeline::{self, Action, ActionKind, GONE, View};
+use crate::timeline::{self, Action, ActionKind, Checkpoint, View};
 
 /// The working tree as a snapshot, which has no number unless it is the newest. `None` if it is gone.
 /// For the outside store, it covers `paths`.
@@ -26,10 +26,10 @@ pub fn present(
             .project
             .root
             .is_dir()
-            .then(|| capture::preview(store, settings, lock))
+            .then(|| capture::lax_preview(store, settings, lock))
             .transpose();
     }
-    let mut survey = Survey::default();
+    let mut survey = OutsideFiles::default();
     // What cannot be saved is left out, and so will not be overwritten.
     paths
         .iter()
@@ -38,14 +38,19 @@ pub fn present(
 }
 
 /// Gives the working tree's snapshot a number, if it has none yet.
-pub fn keep(store: &Store, lock: &Lock, present: Option<&Snapshot>, subject: &str) -> Result<u64> {
+pub fn keep(
+    store: &Store,
+    lock: &Lock,
+    present: Option<&Snapshot>,
+    subject: &str,
+) -> Result<Checkpoint> {
     match present {
         Some(Snapshot {
             seq: 0,
             tree,
             files,
             bytes,
-            policy,
+            origin,
             ..
         }) => {
             let draft = Draft {
@@ -53,15 +58,17 @@ pub fn keep(store: &Store, lock: &Lock, present: Option<&Snapshot>, subject: &st
                 subject: subject.into(),
                 files: *files,
                 bytes: *bytes,
-                policy: policy.clone(),
-                imported: false,
+                origin: origin.clone(),
             };
             Ok(store
                 .add_snapshot(lock, &store.writer(), draft)
                 .context("could not save the present state first, so nothing was changed")?
-                .seq)
+                .seq
+                .into())
         }
-        _ => Ok(present.map_or(GONE, |snapshot| snapshot.seq)),
+        _ => Ok(present.map_or(Checkpoint::Gone, |snapshot| {
+            Checkpoint::Snapshot(snapshot.seq)
+        })),
     }
 }
 
@@ -72,11 +79,15 @@ pub fn snapshot_after(
     lock: &Lock,
     paths: &[PathBuf],
     subject: &str,
-) -> Result<u64> {
+) -> Result<Checkpoint> {
     if store.project.is_outside() || !store.project.root.is_dir() {
-        return Ok(present(store, settings, lock, paths)?.map_or(GONE, |snapshot| snapshot.seq));
+        return Ok(
+            present(store, settings, lock, paths)?.map_or(Checkpoint::Gone, |snapshot| {
+                Checkpoint::Snapshot(snapshot.seq)
+            }),
+        );
     }
-    Ok(save(store, settings, lock, subject, None)?.seq)
+    Ok(save(store, settings, lock, subject, None)?.seq.into())
 }
 
 pub fn save(

@@ -189,8 +189,7 @@ pub fn import(store: &Store, input: impl Read, subject: &str) -> Result<(Snapsho
         subject: subject.into(),
         files: count,
         bytes,
-        policy: String::new(),
-        imported: true,
+        origin: crate::store::Origin::Imported,
     };
     Ok((store.add_snapshot(&lock, &writer, draft)?, passed_over))
 }

@@ -13,7 +13,7 @@ use super::safety::{keep, own_action, present, snapshot_after};
 use crate::config::Settings;
 use crate::error::Refusal;
 use crate::store::repo_state::RepoState;
-use crate::store::{History, Lock, Objects, Snapshot, Store};
+use crate::store::{HistoryCopy, Lock, Objects, Snapshot, Store};
 use crate::text;
 use crate::timeline::{
     Action, ActionKind, Change, Effect, Effects, Item, Ledger, LogFilter, Touched, View,
@@ -123,10 +123,7 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
                 .map(|path| text::quote_path(path))
                 .collect();
             match is_own(place) {
-                true => {
-                    (record.before, report.safety) =
-                        (Some(before), place.now.as_ref().map(|_| before))
-                }
+                true => (record.before, report.safety) = (Some(before), before.seq()),
                 false => record.touched.push(Touched {
                     root: text::quote_path(&place.store.project.root),
                     before,
@@ -141,7 +138,7 @@ pub fn undo(store: &Store, settings: &Settings, request: &Undo) -> Result<(Vec<A
     for place in &places {
         let source = GitSource {
             objects: &place.objects,
-            histories: History::folder()?,
+            histories: HistoryCopy::folder()?,
             is_trusted: true,
             is_in_place: true,
         };

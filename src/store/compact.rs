@@ -15,7 +15,7 @@ const LEFTOVER_SECONDS: u64 = 3600;
 
 /// The repository's complete packs, by the path of their `.pack` file.
 pub fn pack_files(git_dir: &Path) -> Vec<PathBuf> {
-    let all: BTreeSet<_> = platform::children(&git_dir.join("objects/pack"))
+    let all: BTreeSet<_> = platform::lax_children(&git_dir.join("objects/pack"))
         .into_iter()
         .collect();
     let is_pack = |path: &&PathBuf| {
@@ -119,7 +119,7 @@ pub fn remove_leftovers(git_dir: &Path, is_quiet: bool) {
     ];
     for path in folders
         .iter()
-        .flat_map(|folder| platform::children(&git_dir.join(folder)))
+        .flat_map(|folder| platform::lax_children(&git_dir.join(folder)))
     {
         let name = platform::file_name(&path);
         let is_half_pack = name.starts_with(b"pack-")
@@ -144,7 +144,7 @@ impl Store {
         let patience = std::time::Instant::now() + std::time::Duration::from_secs(30);
         let wait = |name| Lock::acquire(&self.dir.join("locks").join(name), patience);
         while let Some(push) = wait("push")? {
-            if let Some(state) = self.try_lock("state")? {
+            if let Some(state) = self.lax_try_lock("state")? {
                 return Ok(wait("write")?.map(|write| [write, state, push]));
             }
             // Pushes go on while the upload is waited for.

@@ -9,14 +9,14 @@ use super::objects::MAX_DEPTH;
 use super::{Id, Kind, Objects, Writer, join};
 
 /// Remembers its results, since neighbouring snapshots share nearly all of their trees.
-pub struct Filter<'a, F> {
+pub struct TreeFilter<'a, F> {
     objects: &'a Objects,
     writer: &'a Writer,
     is_dropped: F,
     done: HashMap<(BString, Id), Id>,
 }
 
-impl<'a, F: Fn(&[u8], bool) -> bool> Filter<'a, F> {
+impl<'a, F: Fn(&[u8], bool) -> bool> TreeFilter<'a, F> {
     /// `is_dropped` gets a path, and whether it is a folder.
     pub fn new(objects: &'a Objects, writer: &'a Writer, is_dropped: F) -> Self {
         Self {

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Lock, Objects, copy_objects, pack_indexes, read_json};
+use super::{Id, Lock, Objects, copy_objects, lax_read_json, pack_indexes};
 use crate::config::locations;
 use crate::git::Repository;
 use crate::{platform, text};
 
 const MIRRORED: &str = "mirrored.json";
 
-pub struct History {
+pub struct HistoryCopy {
     pub key: String,
     pub dir: PathBuf,
     pub hash: gix::hash::Kind,
@@ -27,7 +27,7 @@ struct Mirrored {
     folders: BTreeSet<String>,
 }
 
-impl History {
+impl HistoryCopy {
     pub fn folder() -> Result<PathBuf> {
         Ok(locations::data_dir()?.join("history"))
     }
@@ -121,7 +121,7 @@ impl History {
 
     /// Copies every object that is new in the repository. Listing is far cheaper than walking history.
     pub fn mirror(&self, repository: &Repository) -> Result<()> {
-        let before: Mirrored = read_json(&self.dir.join(MIRRORED));
+        let before: Mirrored = lax_read_json(&self.dir.join(MIRRORED));
         let (mut after, mut wanted) = (Mirrored::default(), Vec::new());
         let held = std::cell::OnceCell::new();
         let lacks = |id: &Id| {
@@ -130,7 +130,7 @@ impl History {
         };
         // Loose objects first: a concurrent `git gc` packs them before it removes them.
         for source in object_folders(repository) {
-            for folder in platform::children(&source)
+            for folder in platform::lax_children(&source)
                 .iter()
                 .filter(|path| platform::file_name(path).len() == 2)
             {
@@ -144,7 +144,7 @@ impl History {
                         .ok()
                     };
                     wanted.extend(
-                        platform::children(folder)
+                        platform::lax_children(folder)
                             .into_iter()
                             .filter_map(id)
                             .filter(lacks),
@@ -206,7 +206,7 @@ impl History {
     pub fn size_of(repository: &Repository) -> u64 {
         object_folders(repository)
             .iter()
-            .map(|folder| platform::tree_size(&folder.join("pack")))
+            .map(|folder| platform::lax_tree_size(&folder.join("pack")))
             .sum()
     }
 }

@@ -25,7 +25,7 @@ impl Store {
                 .ok()
                 .filter(|_| std::fs::remove_file(&path).is_ok())
         };
-        let files = platform::children(&self.dir.join("inbox")).into_iter();
+        let files = platform::lax_children(&self.dir.join("inbox")).into_iter();
         files
             .filter(|path| !platform::file_name(path).starts_with(b"."))
             .filter_map(take)

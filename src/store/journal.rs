@@ -16,8 +16,25 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// A file that does not exist is an empty journal.
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let bytes = platform::read_file(path)?.unwrap_or_default();
+        Ok(Self {
+            path: path.into(),
+            ..Self::parse(bytes)
+        })
+    }
+
+    /// For a journal that is only a cache: one that cannot be read is empty.
+    pub fn read_cache(path: &Path) -> Self {
+        Self::read(path).unwrap_or_else(|_| Self {
+            path: path.into(),
+            ..Self::default()
+        })
+    }
+
     /// A file that cannot be read is an empty journal.
-    pub fn read(path: &Path) -> Self {
+    pub fn lax_read(path: &Path) -> Self {
         Self {
             path: path.into(),
             ..Self::parse(std::fs::read(path).unwrap_or_default())

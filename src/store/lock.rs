@@ -8,6 +8,51 @@ use anyhow::{Context, Result};
 
 use crate::{platform, text};
 
+/// Every lock, in the order in which they are taken: a process that holds one waits only for later ones.
+/// Trying a lock without waiting is allowed in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LockName {
+    /// In a store. Held by a `run` or `watch` for as long as it lasts.
+    Watch,
+    /// In a store. Held by its one background worker.
+    Worker,
+    /// In the data folder. Held during upkeep that spans all stores.
+    UpkeepRound,
+    /// In a store. Held while it is packed, collected or verified.
+    Upkeep,
+    /// In a history copy. Held while it is packed or collected.
+    HistoryUpkeep,
+    /// In a store. Held during a push of its files.
+    Push,
+    /// In a store. Held during a push of its git state, which may be a long upload.
+    State,
+    /// In a store. Held while snapshots are added or dropped.
+    Write,
+    /// In a history copy. Shared by all who rely on its packs, and held alone to remove any.
+    HistoryUsers,
+    /// In a history copy. Held while objects or records are added.
+    HistoryWrite,
+    /// In a store. Held while the store or its ledger is first laid out.
+    Setup,
+}
+
+impl LockName {
+    pub fn within(self, folder: &Path) -> std::path::PathBuf {
+        folder.join(match self {
+            Self::Watch => "locks/session",
+            Self::Worker => "locks/worker",
+            Self::UpkeepRound | Self::HistoryUpkeep => "upkeep.lock",
+            Self::Upkeep => "locks/upkeep",
+            Self::Push => "locks/push",
+            Self::State => "locks/state",
+            Self::Write => "locks/write",
+            Self::HistoryUsers => "users.lock",
+            Self::HistoryWrite => "lock",
+            Self::Setup => "locks/setup",
+        })
+    }
+}
+
 #[must_use]
 pub struct Lock {
     _file: File,

@@ -29,9 +29,13 @@ impl Marks {
 }
 
 impl Store {
-    pub fn marks(&self) -> Marks {
+    pub fn marks(&self) -> Result<Marks> {
+        Ok(self.lax_marks())
+    }
+
+    pub fn lax_marks(&self) -> Marks {
         let mut marks = Marks::default();
-        for path in platform::children(&self.dir.join("marks")) {
+        for path in platform::lax_children(&self.dir.join("marks")) {
             let Some(seq) = path
                 .file_stem()
                 .and_then(|stem| stem.to_str()?.parse().ok())
@@ -61,7 +65,7 @@ impl Store {
     /// An empty name clears it.
     pub fn set_name(&self, seq: u64, name: &str) -> Result<()> {
         let order = || {
-            self.marks()
+            self.lax_marks()
                 .names
                 .values()
                 .map(|(order, _)| order.saturating_add(1))

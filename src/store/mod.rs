@@ -6,6 +6,8 @@ mod filter;
 mod history;
 mod inbox;
 mod journal;
+mod json;
+pub mod layout;
 mod lock;
 mod manifest;
 mod marks;
@@ -28,22 +30,24 @@ use serde::de::DeserializeOwned;
 
 pub use closure::{Closure, copy_objects};
 pub use compact::{merge_small_packs, pack_files, remove_leftovers, remove_packs};
-pub use filter::Filter;
+pub use filter::TreeFilter;
 pub use gix::ObjectId as Id;
-pub use history::History;
+pub use history::HistoryCopy;
 pub use journal::Journal;
-pub use lock::Lock;
+pub use json::{CacheFile, Stored, hex, read_json, write_json};
+pub use layout::{GitFile, HistoryFile, StoreFile};
+pub use lock::{Lock, LockName};
 pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};
 pub use marks::Marks;
 pub use objects::{Commit, Entry, Kind, Objects, is_within, join, pack_indexes, prefixes};
 pub use pack::write_pack;
-pub use snapshot::{Draft, Parts, Snapshot};
+pub use snapshot::{Draft, Origin, Parts, Readable, Snapshot};
 pub use whole_blobs::WholeBlobs;
 pub use withheld::Withheld;
 pub use writer::Writer;
 
 use crate::platform;
-use crate::project::{FORMAT, Project, Record};
+use crate::project::{FORMAT, Project, StoreRecord};
 use crate::text::show_path;
 
 pub const HASH: gix::hash::Kind = gix::hash::Kind::Sha1;
@@ -63,7 +67,7 @@ const GIT_CONFIG: &str = "\
 pub struct Store {
     pub dir: PathBuf,
     pub project: Project,
-    pub record: Record,
+    pub record: StoreRecord,
 }
 
 impl Store {
@@ -89,7 +93,7 @@ impl Store {
 
     fn at(dir: PathBuf, project: &Project) -> Result<Self> {
         let mut store = Self {
-            record: Record::read(&dir).unwrap_or_default(),
+            record: StoreRecord::read(&dir).unwrap_or_default(),
             dir,
             project: project.clone(),
         };
@@ -112,14 +116,14 @@ impl Store {
     /// Every store on this machine that this version can open.
     pub fn all() -> Result<Vec<Self>> {
         let open = |dir: PathBuf| {
-            let record = Record::read(&dir).filter(|record| record.format <= FORMAT)?;
+            let record = StoreRecord::read(&dir).filter(|record| record.format <= FORMAT)?;
             Some(Self {
                 project: record.project()?,
                 record,
                 dir,
             })
         };
-        Ok(platform::children(&crate::project::stores_dir()?)
+        Ok(platform::lax_children(&crate::project::stores_dir()?)
             .into_iter()
             .filter_map(open)
             .collect())
@@ -134,17 +138,17 @@ impl Store {
         for folder in ["objects/pack", "refs/heads", "refs/snapshots", "locks"] {
             platform::create_private_dir(&self.dir.join(folder))?;
         }
-        let _lock = self.wait_for("setup", Lock::patience())?;
+        let _lock = self.lax_wait_for("setup", Lock::patience())?;
         platform::write_durably(&self.dir.join("config"), GIT_CONFIG.as_bytes())?;
         platform::write_durably(&self.dir.join("HEAD"), b"ref: refs/heads/main\n")?;
-        self.record = Record::read(&self.dir).unwrap_or_else(|| {
-            let fresh = Record::new(&self.project);
+        self.record = StoreRecord::read(&self.dir).unwrap_or_else(|| {
+            let fresh = StoreRecord::new(&self.project);
             let remembered = self
                 .objects()
-                .and_then(|objects| self.latest(&objects))
+                .and_then(|objects| self.lax_latest(&objects))
                 .ok()
                 .flatten();
-            Record {
+            StoreRecord {
                 id: remembered.map_or(fresh.id.clone(), |snapshot| snapshot.store),
                 ..fresh
             }
@@ -163,15 +167,29 @@ impl Store {
 
     /// The lock under which snapshots are added and dropped.
     pub fn lock(&self, deadline: Instant) -> Result<Lock> {
-        self.wait_for("write", deadline)
+        self.lax_wait_for("write", deadline)
     }
 
-    pub fn wait_for(&self, name: &str, deadline: Instant) -> Result<Lock> {
+    pub fn path(&self, file: StoreFile) -> PathBuf {
+        file.within(&self.dir)
+    }
+
+    pub fn wait_for(&self, name: LockName, deadline: Instant) -> Result<Lock> {
+        Lock::acquire(&name.within(&self.dir), deadline)?
+            .context("another claude-backup is still busy with this project. Try again in a moment")
+    }
+
+    /// `None` if somebody else holds it.
+    pub fn try_lock(&self, name: LockName) -> Result<Option<Lock>> {
+        Lock::acquire(&name.within(&self.dir), Instant::now())
+    }
+
+    pub fn lax_wait_for(&self, name: &str, deadline: Instant) -> Result<Lock> {
         Lock::acquire(&self.dir.join("locks").join(name), deadline)?
             .context("another claude-backup is still busy with this project. Try again in a moment")
     }
 
-    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+    pub fn lax_try_lock(&self, name: &str) -> Result<Option<Lock>> {
         Lock::acquire(&self.dir.join("locks").join(name), Instant::now())
     }
 
@@ -184,44 +202,18 @@ impl Store {
     }
 
     /// A small state file. One that is missing or damaged reads as the default.
-    pub fn read_state<T: DeserializeOwned + Default>(&self, name: &str) -> T {
-        read_json(&self.dir.join(name))
+    pub fn lax_read_state<T: DeserializeOwned + Default>(&self, name: &str) -> T {
+        lax_read_json(&self.dir.join(name))
     }
 
-    pub fn write_state(&self, name: &str, state: &impl Serialize) -> Result<()> {
+    pub fn lax_write_state(&self, name: &str, state: &impl Serialize) -> Result<()> {
         write_json(&self.dir.join(name), state)
     }
 }
 
-pub fn read_json<T: DeserializeOwned + Default>(path: &Path) -> T {
+pub fn lax_read_json<T: DeserializeOwned + Default>(path: &Path) -> T {
     std::fs::read(path)
         .ok()
         .and_then(|bytes| serde_json::from_slice(&bytes).ok())
         .unwrap_or_default()
-}
-
-pub fn write_json(path: &Path, state: &impl Serialize) -> Result<()> {
-    let bytes = serde_json::to_vec_pretty(state)?;
-    let written = path.parent().map_or(Ok(()), platform::create_private_dir);
-    written
-        .and_then(|()| platform::write_durably(path, &bytes))
-        .with_context(|| format!("could not write {}", show_path(path)))
-}
-
-/// Reads and writes an optional id as hex, for `#[serde(with)]`.
-pub mod hex {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    use super::Id;
-
-    pub fn serialize<S: Serializer>(id: &Option<Id>, output: S) -> Result<S::Ok, S::Error> {
-        id.map(|id| id.to_string()).serialize(output)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Id>, D::Error> {
-        let hex = Option::<String>::deserialize(input)?;
-        hex.map(|hex| Id::from_hex(hex.as_bytes()))
-            .transpose()
-            .map_err(serde::de::Error::custom)
-    }
 }

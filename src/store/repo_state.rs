@@ -148,7 +148,7 @@ impl RepoState {
     /// This state, cut down to the branches, tags, stashes and staged versions that `later` no longer has.
     /// A branch that only grew has lost nothing, and neither has a staged version that was committed.
     pub fn lost_in(&self, later: &Self) -> Result<Self> {
-        let history = super::History::named(&later.about.history, later.hash())?
+        let history = super::HistoryCopy::named(&later.about.history, later.hash())?
             .objects()
             .ok();
         let is_behind = |old: Id, tips: Vec<Id>| {

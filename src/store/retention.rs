@@ -115,8 +115,8 @@ pub fn require_under_limit(settings: &Settings) -> Result<()> {
 
 /// What `max_store_gb` limits.
 pub fn total_size() -> Result<u64> {
-    Ok(platform::tree_size(&crate::project::stores_dir()?)
-        + platform::tree_size(&super::History::folder()?))
+    Ok(platform::lax_tree_size(&crate::project::stores_dir()?)
+        + platform::lax_tree_size(&super::HistoryCopy::folder()?))
 }
 
 /// Refuses to add to a disk that is nearly full, where the user's own work would be next to fail.

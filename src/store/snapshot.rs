@@ -22,32 +22,44 @@ pub struct Snapshot {
     pub files: u64,
     pub bytes: u64,
     pub store: String,
-    /// A digest of the settings that decided what is shared.
-    pub policy: String,
-    /// It did not come from the working tree, and is never published.
-    pub imported: bool,
+    pub origin: Origin,
+}
+
+/// Where a snapshot's files came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// `policy` is a digest of the settings that decided what is shared.
+    WorkingTree { policy: String },
+    /// An archive, a remote, or paths outside any project. Such a snapshot is never published.
+    Imported,
+}
+
+/// The snapshots that can be read, oldest first, and the numbers of those that cannot.
+#[derive(Debug, Default)]
+pub struct Readable {
+    pub snapshots: Vec<Snapshot>,
+    pub damaged: Vec<u64>,
 }
 
 /// A snapshot that has no number yet.
+#[derive(Clone, Debug)]
 pub struct Draft {
     pub tree: Id,
     pub subject: String,
     pub files: u64,
     pub bytes: u64,
-    pub policy: String,
-    pub imported: bool,
+    pub origin: Origin,
 }
 
 impl Draft {
     /// Stands in for a snapshot where the working tree is compared with one. Its number is 0.
-    pub fn unnumbered(self) -> Snapshot {
+    pub fn lax_unnumbered(self) -> Snapshot {
         let Self {
             tree,
             subject,
             files,
             bytes,
-            policy,
-            imported,
+            origin,
         } = self;
         Snapshot {
             seq: 0,
@@ -58,8 +70,7 @@ impl Draft {
             files,
             bytes,
             store: String::new(),
-            policy,
-            imported,
+            origin,
         }
     }
 }
@@ -154,9 +165,23 @@ impl Snapshot {
             files: field("Files").parse().unwrap_or(0),
             bytes: field("Bytes").parse().unwrap_or(0),
             store: field("Store"),
-            policy: field("Policy"),
-            imported: field("Imported") == "yes",
+            origin: if field("Imported") == "yes" {
+                Origin::Imported
+            } else {
+                Origin::WorkingTree {
+                    policy: field("Policy"),
+                }
+            },
         })
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.origin == Origin::Imported
+    }
+
+    /// Whether the privacy rules with this digest are the ones that decided what it shares.
+    pub fn was_taken_under(&self, digest: &str) -> bool {
+        matches!(&self.origin, Origin::WorkingTree { policy } if policy == digest)
     }
 
     pub fn parts(&self, objects: &Objects) -> Result<Parts> {
@@ -184,8 +209,36 @@ impl Store {
             .transpose()
     }
 
-    /// Those with a higher number than `seq`, oldest first. A damaged one must not hide the others.
+    /// Those with a higher number than `seq`, oldest first. It fails if one of them is damaged.
     pub fn snapshots_after(&self, objects: &Objects, seq: u64) -> Result<Vec<Snapshot>> {
+        let readable = self.readable_after(objects, seq)?;
+        match readable.damaged.first() {
+            Some(damaged) => Err(damage(*damaged)),
+            None => Ok(readable.snapshots),
+        }
+    }
+
+    /// The same, for a caller that goes on without the damaged ones, and answers for that.
+    /// Refs that cannot be read at all are still an error.
+    pub fn readable_after(&self, objects: &Objects, seq: u64) -> Result<Readable> {
+        let mut readable = Readable::default();
+        readable.snapshots = self.lax_snapshots_after(objects, seq)?;
+        readable.damaged = self.damaged_refs();
+        Ok(readable)
+    }
+
+    /// The newest snapshot. It fails if that one is damaged.
+    pub fn latest(&self, objects: &Objects) -> Result<Option<Snapshot>> {
+        self.lax_latest(objects)
+    }
+
+    /// The newest snapshot that is not damaged, for a caller that needs only something to build on.
+    pub fn latest_readable(&self, objects: &Objects) -> Result<Option<Snapshot>> {
+        self.lax_latest(objects)
+    }
+
+    /// Those with a higher number than `seq`, oldest first. A damaged one must not hide the others.
+    pub fn lax_snapshots_after(&self, objects: &Objects, seq: u64) -> Result<Vec<Snapshot>> {
         let last = self.last_number()?;
         if last.saturating_sub(seq) < 32 {
             return Ok((seq + 1..=last)
@@ -200,7 +253,7 @@ impl Store {
     }
 
     /// The newest snapshot that can be read.
-    pub fn latest(&self, objects: &Objects) -> Result<Option<Snapshot>> {
+    pub fn lax_latest(&self, objects: &Objects) -> Result<Option<Snapshot>> {
         if let Ok(Some(snapshot)) = self.snapshot(objects, self.last_number()?) {
             return Ok(Some(snapshot));
         }
@@ -253,7 +306,7 @@ impl Store {
 
     /// The numbers of the refs that hold no id.
     pub fn damaged_refs(&self) -> Vec<u64> {
-        let numbers = platform::children(&self.dir.join(FOLDER)).into_iter();
+        let numbers = platform::lax_children(&self.dir.join(FOLDER)).into_iter();
         let numbers = numbers.filter_map(|path| path.file_name()?.to_str()?.parse().ok());
         numbers
             .filter(|seq| self.read_ref(&Self::snapshot_ref(*seq)).is_err())
@@ -267,21 +320,19 @@ impl Store {
             subject,
             files,
             bytes,
-            policy,
-            imported,
+            origin,
         } = draft;
         let (seq, time, store) = (self.last_number()? + 1, text::now(), self.record.id.clone());
         let subject = text::shorten(
             &text::printable(subject.split_whitespace().collect::<Vec<_>>().join(" ")),
             500,
         );
-        let origin = if imported {
-            "Imported: yes".into()
-        } else {
-            format!("Policy: {policy}")
+        let trailer = match &origin {
+            Origin::Imported => "Imported: yes".into(),
+            Origin::WorkingTree { policy } => format!("Policy: {policy}"),
         };
         let message = format!(
-            "{subject}\n\nNumber: {seq}\nStore: {store}\nFiles: {files}\nBytes: {bytes}\n{origin}\n"
+            "{subject}\n\nNumber: {seq}\nStore: {store}\nFiles: {files}\nBytes: {bytes}\n{trailer}\n"
         );
         let id = writer.commit(&Commit {
             tree,
@@ -303,8 +354,11 @@ impl Store {
             files,
             bytes,
             store,
-            policy,
-            imported,
+            origin,
         })
     }
+}
+
+fn damage(seq: u64) -> anyhow::Error {
+    anyhow::anyhow!("snapshot {seq} is damaged. Run `claude-backup verify --repair`")
 }

@@ -46,7 +46,15 @@ impl Withheld<'_> {
 }
 
 impl Store {
-    pub fn refused_paths(&self) -> BTreeSet<BString> {
+    pub fn refused_paths(&self) -> Result<BTreeSet<BString>> {
+        Ok(self.lax_refused_paths())
+    }
+
+    pub fn withheld<'a>(&self, settings: &'a Settings) -> Result<Withheld<'a>> {
+        Ok(self.lax_withheld(settings))
+    }
+
+    pub fn lax_refused_paths(&self) -> BTreeSet<BString> {
         let content = std::fs::read(self.refused_file()).unwrap_or_default();
         content
             .lines()
@@ -60,7 +68,7 @@ impl Store {
     }
 
     pub fn refuse(&self, paths: impl IntoIterator<Item = BString>) -> Result<()> {
-        let mut all = self.refused_paths();
+        let mut all = self.lax_refused_paths();
         all.extend(paths);
         let lines: String = all.iter().map(|path| text::quote(path) + "\n").collect();
         Ok(platform::write_durably(
@@ -69,10 +77,10 @@ impl Store {
         )?)
     }
 
-    pub fn withheld<'a>(&self, settings: &'a Settings) -> Withheld<'a> {
+    pub fn lax_withheld<'a>(&self, settings: &'a Settings) -> Withheld<'a> {
         Withheld {
             settings,
-            refused: self.refused_paths(),
+            refused: self.lax_refused_paths(),
         }
     }
 }

@@ -7,7 +7,8 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use serde::Serialize;
 
-use super::ledger::{Action, ActionKind, Filter, GONE, Ledger};
+use super::checkpoint::Checkpoint;
+use super::ledger::{Action, ActionKind, Filter, Ledger};
 use super::{Change, View};
 use crate::project::Project;
 use crate::store::repo_state::RepoState;
@@ -45,8 +46,8 @@ pub struct LogEntry {
     pub changed_count: usize,
     pub git: Vec<String>,
     pub reversible: bool,
-    pub before: Option<u64>,
-    pub after: Option<u64>,
+    pub before: Option<Checkpoint>,
+    pub after: Option<Checkpoint>,
     pub destructive: bool,
     pub unresolved: bool,
     pub failed: bool,
@@ -63,7 +64,7 @@ pub struct Effects<'a> {
     own_present: OnceCell<Option<Snapshot>>,
     pub undone: HashSet<i64>,
     /// The snapshots around each of our own restores and undos.
-    own_spans: HashSet<(Option<u64>, Option<u64>)>,
+    own_spans: HashSet<(Option<Checkpoint>, Option<Checkpoint>)>,
 }
 
 impl<'a> Effects<'a> {
@@ -118,9 +119,7 @@ impl<'a> Effects<'a> {
                 .map(|path| text::unquote_path(path))
                 .collect::<Result<_>>()?;
             places.push((
-                Project {
-                    root: text::unquote_path(&touched.root)?,
-                },
+                Project::from_stored_name(&touched.root)?,
                 touched.before,
                 touched.after,
                 paths,
@@ -132,12 +131,9 @@ impl<'a> Effects<'a> {
                 return Ok(None);
             };
             let objects = store.objects()?;
-            let read = |seq| {
-                if seq == GONE {
-                    Some(None)
-                } else {
-                    store.snapshot(&objects, seq).ok().flatten().map(Some)
-                }
+            let read = |checkpoint| match checkpoint {
+                Checkpoint::Gone => Some(None),
+                Checkpoint::Snapshot(seq) => store.snapshot(&objects, seq).ok().flatten().map(Some),
             };
             let after = match after {
                 Some(seq) => read(seq),

@@ -8,13 +8,12 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::Checkpoint;
 use crate::platform;
 use crate::store::{Lock, Store};
 
 const FILE: &str = "ledger.sqlite";
 const MAX_LOG_BYTES: u64 = 256 * 1024;
-/// Stands where a snapshot's number would, for a project whose folder did not exist.
-pub const GONE: u64 = 0;
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS actions (
@@ -49,12 +48,12 @@ impl ActionKind {
 }
 
 /// Another project, or the store for outside paths, that an action reached into.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Touched {
     /// In the form of [`crate::text::quote`], as are `paths`.
     pub root: String,
-    pub before: u64,
-    pub after: Option<u64>,
+    pub before: Checkpoint,
+    pub after: Option<Checkpoint>,
     /// What the snapshots of outside paths cover.
     pub paths: Vec<String>,
 }
@@ -73,8 +72,8 @@ pub struct Action {
     pub tool: String,
     pub summary: String,
     /// `None` for an action that cannot change files.
-    pub before: Option<u64>,
-    pub after: Option<u64>,
+    pub before: Option<Checkpoint>,
+    pub after: Option<Checkpoint>,
     pub destructive: bool,
     /// Some target could not be known, so only the current project was saved.
     pub unresolved: bool,
@@ -91,7 +90,7 @@ impl Action {
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let number = |name| {
             row.get::<_, Option<i64>>(name)
-                .map(|seq| seq.map(|seq| seq as u64))
+                .map(|seq| seq.map(|seq| Checkpoint::from(seq as u64)))
         };
         Ok(Self {
             id: row.get("id")?,
@@ -212,7 +211,7 @@ impl Ledger {
         )?;
         connection.execute_batch("PRAGMA synchronous = NORMAL")?;
         if connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == 0 {
-            let _setup = store.wait_for("setup", Lock::patience())?;
+            let _setup = store.lax_wait_for("setup", Lock::patience())?;
             connection.execute_batch(&format!("PRAGMA journal_mode = WAL; {SCHEMA}"))?;
         }
         Ok(Self(connection))
@@ -248,8 +247,8 @@ impl Ledger {
                 action.kind.name(),
                 action.tool,
                 action.summary,
-                action.before.map(|seq| seq as i64),
-                action.after.map(|seq| seq as i64),
+                action.before.map(|at| u64::from(at) as i64),
+                action.after.map(|at| u64::from(at) as i64),
                 action.destructive,
                 action.unresolved,
                 action.failed,
@@ -266,7 +265,7 @@ impl Ledger {
     pub fn close(&self, action: &Action) -> Result<()> {
         let values = params![
             Action::now(),
-            action.after.map(|seq| seq as i64),
+            action.after.map(|at| u64::from(at) as i64),
             action.failed,
             serde_json::to_string(&action.touched)?,
             action.id
@@ -322,7 +321,7 @@ impl Ledger {
     }
 
     /// The snapshot that the next action began from.
-    pub fn next_start(&self, action: &Action) -> Result<Option<u64>> {
+    pub fn next_start(&self, action: &Action) -> Result<Option<Checkpoint>> {
         let later = self.select(
             "id > ? AND before IS NOT NULL ORDER BY id LIMIT 1",
             [action.id],

@@ -98,7 +98,7 @@ pub fn list(
     listing: &Listing,
     is_pushed: &(dyn Fn(u64) -> bool + Sync),
 ) -> Result<Vec<Listed>> {
-    let marks = store.marks();
+    let marks = store.lax_marks();
     let ids: Vec<(u64, Id)> = store.snapshot_ids()?.into_iter().rev().collect();
     let grep = listing.grep.as_ref().map(|text| text.to_lowercase());
     let is_wanted = |snapshot: &Snapshot| {
@@ -126,7 +126,7 @@ pub fn list(
         files: snapshot.files,
         bytes: snapshot.bytes,
         pinned: marks.pinned.contains(&snapshot.seq),
-        pushed: is_pushed(snapshot.seq) && !snapshot.imported,
+        pushed: is_pushed(snapshot.seq) && !snapshot.is_imported(),
         changes,
     };
     let limit = listing.limit.unwrap_or(usize::MAX);

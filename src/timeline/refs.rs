@@ -13,7 +13,7 @@ pub fn resolve(store: &Store, objects: &Objects, reference: &str) -> Result<Opti
     let newest_first = || anyhow::Ok(store.snapshot_ids()?.into_iter().rev());
     let read = |(seq, id)| Snapshot::read(objects, seq, id);
     if reference == "latest" {
-        return store.latest(objects);
+        return store.lax_latest(objects);
     }
     if let Some(steps) = reference
         .strip_prefix("latest~")
@@ -40,7 +40,7 @@ pub fn resolve(store: &Store, objects: &Objects, reference: &str) -> Result<Opti
         .parse::<u64>()
         .ok()
         .filter(|seq| seq.to_string() == reference);
-    if let Some(seq) = number.or_else(|| store.marks().named(reference))
+    if let Some(seq) = number.or_else(|| store.lax_marks().named(reference))
         && let Some(snapshot) = store.snapshot(objects, seq)?
     {
         return Ok(Some(snapshot));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Result, bail};
 
 use crate::store::repo_state::RepoState;
-use crate::store::{self, Closure, History, Id, Lock, Objects, Store};
+use crate::store::{self, Closure, HistoryCopy, Id, Lock, Objects, Store};
 use crate::{platform, text};
 
 /// Some roots, and the commits at which their history ends.
@@ -17,7 +17,7 @@ pub fn states_in(store: &Store, objects: &Objects) -> Result<Vec<(RepoState, Vec
         BTreeMap::<Id, Vec<u64>>::new(),
         BTreeMap::<Id, Vec<u64>>::new(),
     );
-    for snapshot in store.snapshots_after(objects, 0)? {
+    for snapshot in store.lax_snapshots_after(objects, 0)? {
         trees
             .entry(snapshot.parts(objects)?.git)
             .or_default()
@@ -39,7 +39,7 @@ pub fn states_in(store: &Store, objects: &Objects) -> Result<Vec<(RepoState, Vec
 fn needs() -> Result<BTreeMap<String, (gix::hash::Kind, Vec<Needs>)>> {
     let (stores, mut needs) = (Store::all()?, BTreeMap::<_, (_, Vec<_>)>::new());
     if stores.len()
-        < platform::children(&crate::project::stores_dir()?)
+        < platform::lax_children(&crate::project::stores_dir()?)
             .iter()
             .filter(|path| path.is_dir())
             .count()
@@ -61,9 +61,10 @@ fn needs() -> Result<BTreeMap<String, (gix::hash::Kind, Vec<Needs>)>> {
 /// With `collect`, frees unneeded objects even where a history has not grown much.
 pub fn tidy_all(collect: bool) -> Result<()> {
     let Ok(all) = needs() else { return Ok(()) };
-    for folder in platform::children(&History::folder()?) {
+    for folder in platform::lax_children(&HistoryCopy::folder()?) {
         let key = folder.file_stem().unwrap_or_default().to_string_lossy();
-        let history = History::named(&key, all.get(&*key).map_or(store::HASH, |(hash, _)| *hash))?;
+        let history =
+            HistoryCopy::named(&key, all.get(&*key).map_or(store::HASH, |(hash, _)| *hash))?;
         let Some(_upkeep) =
             Lock::acquire(&history.dir.join("upkeep.lock"), std::time::Instant::now())?
         else {
@@ -71,10 +72,10 @@ pub fn tidy_all(collect: bool) -> Result<()> {
         };
         store::remove_leftovers(&history.dir, false);
         let (size, record) = (
-            || platform::tree_size(&history.dir.join("objects")),
+            || platform::lax_tree_size(&history.dir.join("objects")),
             history.dir.join("size.json"),
         );
-        let last: u64 = store::read_json(&record);
+        let last: u64 = store::lax_read_json(&record);
         let is_wanted =
             collect || !all.contains_key(&*key) || (last > 0 && size() > 2 * last + 20 * text::MB);
         let outcome = if is_wanted {
@@ -89,7 +90,7 @@ pub fn tidy_all(collect: bool) -> Result<()> {
     Ok(())
 }
 
-pub fn merge(history: &History) -> Result<()> {
+pub fn merge(history: &HistoryCopy) -> Result<()> {
     if store::pack_files(&history.dir).len() > 8 {
         let redundant = store::merge_small_packs(&history.dir)?;
         if let Some(_alone) = history.exclude_users()? {
@@ -99,7 +100,7 @@ pub fn merge(history: &History) -> Result<()> {
     Ok(())
 }
 
-fn free(history: &History, first: &[Needs]) -> Result<()> {
+fn free(history: &HistoryCopy, first: &[Needs]) -> Result<()> {
     let (old, objects) = (
         store::pack_files(&history.dir),
         Objects::open(&history.dir, history.hash)?.frozen(),

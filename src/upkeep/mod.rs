@@ -13,10 +13,10 @@ pub use stats::stats;
 pub use verify::verify;
 
 use crate::config::{Settings, locations};
-use crate::publish::{self, Standing};
+use crate::publish::{self, PushStatus};
 use crate::store::retention::{self, Candidate, Fate};
 use crate::store::{self, Closure, Lock, Snapshot, Store};
-use crate::timeline::{GONE, Ledger, LogFilter};
+use crate::timeline::{Checkpoint, Ledger, LogFilter};
 use crate::{platform, text};
 
 const ROUND_SECONDS: u64 = 6 * 3600;
@@ -35,7 +35,7 @@ struct Tidied {
 }
 
 fn pack_bytes(store: &Store) -> u64 {
-    platform::tree_size(&store.dir.join("objects/pack"))
+    platform::lax_tree_size(&store.dir.join("objects/pack"))
 }
 
 fn is_round_due() -> bool {
@@ -45,7 +45,7 @@ fn is_round_due() -> bool {
 }
 
 pub fn is_due(store: &Store, settings: &Settings) -> bool {
-    let tidied: Tidied = store.read_state(TIDIED);
+    let tidied: Tidied = store.lax_read_state(TIDIED);
     is_round_due()
         || store::pack_files(&store.dir).len() > tidied.packs + MAX_NEW_PACKS
         || pack_bytes(store) > tidied.bytes + settings.max_store_bytes() / 20
@@ -83,7 +83,7 @@ pub fn run(store: &Store, settings: &Settings) -> Result<()> {
     histories::tidy_all(false)?;
     let is_stale =
         |path: &std::path::PathBuf| platform::age(path).is_some_and(|age| age > 7 * 86_400);
-    platform::children(&data.join("warned"))
+    platform::lax_children(&data.join("warned"))
         .into_iter()
         .filter(is_stale)
         .for_each(|path| _ = std::fs::remove_file(path));
@@ -92,28 +92,31 @@ pub fn run(store: &Store, settings: &Settings) -> Result<()> {
 
 /// Each of the store's snapshots, oldest first, with what retention makes of it.
 fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>> {
-    let (snapshots, marks) = (store.snapshots_after(&store.objects()?, 0)?, store.marks());
-    let standing =
-        publish::remote_for(&store.project, settings)?.map(|remote| Standing::read(store, &remote));
+    let (snapshots, marks) = (
+        store.lax_snapshots_after(&store.objects()?, 0)?,
+        store.lax_marks(),
+    );
+    let standing = publish::remote_for(&store.project, settings)?
+        .map(|remote| PushStatus::lax_read(store, &remote));
     // A store that nobody has tried to push, such as a stranger's clone, waits for nothing.
     let needed_after = standing
-        .filter(|standing| publish::was_published(store) || standing.failure().is_some())
+        .filter(|standing| publish::lax_was_published(store) || standing.failure().is_some())
         .map(|standing| standing.needed_after());
     let actions =
         Ledger::with(store, |ledger| ledger.list(&LogFilter::default())).unwrap_or_default();
     let vanished = actions
         .iter()
-        .find(|action| action.after == Some(GONE))
-        .and_then(|action| action.before);
+        .find(|action| action.after == Some(Checkpoint::Gone))
+        .and_then(|action| action.before?.seq());
     let last_with_files = snapshots
         .iter()
-        .rfind(|snapshot| snapshot.files > 0 && !snapshot.imported)
+        .rfind(|snapshot| snapshot.files > 0 && !snapshot.is_imported())
         .map(|snapshot| snapshot.seq);
     let candidate = |snapshot: &Snapshot| Candidate {
         time: snapshot.time,
         pinned: marks.pinned.contains(&snapshot.seq),
         named: marks.name(snapshot.seq).is_some(),
-        awaits_push: !snapshot.imported && needed_after.is_some_and(|seq| snapshot.seq > seq),
+        awaits_push: !snapshot.is_imported() && needed_after.is_some_and(|seq| snapshot.seq > seq),
         last_seen: [vanished, last_with_files].contains(&Some(snapshot.seq)),
     };
     let mut fates = retention::decide(
@@ -133,14 +136,14 @@ fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>> {
 
 /// Packs what has piled up. Unneeded objects are freed if `collect` says so, or the store has grown by half.
 fn tidy(store: &Store, collect: bool) -> Result<()> {
-    let _upkeep = store.wait_for("upkeep", Lock::patience())?;
-    let mut tidied: Tidied = store.read_state(TIDIED);
+    let _upkeep = store.lax_wait_for("upkeep", Lock::patience())?;
+    let mut tidied: Tidied = store.lax_read_state(TIDIED);
     let mut shrink = || {
         store::remove_leftovers(&store.dir, false);
         if !collect && store::pack_files(&store.dir).len() > MAX_NEW_PACKS / 4 {
             store::remove_packs(store::merge_small_packs(&store.dir)?);
         }
-        if platform::children(&store.dir.join("refs/snapshots")).len() > 100 {
+        if platform::lax_children(&store.dir.join("refs/snapshots")).len() > 100 {
             store.drop_snapshots(&store.lock(Lock::patience())?, &BTreeSet::new())?;
         }
         if tidied.collected == 0 {
@@ -178,7 +181,7 @@ fn drop_and_free(store: &Store, dropped: &BTreeSet<u64>) -> Result<()> {
     {
         let lock = store.lock(Lock::patience())?;
         // A pin may have been set since the choice was made.
-        let pinned = store.marks().pinned;
+        let pinned = store.lax_marks().pinned;
         store.drop_snapshots(&lock, &dropped.difference(&pinned).copied().collect())?;
     }
     tidy(store, true)
@@ -276,7 +279,7 @@ pub struct Collected {
 
 pub fn gc(store: &Store, settings: &Settings, request: &Gc) -> Result<Collected> {
     require_sound(store, true)?;
-    let (fates, pinned) = (fates(store, settings)?, store.marks().pinned);
+    let (fates, pinned) = (fates(store, settings)?, store.lax_marks().pinned);
     if let Some(seq) = request.snapshots.iter().find(|seq| pinned.contains(seq)) {
         bail!(
             "snapshot {seq} is pinned, so nothing was dropped. Run `claude-backup unpin {seq}` first"

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 use serde::Serialize;
 
-use crate::store::{History, Store, retention};
+use crate::store::{HistoryCopy, Store, retention};
 use crate::timeline::{self, Pattern};
 use crate::{platform, text};
 
@@ -35,7 +35,7 @@ pub struct Contributor {
 
 pub fn stats(store: &Store) -> Result<Stats> {
     let objects = store.objects()?;
-    let snapshots = store.snapshots_after(&objects, 0)?;
+    let snapshots = store.lax_snapshots_after(&objects, 0)?;
     let (mut by_path, mut by_content) = (HashMap::<BString, (usize, u64)>::new(), HashMap::new());
     for version in timeline::find(
         store,
@@ -61,7 +61,7 @@ pub fn stats(store: &Store) -> Result<Stats> {
     let states = super::histories::states_in(store, &objects)?;
     let histories = states
         .iter()
-        .map(|(state, _)| Ok(History::named(&state.about.history, state.hash())?.dir))
+        .map(|(state, _)| Ok(HistoryCopy::named(&state.about.history, state.hash())?.dir))
         .collect::<Result<BTreeSet<_>>>()?;
     let (logical_bytes, unique_bytes): (u64, u64) = (
         snapshots.iter().map(|snapshot| snapshot.bytes).sum(),
@@ -69,10 +69,10 @@ pub fn stats(store: &Store) -> Result<Stats> {
     );
     Ok(Stats {
         snapshots: snapshots.len(),
-        disk_bytes: platform::tree_size(&store.dir),
+        disk_bytes: platform::lax_tree_size(&store.dir),
         history_bytes: histories
             .iter()
-            .map(|folder| platform::tree_size(folder))
+            .map(|folder| platform::lax_tree_size(folder))
             .sum(),
         logical_bytes,
         unique_bytes,

@@ -11,8 +11,8 @@ use serde::Serialize;
 use super::histories;
 use crate::config::Settings;
 use crate::git::{Git, Progress};
-use crate::publish::{self, Archive, Standing};
-use crate::store::{self, Closure, HASH, History, Id, Kind, Lock, Objects, Store, join};
+use crate::publish::{self, PushStatus, RemoteReader};
+use crate::store::{self, Closure, HASH, HistoryCopy, Id, Kind, Lock, Objects, Store, join};
 use crate::{capture, platform, text};
 
 #[derive(Default, Serialize)]
@@ -45,7 +45,7 @@ pub fn verify(
     remote: bool,
     progress: Progress,
 ) -> Result<Verification> {
-    let upkeep = store.wait_for("upkeep", Lock::patience())?;
+    let upkeep = store.lax_wait_for("upkeep", Lock::patience())?;
     progress("Rehashing");
     let mut found = inspect(store)?;
     if repair && !found.damaged.is_empty() {
@@ -76,7 +76,7 @@ pub fn verify(
                 store,
                 settings,
                 &remote,
-                &publish::Options {
+                &publish::PushOptions {
                     check: true,
                     progress,
                     ..Default::default()
@@ -225,7 +225,7 @@ fn inspect(store: &Store) -> Result<Verification> {
     let (objects, mut checked) = (store.objects()?, HashMap::new());
     // Damage to the store's own objects has been reported above.
     for (state, snapshots) in histories::states_in(store, &objects).unwrap_or_default() {
-        let history = History::named(&state.about.history, state.hash())?;
+        let history = HistoryCopy::named(&state.about.history, state.hash())?;
         let (bad, good): &mut (HashSet<Id>, HashSet<Id>) = match checked.entry(history.key.clone())
         {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
@@ -273,7 +273,7 @@ fn purge(git_dir: &Path, hash: gix::hash::Kind) -> Result<()> {
         path.extension()
             .is_some_and(|extension| extension == "pack")
     };
-    let old: Vec<_> = platform::children(&git_dir.join("objects/pack"))
+    let old: Vec<_> = platform::lax_children(&git_dir.join("objects/pack"))
         .into_iter()
         .filter(is_pack)
         .collect();
@@ -330,7 +330,7 @@ fn mend(store: &Store, settings: &Settings, progress: Progress) -> Result<Vec<Da
     for (state, _) in histories::states_in(store, &store.objects()?).unwrap_or_default() {
         histories.insert(
             state.about.history.clone(),
-            History::named(&state.about.history, state.hash())?,
+            HistoryCopy::named(&state.about.history, state.hash())?,
         );
     }
     for history in histories.values() {
@@ -342,7 +342,7 @@ fn mend(store: &Store, settings: &Settings, progress: Progress) -> Result<Vec<Da
     }
     capture::forget_cache(store);
     if store.project.root.is_dir() && !store.project.is_outside() {
-        capture::preview(store, settings, &locks[0])?;
+        capture::lax_preview(store, settings, &locks[0])?;
     }
     if let Some(repository) = store
         .project
@@ -354,13 +354,14 @@ fn mend(store: &Store, settings: &Settings, progress: Progress) -> Result<Vec<Da
     let remote = publish::remote_for(&store.project, settings)?;
     let name = remote
         .as_ref()
-        .and_then(|remote| Standing::read(store, remote).name().map(String::from));
+        .and_then(|remote| PushStatus::lax_read(store, remote).name().map(String::from));
     if let Some((remote, name)) = remote
         .zip(name)
         .filter(|_| inspect(store).is_ok_and(|found| !found.damaged.is_empty()))
     {
         let unreachable = "the remote may have what is missing, so nothing was dropped. Try again once it can be reached";
-        let mut archive = Archive::connect(&remote, &store.dir, progress).context(unreachable)?;
+        let mut archive =
+            RemoteReader::connect(&remote, &store.dir, progress).context(unreachable)?;
         if !archive.branches_of(&name).is_empty() {
             let points = archive.points(&name).context(unreachable)?;
             if let Some(own) = points
@@ -372,7 +373,7 @@ fn mend(store: &Store, settings: &Settings, progress: Progress) -> Result<Vec<Da
             take_wanted(store, archive.dir())?;
             for history in histories.values() {
                 let (fetched, saved) = (
-                    History::within(&archive.histories(), &history.key, history.hash),
+                    HistoryCopy::within(&archive.histories(), &history.key, history.hash),
                     history.objects()?,
                 );
                 let lacking: Vec<_> = held(&fetched.dir, history.hash)
@@ -418,18 +419,18 @@ fn take_wanted(store: &Store, from: &Path) -> Result<()> {
 fn compare_remote(store: &Store, settings: &Settings, progress: Progress) -> Result<String> {
     let remote = publish::remote_for(&store.project, settings)?
         .context("no remote is set up. Run `claude-backup init`")?;
-    let standing = Standing::read(store, &remote);
+    let standing = PushStatus::lax_read(store, &remote);
     let name = standing
         .name()
         .context("nothing has been pushed yet. Run `claude-backup push`")?;
     let resend = "`claude-backup push` sends the newest snapshot again";
-    let mut archive = Archive::connect(&remote, &store.dir, progress)?;
+    let mut archive = RemoteReader::connect(&remote, &store.dir, progress)?;
     let points = archive.points(name).context(resend)?;
     let (objects, fetched) = (store.objects()?, archive.objects()?);
     let pushed = store
-        .snapshots_after(&objects, 0)?
+        .lax_snapshots_after(&objects, 0)?
         .into_iter()
-        .rfind(|snapshot| standing.is_pushed(snapshot.seq) && !snapshot.imported);
+        .rfind(|snapshot| standing.is_pushed(snapshot.seq) && !snapshot.is_imported());
     let Some(pushed) = pushed else {
         bail!("none of the snapshots here has been pushed. {resend}")
     };
@@ -442,7 +443,7 @@ fn compare_remote(store: &Store, settings: &Settings, progress: Progress) -> Res
     let at =
         own.with_context(|| format!("the remote no longer has snapshot {}. {resend}", pushed.seq))?;
     let (withheld, here, there) = (
-        store.withheld(settings),
+        store.lax_withheld(settings),
         objects.files(pushed.parts(&objects)?.shared)?,
         fetched.files(points[at].files)?,
     );

@@ -103,8 +103,8 @@ impl Workspace {
 
     /// A file that is local-only today is private in the snapshots from before that, too.
     fn is_private_now(&self, store: &Store) -> Result<impl Fn(&[u8]) -> bool + use<'_>> {
-        let (objects, withheld) = (store.objects()?, store.withheld(&self.settings));
-        let notes = View::of_any(&objects, store.latest(&objects)?.as_ref())?.notes;
+        let (objects, withheld) = (store.objects()?, store.lax_withheld(&self.settings));
+        let notes = View::of_any(&objects, store.lax_latest(&objects)?.as_ref())?.notes;
         Ok(move |path: &[u8]| {
             withheld.covers(path, false)
                 || notes

@@ -13,13 +13,13 @@ use serde::Serialize;
 pub use look::File;
 pub use status::{Held, Status};
 
+use crate::background;
 use crate::capture::{self, Request};
 use crate::config::{Settings, locations};
 use crate::error::usage;
 use crate::git::{Progress, Remote};
-use crate::guard::{self, worker};
 use crate::project::{self, Project};
-use crate::publish::{self, Archive, Standing};
+use crate::publish::{self, PushStatus, RemoteReader};
 use crate::store::{self, Closure, Lock, Parts, Snapshot, Store};
 use crate::timeline::{self, View};
 use crate::{platform, restore, text};
@@ -81,7 +81,7 @@ impl Workspace {
     }
 
     fn with(folder: &Path, project: Project, settings: Settings) -> Result<Self> {
-        Store::open(&project)?.inspect(|store| guard::close_abandoned(store, &settings));
+        Store::open(&project)?.inspect(|store| background::close_abandoned(store, &settings));
         Ok(Self {
             project,
             cwd: platform::resolve(folder),
@@ -119,8 +119,8 @@ impl Workspace {
             .context("no remote is set up. Run `claude-backup init --remote URL`")
     }
 
-    pub fn standing(&self, store: &Store) -> Option<Standing> {
-        Some(Standing::read(store, &self.remote().ok()??))
+    pub fn standing(&self, store: &Store) -> Option<PushStatus> {
+        Some(PushStatus::lax_read(store, &self.remote().ok()??))
     }
 
     pub fn save(&self, request: &Save, progress: Progress) -> Result<Saved> {
@@ -139,7 +139,7 @@ impl Workspace {
                 ..Request::new(subject)
             },
         )?;
-        guard::note_vanished(&store, &capture);
+        background::note_vanished(&store, &capture);
         let Snapshot {
             seq,
             id,
@@ -151,18 +151,18 @@ impl Workspace {
             .name
             .map_or(Ok(()), |name| store.set_name(seq, name))?;
         let is_wanted =
-            !request.no_push && self.remote()?.is_some() && publish::is_opted_in(&store);
+            !request.no_push && self.remote()?.is_some() && publish::lax_is_opted_in(&store);
         let pushed = is_wanted.then(|| {
-            worker::push(
+            background::push(
                 &store,
                 &self.settings,
-                &publish::Options {
+                &publish::PushOptions {
                     progress,
                     ..Default::default()
                 },
             )
         });
-        worker::request_upkeep(&store, &self.settings)?;
+        background::request_upkeep(&store, &self.settings)?;
         Ok(Saved {
             seq,
             id: id.to_string(),
@@ -295,7 +295,10 @@ impl Workspace {
             anyhow::Ok(
                 self.locate(
                     word.as_ref(),
-                    &[&View::of_any(&objects, store.latest(&objects)?.as_ref())?],
+                    &[&View::of_any(
+                        &objects,
+                        store.lax_latest(&objects)?.as_ref(),
+                    )?],
                 )?
                 .is_some(),
             )
@@ -316,13 +319,13 @@ impl Workspace {
         let Some(remote) = self.remote()?.filter(|_| could_be_remote(reference)) else {
             return Ok(None);
         };
-        let standing = Standing::read(store, &remote);
+        let standing = PushStatus::lax_read(store, &remote);
         let is_unused_number =
             reference.len() < 7 && reference.parse().is_ok_and(|seq| !standing.is_pushed(seq));
         let Some(name) = standing.name().filter(|_| !is_unused_number) else {
             return Ok(None);
         };
-        let mut archive = Archive::connect(&remote, &store.dir, &|_| {})
+        let mut archive = RemoteReader::connect(&remote, &store.dir, &|_| {})
             .with_context(|| format!("{} The remote may have it, but", unknown(reference)))?;
         let points = archive.points(name)?;
         let Some(at) = restore::pick_point(&points, reference, Some(&store.record.id)) else {
@@ -345,13 +348,12 @@ impl Workspace {
             subject: point.subject.clone(),
             files: 0,
             bytes: 0,
-            policy: String::new(),
-            imported: true,
+            origin: crate::store::Origin::Imported,
         };
         Ok(Some(Snapshot {
             seq: point.number.unwrap_or(0),
             time: point.time,
-            ..draft.unnumbered()
+            ..draft.lax_unnumbered()
         }))
     }
 }

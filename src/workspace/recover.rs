@@ -37,7 +37,7 @@ impl Workspace {
         };
         let snapshot = snapshot
             .or_else(resumed)
-            .map_or_else(|| store.latest(&objects), |chosen| Ok(Some(chosen)))?;
+            .map_or_else(|| store.lax_latest(&objects), |chosen| Ok(Some(chosen)))?;
         let snapshot = snapshot.context("there is no snapshot to restore from")?;
         let (view, place) = (
             View::of(&objects, &snapshot)?,
@@ -61,7 +61,9 @@ impl Workspace {
             paths: scopes,
         }];
         let is_its_result = |action: &timeline::Action| {
-            action.destructive && action.after == Some(seq) && action.before != action.after
+            action.destructive
+                && action.after == Some(crate::timeline::Checkpoint::Snapshot(seq))
+                && action.before != action.after
         };
         let recent = || {
             Ledger::with(&store, |ledger| {
@@ -135,12 +137,13 @@ impl Workspace {
             Ok(actions
                 .iter()
                 .find(has_effect)
-                .and_then(|action| Some((action.before?, action.id, &action.summary))))
+                .and_then(|action| Some((action.before?.seq()?, action.id, &action.summary))))
         })?;
         let by_action = by_action.map(|(seq, id, summary)| {
             (seq, format!("Snapshot {seq} is from before `{summary}`: run `claude-backup restore {seq}{paths}`, or `claude-backup undo {id}`."))
         });
-        let recent = store.snapshots_after(&objects, store.last_number()?.saturating_sub(200))?;
+        let recent =
+            store.lax_snapshots_after(&objects, store.last_number()?.saturating_sub(200))?;
         let counts = |pair: &[Snapshot]| {
             Counts::between(
                 &objects,
@@ -301,7 +304,7 @@ impl Workspace {
             ..Report::default()
         };
         for (root, paths) in chosen {
-            let store = Store::create(&Project { root })?;
+            let store = Store::create(&Project::from_stored_name(&text::quote_path(&root))?)?;
             let source = |(seq, paths): (u64, Vec<BString>)| {
                 Ok(Source {
                     snapshot: self.local(&store, &seq.to_string())?,

@@ -90,12 +90,12 @@ impl Workspace {
         };
         let objects = store.objects()?;
         let base = reference.map_or_else(
-            || store.latest(&objects),
+            || store.lax_latest(&objects),
             |reference| self.snapshot(&store, reference).map(Some),
         )?;
         let mut settings = self.settings.clone();
         if scratch.is_some() {
-            settings.history = crate::config::History::Off;
+            settings.history = crate::config::HistoryExtent::Off;
         }
         let now = crate::restore::present(
             &store,
@@ -116,15 +116,18 @@ impl Workspace {
         let described = if now.is_some() { &new } else { &old };
         (status.local_only, status.omitted) =
             (Held::all(described, false), Held::all(described, true));
-        status.published = publish::is_opted_in(&store);
+        status.published = publish::lax_is_opted_in(&store);
         let standing = self.standing(&store);
-        let waiting = store.snapshots_after(
+        let waiting = store.lax_snapshots_after(
             &objects,
             standing
                 .as_ref()
                 .map_or(0, |standing| standing.offered_through()),
         )?;
-        status.unpushed = waiting.iter().filter(|snapshot| !snapshot.imported).count();
+        status.unpushed = waiting
+            .iter()
+            .filter(|snapshot| !snapshot.is_imported())
+            .count();
         if let Some(standing) = standing {
             let current = now.map_or(store.last_number()?, |now| now.seq);
             status.safe = standing.is_pushed(current);

@@ -212,13 +212,14 @@ fn skipped_projects_and_clones_of_the_backups_are_left_alone() {
     let mut sandbox = Sandbox::ready();
     sandbox.sh(r#"git clone -q "$REMOTE" ../look; mkdir ../work ../workshop; touch ../work/f ../workshop/f"#);
     sandbox.configure(json!({"skip_paths": ["~/work"]}));
-    for (folder, command, warning) in [
-        ("look", "rm README.md", "clone of the backup"),
-        ("work", "rm f", ""),
-        ("workshop", "rm f", ""),
-    ] {
+    sandbox.project = sandbox.home.join("look");
+    sandbox
+        .verdict("rm README.md")
+        .exits(0)
+        .says("clone of the backup");
+    for folder in ["work", "workshop"] {
         sandbox.project = sandbox.home.join(folder);
-        sandbox.verdict(command).exits(0).says(warning);
+        sandbox.verdict("rm f").is_silent();
     }
     let projects = sandbox.json("projects").to_string();
     assert!(

@@ -45,6 +45,7 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
+        assert!(!text.is_empty(), "every output holds the empty text");
         assert!(
             self.out.contains(text) || self.err.contains(text),
             "no {text:?} in:\n{}\n{}",

@@ -97,7 +97,7 @@ impl<'a> Browser<'a> {
             while let Some(action) = actions.next_if(|action| {
                 action
                     .before
-                    .is_none_or(|before| before >= *seq || before == timeline::GONE)
+                    .is_none_or(|before| before.seq().is_none_or(|before| before >= *seq))
             }) {
                 rows.push(Row::Action(Box::new(action)));
             }
@@ -107,7 +107,7 @@ impl<'a> Browser<'a> {
                 ids.get(at + 1).map(|(seq, _)| *seq),
             ));
         }
-        self.marks = self.store.marks();
+        self.marks = self.store.lax_marks();
         if !query.is_empty() {
             let versions = timeline::find(
                 &self.store,

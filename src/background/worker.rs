@@ -11,7 +11,7 @@ use crate::capture::{self, Capture, Request};
 use crate::config::{Settings, locations};
 use crate::git::transfer::{Cause, Failure};
 use crate::project::Project;
-use crate::publish::{self, Standing};
+use crate::publish::{self, PushStatus};
 use crate::store::Store;
 use crate::{platform, text, upkeep};
 
@@ -72,7 +72,7 @@ fn start(store: &Store, job: Option<(Job, &str)>) -> Result<()> {
     job.map_or(Ok(()), |(job, text)| {
         platform::write_disposable(&job.file(store), text.as_bytes())
     })?;
-    if store.try_lock("worker")?.is_some() {
+    if store.lax_try_lock("worker")?.is_some() {
         spawn(store, "serve", Stdio::null())?;
     }
     Ok(())
@@ -112,7 +112,7 @@ pub fn nudge(
 
 /// Starts the worker for upkeep alone, if that is due.
 pub fn request_upkeep(store: &Store, settings: &Settings) -> Result<()> {
-    if upkeep::is_due(store, settings) && store.try_lock("upkeep")?.is_some() {
+    if upkeep::is_due(store, settings) && store.lax_try_lock("upkeep")?.is_some() {
         spawn(store, "upkeep", Stdio::null()).map(drop)
     } else {
         Ok(())
@@ -120,13 +120,13 @@ pub fn request_upkeep(store: &Store, settings: &Settings) -> Result<()> {
 }
 
 /// `None` for a project that is not pushed in the background.
-fn standing(store: &Store, settings: &Settings) -> Result<Option<Standing>> {
+fn standing(store: &Store, settings: &Settings) -> Result<Option<PushStatus>> {
     let is_pushed = settings.is_enabled()
-        && publish::is_opted_in(store)
+        && publish::lax_is_opted_in(store)
         && !settings.skips(&store.project.root);
     Ok(publish::remote_for(&store.project, settings)?
         .filter(|_| is_pushed)
-        .map(|remote| Standing::read(store, &remote)))
+        .map(|remote| PushStatus::lax_read(store, &remote)))
 }
 
 /// Pushes in another process, and waits for its word.
@@ -158,7 +158,8 @@ pub fn push_now(
 }
 
 /// The detached process itself. `answer` gives a waiting hook its line.
-pub fn run(mode: &str, project: &Project, answer: &dyn Fn(&str)) -> Result<()> {
+pub fn run_worker(mode: &str, root: &std::path::Path, answer: &dyn Fn(&str)) -> Result<()> {
+    let project = &Project::from_stored_name(&text::quote_path(root))?;
     let Some(store) = Store::open(project)? else {
         return Ok(());
     };
@@ -166,7 +167,7 @@ pub fn run(mode: &str, project: &Project, answer: &dyn Fn(&str)) -> Result<()> {
         "serve" => serve(&store),
         "upkeep" => Settings::load().and_then(|settings| upkeep::run(&store, &settings)),
         _ => {
-            let options = publish::Options {
+            let options = publish::PushOptions {
                 with_history: mode == "push-all",
                 ..Default::default()
             };
@@ -181,7 +182,11 @@ pub fn run(mode: &str, project: &Project, answer: &dyn Fn(&str)) -> Result<()> {
 }
 
 /// A push as every front end does it.
-pub fn push(store: &Store, settings: &Settings, options: &publish::Options) -> Result<(), Failure> {
+pub fn push(
+    store: &Store,
+    settings: &Settings,
+    options: &publish::PushOptions,
+) -> Result<(), Failure> {
     let remote = publish::remote_for(&store.project, settings)?
         .context("no remote is set up. Run `claude-backup init`")?;
     publish::publish(store, settings, &remote, options)?;
@@ -200,7 +205,7 @@ fn serve(store: &Store) -> Result<()> {
             .any(|job| job.file(store).exists())
     };
     // A hook that asks whether we run holds the lock for an instant.
-    while let Ok(lock) = store.wait_for("worker", Instant::now() + TICK) {
+    while let Ok(lock) = store.lax_wait_for("worker", Instant::now() + TICK) {
         let handled = work(store)?;
         drop(lock);
         // A hook that came just now saw the lock, and started nobody.
@@ -230,11 +235,13 @@ fn work(store: &Store) -> Result<u64> {
         }
         let (check, newest) = (Job::Check.take(store).is_some(), store.last_number()?);
         is_nudged |= Job::Retry.take(store).is_some();
-        let latest = store.latest(&store.objects()?)?.map(|latest| latest.seq);
+        let latest = store
+            .lax_latest(&store.objects()?)?
+            .map(|latest| latest.seq);
         let waiting = standing(store, &settings)?.filter(|standing| {
             latest.is_some_and(|seq| check || !standing.is_settled(seq, &settings, true))
         });
-        let is_due = |standing: &Standing| {
+        let is_due = |standing: &PushStatus| {
             let throttle = settings.throttle().as_secs_f64().ceil() as i64;
             // Times are whole seconds, and one ahead of the clock must not hold a push up.
             let has_passed =
@@ -259,7 +266,7 @@ fn work(store: &Store) -> Result<u64> {
             let pushed = push(
                 store,
                 &settings,
-                &publish::Options {
+                &publish::PushOptions {
                     check,
                     ..Default::default()
                 },

@@ -14,7 +14,7 @@ use super::worker::{self, Job};
 use crate::capture::{self, Capture, Request};
 use crate::config::Settings;
 use crate::store::{Lock, Snapshot, Store};
-use crate::timeline::{self, Action, ActionKind, Counts, GONE, Ledger};
+use crate::timeline::{self, Action, ActionKind, Checkpoint, Counts, Ledger};
 use crate::{platform, restore, text};
 
 const QUIET: Duration = Duration::from_millis(300);
@@ -49,7 +49,7 @@ pub struct Watch<'a> {
 /// Closes the record of a `run` that was killed outright.
 pub fn close_abandoned(store: &Store, settings: &Settings) {
     if store.dir.join(RUNNING).exists()
-        && let Ok(Some(_session)) = store.try_lock("session")
+        && let Ok(Some(_session)) = store.lax_try_lock("session")
     {
         let _ = close_run(store, settings, true);
     }
@@ -87,7 +87,7 @@ impl<'a> Watch<'a> {
         name: &str,
         tell: &'a dyn Fn(&str),
     ) -> Result<Self> {
-        let lock = store.wait_for("session", Instant::now() + QUIET).ok();
+        let lock = store.lax_wait_for("session", Instant::now() + QUIET).ok();
         let lock = lock.context(
             "another `claude-backup run` or `watch` is already looking after this project. End it first",
         )?;
@@ -133,7 +133,7 @@ impl<'a> Watch<'a> {
             agent,
             tool,
             summary: timeline::summarize(summary),
-            before: Some(self.last.seq),
+            before: Some(self.last.seq.into()),
             ..Action::default()
         }
     }
@@ -196,7 +196,7 @@ impl<'a> Watch<'a> {
         self.follow(false);
         if !self.store.project.root.is_dir() {
             let action = Action {
-                after: Some(GONE),
+                after: Some(Checkpoint::Gone),
                 ended: Some(Action::now()),
                 kind: ActionKind::FileDelete,
                 ..self.action("watch", "the project was deleted")
@@ -212,7 +212,7 @@ impl<'a> Watch<'a> {
     fn push_at_once(&self) -> Result<()> {
         let snapshot = self
             .store
-            .latest(&self.store.objects()?)?
+            .lax_latest(&self.store.objects()?)?
             .unwrap_or(self.last.clone());
         worker::nudge(
             self.store,
@@ -285,12 +285,15 @@ impl<'a> Watch<'a> {
 
     fn snapshot(&mut self, has_child: bool) -> Result<()> {
         let (lock, objects) = (self.store.lock(Lock::patience())?, self.store.objects()?);
-        let now = capture::preview(self.store, self.settings, &lock)?;
+        let now = capture::lax_preview(self.store, self.settings, &lock)?;
         if now.seq != 0 {
             self.last = now;
             return Ok(());
         }
-        let latest = self.store.latest(&objects)?.unwrap_or(self.last.clone());
+        let latest = self
+            .store
+            .lax_latest(&objects)?
+            .unwrap_or(self.last.clone());
         let counts = Counts::between(&objects, latest.parts(&objects)?, now.parts(&objects)?)?;
         let is_mass = counts.added + counts.removed + counts.modified >= MANY;
         let subject = if is_mass {
@@ -309,8 +312,8 @@ impl<'a> Watch<'a> {
                 ActionKind::FileWrite
             };
             let (before, after, ended) = (
-                Some(latest.seq),
-                Some(capture.snapshot.seq),
+                Some(latest.seq.into()),
+                Some(capture.snapshot.seq.into()),
                 Some(Action::now()),
             );
             let action = Action {

@@ -1,0 +1,168 @@
+//! The name of every file in a store and in a copy of git history. docs/formats.md says what they hold.
+//! These names are part of the released format. Lock files are named in `lock.rs`.
+
+use std::path::{Path, PathBuf};
+
+use crate::git::transfer;
+use crate::project;
+
+/// One ref for each snapshot, named by its number.
+pub const SNAPSHOT_REFS: &str = "refs/snapshots";
+/// Refs that keep what a remote has confirmed from being collected.
+pub const PUBLISHED_REFS: &str = "refs/published";
+/// The branches that the last fetch brought, named by their position in the request.
+pub const FETCHED_REFS: &str = transfer::FETCHED_REFS;
+
+/// What git itself knows. Stores, history copies and scratch repositories all have these.
+#[derive(Clone, Copy, Debug)]
+pub enum GitFile<'a> {
+    Head,
+    Config,
+    Objects,
+    Packs,
+    Refs,
+    /// A loose ref, or a folder of them, by its full name.
+    Ref(&'a str),
+    PackedRefs,
+    Shallow,
+    /// Git's own lock on [`Self::Shallow`], which a killed fetch leaves behind.
+    ShallowLock,
+    Hooks,
+}
+
+impl GitFile<'_> {
+    pub fn within(self, git_dir: &Path) -> PathBuf {
+        git_dir.join(match self {
+            Self::Head => "HEAD",
+            Self::Config => "config",
+            Self::Objects => "objects",
+            Self::Packs => "objects/pack",
+            Self::Refs => "refs",
+            Self::Ref(name) => name,
+            Self::PackedRefs => "packed-refs",
+            Self::Shallow => "shallow",
+            Self::ShallowLock => "shallow.lock",
+            Self::Hooks => transfer::HOOKS_FOLDER,
+        })
+    }
+}
+
+/// Our own files in a project's store.
+#[derive(Clone, Copy, Debug)]
+pub enum StoreFile<'a> {
+    /// Whose store this is, and its format.
+    Record,
+    /// The highest snapshot number given out.
+    Sequence,
+    Marks,
+    Pin(u64),
+    Name(u64),
+    /// The paths that were once private, and stay so.
+    PrivatePaths,
+    /// The paths that a remote has refused.
+    RefusedPaths,
+    /// The project's name and id on remotes, fixed at its first push.
+    Identity,
+    /// Exists once the user has asked for a plain folder to be pushed.
+    OptedIn,
+    Remotes,
+    /// What one branch of one remote has confirmed, by the record's name.
+    RemoteRecord(&'a str),
+    ScanCache,
+    GitStateCache,
+    /// The store's size at its last upkeep.
+    Tidied,
+    Ledger,
+    /// SQLite's write-ahead log.
+    LedgerLog,
+    /// SQLite's index of that log.
+    LedgerLogIndex,
+    /// A ledger that was set aside.
+    DamagedLedger,
+    Inbox,
+    /// A message for the user, by a digest of its text.
+    Notice(&'a str),
+    /// A job for the worker, by its name.
+    Request(&'a str),
+    /// Exists while a `run` has an open action.
+    Running,
+    WorkerLog,
+    OldWorkerLog,
+}
+
+impl StoreFile<'_> {
+    pub fn within(self, store_dir: &Path) -> PathBuf {
+        let name = match self {
+            Self::Record => project::RECORD_FILE,
+            Self::Sequence => "sequence",
+            Self::Marks => "marks",
+            Self::Pin(seq) => &format!("marks/{seq}.pin"),
+            Self::Name(seq) => &format!("marks/{seq}.name"),
+            Self::PrivatePaths => "private",
+            Self::RefusedPaths => "refused",
+            Self::Identity => "identity.json",
+            Self::OptedIn => "opted-in",
+            Self::Remotes => "remotes",
+            Self::RemoteRecord(name) => &format!("remotes/{name}.json"),
+            Self::ScanCache => "cache",
+            Self::GitStateCache => "git-cache.json",
+            Self::Tidied => "tidied.json",
+            Self::Ledger => "ledger.sqlite",
+            Self::LedgerLog => "ledger.sqlite-wal",
+            Self::LedgerLogIndex => "ledger.sqlite-shm",
+            Self::DamagedLedger => "ledger.damaged",
+            Self::Inbox => "inbox",
+            Self::Notice(digest) => &format!("inbox/{digest}"),
+            Self::Request(job) => &format!("requests/{job}"),
+            Self::Running => "running",
+            Self::WorkerLog => "worker.log",
+            Self::OldWorkerLog => "worker.log.old",
+        };
+        store_dir.join(name)
+    }
+}
+
+/// Our own files in a copy of git history.
+#[derive(Clone, Copy, Debug)]
+pub enum HistoryFile<'a> {
+    /// Which of the repository's packs and folders have been copied.
+    Mirrored,
+    /// Rewritten whenever objects are freed, so that the next scan copies again.
+    Collected,
+    /// Its size when objects were last freed.
+    Size,
+    Sent,
+    /// The ids of the objects that one remote has, by the remote's key and the audience.
+    SentObjects(&'a str),
+    /// The state commits that hold those objects there.
+    SentHolders(&'a str),
+}
+
+impl HistoryFile<'_> {
+    pub fn within(self, history_dir: &Path) -> PathBuf {
+        let name = match self {
+            Self::Mirrored => "mirrored.json",
+            Self::Collected => "collected",
+            Self::Size => "size.json",
+            Self::Sent => "sent",
+            Self::SentObjects(name) => &format!("sent/{name}"),
+            Self::SentHolders(name) => &format!("sent/{name}.json"),
+        };
+        history_dir.join(name)
+    }
+}
+
+/// The folders of a store or history copy in which a killed process can leave a temporary file.
+pub fn folders_with_temporaries(git_dir: &Path) -> [PathBuf; 9] {
+    [
+        git_dir.to_path_buf(),
+        GitFile::Packs.within(git_dir),
+        GitFile::Ref(SNAPSHOT_REFS).within(git_dir),
+        GitFile::Ref(PUBLISHED_REFS).within(git_dir),
+        GitFile::Hooks.within(git_dir),
+        StoreFile::Remotes.within(git_dir),
+        StoreFile::Marks.within(git_dir),
+        StoreFile::Inbox.within(git_dir),
+        HistoryFile::Sent.within(git_dir),
+    ]
+}
