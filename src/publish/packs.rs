@@ -1,77 +1,170 @@
-//! Packs as the state branch carries them: encrypted if the settings ask, and cut into chunks.
+//! Turns what is cleared into the files of a state commit: packed, wrapped, and cut into chunks.
 
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use bstr::ByteSlice;
 
-use crate::config::{Settings, keys};
-use crate::store::{Entry, Id, Kind, Writer};
-use crate::text::{self, MB};
+use super::digests;
+use super::encryption::{Encryption, Wrapping};
+use super::manifest::{MANIFEST_FILE, StateManifest};
+use super::names::{PACKS_FOLDER, STATE_OWNER};
+use super::privacy::{self, Cleared, HistoryObject, PrivacyCheck, StateTree};
+use super::record::PendingUpload;
+use crate::git::Git;
+use crate::platform;
+use crate::store::{self, Closure, Entry, HASH, HistoryCopy, Id, Kind, Objects, Writer};
+use crate::text::MB;
 
 /// Just past the store's `bigFileThreshold`, so that git does not search chunks for deltas.
-pub const CHUNK: u64 = 10 * MB;
-pub const STATE: &str = "state";
+const CHUNK_BYTES: u64 = 10 * MB;
+const SMALLEST_CHUNK_BYTES: u64 = MB / 32;
 
-/// Runs `fill` with a stream that encrypts to the recipients, if there are any.
-pub fn seal(
-    settings: &Settings,
-    output: &mut dyn Write,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<()> {
-    if settings.encrypt_to.is_empty() {
-        return fill(output);
+/// A file that may be committed to a state branch. Only this module can make one.
+#[derive(Clone)]
+pub struct StateFile(Entry);
+
+impl StateFile {
+    /// The chunks that a [`Packer`] made for an upload, which may have been interrupted since.
+    pub fn chunks_of(objects: &Objects, upload: &PendingUpload) -> Result<Vec<Self>> {
+        let files = objects.files(upload.held_tree())?.into_iter().map(Self);
+        Ok(files.filter(Self::is_chunk).collect())
     }
-    let recipients: Vec<_> = settings
-        .encrypt_to
-        .iter()
-        .filter_map(|line| keys::recipient(line))
-        .collect();
-    let encryptor =
-        age::Encryptor::with_recipients(recipients.iter().map(|recipient| recipient.as_ref()));
-    let mut sealed = encryptor
-        .context("the recipients in encrypt_to cannot be used together")?
-        .wrap_output(output)?;
-    fill(&mut sealed)?;
-    Ok(sealed.finish().map(drop)?)
-}
 
-pub fn suffix(settings: &Settings) -> &'static str {
-    if settings.encrypt_to.is_empty() {
-        ""
-    } else {
-        ".age"
+    /// A file of a fetched state commit, if a prune that drops these packs keeps it.
+    pub fn kept(file: Entry, dropped_packs: &BTreeSet<String>) -> Option<Self> {
+        let id = privacy::kept_file(&file, dropped_packs)?.id();
+        Some(Self(Entry { id, ..file }))
+    }
+
+    pub fn entry(&self) -> &Entry {
+        &self.0
+    }
+
+    pub fn is_chunk(&self) -> bool {
+        self.0.name.starts_with_str(PACKS_FOLDER)
+    }
+
+    fn new(name: String, id: Id) -> Self {
+        Self(Entry {
+            name: name.into(),
+            kind: Kind::File,
+            id,
+        })
     }
 }
 
-/// Stores one pack, and returns its chunks as `packs/<name>.<owner>[.age]/<number>`.
-pub fn store_chunks(
-    writer: &Writer,
-    settings: &Settings,
-    owner: &str,
-    size: u64,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<Vec<Entry>> {
-    let mut chunker = Chunker {
-        writer,
-        size: size as usize,
-        buffer: Vec::new(),
-        chunks: Vec::new(),
-    };
-    seal(settings, &mut chunker, fill)?;
-    chunker.cut()?;
-    let name = text::digest(format!("{:?}", chunker.chunks));
-    let entry = |(at, id)| Entry {
-        name: format!("packs/{name}.{owner}{}/{at:05}", suffix(settings)).into(),
-        kind: Kind::File,
-        id,
-    };
-    Ok(chunker.chunks.into_iter().enumerate().map(entry).collect())
+/// What the name of a pack's folder says: `<digest>.<owner>[.age]`.
+pub struct PackName<'a> {
+    /// [`STATE_OWNER`], or the key of a git history.
+    pub owner: &'a str,
+    pub wrapping: Wrapping,
 }
 
-/// A pack folder's owner (`state`, or a history's key), and whether it is encrypted.
-pub fn parse_name(folder: &str) -> Option<(&str, bool)> {
-    let clear = folder.strip_suffix(".age");
-    Some((clear.unwrap_or(folder).split_once('.')?.1, clear.is_some()))
+impl<'a> PackName<'a> {
+    pub fn parse(folder: &'a str) -> Option<Self> {
+        let (stem, wrapping) = Wrapping::split(folder);
+        let (_, owner) = stem.split_once('.')?;
+        Some(Self { owner, wrapping })
+    }
+}
+
+pub struct Packer<'a> {
+    objects: &'a Objects,
+    writer: &'a Writer,
+    encryption: Encryption<'a>,
+}
+
+impl<'a> Packer<'a> {
+    /// It takes its encryption from the check, whose verdicts depend on that.
+    pub fn new(check: &PrivacyCheck<'a>, writer: &'a Writer) -> Self {
+        Self {
+            objects: check.objects,
+            writer,
+            encryption: check.encryption(),
+        }
+    }
+
+    /// Packs only what the `previous` state tree did not have.
+    pub fn state(&self, previous: Option<Id>, tree: Cleared<StateTree>) -> Result<Vec<StateFile>> {
+        self.writer.finish()?;
+        let mut closure = Closure::new(self.objects);
+        closure.add(previous, &HashSet::new())?;
+        closure.found.clear();
+        closure.missing.clear();
+        closure.add([tree.id()], &HashSet::new())?;
+        if let Some(id) = closure.missing.iter().find(|id| !id.is_empty_blob()) {
+            anyhow::bail!("the object {id} is missing or damaged");
+        }
+        if closure.found.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.chunks(STATE_OWNER, CHUNK_BYTES, |output| {
+            store::write_pack(self.objects, HASH, &closure.found, output)
+        })
+    }
+
+    /// The chunks are small enough for two to fit in a push of `batch_limit` bytes.
+    pub fn history(
+        &self,
+        history: &HistoryCopy,
+        objects: &[Cleared<HistoryObject>],
+        batch_limit: u64,
+    ) -> Result<Vec<StateFile>> {
+        let scratch = platform::temp_dir(&history.dir)?;
+        let name = Git::at(&history.dir)
+            .config("core.fsync=none")
+            .config("pack.packSizeLimit=0")
+            .args(["pack-objects", "-q"])
+            .args(["--delta-base-offset", "--window-memory=32m"])
+            .arg(scratch.path().join("out"))
+            .input(id_lines(objects))
+            .read()?;
+        let file_name = format!("out-{}.pack", name.trim().as_bstr());
+        let mut pack = File::open(scratch.path().join(file_name))?;
+        let chunk_bytes = (batch_limit / 2).clamp(SMALLEST_CHUNK_BYTES, CHUNK_BYTES);
+        self.chunks(&history.key, chunk_bytes, |output| {
+            io::copy(&mut pack, output)?;
+            Ok(())
+        })
+    }
+
+    pub fn manifest(&self, manifest: &StateManifest) -> Result<StateFile> {
+        let mut content = Vec::new();
+        self.encryption.wrap(&mut content, |output| {
+            Ok(output.write_all(manifest.encode().as_bytes())?)
+        })?;
+        let name = format!("{MANIFEST_FILE}{}", self.encryption.suffix());
+        Ok(StateFile::new(name, self.writer.blob(&content)?))
+    }
+
+    /// Stores one pack as `packs/<digest>.<owner>[.age]/<number>`.
+    fn chunks(
+        &self,
+        owner: &str,
+        chunk_bytes: u64,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<Vec<StateFile>> {
+        let mut chunker = Chunker {
+            writer: self.writer,
+            size: chunk_bytes as usize,
+            buffer: Vec::new(),
+            chunks: Vec::new(),
+        };
+        self.encryption.wrap(&mut chunker, fill)?;
+        chunker.cut()?;
+        let digest = digests::of_chunks(&chunker.chunks);
+        let folder = format!("{PACKS_FOLDER}{digest}.{owner}{}", self.encryption.suffix());
+        let file = |(at, id)| StateFile::new(format!("{folder}/{at:05}"), id);
+        Ok(chunker.chunks.into_iter().enumerate().map(file).collect())
+    }
+}
+
+pub fn id_lines(objects: &[Cleared<HistoryObject>]) -> String {
+    let line = |object: &Cleared<_>| format!("{}\n", object.id());
+    objects.iter().map(line).collect()
 }
 
 struct Chunker<'a> {

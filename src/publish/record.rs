@@ -1,55 +1,69 @@
-//! What each remote has confirmed. A record that is lost or stale only costs a look at the remote.
+//! What each remote has confirmed, as the store records it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::history::Upload;
-use crate::config::{Settings, locations};
 use crate::git::Remote;
 use crate::git::transfer::Failure;
-use crate::store::{Id, Store, hex, lax_read_json};
+use crate::store::layout::PUBLISHED_REFS;
+use crate::store::{HASH, HistoryCopy, Id, Store, StoreFile, Stored, hex, read_json};
+use crate::text::MB;
 use crate::{platform, text};
+
+/// Counted before compression. GitHub takes 2 GB in one push.
+const BATCH_BYTES: u64 = 512 * MB;
+/// How long a refused state branch is left alone.
+const REFUSAL_SECONDS: u64 = 3600;
 
 /// Which snapshots a branch has been offered, and which of them it holds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sent {
+pub struct SentSnapshots {
+    /// Each one up to this is either held or was passed over.
     pub through: u64,
     ranges: Vec<(u64, u64)>,
 }
 
-impl Sent {
-    pub fn contains(&self, seq: u64) -> bool {
-        self.ranges
-            .iter()
-            .any(|(first, last)| (*first..=*last).contains(&seq))
-    }
-
-    pub fn add(&mut self, seq: u64) {
-        self.through = self.through.max(seq);
-        match self
-            .ranges
-            .iter_mut()
-            .find(|(first, last)| (*first..=*last + 1).contains(&seq))
-        {
-            Some((_, last)) => *last = seq.max(*last),
-            None => self.ranges.push((seq, seq)),
-        }
-    }
-
-    pub fn forget_before(&mut self, seq: u64) {
-        self.ranges.retain(|(_, last)| *last >= seq);
-        self.ranges
-            .iter_mut()
-            .for_each(|(first, _)| *first = seq.max(*first));
-    }
-
+impl SentSnapshots {
     /// Nothing is held, and `seq` is the first to send.
     pub fn starting_at(seq: u64) -> Self {
         Self {
             through: seq.saturating_sub(1),
             ranges: Vec::new(),
+        }
+    }
+
+    pub fn contains(&self, seq: u64) -> bool {
+        let mut ranges = self.ranges.iter();
+        ranges.any(|(first, last)| (*first..=*last).contains(&seq))
+    }
+
+    pub fn add(&mut self, seq: u64) {
+        self.through = self.through.max(seq);
+        let mut ranges = self.ranges.iter_mut();
+        match ranges.find(|(first, last)| (*first..=*last + 1).contains(&seq)) {
+            Some((_, last)) => *last = seq.max(*last),
+            None => self.ranges.push((seq, seq)),
+        }
+    }
+
+    pub fn remove(&mut self, seq: u64) {
+        for (first, last) in std::mem::take(&mut self.ranges) {
+            if first < seq {
+                self.ranges.push((first, last.min(seq - 1)));
+            }
+            if last > seq {
+                self.ranges.push((first.max(seq + 1), last));
+            }
+        }
+    }
+
+    pub fn forget_before(&mut self, seq: u64) {
+        self.ranges.retain(|(_, last)| *last >= seq);
+        for (first, _) in &mut self.ranges {
+            *first = seq.max(*first);
         }
     }
 }
@@ -71,7 +85,7 @@ pub struct FilesRecord {
     /// The files that we published last.
     #[serde(with = "hex")]
     pub tree: Option<Id>,
-    pub sent: Sent,
+    pub sent: SentSnapshots,
     pub last_push: Option<i64>,
     pub failure: Option<(i64, Failure)>,
     /// Lowered when the host refuses a push for its size.
@@ -91,202 +105,165 @@ pub struct StateRecord {
     pub tree: Option<Id>,
     #[serde(with = "hex")]
     pub files: Option<Id>,
-    /// A digest of `encrypt_to`.
+    /// Who can read what was sent. It is empty until something is.
     pub audience: String,
-    pub sent: Sent,
+    pub sent: SentSnapshots,
     /// The last snapshot whose git objects have been dealt with, and its `git` tree.
     pub history_through: u64,
     #[serde(with = "hex")]
     pub history_of: Option<Id>,
-    pub upload: Option<Upload>,
+    pub upload: Option<PendingUpload>,
     /// For each history that is withheld, a digest of the rules and the path that they object to.
     pub withheld: BTreeMap<String, (String, String)>,
     pub refusal: Option<(i64, Failure)>,
     pub failure: Option<(i64, Failure)>,
 }
 
+/// Git history that is packed in the store, and not yet all on the remote.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PendingUpload {
+    /// A tree with the chunks under `packs`, and each history's ids under its key.
+    #[serde(with = "hex")]
+    pub held: Option<Id>,
+    pub sent_chunks: usize,
+    pub owed: Vec<HistoryLabel>,
+    /// What `history_through` and `history_of` become once it is done.
+    pub through: u64,
+    #[serde(with = "hex")]
+    pub git: Option<Id>,
+}
+
+/// Says which history some objects belong to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HistoryLabel {
+    pub key: String,
+    pub sha256: bool,
+    /// A digest of the commits at which the history is cut off. Empty if it is whole.
+    pub shallow: String,
+}
+
+impl PendingUpload {
+    pub fn held_tree(&self) -> Id {
+        self.held.unwrap_or(HASH.empty_tree())
+    }
+}
+
+impl HistoryLabel {
+    pub fn copy(&self) -> Result<HistoryCopy> {
+        let sha256 = gix::hash::Kind::Sha256;
+        HistoryCopy::named(&self.key, if self.sha256 { sha256 } else { HASH })
+    }
+}
+
 impl FilesRecord {
+    pub fn read(store: &Store, remote: &Remote) -> Result<Self> {
+        read(store, &remote.key())
+    }
+
     pub fn save(&self, store: &Store, remote: &Remote) -> Result<()> {
-        let seen = self.seen.filter(|_| self.seen != self.tip);
-        save(
-            store,
-            &remote.key(),
-            self,
-            &[("", self.tip), ("-seen", seen)],
-        )
+        let name = remote.key();
+        hold(store, &name, self.tip)?;
+        hold(store, &format!("{name}-seen"), self.foreign_tip())?;
+        write(store, &name, self)
+    }
+
+    /// Where another machine has moved the branch to, if one has.
+    pub fn foreign_tip(&self) -> Option<Id> {
+        self.seen.filter(|seen| Some(*seen) != self.tip)
+    }
+
+    pub fn published_tree(&self) -> Id {
+        self.tree.unwrap_or(HASH.empty_tree())
+    }
+
+    /// The most bytes to offer in one push.
+    pub fn batch_bytes(&self) -> u64 {
+        self.batch_limit.unwrap_or(BATCH_BYTES)
     }
 }
 
 impl StateRecord {
+    pub fn read(store: &Store, remote: &Remote) -> Result<Self> {
+        read(store, &Self::name(remote))
+    }
+
     pub fn save(&self, store: &Store, remote: &Remote) -> Result<()> {
-        let held = [
-            ("", self.tip),
-            ("-tree", self.tree),
-            (
-                "-upload",
-                self.upload.as_ref().and_then(|upload| upload.held),
-            ),
-        ];
-        save(store, &format!("{}-state", remote.key()), self, &held)
+        let name = Self::name(remote);
+        let upload = self.upload.as_ref().and_then(|upload| upload.held);
+        hold(store, &name, self.tip)?;
+        hold(store, &format!("{name}-tree"), self.tree)?;
+        hold(store, &format!("{name}-upload"), upload)?;
+        write(store, &name, self)
+    }
+
+    pub fn owes_history(&self) -> bool {
+        self.refusal.is_none() && self.history_through < self.sent.through
+    }
+
+    pub fn was_just_refused(&self) -> bool {
+        let is_recent = |time: i64| text::now().abs_diff(time) <= REFUSAL_SECONDS;
+        matches!(self.refusal, Some((time, _)) if is_recent(time))
+    }
+
+    /// Has the newest snapshot's history looked at again.
+    pub fn owe_history_again(&mut self) {
+        let before_newest = self.sent.through.saturating_sub(1);
+        self.history_through = self.history_through.min(before_newest);
+        self.history_of = None;
+        self.upload = None;
+        self.withheld.clear();
+    }
+
+    fn name(remote: &Remote) -> String {
+        format!("{}-state", remote.key())
     }
 }
 
-fn save(
-    store: &Store,
-    name: &str,
-    record: &impl Serialize,
-    held: &[(&str, Option<Id>)],
-) -> Result<()> {
-    for (suffix, id) in held {
-        let name = format!("refs/published/{name}{suffix}");
-        if store.read_ref(&name).ok() != Some(*id) {
-            store.hold(&name, *id)?;
-        }
+/// Records are not flushed, so a crash can garble one. It then counts as a remote that has
+/// confirmed nothing, and the next push finds out the rest.
+fn read<T: DeserializeOwned + Default>(store: &Store, name: &str) -> Result<T> {
+    match read_json(&store.path(StoreFile::RemoteRecord(name)))? {
+        Stored::Whole(record) => Ok(record),
+        Stored::Absent | Stored::Damaged => Ok(T::default()),
     }
-    let (path, content) = (
-        store.dir.join(format!("remotes/{name}.json")),
-        serde_json::to_vec_pretty(record)?,
-    );
-    if std::fs::read(&path).is_ok_and(|old| old == content) {
+}
+
+fn write(store: &Store, name: &str, record: &impl Serialize) -> Result<()> {
+    let path = store.path(StoreFile::RemoteRecord(name));
+    let content = serde_json::to_vec_pretty(record)?;
+    if platform::read_file(&path)?.as_ref() == Some(&content) {
         return Ok(());
     }
     platform::write_disposable(&path, &content)
         .with_context(|| format!("could not write {}", text::show_path(&path)))
 }
 
-pub fn audience(settings: &Settings) -> String {
-    if settings.encrypt_to.is_empty() {
-        "clear".into()
-    } else {
-        text::digest(settings.encrypt_to.join(" "))
+/// Keeps an object that a record names from being collected.
+fn hold(store: &Store, name: &str, id: Option<Id>) -> Result<()> {
+    let name = format!("{PUBLISHED_REFS}/{name}");
+    // A ref that cannot be read is written anew.
+    if store.read_ref(&name).is_ok_and(|held| held == id) {
+        return Ok(());
     }
+    store.hold(&name, id)
 }
 
-/// Adds to the total for all projects on this remote, and gives it before and after.
-pub fn add_sent_bytes(remote: &Remote, bytes: u64) -> Result<(u64, u64)> {
-    use std::io::{Read, Seek, Write};
-    let mut file = platform::private_file()
-        .open(locations::data_dir()?.join(format!("sent-{}", remote.key())))?;
-    file.lock()?;
-    let mut digits = String::new();
-    let before = file
-        .read_to_string(&mut digits)
-        .ok()
-        .and_then(|_| digits.trim().parse().ok())
-        .unwrap_or(0u64);
-    file.rewind()?;
-    file.write_all(format!("{:20}\n", before.saturating_add(bytes)).as_bytes())?;
-    Ok((before, before.saturating_add(bytes)))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// How a store stands with one remote. Reading it needs no network.
-pub struct PushStatus {
-    pub(super) files: FilesRecord,
-    pub(super) state: StateRecord,
-}
-
-impl PushStatus {
-    pub fn read(store: &Store, remote: &Remote) -> Result<Self> {
-        Ok(Self::lax_read(store, remote))
-    }
-
-    pub fn lax_read(store: &Store, remote: &Remote) -> Self {
-        let file = |suffix| {
-            store
-                .dir
-                .join(format!("remotes/{}{suffix}.json", remote.key()))
-        };
-        Self {
-            files: lax_read_json(&file("")),
-            state: lax_read_json(&file("-state")),
+    #[test]
+    fn only_what_was_added_and_not_removed_is_held() {
+        let mut sent = SentSnapshots::default();
+        for seq in [1, 2, 3, 4, 6, 7, 9] {
+            sent.add(seq);
         }
-    }
-
-    pub fn is_pushed(&self, seq: u64) -> bool {
-        self.files.sent.contains(seq)
-    }
-
-    /// Whether the state branch has the snapshot, encrypted as the settings now ask.
-    pub fn has_state(&self, seq: u64, settings: &Settings) -> bool {
-        self.state.sent.contains(seq) && self.state.audience == audience(settings)
-    }
-
-    /// Whether a push would have nothing to do for the snapshots up to `seq`.
-    pub fn is_settled(&self, seq: u64, settings: &Settings, with_history: bool) -> bool {
-        let state = &self.state;
-        let has_state = state.sent.through >= seq
-            && state.audience == audience(settings)
-            && (!with_history || state.history_through >= seq);
-        let was_just_refused = state
-            .refusal
-            .as_ref()
-            .is_some_and(|(time, _)| text::now().abs_diff(*time) <= 3600);
-        self.files.sent.through >= seq
-            && self.files.tip.is_some()
-            && (has_state || was_just_refused)
-    }
-
-    /// The snapshots after this one are waiting for a push.
-    pub fn offered_through(&self) -> u64 {
-        self.files.sent.through
-    }
-
-    /// The snapshots after this one are still needed, for either branch.
-    pub fn needed_after(&self) -> u64 {
-        let state = self.state.sent.through.min(self.state.history_through);
-        if self.state.refusal.is_some() {
-            self.offered_through()
-        } else {
-            self.offered_through().min(state)
+        for seq in [3, 5, 6, 9] {
+            sent.remove(seq);
         }
-    }
-
-    pub fn is_history_pending(&self) -> bool {
-        self.state.history_through < self.state.sent.through && self.state.refusal.is_none()
-    }
-
-    pub fn name(&self) -> Option<&str> {
-        self.files.tip.map(|_| self.files.name.as_str())
-    }
-
-    pub fn branch(&self) -> Option<String> {
-        self.name().map(super::files_branch)
-    }
-
-    pub fn last_push(&self) -> Option<i64> {
-        self.files.last_push
-    }
-
-    /// The last attempt and its time, if it failed.
-    pub fn failure(&self) -> Option<&(i64, Failure)> {
-        self.files.failure.as_ref().or(self.state.failure.as_ref())
-    }
-
-    /// Why the remote lacks some of the git state.
-    pub fn state_warnings(&self) -> Vec<String> {
-        let refusal = self
-            .state
-            .refusal
-            .iter()
-            .map(|(_, failure)| super::refusal::state_refused(failure));
-        refusal
-            .chain(
-                self.state
-                    .withheld
-                    .values()
-                    .map(|(_, path)| super::history::withheld_because(path)),
-            )
-            .collect()
-    }
-
-    pub fn bytes_sent(remote: &Remote) -> u64 {
-        let file = locations::data_dir().map(|data| data.join(format!("sent-{}", remote.key())));
-        file.ok()
-            .and_then(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok())
-            .unwrap_or(0)
-    }
-
-    pub fn state_tip(&self) -> Option<Id> {
-        self.state.tip
+        sent.forget_before(2);
+        let held: Vec<u64> = (0..12).filter(|seq| sent.contains(*seq)).collect();
+        assert_eq!(held, [2, 4, 7]);
+        assert_eq!(sent.through, 9);
     }
 }

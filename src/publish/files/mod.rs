@@ -1,0 +1,8 @@
+//! `backup/<project>`: the shared files of each snapshot, as plain commits.
+
+mod batch;
+mod branch;
+mod claim;
+
+pub use batch::{ChangedFile, FilesBatch};
+pub use branch::FilesBranch;

@@ -1,0 +1,189 @@
+//! Writes a fetched branch anew, without what is pruned.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+use bstr::BString;
+use serde::Serialize;
+
+use crate::publish::message::{self, FILES_TREE, PRUNED_BEFORE, REPLACES, WITHHELD, set_trailer};
+use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
+use crate::publish::packs::StateFile;
+use crate::publish::privacy;
+use crate::publish::read::ancestry;
+use crate::store::{Commit, Id, Objects, Writer};
+use crate::text;
+
+/// What becomes of the commits of the files branches.
+#[derive(Default, Serialize)]
+pub struct CommitCounts {
+    #[serde(rename = "commits_dropped")]
+    pub dropped: usize,
+    #[serde(rename = "commits_kept")]
+    pub kept: usize,
+    /// Those that held one of the paths.
+    #[serde(rename = "commits_changed")]
+    pub changed: usize,
+}
+
+/// Files branches go through it first, since state commits name their trees.
+pub struct BranchRewriter<'a> {
+    objects: &'a Objects,
+    writer: &'a Writer,
+    cutoff: Option<i64>,
+    paths: &'a [BString],
+    /// Each files tree as a trailer names it, and what it becomes.
+    new_trees: HashMap<String, Id>,
+    pub counts: CommitCounts,
+}
+
+impl<'a> BranchRewriter<'a> {
+    pub fn new(
+        objects: &'a Objects,
+        writer: &'a Writer,
+        cutoff: Option<i64>,
+        paths: &'a [BString],
+    ) -> Self {
+        Self {
+            objects,
+            writer,
+            cutoff,
+            paths,
+            new_trees: HashMap::new(),
+            counts: CommitCounts::default(),
+        }
+    }
+
+    fn is_old(&self, commit: &Commit) -> bool {
+        self.cutoff.is_some_and(|cutoff| commit.time < cutoff)
+    }
+
+    /// `None` if nothing changes. The newest commit always stays.
+    pub fn files_branch(&mut self, branch: &str, tip: Id) -> Result<Option<BranchUpdate>> {
+        let mut prune_tree = privacy::pruned_trees(self.objects, self.writer, self.paths);
+        // The commits that take each one's place as a parent.
+        let mut stand_ins: HashMap<Id, Vec<Id>> = HashMap::new();
+        let mut new_tip = None;
+        for (id, mut commit) in ancestry(self.objects, tip)? {
+            let parents = new_parents(&commit, &stand_ins);
+            if self.is_old(&commit) && id != tip {
+                self.counts.dropped += 1;
+                stand_ins.insert(id, parents);
+                continue;
+            }
+            let tree = prune_tree(commit.tree)?;
+            self.new_trees.insert(commit.tree.to_string(), tree.id());
+            self.counts.kept += 1;
+            if tree.id() != commit.tree {
+                self.counts.changed += 1;
+            }
+            let is_unchanged = tree.id() == commit.tree && parents == commit.parents;
+            let has_news = id == tip && self.all_pruned(&commit) != message::pruned_digests(&commit);
+            if is_unchanged && !has_news {
+                stand_ins.insert(id, vec![id]);
+                continue;
+            }
+            if id == tip {
+                self.describe_prune(&mut commit, tip);
+            }
+            let new = OutgoingCommit::of_tree(self.writer, tree, header(&commit, parents))?;
+            stand_ins.insert(id, vec![new.id()]);
+            if id == tip {
+                new_tip = Some(new);
+            }
+        }
+        Ok(update(branch, tip, new_tip))
+    }
+
+    /// The digests of the paths that this prune and the earlier ones have removed.
+    fn all_pruned(&self, tip: &Commit) -> BTreeSet<String> {
+        let mut digests = message::pruned_digests(tip);
+        digests.extend(self.paths.iter().map(text::digest));
+        digests
+    }
+
+    /// Adds the trailers from which every machine learns what was pruned.
+    fn describe_prune(&self, commit: &mut Commit, old_tip: Id) {
+        let pruned = self.all_pruned(commit);
+        if !pruned.is_empty() {
+            set_trailer(commit, WITHHELD, Some(&message::join_digests(&pruned)));
+        }
+        set_trailer(commit, REPLACES, Some(&old_tip.to_string()));
+        let cutoff = self.cutoff.map(|time| time.to_string());
+        set_trailer(commit, PRUNED_BEFORE, cutoff.as_deref());
+    }
+
+    /// Packs build on each other, so those of a dropped commit move to the first one that stays.
+    pub fn state_branch(
+        &self,
+        branch: &str,
+        tip: Id,
+        dropped_packs: &BTreeSet<String>,
+    ) -> Result<Option<BranchUpdate>> {
+        let commits = ancestry(self.objects, tip)?;
+        let is_snapshot = |(_, commit): &(Id, Commit)| commit.trailer(FILES_TREE).is_some();
+        let newest_snapshot = commits.iter().rposition(is_snapshot).unwrap_or(0);
+        let mut new_tip: Option<OutgoingCommit> = None;
+        let mut carried = Vec::new();
+        let mut has_lost_packs = false;
+        for (at, (id, mut commit)) in commits.into_iter().enumerate() {
+            let mut files = Vec::new();
+            for entry in self.objects.files(commit.tree)? {
+                match StateFile::kept(entry, dropped_packs) {
+                    Some(file) => files.push(file),
+                    None => has_lost_packs = true,
+                }
+            }
+            if self.is_old(&commit) && at < newest_snapshot {
+                carried.extend(files.into_iter().filter(StateFile::is_chunk));
+                continue;
+            }
+            files.append(&mut carried);
+            files.sort_by(|a, b| a.entry().name.cmp(&b.entry().name));
+            files.dedup_by(|a, b| a.entry().name == b.entry().name);
+            let old_tree = commit.trailer(FILES_TREE);
+            if let Some(new_tree) = old_tree.and_then(|old| self.new_trees.get(old)) {
+                set_trailer(&mut commit, FILES_TREE, Some(&new_tree.to_string()));
+            }
+            let parents = Vec::from_iter(new_tip.map(OutgoingCommit::id));
+            let write = |commit: &Commit| {
+                OutgoingCommit::of_state(self.writer, &files, header(commit, parents.clone()))
+            };
+            let mut new = write(&commit)?;
+            if id == tip && new.id() != tip {
+                // The trailer tells the branch's writer that all it has sent is still there.
+                if has_lost_packs {
+                    set_trailer(&mut commit, REPLACES, None);
+                } else {
+                    set_trailer(&mut commit, REPLACES, Some(&tip.to_string()));
+                }
+                new = write(&commit)?;
+            }
+            new_tip = Some(new);
+        }
+        Ok(update(branch, tip, new_tip))
+    }
+}
+
+fn new_parents(commit: &Commit, stand_ins: &HashMap<Id, Vec<Id>>) -> Vec<Id> {
+    let mut seen = HashSet::new();
+    let all = commit.parents.iter().flat_map(|parent| &stand_ins[parent]);
+    all.copied().filter(|parent| seen.insert(*parent)).collect()
+}
+
+fn header(commit: &Commit, parents: Vec<Id>) -> CommitHeader {
+    CommitHeader {
+        parents,
+        time: commit.time,
+        message: commit.message.clone(),
+    }
+}
+
+fn update(branch: &str, old_tip: Id, new_tip: Option<OutgoingCommit>) -> Option<BranchUpdate> {
+    let commit = new_tip.filter(|new| new.id() != old_tip)?;
+    Some(BranchUpdate {
+        branch: branch.into(),
+        commit,
+        expected: Some(old_tip),
+    })
+}

@@ -1,0 +1,330 @@
+//! One push, from the snapshots that wait to the record of what the remote has confirmed.
+
+use std::time::{Duration, Instant};
+
+use super::context::PushContext;
+use super::files::{FilesBatch, FilesBranch};
+use super::history::{HistoryUpload, UploadEnd};
+use super::record::FilesRecord;
+use super::retreat::Retreat;
+use super::state::{StateBatch, StateBranch};
+use super::status::LargeHistory;
+use super::{destination, outgoing, probe};
+use crate::config::Settings;
+use crate::git::transfer::{Cause, Failure, PushReply};
+use crate::git::{Progress, Remote};
+use crate::store::layout::FETCHED_REFS;
+use crate::store::{GitFile, Id, Lock, LockName, Store};
+use crate::text;
+
+/// How long to go on racing other machines for the branch, at the least.
+const RACE_PATIENCE: Duration = Duration::from_secs(60);
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(86_400);
+
+#[derive(Clone, Copy)]
+pub struct PushOptions<'a> {
+    /// Asks the remote whether it still holds what it confirmed.
+    pub check: bool,
+    /// Also sends the snapshots that were passed over.
+    pub all: bool,
+    pub history: LargeHistory,
+    pub progress: Progress<'a>,
+}
+
+impl Default for PushOptions<'_> {
+    fn default() -> Self {
+        Self {
+            check: false,
+            all: false,
+            history: LargeHistory::Upload,
+            progress: &|_| {},
+        }
+    }
+}
+
+/// Sends every snapshot that is waiting. The outcome is also recorded, for `PushStatus`.
+pub fn publish(
+    store: &Store,
+    settings: &Settings,
+    remote: &Remote,
+    options: &PushOptions,
+) -> Result<(), Failure> {
+    // The state branch can turn out to have changed in the middle of a long upload.
+    let again = PushOptions {
+        check: true,
+        ..*options
+    };
+    for options in [options, &again] {
+        if attempt(store, settings, remote, options)? == Backlog::Empty {
+            return Ok(());
+        }
+    }
+    let detail = "the state branch keeps changing on the remote";
+    Err(Failure::new(Cause::Other, detail))
+}
+
+/// Whether something is still to be sent.
+#[derive(PartialEq, Eq)]
+enum Backlog {
+    Empty,
+    Remaining,
+}
+
+fn attempt(
+    store: &Store,
+    settings: &Settings,
+    remote: &Remote,
+    options: &PushOptions,
+) -> Result<Backlog, Failure> {
+    let push_lock = store.wait_for(LockName::Push, Lock::patience())?;
+    let context = PushContext::new(store, settings, remote, options.progress)?;
+    let mut publisher = Publisher {
+        state: StateBranch::open(&context)?,
+        files: FilesBranch::open(&context)?,
+        context,
+        retreat: Retreat::default(),
+    };
+    let outcome = publisher.send_snapshots(options);
+    publisher.record_outcome(&outcome)?;
+    outcome?;
+    if options.history == LargeHistory::Defer {
+        return Ok(Backlog::Empty);
+    }
+    // The `Push` lock is let go early only for an upload, or the wait for one, because the next in
+    // line takes a held `State` lock to mean that an upload is under way.
+    if publisher.state.is_busy() {
+        drop(push_lock);
+        drop(store.wait_for(LockName::State, Lock::patience() + UPLOAD_PATIENCE)?);
+        return Ok(Backlog::Remaining);
+    }
+    if publisher.state.record.owes_history() {
+        drop(push_lock);
+    }
+    publisher.send_history()
+}
+
+struct Publisher<'a> {
+    context: PushContext<'a>,
+    files: FilesBranch,
+    state: StateBranch,
+    retreat: Retreat,
+}
+
+/// What one `git push` offers.
+struct Offer {
+    files: FilesBatch,
+    state: Option<StateBatch>,
+}
+
+/// What to do after an offer.
+enum NextMove {
+    Stop,
+    OfferMore,
+    /// Somebody else has pushed first.
+    LookAgain,
+}
+
+impl Publisher<'_> {
+    fn send_snapshots(&mut self, options: &PushOptions) -> Result<(), Failure> {
+        destination::require_separate(&self.context.store.project, self.context.remote)?;
+        let give_up = Instant::now() + self.context.settings.deadline().max(RACE_PATIENCE);
+        self.prepare(options)?;
+        let mut races_lost = 0;
+        loop {
+            match self.offer_next() {
+                Ok(NextMove::Stop) => return Ok(()),
+                Ok(NextMove::OfferMore) => {}
+                Ok(NextMove::LookAgain) if Instant::now() > give_up => {
+                    let detail = "other pushes keep moving the branch first";
+                    return Err(Failure::new(Cause::Other, detail));
+                }
+                Ok(NextMove::LookAgain) => {
+                    let longest_pause = (races_lost * 60).min(1000);
+                    std::thread::sleep(Duration::from_millis(fastrand::u64(0..=longest_pause)));
+                    races_lost += 1;
+                    self.reconcile()?;
+                }
+                Err(failure) => self.go_round_damage(failure)?,
+            }
+        }
+    }
+
+    fn prepare(&mut self, options: &PushOptions) -> Result<(), Failure> {
+        let is_held = |id: Id| id.is_empty_tree() || self.context.objects.has(id);
+        let base = self.files.base().into_iter().chain(self.state.base());
+        if !base.flatten().all(is_held) {
+            self.files.forget_base();
+            self.state.forget_base();
+        }
+        if options.check || !self.state.record.was_just_refused() {
+            self.state.record.refusal = None;
+        }
+        if options.check || self.files.record.tip.is_none() {
+            self.reconcile()?;
+        }
+        if options.all {
+            self.files.record.sent.through = 0;
+            self.state.record.sent.through = 0;
+            self.state.record.history_through = 0;
+        }
+        Ok(())
+    }
+
+    /// Looks at the remote, and brings the records in line with what is there.
+    fn reconcile(&mut self) -> Result<(), Failure> {
+        let context = &self.context;
+        // Fetches run under the lock that we hold, so these are left from an earlier one. If one
+        // cannot be removed and is in the way, the next fetch says so.
+        let _ = std::fs::remove_file(GitFile::ShallowLock.within(&context.store.dir));
+        let _ = std::fs::remove_dir_all(GitFile::Ref(FETCHED_REFS).within(&context.store.dir));
+        self.save()?;
+        let branches = context.connection.branches()?;
+        if branches.is_empty() {
+            probe::push_readme(&context.connection)?;
+        }
+        self.files.reconcile(context, &branches)?;
+        let files = &self.files.record;
+        self.state.reconcile(context, files, &branches)?;
+        Ok(self.save()?)
+    }
+
+    fn offer_next(&mut self) -> Result<NextMove, Failure> {
+        let offer = self.build_offer()?;
+        let state_update = offer.state.as_ref().and_then(|state| state.update.as_ref());
+        let updates: Vec<_> = offer.files.update.iter().chain(state_update).collect();
+        if updates.is_empty() {
+            return Ok(self.accept(offer)?);
+        }
+        match outgoing::push(&self.context.connection, updates)? {
+            PushReply::Accepted { bytes } => {
+                self.files.record.last_push = Some(text::now());
+                self.context.count_sent(bytes);
+                return Ok(self.accept(offer)?);
+            }
+            PushReply::Moved => return Ok(NextMove::LookAgain),
+            PushReply::Refused(failure) if offer.files.update.is_none() => {
+                self.state.give_up(&self.context, failure);
+            }
+            PushReply::Refused(_) if state_update.is_some() => self.retreat.send_branches_apart(),
+            PushReply::Refused(failure) => {
+                let context = &mut self.context;
+                let record = &mut self.files.record;
+                let retreat = &mut self.retreat;
+                retreat.give_way(context, record, &offer.files, failure)?;
+            }
+        }
+        Ok(NextMove::OfferMore)
+    }
+
+    fn build_offer(&mut self) -> anyhow::Result<Offer> {
+        let writer = self.context.store.writer();
+        let files = self.files.next_batch(&mut self.context, &writer)?;
+        let mut state = None;
+        if self.state.can_send() && !self.retreat.defers_state(&files) {
+            let context = &self.context;
+            let record = &self.files.record;
+            state = Some(self.state.next_batch(context, record, &writer, &files)?);
+        }
+        writer.finish()?;
+        Ok(Offer { files, state })
+    }
+
+    fn accept(&mut self, offer: Offer) -> anyhow::Result<NextMove> {
+        let context = &self.context;
+        let is_last = offer.files.is_last && !self.retreat.defers_state(&offer.files);
+        self.retreat.confirm(context.store)?;
+        self.files.accept(context, offer.files)?;
+        if let Some(batch) = offer.state {
+            self.state.accept(context, &self.files.record, batch)?;
+        }
+        self.save()?;
+        if is_last {
+            Ok(NextMove::Stop)
+        } else {
+            Ok(NextMove::OfferMore)
+        }
+    }
+
+    /// Returns the failure, unless older snapshots turn out to be damaged. Those are then left out.
+    fn go_round_damage(&mut self, failure: Failure) -> Result<(), Failure> {
+        if failure.cause != Cause::Local {
+            return Err(failure);
+        }
+        let mut done_through = self.files.record.sent.through;
+        if self.state.can_send() {
+            let state = &self.state.record;
+            done_through = done_through.min(state.sent.through.min(state.history_through));
+        }
+        // If the search fails too, the first failure is the one to report.
+        match self.context.find_damage(done_through) {
+            Ok(true) => Ok(()),
+            Ok(false) | Err(_) => Err(failure),
+        }
+    }
+
+    fn record_outcome(&mut self, outcome: &Result<(), Failure>) -> anyhow::Result<()> {
+        let context = &self.context;
+        match outcome {
+            Ok(()) if self.files.record.failure.is_none() => return Ok(()),
+            Ok(()) => self.files.record.failure = None,
+            Err(failure) => {
+                let remote = context.remote;
+                let line = format!("push to {remote} failed: {failure}");
+                context.store.log(&line);
+                // The snapshots that were skipped to please the host wait again, since it refused
+                // the push all the same.
+                if failure.cause == Cause::Refused {
+                    self.files = FilesBranch::open(context)?;
+                }
+                self.files.record.failure = Some((text::now(), failure.clone()));
+            }
+        }
+        self.save()
+    }
+
+    /// Uploads the git history that was too large to go along with the state.
+    fn send_history(&mut self) -> Result<Backlog, Failure> {
+        let outcome = self.upload();
+        let context = &self.context;
+        self.state.record.failure = None;
+        match &outcome {
+            Ok(UploadEnd::Complete | UploadEnd::BranchMoved) => {}
+            Ok(UploadEnd::Refused(failure)) => self.state.give_up(context, failure.clone()),
+            Err(failure) => {
+                let remote = context.remote;
+                let line = format!("upload of git history to {remote} failed: {failure}");
+                context.store.log(&line);
+                self.state.record.failure = Some((text::now(), failure.clone()));
+            }
+        }
+        self.state.save(context)?;
+        if matches!(outcome?, UploadEnd::BranchMoved) {
+            return Ok(Backlog::Remaining);
+        }
+        // Pushes of the files may have gone ahead meanwhile, without their state.
+        let files = FilesRecord::read(context.store, context.remote)?;
+        if self.state.can_send() && files.sent.through > self.state.record.sent.through {
+            return Ok(Backlog::Remaining);
+        }
+        Ok(Backlog::Empty)
+    }
+
+    fn upload(&mut self) -> Result<UploadEnd, Failure> {
+        loop {
+            let upload = HistoryUpload {
+                context: &self.context,
+                files: &mut self.files.record,
+                state: &mut self.state.record,
+            };
+            match upload.run() {
+                Ok(end) => return Ok(end),
+                Err(failure) => self.go_round_damage(failure)?,
+            }
+        }
+    }
+
+    fn save(&self) -> anyhow::Result<()> {
+        self.files.save(&self.context)?;
+        self.state.save(&self.context)
+    }
+}

@@ -1,0 +1,13 @@
+//! Reads a project back from a remote, into a scratch repository. Nothing on the remote is trusted.
+
+mod ancestry;
+mod points;
+mod projects;
+mod reader;
+mod unpack;
+
+pub use ancestry::ancestry;
+pub use points::RestorePoint;
+pub use projects::{RemoteProject, list_projects};
+pub use reader::RemoteReader;
+pub use unpack::{RemotePacks, Unpacker, packs_on};
