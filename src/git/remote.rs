@@ -28,68 +28,52 @@ impl Remote {
                 text::printable(mask_urls(url))
             );
         }
-        let plain = |path: &str| {
-            path.trim_matches('/')
-                .trim_end_matches(".git")
-                .trim_end_matches('/')
-                .to_string()
-        };
-        match gix::url::parse(url.as_bytes().as_bstr()) {
+        let identity = match gix::url::parse(url.as_bytes().as_bstr()) {
             Ok(parsed) if parsed.scheme == gix::url::Scheme::File && !url.contains("::") => {
-                let written = locations::expand_home(&platform::bytes_path(&parsed.path));
-                let full: PathBuf = base.join(written).components().collect();
-                let path = platform::resolve(&full);
-                let bytes = platform::path_bytes(&path).to_string();
-                let identity = format!(
-                    "/{}",
-                    bytes.trim_start_matches('/').trim_end_matches("/.git")
-                );
-                let url = if url.starts_with("file://") {
-                    url.into()
-                } else {
-                    full.to_string_lossy().into_owned()
-                };
-                Ok(Self {
-                    url,
-                    path: Some(path),
-                    identity,
-                })
+                return Ok(Self::on_this_machine(url, &parsed, base));
             }
-            Ok(parsed) if parsed.host().is_some() => {
-                let host = parsed.host().unwrap_or_default().to_lowercase();
-                let port = parsed.port.filter(|port| ![22, 80, 443].contains(port));
-                let port = port.map(|port| format!(":{port}")).unwrap_or_default();
-                let identity = format!("{host}{port}/{}", plain(&parsed.path.to_string()));
-                Ok(Self {
-                    url: url.into(),
-                    path: None,
-                    identity,
-                })
-            }
-            // Remote helpers define address forms of their own; git is the judge of those.
-            _ => Ok(Self {
-                url: url.into(),
-                path: None,
-                identity: mask_urls(url),
-            }),
+            Ok(parsed) => identity_on_host(&parsed),
+            Err(_) => None,
+        };
+        Ok(Self {
+            url: url.into(),
+            path: None,
+            // Remote helpers define address forms of their own, which only git can judge.
+            identity: identity.unwrap_or_else(|| mask_urls(url)),
+        })
+    }
+
+    fn on_this_machine(url: &str, parsed: &gix::Url, base: &Path) -> Self {
+        let written = locations::expand_home(&platform::bytes_path(&parsed.path));
+        let full: PathBuf = base.join(written).components().collect();
+        let path = platform::resolve(&full);
+        let spelled = platform::path_bytes(&path).to_string();
+        let trimmed = spelled.trim_start_matches('/').trim_end_matches("/.git");
+        let url = if url.starts_with("file://") {
+            url.into()
+        } else {
+            full.to_string_lossy().into_owned()
+        };
+        Self {
+            url,
+            path: Some(path),
+            identity: format!("/{trimmed}"),
         }
     }
 
     /// An address from the settings, where a relative path is taken from the settings file's folder.
     pub fn configured(url: &str) -> Result<Self> {
-        Self::parse(
-            url,
-            &locations::settings_file()
-                .unwrap_or_default()
-                .with_file_name(""),
-        )
+        let base = match locations::settings_file() {
+            Some(file) => file.with_file_name(""),
+            None => PathBuf::new(),
+        };
+        Self::parse(url, &base)
     }
 
     pub fn password(&self) -> Option<String> {
-        gix::url::parse(self.url.as_bytes().as_bstr())
-            .ok()?
-            .password()
-            .map(String::from)
+        // An address that is no URL has no place for a password.
+        let parsed = gix::url::parse(self.url.as_bytes().as_bstr()).ok()?;
+        parsed.password().map(String::from)
     }
 
     pub fn holds_secret(&self) -> bool {
@@ -100,6 +84,18 @@ impl Remote {
     pub fn key(&self) -> String {
         text::digest(&self.identity)
     }
+}
+
+/// The host, any unusual port, and the path without `.git`.
+fn identity_on_host(url: &gix::Url) -> Option<String> {
+    let host = url.host()?.to_lowercase();
+    let path = url.path.to_string();
+    let path = path.trim_matches('/').trim_end_matches(".git");
+    let path = path.trim_end_matches('/');
+    Some(match url.port {
+        None | Some(22 | 80 | 443) => format!("{host}/{path}"),
+        Some(port) => format!("{host}:{port}/{path}"),
+    })
 }
 
 impl fmt::Display for Remote {

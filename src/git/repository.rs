@@ -1,110 +1,120 @@
-//! A project's repository, read as plain files. Nothing here writes, or runs what the project configures.
+//! A project's repository, read as plain files. Nothing here writes, or runs what the project
+//! configures.
 
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail};
 use bstr::{BStr, BString, ByteSlice};
 use gix::ObjectId;
-use gix::config::file::{Metadata, includes, init};
-use gix::config::{File as Config, Source};
+use gix::hash::Kind::{Sha1, Sha256};
 use gix::objs::FindExt;
 
-use super::{Git, Remote};
-use crate::config::locations;
+use super::command::Git;
+use super::config;
+use super::remote::Remote;
 use crate::platform;
+
+/// As many as git follows.
+const MAX_SYMBOLIC_REFS: usize = 5;
+
+/// A stash's commit, time and message.
+type LoggedStash = (ObjectId, i64, BString);
+
+/// What is read at most once. A failure is kept too, and reported to everyone who asks.
+struct ReadOnce<T>(OnceLock<Result<T, String>>);
+
+impl<T> ReadOnce<T> {
+    fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    fn get(&self, read: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let describe = |error| format!("{error:#}");
+        match self.0.get_or_init(|| read().map_err(describe)) {
+            Ok(value) => Ok(value),
+            Err(cause) => Err(anyhow!("{cause}")),
+        }
+    }
+}
 
 pub struct Repository {
     pub work_dir: PathBuf,
     pub git_dir: PathBuf,
     /// Differs from `git_dir` in a linked worktree.
     pub common_dir: PathBuf,
-    pub config: Config,
+    /// Without any file that is broken. [`Self::values`] fails on an unreadable one instead.
+    pub config: gix::config::File,
     pub hash: gix::hash::Kind,
-    index: OnceLock<Result<gix::index::File, String>>,
-    folded_paths: OnceLock<Vec<BString>>,
-    objects: OnceLock<Option<Arc<gix::odb::Store>>>,
-    head_tree: OnceLock<Option<ObjectId>>,
+    index: ReadOnce<gix::index::File>,
+    folded_paths: ReadOnce<Vec<BString>>,
+    objects: ReadOnce<Arc<gix::odb::Store>>,
+    head_tree: ReadOnce<Option<ObjectId>>,
 }
 
 impl Repository {
-    /// The git folder that `work_dir/.git` is or points to, if it is one.
-    pub fn locate(work_dir: &Path) -> Option<PathBuf> {
+    /// The git folder that `work_dir/.git` is or points to. `None` if it is known not to be one.
+    pub fn locate(work_dir: &Path) -> Result<Option<PathBuf>> {
         let dot_git = work_dir.join(".git");
-        let metadata = std::fs::metadata(&dot_git).ok()?;
-        let git_dir = if metadata.is_file() {
-            gix::discover::path::from_gitdir_file(&dot_git).ok()?
-        } else {
-            dot_git
-        };
-        git_dir
-            .join("HEAD")
-            .is_file()
-            .then(|| platform::resolve(&git_dir))
+        let mut git_dir = dot_git.clone();
+        if is_file(&dot_git)? {
+            let Ok(target) = gix::discover::path::from_gitdir_file(&dot_git) else {
+                // A file that can be read and has no `gitdir:` line is an ordinary one.
+                platform::require_openable(&dot_git)?;
+                return Ok(None);
+            };
+            git_dir = target;
+        }
+        if !is_file(&git_dir.join("HEAD"))? {
+            return Ok(None);
+        }
+        Ok(Some(platform::resolve(&git_dir)))
     }
 
     /// The folder that holds the objects and branches of the repository at `git_dir`.
-    pub fn common_dir_of(git_dir: &Path) -> PathBuf {
-        match platform::read_regular(&git_dir.join("commondir")) {
-            Ok(Some(line)) => {
-                platform::resolve(&git_dir.join(platform::bytes_path(line.trim_end())))
-            }
-            _ => git_dir.into(),
-        }
-    }
-
-    pub fn open(work_dir: &Path) -> Option<Self> {
-        let git_dir = Self::locate(work_dir)?;
-        let common_dir = Self::common_dir_of(&git_dir);
-        let own = [
-            (Source::Local, common_dir.join("config")),
-            (Source::Worktree, git_dir.join("config.worktree")),
-        ];
-        let mut config = load_config(own.into(), Some(&git_dir));
-        // These two kinds of include can bring ignore rules, and only git itself judges them rightly.
-        let mut conditions = config
-            .sections_by_name("includeIf")
-            .into_iter()
-            .flatten()
-            .filter_map(|section| section.header().subsection_name().map(BString::from));
-        let needs_git = conditions.any(|condition| {
-            condition.starts_with(b"hasconfig:") || condition.starts_with(b"onbranch:")
-        });
-        drop(conditions);
-        if needs_git
-            && let Ok(file) = Git::at(&git_dir)
-                .args(["config", "--get", "core.excludesFile"])
-                .read()
-        {
-            let _ = config.new_section("core", None).map(|mut section| {
-                section
-                    .push("excludesFile", Some(file.trim_end().as_bstr()))
-                    .map(drop)
-            });
-        }
-        let is_sha256 = config
-            .string("extensions.objectFormat")
-            .is_some_and(|name| name == "sha256");
-        Some(Self {
-            work_dir: work_dir.into(),
-            git_dir,
-            common_dir,
-            hash: if is_sha256 {
-                gix::hash::Kind::Sha256
-            } else {
-                gix::hash::Kind::Sha1
-            },
-            config,
-            index: OnceLock::new(),
-            folded_paths: OnceLock::new(),
-            objects: OnceLock::new(),
-            head_tree: OnceLock::new(),
+    pub fn common_dir_of(git_dir: &Path) -> Result<PathBuf> {
+        let file = git_dir.join("commondir");
+        let line = platform::read_regular(&file).with_context(|| platform::cannot_read(&file))?;
+        Ok(match line {
+            Some(line) => platform::resolve(&git_dir.join(platform::bytes_path(line.trim_end()))),
+            None => git_dir.into(),
         })
     }
 
+    pub fn open(work_dir: &Path) -> Result<Option<Self>> {
+        let Some(git_dir) = Self::locate(work_dir)? else {
+            return Ok(None);
+        };
+        let common_dir = Self::common_dir_of(&git_dir)?;
+        let config = config::repository_config(&git_dir, &common_dir);
+        let hash = match config.string("extensions.objectFormat") {
+            Some(name) if name == "sha256" => Sha256,
+            _ => Sha1,
+        };
+        Ok(Some(Self {
+            work_dir: work_dir.into(),
+            git_dir,
+            common_dir,
+            config,
+            hash,
+            index: ReadOnce::new(),
+            folded_paths: ReadOnce::new(),
+            objects: ReadOnce::new(),
+            head_tree: ReadOnce::new(),
+        }))
+    }
+
+    /// Whether the setting is there and says yes.
     pub fn flag(&self, key: &str) -> bool {
-        self.config.boolean(key).ok().flatten().unwrap_or(false)
+        matches!(self.config.boolean(key), Ok(Some(true)))
+    }
+
+    /// Every value of a setting, with the one that counts last.
+    pub fn values(&self, key: &str) -> Result<Vec<BString>> {
+        config::require_readable(&self.git_dir, &self.common_dir)?;
+        Ok(self.config.strings(key).into_iter().flatten().collect())
     }
 
     /// Git in this repository, for plumbing that reads no working file and so runs no filter.
@@ -112,9 +122,12 @@ impl Repository {
         Git::at(&self.git_dir)
     }
 
-    pub fn remote(&self, name: &str) -> Option<Remote> {
-        let url = self.config.string(format!("remote.{name}.url").as_str())?;
-        Remote::parse(&url.to_string(), &self.work_dir).ok()
+    pub fn remote(&self, name: &str) -> Result<Option<Remote>> {
+        let Some(url) = self.values(&format!("remote.{name}.url"))?.pop() else {
+            return Ok(None);
+        };
+        // A value that is no address names no remote.
+        Ok(Remote::parse(&url.to_string(), &self.work_dir).ok())
     }
 
     /// Whether the remote of that name is one that we added, and not the user's own.
@@ -122,81 +135,76 @@ impl Repository {
         self.flag(&format!("remote.{name}.claudeBackup"))
     }
 
-    /// Each stash's commit, time and message, oldest first.
-    pub fn stashes(&self) -> Result<Vec<(ObjectId, i64, BString)>> {
-        let number = |digits: &[u8]| digits.to_str().ok()?.parse().ok();
+    /// Oldest first. A garbled line of the log is skipped, as git skips it.
+    pub fn stashes(&self) -> Result<Vec<LoggedStash>> {
         if self.uses_reftable() {
-            let log = self
-                .git()
-                .args([
-                    "log",
-                    "-g",
-                    "--no-show-signature",
-                    "--format=%H %ct %gs",
-                    "refs/stash",
-                    "--",
-                ])
-                .read();
-            let parse = |line: &[u8]| {
-                let [hex, time, message] = line
-                    .splitn_str(3, " ")
-                    .collect::<Vec<_>>()
-                    .try_into()
-                    .ok()?;
-                Some((ObjectId::from_hex(hex).ok()?, number(time)?, message.into()))
-            };
-            let mut stashes: Vec<_> = log.unwrap_or_default().lines().filter_map(parse).collect();
-            stashes.reverse();
-            return Ok(stashes);
+            return self.stashes_from_git();
         }
-        let parse = |line: &[u8]| {
-            let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
-            let fields: Vec<_> = fields.fields().collect();
-            Some((
-                ObjectId::from_hex(fields.get(1)?).ok()?,
-                number(fields[fields.len() - 2])?,
-                message.into(),
-            ))
+        let Some(log) = platform::read_file(&self.common_dir.join("logs/refs/stash"))? else {
+            return Ok(Vec::new());
         };
-        let log =
-            platform::read_regular(&self.common_dir.join("logs/refs/stash"))?.unwrap_or_default();
-        Ok(log.lines().filter_map(parse).collect())
+        Ok(log.lines().filter_map(parse_reflog_line).collect())
+    }
+
+    fn stashes_from_git(&self) -> Result<Vec<LoggedStash>> {
+        if self.resolve_with_git("refs/stash")?.is_none() {
+            return Ok(Vec::new());
+        }
+        let log = self
+            .git()
+            .args(["log", "-g", "--no-show-signature", "--format=%H %ct %gs"])
+            .args(["refs/stash", "--"])
+            .read()?;
+        let parse = |line: &[u8]| {
+            let (hex, rest) = line.split_once_str(" ")?;
+            let (time, message) = rest.split_once_str(" ")?;
+            parse_stash(hex, time, message)
+        };
+        Ok(log.lines().rev().filter_map(parse).collect())
+    }
+
+    /// `None` if there is no such ref, which is the one failure that git is silent about.
+    fn resolve_with_git(&self, name: &str) -> Result<Option<ObjectId>> {
+        let git = self.git().args(["rev-parse", "--quiet", "--verify", name]);
+        let output = git.run()?;
+        if output.success {
+            return Ok(Some(ObjectId::from_hex(output.stdout.trim_end())?));
+        }
+        if !output.stderr.is_empty() {
+            bail!("could not read {name}: {}", output.complaint());
+        }
+        Ok(None)
     }
 
     /// Changes whenever what is tracked or committed may have.
     pub fn stamp(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         for name in ["index", "HEAD", "logs/HEAD", "reftable/tables.list"] {
-            platform::lstat(&self.git_dir.join(name))
-                .ok()
-                .hash(&mut hasher);
+            // A file that is out of reach changes the stamp once it can be looked at again.
+            let stat = platform::lstat(&self.git_dir.join(name)).ok();
+            stat.hash(&mut hasher);
         }
         hasher.finish()
     }
 
     pub fn index(&self) -> Result<&gix::index::File> {
-        let index = self.index.get_or_init(|| {
+        self.index.get(|| {
             let path = self.git_dir.join("index");
             let hash = self.hash;
             let open = || gix::index::File::at_or_default(&path, hash, true, Default::default());
             // The decoder is told to skip the checksum, so a damaged file can make it panic.
-            match std::panic::catch_unwind(open) {
-                Ok(index) => index.map_err(|error| error.to_string()),
-                Err(_) => Err("it is damaged".into()),
-            }
-        });
-        let describe = |cause: &String| {
-            anyhow::anyhow!(
-                "could not read {}: {cause}",
-                self.git_dir.join("index").display()
-            )
-        };
-        index.as_ref().map_err(describe)
+            let cause = match std::panic::catch_unwind(open) {
+                Ok(Ok(index)) => return Ok(index),
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "it is damaged".into(),
+            };
+            bail!("could not read {}: {cause}", path.display())
+        })
     }
 
     /// A name on disk as git spells it: macOS may hand back decomposed accents.
-    pub fn spelling<'a>(&self, path: &'a [u8]) -> std::borrow::Cow<'a, BStr> {
-        let path = std::borrow::Cow::Borrowed(path.as_bstr());
+    pub fn spelling<'a>(&self, path: &'a [u8]) -> Cow<'a, BStr> {
+        let path = Cow::Borrowed(path.as_bstr());
         if !path.is_ascii() && self.flag("core.precomposeUnicode") {
             gix::utils::str::precompose_bstr(path)
         } else {
@@ -205,209 +213,178 @@ impl Repository {
     }
 
     /// Whether the index has the path. For a folder, that means as a submodule.
-    pub fn tracks(&self, path: &[u8]) -> bool {
+    pub fn tracks(&self, path: &[u8]) -> Result<bool> {
         let path = self.spelling(path);
-        self.index()
-            .is_ok_and(|index| index.entry_index_by_path(&path).is_ok())
-            || self
-                .folded()
-                .binary_search(&path.to_ascii_lowercase().into())
-                .is_ok()
+        if self.index()?.entry_index_by_path(&path).is_ok() {
+            return Ok(true);
+        }
+        let lower = BString::from(path.to_ascii_lowercase());
+        Ok(self.folded_paths()?.binary_search(&lower).is_ok())
     }
 
     /// What the index has at the path.
-    pub fn staged(&self, path: &[u8]) -> Option<ObjectId> {
-        Some(self.index().ok()?.entry_by_path(&self.spelling(path))?.id)
+    pub fn staged(&self, path: &[u8]) -> Result<Option<ObjectId>> {
+        let entry = self.index()?.entry_by_path(&self.spelling(path));
+        Ok(entry.map(|entry| entry.id))
     }
 
-    pub fn tracks_under(&self, folder: &[u8]) -> bool {
+    pub fn tracks_under(&self, folder: &[u8]) -> Result<bool> {
         let prefix = BString::from([self.spelling(folder).as_bytes(), b"/"].concat());
+        let entries = self.index()?.prefixed_entries(prefix.as_bstr());
+        if entries.is_some_and(|entries| !entries.is_empty()) {
+            return Ok(true);
+        }
         let lower = BString::from(prefix.to_ascii_lowercase());
-        let folded = self.folded();
-        self.index().is_ok_and(|index| {
-            index
-                .prefixed_entries(prefix.as_bstr())
-                .is_some_and(|all| !all.is_empty())
-        }) || folded
-            .get(folded.partition_point(|path| *path < lower))
-            .is_some_and(|path| path.starts_with(&lower))
+        let folded = self.folded_paths()?;
+        let first = folded.get(folded.partition_point(|path| *path < lower));
+        Ok(first.is_some_and(|path| path.starts_with(&lower)))
     }
 
-    /// The index's paths in lower case, where the file system ignores case.
-    fn folded(&self) -> &[BString] {
-        self.folded_paths.get_or_init(|| {
-            let Some(index) = self
-                .flag("core.ignoreCase")
-                .then(|| self.index().ok())
-                .flatten()
-            else {
-                return Vec::new();
-            };
-            let mut paths: Vec<BString> = index
-                .entries()
-                .iter()
-                .map(|entry| entry.path(index).to_ascii_lowercase().into())
-                .collect();
-            paths.sort_unstable();
-            paths
+    /// The index's paths in lower case, sorted. Empty unless the file system ignores case.
+    fn folded_paths(&self) -> Result<&Vec<BString>> {
+        self.folded_paths.get(|| {
+            let mut paths: Vec<BString> = Vec::new();
+            if self.flag("core.ignoreCase") {
+                let index = self.index()?;
+                for entry in index.entries() {
+                    paths.push(entry.path(index).to_ascii_lowercase().into());
+                }
+                paths.sort_unstable();
+            }
+            Ok(paths)
         })
     }
 
-    pub fn objects(&self) -> Option<gix::odb::store::Handle<Arc<gix::odb::Store>>> {
-        let open = || {
+    fn objects(&self) -> Result<gix::odb::store::Handle<Arc<gix::odb::Store>>> {
+        let store = self.objects.get(|| {
             let options = gix::odb::store::init::Options {
                 current_dir: Some(self.git_dir.clone()),
                 ..Default::default()
             };
             let folder = self.common_dir.join("objects");
-            gix::odb::Store::at_opts(folder, self.hash, &mut std::iter::empty(), options)
-                .ok()
-                .map(Arc::new)
-        };
-        Some(self.objects.get_or_init(open).as_ref()?.to_handle_arc())
+            let failed = platform::cannot_read(&folder);
+            let no_replacements = &mut std::iter::empty();
+            let store = gix::odb::Store::at_opts(folder, self.hash, no_replacements, options);
+            Ok(Arc::new(store.context(failed)?))
+        })?;
+        Ok(store.to_handle_arc())
     }
 
     pub fn uses_reftable(&self) -> bool {
-        self.config
-            .string("extensions.refStorage")
-            .is_some_and(|storage| storage == "reftable")
+        let storage = self.config.string("extensions.refStorage");
+        storage.is_some_and(|storage| storage == "reftable")
     }
 
     pub fn refs(&self) -> gix::refs::file::Store {
-        let (git_dir, common_dir) = (self.git_dir.clone(), self.common_dir.clone());
-        if git_dir == common_dir {
+        let git_dir = self.git_dir.clone();
+        if git_dir == self.common_dir {
             gix::refs::file::Store::at(git_dir, self.hash)
         } else {
-            gix::refs::file::Store::for_linked_worktree(git_dir, common_dir, self.hash)
+            gix::refs::file::Store::for_linked_worktree(git_dir, self.common_dir.clone(), self.hash)
         }
     }
 
-    pub fn head(&self) -> Option<ObjectId> {
+    /// `None` on a branch that has no commit yet.
+    pub fn head(&self) -> Result<Option<ObjectId>> {
         if self.uses_reftable() {
-            let line = self
-                .git()
-                .args(["rev-parse", "--verify", "HEAD"])
-                .read()
-                .ok()?;
-            return ObjectId::from_hex(line.trim_end()).ok();
+            return self.resolve_with_git("HEAD");
         }
         let refs = self.refs();
-        let mut target = refs.find("HEAD").ok()?.target;
-        for _ in 0..5 {
-            match target {
-                gix::refs::Target::Object(id) => return Some(id),
-                gix::refs::Target::Symbolic(name) => target = refs.find(name.as_ref()).ok()?.target,
-            }
+        let mut found = refs.try_find("HEAD").context("could not read HEAD")?;
+        for _ in 0..MAX_SYMBOLIC_REFS {
+            let name = match found.map(|reference| reference.target) {
+                None => return Ok(None),
+                Some(gix::refs::Target::Object(id)) => return Ok(Some(id)),
+                Some(gix::refs::Target::Symbolic(name)) => name,
+            };
+            let next = refs.try_find(name.as_ref());
+            found = next.context("could not read the current branch")?;
         }
-        None
+        bail!("HEAD leads through too many symbolic refs")
     }
 
-    pub fn head_tree(&self) -> Option<ObjectId> {
-        *self.head_tree.get_or_init(|| {
-            self.objects()?
-                .find_commit_iter(&self.head()?, &mut Vec::new())
-                .ok()?
-                .tree_id()
-                .ok()
-        })
+    pub fn head_tree(&self) -> Result<Option<ObjectId>> {
+        let tree = self.head_tree.get(|| {
+            let Some(head) = self.head()? else {
+                return Ok(None);
+            };
+            let mut buffer = Vec::new();
+            let mut commit = self.objects()?.find_commit_iter(&head, &mut buffer)?;
+            Ok(Some(commit.tree_id()?))
+        });
+        tree.copied()
     }
 
     /// What the last commit has at the path.
-    pub fn committed(&self, path: &[u8]) -> Option<ObjectId> {
-        let (objects, mut buffer) = (self.objects()?, Vec::new());
-        self.spelling(path)
-            .split_str("/")
-            .try_fold(self.head_tree()?, |tree, name| {
-                let mut entries = objects.find_tree_iter(&tree, &mut buffer).ok()?.flatten();
-                entries
-                    .find(|entry| entry.filename == name)
-                    .map(|entry| entry.oid.to_owned())
-            })
+    pub fn committed(&self, path: &[u8]) -> Result<Option<ObjectId>> {
+        let Some(mut id) = self.head_tree()? else {
+            return Ok(None);
+        };
+        let objects = self.objects()?;
+        let mut buffer = Vec::new();
+        let mut is_folder = true;
+        for name in self.spelling(path).split_str("/") {
+            if !is_folder {
+                return Ok(None);
+            }
+            let mut entries = objects.find_tree_iter(&id, &mut buffer)?;
+            let found = entries.find(|entry| match entry {
+                Ok(entry) => entry.filename == name,
+                Err(_) => true,
+            });
+            let Some(entry) = found.transpose()? else {
+                return Ok(None);
+            };
+            id = entry.oid.to_owned();
+            is_folder = entry.mode.is_tree();
+        }
+        Ok(Some(id))
     }
 
-    /// The id that one of this repository's blobs has in a store, where this one hashes differently.
-    pub fn as_sha1(&self, blob: ObjectId) -> Option<ObjectId> {
-        let (sha1, mut buffer) = (gix::hash::Kind::Sha1, Vec::new());
-        let objects = self.objects().filter(|_| self.hash != sha1)?;
-        gix::objs::compute_hash(
-            sha1,
-            gix::objs::Kind::Blob,
-            objects.find_blob(&blob, &mut buffer).ok()?.data,
-        )
-        .ok()
+    /// The id that one of this repository's blobs has in a store.
+    pub fn as_sha1(&self, blob: ObjectId) -> Result<ObjectId> {
+        if self.hash == Sha1 {
+            return Ok(blob);
+        }
+        let mut buffer = Vec::new();
+        let content = self.objects()?.find_blob(&blob, &mut buffer)?.data;
+        Ok(gix::objs::compute_hash(Sha1, gix::objs::Kind::Blob, content)?)
     }
 
     /// The first commit on the first-parent line. A shallow clone does not know its own.
     pub fn root_commit(&self) -> Result<Option<String>> {
-        if self.head().is_none() || self.common_dir.join("shallow").exists() {
+        if self.head()?.is_none() || platform::exists(&self.common_dir.join("shallow"))? {
             return Ok(None);
         }
         let lines = self
             .git()
-            .args([
-                "rev-list",
-                "--first-parent",
-                "--max-parents=0",
-                "HEAD",
-                "--",
-            ])
-            .read();
-        Ok(lines
-            .context("could not find the first commit")?
-            .lines()
-            .next()
-            .map(|id| id.to_str_lossy().into()))
+            .args(["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"])
+            .read()
+            .context("could not find the first commit")?;
+        Ok(lines.lines().next().map(|id| id.to_str_lossy().into()))
     }
 }
 
-/// The system's and the user's git settings.
-pub fn user_config() -> Config {
-    load_config(Vec::new(), None)
-}
-
-/// The user's own ignore or attributes file: what `key` names, else `git/<name>` in the XDG folder.
-pub fn user_rule_file(config: &Config, key: &str, name: &str) -> Option<PathBuf> {
-    match config.string(key) {
-        Some(path) => Some(locations::expand_home(&platform::bytes_path(&path))),
-        None => gix::path::env::xdg_config(name, &mut gix::path::env::var),
+/// Follows links, as git does for these files.
+fn is_file(path: &Path) -> Result<bool> {
+    match std::fs::metadata(path) {
+        Ok(metadata) => Ok(metadata.is_file()),
+        Err(error) if platform::is_absent(&error) => Ok(false),
+        Err(error) => Err(error).with_context(|| platform::cannot_read(path)),
     }
 }
 
-fn load_config(own: Vec<(Source, PathBuf)>, git_dir: Option<&Path>) -> Config {
-    let home = locations::home();
-    let includes = includes::Options::follow(
-        gix::config::path::interpolate::Context {
-            home_dir: home.as_deref(),
-            ..Default::default()
-        },
-        includes::conditional::Context {
-            git_dir,
-            branch_name: None,
-        },
-    );
-    let includes = if git_dir.is_some() {
-        includes
-    } else {
-        includes::Options::follow_without_conditional(home.as_deref())
-    };
-    let options = init::Options {
-        includes,
-        ..Default::default()
-    };
-    let general = [Source::System, Source::Git, Source::User]
-        .into_iter()
-        .filter_map(|source| Some((source, source.storage_location(&mut gix::path::env::var)?)));
-    let mut config = Config::default();
-    // File by file, so that a broken one does not take the others' ignore rules with it.
-    for (source, path) in general.chain(own).filter(|(_, path)| path.is_file()) {
-        if let Ok(Some(file)) =
-            Config::from_paths_metadata([Metadata::from(source).at(path)], options)
-        {
-            let _ = config.append(file);
-        }
+/// A line is `<old> <new> <author> <time> <zone><tab><message>`.
+fn parse_reflog_line(line: &[u8]) -> Option<LoggedStash> {
+    let (header, message) = line.split_once_str("\t").unwrap_or((line, b""));
+    match header.fields().collect::<Vec<_>>()[..] {
+        [_, hex, .., time, _] => parse_stash(hex, time, message),
+        _ => None,
     }
-    if let Ok(overrides) = Config::from_environment_overrides() {
-        let _ = config.append(overrides);
-    }
-    config
+}
+
+fn parse_stash(hex: &[u8], time: &[u8], message: &[u8]) -> Option<LoggedStash> {
+    let id = ObjectId::from_hex(hex).ok()?;
+    let time = time.to_str().ok()?.parse().ok()?;
+    Some((id, time, message.into()))
 }

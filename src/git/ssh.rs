@@ -5,28 +5,22 @@ use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 
-use super::Remote;
-use crate::config::locations;
+use super::config::user_config;
+use super::remote::Remote;
+use crate::config::locations::{self, DataFile};
 use crate::{platform, text};
 
 /// A socket's path may have 104 bytes on macOS, and ssh adds 17 while it creates one.
 const LONGEST_SOCKET: usize = 86;
 
-/// What to set `GIT_SSH_COMMAND` to. `None` leaves git with the user's own choice.
+/// What to set `GIT_SSH_COMMAND` to. `None` leaves git with the user's own choice, which is also
+/// the answer to any address or command that is not understood here.
 pub fn command(remote: &Remote) -> Option<String> {
-    let url = gix::url::parse(remote.url.as_bytes().as_bstr())
-        .ok()
-        .filter(|url| url.scheme == gix::url::Scheme::Ssh)?;
-    let own = match std::env::var_os("GIT_SSH_COMMAND") {
-        Some(command) => Some(command.into_string().ok()?),
-        None => super::user_config()
-            .string("core.sshCommand")
-            .map(|command| command.to_string()),
-    };
-    if own.is_none() && std::env::var_os("GIT_SSH").is_some() {
+    let url = gix::url::parse(remote.url.as_bytes().as_bstr()).ok()?;
+    if url.scheme != gix::url::Scheme::Ssh {
         return None;
     }
-    let base = own.unwrap_or("ssh".into());
+    let base = users_command()?;
     let words = shell_words::split(&base).ok()?;
     // Any other program cannot prompt either, having no terminal and no askpass.
     if Path::new(words.first()?).file_stem()? != "ssh" || base.contains([';', '|', '&', '#']) {
@@ -34,78 +28,97 @@ pub fn command(remote: &Remote) -> Option<String> {
     }
     // The first value given for an option wins, so the user's own stay in force.
     let mut options = vec!["BatchMode=yes".to_string(), "ServerAliveInterval=10".into()];
-    if !platform::IS_WINDOWS && !decides_sharing(&words, &url) {
-        let name = text::digest(format!("{base} {}", remote.url));
-        options.extend(socket(&name).into_iter().flat_map(|socket| {
-            [
-                "ControlMaster=auto".into(),
-                "ControlPersist=90".into(),
-                format!("ControlPath={socket}"),
-            ]
-        }));
+    if !platform::IS_WINDOWS
+        && !user_decides_sharing(&words, &url)
+        && let Some(socket) = socket(&text::digest(format!("{base} {}", remote.url)))
+    {
+        options.push("ControlMaster=auto".into());
+        options.push("ControlPersist=90".into());
+        options.push(format!("ControlPath={socket}"));
     }
-    Some(format!(
-        "{base} {}",
-        shell_words::join(options.iter().flat_map(|option| ["-o", option]))
-    ))
+    let arguments = options.iter().flat_map(|option| ["-o", option]);
+    Some(format!("{base} {}", shell_words::join(arguments)))
 }
 
-fn decides_sharing(words: &[String], url: &gix::Url) -> bool {
-    let user = url
-        .user()
-        .map(|user| format!("{user}@"))
-        .unwrap_or_default();
-    let mut query = Command::new(&words[0]);
-    query
+/// The command that git would run. `None` if it is one to which no options can be added.
+fn users_command() -> Option<String> {
+    if let Some(command) = std::env::var_os("GIT_SSH_COMMAND") {
+        return command.into_string().ok();
+    }
+    if let Some(command) = user_config().string("core.sshCommand") {
+        return Some(command.to_string());
+    }
+    match std::env::var_os("GIT_SSH") {
+        Some(_) => None,
+        None => Some("ssh".into()),
+    }
+}
+
+/// Whether the user's setup says anything about shared connections. In doubt, it does.
+fn user_decides_sharing(words: &[String], url: &gix::Url) -> bool {
+    let host = url.host().unwrap_or("");
+    let destination = match url.user() {
+        Some(user) => format!("{user}@{host}"),
+        None => host.into(),
+    };
+    let query = Command::new(&words[0])
         .args(&words[1..])
         .args(["-G", "-v"])
-        .args(url.port.map(|port| format!("-p{port}")));
-    let Ok(found) = query
-        .arg("--")
-        .arg(format!("{user}{}", url.host().unwrap_or_default()))
+        .args(url.port.map(|port| format!("-p{port}")))
+        .args(["--", &destination])
         .stdin(Stdio::null())
-        .output()
-    else {
+        .output();
+    let Ok(answer) = query else {
         return true;
     };
-    // An explicit "no" looks just like the default there, so the files that ssh read are searched for one.
-    let says_no = |line: &[u8]| {
-        let line = line.to_ascii_lowercase().replace("=", " ");
-        matches!(
-            line.fields().collect::<Vec<_>>()[..],
-            [b"controlmaster", b"no" | b"false", ..] | [b"controlpath", b"none", ..]
-        )
-    };
-    let files = found
-        .stderr
-        .lines()
-        .filter_map(|line| line.strip_prefix(b"debug1: Reading configuration data "));
-    let mut contents = files
-        .filter_map(|file| platform::read_regular(&platform::bytes_path(file.trim_end())).ok()?);
-    !found.stdout.contains_str("\ncontrolmaster false")
-        || found.stdout.contains_str("\ncontrolpath ")
-        || words
-            .iter()
-            .any(|word| says_no(word.trim_start_matches("-o").as_bytes()))
-        || contents.any(|content| content.lines().any(says_no))
+    let has_defaults = answer.stdout.contains_str("\ncontrolmaster false")
+        && !answer.stdout.contains_str("\ncontrolpath ");
+    if !has_defaults {
+        return true;
+    }
+    // An explicit "no" looks just like the default there, so the command and the files that ssh
+    // read are searched for one.
+    let mut options = words.iter().map(|word| word.trim_start_matches("-o"));
+    let lines = answer.stderr.lines();
+    let mut files = lines.filter_map(|line| line.strip_prefix(b"debug1: Reading configuration data "));
+    options.any(|option| forbids_sharing(option.as_bytes())) || files.any(file_forbids_sharing)
 }
 
+fn file_forbids_sharing(path: &[u8]) -> bool {
+    match platform::read_regular(&platform::bytes_path(path.trim_end())) {
+        Ok(Some(content)) => content.lines().any(forbids_sharing),
+        Ok(None) => false,
+        Err(_) => true,
+    }
+}
+
+fn forbids_sharing(line: &[u8]) -> bool {
+    let line = line.to_ascii_lowercase().replace("=", " ");
+    matches!(
+        line.fields().collect::<Vec<_>>()[..],
+        [b"controlmaster", b"no" | b"false", ..] | [b"controlpath", b"none", ..]
+    )
+}
+
+/// `None` if no folder will do, for whatever reason. Each push then makes its own connection.
 fn socket(name: &str) -> Option<String> {
     let data = locations::data_dir().ok()?;
     let short = format!("cb-{}", text::digest(platform::path_bytes(&data)));
-    let usable = |folder: PathBuf| {
-        let socket = folder.join(name).into_os_string().into_string().ok()?;
-        let is_plain =
-            socket.len() <= LONGEST_SOCKET && !socket.contains([' ', '%', '"', '\'', '\\', '$']);
-        is_plain.then(|| platform::create_private_dir(&folder).ok())??;
-        let is_private = platform::lstat(&folder).ok()?.permissions() == 0o700;
-        (is_private && platform::is_ours(&folder.symlink_metadata().ok()?)).then_some(socket)
-    };
-    [
-        data.join("ssh"),
+    let folders: [PathBuf; 3] = [
+        DataFile::SshSockets.within(&data),
         std::env::temp_dir().join(&short),
         Path::new("/tmp").join(&short),
-    ]
-    .into_iter()
-    .find_map(usable)
+    ];
+    folders.iter().find_map(|folder| socket_in(folder, name))
+}
+
+fn socket_in(folder: &Path, name: &str) -> Option<String> {
+    let socket = folder.join(name).to_str()?.to_string();
+    if socket.len() > LONGEST_SOCKET || socket.contains([' ', '%', '"', '\'', '\\', '$']) {
+        return None;
+    }
+    platform::create_private_dir(folder).ok()?;
+    let is_private = platform::lstat(folder).ok()?.permissions() == 0o700;
+    let is_ours = platform::is_ours(&folder.symlink_metadata().ok()?);
+    (is_private && is_ours).then_some(socket)
 }
