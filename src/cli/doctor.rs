@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, anyhow, bail};
 use bstr::ByteSlice;
 use serde::Serialize;
 use serde_json::json;
@@ -8,13 +8,15 @@ use serde_json::json;
 use super::output::{BOLD, GREEN, PLAIN, RED, YELLOW, paint, table};
 use super::{Context, DONE, FAILED};
 use crate::agent::{self, Agent, Presence};
-use crate::capture::{self, Request};
+use crate::capture::{self, CaptureRequest, StoreLimits};
 use crate::config::{Settings, locations, pause};
 use crate::git::{Git, Remote};
 use crate::project::Project;
 use crate::publish::{self, PushStatus};
-use crate::store::{Store, retention};
-use crate::{platform, restore, text};
+use crate::restore::{self, Excerpt, RestoreOptions};
+use crate::store::{Store, space};
+use crate::timeline::Revision;
+use crate::{platform, text};
 
 /// For `pack-objects --stdin-packs`.
 const OLDEST_GIT: [u32; 2] = [2, 32];
@@ -40,15 +42,14 @@ struct Checks(Vec<Check>);
 
 impl Checks {
     fn add(&mut self, name: &'static str, outcome: Result<String>) {
-        let status = if outcome.is_ok() {
-            Health::Ok
-        } else {
-            Health::Failed
+        let (status, detail) = match outcome {
+            Ok(detail) => (Health::Ok, detail),
+            Err(error) => (Health::Failed, format!("{error:#}")),
         };
         self.0.push(Check {
             name,
             status,
-            detail: outcome.unwrap_or_else(|error| format!("{error:#}")),
+            detail,
         });
     }
 
@@ -62,92 +63,100 @@ impl Checks {
 }
 
 pub fn run(context: &Context) -> Result<i32> {
-    let (mut checks, project, loaded) = (
-        Checks::default(),
-        Project::find(&context.folder).ok(),
-        Settings::load(),
-    );
-    let settings = loaded.as_ref().ok().cloned().unwrap_or_default();
-    checks.add("config", loaded.and_then(|settings| config(&settings)));
-    settings
-        .warnings
-        .iter()
-        .for_each(|warning| checks.warn("config", warning.clone()));
-    checks.add("git", git());
-    checks.add("binary", binary());
-    hooks(&mut checks, project.as_ref(), &settings);
-    if let Some(left) = pause::remaining() {
-        checks.add(
-            "pause",
-            Err(anyhow::anyhow!(
-                "nothing is blocked for another {}. Run `claude-backup resume`",
-                text::span(left.as_secs())
-            )),
-        );
-    }
-    let url = project
-        .as_ref()
-        .and_then(|project| settings.url_for(&project.root))
-        .unwrap_or(&settings.remote_url);
-    if settings.is_enabled() {
-        let remote = Remote::configured(url);
-        if let (Some(project), Ok(remote)) = (&project, &remote) {
-            last_push(&mut checks, project, remote, &settings)
-                .unwrap_or_else(|error| checks.add("last push", Err(error)));
-        }
-        let check = |remote: Remote| {
-            publish::check_writable(project.as_ref(), &remote, true)?;
-            Ok(format!(
-                "{remote} took a test commit without a prompt, gave it back, and removed it"
-            ))
-        };
-        checks.add(
-            "remote",
-            context
-                .out
-                .with_progress("Trying the remote", |_| remote.and_then(check)),
-        );
-    }
-    checks.add("disk", disk(&settings));
-    checks.add("round trip", round_trip());
-
-    let is_protected = checks.0.iter().all(|check| check.status != Health::Failed);
-    let row = |check: &Check| {
-        let (style, word) = [(GREEN, "ok"), (YELLOW, "note"), (RED, "FAIL")][check.status as usize];
-        vec![
-            (style, word.into()),
-            (BOLD, check.name.into()),
-            (PLAIN, check.detail.clone()),
-        ]
-    };
-    let shown = checks
-        .0
-        .iter()
-        .filter(|check| !context.out.quiet || check.status == Health::Failed)
-        .map(row)
-        .collect::<Vec<_>>();
-    if !shown.is_empty() {
-        context.out.data(table(&["", "", ""], shown));
-    }
-    context.out.say(if is_protected {
-        format!("\n{}", paint(GREEN, "You are protected."))
+    let out = &context.out;
+    let Checks(checks) = run_checks(context);
+    print_checks(context, &checks);
+    let is_protected = checks.iter().all(|check| check.status != Health::Failed);
+    let verdict = if is_protected {
+        paint(GREEN, "You are protected.")
     } else {
-        format!("\n{}", paint(RED, "You are not protected."))
-    });
-    context
-        .out
-        .result(&json!({"protected": is_protected, "checks": checks.0}))?;
+        paint(RED, "You are not protected.")
+    };
+    out.say(format!("\n{verdict}"));
+    out.result(&json!({"protected": is_protected, "checks": checks}))?;
     Ok(if is_protected { DONE } else { FAILED })
 }
 
+fn run_checks(context: &Context) -> Checks {
+    let mut checks = Checks::default();
+    // In a folder that is no project, the checks that need none still run.
+    let project = Project::find(&context.folder).ok();
+    let project = project.as_ref();
+    let settings = load_settings(&mut checks);
+    checks.add("git", git());
+    checks.add("binary", binary());
+    hooks(&mut checks, project, &settings);
+    if let Some(left) = pause::remaining() {
+        let left = text::span(left.as_secs());
+        let problem = anyhow!("nothing is blocked for another {left}. Run `claude-backup resume`");
+        checks.add("pause", Err(problem));
+    }
+    if settings.is_enabled() {
+        let outcome = remote(context, &mut checks, project, &settings);
+        checks.add("remote", outcome);
+    }
+    checks.add("disk", disk(&settings));
+    checks.add("round trip", round_trip());
+    checks
+}
+
+fn print_checks(context: &Context, checks: &[Check]) {
+    let mut rows = Vec::new();
+    for check in checks {
+        if context.out.quiet && check.status != Health::Failed {
+            continue;
+        }
+        let mark = match check.status {
+            Health::Ok => (GREEN, "ok".into()),
+            Health::Warning => (YELLOW, "note".into()),
+            Health::Failed => (RED, "FAIL".into()),
+        };
+        rows.push(vec![mark, (BOLD, check.name.into()), (PLAIN, check.detail.clone())]);
+    }
+    if !rows.is_empty() {
+        context.out.data(table(&["", "", ""], rows));
+    }
+}
+
+/// If the settings cannot be read, that check fails and the others go on with the defaults.
+fn load_settings(checks: &mut Checks) -> Settings {
+    let settings = match Settings::load() {
+        Ok(settings) => settings,
+        Err(error) => {
+            checks.add("config", Err(error));
+            return Settings::default();
+        }
+    };
+    checks.add("config", config(&settings));
+    for warning in &settings.warnings {
+        checks.warn("config", warning.clone());
+    }
+    settings
+}
+
 fn config(settings: &Settings) -> Result<String> {
-    let file = text::show_path(&locations::settings_file().unwrap_or_default());
+    let file = locations::settings_file()
+        .context("there is no home folder to keep the settings in. Set CLAUDE_BACKUP_CONFIG")?;
+    let file = text::show_path(&file);
     if !settings.is_enabled() {
         bail!(
             "{file} names no remote, so the hooks do nothing. Run `claude-backup init --remote URL`"
         );
     }
     Ok(file)
+}
+
+/// Adds the checks of the last push, and then tries the remote itself.
+fn remote(context: &Context, checks: &mut Checks, project: Option<&Project>, settings: &Settings) -> Result<String> {
+    let own_url = project.and_then(|project| settings.url_for(&project.root));
+    let remote = Remote::configured(own_url.unwrap_or(&settings.remote_url))?;
+    if let Some(project) = project
+        && let Err(error) = last_push(checks, project, &remote, settings)
+    {
+        checks.add("last push", Err(error));
+    }
+    context.out.with_progress("Trying the remote", |_| publish::check_writable(project, &remote))?;
+    Ok(format!("{remote} took a test commit without a prompt, gave it back, and removed it"))
 }
 
 fn git() -> Result<String> {
@@ -181,32 +190,32 @@ fn binary() -> Result<String> {
 }
 
 fn hooks(checks: &mut Checks, project: Option<&Project>, settings: &Settings) {
-    let before = checks.0.len();
+    let root = project.map(|project| project.root.as_path());
+    let mut is_found = false;
     for agent in Agent::ALL {
         let title = agent.adapter().title;
-        match agent::presence(
-            agent,
-            project.map(|project| project.root.as_path()),
-            settings,
-        ) {
+        let outcome = match agent::presence(agent, root, settings) {
             Presence::Absent => continue,
-            Presence::Installed(place) => {
-                checks.add("hooks", Ok(format!("{title}, through {place}")))
-            }
-            Presence::Broken(why) => checks.add("hooks", Err(anyhow::anyhow!("{title}: {why}"))),
-        }
+            Presence::Installed(place) => Ok(format!("{title}, through {place}")),
+            Presence::Broken(why) => Err(anyhow!("{title}: {why}")),
+        };
+        checks.add("hooks", outcome);
+        is_found = true;
     }
-    if checks.0.len() == before {
-        // `--plugin-dir` leaves no trace in the settings, but the plugin's launcher tells us.
-        let remedy = "no agent has them. Run `claude-backup install claude-code` (or codex, gemini, cursor), or install the plugin";
-        checks.add(
-            "hooks",
-            std::env::var("CLAUDE_BACKUP_PLUGIN")
-                .map(|root| format!("the plugin at {}", text::printable(root)))
-                .ok()
-                .context(remedy),
+    if !is_found {
+        checks.add("hooks", plugin());
+    }
+}
+
+/// `--plugin-dir` leaves no trace in the settings, but the plugin's launcher tells us.
+fn plugin() -> Result<String> {
+    let Ok(root) = std::env::var("CLAUDE_BACKUP_PLUGIN") else {
+        bail!(
+            "no agent has them. Run `claude-backup install claude-code` (or codex, gemini, \
+             cursor), or install the plugin"
         );
-    }
+    };
+    Ok(format!("the plugin at {}", text::printable(root)))
 }
 
 fn last_push(
@@ -218,27 +227,23 @@ fn last_push(
     if settings.skips(&project.root) {
         bail!("this project is under skip_paths, so it is not saved. Remove it there");
     }
-    let store = Store::open(project)?;
-    let standing = store
-        .as_ref()
-        .map(|store| PushStatus::lax_read(store, remote));
-    if let Some((time, failure)) = standing.as_ref().and_then(PushStatus::failure) {
-        bail!(
-            "the last one, {}, failed: {failure} `claude-backup push` tries again",
-            text::ago(*time)
-        );
+    let never = "this folder has never been pushed. Run `claude-backup push`";
+    let Some(store) = Store::open(project)? else {
+        checks.warn("last push", never.into());
+        return Ok(());
+    };
+    let status = PushStatus::read(&store, remote)?;
+    if let Some((time, failure)) = status.failure() {
+        let when = text::ago(*time);
+        bail!("the last one, {when}, failed: {failure} `claude-backup push` tries again");
     }
-    match standing.as_ref().and_then(PushStatus::last_push) {
+    match status.last_push() {
         Some(time) => checks.add("last push", Ok(text::ago(time))),
-        None => checks.warn(
-            "last push",
-            "this folder has never been pushed. Run `claude-backup push`".into(),
-        ),
+        None => checks.warn("last push", never.into()),
     }
-    standing
-        .iter()
-        .flat_map(PushStatus::state_warnings)
-        .for_each(|warning| checks.warn("git state", warning));
+    for warning in status.state_warnings() {
+        checks.warn("git state", warning);
+    }
     Ok(())
 }
 
@@ -254,48 +259,37 @@ fn disk(settings: &Settings) -> Result<String> {
             text::show_path(existing)
         )
     })?;
-    retention::require_room(existing).and_then(|()| retention::require_under_limit(settings))?;
+    space::require_room(existing)?;
+    space::require_under_limit(settings)?;
     Ok(format!(
         "{} free; the stores in {} hold {}",
         text::size(fs4::available_space(existing)?),
         text::show_path(&data),
-        text::size(retention::total_size()?)
+        text::size(space::total_size()?)
     ))
 }
 
 /// Saves, deletes and restores a file, in folders that are gone afterwards.
 fn round_trip() -> Result<String> {
-    let (folder, settings) = (
-        platform::temp_dir(&std::env::temp_dir())?,
-        Settings::default(),
-    );
+    let folder = platform::temp_dir(&std::env::temp_dir())?;
+    let settings = Settings::default();
     let project = Project::at(platform::resolve(folder.path()));
-    let ((_scratch, store), file, content) = (
-        Store::temporary(&project)?,
-        project.root.join("proof"),
-        b"one\r\ntwo\n\xff",
-    );
+    let (_scratch, store) = Store::temporary(&project)?;
+    let file = project.root.join("proof");
+    let content = b"one\r\ntwo\n\xff";
     std::fs::write(&file, content)?;
-    let snapshot = capture::capture(
-        &store,
-        &settings,
-        &Request {
-            respects_limits: false,
-            ..Request::new("doctor")
-        },
-    )?
-    .snapshot;
+    let request = CaptureRequest {
+        limits: StoreLimits::Ignore,
+        ..CaptureRequest::new("doctor")
+    };
+    let snapshot = capture::snapshot_tree(&store, &settings, &request)?.snapshot;
     std::fs::remove_file(&file)?;
-    restore::restore(
-        &store,
-        &settings,
-        &[restore::Source {
-            snapshot,
-            paths: vec!["".into()],
-        }],
-        &restore::Options::default(),
-    )?;
-    if std::fs::read(&file).ok().as_deref() != Some(content) {
+    let everything = Excerpt {
+        revision: Revision::Saved(snapshot),
+        paths: vec!["".into()],
+    };
+    restore::restore_from(&store, &settings, &[everything], &RestoreOptions::default())?;
+    if platform::read_file(&file)?.as_deref() != Some(content) {
         bail!("a test file did not come back as it was. Check the disk and any virus scanner");
     }
     Ok("a test file was saved, deleted and restored byte for byte".into())

@@ -1,172 +1,186 @@
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
 use super::output::{BOLD, GREEN, paint};
 use super::{Context, DONE, from_shell, status};
 use crate::agent::{self, Agent, Presence};
 use crate::background;
-use crate::config::{HistoryExtent, Settings, locations};
+use crate::config::locations::DataFile;
+use crate::config::{HistoryExtent, Settings};
 use crate::git::transfer::Cause;
 use crate::git::{Git, Remote};
 use crate::project::Project;
+use crate::publish::{self, PushOptions, PushStatus};
+use crate::store::{GitFile, Store};
 use crate::timeline::View;
 use crate::workspace::{Held, Save, Workspace};
-use crate::{platform, publish, text};
+use crate::{platform, text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InitArgs {
     /// A private git repository for backups alone: any URL or path. Without one, a folder on this disk
     #[arg(long, value_name = "URL")]
     remote: Option<String>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, settings, project) = (
-        &context.out,
-        Settings::load()?,
-        Project::find(&context.folder),
-    );
-    let own = locations::data_dir()?.join("remote.git");
+pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
+    let out = &context.out;
+    let settings = Settings::load()?;
+    // `init` also sets up the remote from a folder that is no project. It then says that no
+    // snapshot was taken.
+    let project = Project::find(&context.folder).ok();
+    let default_path = DataFile::DefaultRemote.path()?;
     let remote = match &args.remote {
         Some(url) => Remote::parse(url.trim(), &from_shell(Path::new(".")))?,
-        None if settings.is_enabled() => Remote::configured(
-            project
-                .as_ref()
-                .ok()
-                .and_then(|project| settings.url_for(&project.root))
-                .unwrap_or(&settings.remote_url),
-        )?,
-        None => Remote::parse(
-            own.to_str()
-                .context("the data folder's path is not UTF-8. Give --remote")?,
-            &own,
-        )?,
+        None => existing_remote(&settings, project.as_ref(), &default_path)?,
     };
-    let is_own = remote.path.as_ref() == Some(&own);
-    if is_own && !own.join("HEAD").exists() {
-        Git::init_bare(&own)?;
+    let is_default = remote.path.as_ref() == Some(&default_path);
+    if is_default && !platform::exists(&GitFile::Head.within(&default_path))? {
+        Git::init_bare(&default_path)?;
     }
-    out.with_progress("Checking the remote", |_| {
-        publish::check_writable(project.as_ref().ok(), &remote, false)
-    })
-    .map_err(|failure| {
-        let create = remote
-            .path
-            .as_ref()
-            .filter(|_| failure.cause == Cause::Missing);
-        let create = create.map(|path| {
-            format!(
-                " `git init --bare {}` creates it.",
-                text::shell_word(&platform::path_bytes(path))
-            )
-        });
-        anyhow::anyhow!(
-            "{failure}{} The settings were not changed.",
-            create.unwrap_or_default()
-        )
-    })?;
+    require_reachable(context, project.as_ref(), &remote)?;
+
     if args.remote.is_some() || !settings.is_enabled() {
         let file = Settings::update(|settings| {
             settings.insert("remote_url".into(), json!(remote.url));
             Ok(())
         })?;
-        out.say(format!(
-            "{}    {}",
-            paint(BOLD, "Settings"),
-            text::show_path(&file)
-        ));
+        let shown = text::show_path(&file);
+        out.say(format!("{}    {shown}", paint(BOLD, "Settings")));
     }
     out.say(format!("{}      {remote}", paint(BOLD, "Remote")));
-    if is_own {
-        out.say(
-            "            It is on this disk: it survives a deleted project, but not a lost disk.",
-        );
-        out.say("            For that, run `claude-backup init --remote URL` with a private repository.");
+    if is_default {
+        let indent = " ".repeat(12);
+        out.say(format!(
+            "{indent}It is on this disk: it survives a deleted project, but not a lost disk.\n\
+             {indent}For that, run `claude-backup init --remote URL` with a private repository."
+        ));
     }
-    let Ok(workspace) = project.and_then(|_| context.workspace()) else {
-        out.say("\nThis folder is not a project, so no snapshot was taken. Run `claude-backup init` in one.");
-        return out
-            .result(&json!({"remote": remote.to_string(), "pushed": false}))
-            .map(|()| DONE);
-    };
+    if project.is_some() {
+        push_first_snapshot(context, &context.workspace()?)?;
+    } else {
+        out.say(
+            "\nThis folder is not a project, so no snapshot was taken. \
+             Run `claude-backup init` in one.",
+        );
+        out.result(&json!({"remote": remote.to_string(), "pushed": false}))?;
+    }
+    Ok(DONE)
+}
 
-    let mut saved = out.with_progress("Reading the project", |progress| {
-        workspace.save(
-            &Save {
-                message: Some("first snapshot"),
-                no_push: true,
-                ..Save::default()
-            },
-            progress,
-        )
-    })?;
+/// The one in the settings, or else the folder on this disk.
+fn existing_remote(settings: &Settings, project: Option<&Project>, default_path: &Path) -> Result<Remote> {
+    if settings.is_enabled() {
+        let own_url = project.and_then(|project| settings.url_for(&project.root));
+        return Remote::configured(own_url.unwrap_or(&settings.remote_url));
+    }
+    let url = default_path.to_str();
+    let url = url.context("the data folder's path is not UTF-8. Give --remote")?;
+    Remote::parse(url, default_path)
+}
+
+fn require_reachable(context: &Context, project: Option<&Project>, remote: &Remote) -> Result<()> {
+    let checked = context.out.with_progress("Checking the remote", |_| {
+        publish::check_reachable(project, remote)
+    });
+    let Err(failure) = checked else {
+        return Ok(());
+    };
+    let mut advice = String::new();
+    if let Some(path) = &remote.path
+        && failure.cause == Cause::Missing
+    {
+        let path = text::shell_word(&platform::path_bytes(path));
+        advice = format!(" `git init --bare {path}` creates it.");
+    }
+    bail!("{failure}{advice} The settings were not changed.")
+}
+
+fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
+    let out = &context.out;
+    let request = Save {
+        message: Some("first snapshot"),
+        no_push: true,
+        ..Save::default()
+    };
+    let saved = out.with_progress("Reading the project", |progress| workspace.save(&request, progress))?;
     let store = workspace.store()?;
     let objects = store.objects()?;
     let view = View::of(&objects, &workspace.local(&store, &saved.seq.to_string())?)?;
-    let (local_only, omitted) = (Held::all(&view, false), Held::all(&view, true));
-    out.say(format!("\n{}", paint(BOLD, "Leaves this machine")));
-    out.say(format!(
-        "  {} that git tracks or does not ignore, secrets among them included",
-        text::count(saved.files - local_only.len() as u64, "file")
-    ));
-    if !view.parts.git.is_empty_tree() {
-        let extent = if workspace.settings.history == HistoryExtent::All {
-            "The git history"
-        } else {
-            "The unpushed git history"
-        };
-        out.say(format!(
-            "  {extent}, with branches, stashes and the index (see the `history` setting)"
-        ));
-    }
-    status::print_held(
-        out,
-        &local_only,
-        &omitted,
-        !workspace.settings.encrypt_to.is_empty(),
-    );
+    let local_only = Held::all(&view, false);
+    let omitted = Held::all(&view, true);
+    print_shared(context, workspace, &view, saved.files - local_only.len() as u64);
+    status::print_held(out, &local_only, &omitted, publish::encrypts(&workspace.settings));
 
-    publish::opt_in(&store)?;
-    out.with_progress("Pushing", |progress| {
-        background::push(
-            &store,
-            &workspace.settings,
-            &publish::PushOptions {
-                check: true,
-                progress,
-                ..Default::default()
-            },
-        )
-    })?;
-    saved.warnings.extend(store.take_notices());
-    saved.warnings.iter().for_each(|warning| out.warn(warning));
-    let branch = workspace
-        .standing(&store)
-        .and_then(|standing| standing.branch())
-        .unwrap_or_default();
+    push(context, workspace, &store)?;
+    for warning in saved.warnings.iter().chain(&store.take_notices()) {
+        out.warn(warning);
+    }
+    let remote = workspace.require_remote()?;
+    let branch = PushStatus::read(&store, &remote)?.branch();
+    let branch = branch.context("the remote has not confirmed the push. Run `claude-backup push`")?;
     out.say(format!(
         "\n{} Snapshot {} is on the branch {}.",
         paint(GREEN, "Pushed."),
         saved.seq,
         text::printable(&branch)
     ));
-    if !has_hooks(&workspace) {
+    if !has_hooks(workspace) {
         out.say(
             "Next: `claude-backup install claude-code` (or codex, gemini, cursor) adds the hooks.",
         );
     }
-    let remote = workspace.require_remote()?.to_string();
-    out.result(&json!({"remote": remote, "branch": branch, "seq": saved.seq, "id": saved.id, "files": saved.files, "pushed": true, "local_only": local_only, "omitted": omitted}))?;
-    Ok(DONE)
+    out.result(&json!({
+        "remote": remote.to_string(),
+        "branch": branch,
+        "seq": saved.seq,
+        "id": saved.id,
+        "files": saved.files,
+        "pushed": true,
+        "local_only": local_only,
+        "omitted": omitted,
+    }))
+}
+
+fn print_shared(context: &Context, workspace: &Workspace, view: &View, shared_files: u64) {
+    let out = &context.out;
+    out.say(format!("\n{}", paint(BOLD, "Leaves this machine")));
+    out.say(format!(
+        "  {} that git tracks or does not ignore, secrets among them included",
+        text::count(shared_files, "file")
+    ));
+    if view.parts.git.is_empty_tree() {
+        return;
+    }
+    let extent = if workspace.settings.history == HistoryExtent::All {
+        "The git history"
+    } else {
+        "The unpushed git history"
+    };
+    out.say(format!(
+        "  {extent}, with branches, stashes and the index (see the `history` setting)"
+    ));
+}
+
+fn push(context: &Context, workspace: &Workspace, store: &Store) -> Result<()> {
+    publish::opt_in(store)?;
+    context.out.with_progress("Pushing", |progress| {
+        let options = PushOptions {
+            check: true,
+            progress,
+            ..PushOptions::default()
+        };
+        background::push(store, &workspace.settings, &options)
+    })?;
+    Ok(())
 }
 
 fn has_hooks(workspace: &Workspace) -> bool {
+    let root = &workspace.project.root;
     Agent::ALL.into_iter().any(|agent| {
-        matches!(
-            agent::presence(agent, Some(&workspace.project.root), &workspace.settings),
-            Presence::Installed(_)
-        )
+        let presence = agent::presence(agent, Some(root), &workspace.settings);
+        matches!(presence, Presence::Installed(_))
     })
 }

@@ -1,16 +1,19 @@
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use bstr::BString;
 
 use super::output::{BOLD, first_lines, paint};
 use super::{Context, DONE};
 use crate::error::usage;
-use crate::{publish, text, timeline};
+use crate::publish::{self, PrunePlan};
+use crate::workspace::Workspace;
+use crate::{text, timeline};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
-pub struct Args {
+pub struct PruneArgs {
     /// Remove the snapshots older than AGE, such as 30d
     #[arg(long, value_name = "AGE", group = "what")]
     older_than: Option<String>,
@@ -22,95 +25,83 @@ pub struct Args {
     yes: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let cutoff = args
-        .older_than
-        .as_deref()
-        .map(timeline::parse_time)
-        .transpose()?;
-    let (out, workspace) = (&context.out, context.workspace()?);
-    let (store, remote) = (workspace.store()?, workspace.require_remote()?);
-    let inside = |path: &PathBuf| {
-        workspace
-            .relative(path)
-            .filter(|path| !path.is_empty())
-            .ok_or_else(|| {
-                usage(format!(
-                    "{} is not a path inside the project",
-                    text::show_path(path)
-                ))
-            })
-    };
-    let paths = args.path.iter().map(inside).collect::<Result<Vec<_>>>()?;
-    let (spinner, silent) = ("Fetching the project's branches", |_: &str| {});
-    let plan = out.with_progress(spinner, |_| {
-        publish::plan_prune(&store, &remote, cutoff, &paths, &silent)
+pub fn run(context: &Context, args: PruneArgs) -> Result<i32> {
+    let out = &context.out;
+    let age = args.older_than.as_deref();
+    let cutoff = age.map(timeline::parse_time).transpose()?;
+    let workspace = context.workspace()?;
+    let store = workspace.store()?;
+    let remote = workspace.require_remote()?;
+    let paths = args.path.iter().map(|path| inside(&workspace, path));
+    let paths = paths.collect::<Result<Vec<_>>>()?;
+
+    let plan = out.with_progress("Fetching the project's branches", |_| {
+        publish::plan_prune(&store, &remote, cutoff, &paths, &|_| {})
     })?;
+    let apply = || plan.apply(&store, &workspace.settings, &remote);
     if plan.branches.is_empty() {
         out.say("Nothing on the remote needs pruning.");
-        return plan
-            .apply(&store, &workspace.settings, &remote)
-            .and_then(|()| out.result(&plan))
-            .map(|()| DONE);
+        // The paths still have to be kept from later pushes.
+        apply()?;
+        out.result(&plan)?;
+        return Ok(DONE);
     }
-    let names = paths
-        .iter()
-        .map(text::printable)
-        .collect::<Vec<_>>()
-        .join(", ");
-    let steps = [
-        cutoff.map(|_| {
-            format!(
-                "remove {}, and keep {}",
-                text::count(plan.commits_dropped, "commit"),
-                plan.commits_kept
-            )
-        }),
-        (!paths.is_empty()).then(|| {
-            format!(
-                "take {names} out of {}, and never push it again",
-                text::count(plan.commits_changed, "commit")
-            )
-        }),
-        (plan.packs_dropped > 0).then(|| {
-            format!(
-                "drop {} that may hold it; older snapshots lose that git state",
-                text::count(plan.packs_dropped, "state pack")
-            )
-        }),
-        (plan.packs_unread > 0).then(|| {
-            format!(
-                "leave {} of other machines, which are encrypted",
-                text::count(plan.packs_unread, "state pack")
-            )
-        }),
-        Some(format!(
-            "force-push {}",
-            text::printable(plan.branches.join(", "))
-        )),
-    ];
-    out.say(format!(
-        "{}\n{}",
-        paint(BOLD, format!("On {remote}, this will")),
-        first_lines(steps.into_iter().flatten(), 10)
-    ));
+    let heading = paint(BOLD, format!("On {remote}, this will"));
+    let steps = first_lines(describe(&plan, cutoff, &paths).into_iter(), 10);
+    out.say(format!("{heading}\n{steps}"));
     if !args.yes && !is_confirmed(context)? {
         out.result(&plan)?;
         bail!("nothing was changed. Add --yes to go ahead");
     }
-    out.with_progress("Pushing", |_| {
-        plan.apply(&store, &workspace.settings, &remote)
-    })?;
-    store
-        .take_notices()
-        .iter()
-        .for_each(|notice| out.warn(notice));
+
+    out.with_progress("Pushing", |_| apply())?;
+    for notice in store.take_notices() {
+        out.warn(&notice);
+    }
     out.say("Pruned. Snapshots on this machine are untouched.");
-    out.say("The host may retain the old data until it collects garbage, and in its backups, caches and forks, as may any clone.");
+    out.say(
+        "The host may retain the old data until it collects garbage, and in its backups, caches \
+         and forks, as may any clone.",
+    );
     if !paths.is_empty() {
         out.say("If it was a secret, treat it as leaked and replace it.");
     }
-    out.result(&plan).map(|()| DONE)
+    out.result(&plan)?;
+    Ok(DONE)
+}
+
+fn inside(workspace: &Workspace, path: &Path) -> Result<BString> {
+    match workspace.relative(path) {
+        Some(relative) if !relative.is_empty() => Ok(relative),
+        _ => {
+            let shown = text::show_path(path);
+            Err(usage(format!("{shown} is not a path inside the project")))
+        }
+    }
+}
+
+fn describe(plan: &PrunePlan, cutoff: Option<i64>, paths: &[BString]) -> Vec<String> {
+    let mut steps = Vec::new();
+    if cutoff.is_some() {
+        let dropped = text::count(plan.commits.dropped, "commit");
+        steps.push(format!("remove {dropped}, and keep {}", plan.commits.kept));
+    }
+    if !paths.is_empty() {
+        let names = Vec::from_iter(paths.iter().map(text::printable)).join(", ");
+        let changed = text::count(plan.commits.changed, "commit");
+        steps.push(format!("take {names} out of {changed}, and never push it again"));
+    }
+    if plan.packs_dropped > 0 {
+        let packs = text::count(plan.packs_dropped, "state pack");
+        steps.push(format!("drop {packs} that may hold it; older snapshots lose that git state"));
+    }
+    if plan.packs_unread > 0 {
+        let packs = text::count(plan.packs_unread, "state pack");
+        steps.push(format!("leave {packs} of other machines, which are encrypted"));
+    }
+    let branches = text::printable(plan.branches.join(", "));
+    steps.push(format!("force-push {branches}"));
+    steps
 }
 
 fn is_confirmed(context: &Context) -> Result<bool> {

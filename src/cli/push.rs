@@ -1,71 +1,76 @@
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::{Context, DONE};
-use crate::background;
-use crate::workspace::Save;
-use crate::{publish, text};
+use crate::publish::{self, PushOptions, PushStatus};
+use crate::workspace::{Save, Workspace};
+use crate::{background, text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PushArgs {
     /// Also send older snapshots that the remote lacks, as after it was wiped
     #[arg(long)]
     all: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, workspace) = (&context.out, context.workspace()?);
+pub fn run(context: &Context, args: PushArgs) -> Result<i32> {
+    let out = &context.out;
+    let workspace = context.workspace()?;
     let remote = workspace.require_remote()?;
-    if workspace.project.root.is_dir() {
-        // What is saved already is still worth pushing, and pushing may be what makes room.
-        match out.with_progress("Saving", |progress| {
-            workspace.save(
-                &Save {
-                    message: Some("manual push"),
-                    no_push: true,
-                    ..Save::default()
-                },
-                progress,
-            )
-        }) {
-            Ok(saved) => saved.warnings.iter().for_each(|warning| out.warn(warning)),
-            Err(error)
-                if workspace.settings.skips(&workspace.project.root)
-                    || !workspace.project.has_store() =>
-            {
-                return Err(error);
-            }
-            Err(error) => out.warn(&format!("no new snapshot was taken: {error:#}")),
-        }
-    }
+    save_first(context, &workspace)?;
     let store = workspace.store()?;
     publish::opt_in(&store)?;
     let pushed = out.with_progress("Pushing", |progress| {
-        background::push(
-            &store,
-            &workspace.settings,
-            &publish::PushOptions {
-                check: true,
-                all: args.all,
-                progress,
-                ..Default::default()
-            },
-        )
+        let options = PushOptions {
+            check: true,
+            all: args.all,
+            progress,
+            ..PushOptions::default()
+        };
+        background::push(&store, &workspace.settings, &options)
     });
-    store
-        .take_notices()
-        .iter()
-        .for_each(|notice| out.warn(notice));
+    for notice in store.take_notices() {
+        out.warn(&notice);
+    }
     pushed?;
-    let standing = publish::PushStatus::lax_read(&store, &remote);
-    let (seq, branch) = (
-        standing.offered_through(),
-        standing.branch().unwrap_or_default(),
-    );
-    out.say(format!(
-        "Snapshot {seq} is on {remote}, branch {}.",
-        text::printable(&branch)
-    ));
-    out.result(&json!({"pushed": true, "seq": seq, "remote": remote.to_string(), "branch": branch}))
-        .map(|()| DONE)
+
+    let status = PushStatus::read(&store, &remote)?;
+    let seq = status.offered_through();
+    let branch = status.branch().context("there is no snapshot to push. Run `claude-backup save`")?;
+    let shown = text::printable(&branch);
+    out.say(format!("Snapshot {seq} is on {remote}, branch {shown}."));
+    out.result(&json!({
+        "pushed": true,
+        "seq": seq,
+        "remote": remote.to_string(),
+        "branch": branch,
+    }))?;
+    Ok(DONE)
+}
+
+/// A failure is only a warning if there are earlier snapshots: those are still worth pushing, and
+/// pushing them may be what makes room.
+fn save_first(context: &Context, workspace: &Workspace) -> Result<()> {
+    let out = &context.out;
+    let project = &workspace.project;
+    let request = Save {
+        message: Some("manual push"),
+        no_push: true,
+        ..Save::default()
+    };
+    if matches!(project.is_present(), Ok(false)) {
+        return Ok(());
+    }
+    match out.with_progress("Saving", |progress| workspace.save(&request, progress)) {
+        Ok(saved) => {
+            for warning in &saved.warnings {
+                out.warn(warning);
+            }
+        }
+        Err(error) if workspace.settings.skips(&project.root) || !project.store_exists()? => {
+            return Err(error);
+        }
+        Err(error) => out.warn(&format!("no new snapshot was taken: {error:#}")),
+    }
+    Ok(())
 }

@@ -13,26 +13,27 @@ fn police(sandbox: &Sandbox, check: &str) {
     );
 }
 
+/// Whether each snapshot is listed as pushed, newest first.
+fn pushed_flags(sandbox: &Sandbox) -> Vec<bool> {
+    let listed = sandbox.json("list");
+    let snapshots = listed.as_array().unwrap().iter();
+    snapshots.map(|snapshot| snapshot["pushed"] == true).collect()
+}
+
 #[test]
 fn snapshots_form_a_chain_behind_a_readme() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh("cb save --no-push -m one; echo x > .env; cb save --no-push -m private; echo 2 > notes.txt; cb save -m two");
+    sandbox.sh("cb save --no-push -m one
+        echo x > .env
+        cb save --no-push -m private
+        echo 2 > notes.txt
+        cb save -m two");
     assert_eq!(sandbox.there("log --format=%s backup/app"), "two\none");
     assert_eq!(sandbox.there("ls-tree --name-only main"), "README.md");
-    assert!(
-        sandbox
-            .json("list")
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|snapshot| snapshot["pushed"] == true)
-    );
-    sandbox
-        .ok(&format!(
-            "show {} notes.txt",
-            &sandbox.there("rev-parse backup/app~")[..10]
-        ))
-        .says("notes");
+    assert_eq!(pushed_flags(&sandbox), [true, true, true]);
+    let older = sandbox.there("rev-parse backup/app~");
+    let shown = sandbox.ok(&format!("show {} notes.txt", &older[..10]));
+    assert_eq!(shown.out.trim_end(), "notes");
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn somebody_elses_remote_is_never_repointed_and_origin_is_refused() {
         "/theirs"
     );
     sandbox.sh(r#"git remote add origin "$REMOTE/"; echo x > x"#);
-    sandbox.cb("push").exits(1).says("origin");
+    sandbox.cb("push").exits(1).says("own origin");
 }
 
 #[test]
@@ -83,7 +84,11 @@ fn a_wiped_remote_gets_only_the_newest_snapshot_until_all_are_asked_for() {
     sandbox.event("SessionStart").exits(0);
     sandbox.until(|| sandbox.there("branch").contains("backup-state/"));
     assert_eq!(sandbox.there("log --format=%s backup/app"), "3");
-    sandbox.sh(r#"cb push --all; cb rescue "$REMOTE" app ../back; git -C ../back log; cb rescue "$REMOTE" app ../old --at 1; git -C ../old log"#);
+    sandbox.sh(r#"cb push --all
+        cb rescue "$REMOTE" app ../back
+        git -C ../back log
+        cb rescue "$REMOTE" app ../old --at 1
+        git -C ../old log"#);
     assert_eq!(
         sandbox.there("log --format=%s backup/app"),
         "3\n2\nmanual push\n3"
@@ -93,8 +98,13 @@ fn a_wiped_remote_gets_only_the_newest_snapshot_until_all_are_asked_for() {
 #[test]
 fn a_rewritten_branch_is_not_merged_with_what_was_purged() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"echo leaked > oops; cb save; rm oops; git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~; echo new > notes.txt; cb save"#);
-    assert!(!sandbox.is_on_remote("leaked") && sandbox.there("show backup/app:notes.txt") == "new");
+    sandbox.sh("echo leaked > oops; cb save; rm oops");
+    assert!(sandbox.is_on_remote("leaked"));
+    sandbox.sh(r#"git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~
+        echo new > notes.txt
+        cb save"#);
+    assert!(!sandbox.is_on_remote("leaked"));
+    assert_eq!(sandbox.there("show backup/app:notes.txt"), "new");
 }
 
 #[test]
@@ -107,9 +117,8 @@ fn a_path_that_the_host_names_becomes_local_only() {
     sandbox.sh("echo AKIA-1 > src/key.txt");
     sandbox.verdict("rm -rf src").exits(0).says("src/key.txt");
     sandbox.sh("echo later > fine.txt; cb save");
-    assert!(
-        sandbox.there("show backup/app:fine.txt") == "later" && !sandbox.is_on_remote("AKIA-1")
-    );
+    assert_eq!(sandbox.there("show backup/app:fine.txt"), "later");
+    assert!(!sandbox.is_on_remote("AKIA-1"));
     assert!(
         sandbox.json("status")["local_only"]
             .to_string()
@@ -131,14 +140,7 @@ fn a_refused_snapshot_never_blocks_later_ones() {
         .says("refused")
         .says("policy says no");
     sandbox.sh("rm bad; echo good > notes.txt; cb save");
-    let pushed: Vec<_> = sandbox
-        .json("list")
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|snapshot| snapshot["pushed"] == true)
-        .collect();
-    assert_eq!(pushed, [true, false, true]);
+    assert_eq!(pushed_flags(&sandbox), [true, false, true]);
 }
 
 #[test]
@@ -162,7 +164,11 @@ fn pushes_are_split_to_fit_the_hosts_limit() {
         git -C "$REMOTE" config receive.maxInputSize 2000000"#,
     );
     assert_eq!(sandbox.ok("push").err, "");
-    sandbox.sh(r#"cb rescue "$REMOTE" app ../back; diff -r -x .git . ../back; git -C ../back fsck; test "$(git -C ../back rev-parse HEAD)" = "$(git rev-parse HEAD)""#);
+    assert!(sandbox.there("log --format=%s backup/app").contains("part of: "));
+    sandbox.sh(r#"cb rescue "$REMOTE" app ../back
+        diff -r -x .git . ../back
+        git -C ../back fsck
+        test "$(git -C ../back rev-parse HEAD)" = "$(git rev-parse HEAD)""#);
 }
 
 #[test]
@@ -183,7 +189,9 @@ fn only_a_threat_to_git_state_waits_for_a_large_history() {
     sandbox.configure(json!({}));
     sandbox.sh(r#"rm "$ROOT/hold""#);
     sandbox.verdict("rm -rf .git").exits(0);
-    sandbox.sh(r#"cb rescue "$REMOTE" app ../back; git -C ../back cat-file -e HEAD~:old; grep more ../back/notes.txt"#);
+    sandbox.sh(r#"cb rescue "$REMOTE" app ../back
+        git -C ../back cat-file -e HEAD~:old
+        grep more ../back/notes.txt"#);
 }
 
 #[test]
@@ -202,5 +210,59 @@ fn each_gigabyte_sent_brings_a_warning() {
     let sandbox = Sandbox::ready();
     sandbox.sh("echo 1073741800 > ~/data/sent-*; echo x > x");
     sandbox.ok("save").says("claude-backup prune");
-    assert_eq!(sandbox.try_sh("echo y > x; cb save").err, "");
+    assert_eq!(sandbox.try_sh("echo y > x; cb save").exits(0).err, "");
+}
+
+/// Saves snapshot 2 with a file of its own and snapshot 3 without it, and pushes neither.
+/// Returns the packs that snapshot 2 added.
+fn save_two_unpushed(sandbox: &Sandbox) -> Vec<std::path::PathBuf> {
+    let packs = || {
+        let entries = std::fs::read_dir(sandbox.store().join("objects/pack")).unwrap();
+        Vec::from_iter(entries.map(|entry| entry.unwrap().path()))
+    };
+    let before = packs();
+    sandbox.sh("head -c 200000 /dev/urandom > doomed; cb save --no-push -m two");
+    let mut added = packs();
+    added.retain(|path| !before.contains(path) && path.extension().unwrap() == "pack");
+    sandbox.sh("rm doomed; echo three > notes.txt; cb save --no-push -m three");
+    added
+}
+
+#[test]
+fn a_snapshot_with_a_damaged_ref_is_passed_over() {
+    let sandbox = Sandbox::ready();
+    save_two_unpushed(&sandbox);
+    let reference = sandbox.store().join("refs/snapshots/2");
+    let sound = std::fs::read(&reference).unwrap();
+    std::fs::write(&reference, "garbage").unwrap();
+    sandbox.ok("push").says("Snapshot 2 is damaged");
+    std::fs::write(&reference, sound).unwrap();
+    assert_eq!(pushed_flags(&sandbox), [true, false, true]);
+    sandbox.ok("push --all");
+    assert_eq!(pushed_flags(&sandbox), [true, true, true]);
+}
+
+#[test]
+fn a_snapshot_with_damaged_content_is_passed_over() {
+    let sandbox = Sandbox::ready();
+    for pack in save_two_unpushed(&sandbox) {
+        let mut bytes = std::fs::read(&pack).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 0xff;
+        std::fs::remove_file(&pack).unwrap();
+        std::fs::write(&pack, bytes).unwrap();
+    }
+    sandbox.ok("push").says("Snapshot 2 is damaged");
+    assert_eq!(sandbox.there("show backup/app:notes.txt"), "three");
+    assert_eq!(pushed_flags(&sandbox), [true, false, true]);
+}
+
+#[test]
+fn nothing_is_pushed_while_the_list_of_refused_paths_cannot_be_read() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("echo later > notes.txt; cb save --no-push");
+    let list = sandbox.store().join("refused");
+    std::fs::create_dir(&list).unwrap();
+    sandbox.cb("push").exits(1).says("/refused");
+    assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }
