@@ -103,7 +103,7 @@ pub fn nudge(
             job.or(standing.failure().map(|_| Job::Retry))
                 .map(|job| (job, "")),
         ),
-        None if (capture.created || job.is_some()) && upkeep::is_due(store, settings) => {
+        None if (capture.created || job.is_some()) && upkeep::is_due(store, settings)? => {
             start(store, None)
         }
         None => Ok(()),
@@ -112,7 +112,7 @@ pub fn nudge(
 
 /// Starts the worker for upkeep alone, if that is due.
 pub fn request_upkeep(store: &Store, settings: &Settings) -> Result<()> {
-    if upkeep::is_due(store, settings) && store.lax_try_lock("upkeep")?.is_some() {
+    if upkeep::is_due(store, settings)? && store.lax_try_lock("upkeep")?.is_some() {
         spawn(store, "upkeep", Stdio::null()).map(drop)
     } else {
         Ok(())
@@ -288,7 +288,7 @@ fn work(store: &Store) -> Result<u64> {
             }
             continue;
         }
-        if tidied.replace(newest) != Some(newest) && upkeep::is_due(store, &settings) {
+        if tidied.replace(newest) != Some(newest) && upkeep::is_due(store, &settings)? {
             upkeep::run(store, &settings)
                 .unwrap_or_else(|error| store.log(&format!("upkeep failed: {error:#}")));
         } else if waiting.is_none() {

@@ -259,7 +259,7 @@ fn disk(settings: &Settings) -> Result<String> {
         "{} free; the stores in {} hold {}",
         text::size(fs4::available_space(existing)?),
         text::show_path(&data),
-        text::size(retention::total_size()?)
+        text::size(crate::store::space::total_size()?)
     ))
 }
 

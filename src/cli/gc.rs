@@ -1,11 +1,12 @@
 use anyhow::Result;
 
 use super::{Context, DONE};
-use crate::upkeep::{self, Gc};
+use crate::config::Settings;
+use crate::upkeep::{self, Collected, GcRequest};
 use crate::{text, timeline};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct GcArgs {
     /// Snapshots to drop. With no choice at all, those that retention would
     #[arg(value_name = "REF")]
     references: Vec<String>,
@@ -19,75 +20,66 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
 }
+pub use GcArgs as Args; // SHIM
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let before = args
-        .older_than
-        .as_deref()
-        .map(timeline::parse_time)
-        .transpose()?;
-    let (out, workspace) = (&context.out, context.workspace_for_recovery()?);
-    // Guessed retention settings could drop what the real ones keep.
-    let (settings, store) = (crate::config::Settings::load()?, workspace.store()?);
-    let snapshots = args
-        .references
-        .iter()
-        .map(|reference| Ok(workspace.local(&store, reference)?.seq))
-        .collect::<Result<_>>()?;
-    let collected = out.with_progress("Packing", |_| {
-        upkeep::gc(
-            &store,
-            &settings,
-            &Gc {
-                snapshots,
-                keep: args.keep,
-                before,
-                dry_run: args.dry_run,
-            },
-        )
-    })?;
-    let stretch = |run: &[u64]| {
-        if run.len() > 2 {
-            format!("{}-{}", run[0], run[run.len() - 1])
-        } else {
-            run.iter()
-                .map(u64::to_string)
-                .collect::<Vec<_>>()
-                .join(", ")
-        }
+pub fn run(context: &Context, args: GcArgs) -> Result<i32> {
+    let out = &context.out;
+    let before = args.older_than.as_deref().map(timeline::parse_time);
+    let mut request = GcRequest {
+        snapshots: Vec::new(),
+        keep: args.keep,
+        before: before.transpose()?,
+        dry_run: args.dry_run,
     };
-    let numbers = collected
-        .dropped
-        .chunk_by(|a, b| a + 1 == *b)
-        .map(stretch)
-        .collect::<Vec<_>>()
-        .join(", ");
-    let dropped = text::count(collected.dropped.len(), "snapshot")
-        + &if numbers.is_empty() {
-            numbers
-        } else {
-            format!(" ({})", text::shorten(&numbers, 200))
-        };
-    match args.dry_run {
-        true => out.data(format!(
-            "Would drop {dropped}, and keep {}.",
-            collected.kept
-        )),
-        false => out.say(format!(
-            "Dropped {dropped}, kept {}, and freed {}.",
-            collected.kept,
-            text::size(collected.freed_bytes)
-        )),
+    let workspace = context.workspace_for_recovery()?;
+    // Guessed retention settings could drop what the real ones keep.
+    let settings = Settings::load()?;
+    let store = workspace.store()?;
+    for reference in &args.references {
+        request
+            .snapshots
+            .push(workspace.local(&store, reference)?.seq);
     }
-    if !collected.spared.is_empty() {
+    let collected = out.with_progress("Packing", |_| upkeep::gc(&store, &settings, &request))?;
+    report(context, &collected);
+    for notice in store.take_notices() {
+        out.warn(&notice);
+    }
+    out.result(&collected)?;
+    Ok(DONE)
+}
+
+fn report(context: &Context, collected: &Collected) {
+    let out = &context.out;
+    let mut dropped = text::count(collected.dropped.len(), "snapshot");
+    if !collected.dropped.is_empty() {
+        dropped += &format!(" ({})", text::shorten(&as_ranges(&collected.dropped), 200));
+    }
+    let kept = collected.kept;
+    if collected.dry_run {
+        out.data(format!("Would drop {dropped}, and keep {kept}."));
+    } else {
+        let freed = text::size(collected.freed_bytes);
         out.say(format!(
-            "Kept besides: {} not pushed yet. Push first, or name them as REFs.",
-            text::count(collected.spared.len(), "snapshot")
+            "Dropped {dropped}, kept {kept}, and freed {freed}."
         ));
     }
-    store
-        .take_notices()
-        .iter()
-        .for_each(|notice| out.warn(notice));
-    out.result(&collected).map(|()| DONE)
+    if !collected.spared.is_empty() {
+        let spared = text::count(collected.spared.len(), "snapshot");
+        out.say(format!(
+            "Kept besides: {spared} not pushed yet. Push first, or name them as REFs."
+        ));
+    }
+}
+
+/// Writes 1, 2, 3, 5, 6 as `1-3, 5, 6`.
+fn as_ranges(numbers: &[u64]) -> String {
+    let mut parts = Vec::new();
+    for run in numbers.chunk_by(|a, b| a + 1 == *b) {
+        match run {
+            [first, _, .., last] => parts.push(format!("{first}-{last}")),
+            few => parts.extend(few.iter().map(u64::to_string)),
+        }
+    }
+    parts.join(", ")
 }

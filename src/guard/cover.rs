@@ -131,7 +131,7 @@ impl<'a> Cover<'a> {
                 text::show_path(path)
             )
         }));
-        let stores = std::cell::LazyCell::new(|| Store::all().unwrap_or_default());
+        let stores = std::cell::LazyCell::new(|| Store::all().unwrap_or_default().readable);
         // What is moved lives on, unless the same command deletes something, which may be its new place.
         let also_deletes = risk.unresolved
             || risk

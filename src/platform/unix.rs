@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::Stat;
+use super::stat::Stat;
 
 pub const IS_WINDOWS: bool = false;
 pub const NULL_DEVICE: &str = "/dev/null";
@@ -21,21 +21,14 @@ pub struct Folder(OwnedFd);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self(rustix::fs::open(
-            path,
-            OFlags::DIRECTORY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?))
+        let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
+        Ok(Self(rustix::fs::open(path, flags, Mode::empty())?))
     }
 
     pub fn child(&self, name: &[u8]) -> io::Result<Self> {
         let flags = OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
-        Ok(Self(rustix::fs::openat(
-            &self.0,
-            name,
-            flags,
-            Mode::empty(),
-        )?))
+        let opened = rustix::fs::openat(&self.0, name, flags, Mode::empty())?;
+        Ok(Self(opened))
     }
 
     pub fn names(&self) -> io::Result<Vec<Vec<u8>>> {
@@ -50,11 +43,8 @@ impl Folder {
     }
 
     pub fn stat(&self, name: &[u8]) -> io::Result<Stat> {
-        Ok(convert(rustix::fs::statat(
-            &self.0,
-            name,
-            AtFlags::SYMLINK_NOFOLLOW,
-        )?))
+        let stat = rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        Ok(convert(stat))
     }
 
     /// Neither follows a symlink nor waits on a FIFO that has taken the file's place.
@@ -94,13 +84,12 @@ pub fn raise_open_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
     if limit.current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(wanted),
-                ..limit
-            },
-        );
+        let raised = Rlimit {
+            current: Some(wanted),
+            ..limit
+        };
+        // A scan that then runs out of files fails, and says so.
+        let _ = setrlimit(Resource::Nofile, raised);
     }
 }
 
@@ -210,10 +199,8 @@ pub fn block_on_crash() {
 
 /// Makes a write past `ulimit -f` an ordinary error.
 pub fn survive_file_size_limit() {
-    let _ = signal_hook::flag::register(
-        libc::SIGXFSZ,
-        std::sync::Arc::<std::sync::atomic::AtomicBool>::default(),
-    );
+    // Registering fails only for the signals that cannot be caught.
+    let _ = signal_hook::flag::register(libc::SIGXFSZ, std::sync::Arc::default());
 }
 
 /// Catches the signals that ask us to stop. `child` gets those that did not reach it through the terminal.
@@ -228,11 +215,10 @@ pub fn on_stop_signal(
         for origin in signals.forever() {
             let is_typed = origin.process.is_none_or(|sender| sender.pid == 0)
                 && matches!(origin.signal, libc::SIGINT | libc::SIGQUIT);
-            let pid = rustix::process::Pid::from_raw(child.load(Ordering::SeqCst) as i32)
-                .filter(|_| !is_typed);
-            if let Some((pid, signal)) =
-                pid.zip(rustix::process::Signal::from_named_raw(origin.signal))
-            {
+            let pid = rustix::process::Pid::from_raw(child.load(Ordering::SeqCst) as i32);
+            let signal = rustix::process::Signal::from_named_raw(origin.signal);
+            if !is_typed && let (Some(pid), Some(signal)) = (pid, signal) {
+                // It fails only if the child has just ended.
                 let _ = rustix::process::kill_process(pid, signal);
             }
             notify();

@@ -15,7 +15,8 @@ use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW,
 };
 
-use super::{Stat, TYPE_DIR, TYPE_FILE, TYPE_LINK, bytes_path, path_bytes};
+use super::paths::{bytes_path, path_bytes};
+use super::stat::{Stat, TYPE_DIR, TYPE_FILE, TYPE_LINK};
 
 pub const IS_WINDOWS: bool = true;
 pub const NULL_DEVICE: &str = "NUL";
@@ -65,15 +66,15 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
     let mut basic = FILE_BASIC_INFO::default();
     let length = size_of::<FILE_BASIC_INFO>() as u32;
     // SAFETY: the handle is open, and the buffer has the type and size that `FileBasicInfo` fills.
-    if unsafe {
+    let succeeded = unsafe {
         GetFileInformationByHandleEx(
             file.as_raw_handle(),
             FileBasicInfo,
             (&raw mut basic).cast(),
             length,
         )
-    } == 0
-    {
+    };
+    if succeeded == 0 {
         return Err(io::Error::last_os_error());
     }
     let mode = match metadata.file_type() {
@@ -82,16 +83,16 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
         _ if metadata.permissions().readonly() => TYPE_FILE | 0o444,
         _ => TYPE_FILE | 0o644,
     };
+    // FAT has no change time.
+    let changed = match basic.ChangeTime {
+        0 => basic.LastWriteTime,
+        ticks => ticks,
+    };
     Ok(Stat {
         mode,
         size: metadata.len(),
         mtime: nanos(basic.LastWriteTime),
-        // FAT has no change time.
-        ctime: nanos(if basic.ChangeTime == 0 {
-            basic.LastWriteTime
-        } else {
-            basic.ChangeTime
-        }),
+        ctime: nanos(changed),
         inode: metadata.creation_time(),
     })
 }
@@ -166,6 +167,7 @@ pub fn isolate(command: &mut Command) {
 pub fn kill_tree(child: &mut Child) {
     let mut taskkill = Command::new("taskkill");
     isolate(taskkill.args(["/T", "/F", "/PID", &child.id().to_string()]));
+    // Each of these fails if the child has already ended.
     let _ = taskkill
         .stdout(Stdio::null())
         .stderr(Stdio::null())
@@ -186,13 +188,11 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::
     }
     let flags = CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW;
     // Leaving the agent's job object is refused where the job forbids it.
-    let child = command
+    let mut child = command
         .creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB)
-        .spawn();
-    Ok(child
-        .or_else(|_| command.creation_flags(flags).spawn())?
-        .stdout
-        .take())
+        .spawn()
+        .or_else(|_| command.creation_flags(flags).spawn())?;
+    Ok(child.stdout.take())
 }
 
 /// A crash leaves no chance to choose the exit code.
@@ -207,11 +207,11 @@ pub fn on_stop_signal(
 ) -> io::Result<()> {
     static NOTIFY: std::sync::Mutex<Option<Box<dyn Fn() + Send>>> = std::sync::Mutex::new(None);
     unsafe extern "system" fn handle(_: u32) -> windows_sys::core::BOOL {
-        NOTIFY
-            .lock()
-            .iter()
-            .flat_map(|notify| notify.as_ref())
-            .for_each(|notify| notify());
+        if let Ok(notify) = NOTIFY.lock()
+            && let Some(notify) = notify.as_ref()
+        {
+            notify();
+        }
         1
     }
     *NOTIFY.lock().map_err(|_| io::ErrorKind::Other)? = Some(Box::new(notify));

@@ -2,14 +2,14 @@
 //! partial clone and with malformed old commits.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use gix::objs::Kind as ObjectKind;
 
-use super::{Id, Kind, Objects, join};
-use crate::git::Git;
+use super::id::Id;
+use super::objects::{Entry, Kind, Objects};
+use super::paths::join;
 
 /// Takes a path, and whether it is a folder.
 type PathTest<'a> = &'a dyn Fn(&[u8], bool) -> bool;
@@ -25,6 +25,7 @@ pub struct Closure<'a> {
     /// The walk ends once it has found this many objects.
     pub limit: usize,
     pub found: Vec<Id>,
+    /// Those that the repository does not have. One that it has and cannot read is an error.
     pub missing: Vec<Id>,
     pub private_path: Option<BString>,
     seen: HashSet<Id>,
@@ -59,120 +60,114 @@ impl<'a> Closure<'a> {
         shallow: &HashSet<Id>,
     ) -> Result<()> {
         let mut pending: Vec<Id> = roots.into_iter().collect();
-        while let Some(id) = pending.pop().filter(|_| !self.is_cut_short()) {
-            let is_known = (self.is_known)(id);
-            if id.is_empty_tree() || self.seen.contains(&id) || (is_known && !self.rewalks_commits)
-            {
-                continue;
-            }
-            let kind = self.objects.kind(id).ok();
-            if kind == Some(ObjectKind::Tree) {
-                self.add_tree(id)?;
-                continue;
-            }
-            self.seen.insert(id);
-            if !is_known {
-                if kind.is_some() {
-                    &mut self.found
-                } else {
-                    &mut self.missing
-                }
-                .push(id);
-            }
-            if matches!(kind, Some(ObjectKind::Commit | ObjectKind::Tag)) {
-                let (_, content) = self.objects.raw(id)?;
-                let headers = content.lines().map_while(|line| line.split_once_str(" "));
-                for (key, value) in headers {
-                    match (key, Id::from_hex(value)) {
-                        (b"tree", Ok(tree)) => self.add_tree(tree)?,
-                        (b"object", Ok(target)) => pending.push(target),
-                        (b"parent", Ok(parent)) if !shallow.contains(&id) => pending.push(parent),
-                        _ => {}
-                    }
-                }
-            }
+        while !self.is_cut_short()
+            && let Some(id) = pending.pop()
+        {
+            pending.extend(self.add_object(id, shallow)?);
         }
         Ok(())
+    }
+
+    /// Returns the commits and tagged objects that it leads to.
+    fn add_object(&mut self, id: Id, shallow: &HashSet<Id>) -> Result<Vec<Id>> {
+        let is_known = (self.is_known)(id);
+        if id.is_empty_tree() || self.seen.contains(&id) || (is_known && !self.rewalks_commits) {
+            return Ok(Vec::new());
+        }
+        let kind = self.objects.kind_if_present(id)?;
+        if kind == Some(ObjectKind::Tree) {
+            self.add_tree(id)?;
+            return Ok(Vec::new());
+        }
+        self.seen.insert(id);
+        match kind {
+            _ if is_known => {}
+            Some(_) => self.found.push(id),
+            None => self.missing.push(id),
+        }
+        match kind {
+            Some(ObjectKind::Commit | ObjectKind::Tag) => self.follow_headers(id, shallow),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// Reads the header lines itself, since a strict parser refuses some old commits.
+    fn follow_headers(&mut self, id: Id, shallow: &HashSet<Id>) -> Result<Vec<Id>> {
+        let (_, content) = self.objects.raw(id)?;
+        let mut next = Vec::new();
+        for (key, value) in content.lines().map_while(|line| line.split_once_str(" ")) {
+            match (key, Id::from_hex(value)) {
+                (b"tree", Ok(tree)) => self.add_tree(tree)?,
+                (b"object", Ok(target)) => next.push(target),
+                (b"parent", Ok(parent)) if !shallow.contains(&id) => next.push(parent),
+                _ => {}
+            }
+        }
+        Ok(next)
     }
 
     fn add_tree(&mut self, root: Id) -> Result<()> {
         let mut pending = vec![(root, BString::default())];
-        while let Some((tree, folder)) = pending.pop().filter(|_| !self.is_cut_short()) {
-            if (self.is_known)(tree) {
+        while !self.is_cut_short()
+            && let Some((tree, folder)) = pending.pop()
+        {
+            if !self.enter(tree, &folder) {
                 continue;
             }
-            let is_new = self.seen.insert(tree);
-            let is_new_here =
-                self.is_private.is_some() && self.seen_at.insert((tree, folder.clone()));
-            if !is_new && !is_new_here {
-                continue;
-            }
-            if !self.objects.has(tree) {
-                self.missing
-                    .extend((is_new && !tree.is_empty_tree()).then_some(tree));
-                continue;
-            }
-            self.found.extend(is_new.then_some(tree));
             for entry in self.objects.tree(tree)? {
-                let is_dir = entry.kind == Kind::Dir;
-                let path = self
-                    .is_private
-                    .map(|_| join(&folder, &entry.name))
-                    .unwrap_or_default();
-                if self
-                    .is_private
-                    .is_some_and(|is_private| is_private(&path, is_dir))
-                {
-                    self.private_path = Some(path);
+                let path = self.checked_path(&folder, &entry);
+                if self.private_path.is_some() {
                     return Ok(());
                 }
-                if is_dir {
-                    pending.push((entry.id, path));
-                } else if entry.kind != Kind::Gitlink
-                    && self.seen.insert(entry.id)
-                    && !(self.is_known)(entry.id)
-                {
-                    if self.objects.has(entry.id) {
-                        &mut self.found
-                    } else {
-                        &mut self.missing
-                    }
-                    .push(entry.id);
+                match entry.kind {
+                    Kind::Dir => pending.push((entry.id, path)),
+                    Kind::Gitlink => {}
+                    Kind::File | Kind::Executable | Kind::Link => self.add_blob(entry.id),
                 }
             }
         }
         Ok(())
     }
-}
 
-/// Adds objects of the repository `from` to `to` as one pack, and returns the pack's path without its
-/// extension. `from` is only read. Data that is compressed already is copied as it is.
-pub fn copy_objects(from: &Path, to: &Path, ids: &[Id]) -> Result<Option<std::path::PathBuf>> {
-    if ids.is_empty() {
-        return Ok(None);
+    /// Counts the tree, and says whether its entries have to be looked at.
+    fn enter(&mut self, tree: Id, folder: &BString) -> bool {
+        if (self.is_known)(tree) {
+            return false;
+        }
+        let is_new = self.seen.insert(tree);
+        let is_new_here = self.is_private.is_some() && self.seen_at.insert((tree, folder.clone()));
+        if !is_new && !is_new_here {
+            return false;
+        }
+        let is_present = self.objects.has(tree);
+        if is_new && is_present {
+            self.found.push(tree);
+        } else if is_new && !tree.is_empty_tree() {
+            self.missing.push(tree);
+        }
+        is_present
     }
-    let base = to.join("objects/pack/pack");
-    let git = [
-        "core.fsync=pack,pack-metadata",
-        "pack.writeReverseIndex=false",
-        "pack.packSizeLimit=0",
-        "pack.compression=1",
-    ];
-    let name = git
-        .into_iter()
-        .fold(Git::at(to).borrowing(from), Git::config)
-        .args([
-            "pack-objects",
-            "-q",
-            "--delta-base-offset",
-            "--window=1",
-            "--threads=1",
-        ])
-        .arg(&base)
-        .input(ids.iter().map(|id| format!("{id}\n")).collect::<String>())
-        .read()?;
-    crate::platform::sync_dir(&to.join("objects/pack"))?;
-    Ok(Some(
-        base.with_file_name(format!("pack-{}", name.trim().as_bstr())),
-    ))
+
+    /// The entry's path, which is noted if it is private. A walk that checks no paths builds none.
+    fn checked_path(&mut self, folder: &[u8], entry: &Entry) -> BString {
+        let Some(is_private) = self.is_private else {
+            return BString::default();
+        };
+        let path = join(folder, &entry.name);
+        if is_private(&path, entry.kind == Kind::Dir) {
+            self.private_path = Some(path.clone());
+        }
+        path
+    }
+
+    fn add_blob(&mut self, id: Id) {
+        if !self.seen.insert(id) || (self.is_known)(id) {
+            return;
+        }
+        if self.objects.has(id) {
+            self.found.push(id);
+        } else {
+            self.missing.push(id);
+        }
+    }
 }

@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use bstr::BString;
 
-use super::objects::MAX_DEPTH;
-use super::{Id, Kind, Objects, Writer, join};
+use super::id::Id;
+use super::objects::{Kind, MAX_DEPTH, Objects};
+use super::paths::join;
+use super::writer::Writer;
 
 /// Remembers its results, since neighbouring snapshots share nearly all of their trees.
 pub struct TreeFilter<'a, F> {
@@ -43,24 +45,26 @@ impl<'a, F: Fn(&[u8], bool) -> bool> TreeFilter<'a, F> {
         if depth > MAX_DEPTH {
             bail!("the tree {tree} is nested more than {MAX_DEPTH} deep");
         }
-        let (entries, mut kept) = (self.objects.tree(tree)?, Vec::new());
+        let entries = self.objects.tree(tree)?;
+        let mut kept = Vec::new();
+        let mut is_same = true;
         for entry in &entries {
-            let (path, is_dir) = (join(&folder, &entry.name), entry.kind == Kind::Dir);
-            if !(self.is_dropped)(&path, is_dir) {
-                let id = if is_dir {
-                    self.under(path, entry.id, depth + 1)?
-                } else {
-                    entry.id
-                };
-                kept.extend((!id.is_empty_tree()).then_some((
-                    entry.name.as_slice(),
-                    entry.kind,
-                    id,
-                )));
+            let path = join(&folder, &entry.name);
+            let is_dir = entry.kind == Kind::Dir;
+            if (self.is_dropped)(&path, is_dir) {
+                is_same = false;
+                continue;
+            }
+            let id = if is_dir {
+                self.under(path, entry.id, depth + 1)?
+            } else {
+                entry.id
+            };
+            is_same &= id == entry.id && !id.is_empty_tree();
+            if !id.is_empty_tree() {
+                kept.push((entry.name.as_slice(), entry.kind, id));
             }
         }
-        let is_same = kept.len() == entries.len()
-            && kept.iter().zip(&entries).all(|(new, old)| new.2 == old.id);
         let filtered = if is_same {
             tree
         } else {

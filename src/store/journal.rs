@@ -42,16 +42,9 @@ impl Journal {
     }
 
     pub fn parse(bytes: Vec<u8>) -> Self {
-        let word = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-        let (mut segments, mut at) = (Vec::new(), 0);
-        while let (Some(length @ 1..), Some(checksum)) = (word(at), word(at + 4)) {
-            let range = at + HEADER..at + HEADER + length as usize;
-            if bytes
-                .get(range.clone())
-                .is_none_or(|payload| crc32fast::hash(payload) != checksum)
-            {
-                break;
-            }
+        let mut segments = Vec::new();
+        let mut at = 0;
+        while let Some(range) = sound_segment(&bytes, at) {
             at = range.end;
             segments.push(range);
         }
@@ -89,6 +82,17 @@ impl Journal {
         write_segment(&mut file, payload)?;
         Ok(file.persist(&self.path)?)
     }
+}
+
+/// Where the payload of the segment that starts at `at` lies, if it is whole.
+fn sound_segment(bytes: &[u8], at: usize) -> Option<Range<usize>> {
+    let word = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+    let length = word(at)? as usize;
+    let checksum = word(at + 4)?;
+    let range = at + HEADER..at + HEADER + length;
+    let payload = bytes.get(range.clone())?;
+    let is_sound = length > 0 && crc32fast::hash(payload) == checksum;
+    is_sound.then_some(range)
 }
 
 fn write_segment(file: &mut impl Write, payload: &[u8]) -> io::Result<()> {

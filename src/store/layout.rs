@@ -13,6 +13,20 @@ pub const PUBLISHED_REFS: &str = "refs/published";
 /// The branches that the last fetch brought, named by their position in the request.
 pub const FETCHED_REFS: &str = transfer::FETCHED_REFS;
 
+/// What `config` holds.
+pub const GIT_CONFIG: &str = "\
+[core]
+\trepositoryformatversion = 0
+\tbare = true
+\tsharedRepository = 0600
+\tlogAllRefUpdates = false
+\tbigFileThreshold = 8m
+[gc]
+\tauto = 0
+";
+/// What `HEAD` holds. The branch never exists; git only needs the file.
+pub const HEAD_CONTENT: &[u8] = b"ref: refs/heads/main\n";
+
 /// What git itself knows. Stores, history copies and scratch repositories all have these.
 #[derive(Clone, Copy, Debug)]
 pub enum GitFile<'a> {

@@ -1,7 +1,8 @@
 //! Kernel locks. They die with their process, so none is ever stale; their files stay for good.
 
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -37,7 +38,7 @@ pub enum LockName {
 }
 
 impl LockName {
-    pub fn within(self, folder: &Path) -> std::path::PathBuf {
+    fn within(self, folder: &Path) -> PathBuf {
         folder.join(match self {
             Self::Watch => "locks/session",
             Self::Worker => "locks/worker",
@@ -60,13 +61,23 @@ pub struct Lock {
 
 impl Lock {
     /// `None` if somebody else still holds it at the deadline.
-    pub fn acquire(path: &Path, deadline: Instant) -> Result<Option<Self>> {
-        Self::take(path, deadline, File::try_lock)
+    pub fn acquire(name: LockName, folder: &Path, deadline: Instant) -> Result<Option<Self>> {
+        Self::take(&name.within(folder), deadline, File::try_lock)
+    }
+
+    /// `None` if somebody else holds it now.
+    pub fn try_acquire(name: LockName, folder: &Path) -> Result<Option<Self>> {
+        Self::acquire(name, folder, Instant::now())
     }
 
     /// Any number can hold it this way, while nobody holds it alone.
-    pub fn share(path: &Path, deadline: Instant) -> Result<Option<Self>> {
-        Self::take(path, deadline, File::try_lock_shared)
+    pub fn share(name: LockName, folder: &Path, deadline: Instant) -> Result<Option<Self>> {
+        Self::take(&name.within(folder), deadline, File::try_lock_shared)
+    }
+
+    /// The deadline of work that no agent is waiting for.
+    pub fn patience() -> Instant {
+        Instant::now() + Duration::from_secs(600)
     }
 
     fn take(
@@ -75,17 +86,7 @@ impl Lock {
         attempt: fn(&File) -> Result<(), TryLockError>,
     ) -> Result<Option<Self>> {
         let failed = || format!("could not lock {}", text::show_path(path));
-        let open = || platform::private_file().open(path);
-        let make_folder = |_| {
-            path.parent()
-                .map_or(Ok(()), platform::create_private_dir)
-                .and_then(|()| open())
-        };
-        // A store that has become read-only can still be locked, and so restored from.
-        let file = open()
-            .or_else(make_folder)
-            .or_else(|error| File::open(path).map_err(|_| error))
-            .with_context(failed)?;
+        let file = open_lock_file(path).with_context(failed)?;
         let mut pause = Duration::from_micros(500);
         loop {
             match attempt(&file) {
@@ -97,11 +98,16 @@ impl Lock {
             pause = (pause * 2).min(Duration::from_millis(10));
         }
     }
+}
 
-    /// The deadline of work that no agent is waiting for.
-    pub fn patience() -> Instant {
-        Instant::now() + Duration::from_secs(600)
-    }
+fn open_lock_file(path: &Path) -> io::Result<File> {
+    let create = || platform::private_file().open(path);
+    let created = create().or_else(|_| {
+        platform::create_private_dir(&path.with_file_name(""))?;
+        create()
+    });
+    // A store that has become read-only can still be locked, and so restored from.
+    created.or_else(|error| File::open(path).map_err(|_| error))
 }
 
 #[cfg(test)]
@@ -113,17 +119,15 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let counter = folder.path().join("counter");
         std::fs::write(&counter, "0").unwrap();
+        let add_one = || {
+            let lock = Lock::acquire(LockName::Write, folder.path(), Lock::patience());
+            let _held = lock.unwrap().unwrap();
+            let seen: u32 = std::fs::read_to_string(&counter).unwrap().parse().unwrap();
+            std::fs::write(&counter, (seen + 1).to_string()).unwrap();
+        };
         std::thread::scope(|scope| {
             for _ in 0..8 {
-                scope.spawn(|| {
-                    for _ in 0..20 {
-                        let _lock = Lock::acquire(&folder.path().join("lock"), Lock::patience())
-                            .unwrap()
-                            .unwrap();
-                        let seen: u32 = std::fs::read_to_string(&counter).unwrap().parse().unwrap();
-                        std::fs::write(&counter, (seen + 1).to_string()).unwrap();
-                    }
-                });
+                scope.spawn(|| (0..20).for_each(|_| add_one()));
             }
         });
         assert_eq!(std::fs::read_to_string(counter).unwrap(), "160");

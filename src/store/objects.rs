@@ -1,18 +1,21 @@
-//! Reads objects, and walks and compares trees.
+//! Reads objects.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 use gix::objs::tree::EntryKind;
 use gix::objs::{Exists, FindExt};
 use gix::odb::HeaderExt;
-use gix::odb::pack::index;
+use gix::odb::pack::cache::lru::MemoryCappedHashmap;
+use rayon::prelude::*;
 
-use super::writer::{STREAM_ABOVE, blob_hasher};
-use super::{Id, WholeBlobs};
+use super::id::{Id, STREAM_ABOVE, blob_hasher};
+use super::layout::GitFile;
+use super::lock::Lock;
+use super::whole_blobs::WholeBlobs;
 
 /// Git's own limit, which also keeps a hostile tree from exhausting the stack.
 pub const MAX_DEPTH: usize = 512;
@@ -39,11 +42,14 @@ impl Kind {
     }
 
     pub fn of(stat: &crate::platform::Stat) -> Self {
-        match stat {
-            _ if stat.is_dir() => Self::Dir,
-            _ if stat.is_symlink() => Self::Link,
-            _ if stat.mode & 0o100 != 0 => Self::Executable,
-            _ => Self::File,
+        if stat.is_dir() {
+            Self::Dir
+        } else if stat.is_symlink() {
+            Self::Link
+        } else if stat.mode & 0o100 != 0 {
+            Self::Executable
+        } else {
+            Self::File
         }
     }
 }
@@ -56,8 +62,7 @@ pub struct Entry {
 }
 
 /// An [`Entry`] that borrows from its tree. Comparing long histories is mostly allocation otherwise.
-type Listed<'a> = (&'a [u8], Kind, &'a gix::oid);
-type Report<'a> = &'a mut dyn FnMut(Option<Entry>, Option<Entry>);
+pub(super) type BorrowedEntry<'a> = (&'a [u8], Kind, &'a gix::oid);
 
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -86,7 +91,7 @@ pub struct Objects {
     handle: gix::odb::Handle,
     hash: gix::hash::Kind,
     whole: WholeBlobs,
-    _lock: Option<super::Lock>,
+    _lock: Option<Lock>,
 }
 
 impl Objects {
@@ -102,13 +107,10 @@ impl Objects {
             current_dir: Some(git_dir.into()),
             ..Options::default()
         };
-        let mut handle = gix::odb::at_opts(git_dir.join("objects"), hash, None, options)
-            .with_context(|| format!("could not open {}", crate::text::show_path(git_dir)))?;
-        handle.set_pack_cache(|| {
-            Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(
-                16 << 20,
-            ))
-        });
+        let mut handle =
+            gix::odb::at_opts(GitFile::Objects.within(git_dir), hash, None, options)
+                .with_context(|| format!("could not open {}", crate::text::show_path(git_dir)))?;
+        handle.set_pack_cache(|| Box::new(MemoryCappedHashmap::new(16 << 20)));
         Ok(Self {
             handle,
             hash,
@@ -123,7 +125,7 @@ impl Objects {
         self
     }
 
-    pub(super) fn holding(self, lock: Option<super::Lock>) -> Self {
+    pub(super) fn holding(self, lock: Option<Lock>) -> Self {
         Self {
             _lock: lock,
             ..self
@@ -132,18 +134,29 @@ impl Objects {
 
     /// The object whose id starts with `hex`, if there is exactly one.
     pub fn complete(&self, hex: &str) -> Option<Id> {
-        self.handle
-            .lookup_prefix(gix::hash::Prefix::from_hex(hex).ok()?, None)
-            .ok()??
-            .ok()
+        let prefix = gix::hash::Prefix::from_hex(hex).ok()?;
+        match self.handle.lookup_prefix(prefix, None) {
+            Ok(Some(Ok(id))) => Some(id),
+            _ => None,
+        }
     }
 
     pub fn kind(&self, id: Id) -> Result<gix::objs::Kind> {
-        Ok(self
-            .handle
-            .header(id)
-            .with_context(|| unreadable(id))?
-            .kind())
+        let header = self.handle.header(id).with_context(|| unreadable(id))?;
+        Ok(header.kind())
+    }
+
+    /// `None` if the repository does not have the object.
+    pub fn kind_if_present(&self, id: Id) -> Result<Option<gix::objs::Kind>> {
+        match self.kind(id) {
+            Ok(kind) => Ok(Some(kind)),
+            Err(error) if self.has(id) => Err(error),
+            Err(_) => Ok(None),
+        }
+    }
+
+    pub(super) fn empty_tree(&self) -> Id {
+        self.hash.empty_tree()
     }
 
     pub fn raw(&self, id: Id) -> Result<(gix::objs::Kind, Vec<u8>)> {
@@ -173,23 +186,17 @@ impl Objects {
     }
 
     pub fn size(&self, id: Id) -> Result<u64> {
-        Ok(self
-            .handle
-            .header(id)
-            .with_context(|| unreadable(id))?
-            .size())
+        let header = self.handle.header(id).with_context(|| unreadable(id))?;
+        Ok(header.size())
     }
 
     pub fn blob(&self, id: Id) -> Result<Vec<u8>> {
         if id.is_empty_blob() {
             return Ok(Vec::new());
         }
-        Ok(self
-            .handle
-            .find_blob(&id, &mut Vec::new())
-            .with_context(|| unreadable(id))?
-            .data
-            .to_vec())
+        let mut buffer = Vec::new();
+        let blob = self.handle.find_blob(&id, &mut buffer);
+        Ok(blob.with_context(|| unreadable(id))?.data.to_vec())
     }
 
     /// Writes a blob out without holding a large one in memory, and fails if it is not what its id says.
@@ -200,19 +207,17 @@ impl Objects {
             hasher.update(content);
             output.write_all(content)
         };
-        let is_whole = match (size > STREAM_ABOVE)
-            .then(|| self.whole.find(id, size))
-            .flatten()
-        {
+        let mut streamed = None;
+        if size > STREAM_ABOVE {
+            streamed = self.whole.find(id, size);
+        }
+        let is_whole = match streamed {
             Some(blob) => blob.inflate(|_, content| write(content).map(|()| true))?,
             None if id.is_empty_blob() => true,
             None => {
-                write(
-                    self.handle
-                        .find_blob(&id, &mut Vec::new())
-                        .with_context(|| unreadable(id))?
-                        .data,
-                )?;
+                let mut buffer = Vec::new();
+                let blob = self.handle.find_blob(&id, &mut buffer);
+                write(blob.with_context(|| unreadable(id))?.data)?;
                 true
             }
         };
@@ -237,19 +242,21 @@ impl Objects {
     }
 
     pub fn tree(&self, id: Id) -> Result<Vec<Entry>> {
-        let own = |(name, kind, id): Listed| Entry {
+        let own = |(name, kind, id): BorrowedEntry| Entry {
             name: name.into(),
             kind,
             id: id.into(),
         };
-        Ok(self
-            .listing(id, &mut Vec::new())?
-            .into_iter()
-            .map(own)
-            .collect())
+        let mut buffer = Vec::new();
+        let entries = self.borrowed_entries(id, &mut buffer)?;
+        Ok(entries.into_iter().map(own).collect())
     }
 
-    fn listing<'a>(&self, id: Id, buffer: &'a mut Vec<u8>) -> Result<Vec<Listed<'a>>> {
+    pub(super) fn borrowed_entries<'a>(
+        &self,
+        id: Id,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Vec<BorrowedEntry<'a>>> {
         if id.is_empty_tree() {
             return Ok(Vec::new());
         }
@@ -279,136 +286,36 @@ impl Objects {
             kind: Kind::Dir,
             id: tree,
         };
-        for name in path.split_str("/").filter(|_| !path.is_empty()) {
-            let entries = if found.kind == Kind::Dir {
-                self.tree(found.id)?
-            } else {
-                Vec::new()
-            };
-            let Some(entry) = entries.into_iter().find(|entry| entry.name == name) else {
+        if path.is_empty() {
+            return Ok(Some(found));
+        }
+        for name in path.split_str("/") {
+            if found.kind != Kind::Dir {
+                return Ok(None);
+            }
+            let mut buffer = Vec::new();
+            let entries = self.borrowed_entries(found.id, &mut buffer)?;
+            let Some((_, kind, id)) = entries.into_iter().find(|(own, ..)| *own == name) else {
                 return Ok(None);
             };
-            (found.kind, found.id) = (entry.kind, entry.id);
+            found.kind = kind;
+            found.id = id.into();
         }
         Ok(Some(found))
     }
-
-    /// Everything under `tree` but the folders, named by whole paths.
-    pub fn files(&self, tree: Id) -> Result<Vec<Entry>> {
-        let mut files = Vec::new();
-        self.diff(self.hash.empty_tree(), tree, &mut |_, new| {
-            files.extend(new)
-        })?;
-        Ok(files)
-    }
-
-    /// Calls `report` with the old and new entry of every path that differs, folders aside.
-    pub fn diff(&self, old: Id, new: Id, report: Report) -> Result<()> {
-        self.diff_where(old, new, &|_| true, report)
-    }
-
-    /// The same, in only those folders that `enters` accepts.
-    pub fn diff_where(
-        &self,
-        old: Id,
-        new: Id,
-        enters: &dyn Fn(&[u8]) -> bool,
-        report: Report,
-    ) -> Result<()> {
-        self.diff_under(b"", [old, new], 0, enters, report)
-    }
-
-    fn diff_under(
-        &self,
-        folder: &[u8],
-        [old, new]: [Id; 2],
-        depth: usize,
-        enters: &dyn Fn(&[u8]) -> bool,
-        report: Report,
-    ) -> Result<()> {
-        if old == new || (depth > 0 && !enters(folder)) {
-            return Ok(());
-        }
-        if depth > MAX_DEPTH {
-            bail!("the tree {new} is nested more than {MAX_DEPTH} deep");
-        }
-        let (mut old_buffer, mut new_buffer) = (Vec::new(), Vec::new());
-        let (old, new) = (
-            self.listing(old, &mut old_buffer)?,
-            self.listing(new, &mut new_buffer)?,
-        );
-        // Trees are sorted, so what an edit leaves alone is mostly a common start and end.
-        let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-        let end = old[start..]
-            .iter()
-            .rev()
-            .zip(new[start..].iter().rev())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let mut pairs = BTreeMap::<_, [Option<(Kind, Id)>; 2]>::new();
-        for (side, entries) in [&old, &new].into_iter().enumerate() {
-            for &(name, kind, id) in &entries[start..entries.len() - end] {
-                pairs.entry(name).or_default()[side] = Some((kind, id.into()));
-            }
-        }
-        for (name, sides) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
-            let path = join(folder, name);
-            let [old_file, new_file] = sides.map(|side| {
-                side.filter(|(kind, _)| *kind != Kind::Dir)
-                    .map(|(kind, id)| Entry {
-                        name: path.clone(),
-                        kind,
-                        id,
-                    })
-            });
-            if old_file.is_some() || new_file.is_some() {
-                report(old_file, new_file);
-            }
-            let trees = sides.map(|side| {
-                side.filter(|(kind, _)| *kind == Kind::Dir)
-                    .map_or(self.hash.empty_tree(), |(_, id)| id)
-            });
-            self.diff_under(&path, trees, depth + 1, enters, report)?;
-        }
-        Ok(())
-    }
 }
 
-pub fn join(folder: &[u8], name: &[u8]) -> BString {
-    if folder.is_empty() {
-        name.into()
-    } else {
-        [folder, b"/", name].concat().into()
-    }
-}
-
-/// The indexes in a `pack` folder that can be read and whose pack is there.
-pub fn pack_indexes(folder: &Path, hash: gix::hash::Kind) -> Vec<index::File> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let paths: std::collections::HashSet<PathBuf> = entries.map(|entry| entry.path()).collect();
-    let is_index = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "idx");
-    let complete = paths
-        .iter()
-        .filter(is_index)
-        .filter(|path| paths.contains(&path.with_extension("pack")));
-    complete
-        .filter_map(|path| index::File::at(path, hash).ok())
-        .collect()
+/// Those of `ids` that are missing, or do not hash to their id.
+pub fn unsound(git_dir: &Path, hash: gix::hash::Kind, ids: &[Id]) -> Result<HashSet<Id>> {
+    let check = |ids: &[Id]| -> Result<Vec<Id>> {
+        let objects = Objects::open(git_dir, hash)?;
+        let bad = ids.iter().filter(|id| !objects.is_sound(**id));
+        Ok(bad.copied().collect())
+    };
+    let chunks: Vec<Vec<Id>> = ids.par_chunks(4096).map(check).collect::<Result<_>>()?;
+    Ok(chunks.into_iter().flatten().collect())
 }
 
 fn unreadable(id: Id) -> String {
     format!("the object {id} is missing or damaged")
-}
-
-/// The folders above a path, outermost first, and then the path itself.
-pub fn prefixes(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    path.find_iter("/").map(|end| &path[..end]).chain([path])
-}
-
-/// Whether `path` is `folder` or lies in it. The empty path holds everything.
-pub fn is_within(path: &[u8], folder: &[u8]) -> bool {
-    folder.is_empty()
-        || path
-            .strip_prefix(folder)
-            .is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
 }

@@ -13,12 +13,13 @@ use gix::zlib::Compression;
 use gix::zlib::stream::deflate;
 use tempfile::NamedTempFile;
 
-use super::{HASH, Id};
+use super::id::{HASH, Id, STREAM_ABOVE};
+use super::objects::Objects;
 use crate::{platform, text};
 
 const HEADER_LENGTH: u64 = 12;
 
-struct Listed {
+struct IndexRow {
     id: Id,
     checksum: u32,
     offset: u64,
@@ -30,7 +31,7 @@ pub struct Pack {
     entry_start: u64,
     length: u64,
     checksum: crc32fast::Hasher,
-    listed: Vec<Listed>,
+    rows: Vec<IndexRow>,
 }
 
 impl Pack {
@@ -43,14 +44,14 @@ impl Pack {
             entry_start: HEADER_LENGTH,
             length: HEADER_LENGTH,
             checksum,
-            listed: Vec::new(),
+            rows: Vec::new(),
         })
     }
 
     /// Makes what was written since the last entry an entry.
     pub fn keep_entry(&mut self, id: Id) {
         let checksum = std::mem::take(&mut self.checksum).finalize();
-        self.listed.push(Listed {
+        self.rows.push(IndexRow {
             id,
             checksum,
             offset: self.entry_start,
@@ -66,7 +67,7 @@ impl Pack {
 
     /// Flushes both files and gives them their names, the index last, since it is what readers look for.
     pub fn finish(mut self, folder: &Path) -> Result<()> {
-        if self.listed.is_empty() {
+        if self.rows.is_empty() {
             return Ok(());
         }
         let mut pack = self
@@ -74,29 +75,14 @@ impl Pack {
             .into_inner()
             .map_err(io::IntoInnerError::into_error)?;
         pack.rewind()?;
-        pack.write_all(
-            &[
-                &b"PACK\0\0\0\x02"[..],
-                &u32::try_from(self.listed.len())?.to_be_bytes(),
-            ]
-            .concat(),
-        )?;
+        pack.write_all(&pack_header(self.rows.len())?)?;
         pack.rewind()?;
-        let name = std::thread::scope(|scope| {
-            // The disk takes about as long over a large pack as the hash does, so it starts now.
-            let flushing = (self.length > 16 * text::MB)
-                .then(|| scope.spawn(|| platform::flush(pack.as_file())));
-            let name = checksum(pack.as_file(), self.length)?;
-            flushing.map_or(Ok(()), |thread| {
-                thread.join().expect("a flush does not panic")
-            })?;
-            anyhow::Ok(name)
-        })?;
+        let name = checksum_while_flushing(pack.as_file(), self.length)?;
         pack.write_all(name.as_slice())?;
 
-        self.listed.sort_unstable_by_key(|entry| entry.id);
+        self.rows.sort_unstable_by_key(|entry| entry.id);
         let mut index = platform::temp_file(folder)?;
-        index.write_all(&encode_index(&self.listed, name)?)?;
+        index.write_all(&encode_index(&self.rows, name)?)?;
         platform::flush(pack.as_file())?;
         platform::flush(index.as_file())?;
         pack.persist(folder.join(format!("pack-{name}.pack")))?;
@@ -118,6 +104,25 @@ impl Write for Pack {
     }
 }
 
+fn pack_header(count: usize) -> Result<Vec<u8>> {
+    let mut header = b"PACK\0\0\0\x02".to_vec();
+    header.extend(u32::try_from(count)?.to_be_bytes());
+    Ok(header)
+}
+
+/// The disk takes about as long over a large pack as the hash does, so both run at once.
+fn checksum_while_flushing(pack: &File, length: u64) -> Result<Id> {
+    if length <= 16 * text::MB {
+        return checksum(pack, length);
+    }
+    std::thread::scope(|scope| {
+        let flushing = scope.spawn(|| platform::flush(pack));
+        let name = checksum(pack, length)?;
+        flushing.join().expect("a flush does not panic")?;
+        Ok(name)
+    })
+}
+
 fn checksum(mut pack: &File, length: u64) -> Result<Id> {
     let mut hasher = gix::hash::hasher(HASH);
     let mut buffer = vec![0; length.min(256 * 1024) as usize];
@@ -127,20 +132,19 @@ fn checksum(mut pack: &File, length: u64) -> Result<Id> {
     Ok(hasher.try_finalize()?)
 }
 
-fn encode_index(sorted: &[Listed], pack_name: Id) -> Result<Vec<u8>> {
+fn encode_index(sorted: &[IndexRow], pack_name: Id) -> Result<Vec<u8>> {
     const IS_LARGE: u32 = 1 << 31;
     let mut index = b"\xfftOc\0\0\0\x02".to_vec();
     for byte in 0..=u8::MAX {
-        index.extend(
-            (sorted.partition_point(|entry| entry.id.as_slice()[0] <= byte) as u32).to_be_bytes(),
-        );
+        let count = sorted.partition_point(|entry| entry.id.as_slice()[0] <= byte);
+        index.extend((count as u32).to_be_bytes());
     }
-    sorted
-        .iter()
-        .for_each(|entry| index.extend(entry.id.as_slice()));
-    sorted
-        .iter()
-        .for_each(|entry| index.extend(entry.checksum.to_be_bytes()));
+    for entry in sorted {
+        index.extend(entry.id.as_slice());
+    }
+    for entry in sorted {
+        index.extend(entry.checksum.to_be_bytes());
+    }
     let mut large_offsets = Vec::new();
     for entry in sorted {
         if entry.offset < u64::from(IS_LARGE) {
@@ -160,22 +164,16 @@ fn encode_index(sorted: &[Listed], pack_name: Id) -> Result<Vec<u8>> {
 
 /// Writes the objects as a pack with no index, to be sent.
 pub fn write_pack(
-    objects: &super::Objects,
+    objects: &Objects,
     hash: gix::hash::Kind,
     ids: &[Id],
     output: &mut dyn Write,
 ) -> Result<()> {
     let mut hashed = gix::hash::io::Write::new(output, hash);
-    hashed.write_all(
-        &[
-            &b"PACK\0\0\0\x02"[..],
-            &u32::try_from(ids.len())?.to_be_bytes(),
-        ]
-        .concat(),
-    )?;
+    hashed.write_all(&pack_header(ids.len())?)?;
     for &id in ids {
         match objects.kind(id)? {
-            Kind::Blob if objects.size(id)? > super::writer::STREAM_ABOVE => {
+            Kind::Blob if objects.size(id)? > STREAM_ABOVE => {
                 let mut entry = start_entry(&mut hashed, Kind::Blob, objects.size(id)?)?;
                 objects.copy_blob(id, &mut entry)?;
                 entry.flush()?;
@@ -183,9 +181,8 @@ pub fn write_pack(
             kind => hashed.write_all(&encode_entry(kind, &objects.raw(id)?.1)?)?,
         }
     }
-    Ok(hashed
-        .inner
-        .write_all(hashed.hash.try_finalize()?.as_slice())?)
+    let checksum = hashed.hash.try_finalize()?;
+    Ok(hashed.inner.write_all(checksum.as_slice())?)
 }
 
 /// Writes an entry's header and returns the stream for its content, which `flush` ends.

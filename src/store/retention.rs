@@ -1,13 +1,8 @@
 //! Which snapshots to keep.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
 use serde::Serialize;
-
-use crate::config::{Settings, locations};
-use crate::{platform, text};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
@@ -23,6 +18,21 @@ pub struct Candidate {
     pub last_seen: bool,
 }
 
+impl Candidate {
+    /// The strongest reason to keep it whatever its age.
+    fn protection(&self) -> Option<Fate> {
+        let reasons = [
+            (self.pinned, Fate::Pinned),
+            (self.named, Fate::Named),
+            (self.awaits_push, Fate::AwaitsPush),
+            (self.last_seen, Fate::LastSeen),
+        ];
+        let (_, fate) = reasons.into_iter().find(|(applies, _)| *applies)?;
+        Some(fate)
+    }
+}
+
+/// Why a snapshot is kept or dropped, from the strongest claim to the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
@@ -51,94 +61,64 @@ impl Fate {
 
 /// The fate of each of a store's snapshots, which are given oldest first.
 pub fn decide(snapshots: &[Candidate], now: i64, keep_seconds: i64) -> Vec<Fate> {
-    let (mut hours, mut days) = (HashSet::new(), HashSet::new());
-    let fate = |(from_end, snapshot): (usize, &Candidate)| {
+    let mut hours = HashSet::new();
+    let mut days = HashSet::new();
+    let mut fates = Vec::new();
+    for snapshot in snapshots.iter().rev() {
+        let is_last_of_hour = hours.insert(snapshot.time / HOUR);
+        let is_last_of_day = days.insert(snapshot.time / DAY);
         // One from the future, after the clock stepped back, is simply recent.
         let age = now.saturating_sub(snapshot.time);
-        let (is_last_of_hour, is_last_of_day) = (
-            hours.insert(snapshot.time / HOUR),
-            days.insert(snapshot.time / DAY),
-        );
-        match snapshot {
-            _ if from_end == 0 => Fate::Newest,
-            Candidate { pinned: true, .. } => Fate::Pinned,
-            Candidate { named: true, .. } => Fate::Named,
-            Candidate {
-                awaits_push: true, ..
-            } => Fate::AwaitsPush,
-            Candidate {
-                last_seen: true, ..
-            } => Fate::LastSeen,
-            _ if age <= DAY => Fate::Recent,
-            _ if age > keep_seconds => Fate::Expired,
-            _ if age <= HOURLY_FOR && is_last_of_hour => Fate::Hourly,
-            _ if is_last_of_day => Fate::Daily,
-            _ => Fate::Thinned,
-        }
-    };
-    let mut fates: Vec<Fate> = snapshots.iter().rev().enumerate().map(fate).collect();
+        let fate = if fates.is_empty() {
+            Fate::Newest
+        } else if let Some(protection) = snapshot.protection() {
+            protection
+        } else if age <= DAY {
+            Fate::Recent
+        } else if age > keep_seconds {
+            Fate::Expired
+        } else if age <= HOURLY_FOR && is_last_of_hour {
+            Fate::Hourly
+        } else if is_last_of_day {
+            Fate::Daily
+        } else {
+            Fate::Thinned
+        };
+        fates.push(fate);
+    }
     fates.reverse();
     fates
 }
 
-fn marker() -> Result<PathBuf> {
-    Ok(locations::data_dir()?.join("over-limit"))
-}
-
-/// Records the stores' size if protected snapshots alone are past the limit, and `None` once they are not.
-pub fn set_over_limit(size: Option<u64>) -> Result<()> {
-    match size {
-        Some(size) => platform::write_disposable(&marker()?, size.to_string().as_bytes())?,
-        None => _ = std::fs::remove_file(marker()?),
-    }
-    Ok(())
-}
-
-pub fn require_under_limit(settings: &Settings) -> Result<()> {
-    let recorded = std::fs::read_to_string(marker()?)
-        .ok()
-        .and_then(|size| size.parse::<u64>().ok());
-    if recorded.is_none_or(|size| size <= settings.max_store_bytes()) {
-        return Ok(());
-    }
-    // The user may have freed space since, in any way.
-    let size = total_size()?;
-    if size > settings.max_store_bytes() {
-        bail!(
-            "the stores hold {}, past max_store_gb, in snapshots that are newest, pinned, named or not pushed yet, \
-             so no snapshot is added. Raise max_store_gb, or push or unpin them and run `claude-backup gc`",
-            text::size(size)
-        );
-    }
-    Ok(())
-}
-
-/// What `max_store_gb` limits.
-pub fn total_size() -> Result<u64> {
-    Ok(platform::lax_tree_size(&crate::project::stores_dir()?)
-        + platform::lax_tree_size(&super::HistoryCopy::folder()?))
-}
-
-/// Refuses to add to a disk that is nearly full, where the user's own work would be next to fail.
-pub fn require_room(folder: &Path) -> Result<()> {
-    const RESERVE: u64 = 200 * text::MB;
-    let Ok(disk) = fs4::statvfs(folder) else {
-        return Ok(());
-    };
-    if disk.available_space() < RESERVE.min(disk.total_space() / 50) {
-        bail!(
-            "the disk that holds {} is nearly full ({} free), so no snapshot is added. Free some space, for \
-                 example with `claude-backup gc --keep 20`",
-            text::show_path(folder),
-            text::size(disk.available_space())
-        );
-    }
-    Ok(())
-}
+// SHIM: use store::space
+pub use super::space::{require_room, require_under_limit};
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_age_has_its_fate() {
+        let now = 100 * DAY;
+        let ages_and_fates = [
+            (30 * DAY + 1, Fate::Expired),
+            (30 * DAY, Fate::Daily),
+            (8 * DAY + 2 * HOUR, Fate::Thinned),
+            (8 * DAY + HOUR, Fate::Daily),
+            (7 * DAY, Fate::Hourly),
+            (6 * DAY + 20, Fate::Thinned),
+            (6 * DAY + 10, Fate::Hourly),
+            (DAY, Fate::Recent),
+            (-HOUR, Fate::Recent),
+            (-DAY, Fate::Newest),
+        ];
+        let snapshots = ages_and_fates.map(|(age, _)| Candidate {
+            time: now - age,
+            ..Candidate::default()
+        });
+        let expected = ages_and_fates.map(|(_, fate)| fate);
+        assert_eq!(decide(&snapshots, now, 30 * DAY), expected);
+    }
 
     #[test]
     fn protected_and_recent_snapshots_stay_and_every_day_keeps_one() {

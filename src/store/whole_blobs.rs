@@ -1,4 +1,5 @@
 //! Reads the blobs that a folder of packs holds whole, not as deltas, in constant memory.
+//! It is only a shortcut: for a blob that is not found here, callers take the ordinary way.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -9,7 +10,9 @@ use std::sync::{Arc, OnceLock};
 use gix::odb::pack::{data, index};
 use sirocco::inflate::Decoder;
 
-use super::{Id, pack_indexes};
+use super::id::Id;
+use super::layout::GitFile;
+use super::pack_folder::usable_indexes;
 use crate::platform;
 
 const WINDOW: u64 = 256 * 1024;
@@ -28,7 +31,7 @@ impl WholeBlobs {
     /// Nothing is opened before the first lookup.
     pub fn new(git_dir: &Path, hash: gix::hash::Kind) -> Self {
         Self {
-            folder: git_dir.join("objects/pack"),
+            folder: GitFile::Packs.within(git_dir),
             hash,
             indexes: OnceLock::new(),
             files: Default::default(),
@@ -38,7 +41,7 @@ impl WholeBlobs {
     /// `None` unless a pack claims to hold `size` bytes under that id.
     pub(super) fn find(&self, id: Id, size: u64) -> Option<WholeBlob> {
         let indexes = self.indexes.get_or_init(|| {
-            let mut indexes = pack_indexes(&self.folder, self.hash);
+            let mut indexes = usable_indexes(&self.folder, self.hash);
             indexes.sort_by_key(|index| std::cmp::Reverse(index.num_objects()));
             indexes
         });
@@ -47,17 +50,9 @@ impl WholeBlobs {
             let locate =
                 AssertUnwindSafe(|| index.lookup(id).map(|at| index.pack_offset_at_index(at)));
             let offset = std::panic::catch_unwind(locate).ok()??;
-            let open = || {
-                File::open(index.path().with_extension("pack"))
-                    .ok()
-                    .map(Arc::new)
-            };
-            let file = self
-                .files
-                .get(rank)
-                .map_or_else(open, |kept| kept.get_or_init(open).clone())?;
+            let file = self.pack_file(rank, index)?;
             let capacity = (size / 2 + 256).min(WINDOW) as usize;
-            let mut compressed = BufReader::with_capacity(capacity, Position { file, offset });
+            let mut compressed = BufReader::with_capacity(capacity, SharedCursor { file, offset });
             let entry =
                 data::Entry::from_read(&mut compressed, offset, self.hash.len_in_bytes()).ok()?;
             let is_match =
@@ -65,10 +60,22 @@ impl WholeBlobs {
             is_match.then_some(WholeBlob { compressed, size })
         })
     }
+
+    fn pack_file(&self, rank: usize, index: &index::File) -> Option<Arc<File>> {
+        let open = || {
+            File::open(index.path().with_extension("pack"))
+                .ok()
+                .map(Arc::new)
+        };
+        match self.files.get(rank) {
+            Some(kept) => kept.get_or_init(open).clone(),
+            None => open(),
+        }
+    }
 }
 
 pub struct WholeBlob {
-    compressed: BufReader<Position>,
+    compressed: BufReader<SharedCursor>,
     size: u64,
 }
 
@@ -80,7 +87,8 @@ impl WholeBlob {
         mut take: impl FnMut(&[u8], &[u8]) -> io::Result<bool>,
     ) -> io::Result<bool> {
         let mut decoder = Decoder::new(sirocco::Format::Zlib);
-        let (mut window, mut left) = (vec![0; self.size.min(WINDOW) as usize + 1], self.size);
+        let mut window = vec![0; self.size.min(WINDOW) as usize + 1];
+        let mut left = self.size;
         loop {
             let Ok(input) = self.compressed.fill_buf() else {
                 return Ok(false);
@@ -107,12 +115,12 @@ impl WholeBlob {
 }
 
 /// A place in a file that many threads read at once.
-struct Position {
+struct SharedCursor {
     file: Arc<File>,
     offset: u64,
 }
 
-impl Read for Position {
+impl Read for SharedCursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = platform::read_at(&self.file, buffer, self.offset)?;
         self.offset += length as u64;

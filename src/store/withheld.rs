@@ -1,16 +1,16 @@
 //! Paths that must not be published, whatever an earlier snapshot says of them.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
-use super::Store;
+use super::handle::Store;
+use super::layout::StoreFile;
+use super::paths::prefixes;
 use crate::config::Settings;
 use crate::{platform, text};
-
-/// One path a line, so that damage costs only the lines it hits, and a person can remove one.
-const REFUSED: &str = "refused";
 
 /// The paths that may not leave the machine in the clear today.
 pub struct Withheld<'a> {
@@ -28,8 +28,12 @@ impl Withheld<'_> {
         self.refused.contains(path.as_bstr()) || self.settings.local_only.matches(path, is_dir)
     }
 
+    /// Whether the path, or a folder above it, is named.
     pub fn covers(&self, path: &[u8], is_dir: bool) -> bool {
-        super::prefixes(path).any(|prefix| self.names(prefix, is_dir || prefix.len() < path.len()))
+        prefixes(path).any(|prefix| {
+            let is_above = prefix.len() < path.len();
+            self.names(prefix, is_dir || is_above)
+        })
     }
 
     /// Differs from a snapshot's `policy` if more may have been withheld since it was taken.
@@ -46,41 +50,33 @@ impl Withheld<'_> {
 }
 
 impl Store {
-    pub fn refused_paths(&self) -> Result<BTreeSet<BString>> {
-        Ok(self.lax_refused_paths())
-    }
-
     pub fn withheld<'a>(&self, settings: &'a Settings) -> Result<Withheld<'a>> {
-        Ok(self.lax_withheld(settings))
+        Ok(Withheld {
+            settings,
+            refused: self.refused_paths()?,
+        })
     }
 
-    pub fn lax_refused_paths(&self) -> BTreeSet<BString> {
-        let content = std::fs::read(self.refused_file()).unwrap_or_default();
-        content
-            .lines()
-            .filter(|line| !line.is_empty())
-            .filter_map(|line| text::unquote(line).ok())
-            .collect()
+    /// The file has one path a line, so that a person can remove one. A line whose quoting is broken
+    /// stands for itself.
+    pub fn refused_paths(&self) -> Result<BTreeSet<BString>> {
+        let content = platform::read_file(&self.refused_file())?.unwrap_or_default();
+        let content = text::decode(&content);
+        let lines = content.lines().filter(|line| !line.is_empty());
+        let path = |line: &str| text::unquote(line.as_bytes()).unwrap_or_else(|_| line.into());
+        Ok(lines.map(path).collect())
     }
 
-    pub fn refused_file(&self) -> std::path::PathBuf {
-        self.dir.join(REFUSED)
+    pub fn refused_file(&self) -> PathBuf {
+        self.path(StoreFile::RefusedPaths)
     }
 
     pub fn refuse(&self, paths: impl IntoIterator<Item = BString>) -> Result<()> {
-        let mut all = self.lax_refused_paths();
+        let mut all = self.refused_paths()?;
         all.extend(paths);
         let lines: String = all.iter().map(|path| text::quote(path) + "\n").collect();
-        Ok(platform::write_durably(
-            &self.refused_file(),
-            lines.as_bytes(),
-        )?)
-    }
-
-    pub fn lax_withheld<'a>(&self, settings: &'a Settings) -> Withheld<'a> {
-        Withheld {
-            settings,
-            refused: self.lax_refused_paths(),
-        }
+        let file = self.refused_file();
+        platform::write_durably(&file, lines.as_bytes())
+            .with_context(|| format!("could not write {}", text::show_path(&file)))
     }
 }

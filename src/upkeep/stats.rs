@@ -6,7 +6,8 @@ use anyhow::Result;
 use bstr::BString;
 use serde::Serialize;
 
-use crate::store::{HistoryCopy, Store, retention};
+use crate::store::collector::states_of;
+use crate::store::{HistoryCopy, Store, space};
 use crate::timeline::{self, Pattern};
 use crate::{platform, text};
 
@@ -33,51 +34,58 @@ pub struct Contributor {
     pub bytes: u64,
 }
 
+/// How many of the largest files are listed.
+const LARGEST: usize = 10;
+
 pub fn stats(store: &Store) -> Result<Stats> {
     let objects = store.objects()?;
-    let snapshots = store.lax_snapshots_after(&objects, 0)?;
-    let (mut by_path, mut by_content) = (HashMap::<BString, (usize, u64)>::new(), HashMap::new());
-    for version in timeline::find(
-        store,
-        &Pattern::new(b"", Some("".into())),
-        None,
-        false,
-        usize::MAX,
-    )? {
-        by_content.insert(version.blob, version.bytes);
-        let (versions, bytes) = by_path.entry(version.path).or_default();
-        (*versions, *bytes) = (*versions + 1, *bytes + version.bytes);
+    let snapshots = store.snapshots_after(&objects, 0)?;
+    let contents = Contents::of(store)?;
+    let mut histories = BTreeSet::new();
+    for (state, _) in states_of(&objects, &snapshots)? {
+        histories.insert(HistoryCopy::named(&state.about.history, state.hash())?.dir);
     }
-    let mut largest: Vec<_> = by_path
-        .into_iter()
-        .map(|(path, (versions, bytes))| Contributor {
-            path,
-            versions,
-            bytes,
-        })
-        .collect();
-    largest.sort_by(|a, b| (b.bytes, &a.path).cmp(&(a.bytes, &b.path)));
-    largest.truncate(10);
-    let states = super::histories::states_in(store, &objects)?;
-    let histories = states
-        .iter()
-        .map(|(state, _)| Ok(HistoryCopy::named(&state.about.history, state.hash())?.dir))
-        .collect::<Result<BTreeSet<_>>>()?;
-    let (logical_bytes, unique_bytes): (u64, u64) = (
-        snapshots.iter().map(|snapshot| snapshot.bytes).sum(),
-        by_content.values().sum(),
-    );
+    let history_sizes = histories.iter().map(|folder| platform::tree_size(folder));
+    let logical_bytes: u64 = snapshots.iter().map(|snapshot| snapshot.bytes).sum();
     Ok(Stats {
         snapshots: snapshots.len(),
-        disk_bytes: platform::lax_tree_size(&store.dir),
-        history_bytes: histories
-            .iter()
-            .map(|folder| platform::lax_tree_size(folder))
-            .sum(),
+        disk_bytes: platform::tree_size(&store.dir)?,
+        history_bytes: history_sizes.sum::<Result<u64>>()?,
         logical_bytes,
-        unique_bytes,
-        deduplicated_bytes: logical_bytes.saturating_sub(unique_bytes),
-        all_stores_bytes: retention::total_size()?,
-        largest,
+        unique_bytes: contents.unique_bytes,
+        deduplicated_bytes: logical_bytes.saturating_sub(contents.unique_bytes),
+        all_stores_bytes: space::total_size()?,
+        largest: contents.largest,
     })
+}
+
+/// What all versions of all files add up to.
+struct Contents {
+    unique_bytes: u64,
+    largest: Vec<Contributor>,
+}
+
+impl Contents {
+    fn of(store: &Store) -> Result<Self> {
+        let mut by_path = HashMap::new();
+        let mut by_content = HashMap::new();
+        let everything = Pattern::new(b"", Some("".into()));
+        for version in timeline::find(store, &everything, None, false, usize::MAX)? {
+            by_content.insert(version.blob, version.bytes);
+            let file = by_path.entry(version.path.clone()).or_insert(Contributor {
+                path: version.path,
+                versions: 0,
+                bytes: 0,
+            });
+            file.versions += 1;
+            file.bytes += version.bytes;
+        }
+        let mut largest: Vec<Contributor> = by_path.into_values().collect();
+        largest.sort_by(|a, b| b.bytes.cmp(&a.bytes).then(a.path.cmp(&b.path)));
+        largest.truncate(LARGEST);
+        Ok(Self {
+            unique_bytes: by_content.values().sum(),
+            largest,
+        })
+    }
 }

@@ -1,0 +1,67 @@
+//! Paths as bytes, and the ways to make them absolute and plain.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use bstr::{BString, ByteSlice};
+
+/// A path's bytes, with `/` between components.
+pub fn path_bytes(path: &Path) -> BString {
+    gix::path::to_unix_separators_on_windows(path.as_os_str().as_encoded_bytes().as_bstr())
+        .into_owned()
+}
+
+/// The reverse of [`path_bytes`]. Exact on Unix; Windows has no name for bytes that are not UTF-8.
+pub fn bytes_path(bytes: &[u8]) -> PathBuf {
+    bytes.to_path_lossy().components().collect()
+}
+
+/// Follows the symlinks in the part of `path` that exists, and keeps the rest as written.
+pub fn resolve(path: &Path) -> PathBuf {
+    if let Ok(real) = dunce::canonicalize(path) {
+        return real;
+    }
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = resolved.pop(),
+            Component::Normal(name) => {
+                resolved.push(name);
+                resolved = dunce::canonicalize(&resolved).unwrap_or(resolved);
+            }
+            root => resolved.push(root),
+        }
+    }
+    resolved
+}
+
+pub fn file_name(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_encoded_bytes()
+}
+
+/// A symlink's target, exactly as it was written.
+pub fn link_bytes(link: &Path) -> io::Result<BString> {
+    std::fs::read_link(link).map(|target| path_bytes(&target))
+}
+
+/// Like [`resolve`], except that a link at the very end is not followed.
+pub fn resolve_parent(path: &Path) -> PathBuf {
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => resolve(path),
+    }
+}
+
+/// Takes out `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = plain.pop(),
+            other => plain.push(other),
+        }
+    }
+    plain
+}

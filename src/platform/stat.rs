@@ -1,0 +1,34 @@
+//! What the file system says of a path, in the same terms on every system.
+
+const TYPE_MASK: u32 = 0o170_000;
+pub(super) const TYPE_DIR: u32 = 0o040_000;
+pub(super) const TYPE_FILE: u32 = 0o100_000;
+pub(super) const TYPE_LINK: u32 = 0o120_000;
+
+/// What `lstat` says, with times in nanoseconds. Any edit changes at least one field.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stat {
+    pub mode: u32,
+    pub size: u64,
+    pub mtime: i64,
+    pub ctime: i64,
+    pub inode: u64,
+}
+
+impl Stat {
+    pub fn is_dir(&self) -> bool {
+        self.mode & TYPE_MASK == TYPE_DIR
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.mode & TYPE_MASK == TYPE_FILE
+    }
+
+    pub fn is_symlink(&self) -> bool {
+        self.mode & TYPE_MASK == TYPE_LINK
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.mode & 0o7777
+    }
+}

@@ -1,0 +1,61 @@
+//! Removes pack files, and what killed processes left behind.
+//!
+//! A file that cannot be removed only takes up space until the next time, so such failures are ignored.
+//! Windows refuses, for one, while a reader has the file mapped.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::platform;
+use crate::store::layout::{self, GitFile};
+
+/// A temporary file this old belongs to no live process.
+const ABANDONED_SECONDS: u64 = 3600;
+
+pub(super) fn remove_packs(packs: &[PathBuf]) {
+    for pack in packs {
+        // The index goes first, since it is what readers look for.
+        for extension in ["idx", "rev", "keep", "pack"] {
+            let _ = std::fs::remove_file(pack.with_extension(extension));
+        }
+    }
+}
+
+/// Empties the pack folder of all but `kept`, half-written packs included. No writer may be at work.
+pub(super) fn remove_all_but(git_dir: &Path, kept: &[PathBuf]) -> Result<()> {
+    for path in platform::children(&GitFile::Packs.within(git_dir))? {
+        let pack = path.with_extension("pack");
+        if is_temporary(&path) {
+            remove(&path);
+        } else if !kept.contains(&pack) {
+            remove_packs(&[pack]);
+        }
+    }
+    Ok(())
+}
+
+/// Safe while others write. A pack that has no index stays, since `verify --repair` can rebuild one.
+pub fn remove_old_temporaries(git_dir: &Path) -> Result<()> {
+    for folder in layout::folders_with_temporaries(git_dir) {
+        for path in platform::children(&folder)? {
+            if is_temporary(&path) && platform::is_older_than(&path, ABANDONED_SECONDS) {
+                remove(&path);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Ours, or one of git's.
+fn is_temporary(path: &Path) -> bool {
+    let name = platform::file_name(path);
+    let prefixes = [platform::TEMP_PREFIX, "tmp_", ".tmp-", "shallow_"];
+    prefixes
+        .iter()
+        .any(|prefix| name.starts_with(prefix.as_bytes()))
+}
+
+fn remove(path: &Path) {
+    let _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
+}

@@ -1,0 +1,163 @@
+//! Finding stores, and setting up what is missing from one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::handle::Store;
+use super::layout::{GIT_CONFIG, GitFile, HEAD_CONTENT, SNAPSHOT_REFS, StoreFile};
+use super::lock::{Lock, LockName};
+use crate::platform;
+use crate::project::{self, FORMAT, Project, StoreRecord};
+use crate::text::show_path;
+
+/// Every store on this machine.
+#[derive(Default)]
+pub struct AllStores {
+    pub readable: Vec<Store>,
+    /// Why each of the others cannot be opened.
+    pub unreadable: Vec<anyhow::Error>,
+}
+
+impl Store {
+    /// `None` if the project has never been saved.
+    pub fn open(project: &Project) -> Result<Option<Self>> {
+        if !platform::exists(&project.store_dir()?)? {
+            return Ok(None);
+        }
+        Self::create(project).map(Some)
+    }
+
+    /// Opens the store, making whatever is missing from it.
+    pub fn create(project: &Project) -> Result<Self> {
+        Self::create_in(project.store_dir()?, project)
+    }
+
+    /// The store for what no project's snapshots hold. Its paths start at the root of the file system.
+    pub fn outside() -> Result<Self> {
+        Self::create(&Project::outside())
+    }
+
+    /// A store that lasts as long as the folder returned with it.
+    pub fn temporary(project: &Project) -> Result<(tempfile::TempDir, Self)> {
+        let folder = platform::temp_dir(&std::env::temp_dir())?;
+        let store = Self::create_in(folder.path().join("store"), project)?;
+        Ok((folder, store))
+    }
+
+    pub fn all() -> Result<AllStores> {
+        let mut all = AllStores::default();
+        for dir in platform::children(&project::stores_dir()?)? {
+            match Self::found_in(dir) {
+                Ok(store) => all.readable.extend(store),
+                Err(error) => all.unreadable.push(error),
+            }
+        }
+        Ok(all)
+    }
+
+    /// Whether the store is still there. The user may delete it under a running worker.
+    pub fn still_exists(&self) -> Result<bool> {
+        platform::exists(&GitFile::Head.within(&self.dir))
+    }
+
+    /// `None` for a stray file, and for a store that is still being set up.
+    fn found_in(dir: PathBuf) -> Result<Option<Self>> {
+        let Some(record) = read_record(&dir)? else {
+            if !has_snapshot_refs(&dir)? {
+                return Ok(None);
+            }
+            bail!(
+                "the store {} does not say whose it is. Run `claude-backup -C PROJECT verify` for its project",
+                show_path(&dir)
+            );
+        };
+        let project = record
+            .project()
+            .with_context(|| format!("the store {} names no project", show_path(&dir)))?;
+        Ok(Some(Self {
+            dir,
+            project,
+            record,
+        }))
+    }
+
+    fn create_in(dir: PathBuf, project: &Project) -> Result<Self> {
+        let found = read_record(&dir)?;
+        let is_complete = match &found {
+            Some(record) => {
+                let became_repository = !record.git && project.is_repository();
+                !became_repository && platform::exists(&GitFile::Head.within(&dir))?
+            }
+            None => false,
+        };
+        let mut store = Self {
+            record: found.unwrap_or_default(),
+            dir,
+            project: project.clone(),
+        };
+        if !is_complete {
+            store
+                .lay_out()
+                .with_context(|| format!("could not set up the store {}", show_path(&store.dir)))?;
+        }
+        Ok(store)
+    }
+
+    fn lay_out(&mut self) -> Result<()> {
+        let folders = [
+            GitFile::Packs,
+            GitFile::Ref("refs/heads"),
+            GitFile::Ref(SNAPSHOT_REFS),
+        ];
+        for folder in folders {
+            platform::create_private_dir(&folder.within(&self.dir))?;
+        }
+        let _setup = self.wait_for(LockName::Setup, Lock::patience())?;
+        platform::write_durably(&GitFile::Config.within(&self.dir), GIT_CONFIG.as_bytes())?;
+        platform::write_durably(&GitFile::Head.within(&self.dir), HEAD_CONTENT)?;
+        // Another process may have written it while we waited for the lock.
+        self.record = match read_record(&self.dir)? {
+            Some(record) => record,
+            None => self.new_record()?,
+        };
+        self.record.git |= self.project.is_repository();
+        self.record.write(&self.dir)?;
+        platform::sync_dir(&GitFile::Objects.within(&self.dir))?;
+        platform::sync_dir(&GitFile::Refs.within(&self.dir))?;
+        Ok(platform::sync_dir(&self.dir.with_file_name(""))?)
+    }
+
+    /// A store that lost its record keeps its id, which its snapshots remember and remotes know it by.
+    fn new_record(&self) -> Result<StoreRecord> {
+        let mut record = StoreRecord::new(&self.project);
+        if let Some(snapshot) = self.latest_readable(&self.objects()?)? {
+            record.id = snapshot.store;
+        }
+        Ok(record)
+    }
+}
+
+/// `None` if it is missing or garbled. A store of a later format is refused.
+fn read_record(dir: &Path) -> Result<Option<StoreRecord>> {
+    platform::read_file(&StoreFile::Record.within(dir))?;
+    let Some(record) = StoreRecord::read(dir) else {
+        return Ok(None);
+    };
+    if record.format > FORMAT {
+        bail!(
+            "the store {} has format {}, and this claude-backup knows only up to {FORMAT}. Upgrade claude-backup",
+            show_path(dir),
+            record.format
+        );
+    }
+    Ok(Some(record))
+}
+
+fn has_snapshot_refs(dir: &Path) -> Result<bool> {
+    if platform::exists(&GitFile::PackedRefs.within(dir))? {
+        return Ok(true);
+    }
+    let loose = GitFile::Ref(SNAPSHOT_REFS).within(dir);
+    Ok(platform::exists(&loose)? && !platform::children(&loose)?.is_empty())
+}

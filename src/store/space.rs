@@ -1,0 +1,75 @@
+//! The limits on how much the stores may hold.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use bstr::ByteSlice;
+
+use super::history::HistoryCopy;
+use crate::config::{Settings, locations};
+use crate::{platform, project, text};
+
+/// What is left free for the user's own work, on a disk of 10 GB or more.
+const RESERVE: u64 = 200 * text::MB;
+
+fn over_limit_marker() -> Result<PathBuf> {
+    Ok(locations::data_dir()?.join("over-limit"))
+}
+
+/// Records that protected snapshots alone, `size` bytes of them, are past the limit.
+pub fn mark_over_limit(size: u64) -> Result<()> {
+    let content = size.to_string();
+    Ok(platform::write_disposable(
+        &over_limit_marker()?,
+        content.as_bytes(),
+    )?)
+}
+
+pub fn mark_under_limit() -> Result<()> {
+    platform::remove_if_present(&over_limit_marker()?)
+}
+
+pub fn require_under_limit(settings: &Settings) -> Result<()> {
+    let Some(marker) = platform::read_file(&over_limit_marker()?)? else {
+        return Ok(());
+    };
+    let limit = settings.max_store_bytes();
+    let recorded = marker.to_str_lossy().parse::<u64>();
+    if recorded.is_ok_and(|size| size <= limit) {
+        return Ok(());
+    }
+    // The user may have freed space since, in any way.
+    let size = total_size()?;
+    if size > limit {
+        bail!(
+            "the stores hold {}, past max_store_gb, in snapshots that are newest, pinned, named or not pushed yet, \
+             so no snapshot is added. Raise max_store_gb, or push or unpin them and run `claude-backup gc`",
+            text::size(size)
+        );
+    }
+    Ok(())
+}
+
+/// What `max_store_gb` limits.
+pub fn total_size() -> Result<u64> {
+    let stores = platform::tree_size(&project::stores_dir()?)?;
+    let histories = platform::tree_size(&HistoryCopy::folder()?)?;
+    Ok(stores + histories)
+}
+
+/// Refuses to add to a disk that is nearly full, where the user's own work would be next to fail.
+pub fn require_room(folder: &Path) -> Result<()> {
+    // Some file systems do not say how full they are. There, a write that fails is the only sign.
+    let Ok(disk) = fs4::statvfs(folder) else {
+        return Ok(());
+    };
+    if disk.available_space() < RESERVE.min(disk.total_space() / 50) {
+        bail!(
+            "the disk that holds {} is nearly full ({} free), so no snapshot is added. Free some space, for \
+             example with `claude-backup gc --keep 20`",
+            text::show_path(folder),
+            text::size(disk.available_space())
+        );
+    }
+    Ok(())
+}

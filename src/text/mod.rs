@@ -1,0 +1,11 @@
+//! Small conversions between values and the text that people read or type.
+
+mod amounts;
+mod braces;
+mod bytes;
+mod time;
+
+pub use amounts::*;
+pub use braces::expand_braces;
+pub use bytes::*;
+pub use time::*;

@@ -1,0 +1,83 @@
+//! Proves that the remote holds the last snapshot that it confirmed.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
+use bstr::BString;
+
+use crate::config::Settings;
+use crate::git::Progress;
+use crate::publish::{self, Point, PushStatus, RemoteReader};
+use crate::store::{Entry, Snapshot, Store};
+use crate::text;
+
+const RESEND: &str = "`claude-backup push` sends the newest snapshot again";
+
+/// Fetches into an empty repository, where git rehashes everything, so equal ids mean equal bytes.
+/// Returns what was proven, in words.
+pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) -> Result<String> {
+    let remote = publish::remote_for(&store.project, settings)?
+        .context("no remote is set up. Run `claude-backup init`")?;
+    let status = PushStatus::read(store, &remote)?;
+    let name = status
+        .name()
+        .context("nothing has been pushed yet. Run `claude-backup push`")?;
+    let mut reader = RemoteReader::connect(&remote, &store.dir, progress)?;
+    let points = reader.points(name).context(RESEND)?;
+    let pushed = last_pushed(store, &status)?;
+    let seq = pushed.seq;
+    let point = point_of(&points, store, seq)
+        .with_context(|| format!("the remote no longer has snapshot {seq}. {RESEND}"))?;
+
+    let objects = store.objects()?;
+    let fetched = reader.objects()?;
+    let here = objects.files(pushed.parts(&objects)?.shared)?;
+    let there = fetched.files(point.files)?;
+    if let Some(path) = first_difference(store, settings, here, there)? {
+        let path = text::printable(path);
+        bail!("the remote's copy of snapshot {seq} differs at {path}. {RESEND}");
+    }
+
+    let proven = format!("snapshot {seq} was fetched afresh from {remote} and is identical");
+    if !status.has_state(seq, settings) {
+        return Ok(proven);
+    }
+    if !status.state_tip().is_some_and(|tip| fetched.has(tip)) {
+        bail!("the remote has the files of snapshot {seq}, but no longer its git state. {RESEND}");
+    }
+    Ok(format!("{proven}, and so is its state branch"))
+}
+
+fn last_pushed(store: &Store, status: &PushStatus) -> Result<Snapshot> {
+    // Damaged snapshots are reported by the inspection that comes before this.
+    let snapshots = store.readable_after(&store.objects()?, 0)?.snapshots;
+    let is_pushed = |snapshot: &Snapshot| status.is_pushed(snapshot.seq) && !snapshot.is_imported();
+    let pushed = snapshots.into_iter().rfind(is_pushed);
+    pushed.with_context(|| format!("none of the snapshots here has been pushed. {RESEND}"))
+}
+
+/// A snapshot that changed no shared file has no commit of its own, so an earlier one stands for it.
+fn point_of<'a>(points: &'a [Point], store: &Store, seq: u64) -> Option<&'a Point> {
+    let own = points.iter().filter(|point| point.store == store.record.id);
+    own.filter(|point| point.number.is_some_and(|number| number <= seq))
+        .max_by_key(|point| point.number)
+}
+
+/// Paths that have since been withheld or excluded are allowed to differ.
+fn first_difference(
+    store: &Store,
+    settings: &Settings,
+    here: Vec<Entry>,
+    there: Vec<Entry>,
+) -> Result<Option<BString>> {
+    let as_set = |files: Vec<Entry>| -> BTreeSet<_> {
+        let key = |file: Entry| (file.name, file.kind, file.id);
+        files.into_iter().map(key).collect()
+    };
+    let withheld = store.withheld(settings)?;
+    let is_dir = false;
+    let is_owed =
+        |path: &BString| !withheld.covers(path, is_dir) && !settings.exclude.covers(path, is_dir);
+    let differing = &as_set(here) ^ &as_set(there);
+    Ok(differing.into_iter().map(|(path, ..)| path).find(is_owed))
+}

@@ -1,0 +1,63 @@
+//! Gathers what retention needs to know about a store's snapshots.
+
+use anyhow::Result;
+
+use crate::config::Settings;
+use crate::publish::{self, PushStatus};
+use crate::store::retention::{self, Candidate, Fate};
+use crate::store::{Snapshot, Store};
+use crate::text;
+use crate::timeline::{Checkpoint, Ledger, LogFilter};
+
+/// Each of the store's snapshots, oldest first, with what retention makes of it. It fails if anything
+/// that could protect one cannot be read.
+pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>> {
+    let snapshots = store.snapshots_after(&store.objects()?, 0)?;
+    let marks = store.marks()?;
+    let pushed_through = pushed_through(store, settings)?;
+    let before_deletion = last_before_deletion(store)?;
+    let last_with_files = snapshots
+        .iter()
+        .rfind(|snapshot| snapshot.files > 0 && !snapshot.is_imported())
+        .map(|snapshot| snapshot.seq);
+
+    let candidate = |snapshot: &Snapshot| {
+        let seq = snapshot.seq;
+        Candidate {
+            time: snapshot.time,
+            pinned: marks.pinned.contains(&seq),
+            named: marks.name(seq).is_some(),
+            awaits_push: !snapshot.is_imported() && pushed_through.is_some_and(|last| seq > last),
+            last_seen: [before_deletion, last_with_files].contains(&Some(seq)),
+        }
+    };
+    let candidates: Vec<_> = snapshots.iter().map(candidate).collect();
+    let mut fates = retention::decide(&candidates, text::now(), settings.keep_seconds());
+    if store.project.is_outside() {
+        // Each of these snapshots holds other paths, so none can stand in for its neighbours.
+        for fate in fates.iter_mut().filter(|fate| **fate == Fate::Thinned) {
+            *fate = Fate::Daily;
+        }
+    }
+    Ok(snapshots.into_iter().zip(fates).collect())
+}
+
+/// The last snapshot that the remote no longer needs. `None` for a store that nobody has tried to
+/// push, such as that of a stranger's clone, which waits for nothing.
+fn pushed_through(store: &Store, settings: &Settings) -> Result<Option<u64>> {
+    let Some(remote) = publish::remote_for(&store.project, settings)? else {
+        return Ok(None);
+    };
+    let status = PushStatus::read(store, &remote)?;
+    let was_tried = publish::was_published(store)? || status.failure().is_some();
+    Ok(was_tried.then_some(status.needed_after()))
+}
+
+/// The snapshot from before the newest action that deleted the whole project.
+fn last_before_deletion(store: &Store) -> Result<Option<u64>> {
+    let actions = Ledger::with(store, |ledger| ledger.list(&LogFilter::default()))?;
+    let deletion = actions
+        .iter()
+        .find(|action| action.after == Some(Checkpoint::Gone));
+    Ok(deletion.and_then(|action| action.before?.seq()))
+}
