@@ -1,83 +1,109 @@
-//! Passes the usual read-only command without the parser. It runs outside the hook's deadline, so it must
-//! not look at the paths that a command names: one on a dead mount would hang the hook.
+//! Passes the usual read-only command without the parser. It runs outside the hook's deadline, so
+//! it must not look at the paths that a command names: one on a dead mount would hang the hook.
 
-use super::apply::Call;
-use super::word::{Value, Word};
-use super::{Analysis, Class, Env, may_run_in_subscript, rule};
+use super::risk::Class;
+use super::rules::lookup;
+use super::syntax::bash::subscript;
+use super::syntax::env::Env;
+use super::syntax::listener::SimpleCommand;
+use super::syntax::word::{Value, Word};
+use super::wiring;
 
 const MAX_BYTES: usize = 400;
 const SILENCERS: &[&str] = &["2>/dev/null", ">/dev/null", "2>&1"];
 
-/// For bash. `false` only means that [`super::assess`] has to decide.
+/// For bash. `false` only means that [`assess`](super::assess()) has to decide.
 pub fn is_plainly_read_only(command: &str) -> bool {
-    let is_simple = command.len() <= MAX_BYTES
-        && command
-            .bytes()
-            .all(|byte| matches!(byte, b' '..=b'~') && byte != b'`')
-        && !may_run_in_subscript(&command.replace(['\'', '"'], ""));
-    let masked = is_simple.then(|| mask_quotes(command)).flatten();
-    masked.is_some_and(|line| {
-        line.split("&&")
-            .flat_map(|part| part.split(['|', ';']))
-            .all(is_read_only_call)
-    })
+    if !is_short_and_plain(command) {
+        return false;
+    }
+    let Some(line) = mask_quotes(command) else {
+        return false;
+    };
+    line.split("&&")
+        .flat_map(|part| part.split(['|', ';']))
+        .all(is_read_only_call)
 }
 
-/// Puts a `*` for each quoted text: like a wildcard, it stands for an argument that we do not look into.
+fn is_short_and_plain(command: &str) -> bool {
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && byte != b'`';
+    command.len() <= MAX_BYTES
+        && command.bytes().all(is_plain)
+        && !subscript::may_run_command(&command.replace(['\'', '"'], ""))
+}
+
+/// Puts a `*` for each quoted text. Like a wildcard, it stands for an argument of any content.
+/// `None` if a quote is not closed, or if the shell would expand something in it.
 fn mask_quotes(command: &str) -> Option<String> {
-    let (mut masked, mut rest) = (String::new(), command);
+    let mut masked = String::new();
+    let mut rest = command;
     while let Some(at) = rest.find(['\'', '"']) {
         let quote = &rest[at..=at];
         let (quoted, after) = rest[at + 1..].split_once(quote)?;
         if quote == "\"" && (quoted.contains('$') || quoted.ends_with('\\')) {
             return None;
         }
-        masked.extend([&rest[..at], "*"]);
+        masked.push_str(&rest[..at]);
+        masked.push('*');
         rest = after;
     }
     Some(masked + rest)
 }
 
 fn is_read_only_call(part: &str) -> bool {
-    let is_among = |word: &str, signs: &str| {
-        word.chars()
-            .all(|character| character.is_ascii_alphanumeric() || signs.contains(character))
-    };
     let mut words = part.split_whitespace();
-    let Some(name) = words.next().filter(|name| is_among(name, "_-")) else {
+    let Some(name) = words.next().filter(|name| is_made_of(name, "_-")) else {
         return false;
     };
-    let mut arguments: Vec<&str> = words.collect();
-    // The parser distrusts a lone `-` before a redirect, and the two must never disagree.
-    while !arguments.contains(&"-") && arguments.pop_if(|word| SILENCERS.contains(word)).is_some() {
-    }
+    let arguments = without_silencers(words.collect());
     // The other calls are judged with no current folder, so where `cd` goes does not matter.
     let is_cd =
         name == "cd" && matches!(arguments[..], [folder] if !folder.starts_with(['-', '*']));
-    if is_cd || rule::is_always_harmless(name) {
-        return arguments.iter().all(|word| is_among(word, "_-./:,=+*?"));
+    if is_cd || lookup::is_always_harmless(name) {
+        return arguments.iter().all(|word| is_made_of(word, "_-./:,=+*?"));
     }
-    // With no current folder and no absolute path, the rules have nothing to look up.
-    let is_relative = |word: &str| {
-        word.split_once('/')
-            .is_none_or(|(first, _)| !first.is_empty() && is_among(first, "_."))
-    };
-    if !arguments
-        .iter()
-        .all(|word| is_among(word, "_-./:,=+") && is_relative(word))
+    // With no current folder and no absolute path, the rules have nothing to look up on disk.
+    let needs_no_disk = |word: &&str| is_made_of(word, "_-./:,=+") && is_relative(word);
+    arguments.iter().all(needs_no_disk) && is_read_only_by_rule(name, &arguments)
+}
+
+/// Drops the redirects at the end that only hide output.
+fn without_silencers(mut arguments: Vec<&str>) -> Vec<&str> {
+    // The parser distrusts a lone `-` before a redirect, and the shortcut must never pass more.
+    if arguments.contains(&"-") {
+        return arguments;
+    }
+    while arguments
+        .last()
+        .is_some_and(|last| SILENCERS.contains(last))
     {
-        return false;
+        arguments.pop();
     }
-    let words: Vec<_> = [name]
-        .into_iter()
-        .chain(arguments)
-        .map(Word::literal)
-        .collect();
-    let (mut analysis, mut env) = (Analysis::new(), Env::default());
-    ["HOME", "OLDPWD"]
-        .iter()
-        .for_each(|name| env.set(name, Value::unknown()));
-    analysis.call(&Call {
+    arguments
+}
+
+/// Whether the word holds only letters, digits and the given signs.
+fn is_made_of(word: &str, signs: &str) -> bool {
+    word.chars()
+        .all(|character| character.is_ascii_alphanumeric() || signs.contains(character))
+}
+
+fn is_relative(word: &str) -> bool {
+    match word.split_once('/') {
+        Some((first, _)) => !first.is_empty() && is_made_of(first, "_."),
+        None => true,
+    }
+}
+
+fn is_read_only_by_rule(name: &str, arguments: &[&str]) -> bool {
+    let mut words = vec![Word::literal(name)];
+    words.extend(arguments.iter().copied().map(Word::literal));
+    // Otherwise a bare `cd` would find these in the environment and look at the disk.
+    let mut env = Env::default();
+    env.set("HOME", Value::unknown());
+    env.set("OLDPWD", Value::unknown());
+    let mut analysis = wiring::new_analysis();
+    analysis.command(&SimpleCommand {
         words: &words,
         env: &env,
         stdin: None,

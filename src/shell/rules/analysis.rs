@@ -1,0 +1,277 @@
+//! The risk found so far in one command line, and the ways in which a rule adds to it.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::invocation::Invocation;
+use crate::shell::risk::{Class, Reach, Risk, Target};
+use crate::shell::syntax::dialect::Dialect;
+use crate::shell::syntax::disk::PathState;
+use crate::shell::syntax::env::{Env, Flow};
+use crate::shell::syntax::glob::{self, FinalLink};
+use crate::shell::syntax::listener::SimpleCommand;
+use crate::shell::syntax::word::Word;
+use crate::text;
+
+const MAX_NESTING: usize = 64;
+const MAX_REASON_LENGTH: usize = 200;
+const TIME_LIMIT: Duration = Duration::from_secs(3);
+
+/// Paths that can be written without changing a file. The last stands for `>(command)`.
+pub(super) const SINKS: &[&str] = &[
+    "/dev/null",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/tty",
+    "/dev/fd/1",
+    "/dev/fd/2",
+    "/dev/fd/63",
+];
+
+/// How a rule has what its program runs classified, without importing the parsers or the tables.
+/// Rules reach it through [`Analysis::script`] and [`Analysis::command`].
+pub trait Recursion {
+    fn script(&self, analysis: &mut Analysis, text: &str, dialect: Dialect, env: &Env);
+    fn command(&self, analysis: &mut Analysis, command: &SimpleCommand) -> Flow;
+}
+
+pub struct Analysis {
+    pub risk: Risk,
+    /// Where a listing such as `find` looked, for the rest of its pipeline.
+    pub listed_folders: Option<Vec<PathBuf>>,
+    /// Folders that the command itself creates.
+    pub(super) new_folders: Vec<PathBuf>,
+    pub deadline: Instant,
+    depth: usize,
+    recursion: &'static dyn Recursion,
+}
+
+// Recursion and its limits.
+impl Analysis {
+    pub fn new(recursion: &'static dyn Recursion) -> Self {
+        Self {
+            risk: Risk::read_only(),
+            listed_folders: None,
+            new_folders: Vec::new(),
+            deadline: Instant::now() + TIME_LIMIT,
+            depth: 0,
+            recursion,
+        }
+    }
+
+    /// Classifies text that a shell would run, such as the argument of `sh -c`.
+    pub fn script(&mut self, text: &str, dialect: Dialect, env: &Env) {
+        let recursion = self.recursion;
+        recursion.script(self, text, dialect, env);
+    }
+
+    /// Classifies a command that is already split into words, such as the rest of a `sudo` line.
+    pub fn command(&mut self, command: &SimpleCommand) -> Flow {
+        let recursion = self.recursion;
+        recursion.command(self, command)
+    }
+
+    /// Runs `inner` one level deeper. `None` if the command is past the limits.
+    pub(super) fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if !self.try_enter_level() {
+            return None;
+        }
+        let result = inner(self);
+        self.leave_level();
+        Some(result)
+    }
+
+    pub fn try_enter_level(&mut self) -> bool {
+        if self.depth > MAX_NESTING {
+            self.give_up("the command nests more than 64 deep");
+            return false;
+        }
+        if self.is_out_of_time() {
+            return false;
+        }
+        self.depth += 1;
+        true
+    }
+
+    pub fn leave_level(&mut self) {
+        self.depth -= 1;
+    }
+
+    /// If so, the risk is marked as incomplete.
+    pub fn is_out_of_time(&mut self) -> bool {
+        let is_late = Instant::now() > self.deadline;
+        if is_late {
+            self.give_up("the command takes too long to analyse");
+        }
+        is_late
+    }
+
+    /// Notes that part of the command could not be analysed, so its targets are not all known.
+    pub(super) fn give_up(&mut self, reason: &str) {
+        self.unknown(reason);
+        self.risk.unresolved = true;
+    }
+}
+
+// Raising the class.
+impl Analysis {
+    /// The first finding of the highest class gives the reason. `program` may be empty.
+    pub(super) fn raise(&mut self, class: Class, program: &str, reason: &str) {
+        if class > self.risk.class {
+            self.risk.class = class;
+            self.risk.program = program.into();
+            self.risk.reason = text::shorten(&text::printable(reason), MAX_REASON_LENGTH);
+        } else if class == self.risk.class && self.risk.program.is_empty() {
+            self.risk.program = program.into();
+        }
+    }
+
+    /// Makes the command unknown, for a reason that is no one program's.
+    pub fn unknown(&mut self, reason: &str) {
+        self.raise(Class::Unknown, "", reason);
+    }
+
+    /// Makes the command unknown. `why` follows the program's name in the reason.
+    pub(super) fn may_change(&mut self, call: &Invocation, why: &str) {
+        let program = call.program;
+        self.raise(Class::Unknown, program, &format!("{program} {why}"));
+    }
+
+    /// Makes the command destructive, and adds no target.
+    pub(super) fn destructive(&mut self, program: &str, what: &str) {
+        self.raise(Class::Destructive, program, &format!("{program} {what}"));
+    }
+
+    /// Makes the command destructive, with each of the words as a target.
+    pub(super) fn destroy(&mut self, call: &Invocation, words: &[Word], reach: Reach) {
+        let what = match reach {
+            Reach::Whole | Reach::Untracked | Reach::UntrackedAndIgnored => "deletes files",
+            Reach::Moved => "moves files",
+            Reach::Tracked | Reach::GitState => "discards changes",
+            Reach::Content | Reach::Part => "overwrites or deletes files",
+        };
+        self.destructive(call.program, what);
+        for word in words {
+            self.add_target(word, call.env, reach);
+        }
+    }
+
+    /// Writing a file is destructive only if one is there, or might be. Otherwise it is unknown.
+    pub(super) fn overwrite(&mut self, program: &str, word: &Word, env: &Env) {
+        if SINKS.contains(&word.escaped()) {
+            return;
+        }
+        let cwd = env.cwd.as_deref();
+        for file in glob::expand_or_unknown(word, cwd) {
+            let path = glob::locate(&file, cwd, FinalLink::Follow);
+            let name = match path.as_deref().map(PathState::at) {
+                Some(PathState::Absent | PathState::Folder) => {
+                    let reason = format!("{program} creates {}", file.text());
+                    self.raise(Class::Unknown, program, &reason);
+                    continue;
+                }
+                Some(PathState::File | PathState::Special | PathState::Unreadable) => file.text(),
+                None => "a file that is not known until it runs".into(),
+            };
+            self.destructive(program, &format!("overwrites {name}"));
+            self.add_target(&file, env, Reach::Content);
+        }
+    }
+}
+
+// Recording targets.
+impl Analysis {
+    /// Adds the paths that the word names. If they cannot be known, the risk is unresolved.
+    pub(super) fn add_target(&mut self, word: &Word, env: &Env, reach: Reach) {
+        if word.is_glob() && word.known().is_some() && env.cwd.is_some() {
+            return self.add_matches(word, env, reach);
+        }
+        match glob::locate(word, env.cwd.as_deref(), final_link_for(reach)) {
+            Some(path) => self.risk.targets.push(Target { path, reach }),
+            None => {
+                self.add_unknown_target(word);
+                self.risk.if_unset.extend(path_if_unset(word, env, reach));
+            }
+        }
+    }
+
+    fn add_matches(&mut self, pattern: &Word, env: &Env, reach: Reach) {
+        match glob::expand(pattern, env.cwd.as_deref()) {
+            Some(matches) => {
+                for word in &matches.with_missed() {
+                    self.add_target(word, env, reach);
+                }
+            }
+            // There are too many to list, so the folder that holds them is the target.
+            None if glob::matches_everything(pattern) => {
+                self.add_target(&glob::base(pattern), env, reach);
+            }
+            None => self.add_target(&glob::base(pattern), env, Reach::Part),
+        }
+    }
+
+    fn add_unknown_target(&mut self, word: &Word) {
+        match &self.listed_folders {
+            Some(folders) if word.is_listed() => {
+                self.risk.targets.extend(folders.iter().map(|path| Target {
+                    path: path.clone(),
+                    reach: Reach::Part,
+                }));
+                // Only `find` prints whole paths, and only it fills `sought`. The bare names that
+                // `ls` prints may be used in another folder.
+                self.risk.unresolved |= self.risk.sought.is_empty();
+            }
+            _ if word.escaped().is_empty() => {}
+            _ => self.risk.unresolved = true,
+        }
+    }
+
+    /// Remembers where a listing of these paths looks, for a delete further down the pipeline.
+    pub(super) fn note_listing<'w>(&mut self, paths: impl Iterator<Item = &'w Word>, env: &Env) {
+        let mut folders = Vec::new();
+        for word in paths {
+            if word.is_glob() {
+                folders.push(glob::base(word));
+            } else {
+                folders.push(word.clone());
+            }
+        }
+        if folders.is_empty() {
+            folders.push(Word::here());
+        }
+        self.listed_folders = folders
+            .iter()
+            .map(|word| glob::locate(word, env.cwd.as_deref(), FinalLink::Follow))
+            .collect();
+    }
+
+    /// Given words that are deleted or moved, records each folder that a wildcard empties.
+    pub(super) fn note_emptied(&mut self, words: &[Word], env: &Env) {
+        for word in words.iter().filter(|word| glob::matches_everything(word)) {
+            let folder = glob::locate(&glob::base(word), env.cwd.as_deref(), FinalLink::Follow);
+            self.risk.emptied.extend(folder);
+        }
+    }
+}
+
+fn final_link_for(reach: Reach) -> FinalLink {
+    match reach {
+        Reach::Whole | Reach::Moved => FinalLink::Keep,
+        _ => FinalLink::Follow,
+    }
+}
+
+/// What would be deleted if the unknown variables were empty, such as `/` for `"$DIR"/*`.
+fn path_if_unset(word: &Word, env: &Env, reach: Reach) -> Option<PathBuf> {
+    if !matches!(reach, Reach::Whole | Reach::Moved | Reach::Part) {
+        return None;
+    }
+    let mut bare = word.if_unset()?;
+    if bare.is_glob() {
+        if !glob::matches_everything(&bare) {
+            return None;
+        }
+        bare = glob::base(&bare);
+    }
+    glob::locate(&bare, env.folder_if_unset(), final_link_for(reach))
+}

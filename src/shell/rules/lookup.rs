@@ -1,0 +1,43 @@
+//! Finds a rule in the tables.
+
+use super::rule::ProgramRule;
+use super::{git, programs};
+use crate::shell::syntax::scan::is_among;
+
+/// The rule for `name` after the words `parent`, of which there are none for a program.
+pub(super) fn find(parent: &str, name: &str) -> Option<&'static ProgramRule> {
+    let table = if parent == "git" || parent.starts_with("git ") {
+        git::table::RULES
+    } else {
+        programs::RULES
+    };
+    table.iter().find(|rule| {
+        rule.parents.split('|').any(|known| known == parent) && is_among(rule.names, name)
+    })
+}
+
+/// Whether the program only reads, whatever its arguments and subcommands.
+pub fn is_always_harmless(name: &str) -> bool {
+    let is_for_subcommand =
+        |rule: &ProgramRule| rule.parents.split(['|', ' ']).any(|parent| parent == name);
+    find("", name).is_some_and(ProgramRule::is_harmless)
+        && !programs::RULES.iter().any(is_for_subcommand)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_rule_is_hidden_by_an_earlier_one_or_is_in_the_wrong_table() {
+        for rule in programs::RULES.iter().chain(git::table::RULES) {
+            for parent in rule.parents.split('|') {
+                for name in rule.names.split_whitespace() {
+                    let is_reached =
+                        find(parent, name).is_some_and(|first| std::ptr::eq(first, rule));
+                    assert!(is_reached, "the rule for '{parent} {name}' is never used");
+                }
+            }
+        }
+    }
+}

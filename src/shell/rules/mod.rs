@@ -1,0 +1,28 @@
+//! What programs do to files. `programs` and `git::table` are the tables of rules, `dispatch` finds
+//! the rule for a command, and `apply` carries it out. docs/shell-rules.md shows how to add one.
+
+pub mod analysis;
+mod apply;
+mod archives;
+mod awk;
+mod builtins;
+mod cmdlet_parameters;
+pub mod cmdlets;
+mod code;
+mod copying;
+pub mod dispatch;
+pub mod dotnet;
+mod files;
+mod find;
+mod git;
+mod invocation;
+pub mod lookup;
+mod options;
+mod ourselves;
+mod programs;
+pub mod redirects;
+mod rule;
+mod runners;
+mod sed;
+pub mod variables;
+mod windows;

@@ -1,0 +1,13 @@
+//! Bash. tree-sitter gives the structure, and words are read from their own text.
+
+mod boundaries;
+mod chain;
+mod expansion;
+mod loose;
+mod nodes;
+pub mod parse;
+mod parts;
+pub mod subscript;
+mod trust;
+mod walk;
+mod word_cursor;

@@ -1,0 +1,48 @@
+//! Parses a bash script, and picks the way to read it: by its tree, or loosely.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use tree_sitter::{ParseOptions, Parser, Tree};
+
+use super::{loose, trust, walk};
+use crate::shell::syntax::env::Env;
+use crate::shell::syntax::listener::{SyntaxListener, UNCERTAIN_PARSE, nested};
+
+/// Tells the listener of everything that the script does.
+pub fn read(listener: &mut dyn SyntaxListener, source: &str, env: &Env) {
+    nested(listener, |listener| {
+        match parse(source, listener.deadline()) {
+            Some(tree) if trust::is_trusted(tree.root_node(), source) => {
+                walk::read(listener, tree.root_node(), source, env);
+            }
+            _ => {
+                listener.on_doubt(UNCERTAIN_PARSE);
+                loose::read(listener, source, env);
+            }
+        }
+    });
+}
+
+/// `None` if it takes more than half of the time left. The loose reading needs the other half.
+fn parse(source: &str, deadline: Instant) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .expect("the grammar is built in");
+    let now = Instant::now();
+    let limit = now + deadline.saturating_duration_since(now) / 2;
+    let mut stop_when_late = |_: &_| {
+        if Instant::now() > limit {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    };
+    let options = ParseOptions::new().progress_callback(&mut stop_when_late);
+    parser.parse_with_options(
+        &mut |at, _| source.as_bytes().get(at..).unwrap_or_default(),
+        None,
+        Some(options),
+    )
+}

@@ -1,0 +1,6 @@
+//! PowerShell. There is no grammar here, only statements split at operators and brackets. So only
+//! plain calls, and expressions that call and assign nothing, can be read-only.
+
+mod lexer;
+pub mod statement;
+pub mod token;

@@ -1,0 +1,82 @@
+//! Joins the parsers to the rules. A line holds commands, and a command such as `sh -c` holds a
+//! line, so each side needs the other. Each declares a trait, and both are implemented here.
+
+use std::time::Instant;
+
+use super::rules::analysis::{Analysis, Recursion};
+use super::rules::{cmdlets, dispatch, dotnet, redirects, variables};
+use super::syntax::dialect::Dialect;
+use super::syntax::env::{Env, Flow};
+use super::syntax::listener::{CmdletCall, SimpleCommand, SyntaxListener, VariableScope};
+use super::syntax::powershell::token::Token;
+use super::syntax::word::Word;
+use super::syntax::{bash, powershell};
+
+pub fn new_analysis() -> Analysis {
+    Analysis::new(&Classifier)
+}
+
+struct Classifier;
+
+impl Recursion for Classifier {
+    fn script(&self, analysis: &mut Analysis, text: &str, dialect: Dialect, env: &Env) {
+        match dialect {
+            Dialect::Bash => bash::parse::read(analysis, text, env),
+            Dialect::Powershell => powershell::statement::read(analysis, text, env),
+        }
+    }
+
+    fn command(&self, analysis: &mut Analysis, command: &SimpleCommand) -> Flow {
+        dispatch::judge(analysis, command)
+    }
+}
+
+impl SyntaxListener for Analysis {
+    fn on_command(&mut self, command: &SimpleCommand) -> Flow {
+        self.command(command)
+    }
+
+    fn on_substitution(&mut self, text: &str, env: &Env) {
+        self.script(text, Dialect::Bash, env);
+    }
+
+    fn on_cmdlet(&mut self, call: &CmdletCall, env: &mut Env) {
+        cmdlets::judge(self, call, env);
+    }
+
+    fn on_method(&mut self, callee: &str, first_argument: Option<&Token>, env: &Env) {
+        dotnet::judge(self, callee, first_argument, env);
+    }
+
+    fn on_redirect(&mut self, operator: &str, file: &Word, env: &Env) {
+        redirects::judge(self, operator, file, env);
+    }
+
+    fn on_variable(&mut self, name: &str, scope: VariableScope) {
+        variables::judge(self, name, scope);
+    }
+
+    fn on_pipeline_end(&mut self) {
+        self.listed_folders = None;
+    }
+
+    fn on_doubt(&mut self, reason: &str) {
+        self.unknown(reason);
+    }
+
+    fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    fn must_stop(&mut self) -> bool {
+        self.is_out_of_time()
+    }
+
+    fn try_descend(&mut self) -> bool {
+        self.try_enter_level()
+    }
+
+    fn ascend(&mut self) {
+        self.leave_level();
+    }
+}
