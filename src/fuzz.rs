@@ -1,5 +1,6 @@
 //! What the fuzz targets check. It is here because the parsers are private.
 
+use std::hint::black_box;
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -11,12 +12,9 @@ use crate::{agent, capture, config, git, text, timeline};
 
 /// No command makes the classifier panic, and none that is read-only has a target.
 pub fn classifier(data: &[u8]) {
+    let command = data.to_str_lossy();
     for dialect in [Dialect::Bash, Dialect::Powershell] {
-        let risk = shell::assess(
-            &data.to_str_lossy(),
-            dialect,
-            Path::new("/nonexistent/project"),
-        );
+        let risk = shell::assess(&command, dialect, Path::new("/nonexistent/project"));
         assert!(risk.class != Class::ReadOnly || risk.targets.is_empty());
         assert!(!risk.reason.contains(char::is_control));
     }
@@ -30,49 +28,64 @@ pub fn stored_formats(data: &[u8]) {
     if let Ok(notes) = decode_notes(data) {
         assert_eq!(decode_notes(&encode_notes(&notes)).ok(), Some(notes));
     }
-    for list in 0..5 {
+    for position in 0..5 {
         let mut lists: [&[u8]; 5] = [b"{}", b"", b"", b"", b""];
-        lists[list] = data;
-        RepoState::decode(lists).inspect(|state| _ = (state.roots(), state.head(), state.path()));
+        lists[position] = data;
+        read_repo_state(lists);
     }
     assert!(Journal::parse(data.into()).sound_length() <= data.len());
     capture::decode_caches(data);
 }
 
+/// A state that decodes can be asked anything without a panic.
+fn read_repo_state(lists: [&[u8]; 5]) {
+    if let Some(state) = RepoState::decode(lists) {
+        black_box(state.roots());
+        black_box(state.head());
+        black_box(state.path());
+    }
+}
+
 /// What agents and users hand us: payloads, settings, addresses, times and commands to summarise.
 pub fn inputs(data: &[u8]) {
-    let _ = agent::parse_payload(data, None);
     let written = data.to_str_lossy();
-    let _ = config::Settings::parse(Path::new("settings"), &written);
-    let _ =
-        git::Remote::parse(&written, Path::new("/nonexistent")).map(|remote| remote.to_string());
-    let _ = timeline::parse_time(&written);
+    must_not_panic(agent::parse_payload(data, None));
+    must_not_panic(config::Settings::parse(Path::new("settings"), &written));
+    let remote = git::Remote::parse(&written, Path::new("/nonexistent"));
+    must_not_panic(remote.map(|remote| remote.to_string()));
+    must_not_panic(timeline::parse_time(&written));
     assert!(!timeline::summarize(&written).contains(char::is_control));
-    assert_eq!(
-        text::unquote(text::quote(data).as_bytes()).ok(),
-        Some(data.into())
-    );
+    let unquoted = text::unquote(text::quote(data).as_bytes());
+    assert_eq!(unquoted.ok(), Some(data.into()));
+}
+
+/// Takes the result of a parser, which may accept or refuse arbitrary bytes.
+fn must_not_panic<T>(result: T) {
+    black_box(result);
 }
 
 #[cfg(test)]
 mod tests {
-    /// Each input that once failed a target is a file in `tests/data/fuzz-findings`.
+    /// Each input that once failed a target is a file here.
+    const FINDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/fuzz-findings");
+    /// Bytes that mean something to the parsers.
+    const INSERTIONS: &[u8] = b" \"'\\$({[\n\xff0";
+
     #[test]
     fn past_findings_and_mutations_of_them_pass() {
-        let mut random = fastrand::Rng::with_seed(4);
-        let files = crate::platform::children(
-            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/fuzz-findings").as_ref(),
-        );
+        let entries = std::fs::read_dir(FINDINGS).unwrap();
+        let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        files.sort();
         assert!(!files.is_empty());
-        for mut data in files.iter().map(|file| std::fs::read(file).unwrap()) {
+        let mut random = fastrand::Rng::with_seed(4);
+        for file in files {
+            let mut data = std::fs::read(file).unwrap();
             for _ in 0..20 {
-                [super::classifier, super::stored_formats, super::inputs]
-                    .iter()
-                    .for_each(|target| target(&data));
-                data.insert(
-                    random.usize(..=data.len()),
-                    *random.choice(b" \"'\\$({[\n\xff0").unwrap(),
-                );
+                super::classifier(&data);
+                super::stored_formats(&data);
+                super::inputs(&data);
+                let position = random.usize(..=data.len());
+                data.insert(position, *random.choice(INSERTIONS).unwrap());
             }
         }
     }
