@@ -40,7 +40,7 @@ impl ToolCall {
             class,
             targets,
             program: self.tool.clone(),
-            ..Risk::default()
+            ..Risk::read_only()
         };
         let absolute = |path: &Path| cwd.join(locations::expand_home(path));
         match &self.intent {

@@ -156,7 +156,7 @@ fn examine(
     let risk = event.call.as_ref().map_or(
         Risk {
             class: Class::Unknown,
-            ..Risk::default()
+            ..Risk::read_only()
         },
         |call| call.risk(&event.cwd),
     );
