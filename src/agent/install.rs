@@ -7,168 +7,227 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::Agent;
-use crate::config::json_file::{self, Object};
-use crate::config::{Settings, locations};
+use crate::config::Settings;
+use crate::config::json_file::{self, JsonObject};
+use crate::config::locations::DataFile;
 use crate::guard::Moment;
-use crate::{platform, store, text};
+use crate::store::{self, Stored};
+use crate::{platform, text};
 
 /// The agent runs the command when a hook times out, so its limit has to be longer than ours.
 const SPARE_SECONDS: u64 = 15;
+const SHORTEST_TIMEOUT_SECONDS: u64 = 60;
+/// Codex allows no more for the end of a session, where we only start the worker.
+const CODEX_SESSION_END_SECONDS: u64 = 3;
+/// As in `hooks/hooks.json`.
+const PLUGIN_TIMEOUT_SECONDS: u64 = 300;
 
 /// Our hooks, as a settings file that holds nothing else. `program` is ready for a shell.
-pub fn snippet(agent: Agent, program: &str, settings: &Settings) -> Object {
+pub fn snippet(agent: Agent, program: &str, settings: &Settings) -> JsonObject {
     let adapter = agent.adapter();
     let command = format!("{program} hook --agent {}", adapter.name);
-    let entry = |(event, moment, matcher): &(&str, Moment, &str)| {
-        // Codex allows no more for the end of a session, where we only start the worker.
-        let seconds = if *moment == Moment::SessionEnd && agent == Agent::Codex {
-            3
+    let mut hooks = JsonObject::new();
+    for (event, moment, matcher) in adapter.events {
+        let seconds = if agent == Agent::Codex && *moment == Moment::SessionEnd {
+            CODEX_SESSION_END_SECONDS
         } else {
-            (settings.deadline().as_secs() + SPARE_SECONDS).max(60)
+            needed_timeout_seconds(settings).max(SHORTEST_TIMEOUT_SECONDS)
         };
         let timeout = seconds * adapter.timeout_units_per_second;
         let handler = json!({"type": "command", "command": command, "timeout": timeout});
-        let entry = match (adapter.has_groups, *matcher) {
-            (false, _) => json!({"command": command, "timeout": timeout}),
-            (true, "") => json!({"hooks": [handler]}),
-            (true, matcher) => json!({"matcher": matcher, "hooks": [handler]}),
+        let entry = if !adapter.has_groups {
+            json!({"command": command, "timeout": timeout})
+        } else if matcher.is_empty() {
+            json!({"hooks": [handler]})
+        } else {
+            json!({"matcher": matcher, "hooks": [handler]})
         };
-        (event.to_string(), json!([entry]))
-    };
-    let version = (agent == Agent::Cursor).then(|| ("version".to_string(), json!(1)));
-    version
-        .into_iter()
-        .chain([(
-            "hooks".into(),
-            Value::Object(adapter.events.iter().map(entry).collect()),
-        )])
-        .collect()
+        hooks.insert(event.to_string(), json!([entry]));
+    }
+    let mut file = JsonObject::new();
+    if agent == Agent::Cursor {
+        file.insert("version".into(), json!(1));
+    }
+    file.insert("hooks".into(), Value::Object(hooks));
+    file
+}
+
+fn needed_timeout_seconds(settings: &Settings) -> u64 {
+    settings.deadline().as_secs() + SPARE_SECONDS
 }
 
 /// The program that a handler runs, if it is ours.
 fn our_program(handler: &Value) -> Option<PathBuf> {
-    let words = shell_words::split(handler["command"].as_str()?.trim_start_matches("& ")).ok()?;
-    let program = PathBuf::from(words.first()?);
-    let own = std::env::current_exe().ok();
-    let is_ours = program.file_stem()? == "claude-backup" || own.is_some_and(|own| own == program);
-    let rest: Vec<&str> = words[1..].iter().map(String::as_str).collect();
-    (is_ours && matches!(rest[..], ["hook"] | ["hook", "--agent", _])).then_some(program)
+    let command = handler["command"].as_str()?.trim_start_matches("& ");
+    let words = shell_words::split(command).ok()?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let ([program, "hook"] | [program, "hook", "--agent", _]) = words[..] else {
+        return None;
+    };
+    let program = PathBuf::from(program);
+    let is_ours = program.file_stem()? == "claude-backup"
+        || std::env::current_exe().is_ok_and(|own| own == program);
+    is_ours.then_some(program)
 }
 
-fn handlers(entry: &Value) -> Vec<&Value> {
-    entry["hooks"]
-        .as_array()
-        .map_or(vec![entry], |group| group.iter().collect())
+fn is_our_handler(handler: &Value) -> bool {
+    our_program(handler).is_some()
+}
+
+/// An entry in an event's list is a group of handlers, or a handler itself.
+fn handlers(entry: &Value) -> &[Value] {
+    match entry["hooks"].as_array() {
+        Some(group) => group,
+        None => std::slice::from_ref(entry),
+    }
 }
 
 /// Returns whether the list held any of ours.
 fn remove_ours(entries: &mut Vec<Value>) -> bool {
-    let before = entries.clone();
-    entries.retain_mut(|entry| {
-        let is_all_ours = !handlers(entry).is_empty()
-            && handlers(entry)
-                .into_iter()
-                .all(|handler| our_program(handler).is_some());
-        entry
-            .get_mut("hooks")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|group| group.retain(|handler| our_program(handler).is_none()));
-        !is_all_ours
+    let had_ours = entries.iter().flat_map(handlers).any(is_our_handler);
+    entries.retain(|entry| {
+        let handlers = handlers(entry);
+        handlers.is_empty() || !handlers.iter().all(is_our_handler)
     });
-    *entries != before
+    for entry in entries {
+        if let Some(Value::Array(group)) = entry.get_mut("hooks") {
+            group.retain(|handler| !is_our_handler(handler));
+        }
+    }
+    had_ours
 }
 
-/// Lists what a settings file had before we came, so that `uninstall` leaves even an empty list of the user's.
-fn memory_of(path: &Path) -> Result<PathBuf> {
-    Ok(locations::data_dir()?.join(format!(
-        "installed/{}.json",
-        text::digest(platform::path_bytes(path))
-    )))
-}
+/// What a settings file had before `install`, so that `uninstall` leaves even an empty list of the
+/// user's: its keys and events by name, and [`Self::FILE`] if it existed at all.
+struct PriorContents(BTreeSet<String>);
 
-/// Returns whether the file changed.
-pub fn install(path: &Path, mut wanted: Object) -> Result<bool> {
-    let misshapen = |what: &str| {
-        format!(
-            "{}: {what}, so the file was left as it is. Correct it",
-            text::show_path(path)
-        )
-    };
-    let (mut existing, mut had_ours) = (
-        BTreeSet::from_iter(path.exists().then(|| "file".to_string())),
-        false,
-    );
-    let changed = json_file::edit(path, |settings| {
-        existing.extend(
-            ["hooks", "version"]
-                .into_iter()
-                .filter(|key| settings.contains_key(*key))
-                .map(String::from),
-        );
-        let Some(Value::Object(events)) = wanted.shift_remove("hooks") else {
-            return Ok(());
+impl PriorContents {
+    const FILE: &str = "file";
+
+    fn place(settings_file: &Path) -> Result<PathBuf> {
+        let digest = text::digest(platform::path_bytes(settings_file));
+        DataFile::Installed(&digest).path()
+    }
+
+    /// Without a record, the file and its `version` are taken for the user's.
+    fn load(settings_file: &Path) -> Result<Self> {
+        let names = match store::read_json(&Self::place(settings_file)?)? {
+            Stored::Whole(names) => names,
+            Stored::Absent | Stored::Damaged => [Self::FILE, "version"].map(String::from).into(),
         };
-        wanted
-            .into_iter()
-            .for_each(|(key, value)| _ = settings.entry(key).or_insert(value));
-        let hooks = settings
-            .entry("hooks")
-            .or_insert(json!({}))
-            .as_object_mut()
-            .with_context(|| misshapen("\"hooks\" is not an object"))?;
-        existing.extend(hooks.keys().cloned());
-        for (event, ours) in events {
-            let entries = hooks
-                .entry(&event)
-                .or_insert(json!([]))
-                .as_array_mut()
-                .with_context(|| misshapen(&format!("\"{event}\" is not a list")))?;
-            had_ours |= entries.contains(&ours[0]);
-            if !entries.contains(&ours[0]) {
-                had_ours |= remove_ours(entries);
-                entries.push(ours[0].clone());
+        Ok(Self(names))
+    }
+
+    fn note(&mut self, settings: &JsonObject) {
+        for key in ["hooks", "version"] {
+            if settings.contains_key(key) {
+                self.0.insert(key.into());
             }
         }
+        if let Some(Value::Object(hooks)) = settings.get("hooks") {
+            self.0.extend(hooks.keys().cloned());
+        }
+    }
+
+    fn had(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+}
+
+/// Returns whether the file changed. `wanted` is a [`snippet`].
+pub fn install(path: &Path, wanted: JsonObject) -> Result<bool> {
+    let mut prior = PriorContents(BTreeSet::new());
+    if path
+        .try_exists()
+        .with_context(|| platform::cannot_read(path))?
+    {
+        prior.0.insert(PriorContents::FILE.into());
+    }
+    let mut had_ours = false;
+    let changed = json_file::edit(path, |settings| {
+        prior.note(settings);
+        had_ours = add_hooks(path, settings, wanted)?;
         Ok(())
     })?;
+    // After an earlier `install`, the record from that time is the true one.
     if changed && !had_ours {
-        store::write_json(&memory_of(path)?, &Some(existing))?;
+        store::write_json(&PriorContents::place(path)?, &prior.0)?;
     }
     Ok(changed)
+}
+
+/// Returns whether the settings held hooks of ours already.
+fn add_hooks(path: &Path, settings: &mut JsonObject, mut wanted: JsonObject) -> Result<bool> {
+    let misshapen = |key: &str, expected: &str| {
+        let name = text::show_path(path);
+        format!("{name}: \"{key}\" is not {expected}, so the file was left as it is. Correct it")
+    };
+    let Some(Value::Object(events)) = wanted.shift_remove("hooks") else {
+        return Ok(false);
+    };
+    for (key, value) in wanted {
+        settings.entry(key).or_insert(value);
+    }
+    let hooks = settings.entry("hooks").or_insert(json!({}));
+    let hooks = hooks
+        .as_object_mut()
+        .with_context(|| misshapen("hooks", "an object"))?;
+    let mut had_ours = false;
+    for (event, ours) in events {
+        let entries = hooks.entry(&event).or_insert(json!([]));
+        let entries = entries
+            .as_array_mut()
+            .with_context(|| misshapen(&event, "a list"))?;
+        if entries.contains(&ours[0]) {
+            had_ours = true;
+        } else {
+            had_ours |= remove_ours(entries);
+            entries.push(ours[0].clone());
+        }
+    }
+    Ok(had_ours)
 }
 
 /// Returns whether the file changed.
 pub fn uninstall(path: &Path) -> Result<bool> {
-    let existing: BTreeSet<String> = store::lax_read_json::<Option<_>>(&memory_of(path)?)
-        .unwrap_or_else(|| ["file", "version"].map(String::from).into());
+    let prior = PriorContents::load(path)?;
     let mut is_empty = false;
     let changed = json_file::edit(path, |settings| {
-        let Some(hooks) = settings.get_mut("hooks").and_then(Value::as_object_mut) else {
-            return Ok(());
-        };
-        let before = hooks.clone();
-        hooks.retain(|event, entries| {
-            !entries.as_array_mut().is_some_and(|entries| {
-                remove_ours(entries) && entries.is_empty() && !existing.contains(event)
-            })
-        });
-        if *hooks != before {
-            let added: &[&str] = if hooks.is_empty() {
-                &["hooks", "version"]
-            } else {
-                &["version"]
-            };
-            settings.retain(|key, _| existing.contains(key) || !added.contains(&key.as_str()));
-        }
+        remove_hooks(settings, &prior);
         is_empty = settings.is_empty();
         Ok(())
     })?;
-    if changed && is_empty && !existing.contains("file") && !path.is_symlink() {
-        std::fs::remove_file(path)?;
+    if changed && is_empty && !prior.had(PriorContents::FILE) && !path.is_symlink() {
+        platform::remove_if_present(path)?;
     }
-    let _ = std::fs::remove_file(memory_of(path)?);
+    // The hooks are out. A record that stays behind is replaced by the next `install`.
+    let _ = platform::remove_if_present(&PriorContents::place(path)?);
     Ok(changed)
+}
+
+fn remove_hooks(settings: &mut JsonObject, prior: &PriorContents) {
+    let Some(Value::Object(hooks)) = settings.get_mut("hooks") else {
+        return;
+    };
+    let mut had_ours = false;
+    hooks.retain(|event, entries| {
+        let Value::Array(entries) = entries else {
+            return true;
+        };
+        let had_ours_here = remove_ours(entries);
+        had_ours |= had_ours_here;
+        let was_only_for_us = had_ours_here && entries.is_empty() && !prior.had(event);
+        !was_only_for_us
+    });
+    if !had_ours {
+        return;
+    }
+    if hooks.is_empty() && !prior.had("hooks") {
+        settings.shift_remove("hooks");
+    }
+    if !prior.had("version") {
+        settings.shift_remove("version");
+    }
 }
 
 pub enum Presence {
@@ -179,109 +238,154 @@ pub enum Presence {
     Broken(String),
 }
 
+/// A settings file that cannot be read counts as broken, since it could turn the hooks off.
 pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Presence {
-    let (adapter, own) = (
-        agent.adapter(),
-        project.and_then(|root| agent.settings_file(Some(root))),
-    );
-    let local = own
-        .as_ref()
-        .filter(|_| agent == Agent::ClaudeCode)
-        .map(|file| file.with_file_name("settings.local.json"));
-    let (mut found, mut disabled, mut plugin) = (Presence::Absent, None, None);
-    // Later files override earlier ones.
-    for path in [agent.settings_file(None), own, local]
-        .into_iter()
-        .flatten()
-    {
-        let name = text::show_path(&path);
-        let content = match json_file::read(&path).and_then(|content| {
-            content
-                .map(|content| json_file::parse::<Value>(&path, &content))
-                .transpose()
-        }) {
-            Ok(content) => content.unwrap_or_default(),
-            Err(error)
-                if std::fs::read(&path)
-                    .is_ok_and(|bytes| text::decode(&bytes).contains("-backup")) =>
-            {
-                return Presence::Broken(format!("{error:#}"));
-            }
-            Err(_) => continue,
-        };
-        if let Some(is_off) =
-            content["disableAllHooks"]
-                .as_bool()
-                .or(content["hooksConfig"]["enabled"]
-                    .as_bool()
-                    .map(|is_on| !is_on))
-        {
-            disabled = is_off.then(|| name.clone());
-        }
-        let mut plugins = content["enabledPlugins"].as_object().into_iter().flatten();
-        plugin = plugins
-            .find(|(id, _)| id.starts_with("agent-backup@"))
-            .map(|(_, is_on)| *is_on == true)
-            .or(plugin);
-        let before = adapter
-            .events
-            .iter()
-            .filter(|(_, moment, _)| *moment == Moment::Before);
-        let entries = before
-            .filter_map(|(event, ..)| content["hooks"][event].as_array())
-            .flatten();
-        for (handler, program) in entries
-            .flat_map(handlers)
-            .filter_map(|handler| Some((handler, our_program(handler)?)))
-        {
-            let timeout = handler["timeout"]
-                .as_f64()
-                .map(|timeout| timeout / adapter.timeout_units_per_second as f64);
-            let again = format!("Run `claude-backup install {}` again", adapter.name);
-            found = match () {
-                () if !platform::is_runnable(&program) => Presence::Broken(format!(
-                    "{name} runs {}, which is not there. {again}",
-                    text::show_path(&program)
-                )),
-                () if timeout
-                    .is_some_and(|timeout| timeout <= settings.deadline().as_secs_f64()) =>
-                {
-                    Presence::Broken(format!(
-                        "the timeout in {name} is not above deadline_seconds, so a slow push would let a command run. {again}"
-                    ))
-                }
-                () => Presence::Installed(name.clone()),
-            };
-        }
-    }
-    let codex_config = agent
-        .settings_file(None)
-        .filter(|_| agent == Agent::Codex)
-        .and_then(|file| std::fs::read_to_string(file.with_file_name("config.toml")).ok());
-    if plugin == Some(true)
-        || codex_config
-            .as_ref()
-            .is_some_and(|config| config.contains("\"agent-backup@"))
-    {
-        found = match settings.deadline().as_secs() + SPARE_SECONDS {
-            ..=PLUGIN_TIMEOUT => Presence::Installed("the agent-backup plugin".into()),
-            _ => Presence::Broken(format!(
-                "the plugin's hooks time out after {PLUGIN_TIMEOUT} seconds. Lower deadline_seconds"
-            )),
-        };
-    }
-    let is_trusted = codex_config
-        .is_some_and(|config| config.contains(":pre_tool_use:") && config.contains("trusted_hash"));
-    match (found, disabled) {
-        (Presence::Installed(_), _) if agent == Agent::Codex && !is_trusted => {
-            Presence::Broken(adapter.after_install.into())
-        }
-        (Presence::Installed(_), Some(file)) => Presence::Broken(format!(
-            "all hooks are disabled in {file}. Remove that setting"
-        )),
-        (found, _) => found,
+    match HookEvidence::gather(agent, project, settings) {
+        Ok(evidence) => evidence.conclude(),
+        Err(error) => Presence::Broken(format!("{error:#}")),
     }
 }
 
-/// As in `hooks/hooks.json`.
-const PLUGIN_TIMEOUT: u64 = 300;
+/// What an agent's settings files say about our hooks. Later files override earlier ones.
+struct HookEvidence<'a> {
+    agent: Agent,
+    settings: &'a Settings,
+    /// By the handlers that `install` writes.
+    installed: Presence,
+    is_plugin_enabled: bool,
+    /// The file that turns all hooks off.
+    disabled_in: Option<String>,
+    /// Only Codex asks for trust.
+    is_trusted: bool,
+}
+
+impl<'a> HookEvidence<'a> {
+    fn gather(agent: Agent, project: Option<&Path>, settings: &'a Settings) -> Result<Self> {
+        let mut evidence = Self {
+            agent,
+            settings,
+            installed: Presence::Absent,
+            is_plugin_enabled: false,
+            disabled_in: None,
+            is_trusted: agent != Agent::Codex,
+        };
+        for path in settings_files(agent, project) {
+            if let Some(content) = read_agent_settings(&path)? {
+                evidence.note_file(&text::show_path(&path), &content);
+            }
+        }
+        if agent == Agent::Codex
+            && let Some(hooks_file) = agent.settings_file(None)
+            && let Some(config) = platform::read_file(&hooks_file.with_file_name("config.toml"))?
+        {
+            let config = text::decode(&config);
+            evidence.is_plugin_enabled |= config.contains("\"agent-backup@");
+            evidence.is_trusted =
+                config.contains(":pre_tool_use:") && config.contains("trusted_hash");
+        }
+        Ok(evidence)
+    }
+
+    fn note_file(&mut self, name: &str, content: &Value) {
+        let gemini_is_on = content["hooksConfig"]["enabled"].as_bool();
+        let is_off = content["disableAllHooks"].as_bool();
+        if let Some(is_off) = is_off.or(gemini_is_on.map(|is_on| !is_on)) {
+            self.disabled_in = is_off.then(|| name.into());
+        }
+        if let Some(plugins) = content["enabledPlugins"].as_object()
+            && let Some(id) = plugins.keys().find(|id| id.starts_with("agent-backup@"))
+        {
+            self.is_plugin_enabled = plugins[id] == true;
+        }
+        for (event, moment, _) in self.agent.adapter().events {
+            if *moment == Moment::Before
+                && let Some(entries) = content["hooks"][event].as_array()
+            {
+                for handler in entries.iter().flat_map(handlers) {
+                    self.note_handler(name, handler);
+                }
+            }
+        }
+    }
+
+    fn note_handler(&mut self, file: &str, handler: &Value) {
+        let Some(program) = our_program(handler) else {
+            return;
+        };
+        let adapter = self.agent.adapter();
+        let again = format!("Run `claude-backup install {}` again", adapter.name);
+        let deadline = self.settings.deadline().as_secs_f64();
+        let is_too_short = |timeout| timeout / adapter.timeout_units_per_second as f64 <= deadline;
+        self.installed = if !platform::is_runnable(&program) {
+            let program = text::show_path(&program);
+            Presence::Broken(format!(
+                "{file} runs {program}, which is not there. {again}"
+            ))
+        } else if handler["timeout"].as_f64().is_some_and(is_too_short) {
+            Presence::Broken(format!(
+                "the timeout in {file} is not above deadline_seconds, so a slow push would let a \
+                 command run. {again}"
+            ))
+        } else {
+            Presence::Installed(file.into())
+        };
+    }
+
+    fn conclude(self) -> Presence {
+        let found = if self.is_plugin_enabled {
+            plugin_presence(self.settings)
+        } else {
+            self.installed
+        };
+        match (found, self.disabled_in) {
+            (Presence::Installed(_), _) if !self.is_trusted => {
+                Presence::Broken(self.agent.adapter().after_install.into())
+            }
+            (Presence::Installed(_), Some(file)) => Presence::Broken(format!(
+                "all hooks are disabled in {file}. Remove that setting"
+            )),
+            (found, _) => found,
+        }
+    }
+}
+
+fn plugin_presence(settings: &Settings) -> Presence {
+    if needed_timeout_seconds(settings) > PLUGIN_TIMEOUT_SECONDS {
+        return Presence::Broken(format!(
+            "the plugin's hooks time out after {PLUGIN_TIMEOUT_SECONDS} seconds. Lower \
+             deadline_seconds"
+        ));
+    }
+    Presence::Installed("the agent-backup plugin".into())
+}
+
+/// The user's file first, then the project's.
+fn settings_files(agent: Agent, project: Option<&Path>) -> Vec<PathBuf> {
+    let mut files = Vec::from_iter(agent.settings_file(None));
+    if let Some(own) = project.and_then(|root| agent.settings_file(Some(root))) {
+        let local = own.with_file_name("settings.local.json");
+        files.push(own);
+        if agent == Agent::ClaudeCode {
+            files.push(local);
+        }
+    }
+    files
+}
+
+/// `None` if there is no file. One that is not plain JSON and never mentions us is passed over too,
+/// since some agents allow comments.
+fn read_agent_settings(path: &Path) -> Result<Option<Value>> {
+    let error = match json_file::read(path) {
+        Ok(None) => return Ok(None),
+        Ok(Some(content)) => match json_file::parse(path, &content) {
+            Ok(value) => return Ok(Some(value)),
+            Err(error) => error,
+        },
+        Err(error) => error,
+    };
+    let bytes = platform::read_file(path)?.unwrap_or_default();
+    if text::decode(&bytes).contains("-backup") {
+        return Err(error);
+    }
+    Ok(None)
+}

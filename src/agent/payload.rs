@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use bstr::BString;
 use serde_json::value::RawValue;
 
@@ -13,18 +13,37 @@ use crate::guard::{Event, Intent, Moment, ToolCall};
 use crate::shell::Dialect;
 use crate::{platform, text};
 
-#[derive(Default)]
-struct Fields<'a>(HashMap<String, &'a RawValue>);
+const LAUNCH_FOLDER_VARIABLES: [&str; 3] = [
+    "CLAUDE_PROJECT_DIR",
+    "GEMINI_PROJECT_DIR",
+    "CURSOR_PROJECT_DIR",
+];
 
-impl<'a> Fields<'a> {
+/// A JSON object whose values are parsed on demand. A value of the wrong type counts as missing.
+#[derive(Default)]
+struct PayloadFields<'a>(HashMap<String, &'a RawValue>);
+
+impl PayloadFields<'_> {
+    fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    fn is_set(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|raw| raw.get() != "null")
+    }
+
     /// Read as bytes, so that half a surrogate pair costs one character and not the whole command.
     fn text(&self, key: &str) -> Option<String> {
         let raw = self.0.get(key)?.get();
-        raw.starts_with('"')
-            .then(|| serde_json::from_str::<BString>(raw).ok())?
-            .map(|bytes| bytes.to_string())
+        // A list of numbers would pass for bytes too.
+        if !raw.starts_with('"') {
+            return None;
+        }
+        let bytes: BString = serde_json::from_str(raw).ok()?;
+        Some(bytes.to_string())
     }
 
+    /// The first of these keys that holds some text.
     fn first(&self, keys: &[&str]) -> Option<String> {
         keys.iter()
             .find_map(|key| self.text(key).filter(|value| !value.is_empty()))
@@ -35,152 +54,140 @@ impl<'a> Fields<'a> {
     }
 
     fn object(&self, key: &str) -> Self {
-        Self(
-            self.0
-                .get(key)
-                .and_then(|raw| serde_json::from_str(raw.get()).ok())
-                .unwrap_or_default(),
-        )
+        let Some(raw) = self.0.get(key) else {
+            return Self::default();
+        };
+        Self(serde_json::from_str(raw.get()).unwrap_or_default())
     }
 }
 
-/// `None` for an event that is none of our business. `named` is the agent that the hook was installed for.
+/// `None` for an event that we do not handle. `named` is the agent that the hook was installed for.
 pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)>> {
     let input = text::decode(input);
-    let fields = Fields(serde_json::from_str(&input).context("it is not a JSON object")?);
+    let fields = PayloadFields(serde_json::from_str(&input).context("it is not a JSON object")?);
     let name = fields
         .text("hook_event_name")
         .context("it has no hook_event_name")?;
-    // Cursor also runs Claude Code's hooks, and Codex its plugins, so the payload has the last word.
-    let agent = match () {
-        () if name.starts_with(char::is_lowercase) || fields.0.contains_key("cursor_version") => {
-            Agent::Cursor
-        }
-        () if fields.0.contains_key("turn_id") => Agent::Codex,
-        () if ["BeforeTool", "AfterTool", "AfterAgent"].contains(&name.as_str()) => Agent::Gemini,
-        () => named.unwrap_or(Agent::ClaudeCode),
-    };
-    let mut events = Agent::ALL.iter().flat_map(|agent| agent.adapter().events);
-    let Some(&(_, mut moment, _)) = events.find(|(known, ..)| *known == name) else {
+    let agent = sender(&fields, &name, named);
+    let Some(moment) = moment(&fields, agent, &name) else {
         return Ok(None);
     };
-    if moment == Moment::After
-        && agent == Agent::Gemini
-        && fields
-            .object("tool_response")
-            .0
-            .get("error")
-            .is_some_and(|error| error.get() != "null")
-    {
-        moment = Moment::AfterFailure;
-    }
-    // On Windows, Cursor writes `/C:/Users/...`.
-    let native = |root: String| {
-        PathBuf::from(if platform::IS_WINDOWS && root.get(2..3) == Some(":") {
-            &root[1..]
-        } else {
-            &root
-        })
+    let root = workspace_root(&fields);
+    let cwd = working_folder(&fields, agent, root.clone()).context("it has no absolute cwd")?;
+    let call = match moment {
+        Moment::Before | Moment::After | Moment::AfterFailure => {
+            Some(tool_call(&fields, agent, &name)?)
+        }
+        _ => None,
     };
-    let root = fields
-        .list("workspace_roots")
-        .and_then(|roots| roots.into_iter().next())
-        .map(native);
-    let from_env = || {
-        [
-            "CLAUDE_PROJECT_DIR",
-            "GEMINI_PROJECT_DIR",
-            "CURSOR_PROJECT_DIR",
-        ]
-        .into_iter()
-        .find_map(locations::from_env)
-    };
-    let cwd = fields.first(&["cwd"]).map(PathBuf::from).or(root.clone());
-    let Some(cwd) = cwd
-        .or_else(|| from_env().filter(|_| agent == Agent::Cursor))
-        .filter(|cwd| cwd.has_root())
-    else {
-        bail!("it has no absolute cwd")
-    };
-    let is_call = matches!(
-        moment,
-        Moment::Before | Moment::After | Moment::AfterFailure
-    );
+    let session = fields.first(&["session_id", "conversation_id"]);
     let event = Event {
         moment,
         agent: agent.adapter().name,
         can_ask: agent.adapter().can_ask,
-        session: text::shorten(
-            &text::printable(
-                fields
-                    .first(&["session_id", "conversation_id"])
-                    .unwrap_or("unknown".into()),
-            ),
-            200,
-        ),
+        session: tidy(session.as_deref().unwrap_or("unknown"), 200),
         cwd,
-        launch: root.or_else(from_env),
-        call: is_call.then(|| call(&fields, agent, &name)).transpose()?,
+        launch: root.or_else(launch_folder_from_env),
+        call,
     };
     Ok(Some((agent, event)))
 }
 
-fn call(fields: &Fields, agent: Agent, event: &str) -> Result<ToolCall> {
+/// Cursor also runs Claude Code's hooks, and Codex its plugins, so the payload counts for more than
+/// the name that the hook was installed with.
+fn sender(fields: &PayloadFields, event: &str, named: Option<Agent>) -> Agent {
+    if event.starts_with(char::is_lowercase) || fields.has("cursor_version") {
+        Agent::Cursor
+    } else if fields.has("turn_id") {
+        Agent::Codex
+    } else if ["BeforeTool", "AfterTool", "AfterAgent"].contains(&event) {
+        Agent::Gemini
+    } else {
+        named.unwrap_or(Agent::ClaudeCode)
+    }
+}
+
+fn moment(fields: &PayloadFields, agent: Agent, event: &str) -> Option<Moment> {
+    let mut known = Agent::ALL.iter().flat_map(|agent| agent.adapter().events);
+    let &(_, moment, _) = known.find(|(name, ..)| *name == event)?;
+    // Gemini has one event for after a tool, whether or not that failed.
+    if moment == Moment::After
+        && agent == Agent::Gemini
+        && fields.object("tool_response").is_set("error")
+    {
+        return Some(Moment::AfterFailure);
+    }
+    Some(moment)
+}
+
+fn workspace_root(fields: &PayloadFields) -> Option<PathBuf> {
+    let root = fields.list("workspace_roots")?.into_iter().next()?;
+    // On Windows, Cursor writes `/C:/Users/...`.
+    if platform::IS_WINDOWS && root.get(2..3) == Some(":") {
+        return root.get(1..).map(PathBuf::from);
+    }
+    Some(root.into())
+}
+
+fn working_folder(fields: &PayloadFields, agent: Agent, root: Option<PathBuf>) -> Option<PathBuf> {
+    let mut folder = fields.first(&["cwd"]).map(PathBuf::from).or(root);
+    if folder.is_none() && agent == Agent::Cursor {
+        folder = launch_folder_from_env();
+    }
+    folder.filter(|folder| folder.has_root())
+}
+
+fn launch_folder_from_env() -> Option<PathBuf> {
+    LAUNCH_FOLDER_VARIABLES
+        .into_iter()
+        .find_map(locations::from_env)
+}
+
+fn tidy(value: &str, limit: usize) -> String {
+    text::shorten(&text::printable(value), limit)
+}
+
+fn tool_call(fields: &PayloadFields, agent: Agent, event: &str) -> Result<ToolCall> {
     let nested = fields.object("tool_input");
+    // Some of Cursor's events name no tool, and have its input at the top.
     let (tool, input) = match event {
         "beforeShellExecution" | "afterShellExecution" => ("Shell".into(), fields),
         "afterFileEdit" => ("Write".into(), fields),
-        _ => (
-            fields.text("tool_name").context("it has no tool_name")?,
-            &nested,
-        ),
-    };
-    let command = || {
-        input
-            .text("command")
-            .or_else(|| input.list("command").map(shell_words::join))
-    };
-    let path = || {
-        Vec::from_iter(
-            input
-                .first(&["file_path", "notebook_path", "path"])
-                .map(PathBuf::from),
-        )
-    };
-    let shell = |dialect| {
-        let folder = input
-            .first(&["dir_path", "working_directory", "workdir", "cwd"])
-            .unwrap_or_default()
-            .into();
-        command().map_or(Intent::Other, |command| Intent::Shell {
-            command,
-            dialect,
-            folder,
-        })
-    };
-    let intent = match tool.as_str() {
-        "PowerShell" => shell(Dialect::Powershell),
-        // On Windows, only Claude Code's Bash is bash.
-        "Bash" | "Monitor" | "Shell" | "run_shell_command" => {
-            shell(if platform::IS_WINDOWS && agent != Agent::ClaudeCode {
-                Dialect::Powershell
-            } else {
-                Dialect::Bash
-            })
+        _ => {
+            let tool = fields.text("tool_name").context("it has no tool_name")?;
+            (tool, &nested)
         }
-        "apply_patch" | "ApplyPatch" => patch(
-            &command()
-                .or_else(|| input.first(&["input", "patch"]))
-                .unwrap_or_default(),
-        ),
+    };
+    let id = match agent {
+        // Cursor reports one call through two events, and only one of them has an id.
+        Agent::Cursor => String::new(),
+        _ => fields.text("tool_use_id").unwrap_or_default(),
+    };
+    Ok(ToolCall {
+        id: tidy(&id, 100).replace(' ', "_"),
+        tool: tidy(&tool, 100),
+        intent: intent(&tool, input, agent),
+    })
+}
+
+fn intent(tool: &str, input: &PayloadFields, agent: Agent) -> Intent {
+    match tool {
+        "PowerShell" => shell_intent(input, Dialect::Powershell),
+        "Bash" | "Monitor" | "Shell" | "run_shell_command" => {
+            shell_intent(input, usual_dialect(agent))
+        }
+        "apply_patch" | "ApplyPatch" => {
+            let patch = command(input).or_else(|| input.first(&["input", "patch"]));
+            patch_intent(&patch.unwrap_or_default())
+        }
         "Write" | "Edit" | "MultiEdit" | "StrReplace" | "NotebookEdit" | "write_file"
         | "replace" => Intent::Edit {
-            writes: path(),
+            writes: named_file(input),
             deletes: Vec::new(),
         },
         "Delete" => Intent::Edit {
             writes: Vec::new(),
-            deletes: path(),
+            deletes: named_file(input),
         },
         "ExitWorktree" if input.text("action").as_deref() == Some("remove") => {
             Intent::RemoveWorktree
@@ -191,31 +198,52 @@ fn call(fields: &Fields, agent: Agent, event: &str) -> Result<ToolCall> {
         "Read" | "Glob" | "Grep" | "LS" | "read_file" | "read_many_files" | "list_directory"
         | "glob" | "grep_search" => Intent::Read,
         _ => Intent::Other,
+    }
+}
+
+/// On Windows, only Claude Code's `Bash` is bash.
+fn usual_dialect(agent: Agent) -> Dialect {
+    if platform::IS_WINDOWS && agent != Agent::ClaudeCode {
+        Dialect::Powershell
+    } else {
+        Dialect::Bash
+    }
+}
+
+fn shell_intent(input: &PayloadFields, dialect: Dialect) -> Intent {
+    let Some(command) = command(input) else {
+        return Intent::Other;
     };
-    // Cursor reports one call through two events, and only one of them has an id.
-    let id = fields
-        .text("tool_use_id")
-        .filter(|_| agent != Agent::Cursor)
-        .unwrap_or_default();
-    let tidy = |text: String| text::shorten(&text::printable(text), 100);
-    Ok(ToolCall {
-        id: tidy(id).replace(' ', "_"),
-        tool: tidy(tool),
-        intent,
-    })
+    let folder = input.first(&["dir_path", "working_directory", "workdir", "cwd"]);
+    Intent::Shell {
+        command,
+        dialect,
+        folder: folder.unwrap_or_default().into(),
+    }
+}
+
+/// The command, whether it comes as one string or as a list of words.
+fn command(input: &PayloadFields) -> Option<String> {
+    input
+        .text("command")
+        .or_else(|| input.list("command").map(shell_words::join))
+}
+
+fn named_file(input: &PayloadFields) -> Vec<PathBuf> {
+    let path = input.first(&["file_path", "notebook_path", "path"]);
+    Vec::from_iter(path.map(PathBuf::from))
 }
 
 /// Codex's patch format. A moved file is deleted where it was.
-fn patch(text: &str) -> Intent {
-    let (mut writes, mut deletes) = (Vec::<PathBuf>::new(), Vec::new());
-    for (verb, path) in text
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(": "))
-    {
-        match verb {
-            "Add File" | "Update File" => writes.push(path.into()),
-            "Delete File" => deletes.push(path.into()),
-            "Move to" => {
+fn patch_intent(patch: &str) -> Intent {
+    let mut writes: Vec<PathBuf> = Vec::new();
+    let mut deletes = Vec::new();
+    for line in patch.lines() {
+        let header = line.trim().strip_prefix("*** ");
+        match header.and_then(|header| header.split_once(": ")) {
+            Some(("Add File" | "Update File", path)) => writes.push(path.into()),
+            Some(("Delete File", path)) => deletes.push(path.into()),
+            Some(("Move to", path)) => {
                 deletes.extend(writes.pop());
                 writes.push(path.into());
             }

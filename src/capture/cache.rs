@@ -1,75 +1,111 @@
-//! The private index: for each folder, what its entries looked like and what was decided about them.
+//! The scan cache: for each folder, what its entries looked like and what was decided about them.
 //! It only saves time, and any doubt about it means scanning from scratch.
+//!
+//! Its fingerprints come from `DefaultHasher`, whose output may differ between Rust releases. They
+//! are only compared with fresh ones, so such a change costs one full scan and nothing else.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
+use super::fields::{FieldReader, put_field, put_stat};
 use crate::platform::Stat;
-use crate::store::{HASH, Id, Journal, Keep, Reason, Store};
+use crate::store::{HASH, Id, Journal, Keep, Reason, Snapshot};
 
-pub const FILE: &str = "cache";
 /// Changes with this file's layout, and with any change to how paths are judged.
-pub const VERSION: &[u8] = b"cache-1";
+pub const VERSION: &[u8] = b"cache-2";
+
+/// The two high bits of an entry's flags. The six below them are its `answers`.
+const HAS_BLOB: u8 = 0x40;
+const ENTERED: u8 = 0x80;
+
+/// The two high bits of an encoded [`Keep`]. The six below them are its reason.
+const SHARED: u8 = 0x40;
+const LOCAL_ONLY: u8 = 0x80;
+const OMITTED: u8 = 0xc0;
+const REASON_BITS: u8 = 0x3f;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry<'a> {
+pub struct EntryRecord<'a> {
     pub name: Cow<'a, [u8]>,
     pub stat: Stat,
-    /// What the ignore rules, attributes and settings say of the name.
+    /// What the ignore rules, attributes and settings say of the name, as bits.
     pub matches: u8,
-    /// What the repository said of the path. Zero if the verdict does not depend on it.
+    /// What the repository said of the path, as bits. Zero if it was not asked.
     pub answers: u8,
     /// `None` for what is neither kept nor worth a note: `.git`, and the inside of an omitted folder.
     pub keep: Option<Keep>,
     pub blob: Option<Id>,
-    /// A folder that has a record of its own.
+    /// Whether it is a folder that has a record of its own.
     pub entered: bool,
-    /// Read in this scan. Not stored.
+    /// Whether it was read, or changed its verdict, in this scan. Not stored.
     pub fresh: bool,
 }
 
+impl<'a> EntryRecord<'a> {
+    /// A record with nothing but a name. Its stat matches no file.
+    pub fn blank(name: Cow<'a, [u8]>) -> Self {
+        Self {
+            name,
+            stat: Stat::default(),
+            matches: 0,
+            answers: 0,
+            keep: None,
+            blob: None,
+            entered: false,
+            fresh: false,
+        }
+    }
+
+    pub fn depends_on_repository(&self) -> bool {
+        self.answers != 0
+    }
+}
+
 #[derive(Clone, Debug, Default)]
-pub struct Folder<'a> {
+pub struct FolderRecord<'a> {
     pub stat: Stat,
-    /// Fingerprints of what the verdicts were based on.
-    pub rules: u64,
-    pub repository: u64,
+    /// A fingerprint of the rules behind the verdicts. `None` if a rule file could not be read, so
+    /// that every scan tries it again.
+    pub rules: Option<u64>,
+    /// The repository's stamp, if any verdict depends on the repository.
+    pub repository: Option<u64>,
     pub shared_tree: Option<Id>,
     pub local_tree: Option<Id>,
     /// Sorted by name.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<EntryRecord<'a>>,
 }
 
 #[derive(Default)]
-pub struct Cache<'a> {
+pub struct ScanCache<'a> {
+    /// Each folder's record, still encoded, by its path.
     records: HashMap<&'a [u8], &'a [u8]>,
     /// The snapshot that the records describe, and which keeps their objects alive.
     pub snapshot: Option<(u64, Id)>,
 }
 
-pub fn open_journal(store: &Store) -> Journal {
-    Journal::lax_read(&store.dir.join(FILE))
-}
-
-impl<'a> Cache<'a> {
+impl<'a> ScanCache<'a> {
+    /// `None` if the journal is damaged, or of another version.
     pub fn load(journal: &'a Journal) -> Option<Self> {
         let mut cache = Self::default();
         for segment in journal.segments() {
-            let mut input = Reader(segment.strip_prefix(VERSION)?);
+            let mut input = FieldReader::new(segment.strip_prefix(VERSION)?);
             cache.snapshot = Some((input.number()?, input.id()?));
-            while !input.0.is_empty() {
-                match (input.field()?, input.field()?) {
-                    (path, []) => cache.records.remove(path),
-                    (path, record) => cache.records.insert(path, record),
-                };
+            while !input.is_at_end() {
+                let path = input.field()?;
+                let record = input.field()?;
+                if record.is_empty() {
+                    cache.records.remove(path);
+                } else {
+                    cache.records.insert(path, record);
+                }
             }
         }
         Some(cache)
     }
 
-    pub fn folder(&self, path: &[u8]) -> Option<Folder<'a>> {
+    pub fn folder(&self, path: &[u8]) -> Option<FolderRecord<'a>> {
         decode(self.records.get(path)?)
     }
 
@@ -77,170 +113,152 @@ impl<'a> Cache<'a> {
         self.records.len()
     }
 
-    /// Records the changed folders and forgets those not in `present`, since their objects may be collected.
-    pub fn save(
+    /// Adds the changed folders, and forgets those not in `present`, whose objects may be collected.
+    pub fn update(
         &self,
         journal: &Journal,
-        snapshot: (u64, Id),
-        changed: &HashMap<BString, Folder>,
-        present: &std::collections::HashSet<BString>,
-    ) -> std::io::Result<()> {
-        let live: usize = self
-            .records
-            .iter()
-            .map(|(path, record)| path.len() + record.len())
-            .sum();
-        let rewrite =
-            self.records.is_empty() || journal.sound_length() > live + live / 4 + 64 * 1024;
-        let mut segment = [VERSION, &snapshot.0.to_le_bytes(), snapshot.1.as_slice()].concat();
+        changed: &HashMap<BString, FolderRecord>,
+        present: &HashSet<BString>,
+    ) -> CacheUpdate {
+        let replaces_all = self.is_worth_rewriting(journal);
+        let mut segment = vec![0; CacheUpdate::HEADER_BYTES];
         let mut add = |path: &[u8], record: &[u8]| {
-            [path, record]
-                .iter()
-                .for_each(|part| put_field(&mut segment, part))
+            put_field(&mut segment, path);
+            put_field(&mut segment, record);
         };
         for (path, record) in &self.records {
-            let path = bstr::BStr::new(path);
-            match present.contains(path) {
-                true if rewrite && !changed.contains_key(path) => add(path, record),
-                false if !rewrite => add(path, b""),
-                _ => {}
+            let is_present = present.contains(path.as_bstr());
+            if replaces_all && is_present && !changed.contains_key(path.as_bstr()) {
+                add(path, record);
+            } else if !replaces_all && !is_present {
+                add(path, b"");
             }
         }
-        changed
-            .iter()
-            .for_each(|(path, folder)| add(path, &encode(folder)));
-        if rewrite {
-            journal.replace(&segment)
-        } else {
-            journal.append(&segment)
+        for (path, folder) in changed {
+            add(path, &encode(folder));
         }
-        .map(drop)
+        CacheUpdate {
+            segment,
+            replaces_all,
+        }
+    }
+
+    /// Whether the journal holds nothing of use, or has grown well past its live records.
+    fn is_worth_rewriting(&self, journal: &Journal) -> bool {
+        let records = self.records.iter();
+        let live: usize = records
+            .map(|(path, record)| path.len() + record.len())
+            .sum();
+        self.records.is_empty() || journal.sound_length() > live + live / 4 + 64 * 1024
     }
 }
 
-const HAS_BLOB: u8 = 0x40;
-const ENTERED: u8 = 0x80;
+/// A segment for the cache's journal, with room at its start for the snapshot that it describes.
+pub struct CacheUpdate {
+    segment: Vec<u8>,
+    replaces_all: bool,
+}
 
-fn encode(folder: &Folder) -> Vec<u8> {
+impl CacheUpdate {
+    const HEADER_BYTES: usize = VERSION.len() + 8 + 20;
+
+    pub fn save(mut self, journal: &Journal, snapshot: &Snapshot) {
+        let header = [VERSION, &snapshot.seq.to_le_bytes(), snapshot.id.as_slice()].concat();
+        self.segment[..Self::HEADER_BYTES].copy_from_slice(&header);
+        // The snapshot is safe already. A cache that cannot be written only slows the next scan.
+        let _ = if self.replaces_all {
+            journal.replace(&self.segment)
+        } else {
+            journal.append(&self.segment)
+        };
+    }
+}
+
+/// A missing fingerprint is written as zero, and a missing tree as the null id.
+fn encode(folder: &FolderRecord) -> Vec<u8> {
     let mut output = Vec::with_capacity(folder.entries.len() * 80 + 128);
     put_stat(&mut output, &folder.stat);
-    output.extend(
-        [folder.rules, folder.repository, folder.entries.len() as u64]
-            .map(u64::to_le_bytes)
-            .as_flattened(),
-    );
+    for fingerprint in [folder.rules, folder.repository] {
+        output.extend(fingerprint.unwrap_or(0).to_le_bytes());
+    }
+    output.extend((folder.entries.len() as u64).to_le_bytes());
     for tree in [folder.shared_tree, folder.local_tree] {
         output.extend(tree.unwrap_or(HASH.null()).as_slice());
     }
     for entry in &folder.entries {
-        put_field(&mut output, &entry.name);
-        put_stat(&mut output, &entry.stat);
-        let flags = entry.answers
-            | (u8::from(entry.blob.is_some()) * HAS_BLOB)
-            | (u8::from(entry.entered) * ENTERED);
-        let keep = match entry.keep {
-            None => 0,
-            Some(Keep::Shared) => 0x40,
-            Some(Keep::LocalOnly(reason)) => 0x80 | reason as u8,
-            Some(Keep::Omitted(reason)) => 0xc0 | reason as u8,
-        };
-        output.extend([flags, entry.matches, keep]);
-        entry
-            .blob
-            .iter()
-            .for_each(|id| output.extend(id.as_slice()));
+        encode_entry(&mut output, entry);
     }
     output
 }
 
-pub fn decode(record: &[u8]) -> Option<Folder<'_>> {
-    let mut input = Reader(record);
-    let (stat, rules, repository, count) = (
-        input.stat()?,
-        input.number()?,
-        input.number()?,
-        input.number()?,
-    );
-    let [shared_tree, local_tree] =
-        [input.id()?, input.id()?].map(|id| (!id.is_null()).then_some(id));
+fn encode_entry(output: &mut Vec<u8>, entry: &EntryRecord) {
+    let mut flags = entry.answers;
+    if entry.blob.is_some() {
+        flags |= HAS_BLOB;
+    }
+    if entry.entered {
+        flags |= ENTERED;
+    }
+    let keep = match entry.keep {
+        None => 0,
+        Some(Keep::Shared) => SHARED,
+        Some(Keep::LocalOnly(reason)) => LOCAL_ONLY | reason as u8,
+        Some(Keep::Omitted(reason)) => OMITTED | reason as u8,
+    };
+    put_field(output, &entry.name);
+    put_stat(output, &entry.stat);
+    output.extend([flags, entry.matches, keep]);
+    if let Some(id) = entry.blob {
+        output.extend(id.as_slice());
+    }
+}
+
+pub fn decode(record: &[u8]) -> Option<FolderRecord<'_>> {
+    let mut input = FieldReader::new(record);
+    let stat = input.stat()?;
+    let rules = input.number()?;
+    let repository = input.number()?;
+    let count = input.number()?;
+    let shared_tree = input.id()?;
+    let local_tree = input.id()?;
     let mut entries = Vec::with_capacity((count as usize).min(record.len()));
     for _ in 0..count {
-        let (name, stat, [flags, matches, keep]) = (input.field()?, input.stat()?, input.take()?);
-        let keep = match keep >> 6 {
-            0 => None,
-            1 => Some(Keep::Shared),
-            2 => Some(Keep::LocalOnly(Reason::from_number(keep & 0x3f)?)),
-            _ => Some(Keep::Omitted(Reason::from_number(keep & 0x3f)?)),
-        };
-        entries.push(Entry {
-            name: Cow::Borrowed(name),
-            stat,
-            matches,
-            answers: flags & !(HAS_BLOB | ENTERED),
-            keep,
-            blob: if flags & HAS_BLOB != 0 {
-                Some(input.id()?)
-            } else {
-                None
-            },
-            entered: flags & ENTERED != 0,
-            fresh: false,
-        });
+        entries.push(decode_entry(&mut input)?);
     }
-    Some(Folder {
+    Some(FolderRecord {
         stat,
-        rules,
-        repository,
-        shared_tree,
-        local_tree,
+        rules: (rules != 0).then_some(rules),
+        repository: (repository != 0).then_some(repository),
+        shared_tree: (!shared_tree.is_null()).then_some(shared_tree),
+        local_tree: (!local_tree.is_null()).then_some(local_tree),
         entries,
     })
 }
 
-pub(super) fn put_field(output: &mut Vec<u8>, bytes: &[u8]) {
-    output.extend((bytes.len() as u32).to_le_bytes());
-    output.extend(bytes);
-}
-
-fn put_stat(output: &mut Vec<u8>, stat: &Stat) {
-    output.extend(stat.mode.to_le_bytes());
-    output.extend(
-        [stat.size, stat.mtime as u64, stat.ctime as u64, stat.inode]
-            .map(u64::to_le_bytes)
-            .as_flattened(),
-    );
-}
-
-pub(super) struct Reader<'a>(pub &'a [u8]);
-
-impl<'a> Reader<'a> {
-    pub fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
-        let (bytes, rest) = self.0.split_first_chunk()?;
-        self.0 = rest;
-        Some(*bytes)
-    }
-
-    pub fn field(&mut self) -> Option<&'a [u8]> {
-        let length = u32::from_le_bytes(self.take()?) as usize;
-        self.0.split_off(..length)
-    }
-
-    fn number(&mut self) -> Option<u64> {
-        self.take().map(u64::from_le_bytes)
-    }
-
-    fn id(&mut self) -> Option<Id> {
-        self.take::<20>().map(Id::from)
-    }
-
-    fn stat(&mut self) -> Option<Stat> {
-        let (mode, size) = (u32::from_le_bytes(self.take()?), self.number()?);
-        Some(Stat {
-            mode,
-            size,
-            mtime: self.number()? as i64,
-            ctime: self.number()? as i64,
-            inode: self.number()?,
-        })
-    }
+fn decode_entry<'a>(input: &mut FieldReader<'a>) -> Option<EntryRecord<'a>> {
+    let name = input.field()?;
+    let stat = input.stat()?;
+    let [flags, matches, keep] = input.take()?;
+    let reason = || Reason::from_number(keep & REASON_BITS);
+    let keep = match keep & !REASON_BITS {
+        SHARED => Some(Keep::Shared),
+        LOCAL_ONLY => Some(Keep::LocalOnly(reason()?)),
+        OMITTED => Some(Keep::Omitted(reason()?)),
+        _ => None,
+    };
+    let blob = if flags & HAS_BLOB != 0 {
+        Some(input.id()?)
+    } else {
+        None
+    };
+    Some(EntryRecord {
+        name: Cow::Borrowed(name),
+        stat,
+        matches,
+        answers: flags & !(HAS_BLOB | ENTERED),
+        keep,
+        blob,
+        entered: flags & ENTERED != 0,
+        fresh: false,
+    })
 }

@@ -1,9 +1,10 @@
 //! Reads a git folder's refs, stashes and small files, noting each path that it depended on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use crate::git::Repository;
@@ -12,7 +13,9 @@ use crate::store::repo_state::{PROGRESS_FILES, RefValue, Stash};
 use crate::store::{Id, Kind, Objects, join};
 use crate::text::MB;
 
+/// A larger file, such as a compiled hook, is left out.
 const MAX_FILE: u64 = 32 * MB;
+/// The files that linked worktrees share, and that never leave the machine in the clear.
 const PRIVATE_COMMON: &[&str] = &[
     "config",
     "info/exclude",
@@ -20,98 +23,88 @@ const PRIVATE_COMMON: &[&str] = &[
     "hooks",
     "git-crypt/keys",
 ];
+/// How the names of the files that hold object ids end.
+const ID_FILE_ENDINGS: &[&str] = &[
+    "HEAD",
+    "head",
+    "onto",
+    "todo",
+    "done",
+    "sha",
+    "amend",
+    "list",
+    "commit",
+    "START",
+    "safety",
+    "autostash",
+    "AUTOSTASH",
+];
 
 /// By path in the git folder.
-pub type Files = BTreeMap<BString, (Kind, Vec<u8>)>;
+pub type GitFolderFiles = BTreeMap<BString, (Kind, Vec<u8>)>;
 
-pub struct GitFolder<'a> {
+pub struct GitFolderReader<'a> {
     repository: &'a Repository,
-    /// Each with its stat from before it was read.
+    /// Each with its stat from before it was read. `None` if nothing was there.
     pub watched: Vec<(PathBuf, Option<Stat>)>,
 }
 
-impl<'a> GitFolder<'a> {
+impl<'a> GitFolderReader<'a> {
     pub fn new(repository: &'a Repository) -> Self {
-        let mut folder = Self {
+        Self {
             repository,
             watched: Vec::new(),
-        };
-        for name in ["HEAD", "index", "reftable/tables.list"] {
-            folder.watch(&repository.git_dir.join(name));
         }
-        folder
     }
 
-    pub fn watch(&mut self, path: &Path) -> Option<Stat> {
-        let stat = platform::lstat(path).ok();
+    pub fn watch(&mut self, path: &Path) -> Result<Option<Stat>> {
+        let stat = platform::stat_if_present(path)?;
         self.watched.push((path.into(), stat));
-        stat
+        Ok(stat)
     }
 
-    /// Git replaces a ref by renaming, which shows in its folder's stat.
-    fn watch_folders(&mut self, path: &Path) {
-        self.watch(path);
-        let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            .for_each(|entry| self.watch_folders(&entry.path()));
+    pub fn watch_head_and_index(&mut self) -> Result<()> {
+        for name in ["HEAD", "index", "reftable/tables.list"] {
+            self.watch(&self.repository.git_dir.join(name))?;
+        }
+        Ok(())
+    }
+
+    /// Git replaces a ref by renaming, which shows in the stat of its folder.
+    fn watch_folders(&mut self, path: &Path) -> Result<()> {
+        self.watch(path)?;
+        for folder in subfolders(path).with_context(|| platform::cannot_read(path))? {
+            self.watch_folders(&folder)?;
+        }
+        Ok(())
     }
 
     pub fn refs(&mut self) -> Result<BTreeMap<BString, RefValue>> {
         let repository = self.repository;
         for name in ["packed-refs", "reftable/tables.list", "objects/pack"] {
-            self.watch(&repository.common_dir.join(name));
+            self.watch(&repository.common_dir.join(name))?;
         }
-        BTreeSet::from([&repository.common_dir, &repository.git_dir])
-            .iter()
-            .for_each(|dir| self.watch_folders(&dir.join("refs")));
-        let mut refs = BTreeMap::new();
+        for git_dir in BTreeSet::from([&repository.common_dir, &repository.git_dir]) {
+            self.watch_folders(&git_dir.join("refs"))?;
+        }
         if repository.uses_reftable() {
-            let format = "--format=%(refname) %(objectname) %(symref)";
-            for line in repository
-                .git()
-                .args(["for-each-ref", "--include-root-refs", format])
-                .read()?
-                .lines()
-            {
-                match line.fields().collect::<Vec<_>>()[..] {
-                    [b"AUTO_MERGE", ..] => None,
-                    [name, _, target] => {
-                        refs.insert(name.into(), RefValue::Symbolic(target.into()))
-                    }
-                    [name, hex] => refs.insert(name.into(), RefValue::Object(Id::from_hex(hex)?)),
-                    _ => None,
-                };
-            }
-            if let Ok(target) = repository.git().args(["symbolic-ref", "HEAD"]).read() {
-                refs.insert("HEAD".into(), RefValue::Symbolic(target.trim().into()));
-            }
+            reftable_refs(repository)
         } else {
-            let store = repository.refs();
-            for reference in store.iter()?.all()?.flatten().chain(store.find("HEAD")) {
-                let value = match reference.target {
-                    gix::refs::Target::Object(id) => RefValue::Object(id),
-                    gix::refs::Target::Symbolic(name) => RefValue::Symbolic(name.into_inner()),
-                };
-                refs.insert(reference.name.into_inner(), value);
-            }
+            file_refs(repository)
         }
-        Ok(refs)
     }
 
-    /// `newest` is `refs/stash`, which stands alone once its log has been expired.
+    /// `newest` is `refs/stash`, which is the only stash once its log has been expired.
     pub fn stashes(&mut self, newest: Option<Id>) -> Result<Vec<Stash>> {
-        let log = self.repository.common_dir.join("logs/refs/stash");
-        self.watch(&log);
+        self.watch(&self.repository.common_dir.join("logs/refs/stash"))?;
         let Some(newest) = newest else {
             return Ok(Vec::new());
         };
-        let mut stashes = self
-            .repository
-            .stashes()?
-            .into_iter()
-            .map(|(id, time, message)| Stash { id, time, message })
-            .collect::<Vec<_>>();
+        let logged = self.repository.stashes();
+        let mut stashes = Vec::new();
+        for (id, time, message) in logged.context("could not read the list of stashes")? {
+            stashes.push(Stash { id, time, message });
+        }
         if stashes.last().is_none_or(|stash| stash.id != newest) {
             stashes.push(Stash {
                 id: newest,
@@ -122,8 +115,10 @@ impl<'a> GitFolder<'a> {
         Ok(stashes)
     }
 
-    pub fn files(&mut self) -> Result<Files> {
-        let (repository, mut files) = (self.repository, Files::new());
+    /// The files of a merge, rebase or the like in progress, and `shallow`.
+    pub fn files(&mut self) -> Result<GitFolderFiles> {
+        let repository = self.repository;
+        let mut files = GitFolderFiles::new();
         for name in PROGRESS_FILES {
             self.add(&repository.git_dir, name.as_bytes(), &mut files)?;
         }
@@ -131,117 +126,166 @@ impl<'a> GitFolder<'a> {
         Ok(files)
     }
 
-    /// Our own entry is left out of the config, so that adding it changes no snapshot.
-    pub fn private_files(&mut self, remote_name: &str) -> Result<Files> {
-        let (repository, mut files) = (self.repository, Files::new());
+    /// Our own remote is left out of the config, so that adding it changes no snapshot.
+    pub fn private_files(&mut self, remote_name: &str) -> Result<GitFolderFiles> {
+        let repository = self.repository;
+        let mut files = GitFolderFiles::new();
         for name in PRIVATE_COMMON {
             self.add(&repository.common_dir, name.as_bytes(), &mut files)?;
         }
         self.add(&repository.git_dir, b"config.worktree", &mut files)?;
-        if let Some((_, config)) = files
-            .get_mut(b"config".as_bstr())
-            .filter(|_| repository.is_our_remote(remote_name))
+        if repository.is_our_remote(remote_name)
+            && let Some((_, config)) = files.get_mut(b"config".as_bstr())
         {
-            let (header, mut is_ours) = (format!("[remote \"{remote_name}\"]"), false);
-            let is_kept = |line: &&[u8]| {
-                is_ours = if line.trim().starts_with(b"[") {
-                    line.trim() == header.as_bytes()
-                } else {
-                    is_ours
-                };
-                !is_ours
-            };
-            *config = config
-                .lines_with_terminator()
-                .filter(is_kept)
-                .flatten()
-                .copied()
-                .collect();
+            *config = without_remote(config, remote_name);
         }
-        if repository.git_dir != repository.common_dir {
-            files.insert(
-                "linked".into(),
-                (Kind::File, platform::path_bytes(&repository.git_dir).into()),
-            );
-            return Ok(files);
-        }
-        let worktrees = repository.common_dir.join("worktrees");
-        self.watch(&worktrees);
-        for worktree in platform::lax_children(&worktrees) {
-            for name in ["HEAD", "gitdir", "commondir"] {
-                let path = [
-                    b"worktrees/",
-                    platform::file_name(&worktree),
-                    b"/",
-                    name.as_bytes(),
-                ]
-                .concat();
-                self.add(&repository.common_dir, &path, &mut files)?;
-            }
+        if repository.git_dir == repository.common_dir {
+            self.add_linked_worktrees(&mut files)?;
+        } else {
+            let git_dir = platform::path_bytes(&repository.git_dir);
+            files.insert("linked".into(), (Kind::File, git_dir.into()));
         }
         Ok(files)
     }
 
-    fn add(&mut self, folder: &Path, name: &[u8], files: &mut Files) -> Result<()> {
-        let path = folder.join(platform::bytes_path(name));
-        match self.watch(&path) {
-            Some(stat) if stat.is_dir() => {
-                let children = platform::lax_children(&path);
-                let names = children
-                    .iter()
-                    .map(|child| platform::file_name(child))
-                    .filter(|name| !name.ends_with(b".sample"));
-                names
-                    .into_iter()
-                    .try_for_each(|child| self.add(folder, &join(name, child), files))?;
+    fn add_linked_worktrees(&mut self, files: &mut GitFolderFiles) -> Result<()> {
+        let common_dir = &self.repository.common_dir;
+        let worktrees = common_dir.join("worktrees");
+        self.watch(&worktrees)?;
+        for worktree in platform::children(&worktrees)? {
+            let folder = join(b"worktrees", platform::file_name(&worktree));
+            for name in ["HEAD", "gitdir", "commondir"] {
+                self.add(common_dir, &join(&folder, name.as_bytes()), files)?;
             }
-            Some(stat) if stat.is_symlink() && name.starts_with(b"hooks/") => {
-                files.insert(
-                    name.into(),
-                    (
-                        Kind::Link,
-                        platform::path_bytes(&std::fs::read_link(path)?).into(),
-                    ),
-                );
+        }
+        Ok(())
+    }
+
+    /// Adds the file `name` of `git_dir`, or all files under it if it is a folder.
+    fn add(&mut self, git_dir: &Path, name: &[u8], files: &mut GitFolderFiles) -> Result<()> {
+        let path = git_dir.join(platform::bytes_path(name));
+        let unreadable = || platform::cannot_read(&path);
+        let Some(stat) = self.watch(&path)? else {
+            return Ok(());
+        };
+        if stat.is_dir() {
+            for child in platform::children(&path)? {
+                let child = platform::file_name(&child);
+                if !child.ends_with(b".sample") {
+                    self.add(git_dir, &join(name, child), files)?;
+                }
             }
-            Some(stat) if stat.size <= MAX_FILE => {
-                let kind = if stat.is_symlink() {
-                    Kind::File
-                } else {
-                    Kind::of(&stat)
-                };
-                files.extend(
-                    platform::read_regular(&path)?.map(|content| (name.into(), (kind, content))),
-                );
-            }
-            _ => {}
+        } else if stat.is_symlink() && name.starts_with(b"hooks/") {
+            let target = platform::link_bytes(&path).with_context(unreadable)?;
+            files.insert(name.into(), (Kind::Link, target.into()));
+        } else if stat.size <= MAX_FILE
+            // A socket or the like holds nothing to save.
+            && let Some(content) = platform::read_regular(&path).with_context(unreadable)?
+        {
+            let kind = if stat.is_symlink() {
+                Kind::File
+            } else {
+                Kind::of(&stat)
+            };
+            files.insert(name.into(), (kind, content));
         }
         Ok(())
     }
 }
 
-/// The objects that an operation in progress, or another worktree's HEAD, refers to.
-pub fn mentioned(files: &Files, objects: &Objects) -> BTreeSet<Id> {
-    let holds_ids = |path: &BString| {
-        let name = path.rsplit_str("/").next().unwrap_or_default();
-        let endings = [
-            "HEAD", "head", "onto", "todo", "done", "sha", "amend", "list", "commit", "START",
-            "safety",
-        ];
-        endings
-            .iter()
-            .chain(&["autostash", "AUTOSTASH"])
-            .any(|end| name.ends_with(end.as_bytes()))
+/// Git removes a folder of refs when its last ref goes, so one that has just vanished is empty.
+fn subfolders(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = match std::fs::read_dir(path) {
+        Err(error) if platform::is_absent(&error) => return Ok(Vec::new()),
+        entries => entries?,
     };
-    let lines = files
-        .iter()
-        .filter(|(path, _)| holds_ids(path))
-        .flat_map(|(_, (_, content))| content.lines());
-    let words = lines
-        .filter(|line| !line.starts_with(b"#"))
-        .flat_map(|line| line.fields().take(3));
-    words
-        .filter(|word| word.len() >= 7)
-        .filter_map(|word| objects.complete(word.to_str().ok()?))
-        .collect()
+    let mut folders = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() => folders.push(entry.path()),
+            Err(error) if !platform::is_absent(&error) => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(folders)
+}
+
+fn reftable_refs(repository: &Repository) -> Result<BTreeMap<BString, RefValue>> {
+    let format = "--format=%(refname) %(objectname) %(symref)";
+    let arguments = ["for-each-ref", "--include-root-refs", format];
+    let mut refs = BTreeMap::new();
+    for line in repository.git().args(arguments).read()?.lines() {
+        let (name, value) = match line.fields().collect::<Vec<_>>()[..] {
+            [b"AUTO_MERGE", ..] => continue,
+            [name, _, target] => (name, RefValue::Symbolic(target.into())),
+            [name, hex] => (name, RefValue::Object(Id::from_hex(hex)?)),
+            _ => continue,
+        };
+        refs.insert(name.into(), value);
+    }
+    // The list lacks a HEAD whose branch has no commit yet. This fails if HEAD is detached.
+    if let Ok(target) = repository.git().args(["symbolic-ref", "HEAD"]).read() {
+        refs.insert("HEAD".into(), RefValue::Symbolic(target.trim().into()));
+    }
+    Ok(refs)
+}
+
+/// A ref that is garbled, or was deleted just now, is skipped as git skips it. One that cannot be
+/// read is an error.
+fn file_refs(repository: &Repository) -> Result<BTreeMap<BString, RefValue>> {
+    let store = repository.refs();
+    let mut refs = BTreeMap::new();
+    for reference in store.iter()?.all()?.chain([store.find("HEAD")]) {
+        let reference = match reference {
+            Ok(reference) => reference,
+            Err(error) => match error.downcast_any_ref::<io::Error>() {
+                Some(cause) if !platform::is_absent(cause) => {
+                    let refs = repository.common_dir.join("refs");
+                    return Err(error).context(platform::cannot_read(&refs));
+                }
+                _ => continue,
+            },
+        };
+        let value = match reference.target {
+            gix::refs::Target::Object(id) => RefValue::Object(id),
+            gix::refs::Target::Symbolic(name) => RefValue::Symbolic(name.into_inner()),
+        };
+        refs.insert(reference.name.into_inner(), value);
+    }
+    Ok(refs)
+}
+
+fn without_remote(config: &[u8], remote_name: &str) -> Vec<u8> {
+    let header = format!("[remote \"{remote_name}\"]");
+    let mut is_in_section = false;
+    let mut kept = Vec::new();
+    for line in config.lines_with_terminator() {
+        if line.trim().starts_with(b"[") {
+            is_in_section = line.trim() == header.as_bytes();
+        }
+        if !is_in_section {
+            kept.extend(line);
+        }
+    }
+    kept
+}
+
+/// The objects that an operation in progress, or another worktree's HEAD, refers to.
+pub fn mentioned(files: &GitFolderFiles, objects: &Objects) -> BTreeSet<Id> {
+    const SHORTEST_ID: usize = 7;
+    let mut ids = BTreeSet::new();
+    for (path, (_, content)) in files {
+        let ends_with = |ending: &&str| path.ends_with(ending.as_bytes());
+        if !ID_FILE_ENDINGS.iter().any(ends_with) {
+            continue;
+        }
+        for line in content.lines().filter(|line| !line.starts_with(b"#")) {
+            // In a rebase's list, the id follows a verb and perhaps an option.
+            let words = line.fields().take(3);
+            let long_enough = words.filter(|word| word.len() >= SHORTEST_ID);
+            ids.extend(long_enough.filter_map(|word| objects.complete(word.to_str().ok()?)));
+        }
+    }
+    ids
 }

@@ -1,18 +1,20 @@
 //! Saves named paths that no project's snapshot holds. They stay on this machine.
 
 use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use bstr::ByteSlice;
 
-use super::policy::{MAX_DEPTH, is_in_rebuildable, is_rebuildable};
+use super::rebuildable::{MAX_DEPTH, is_surely_rebuildable};
 use crate::config::Settings;
 use crate::platform::{self, Folder, Stat};
 use crate::project::Project;
 use crate::store::{
-    Draft, Entry, HASH, Kind, Lock, Modes, Note, Parts, Reason, Snapshot, Store, encode_notes,
+    Draft, Entry, HASH, Id, Kind, Lock, Modes, Note, Origin, Parts, Reason, Snapshot, Store,
+    Writer, encode_notes,
 };
 use crate::text::{self, MB};
 
@@ -30,188 +32,224 @@ pub struct OutsideFiles {
 }
 
 impl OutsideFiles {
-    /// Adds what is at `path`, or says how large it is and why it cannot be saved. It stops once it knows.
+    /// Adds all that is at `path`, or adds nothing and says why it cannot be saved.
     pub fn add(
         &mut self,
         path: &Path,
         settings: &Settings,
         deadline: Instant,
     ) -> Result<(), String> {
-        let mut trial = Self {
-            bytes: self.bytes,
-            ..Self::default()
+        let mut search = OutsideSearch {
+            settings,
+            deadline,
+            found: Self {
+                bytes: self.bytes,
+                ..Self::default()
+            },
         };
-        trial.visit(path, settings, deadline, 0)?;
-        self.bytes = trial.bytes;
-        self.entries.extend(trial.entries);
-        self.projects.extend(trial.projects);
-        self.omitted.extend(trial.omitted);
+        search.visit(path, 0)?;
+        self.bytes = search.found.bytes;
+        self.entries.extend(search.found.entries);
+        self.projects.extend(search.found.projects);
+        self.omitted.extend(search.found.omitted);
         Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
+}
 
-    fn visit(
-        &mut self,
-        path: &Path,
-        settings: &Settings,
-        deadline: Instant,
-        depth: usize,
-    ) -> Result<(), String> {
-        let unreadable =
-            |error: std::io::Error| format!("{} cannot be read: {error}", text::show_path(path));
+/// Stops at the first reason why the path cannot be saved, which is its error.
+struct OutsideSearch<'a> {
+    settings: &'a Settings,
+    deadline: Instant,
+    found: OutsideFiles,
+}
+
+impl OutsideSearch<'_> {
+    fn visit(&mut self, path: &Path, depth: usize) -> Result<(), String> {
         let stat = match platform::lstat(path) {
+            Ok(stat) => stat,
             Err(error) if platform::is_absent(&error) => return Ok(()),
-            stat => stat.map_err(unreadable)?,
+            Err(error) => return Err(unreadable(path)(error)),
         };
-        if settings.skips(path)
-            || settings
-                .exclude
-                .matches(platform::file_name(path), stat.is_dir())
-        {
-            self.omitted.push((path.into(), Reason::Excluded));
+        if let Some(reason) = self.reason_to_omit(path, &stat)? {
+            if reason == Reason::Ours {
+                self.found.projects.push(Project::at(path.into()));
+            }
+            self.found.omitted.push((path.into(), reason));
             return Ok(());
         }
         if stat.is_dir() {
-            let (folder, project) = (
-                Folder::open(path).map_err(unreadable)?,
-                Project::at(path.into()),
-            );
-            if project.is_repository() || project.has_store() {
-                self.omitted.push((path.into(), Reason::Ours));
-                self.projects.push(project);
-                return Ok(());
-            }
-            // Out here no ignore rule vouches for a common name such as `target`.
-            if is_rebuildable(b"", &folder)
-                || is_in_rebuildable(platform::file_name(path).to_path_lossy().as_ref())
-            {
-                self.omitted.push((path.into(), Reason::Rebuildable));
-                return Ok(());
-            }
-            if depth > MAX_DEPTH {
-                return Err(format!("it is more than {MAX_DEPTH} folders deep"));
-            }
-            for entry in std::fs::read_dir(path).map_err(unreadable)? {
-                self.visit(
-                    &entry.map_err(unreadable)?.path(),
-                    settings,
-                    deadline,
-                    depth + 1,
-                )?;
-            }
+            self.visit_children(path, depth)?;
         } else if stat.is_file() {
-            self.bytes += stat.size;
-            if self.bytes > MAX_BYTES {
-                return Err(format!(
-                    "it holds {} or more, past the limit of 1 GB",
-                    text::size(self.bytes)
-                ));
-            }
-            std::fs::File::open(path).map_err(unreadable)?;
-        } else if !stat.is_symlink() {
-            self.omitted.push((path.into(), Reason::Special));
+            self.count_file(path, &stat)?;
+        }
+        self.found.entries.insert(path.into(), stat);
+        self.require_within_limits()
+    }
+
+    /// A project is omitted as [`Reason::Ours`].
+    fn reason_to_omit(&self, path: &Path, stat: &Stat) -> Result<Option<Reason>, String> {
+        let name = platform::file_name(path);
+        if self.settings.skips(path) || self.settings.exclude.matches(name, stat.is_dir()) {
+            return Ok(Some(Reason::Excluded));
+        }
+        if stat.is_file() || stat.is_symlink() {
+            return Ok(None);
+        }
+        if !stat.is_dir() {
+            return Ok(Some(Reason::Special));
+        }
+        let folder = Folder::open(path).map_err(unreadable(path))?;
+        let project = Project::at(path.into());
+        let describe = |error| format!("{error:#}");
+        if project.is_repository() || project.store_exists().map_err(describe)? {
+            return Ok(Some(Reason::Ours));
+        }
+        Ok(is_surely_rebuildable(name, &folder).then_some(Reason::Rebuildable))
+    }
+
+    fn visit_children(&mut self, path: &Path, depth: usize) -> Result<(), String> {
+        if depth > MAX_DEPTH {
+            return Err(format!("it is more than {MAX_DEPTH} folders deep"));
+        }
+        for entry in fs::read_dir(path).map_err(unreadable(path))? {
+            let entry = entry.map_err(unreadable(path))?;
+            self.visit(&entry.path(), depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn count_file(&mut self, path: &Path, stat: &Stat) -> Result<(), String> {
+        self.found.bytes += stat.size;
+        if self.found.bytes > MAX_BYTES {
+            let size = text::size(self.found.bytes);
+            return Err(format!("it holds {size} or more, past the limit of 1 GB"));
+        }
+        // Opening it shows that it can be saved.
+        File::open(path).map_err(unreadable(path))?;
+        Ok(())
+    }
+
+    fn require_within_limits(&self) -> Result<(), String> {
+        let count = self.found.entries.len();
+        let excess = if count > MAX_FILES {
+            "too many to save"
+        } else if Instant::now() > self.deadline {
+            "more than the deadline allows"
+        } else {
             return Ok(());
-        }
-        self.entries.insert(path.into(), stat);
-        let so_far = || {
-            format!(
-                "{} in {}",
-                text::size(self.bytes),
-                text::count(self.entries.len(), "file")
-            )
         };
-        match () {
-            () if self.entries.len() > MAX_FILES => {
-                Err(format!("it holds over {}, too many to save", so_far()))
-            }
-            () if Instant::now() > deadline => Err(format!(
-                "it holds over {}, more than the deadline allows",
-                so_far()
-            )),
-            () => Ok(()),
-        }
+        let size = text::size(self.found.bytes);
+        let files = text::count(count, "file");
+        Err(format!("it holds over {size} in {files}, {excess}"))
     }
 }
 
-/// Makes a snapshot of what was surveyed in the store for outside paths. `targets` are the paths asked for.
+fn unreadable(path: &Path) -> impl Fn(io::Error) -> String {
+    move |error| format!("{} cannot be read: {error}", text::show_path(path))
+}
+
+/// Makes a snapshot of `found` in the store for outside paths. `targets` are the paths asked for.
 pub fn capture_outside(
     store: &Store,
     lock: &Lock,
-    survey: &OutsideFiles,
+    found: &OutsideFiles,
     targets: &[PathBuf],
     subject: &str,
 ) -> Result<Snapshot> {
-    let (writer, mut files, mut modes) = (store.writer(), Vec::new(), Modes::default());
-    let relative = |path: &Path| store.project.relative(path).unwrap_or_default();
-    // The folders above each target are recorded as they are, so that an undo finds nothing to do to them.
-    let above = targets.iter().flat_map(|target| target.ancestors().skip(1));
-    let around: BTreeMap<PathBuf, Stat> = above
-        .filter_map(|folder| {
-            Some((
-                folder.into(),
-                platform::lstat(folder).ok().filter(Stat::is_dir)?,
-            ))
-        })
-        .collect();
-    for (path, stat) in survey.entries.iter().chain(&around) {
-        let (name, kind) = (relative(path), Kind::of(stat));
-        if Modes::slot(kind)
-            .is_some_and(|slot| kind == Kind::Dir || modes.usual[slot] != stat.permissions())
-        {
-            modes
-                .listed
-                .insert(Modes::key(&name, kind), stat.permissions());
-        }
-        let read = || match kind {
-            Kind::Link => writer.blob(&platform::path_bytes(&std::fs::read_link(path)?)),
-            _ => Ok(writer.stream(&mut std::fs::File::open(path)?, stat.size)??),
-        };
-        if kind != Kind::Dir {
-            files.push(Entry {
-                name,
-                kind,
-                id: read().with_context(|| format!("could not save {}", text::show_path(path)))?,
-            });
-        }
-    }
-    let notes: Vec<_> = survey
-        .omitted
-        .iter()
-        .map(|(path, reason)| Note {
-            path: relative(path),
-            omitted: true,
-            reason: *reason,
-        })
-        .collect();
+    let writer = store.writer();
+    let files = store_files(&writer, &store.project, found)?;
     let count = files.len() as u64;
+    let local = if files.is_empty() {
+        HASH.empty_tree()
+    } else {
+        writer.nested_tree(files)?
+    };
     let parts = Parts {
-        local: if files.is_empty() {
-            HASH.empty_tree()
-        } else {
-            writer.nested_tree(files)?
-        },
-        local_modes: writer.blob(&modes.encode())?,
-        notes: writer.blob(&encode_notes(&notes))?,
+        local,
+        local_modes: writer.blob(&modes(&store.project, found, targets).encode())?,
+        notes: writer.blob(&encode_notes(&notes(&store.project, found)))?,
         ..Parts::default()
     };
     let tree = parts.write(&writer)?;
-    match store
-        .lax_latest(&store.objects()?)?
-        .filter(|latest| latest.tree == tree)
+    if let Some(latest) = store.latest_readable(&store.objects()?)?
+        && latest.tree == tree
     {
-        Some(latest) => Ok(latest),
-        None => {
-            let draft = Draft {
-                tree,
-                subject: subject.into(),
-                files: count,
-                bytes: survey.bytes,
-                origin: crate::store::Origin::Imported,
-            };
-            store.add_snapshot(lock, &writer, draft)
+        return Ok(latest);
+    }
+    let draft = Draft {
+        tree,
+        subject: subject.into(),
+        files: count,
+        bytes: found.bytes,
+        origin: Origin::Imported,
+    };
+    store.add_snapshot(lock, &writer, draft)
+}
+
+/// Every path has a name in the store for outside paths.
+fn name_in_store(outside: &Project, path: &Path) -> bstr::BString {
+    outside.relative(path).unwrap_or_default()
+}
+
+fn store_files(writer: &Writer, outside: &Project, found: &OutsideFiles) -> Result<Vec<Entry>> {
+    let mut files = Vec::new();
+    for (path, stat) in found.entries.iter().filter(|(_, stat)| !stat.is_dir()) {
+        let failed = || format!("could not save {}", text::show_path(path));
+        files.push(Entry {
+            name: name_in_store(outside, path),
+            kind: Kind::of(stat),
+            id: store_content(writer, path, stat).with_context(failed)?,
+        });
+    }
+    Ok(files)
+}
+
+fn store_content(writer: &Writer, path: &Path, stat: &Stat) -> Result<Id> {
+    if stat.is_symlink() {
+        return writer.blob(&platform::link_bytes(path)?);
+    }
+    Ok(writer.stream(&mut File::open(path)?, stat.size)??)
+}
+
+fn modes(outside: &Project, found: &OutsideFiles, targets: &[PathBuf]) -> Modes {
+    let mut modes = Modes::default();
+    let above = folders_above(targets);
+    for (path, stat) in found.entries.iter().chain(&above) {
+        let kind = Kind::of(stat);
+        let Some(slot) = Modes::slot(kind) else {
+            continue;
+        };
+        if kind == Kind::Dir || modes.usual[slot] != stat.permissions() {
+            let key = Modes::key(&name_in_store(outside, path), kind);
+            modes.listed.insert(key, stat.permissions());
         }
     }
+    modes
+}
+
+/// They are recorded as they are, so that an undo finds nothing to do to them. One that cannot be
+/// looked at is left out: nothing under it was found either.
+fn folders_above(targets: &[PathBuf]) -> BTreeMap<PathBuf, Stat> {
+    let mut folders = BTreeMap::new();
+    for folder in targets.iter().flat_map(|target| target.ancestors().skip(1)) {
+        if let Ok(stat) = platform::lstat(folder)
+            && stat.is_dir()
+        {
+            folders.insert(folder.into(), stat);
+        }
+    }
+    folders
+}
+
+fn notes(outside: &Project, found: &OutsideFiles) -> Vec<Note> {
+    let note = |(path, reason): &(PathBuf, Reason)| Note {
+        path: name_in_store(outside, path),
+        omitted: true,
+        reason: *reason,
+    };
+    found.omitted.iter().map(note).collect()
 }

@@ -1,72 +1,38 @@
 //! The settings as they apply to one project's paths.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
-use super::rules::read_rules;
+use super::rules::read_rule_file;
 use crate::config::{Globs, Settings, locations};
 use crate::git::Remote;
-use crate::platform::{self, Folder};
-use crate::store::Store;
-use crate::text::{self, MB};
+use crate::platform;
+use crate::store::{Store, Withheld};
 
-/// Folders that a build or an install makes again.
-const REBUILDABLE: &[&str] = &[
-    "node_modules",
-    "bower_components",
-    "target",
-    ".venv",
-    "venv",
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".tox",
-    ".nox",
-    ".next",
-    ".nuxt",
-    ".svelte-kit",
-    ".turbo",
-    ".parcel-cache",
-    ".angular",
-    ".pnpm-store",
-    ".gradle",
-    ".dart_tool",
-    ".stack-work",
-    ".zig-cache",
-    "zig-cache",
-    "dist-newstyle",
-    "elm-stuff",
-    "DerivedData",
-    "Pods",
-];
-const REBUILDABLE_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
-const IGNORED_FOLDER_FILES: u64 = 2000;
-const IGNORED_FOLDER_BYTES: u64 = 100 * MB;
-pub const MAX_DEPTH: usize = 200;
-
-pub struct Policy<'a> {
+pub struct PathPolicy<'a> {
     pub settings: &'a Settings,
     pub root: &'a Path,
+    /// The `exclude` setting, followed by the lines of `.claude-backupignore`.
     exclude: Globs,
-    /// Paths that the remote refused, or that were pruned from it.
-    refused: BTreeSet<BString>,
+    withheld: Withheld<'a>,
     /// The data folder and local remotes, where they lie inside the project.
-    ours: HashSet<BString>,
+    ours: BTreeSet<BString>,
 }
 
-impl<'a> Policy<'a> {
+impl<'a> PathPolicy<'a> {
     pub fn new(store: &'a Store, settings: &'a Settings) -> Result<Self> {
         let project = &store.project;
         let mut exclude = settings.exclude.clone();
+        // What this file names must not be stored at all, and local-only files are stored and can
+        // be pushed encrypted. So if it cannot be read, there is no safe way to go on.
         let file = project.root.join(".claude-backupignore");
-        let lines = read_rules(Some(&file))
-            .with_context(|| format!("could not read {}", text::show_path(&file)))?;
-        exclude.extend(Globs::parse(&lines));
+        if let Some(lines) = read_rule_file(&file).with_context(|| platform::cannot_read(&file))? {
+            exclude.extend(Globs::parse(&lines));
+        }
         let ours = own_folders(settings)
             .iter()
             .filter_map(|path| project.relative(path))
@@ -75,93 +41,58 @@ impl<'a> Policy<'a> {
             settings,
             root: &project.root,
             exclude,
-            refused: store.lax_refused_paths(),
+            withheld: store.withheld(settings)?,
             ours,
         })
     }
 
+    /// For the caches: it differs whenever a verdict may.
     pub fn fingerprint(&self) -> u64 {
-        let (mut hasher, settings) = (DefaultHasher::new(), self.settings);
-        (
-            &self.exclude,
-            &settings.local_only,
-            &self.refused,
-            self.ours.iter().collect::<BTreeSet<_>>(),
-        )
-            .hash(&mut hasher);
-        (settings.max_file_bytes(), settings.max_ignored_bytes()).hash(&mut hasher);
-        settings
-            .skip_paths
-            .iter()
-            .for_each(|place| place.written.hash(&mut hasher));
+        let mut hasher = DefaultHasher::new();
+        self.exclude.hash(&mut hasher);
+        self.withheld.refused.hash(&mut hasher);
+        self.ours.hash(&mut hasher);
+        self.settings.local_only.hash(&mut hasher);
+        self.settings.max_file_bytes().hash(&mut hasher);
+        self.settings.max_ignored_bytes().hash(&mut hasher);
+        for place in &self.settings.skip_paths {
+            place.written.hash(&mut hasher);
+        }
         hasher.finish()
     }
 
+    /// What a snapshot records of the privacy settings that it was taken under.
+    pub fn digest(&self) -> String {
+        self.withheld.digest()
+    }
+
+    pub fn on_disk(&self, path: &[u8]) -> PathBuf {
+        self.root.join(platform::bytes_path(path))
+    }
+
     pub fn is_excluded(&self, path: &[u8], is_dir: bool) -> bool {
-        self.exclude.matches(path, is_dir)
-            || (!self.settings.skip_paths.is_empty()
-                && self
-                    .settings
-                    .skips(&self.root.join(platform::bytes_path(path))))
+        if self.exclude.matches(path, is_dir) {
+            return true;
+        }
+        // The first test spares building a path for each file.
+        !self.settings.skip_paths.is_empty() && self.settings.skips(&self.on_disk(path))
     }
 
     pub fn is_ours(&self, path: &[u8]) -> bool {
         self.ours.contains(path.as_bstr())
     }
 
+    /// Whether the remote refused the path, or it was pruned from there.
     pub fn is_refused(&self, path: &[u8]) -> bool {
-        self.refused.contains(path.as_bstr())
+        self.withheld.refused.contains(path.as_bstr())
     }
 }
 
-/// The data folder, and every configured remote that is on this machine.
+/// The data folder, and every configured remote that is on this machine. A URL that does not parse
+/// names no folder, and is reported by whatever pushes to it.
 pub fn own_folders(settings: &Settings) -> Vec<PathBuf> {
     let remotes = settings
         .all_urls()
         .filter_map(|url| Remote::configured(url).ok()?.path);
     remotes.chain(locations::data_dir()).collect()
-}
-
-pub fn is_rebuildable(name: &[u8], folder: &Folder) -> bool {
-    REBUILDABLE.iter().any(|known| known.as_bytes() == name)
-        || REBUILDABLE_MARKERS
-            .iter()
-            .any(|marker| folder.stat(marker.as_bytes()).is_ok())
-}
-
-/// Whether a folder on the way has a name that nobody gives to their own work, as they might `target`.
-pub fn is_in_rebuildable(path: &Path) -> bool {
-    path.iter().any(|name| {
-        REBUILDABLE
-            .iter()
-            .any(|known| name == *known && !["target", "Pods", "venv"].contains(known))
-    })
-}
-
-/// Whether an ignored folder is past the limits. Counting stops as soon as it is.
-pub fn is_too_large(folder: &Folder) -> bool {
-    let (mut files, mut bytes) = (0, 0);
-    exceeds(folder, &mut files, &mut bytes, 0)
-}
-
-fn exceeds(folder: &Folder, files: &mut u64, bytes: &mut u64, depth: usize) -> bool {
-    folder
-        .names()
-        .unwrap_or_default()
-        .iter()
-        .filter(|name| *name != b".git")
-        .any(|name| {
-            let Ok(stat) = folder.stat(name) else {
-                return false;
-            };
-            if stat.is_dir() {
-                let child = folder
-                    .child(name)
-                    .ok()
-                    .filter(|child| depth < MAX_DEPTH && !is_rebuildable(name, child));
-                return child.is_some_and(|child| exceeds(&child, files, bytes, depth + 1));
-            }
-            (*files, *bytes) = (*files + 1, *bytes + stat.size);
-            *files > IGNORED_FOLDER_FILES || *bytes > IGNORED_FOLDER_BYTES
-        })
 }

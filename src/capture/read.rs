@@ -1,102 +1,138 @@
 //! Reads one file into the store.
+//!
+//! In the results here, the outer error is the store's and ends the scan. The inner one is the
+//! file's, which is then omitted as unreadable.
 
+use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 
+use super::context::ScanContext;
 use super::hosts;
-use super::judge::Scope;
-use super::walk::Scan;
+use super::scope::EnclosingRepository;
 use crate::platform::{Folder, Stat};
-use crate::store::{Id, Reason, Writer};
+use crate::store::{Id, Reason, WholeBlobs, Writer};
 use crate::text;
 
-/// A scan that has read this many files is a checkout or the like, whose content git has packed already.
-const BULK: u64 = 200;
+/// A scan that has read this many files is a checkout or the like, whose content git has packed.
+const MANY_FILES: u64 = 200;
+/// A larger file is streamed instead of being held in memory.
+const SMALL_BYTES: u64 = text::MB;
+/// How often a file that shrinks while it is read is tried.
+const ATTEMPTS: usize = 3;
 
-pub struct Source<'a> {
+pub struct FileToStore<'a> {
     pub folder: &'a Folder,
     pub name: &'a [u8],
     pub path: &'a [u8],
     pub stat: Stat,
+    pub repository: Option<EnclosingRepository<'a>>,
     /// The content that it may still have, which a large file is checked for first.
     pub likely: Option<Id>,
 }
 
-impl Scan<'_> {
-    /// Stores a file or link. Gives its id, its size, and what a host would object to in it.
-    pub fn read(
-        &self,
-        source: Source,
-        scope: &Scope,
-    ) -> Result<io::Result<(Id, u64, Option<Reason>)>> {
-        let Source {
-            folder,
-            name,
-            path,
-            stat,
-            likely,
-        } = source;
-        let count = self.files_read.fetch_add(1, Ordering::Relaxed) + 1;
-        if count.is_multiple_of(500) {
-            (self.progress)(&format!("Reading: {count} files"));
+pub struct StoredContent {
+    pub id: Id,
+    pub size: u64,
+    /// Why a git host would refuse it.
+    pub objection: Option<Reason>,
+}
+
+/// Stores a file or link.
+pub fn store_file(context: &ScanContext, source: FileToStore) -> Result<io::Result<StoredContent>> {
+    let count = context.count_file_read();
+    let donor = if context.previous.is_none() || count > MANY_FILES {
+        source.repository.and_then(|repository| repository.packed)
+    } else {
+        None
+    };
+    let storing = FileStoring {
+        writer: context.writer,
+        source,
+        donor,
+    };
+    storing.run()
+}
+
+struct FileStoring<'a> {
+    writer: &'a Writer,
+    source: FileToStore<'a>,
+    /// The project's packs, where compressed copies are worth looking for.
+    donor: Option<&'a WholeBlobs>,
+}
+
+impl FileStoring<'_> {
+    fn run(&self) -> Result<io::Result<StoredContent>> {
+        let FileToStore { folder, name, .. } = self.source;
+        if self.source.stat.is_symlink() {
+            return self.store_small(folder.read_link(name));
         }
-        let donor = scope
-            .packed
-            .filter(|_| self.previous.is_none() || count > BULK);
-        let small = |content: io::Result<Vec<u8>>| match content {
-            Ok(content) => {
-                let id = self.writer.blob_with(&content, donor)?;
-                Ok(Ok((
-                    id,
-                    content.len() as u64,
-                    hosts::objection(name, &content),
-                )))
-            }
+        match folder.open_file(name) {
+            Ok(file) => self.store_open(file),
             Err(error) => Ok(Err(error)),
-        };
-        if stat.is_symlink() {
-            return small(folder.read_link(name));
         }
-        let mut file = match folder.open_file(name) {
-            Ok(file) => file,
-            Err(error) => return Ok(Err(error)),
-        };
-        // A file that grows is taken up to the size it had; its new stat gets it read again next time.
-        let mut size = stat.size;
-        for _ in 0..3 {
-            if size <= text::MB {
+    }
+
+    /// A file that grows is taken up to the size that it had. Its new stat gets it read next time.
+    fn store_open(&self, mut file: File) -> Result<io::Result<StoredContent>> {
+        let mut size = self.source.stat.size;
+        for _ in 0..ATTEMPTS {
+            if size <= SMALL_BYTES {
                 let mut content = Vec::with_capacity(size as usize);
-                return small(file.take(size).read_to_end(&mut content).map(|_| content));
+                let read = file.take(size).read_to_end(&mut content);
+                return self.store_small(read.map(|_| content));
             }
-            if let Some(id) =
-                likely.filter(|id| Writer::hash(&mut file, size).is_ok_and(|hashed| hashed == *id))
-            {
-                return Ok(Ok((id, size, None)));
-            }
-            // The index only says where to look. The bytes are compared and hashed all the same.
-            if let Some((donor, repository)) = donor.zip(scope.repository)
-                && let Some(guess) = repository.staged(&path[scope.repository_base..])
-                && file.rewind().is_ok()
-                && self.writer.adopt(&mut file, size, donor, guess)?
-            {
-                return Ok(Ok((guess, size, None)));
-            }
-            let stored = match file.rewind() {
-                Ok(()) => self.writer.stream(&mut file, size)?,
-                Err(error) => Err(error),
-            };
-            match stored {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    match file.rewind().and(file.metadata()) {
-                        Ok(shrunk) => size = shrunk.len().min(size),
-                        Err(error) => return Ok(Err(error)),
-                    }
+            match self.store_large(&mut file, size)? {
+                Ok(id) => {
+                    return Ok(Ok(StoredContent {
+                        id,
+                        size,
+                        objection: None,
+                    }));
                 }
-                stored => return Ok(stored.map(|id| (id, size, None))),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
+                Err(error) => return Ok(Err(error)),
+            }
+            match file.rewind().and(file.metadata()) {
+                Ok(shrunk) => size = size.min(shrunk.len()),
+                Err(error) => return Ok(Err(error)),
             }
         }
         Ok(Err(io::Error::other("it keeps shrinking")))
+    }
+
+    fn store_small(&self, content: io::Result<Vec<u8>>) -> Result<io::Result<StoredContent>> {
+        let content = match content {
+            Ok(content) => content,
+            Err(error) => return Ok(Err(error)),
+        };
+        Ok(Ok(StoredContent {
+            id: self.writer.blob_with(&content, self.donor)?,
+            size: content.len() as u64,
+            objection: hosts::objection(self.source.name, &content),
+        }))
+    }
+
+    /// Tries two cheap ways first. If either cannot read the file, the last way reports it.
+    fn store_large(&self, file: &mut File, size: u64) -> Result<io::Result<Id>> {
+        if let Some(likely) = self.source.likely
+            && Writer::hash(file, size).is_ok_and(|hashed| hashed == likely)
+        {
+            return Ok(Ok(likely));
+        }
+        // The index only says where to look. The bytes are compared and hashed all the same.
+        if let Some(donor) = self.donor
+            && let Some(repository) = self.source.repository
+            && let Some(staged) = repository.git.staged(repository.relative(self.source.path))
+            && file.rewind().is_ok()
+            && self.writer.adopt(file, size, donor, staged)?
+        {
+            return Ok(Ok(staged));
+        }
+        match file.rewind() {
+            Ok(()) => self.writer.stream(file, size),
+            Err(error) => Ok(Err(error)),
+        }
     }
 }

@@ -1,195 +1,327 @@
-//! The ignore rules and attributes in force in a folder. Their files are parsed only when a name is new.
+//! Git's ignore rules and attributes, as they are in force in a folder. A rule file is read only
+//! when a name has to be matched against it.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use bstr::{BString, ByteSlice};
-use gix::attrs::{StateRef, parse};
+use gix::attrs::{AssignmentRef, StateRef, parse};
 use gix::glob::Pattern;
 use gix::glob::pattern::Case;
 
+use super::clock::ScanClock;
 use crate::config::{Globs, glob_matches};
-use crate::{platform, text};
+use crate::git::{self, Repository};
+use crate::platform::{self, Stat};
+use crate::text;
 
 /// Git itself gives up on a larger rule file.
 const MAX_RULE_BYTES: u64 = 100 * text::MB;
 
-/// One ignore file and one attributes file, either of which may be absent, over those of the folders above.
-pub struct Layer<'a> {
-    parent: Option<&'a Layer<'a>>,
-    /// The length of the path prefix that patterns are relative to.
-    base: usize,
-    ignore_file: Option<PathBuf>,
-    attributes_file: Option<PathBuf>,
-    /// `info/attributes` outranks the files in the tree.
-    outranks: bool,
-    ignores: OnceLock<Globs>,
-    filters: OnceLock<Filters>,
-    /// Why a file that is there and may be read could not be.
-    failure: OnceLock<String>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuleKind {
+    Ignore,
+    Attributes,
 }
 
+/// A rule file that is there, or may be, and cannot be read. It could say anything.
+#[derive(Clone, Debug)]
+pub struct UnreadableRuleFile {
+    pub path: PathBuf,
+    pub kind: RuleKind,
+    /// The folder that it governs, as a path in the project.
+    pub folder: BString,
+    pub cause: String,
+    /// False where its folder cannot be searched, so that there may be no such file.
+    pub is_known_to_exist: bool,
+    /// Whether the machine ran out of something, so that the failure says nothing about the file.
+    pub is_exhaustion: bool,
+}
+
+impl UnreadableRuleFile {
+    pub fn failure(&self) -> String {
+        let name = text::show_path(&self.path);
+        format!("could not read {name}: {}", self.cause)
+    }
+
+    pub fn warning(&self) -> String {
+        let governed = match self.kind {
+            RuleKind::Ignore => "untracked files",
+            RuleKind::Attributes => "files",
+        };
+        let failure = self.failure();
+        format!("{failure}. The {governed} that it governs are local-only until it can be read")
+    }
+}
+
+/// What the rules answer to a question about a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuleAnswer {
+    Yes,
+    No,
+    /// It depends on a file that cannot be read.
+    Unknown,
+}
+
+/// One ignore file and one attributes file, either of which may be absent, on top of those of the
+/// folders above.
 #[derive(Default)]
-struct Filters {
+pub struct RuleLayer<'a> {
+    parent: Option<&'a RuleLayer<'a>>,
+    /// The folder that the patterns are relative to.
+    folder: &'a [u8],
+    ignore_file: Option<PathBuf>,
+    attributes_file: Option<PathBuf>,
+    /// Set for `info/attributes`, which overrides the attributes files in the tree.
+    outranks_tree: bool,
+    ignores: OnceLock<Result<Globs, UnreadableRuleFile>>,
+    filters: OnceLock<Result<FilterRules, UnreadableRuleFile>>,
+}
+
+/// What an attributes file says about filters.
+#[derive(Default)]
+struct FilterRules {
     /// Whether each pattern turns a filter other than LFS on or off.
     patterns: Vec<(Pattern, bool)>,
     macros: HashMap<BString, bool>,
 }
 
-impl<'a> Layer<'a> {
-    pub fn new(
-        parent: Option<&'a Layer<'a>>,
-        folder: &[u8],
-        ignore: Option<PathBuf>,
-        attributes: Option<PathBuf>,
+impl<'a> RuleLayer<'a> {
+    /// A folder's own `.gitignore` and `.gitattributes`.
+    pub fn of_folder(
+        parent: &'a Self,
+        folder: &'a [u8],
+        ignore_file: Option<PathBuf>,
+        attributes_file: Option<PathBuf>,
     ) -> Self {
         Self {
+            parent: Some(parent),
+            folder,
+            ignore_file,
+            attributes_file,
+            ..Self::default()
+        }
+    }
+
+    /// The user's global files, as `config` names them.
+    pub fn of_user(parent: Option<&'a Self>, folder: &'a [u8], config: &gix::config::File) -> Self {
+        Self {
             parent,
-            base: if folder.is_empty() {
-                0
-            } else {
-                folder.len() + 1
-            },
-            outranks: attributes
-                .as_ref()
-                .is_some_and(|path| path.ends_with("info/attributes")),
-            ignore_file: ignore,
-            attributes_file: attributes,
-            ignores: OnceLock::new(),
-            filters: OnceLock::new(),
-            failure: OnceLock::new(),
+            folder,
+            ignore_file: git::user_rule_file(config, "core.excludesFile", "ignore"),
+            attributes_file: git::user_rule_file(config, "core.attributesFile", "attributes"),
+            ..Self::default()
+        }
+    }
+
+    /// The files in the `info` folder of the repository whose working tree is `folder`.
+    pub fn of_repository(parent: &'a Self, folder: &'a [u8], repository: &Repository) -> Self {
+        let info = repository.common_dir.join("info");
+        Self {
+            parent: Some(parent),
+            folder,
+            ignore_file: Some(info.join("exclude")),
+            attributes_file: Some(info.join("attributes")),
+            outranks_tree: true,
+            ..Self::default()
         }
     }
 
     /// Folds the state of this layer's files into `fingerprint`.
-    pub fn fingerprint(&self, fingerprint: u64, clock: &super::Clock) -> u64 {
+    pub fn fingerprint(&self, fingerprint: u64, clock: &ScanClock) -> u64 {
         let mut hasher = DefaultHasher::new();
         fingerprint.hash(&mut hasher);
         for file in [&self.ignore_file, &self.attributes_file] {
-            let stat = file
-                .as_ref()
-                .and_then(|file| match platform::lstat(file).ok()? {
-                    link if link.is_symlink() => platform::lstat(&platform::resolve(file)).ok(),
-                    stat => Some(stat),
-                });
-            (
-                stat,
-                stat.filter(|stat| clock.is_racy(stat)).map(|_| clock.start),
-            )
-                .hash(&mut hasher);
+            // The kind of error tells a file that is absent from one that is out of reach.
+            let state = file
+                .as_deref()
+                .map(|file| stat_through_link(file).map_err(|error| error.kind()));
+            state.hash(&mut hasher);
+            if matches!(state, Some(Ok(stat)) if clock.is_racy(&stat)) {
+                // It could change again under the same stat, so no later scan may match.
+                clock.start.hash(&mut hasher);
+            }
         }
         hasher.finish()
     }
 
-    fn innermost_first(&self) -> impl Iterator<Item = &Layer<'a>> {
-        std::iter::successors(Some(self), |layer| layer.parent)
-    }
-
-    pub fn is_ignored(&self, path: &[u8], is_dir: bool, case: Case) -> bool {
-        let verdict = |layer: &Layer| {
-            layer
-                .ignores()
-                .verdict(path.get(layer.base..)?, is_dir, case)
-        };
-        self.innermost_first().find_map(verdict).unwrap_or(false)
+    /// Whether git ignores the path. The innermost file that speaks of it decides.
+    pub fn ignores(&self, path: &[u8], is_dir: bool, case: Case) -> RuleAnswer {
+        let mut otherwise = RuleAnswer::No;
+        for layer in self.innermost_first() {
+            let Some(inside) = layer.relative(path) else {
+                continue;
+            };
+            match layer.ignore_rules() {
+                Ok(globs) => match globs.verdict(inside, is_dir, case) {
+                    Some(true) => return RuleAnswer::Yes,
+                    Some(false) => return otherwise,
+                    None => {}
+                },
+                Err(_) => otherwise = RuleAnswer::Unknown,
+            }
+        }
+        otherwise
     }
 
     /// Whether git would pass the file through a clean filter, which may be what encrypts it.
-    pub fn is_filtered(&self, path: &[u8], case: Case) -> bool {
-        let verdict = |layer: &Layer| {
-            let (path, mut patterns) = (
-                path.get(layer.base..)?,
-                layer.filters().patterns.iter().rev(),
-            );
-            patterns
-                .find(|(pattern, _)| glob_matches(pattern, path, false, case))
-                .map(|(_, is_on)| *is_on)
-        };
-        let ranked = |outranks| {
-            self.innermost_first()
-                .filter(move |layer| layer.outranks == outranks)
-        };
-        ranked(true)
-            .chain(ranked(false))
-            .find_map(verdict)
-            .unwrap_or(false)
+    pub fn filters(&self, path: &[u8], case: Case) -> RuleAnswer {
+        let outranking = self.innermost_first().filter(|layer| layer.outranks_tree);
+        let others = self.innermost_first().filter(|layer| !layer.outranks_tree);
+        let mut ranked = outranking.chain(others);
+        if ranked.find_map(|layer| layer.own_filter(path, case)) == Some(true) {
+            return RuleAnswer::Yes;
+        }
+        // Even a file of lower rank counts, since it may define a macro that the others use.
+        let mut layers = self.innermost_first();
+        if layers.any(|layer| layer.filter_rules().is_err()) {
+            return RuleAnswer::Unknown;
+        }
+        RuleAnswer::No
     }
 
-    /// Fails if a verdict may be wrong because the machine ran out of something. Verdicts are cached.
-    pub fn require_read(&self) -> anyhow::Result<()> {
-        let failure = self.innermost_first().find_map(|layer| layer.failure.get());
-        failure.map_or(Ok(()), |failure| Err(anyhow::anyhow!("{failure}")))
-    }
-
-    fn read(&self, file: Option<&PathBuf>) -> std::io::Result<Vec<u8>> {
-        read_rules(file).inspect_err(|error| {
-            if let Some(file) = file.filter(|_| platform::is_exhaustion(error)) {
-                let _ = self
-                    .failure
-                    .set(format!("could not read {}: {error}", text::show_path(file)));
-            }
+    /// The files, here and above, that have been tried so far and could not be read.
+    pub fn unreadable_files(&self) -> impl Iterator<Item = &UnreadableRuleFile> {
+        self.innermost_first().flat_map(|layer| {
+            let ignore = layer.ignores.get().and_then(|read| read.as_ref().err());
+            let attributes = layer.filters.get().and_then(|read| read.as_ref().err());
+            ignore.into_iter().chain(attributes)
         })
     }
 
-    fn ignores(&self) -> &Globs {
-        self.ignores
-            .get_or_init(|| match self.read(self.ignore_file.as_ref()) {
-                Ok(lines) => Globs::parse(&lines),
-                // It could name anything, so nothing under it may be shared on its word.
-                Err(_) => Globs::parse(b"*"),
-            })
+    fn innermost_first(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |layer| layer.parent)
     }
 
-    fn filters(&self) -> &Filters {
-        self.filters.get_or_init(|| {
-            let mut filters = Filters::default();
-            let lines = self.read(self.attributes_file.as_ref()).unwrap_or_default();
-            for (kind, assignments, _) in parse(&lines).flatten() {
-                let effect = |assignment: gix::attrs::AssignmentRef| match (
-                    assignment.name.as_str(),
-                    assignment.state,
-                ) {
-                    ("filter", StateRef::Value(driver)) => Some(driver.as_bstr() != "lfs"),
-                    ("filter", _) => Some(false),
-                    (name, StateRef::Set) => {
-                        let inherited = self.innermost_first().skip(1).map(Layer::filters);
-                        [&filters]
-                            .into_iter()
-                            .chain(inherited)
-                            .find_map(|known| known.macros.get(name.as_bytes().as_bstr()))
-                            .copied()
-                    }
-                    _ => None,
-                };
-                match (kind, assignments.flatten().filter_map(effect).last()) {
-                    (parse::Kind::Pattern(pattern), Some(is_on)) => {
-                        filters.patterns.push((pattern, is_on))
-                    }
-                    (parse::Kind::Macro(name), Some(is_on)) => {
-                        _ = filters.macros.insert(name.as_str().into(), is_on)
-                    }
-                    (_, None) => {}
+    fn relative<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
+        path.get(prefix_length(self.folder)..)
+    }
+
+    /// Whether this layer turns a filter on or off for the path. `None` if it does neither.
+    fn own_filter(&self, path: &[u8], case: Case) -> Option<bool> {
+        let inside = self.relative(path)?;
+        let rules = self.filter_rules().as_ref().ok()?;
+        let is_dir = false;
+        let mut last_first = rules.patterns.iter().rev();
+        let (_, is_on) =
+            last_first.find(|(pattern, _)| glob_matches(pattern, inside, is_dir, case))?;
+        Some(*is_on)
+    }
+
+    fn ignore_rules(&self) -> &Result<Globs, UnreadableRuleFile> {
+        self.ignores
+            .get_or_init(|| Ok(Globs::parse(&self.read(RuleKind::Ignore)?)))
+    }
+
+    fn filter_rules(&self) -> &Result<FilterRules, UnreadableRuleFile> {
+        self.filters
+            .get_or_init(|| Ok(self.parse_filters(&self.read(RuleKind::Attributes)?)))
+    }
+
+    fn read(&self, kind: RuleKind) -> Result<Vec<u8>, UnreadableRuleFile> {
+        let file = match kind {
+            RuleKind::Ignore => &self.ignore_file,
+            RuleKind::Attributes => &self.attributes_file,
+        };
+        let Some(file) = file else {
+            return Ok(Vec::new());
+        };
+        match read_rule_file(file) {
+            Ok(lines) => Ok(lines.unwrap_or_default()),
+            Err(error) => Err(UnreadableRuleFile {
+                path: file.clone(),
+                kind,
+                folder: self.folder.into(),
+                cause: error.to_string(),
+                is_known_to_exist: file.is_file(),
+                is_exhaustion: platform::is_exhaustion(&error),
+            }),
+        }
+    }
+
+    /// Malformed lines and assignments are skipped, as git skips them.
+    fn parse_filters(&self, lines: &[u8]) -> FilterRules {
+        let mut rules = FilterRules::default();
+        for (subject, assignments, _) in parse(lines).flatten() {
+            let effects = assignments
+                .flatten()
+                .filter_map(|assignment| self.effect_on_filter(assignment, &rules));
+            let Some(is_on) = effects.last() else {
+                continue;
+            };
+            match subject {
+                parse::Kind::Pattern(pattern) => rules.patterns.push((pattern, is_on)),
+                parse::Kind::Macro(name) => {
+                    rules.macros.insert(name.as_str().into(), is_on);
                 }
             }
-            filters
-        })
+        }
+        rules
+    }
+
+    /// Whether the assignment turns a filter on or off. `above` holds this file's earlier lines.
+    fn effect_on_filter(&self, assignment: AssignmentRef, above: &FilterRules) -> Option<bool> {
+        match (assignment.name.as_str(), assignment.state) {
+            ("filter", StateRef::Value(driver)) => Some(driver.as_bstr() != "lfs"),
+            ("filter", _) => Some(false),
+            (name, StateRef::Set) => {
+                let outer_layers = self.innermost_first().skip(1);
+                let outer = outer_layers.filter_map(|layer| layer.filter_rules().as_ref().ok());
+                let mut known = std::iter::once(above).chain(outer);
+                known.find_map(|rules| rules.macros.get(name.as_bytes().as_bstr()).copied())
+            }
+            _ => None,
+        }
     }
 }
 
-/// A rule file's lines. Paths in it are bytes, so it is decoded only where a byte order mark asks for that.
-pub fn read_rules(file: Option<&PathBuf>) -> std::io::Result<Vec<u8>> {
-    let Some(file) = file.filter(|file| {
-        file.metadata()
-            .is_ok_and(|metadata| metadata.len() <= MAX_RULE_BYTES)
-    }) else {
-        return Ok(Vec::new());
-    };
-    let bytes = platform::read_regular(file)?.unwrap_or_default();
-    Ok(if encoding_rs::Encoding::for_bom(&bytes).is_some() {
-        text::decode(&bytes).as_bytes().into()
+/// How many bytes the paths inside `folder` start with: its own path and a slash.
+pub fn prefix_length(folder: &[u8]) -> usize {
+    if folder.is_empty() {
+        0
     } else {
-        bytes
-    })
+        folder.len() + 1
+    }
+}
+
+/// How the repository's rules treat upper and lower case.
+pub fn case_of(repository: &Repository) -> Case {
+    if repository.flag("core.ignoreCase") {
+        Case::Fold
+    } else {
+        Case::Sensitive
+    }
+}
+
+fn stat_through_link(file: &Path) -> io::Result<Stat> {
+    let stat = platform::lstat(file)?;
+    if !stat.is_symlink() {
+        return Ok(stat);
+    }
+    platform::lstat(&dunce::canonicalize(file)?)
+}
+
+/// A rule file's lines. As for git, anything but a regular file is no rule file, so that
+/// `core.excludesFile` can be `/dev/null`.
+pub fn read_rule_file(file: &Path) -> io::Result<Option<Vec<u8>>> {
+    let metadata = match file.metadata() {
+        Ok(metadata) => metadata,
+        Err(error) if platform::is_absent(&error) => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    if !metadata.is_file() {
+        return Ok(None);
+    }
+    if metadata.len() > MAX_RULE_BYTES {
+        return Err(io::Error::other("it is larger than 100 MB"));
+    }
+    let bytes = std::fs::read(file)?;
+    // Paths in it are bytes, so it is decoded only where a byte order mark asks for that.
+    if encoding_rs::Encoding::for_bom(&bytes).is_some() {
+        return Ok(Some(text::decode(&bytes).as_bytes().into()));
+    }
+    Ok(Some(bytes))
 }

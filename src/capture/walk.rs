@@ -1,482 +1,362 @@
-//! The parallel walk. It reads what changed, and reports each folder that differs from its cached record.
+//! The parallel walk. It reads what changed, and reports each folder that differs from its record.
+//!
+//! In the results here, the outer error ends the scan. The inner one means that one file or folder
+//! cannot be read, and it is omitted with that reason.
 
-use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, bail};
-use bstr::BString;
 use gix::glob::pattern::Case;
 use rayon::prelude::*;
 
-use super::Clock;
-use super::cache::{Cache, Entry, Folder as Record};
-use super::judge::{Inherited, Judge, Scope};
-use super::policy::Policy;
-use super::read::Source;
-use super::rules::Layer;
-use super::secrets::Secrets;
-use crate::git::{self, Progress, Repository};
+use super::cache::{EntryRecord, FolderRecord};
+use super::context::ScanContext;
+use super::judge::PathJudge;
+use super::listing::{FolderListing, SeenEntry};
+use super::read::{self, FileToStore};
+use super::rules::{self, RuleLayer};
+use super::scope::{EnclosingRepository, FolderScope};
+use super::verdict::Inherited;
+use super::visit::{FolderVisit, OpenFolder};
+use super::walked::WalkedTree;
+use crate::git::{self, Repository};
 use crate::platform::{self, Folder, Stat};
-use crate::store::{HASH, Id, Keep, Reason, Store, WholeBlobs, Writer, join};
+use crate::store::{HASH, Keep, Reason, WholeBlobs, join};
 use crate::text;
 
-pub struct Scan<'a> {
-    pub store: &'a Store,
-    pub policy: Policy<'a>,
-    pub cache: &'a Cache<'a>,
-    pub writer: &'a Writer,
-    /// The shared tree of the previous snapshot.
-    pub previous: Option<Id>,
-    pub focus: Option<&'a HashSet<BString>>,
-    pub clock: Clock,
-    pub progress: Progress<'a>,
-    pub secrets: OnceLock<Secrets>,
-    pub files_read: AtomicU64,
+/// How rules treat upper and lower case where no repository says.
+const SYSTEM_CASE: Case = if cfg!(any(target_os = "macos", windows)) {
+    Case::Fold
+} else {
+    Case::Sensitive
+};
+
+pub fn walk<'a>(context: &ScanContext<'a>) -> Result<WalkedTree<'a>> {
+    let project = &context.store.project;
+    let unreadable = || format!("could not read {}", text::show_path(&project.root));
+    let stat = platform::lstat(&project.root).with_context(unreadable)?;
+    let folder = Folder::open(&project.root).with_context(unreadable)?;
+    // In a repository the user's rule files are added later, since its config may name others.
+    let rules = if project.is_repository() {
+        RuleLayer::default()
+    } else {
+        RuleLayer::of_user(None, b"", &git::user_config())
+    };
+    let scope = FolderScope {
+        rules: &rules,
+        repository: None,
+        case: SYSTEM_CASE,
+        inherited: Inherited::default(),
+        fingerprint: rules.fingerprint(context.policy.fingerprint(), &context.clock),
+        depth: 0,
+    };
+    let walker = TreeWalker {
+        context,
+        walked: Mutex::new(WalkedTree::new(context.cache)),
+    };
+    let root = OpenFolder {
+        handle: &folder,
+        path: b"",
+        stat,
+    };
+    walker.visit(root, scope)?.with_context(unreadable)?;
+
+    // A project that was deleted or shut during the walk must not be saved as an empty one.
+    folder.stat(b".").with_context(unreadable)?;
+    project.require_present()?;
+    Ok(walker.walked.into_inner().expect("no holder panics"))
 }
 
-/// What a walk found.
-#[derive(Default)]
-pub struct Findings<'a> {
-    pub changed: HashMap<BString, Record<'a>>,
-    /// By the path of their working tree.
-    pub repositories: Vec<(BString, Arc<Repository>)>,
+struct TreeWalker<'a, 'c> {
+    context: &'c ScanContext<'a>,
+    walked: Mutex<WalkedTree<'a>>,
 }
 
-type Found<'a> = Mutex<Findings<'a>>;
-
-/// An entry whose stat has been taken, with its cached self.
-struct Seen<'a, 'b> {
-    name: Cow<'a, [u8]>,
-    stat: io::Result<Stat>,
-    old: Option<&'b Entry<'a>>,
-}
-
-/// One folder being visited.
-struct Here<'b> {
-    folder: &'b Folder,
-    path: &'b [u8],
-    scope: Scope<'b>,
-    same_rules: bool,
-    same_repository: bool,
-}
-
-impl<'a> Scan<'a> {
-    pub fn secrets(&self) -> &Secrets {
-        self.secrets.get_or_init(|| Secrets::load(self.store))
-    }
-
-    pub fn was_shared(&self, path: &[u8], id: Id) -> bool {
-        let lookup = |tree| self.store.objects().ok()?.lookup(tree, path).ok()?;
-        self.previous
-            .and_then(lookup)
-            .is_some_and(|entry| entry.id == id)
-    }
-
-    pub fn walk(&self) -> Result<Findings<'a>> {
-        let root = self.policy.root;
-        let unreadable = || format!("could not read {}", text::show_path(root));
-        let stat = platform::lstat(root).with_context(unreadable)?;
-        let folder = Folder::open(root).with_context(unreadable)?;
-        // A repository brings the user's rules with it, by way of its own config.
-        let config = (!self.store.project.is_repository()).then(git::user_config);
-        let rules = config.map_or(Layer::new(None, b"", None, None), |config| {
-            user_layer(None, b"", &config)
-        });
-        let scope = Scope {
-            rules: &rules,
-            repository: None,
-            packed: None,
-            repository_base: 0,
-            repository_stamp: 0,
-            case: if cfg!(any(target_os = "macos", windows)) {
-                Case::Fold
-            } else {
-                Case::Sensitive
-            },
-            inherited: Inherited::default(),
-            fingerprint: rules.fingerprint(self.policy.fingerprint(), &self.clock),
-            depth: 0,
-        };
-        let found = Found::default();
-        self.visit(&folder, b"", stat, scope, &found)?
-            .with_context(unreadable)?;
-        folder.stat(b".").with_context(unreadable)?;
-        self.store.project.require_present()?;
-        Ok(found
-            .into_inner()
-            .expect("a panic would have ended the walk"))
-    }
-
-    /// The outer error is the store's; the inner one means that this folder cannot be listed.
-    fn visit(
-        &self,
-        folder: &Folder,
-        path: &[u8],
-        stat: Stat,
-        scope: Scope,
-        found: &Found<'a>,
-    ) -> Result<io::Result<()>> {
-        let old = self.cache.folder(path);
-        let old_entries = old.as_ref().map_or(&[][..], |old| &old.entries);
-        let look = |name: Cow<'a, [u8]>, old| {
-            let stat = folder.stat(&name);
-            (!stat.as_ref().is_err_and(platform::is_absent)).then_some(Seen { name, stat, old })
-        };
-        let seen: Vec<Seen> = if old.as_ref().is_some_and(|old| old.stat == stat) {
-            old_entries
-                .iter()
-                .filter_map(|old| look(old.name.clone(), Some(old)))
-                .collect()
-        } else {
-            let mut names = match folder.names() {
-                Ok(names) => names,
-                Err(error) => return Ok(Err(error)),
-            };
-            // Half-written by a restore, and perhaps from a private file.
-            names.retain(|name| !name.starts_with(platform::TEMP_PREFIX.as_bytes()));
-            names.sort_unstable();
-            names.dedup();
-            let cached = |name: &[u8]| {
-                old_entries
-                    .binary_search_by(|old| (*old.name).cmp(name))
-                    .ok()
-                    .map(|at| &old_entries[at])
-            };
-            names
-                .into_iter()
-                .map(|name| (cached(&name), name))
-                .filter_map(|(old, name)| look(name.into(), old))
-                .collect()
+impl<'a> TreeWalker<'a, '_> {
+    /// Lists the folder, adds its repository and rule files to the scope, and judges its entries.
+    fn visit(&self, folder: OpenFolder, scope: FolderScope) -> Result<io::Result<()>> {
+        let path = folder.path;
+        let clock = &self.context.clock;
+        let old = self.context.cache.folder(path);
+        let listing = match FolderListing::read(folder.handle, folder.stat, old.as_ref()) {
+            Ok(listing) => listing,
+            Err(error) => return Ok(Err(error)),
         };
 
-        let has = |name: &[u8]| seen.binary_search_by(|seen| (*seen.name).cmp(name)).is_ok();
-        let on_disk = |name: &[u8]| {
-            self.policy
-                .root
-                .join(platform::bytes_path(&join(path, name)))
-        };
         let mut scope = scope;
-        let is_hidden = scope.inherited.ignored || scope.inherited.was_ignored;
-        let repository = (has(b".git") && !is_hidden)
-            .then(|| Repository::open(&on_disk(b"")))
-            .flatten()
-            .map(Arc::new);
-        let (user_rules, repository_rules, own_rules, packed);
-        if let Some(repository) = &repository {
-            let info = |name| Some(repository.common_dir.join("info").join(name));
-            user_rules = user_layer(Some(scope.rules), path, &repository.config);
-            repository_rules =
-                Layer::new(Some(&user_rules), path, info("exclude"), info("attributes"));
-            let fingerprint = user_rules.fingerprint(scope.fingerprint, &self.clock);
-            packed =
-                (repository.hash == HASH).then(|| WholeBlobs::new(&repository.common_dir, HASH));
-            scope = Scope {
-                rules: &repository_rules,
-                repository: Some(repository),
+        let repository = self.open_repository(path, &listing, scope.inherited);
+        let user_rules;
+        let repository_rules;
+        let packed;
+        if let Some(git) = &repository {
+            user_rules = RuleLayer::of_user(Some(scope.rules), path, &git.config);
+            repository_rules = RuleLayer::of_repository(&user_rules, path, git);
+            packed = (git.hash == HASH).then(|| WholeBlobs::new(&git.common_dir, HASH));
+            scope = scope.under(&user_rules, clock);
+            scope = scope.under(&repository_rules, clock);
+            scope.case = rules::case_of(git);
+            scope.repository = Some(EnclosingRepository {
+                git,
                 packed: packed.as_ref(),
-                repository_base: if path.is_empty() { 0 } else { path.len() + 1 },
-                repository_stamp: repository.stamp(),
-                case: if repository.flag("core.ignoreCase") {
-                    Case::Fold
-                } else {
-                    Case::Sensitive
-                },
-                fingerprint: repository_rules.fingerprint(fingerprint, &self.clock),
-                ..scope
-            };
-            found
-                .lock()
-                .expect("no holder panics")
-                .repositories
-                .push((path.into(), repository.clone()));
+                prefix_length: rules::prefix_length(path),
+                stamp: git.stamp(),
+            });
         }
-        // A copy of a git folder holds its config, and perhaps stashes of private files.
-        let is_git_folder = !path.is_empty()
-            && [&b"HEAD"[..], b"objects", b"refs", b"config"]
-                .into_iter()
-                .all(has);
-        if is_git_folder
-            && !scope.repository.is_some_and(|repository| {
-                repository.tracks_under(path.get(scope.repository_base..).unwrap_or_default())
-            })
-        {
+        if is_copy_of_git_folder(path, &listing, &scope) {
             scope.inherited.local_only = Some(Reason::Copy);
         }
-        let [ignore, attributes] =
-            [&b".gitignore"[..], b".gitattributes"].map(|name| has(name).then(|| on_disk(name)));
-        if ignore.is_some() || attributes.is_some() {
-            own_rules = Layer::new(Some(scope.rules), path, ignore, attributes);
-            scope = Scope {
-                rules: &own_rules,
-                fingerprint: own_rules.fingerprint(scope.fingerprint, &self.clock),
-                ..scope
-            };
+        let own_rules = self.own_rules(path, &listing, scope.rules);
+        if let Some(own_rules) = &own_rules {
+            scope = scope.under(own_rules, clock);
         }
 
-        let mut hasher = DefaultHasher::new();
-        (scope.fingerprint, scope.inherited, scope.case == Case::Fold).hash(&mut hasher);
-        let rules = hasher.finish();
-        let same_rules = old.as_ref().is_some_and(|old| old.rules == rules);
-        let same_repository = old
-            .as_ref()
-            .is_some_and(|old| old.repository == scope.repository_stamp);
-        let here = Here {
-            folder,
-            path,
-            scope,
-            same_rules,
-            same_repository,
-        };
-
-        // Most entries are unchanged files, which cost nothing more. The rest is worth sharing out.
-        let is_settled = |seen: &Seen| {
-            seen.old.is_some_and(|old| {
-                let is_out_of_focus = || {
-                    self.focus
-                        .is_some_and(|focus| !focus.contains(&join(path, &old.name)))
-                };
-                let is_same_file = seen.stat.as_ref().is_ok_and(|stat| match stat.is_dir() {
-                    true => stat.mode == old.stat.mode && is_out_of_focus(),
-                    false => *stat == old.stat,
-                });
-                is_same_file
-                    && same_rules
-                    && (same_repository || old.answers == 0)
-                    && *old.name != *b".git"
-            })
-        };
-        let open: Vec<&Seen> = seen.iter().filter(|seen| !is_settled(seen)).collect();
-        let judged = open
-            .par_iter()
-            .map(|seen| self.entry(&here, seen, found))
-            .collect::<Result<Vec<_>>>()?;
-
-        let uses_repository = seen
-            .iter()
-            .any(|seen| is_settled(seen) && seen.old.is_some_and(|old| old.answers != 0))
-            || judged.iter().flatten().any(|entry| entry.answers != 0);
-        let repository = if uses_repository {
-            scope.repository_stamp
-        } else {
-            0
-        };
-        let stat = self.clock.trusted(stat);
-        let is_unchanged = old.as_ref().is_some_and(|old| {
-            (old.stat, old.rules, old.repository, old.entries.len())
-                == (stat, rules, repository, seen.len())
-                && open
-                    .iter()
-                    .zip(&judged)
-                    .all(|(seen, new)| new.is_some() && seen.old == new.as_ref())
-        });
-        if !is_unchanged {
-            let mut judged = judged.into_iter();
-            let entry = |seen: &Seen<'a, '_>| {
-                if is_settled(seen) {
-                    seen.old.cloned()
-                } else {
-                    judged.next().flatten()
-                }
-            };
-            let record = Record {
-                stat,
-                rules,
-                repository,
-                entries: seen.iter().filter_map(entry).collect(),
-                ..Record::default()
-            };
-            found
-                .lock()
-                .expect("no holder panics")
-                .changed
-                .insert(path.into(), record);
-        }
+        self.judge_entries(folder, scope, &listing, old.as_ref())?;
         Ok(Ok(()))
     }
 
-    /// `None` if the entry has vanished.
-    fn entry(
+    /// A repository in a folder that is or may be ignored is not opened, or it would be pushed.
+    fn open_repository(
         &self,
-        here: &Here,
-        seen: &Seen<'a, '_>,
-        found: &Found<'a>,
-    ) -> Result<Option<Entry<'a>>> {
-        let name = seen.name.clone();
-        let blank = Entry {
-            name,
-            stat: Stat::default(),
-            matches: 0,
-            answers: 0,
-            keep: None,
-            blob: None,
-            entered: false,
-            fresh: false,
-        };
-        let unreadable = |error: &io::Error, blank: Entry<'a>| {
-            if platform::is_exhaustion(error) {
-                bail!(
-                    "could not read {}: {error}",
-                    text::printable(join(here.path, &seen.name))
-                );
+        path: &[u8],
+        listing: &FolderListing,
+        inherited: Inherited,
+    ) -> Option<Arc<Repository>> {
+        let is_hidden = inherited.ignored || inherited.was_ignored || inherited.may_be_ignored;
+        if is_hidden || !listing.has(b".git") {
+            return None;
+        }
+        let repository = Arc::new(Repository::open(&self.context.policy.on_disk(path))?);
+        let found = (path.into(), repository.clone());
+        self.walked().repositories.push(found);
+        Some(repository)
+    }
+
+    fn own_rules<'r>(
+        &self,
+        path: &'r [u8],
+        listing: &FolderListing,
+        above: &'r RuleLayer<'r>,
+    ) -> Option<RuleLayer<'r>> {
+        let file_named = |name: &[u8]| {
+            if !listing.has(name) {
+                return None;
             }
-            let keep = (!here.scope.inherited.omitted).then_some(Keep::Omitted(Reason::Unreadable));
-            Ok((!platform::is_absent(error)).then_some(Entry { keep, ..blank }))
+            Some(self.context.policy.on_disk(&join(path, name)))
         };
+        let ignore = file_named(b".gitignore");
+        let attributes = file_named(b".gitattributes");
+        if ignore.is_none() && attributes.is_none() {
+            return None;
+        }
+        Some(RuleLayer::of_folder(above, path, ignore, attributes))
+    }
+
+    /// Judges the entries that need it, and reports the folder if its record has changed.
+    fn judge_entries(
+        &self,
+        folder: OpenFolder,
+        scope: FolderScope,
+        listing: &FolderListing<'a, '_>,
+        old: Option<&FolderRecord<'a>>,
+    ) -> Result<()> {
+        let rules = scope.verdict_fingerprint();
+        let stamp = scope.repository_stamp();
+        let visit = FolderVisit {
+            folder,
+            scope,
+            focus: self.context.focus,
+            has_same_rules: old.is_some_and(|old| old.rules == Some(rules)),
+            has_same_repository: old.is_some_and(|old| old.repository == Some(stamp)),
+        };
+        // Most entries are unchanged files, which cost nothing more. The others go to the threads.
+        let mut unsettled = Vec::new();
+        let mut uses_repository = false;
+        for seen in &listing.entries {
+            match visit.settled(seen) {
+                Some(old) => uses_repository |= old.depends_on_repository(),
+                None => unsettled.push(seen),
+            }
+        }
+        let judged = unsettled
+            .par_iter()
+            .map(|seen| self.judge_entry(&visit, seen))
+            .collect::<Result<Vec<_>>>()?;
+        let mut present = judged.iter().flatten();
+        uses_repository |= present.any(EntryRecord::depends_on_repository);
+
+        let unreadable_rules = self.report_unreadable_rules(scope.rules)?;
+        let mut record = FolderRecord {
+            stat: self.context.clock.for_cache(folder.stat),
+            rules: (unreadable_rules == 0).then_some(rules),
+            repository: uses_repository.then_some(stamp),
+            ..FolderRecord::default()
+        };
+        let is_unchanged = old.is_some_and(|old| has_same_outline(old, &record, listing))
+            && are_judged_as_before(&unsettled, &judged);
+        if !is_unchanged {
+            record.entries = visit.merge_entries(listing, judged);
+            self.walked().changed.insert(folder.path.into(), record);
+        }
+        Ok(())
+    }
+
+    /// Returns how many of the rule files in force could not be read.
+    fn report_unreadable_rules(&self, rules: &RuleLayer) -> Result<usize> {
+        let mut count = 0;
+        for file in rules.unreadable_files() {
+            if file.is_exhaustion {
+                bail!("{}", file.failure());
+            }
+            let key = (file.path.clone(), file.folder.clone());
+            self.walked().unreadable_rules.insert(key, file.clone());
+            count += 1;
+        }
+        Ok(count)
+    }
+
+    /// `None` if the entry has vanished.
+    fn judge_entry(
+        &self,
+        visit: &FolderVisit,
+        seen: &SeenEntry<'a, '_>,
+    ) -> Result<Option<EntryRecord<'a>>> {
         let stat = match &seen.stat {
             Ok(stat) => *stat,
-            Err(error) => return unreadable(error, blank),
+            Err(error) => return visit.unreadable_entry(seen, error),
         };
         if *seen.name == *b".git" {
-            let starts_here = here.scope.repository.is_some()
-                && here.scope.repository_base == join(here.path, b"x").len() - 1;
-            let is_lost = !starts_here && !here.scope.inherited.omitted;
-            return Ok(Some(Entry {
-                keep: is_lost.then_some(Keep::Omitted(Reason::GitFolder)),
-                ..blank
-            }));
+            return Ok(Some(visit.dot_git_entry(seen)));
         }
-        let path = join(here.path, &seen.name);
-        let is_same_kind =
-            |old: &&Entry| old.stat.mode != 0 && old.stat.mode >> 12 == stat.mode >> 12;
-        let matches = seen
-            .old
-            .filter(is_same_kind)
-            .filter(|_| here.same_rules)
-            .map(|old| old.matches);
-        let answers = seen
-            .old
-            .filter(|_| here.same_repository && here.same_rules)
-            .map_or(0, |old| old.answers);
-        let judge = Judge::new(self, &here.scope, &path, &stat, matches, answers);
-        here.scope.rules.require_read()?;
-
+        let path = join(visit.folder.path, &seen.name);
+        let earlier = visit.earlier_facts(seen.old, &stat);
+        let judge = PathJudge::new(self.context, &visit.scope, &path, stat, earlier)?;
         let outcome = if stat.is_dir() {
-            self.enter(here, &judge, &path, stat, found, blank.clone())?
+            self.enter_folder(visit, seen, &path, stat, &judge)?
         } else {
-            self.keep_file(here, &judge, seen, &path, stat, blank.clone())?
+            self.keep_file(visit, seen, &path, stat, &judge)?
         };
         match outcome {
-            Ok(entry) => Ok(Some(Entry {
-                matches: judge.matches,
-                answers: judge.answers.get(),
-                ..entry
+            Ok(record) => Ok(Some(EntryRecord {
+                matches: judge.matches(),
+                answers: judge.answers(),
+                ..record
             })),
-            Err(error) => unreadable(&error, blank),
+            Err(error) => visit.unreadable_entry(seen, &error),
         }
     }
 
-    fn enter(
+    fn enter_folder(
         &self,
-        here: &Here,
-        judge: &Judge,
+        visit: &FolderVisit,
+        seen: &SeenEntry<'a, '_>,
         path: &[u8],
         stat: Stat,
-        found: &Found<'a>,
-        blank: Entry<'a>,
-    ) -> Result<io::Result<Entry<'a>>> {
-        let folder = match here.folder.child(&blank.name) {
-            Ok(folder) => folder,
+        judge: &PathJudge,
+    ) -> Result<io::Result<EntryRecord<'a>>> {
+        let handle = &match visit.folder.handle.child(&seen.name) {
+            Ok(handle) => handle,
             Err(error) => return Ok(Err(error)),
         };
-        let (keep, inherited) = judge.folder(&blank.name, &folder);
-        let listed = match inherited {
-            Some(inherited) => self.visit(
-                &folder,
-                path,
-                stat,
-                Scope {
-                    inherited,
-                    depth: here.scope.depth + 1,
-                    ..here.scope
-                },
-                found,
-            )?,
-            None => Ok(()),
-        };
-        let stat = Stat {
-            mode: stat.mode,
-            ..Stat::default()
-        };
-        Ok(listed.map(|()| Entry {
-            stat,
-            keep,
-            entered: inherited.is_some(),
-            ..blank
+        let verdict = judge.folder(handle);
+        if let Some(inherited) = verdict.inside {
+            let scope = FolderScope {
+                inherited,
+                depth: visit.scope.depth + 1,
+                ..visit.scope
+            };
+            if let Err(error) = self.visit(OpenFolder { handle, path, stat }, scope)? {
+                return Ok(Err(error));
+            }
+        }
+        Ok(Ok(EntryRecord {
+            // The folder's own record has the rest of its stat.
+            stat: Stat {
+                mode: stat.mode,
+                ..Stat::default()
+            },
+            keep: verdict.keep,
+            entered: verdict.inside.is_some(),
+            ..EntryRecord::blank(seen.name.clone())
         }))
     }
 
     fn keep_file(
         &self,
-        here: &Here,
-        judge: &Judge,
-        seen: &Seen,
+        visit: &FolderVisit,
+        seen: &SeenEntry<'a, '_>,
         path: &[u8],
         stat: Stat,
-        blank: Entry<'a>,
-    ) -> Result<io::Result<Entry<'a>>> {
-        let keep = judge.file(&stat);
-        let entry = Entry {
-            stat: self.clock.trusted(stat),
-            keep,
-            ..blank
-        };
-        if !matches!(keep, Some(Keep::Shared | Keep::LocalOnly(_))) {
-            return Ok(Ok(entry));
+        judge: &PathJudge,
+    ) -> Result<io::Result<EntryRecord<'a>>> {
+        let mut record = EntryRecord::blank(seen.name.clone());
+        record.stat = self.context.clock.for_cache(stat);
+        record.keep = judge.file();
+        if !matches!(record.keep, Some(Keep::Shared | Keep::LocalOnly(_))) {
+            return Ok(Ok(record));
         }
-        // Only content that was let through before may be shared without another look.
-        let unchanged = seen
-            .old
-            .filter(|old| old.stat == stat && (old.keep == keep || keep != Some(Keep::Shared)));
-        if let Some(old) = unchanged.filter(|old| old.blob.is_some()) {
-            return Ok(Ok(Entry {
-                blob: old.blob,
-                fresh: old.keep != keep,
-                ..entry
-            }));
+        if let Some(old) = seen.old
+            && can_reuse_content(old, stat, record.keep)
+        {
+            record.blob = old.blob;
+            record.fresh = old.keep != record.keep;
+            return Ok(Ok(record));
         }
-        let likely = seen
-            .old
-            .filter(|old| old.stat.size == stat.size)
-            .and_then(|old| old.blob);
-        let source = Source {
-            folder: here.folder,
+        let same_size = seen.old.filter(|old| old.stat.size == stat.size);
+        let source = FileToStore {
+            folder: visit.folder.handle,
             name: &seen.name,
             path,
             stat,
-            likely,
+            repository: visit.scope.repository,
+            likely: same_size.and_then(|old| old.blob),
         };
-        Ok(self
-            .read(source, &here.scope)?
-            .map(|(id, size, objection)| {
-                let reason = (keep == Some(Keep::Shared))
-                    .then(|| objection.or_else(|| judge.content(id)))
-                    .flatten();
-                let stat = Stat { size, ..entry.stat };
-                Entry {
-                    stat,
-                    keep: reason.map(Keep::LocalOnly).or(keep),
-                    blob: Some(id),
-                    fresh: true,
-                    ..entry
-                }
-            }))
+        let content = match read::store_file(self.context, source)? {
+            Ok(content) => content,
+            Err(error) => return Ok(Err(error)),
+        };
+        if record.keep == Some(Keep::Shared) {
+            record.keep = match content.objection {
+                Some(reason) => Some(Keep::LocalOnly(reason)),
+                None => judge.content(content.id),
+            };
+        }
+        record.stat.size = content.size;
+        record.blob = Some(content.id);
+        record.fresh = true;
+        Ok(Ok(record))
+    }
+
+    fn walked(&self) -> MutexGuard<'_, WalkedTree<'a>> {
+        self.walked.lock().expect("no holder panics")
     }
 }
 
-pub fn user_layer<'a>(
-    parent: Option<&'a Layer<'a>>,
-    path: &[u8],
-    config: &gix::config::File,
-) -> Layer<'a> {
-    let ignore = git::user_rule_file(config, "core.excludesFile", "ignore");
-    Layer::new(
-        parent,
-        path,
-        ignore,
-        git::user_rule_file(config, "core.attributesFile", "attributes"),
-    )
+/// Such a copy holds the config, and perhaps stashes of private files. One that git tracks is a
+/// test fixture or the like.
+fn is_copy_of_git_folder(path: &[u8], listing: &FolderListing, scope: &FolderScope) -> bool {
+    let is_tracked = |around: EnclosingRepository| around.git.tracks_under(around.relative(path));
+    !path.is_empty() && listing.looks_like_git_folder() && !scope.repository.is_some_and(is_tracked)
+}
+
+/// A file that becomes shared is read again, since its content has not been checked for that.
+fn can_reuse_content(old: &EntryRecord, stat: Stat, keep: Option<Keep>) -> bool {
+    let becomes_shared = keep == Some(Keep::Shared) && old.keep != keep;
+    old.stat == stat && old.blob.is_some() && !becomes_shared
+}
+
+/// Compares all of a folder's record but the entries themselves.
+fn has_same_outline(old: &FolderRecord, new: &FolderRecord, listing: &FolderListing) -> bool {
+    old.stat == new.stat
+        && old.rules == new.rules
+        && old.repository == new.repository
+        && old.entries.len() == listing.entries.len()
+}
+
+fn are_judged_as_before<'a>(
+    seen: &[&SeenEntry<'a, '_>],
+    judged: &[Option<EntryRecord<'a>>],
+) -> bool {
+    let mut pairs = seen.iter().zip(judged);
+    pairs.all(|(seen, new)| new.is_some() && seen.old == new.as_ref())
 }

@@ -6,16 +6,19 @@ use crate::config::pause;
 use crate::error::usage;
 use crate::text;
 
+pub use PauseArgs as Args; // SHIM: use PauseArgs
+
 const LONGEST_SECONDS: u64 = 365 * 86_400;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PauseArgs {
     /// How long, such as 90s, 15m or 2h
     #[arg(default_value = "15m")]
     duration: String,
 }
 
-pub fn pause(context: &Context, args: Args) -> Result<i32> {
+pub fn pause(context: &Context, args: PauseArgs) -> Result<i32> {
+    let out = &context.out;
     let length = text::parse_duration(&args.duration)?;
     if length.as_secs() > LONGEST_SECONDS {
         return Err(usage(
@@ -23,23 +26,25 @@ pub fn pause(context: &Context, args: Args) -> Result<i32> {
         ));
     }
     pause::start(length)?;
+
     let span = text::span(length.as_secs());
-    context.out.say(format!(
+    let until = text::timestamp(text::now() + length.as_secs() as i64);
+    out.say(format!(
         "Paused for {span}: snapshots go on, but nothing is blocked. `claude-backup resume` ends it."
     ));
-    context
-        .out
-        .result(&json!({"paused": true, "until": text::timestamp(text::now() + length.as_secs() as i64)}))
-        .map(|()| DONE)
+    out.result(&json!({"paused": true, "until": until}))?;
+    Ok(DONE)
 }
 
 pub fn resume(context: &Context) -> Result<i32> {
+    let out = &context.out;
     let was_paused = pause::remaining().is_some();
     pause::end()?;
-    context.out.say(if was_paused {
-        "Resumed: destructive commands wait for their backup again."
+    if was_paused {
+        out.say("Resumed: destructive commands wait for their backup again.");
     } else {
-        "It was not paused."
-    });
-    context.out.result(&json!({"paused": false})).map(|()| DONE)
+        out.say("It was not paused.");
+    }
+    out.result(&json!({"paused": false}))?;
+    Ok(DONE)
 }

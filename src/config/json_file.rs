@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::platform;
 use crate::text::{self, MB, show_path};
 
-pub type Object = Map<String, Value>;
+pub type JsonObject = Map<String, Value>;
 
 /// The file's text, or `None` if there is no file.
 pub fn read(path: &Path) -> Result<Option<String>> {
@@ -21,6 +21,7 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         Ok(metadata) if !metadata.is_file() => {
             bail!("{name} is not a file. Move it away and try again")
         }
+        // Opening the file reports any other error.
         _ => {}
     }
     let mut bytes = Vec::new();
@@ -41,32 +42,34 @@ pub fn read(path: &Path) -> Result<Option<String>> {
 }
 
 pub fn parse<T: DeserializeOwned>(path: &Path, content: &str) -> Result<T> {
-    serde_json::from_str(content).map_err(|error| {
-        let (line, column) = (error.line(), error.column().max(1));
-        let message = error.to_string();
-        let cause = message
-            .rsplit_once(" at line ")
-            .map_or(message.as_str(), |(cause, _)| cause);
-        let hint = match cause {
-            "invalid escape" => " (write a backslash as \\\\, or use /)",
-            "key must be a string" | "expected value" => {
-                " (JSON needs straight double quotes, and has no comments)"
-            }
-            _ => "",
-        };
-        anyhow!(
-            "{}, line {line}, column {column}: {cause}{hint}. Correct the file",
-            show_path(path)
-        )
-    })
+    serde_json::from_str(content).map_err(|error| explain(path, &error))
 }
 
-/// Applies `change` and writes the file back if that made a difference, which it returns. Other keys,
-/// their order, the indentation, the file's mode and a symlink to it all stay.
-pub fn edit(path: &Path, change: impl FnOnce(&mut Object) -> Result<()>) -> Result<bool> {
+fn explain(path: &Path, error: &serde_json::Error) -> anyhow::Error {
+    let message = error.to_string();
+    let cause = match message.rsplit_once(" at line ") {
+        Some((cause, _position)) => cause,
+        None => &message,
+    };
+    let hint = match cause {
+        "invalid escape" => " (write a backslash as \\\\, or use /)",
+        "key must be a string" | "expected value" => {
+            " (JSON needs straight double quotes, and has no comments)"
+        }
+        _ => "",
+    };
+    let name = show_path(path);
+    let line = error.line();
+    let column = error.column().max(1);
+    anyhow!("{name}, line {line}, column {column}: {cause}{hint}. Correct the file")
+}
+
+/// Applies `change`, and writes the file back if that made a difference, which it returns. Other
+/// keys, their order, the indentation, the file's mode and a symlink to it all stay.
+pub fn edit(path: &Path, change: impl FnOnce(&mut JsonObject) -> Result<()>) -> Result<bool> {
     let content = read(path)?.unwrap_or_default();
-    let before: Object = if content.trim().is_empty() {
-        Object::new()
+    let before: JsonObject = if content.trim().is_empty() {
+        JsonObject::new()
     } else {
         parse(path, &content)?
     };
@@ -75,32 +78,44 @@ pub fn edit(path: &Path, change: impl FnOnce(&mut Object) -> Result<()>) -> Resu
     if after == before {
         return Ok(false);
     }
-    let second_line = content.lines().nth(1).unwrap_or_default();
-    let indent = &second_line[..second_line.len() - second_line.trim_start().len()];
-    let indent = if indent.is_empty() { "  " } else { indent };
-    let mut bytes = Vec::new();
-    let formatter = serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes());
-    after.serialize(&mut serde_json::Serializer::with_formatter(
-        &mut bytes, formatter,
-    ))?;
-    let line_end = if content.contains("\r\n") {
-        "\r\n"
-    } else {
-        "\n"
-    };
-    let rewritten = (String::from_utf8(bytes)? + "\n").replace('\n', line_end);
+    let rewritten = format_like(&content, &after)?;
     replace(path, rewritten.as_bytes())
         .with_context(|| format!("could not write {}", show_path(path)))?;
     Ok(true)
 }
 
-fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
-    // `read_link` as well, since a link whose target is yet to be made does not resolve.
-    let linked =
-        std::fs::read_link(path).map_or(path.into(), |target| path.with_file_name("").join(target));
+/// The object's text, with the indentation and line ends of `original`.
+fn format_like(original: &str, object: &JsonObject) -> Result<String> {
+    let second_line = original.lines().nth(1).unwrap_or_default();
+    let indent = match second_line.len() - second_line.trim_start().len() {
+        0 => "  ",
+        length => &second_line[..length],
+    };
+    let mut bytes = Vec::new();
+    let formatter = serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes());
+    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, formatter);
+    object.serialize(&mut serializer)?;
+    let formatted = String::from_utf8(bytes)? + "\n";
+    if original.contains("\r\n") {
+        return Ok(formatted.replace('\n', "\r\n"));
+    }
+    Ok(formatted)
+}
+
+fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    // A link whose target is yet to be made does not resolve, so it is followed by hand first.
+    let linked = match std::fs::read_link(path) {
+        Ok(target) => path.with_file_name("").join(target),
+        Err(_not_a_link) => path.into(),
+    };
     let real = platform::resolve(&linked);
-    let mode = platform::lstat(&real).map(|stat| stat.permissions());
-    real.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let before = platform::stat_if_present(&real)?;
+    if let Some(folder) = real.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
     platform::write_durably(&real, content)?;
-    mode.map_or(Ok(()), |mode| platform::set_permissions(&real, mode))
+    if let Some(before) = before {
+        platform::set_permissions(&real, before.permissions())?;
+    }
+    Ok(())
 }

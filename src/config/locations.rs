@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::platform;
 
+/// The path in an environment variable, made absolute. `None` if it is unset or empty.
 pub fn from_env(name: &str) -> Option<PathBuf> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
     std::path::absolute(expand_home(Path::new(&value))).ok()
@@ -31,11 +32,61 @@ pub fn settings_file() -> Option<PathBuf> {
     from_env("CLAUDE_BACKUP_CONFIG").or_else(|| Some(claude_dir()?.join("backup-config.json")))
 }
 
-/// The folder that holds every store.
+/// The folder that holds every [`DataFile`].
 pub fn data_dir() -> Result<PathBuf> {
     let folder = from_env("CLAUDE_BACKUP_HOME")
-        .or_else(|| Some(dirs::data_local_dir()?.join("claude-backup")));
-    let folder =
-        folder.context("there is no home folder to keep snapshots in. Set CLAUDE_BACKUP_HOME")?;
+        .or_else(|| Some(dirs::data_local_dir()?.join("claude-backup")))
+        .context("there is no home folder to keep snapshots in. Set CLAUDE_BACKUP_HOME")?;
     Ok(platform::resolve(&folder))
+}
+
+/// Every file and folder in the data folder. These names are part of the released format.
+#[derive(Clone, Copy, Debug)]
+pub enum DataFile<'a> {
+    Stores,
+    /// One project's store, by its folder's name.
+    Store(&'a str),
+    /// The copies of git history.
+    Histories,
+    /// The remote that `init` makes when it is given none.
+    DefaultRemote,
+    /// One file for each warning that has been shown lately.
+    Warned,
+    /// Its mtime is that of the last round of upkeep over all stores.
+    UpkeepDone,
+    /// Held during such a round.
+    UpkeepLock,
+    /// Exists while the stores are past `max_store_gb`.
+    OverLimit,
+    /// Its mtime is the end of the pause.
+    Paused,
+    /// When pushes were made to one remote, by the remote's key.
+    Sent(&'a str),
+    /// The sockets of shared SSH connections.
+    SshSockets,
+    /// What an agent's settings file held before `install`, by a digest of its path.
+    Installed(&'a str),
+}
+
+impl DataFile<'_> {
+    pub fn path(self) -> Result<PathBuf> {
+        Ok(self.within(&data_dir()?))
+    }
+
+    pub fn within(self, data_dir: &Path) -> PathBuf {
+        match self {
+            Self::Stores => data_dir.join("stores"),
+            Self::Store(name) => Self::Stores.within(data_dir).join(name),
+            Self::Histories => data_dir.join("history"),
+            Self::DefaultRemote => data_dir.join("remote.git"),
+            Self::Warned => data_dir.join("warned"),
+            Self::UpkeepDone => data_dir.join("upkeep-done"),
+            Self::UpkeepLock => data_dir.join("upkeep.lock"),
+            Self::OverLimit => data_dir.join("over-limit"),
+            Self::Paused => data_dir.join("paused"),
+            Self::Sent(key) => data_dir.join(format!("sent-{key}")),
+            Self::SshSockets => data_dir.join("ssh"),
+            Self::Installed(digest) => data_dir.join(format!("installed/{digest}.json")),
+        }
+    }
 }

@@ -1,46 +1,37 @@
-//! The way out of any block. It reads no settings, and writes no data: the end of the pause is the
-//! modification time of an empty file, which even a full disk usually has room for.
+//! The way out of any block. It reads no settings and writes no data: the end of the pause is the
+//! modification time of an empty file, for which even a full disk usually has room.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::locations;
+use super::locations::{self, DataFile};
 use crate::{platform, text};
 
-/// The data folder may be read-only or out of inodes, so there are two more places.
-fn markers() -> Vec<PathBuf> {
+/// Where a pause may be recorded. It is on while one of these belongs to this user and has an mtime
+/// in the future. There are three because the data folder may be read-only or out of inodes.
+pub fn markers() -> Vec<PathBuf> {
     let data = locations::data_dir().ok();
-    let owner = text::digest(platform::path_bytes(data.as_deref().unwrap_or("".as_ref())));
-    let name = format!("claude-backup-paused-{owner}");
-    let beside_settings = locations::settings_file().map(|file| file.with_file_name(&name));
-    [
-        data.map(|data| data.join("paused")),
-        beside_settings,
-        Some(std::env::temp_dir().join(&name)),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    let owner = platform::path_bytes(data.as_deref().unwrap_or(Path::new("")));
+    let name = format!("claude-backup-paused-{}", text::digest(owner));
+
+    let mut markers = Vec::new();
+    markers.extend(data.map(|data| DataFile::Paused.within(&data)));
+    markers.extend(locations::settings_file().map(|file| file.with_file_name(&name)));
+    markers.push(std::env::temp_dir().join(&name));
+    markers
 }
 
 pub fn start(length: Duration) -> Result<()> {
     let until = SystemTime::now() + length;
-    // A marker that cannot be removed only matters if it outlasts the new one; `remaining` tells.
+    // A pause must work when folders are out of reach. An old marker that stays behind matters only
+    // if it outlasts the new one, and `remaining` then shows that.
     let _ = end();
     let mut failure = anyhow!("no folder to write in");
     for marker in markers() {
-        let written = marker
-            .parent()
-            .map_or(Ok(()), platform::create_private_dir)
-            .and_then(|()| {
-                platform::private_file()
-                    .create_new(true)
-                    .open(&marker)?
-                    .set_modified(until)
-            });
-        match written {
+        match write_marker(&marker, until) {
             Ok(()) => return Ok(()),
             Err(error) => failure = anyhow!("{}: {error}", text::show_path(&marker)),
         }
@@ -48,25 +39,49 @@ pub fn start(length: Duration) -> Result<()> {
     Err(failure.context("could not record the pause"))
 }
 
+fn write_marker(marker: &Path, until: SystemTime) -> io::Result<()> {
+    if let Some(folder) = marker.parent() {
+        platform::create_private_dir(folder)?;
+    }
+    let file = platform::private_file().create_new(true).open(marker)?;
+    file.set_modified(until)
+}
+
+/// Removes every marker that it can. One that it cannot look for is an error, since it would pause
+/// the hooks again once it came within reach.
 pub fn end() -> Result<()> {
-    for (marker, _) in present() {
-        std::fs::remove_file(&marker)
-            .with_context(|| format!("could not remove {}", text::show_path(&marker)))?;
+    let mut outcome = Ok(());
+    for marker in markers() {
+        outcome = outcome.and(remove_marker(&marker));
+    }
+    outcome
+}
+
+fn remove_marker(marker: &Path) -> Result<()> {
+    let until = paused_until(marker).with_context(|| platform::cannot_read(marker))?;
+    if until.is_some() {
+        let failed = || format!("could not remove {}", text::show_path(marker));
+        std::fs::remove_file(marker).with_context(failed)?;
     }
     Ok(())
 }
 
+/// `None` if the hooks are not paused. A marker that cannot be read pauses nothing, which errs on
+/// the side of blocking.
 pub fn remaining() -> Option<Duration> {
-    present()
-        .filter_map(|(_, until)| until.duration_since(SystemTime::now()).ok())
-        .max()
+    let ends = markers().into_iter();
+    let until = ends
+        .filter_map(|marker| paused_until(&marker).ok()?)
+        .max()?;
+    until.duration_since(SystemTime::now()).ok()
 }
 
-fn present() -> impl Iterator<Item = (PathBuf, SystemTime)> {
-    markers().into_iter().filter_map(|marker| {
-        let metadata = std::fs::symlink_metadata(&marker)
-            .ok()
-            .filter(platform::is_ours)?;
-        Some((marker, metadata.modified().ok()?))
-    })
+/// Another user's file does not count, since anybody can write to the temporary folder.
+fn paused_until(marker: &Path) -> io::Result<Option<SystemTime>> {
+    match std::fs::symlink_metadata(marker) {
+        Ok(metadata) if platform::is_ours(&metadata) => metadata.modified().map(Some),
+        Ok(_) => Ok(None),
+        Err(error) if platform::is_absent(&error) => Ok(None),
+        Err(error) => Err(error),
+    }
 }

@@ -1,11 +1,12 @@
 //! The file in each store that says whose it is.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::root::Project;
 use crate::{platform, text};
 
 /// The version of everything in a store. A newer one is refused.
@@ -18,7 +19,7 @@ pub struct StoreRecord {
     pub format: u32,
     /// Random, and so different on every machine.
     pub id: String,
-    /// In the form of [`text::quote`].
+    /// In the form of [`Project::stored_name`].
     pub root: String,
     /// Whether the project has been a git working tree.
     pub git: bool,
@@ -26,25 +27,31 @@ pub struct StoreRecord {
 
 impl StoreRecord {
     pub fn new(project: &Project) -> Self {
-        let seed = format!(
-            "{:?} {} {}",
-            std::time::SystemTime::now(),
-            std::process::id(),
-            fastrand::u64(..)
-        );
-        let root = text::quote(&platform::path_bytes(&project.root));
+        let root = project.stored_name();
+        // The id is never worked out again, so the form of what goes into it does not matter.
+        let seed = (SystemTime::now(), std::process::id(), fastrand::u64(..));
         Self {
             format: FORMAT,
-            id: text::digest(format!("{seed} {root}")),
+            id: text::digest(format!("{seed:?} {root}")),
             root,
             git: project.is_repository(),
         }
     }
 
-    /// `None` if it is missing or damaged.
+    /// `None` if it is missing or garbled, and so may be written again. One that cannot be read is
+    /// an error, since it may be whole, and of a later format.
+    pub fn load(store_dir: &Path) -> Result<Option<Self>> {
+        let bytes = platform::read_file(&store_dir.join(RECORD_FILE))?;
+        Ok(bytes.and_then(|bytes| Self::parse(&bytes)))
+    }
+
+    // SHIM: use load
     pub fn read(store_dir: &Path) -> Option<Self> {
-        let value: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(store_dir.join(RECORD_FILE)).ok()?).ok()?;
+        Self::load(store_dir).unwrap_or_default()
+    }
+
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let value: serde_json::Value = serde_json::from_slice(bytes).ok()?;
         // A later format may change every other field.
         let format = u32::try_from(value["format"].as_u64()?).unwrap_or(u32::MAX);
         let record = serde_json::from_value(value).unwrap_or(Self {
@@ -55,13 +62,36 @@ impl StoreRecord {
     }
 
     pub fn write(&self, store_dir: &Path) -> Result<()> {
-        Ok(platform::write_durably(
-            &store_dir.join(RECORD_FILE),
-            &serde_json::to_vec_pretty(self)?,
-        )?)
+        let bytes = serde_json::to_vec_pretty(self)?;
+        platform::write_durably(&store_dir.join(RECORD_FILE), &bytes)?;
+        Ok(())
     }
 
+    /// `None` if the recorded root is no path.
     pub fn project(&self) -> Option<Project> {
         Project::from_stored_name(&self.root).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_missing_or_garbled_record_is_none() {
+        let store = tempfile::tempdir().unwrap();
+        let file = store.path().join(RECORD_FILE);
+        assert_eq!(StoreRecord::load(store.path()).unwrap(), None);
+
+        std::fs::write(&file, "{").unwrap();
+        assert_eq!(StoreRecord::load(store.path()).unwrap(), None);
+
+        std::fs::write(&file, r#"{"format": 2, "id": []}"#).unwrap();
+        assert_eq!(StoreRecord::load(store.path()).unwrap().unwrap().format, 2);
+
+        std::fs::remove_file(&file).unwrap();
+        std::fs::create_dir(&file).unwrap();
+        let error = StoreRecord::load(store.path()).unwrap_err();
+        assert!(error.to_string().contains(RECORD_FILE));
     }
 }

@@ -111,6 +111,8 @@ pub enum Reason {
     TooDeep,
     /// Written by a later version.
     Other,
+    /// It comes last because the scan cache stores these as numbers.
+    UnreadableRules,
 }
 
 /// Each reason's word in a snapshot, and its explanation.
@@ -182,6 +184,11 @@ const REASONS: &[(Reason, &str, &str)] = &[
         Reason::Other,
         "other",
         "for a reason that a later version knows",
+    ),
+    (
+        Reason::UnreadableRules,
+        "unreadable-rules",
+        "under an ignore or attributes file that cannot be read",
     ),
 ];
 

@@ -1,8 +1,9 @@
 use serde_json::{Value, json};
 
-use crate::sandbox::{PROJECT, Sandbox, files, random_edits, tree};
+use crate::faults::as_a_user;
+use crate::sandbox::{PROJECT, Ran, Sandbox, files, random_edits, tree};
 
-/// Pushes the project, then holds a checkout made with plain git against it, and it against its old self.
+/// Pushes the project. It must be left as it was, and a checkout made with plain git must equal it.
 #[track_caller]
 fn comes_back(script: &str) {
     let sandbox = Sandbox::with(script);
@@ -64,16 +65,24 @@ projects! {
 #[cfg(target_os = "linux")]
 projects! { names_that_are_not_text: r#"git init -q; echo x > $'\xff\xfe'; echo y > $'a\nb'; echo z > '"q"'"#; }
 
-fn reason(status: &Value, list: &str, path: &str) -> String {
-    let found = status[list]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|held| held["path"] == path);
-    found.unwrap_or_else(|| panic!("{path} is not in {list}: {status:#}"))["reason"]
-        .as_str()
-        .unwrap()
-        .into()
+/// Why `status` has the path in the list.
+#[track_caller]
+fn reason<'a>(status: &'a Value, list: &str, path: &str) -> &'a str {
+    let mut listed = status[list].as_array().unwrap().iter();
+    let Some(found) = listed.find(|held| held["path"] == path) else {
+        panic!("{path} is not in {list}: {status:#}");
+    };
+    found["reason"].as_str().unwrap()
+}
+
+/// Runs a script to which file modes apply, and hands the sandbox back to the test's own user.
+pub fn with_modes(sandbox: &Sandbox, script: &str) -> Ran {
+    let ran = as_a_user(
+        sandbox,
+        &format!("cb() {{ claude-backup \"$@\"; }}\n{script}"),
+    );
+    sandbox.sh(r#"chown -R "$(id -u)" "$ROOT""#);
+    ran
 }
 
 #[test]
@@ -95,23 +104,22 @@ fn what_is_held_back_has_a_reason_and_stays_off_the_remote() {
     sandbox.configure(json!({"max_file_mb": 1, "max_ignored_mb": 1, "local_only": ["*.pem"]}));
     sandbox.ok("push");
     let status = sandbox.json("status");
-    for path in [".env", "key.pem", "a.crypt", "git~1"] {
-        assert!(!reason(&status, "local_only", path).is_empty());
-    }
-    for path in [
-        "node_modules",
-        "pipes/.gitignore",
-        "big.bin",
-        "big.db",
-        "skip.tmp",
+    for (list, path, why) in [
+        ("local_only", ".env", "ignored by git"),
+        ("local_only", "key.pem", "local_only"),
+        ("local_only", "a.crypt", "git filter"),
+        ("local_only", "git~1", "hosts refuse"),
+        ("omitted", "node_modules", "rebuildable"),
+        ("omitted", "pipes/.gitignore", "FIFO"),
+        ("omitted", "big.bin", "max_file_mb"),
+        ("omitted", "big.db", "max_ignored_mb"),
+        ("omitted", "skip.tmp", "exclude"),
     ] {
-        assert!(!reason(&status, "omitted", path).is_empty());
+        assert!(reason(&status, list, path).contains(why), "{path}");
     }
-    assert!(
-        sandbox.is_on_remote("kept")
-            && !sandbox.is_on_remote("hush-")
-            && !sandbox.is_on_remote("s3cr3t")
-    );
+    assert!(sandbox.is_on_remote("kept"));
+    assert!(!sandbox.is_on_remote("hush-"));
+    assert!(!sandbox.is_on_remote("s3cr3t"));
 }
 
 #[test]
@@ -135,19 +143,10 @@ fn a_secret_stays_private_when_it_is_unignored_moved_staged_or_stashed() {
 #[test]
 fn an_unreadable_file_is_reported_and_the_rest_is_saved() {
     let sandbox = Sandbox::with("echo a > a; echo b > b; mkdir shut; chmod 000 b shut");
-    let status = crate::faults::as_a_user(
-        &sandbox,
-        "claude-backup -q save; claude-backup status --json",
-    )
-    .exits(0)
-    .json();
-    assert_eq!(
-        [
-            reason(&status, "omitted", "b"),
-            reason(&status, "omitted", "shut")
-        ],
-        ["unreadable"; 2]
-    );
+    let ran = with_modes(&sandbox, "cb -q save; cb status --json");
+    let status = ran.exits(0).json();
+    assert_eq!(reason(&status, "omitted", "b"), "unreadable");
+    assert_eq!(reason(&status, "omitted", "shut"), "unreadable");
     assert_eq!(sandbox.ok("show a").out, "a\n");
 }
 
@@ -179,7 +178,8 @@ fn any_folder_name_gets_a_branch_and_namesakes_are_kept_apart() {
 #[test]
 fn a_snapshot_after_random_edits_equals_a_scan_from_scratch() {
     for seed in 0..4 {
-        let (sandbox, mut random) = (Sandbox::with("git init -q"), fastrand::Rng::with_seed(seed));
+        let sandbox = Sandbox::with("git init -q");
+        let mut random = fastrand::Rng::with_seed(seed);
         for round in 0..8 {
             sandbox.sh(&format!(
                 "{}\necho {round} > round; sleep 0.03",
@@ -238,7 +238,8 @@ fn private_content_does_not_get_out_by_a_side_door() {
 fn a_damaged_pack_of_the_project_never_spoils_a_file() {
     let sandbox = Sandbox::with(PACKED);
     sandbox.configure(json!({"history": "off", "remote_name": ""}));
-    let (expected, mut random) = (files(&sandbox.project), fastrand::Rng::with_seed(8));
+    let expected = files(&sandbox.project);
+    let mut random = fastrand::Rng::with_seed(8);
     for round in 0..16 {
         let path = sandbox.sh(&format!(
             "chmod u+w .git/objects/pack/*; ls .git/objects/pack/*.{}",
@@ -249,12 +250,12 @@ fn a_damaged_pack_of_the_project_never_spoils_a_file() {
         let mut damaged = sound.clone();
         // An index's offsets are near its end.
         let from = if round % 2 == 0 { 12 } else { sound.len() - 64 };
-        (0..4).for_each(|_| damaged[random.usize(from..sound.len())] ^= 0x80);
-        damaged.truncate(if round == 0 {
-            sound.len() / 2
-        } else {
-            sound.len()
-        });
+        for _ in 0..4 {
+            damaged[random.usize(from..sound.len())] ^= 0x80;
+        }
+        if round == 0 {
+            damaged.truncate(sound.len() / 2);
+        }
         std::fs::write(&path, damaged).unwrap();
         sandbox.sh("rm -rf ../data; cb save --no-push; cb verify");
         sandbox.ok(&format!("restore latest --into ../copy{round}"));
@@ -289,20 +290,190 @@ fn a_wide_tree_is_summed_up_the_same_in_parallel() {
     for edit in ["chmod 600 d2/e11/f; rm -r d4", "chmod 640 d*/e*/f"] {
         let saved = sandbox.sh(&format!("{edit}; sleep 0.03; cb save --no-push --json"));
         std::fs::remove_file(sandbox.store().join("cache")).unwrap();
-        let (saved, afresh) = (
-            serde_json::from_str::<Value>(&saved).unwrap(),
-            sandbox.json("save --no-push"),
-        );
+        let saved: Value = serde_json::from_str(&saved).unwrap();
+        let afresh = sandbox.json("save --no-push");
         assert_eq!(saved["seq"], afresh["seq"], "{edit}");
+        let on_disk = sandbox.sh("find .gitignore d* -type f | wc -l");
+        assert_eq!(sandbox.json("list")[0]["files"].to_string(), on_disk.trim());
+    }
+}
+
+const UNREADABLE_RULES: &str = "under an ignore or attributes file that cannot be read";
+
+/// `rule_file` keeps `sub/a.key` private, and is made unreadable before the first scan. Nothing
+/// under `sub` may be pushed until it is readable again, and the key not even then.
+#[track_caller]
+fn holds_back_what_it_governs(rule_file: &str, shut: &str, open: &str) {
+    let rule = if rule_file.ends_with("attributes") {
+        "*.key filter=git-crypt"
+    } else {
+        "*.key"
+    };
+    let sandbox = Sandbox::with(&format!(
+        "git init -q; mkdir -p sub ~/.config/git; echo hush > sub/a.key; echo plain > sub/work
+        echo '{rule}' > {rule_file}"
+    ));
+    // The waits let the cache trust the stats, so that it is what has to notice each change.
+    let ran = with_modes(
+        &sandbox,
+        &format!(
+            r#"file={rule_file}
+            step() {{ sleep 0.05; cb push; cb status --json > "$ROOT/$1"; }}
+            {shut}; step shut
+            git -C "$REMOTE" ls-tree -r --name-only backup/app > "$ROOT/pushed"
+            {open}; step open
+            {shut}; step shut-again
+            {open}; step open-again"#
+        ),
+    );
+    let name = rule_file.rsplit('/').next().unwrap();
+    ran.exits(0)
+        .says(&format!("{name}: "))
+        .says("local-only until");
+    let recorded = |name| std::fs::read_to_string(sandbox.root.join(name)).unwrap();
+    let status = |name| serde_json::from_str::<Value>(&recorded(name)).unwrap();
+    for step in ["shut", "shut-again"] {
         assert_eq!(
-            sandbox.json("list")[0]["files"],
-            json!(
-                sandbox
-                    .sh("find .gitignore d* -type f | wc -l")
-                    .trim()
-                    .parse::<u64>()
-                    .unwrap()
-            )
+            reason(&status(step), "local_only", "sub/work"),
+            UNREADABLE_RULES
         );
     }
+    for step in ["open", "open-again"] {
+        let local_only = status(step)["local_only"].to_string();
+        assert!(!local_only.contains("sub/work"), "{local_only}");
+    }
+    assert!(!recorded("pushed").contains("sub/"));
+    assert_eq!(sandbox.there("show backup/app:sub/work"), "plain");
+    assert_eq!(sandbox.ok("show 1 sub/a.key").out, "hush\n");
+    assert!(!sandbox.is_on_remote("hush"));
+}
+
+#[test]
+fn an_unreadable_attributes_file_makes_what_it_governs_local_only() {
+    for file in [
+        ".gitattributes",
+        "sub/.gitattributes",
+        ".git/info/attributes",
+        "~/.config/git/attributes",
+    ] {
+        holds_back_what_it_governs(file, "chmod 000 $file", "chmod 644 $file");
+    }
+}
+
+#[test]
+fn an_unreadable_ignore_file_makes_what_it_governs_local_only() {
+    for file in [
+        ".gitignore",
+        "sub/.gitignore",
+        ".git/info/exclude",
+        "~/.config/git/ignore",
+    ] {
+        holds_back_what_it_governs(file, "chmod 000 $file", "chmod 644 $file");
+    }
+}
+
+#[test]
+fn a_rule_file_that_is_out_of_reach_or_too_large_counts_as_unreadable() {
+    for file in ["~/.config/git/attributes", "~/.config/git/ignore"] {
+        holds_back_what_it_governs(file, "chmod 000 ~/.config/git", "chmod 755 ~/.config/git");
+        holds_back_what_it_governs(
+            file,
+            "cp $file ~/small; dd if=/dev/null of=$file bs=1 seek=105000000 2>/dev/null",
+            "cp ~/small $file",
+        );
+    }
+}
+
+#[test]
+fn an_unreadable_ignore_file_leaves_tracked_files_and_other_folders_shared() {
+    let sandbox = Sandbox::with(&format!(
+        "{COMMITTED} echo edited > a/f; echo new > b/new; : > a/.gitignore; chmod 000 a/.gitignore
+        git init -q a/inner; (cd a/inner; echo hush > x; git add x; git commit -qm x)"
+    ));
+    with_modes(&sandbox, "cb push").exits(0);
+    assert_eq!(sandbox.there("show backup/app:a/f"), "edited");
+    assert_eq!(sandbox.there("show backup/app:b/new"), "new");
+    assert!(!sandbox.is_on_remote("hush"));
+}
+
+#[test]
+fn deleting_a_rule_file_that_was_never_read_publishes_nothing() {
+    for (file, rule) in [
+        (".gitignore", "*.key"),
+        (".gitattributes", "*.key filter=x"),
+    ] {
+        let sandbox = Sandbox::with(&format!(
+            "git init -q; echo hush > a.key; echo '{rule}' > {file}; chmod 000 {file}"
+        ));
+        let script = format!("cb push; rm -f {file}; cb push; echo later > new; cb push");
+        with_modes(&sandbox, &script).exits(0);
+        assert_eq!(sandbox.there("show backup/app:new"), "later");
+        assert!(!sandbox.is_on_remote("hush"), "{file}");
+    }
+}
+
+#[test]
+fn what_git_stages_or_stashes_without_its_attributes_is_private() {
+    let sandbox = Sandbox::with(&format!(
+        "{COMMITTED} echo '*.key filter=git-crypt' > .gitattributes; chmod 000 .gitattributes
+        echo hush-1 > a.key; git add a.key; git stash -q; echo hush-2 > b.key; git add b.key"
+    ));
+    with_modes(&sandbox, "cb push").exits(0);
+    assert!(!sandbox.is_on_remote("hush-"));
+}
+
+#[test]
+fn an_unreadable_claude_backupignore_stops_the_snapshot() {
+    for shut in [
+        "chmod 000 .claude-backupignore",
+        "dd if=/dev/null of=.claude-backupignore bs=1 seek=105000000",
+        "mkdir -m 000 ~/shut; ln -sf ~/shut/list .claude-backupignore",
+    ] {
+        let sandbox = Sandbox::with(&format!(
+            "echo x > x; echo x > .claude-backupignore; {shut}"
+        ));
+        let ran = with_modes(&sandbox, "cb save");
+        ran.exits(1)
+            .says("could not read")
+            .says(".claude-backupignore");
+    }
+}
+
+/// With this file of the store unreadable a snapshot fails, and the file is left as it is.
+#[track_caller]
+fn stops_the_snapshot(store_file: &str) {
+    let sandbox = Sandbox::with("echo hush > .env; echo .env > .gitignore; cb save; rm .gitignore");
+    let file = sandbox.store().join(store_file);
+    sandbox.sh(&format!("touch '{}'", file.display()));
+    let before = std::fs::read(&file).unwrap();
+    let script = format!("chmod 200 '{}'; cb save", file.display());
+    let ran = with_modes(&sandbox, &script);
+    ran.exits(1).says("could not read").says(store_file);
+    sandbox.sh(&format!("chmod 600 '{}'", file.display()));
+    assert_eq!(std::fs::read(&file).unwrap(), before);
+    assert_eq!(sandbox.numbers(), [1]);
+}
+
+#[test]
+fn an_unreadable_list_of_private_paths_stops_the_snapshot() {
+    stops_the_snapshot("private");
+}
+
+#[test]
+fn an_unreadable_list_of_refused_paths_stops_the_snapshot() {
+    stops_the_snapshot("refused");
+}
+
+#[test]
+fn an_unreadable_store_record_stops_the_snapshot() {
+    stops_the_snapshot("project.json");
+}
+
+#[test]
+fn a_garbled_list_of_private_paths_is_rebuilt() {
+    let sandbox = Sandbox::ready();
+    std::fs::write(sandbox.store().join("private"), "garbled").unwrap();
+    sandbox.sh("rm .gitignore; cp .env copy; echo later > new; cb push");
+    assert_eq!(sandbox.there("show backup/app:new"), "later");
+    assert!(!sandbox.is_on_remote("s3cr3t"));
 }

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::capture::with_modes;
 use crate::sandbox::{PROJECT, Sandbox, files};
 
 pub const RICH: &str = "
@@ -17,13 +18,9 @@ const FORK: &str = "git commit -qam edit; git checkout -qb topic; for n in 1 2; 
 fn survives(script: &str, repositories: &[&str], check: &str) {
     let sandbox = Sandbox::with(script);
     let state = || {
-        (
-            files(&sandbox.project),
-            repositories
-                .iter()
-                .map(|path| sandbox.git_state(&sandbox.project.join(path)))
-                .collect::<Vec<_>>(),
-        )
+        let git_state = |path: &&str| sandbox.git_state(&sandbox.project.join(path));
+        let git_states: Vec<_> = repositories.iter().map(git_state).collect();
+        (files(&sandbox.project), git_states)
     };
     let before = state();
     sandbox.sh(r#"cb keygen > "$ROOT/key"; cb push; cd ..; rm -rf app; cb -C app restore"#);
@@ -210,4 +207,33 @@ fn worktrees_share_one_copy_and_unchanged_files_are_not_sent_again() {
             .trim(),
         "1"
     );
+}
+
+#[test]
+fn git_state_that_cannot_be_read_is_reported_and_saved_once_it_can_be() {
+    for path in [
+        "refs/tags",
+        "refs/heads/feature",
+        "logs/refs/stash",
+        "worktrees",
+        "hooks",
+    ] {
+        let sandbox = Sandbox::with(&format!("{PROJECT}{RICH} git worktree add -q ../second"));
+        let script = format!(
+            "chmod 000 .git/{path}; sleep 0.05; cb save --no-push
+            chmod 700 .git/{path}; cb save --no-push > ../after 2>&1"
+        );
+        let ran = with_modes(&sandbox, &script).exits(0);
+        ran.says("the git state of")
+            .says("is not saved: could not read");
+        let after = sandbox.read("../after").unwrap();
+        assert!(after.starts_with("Saved snapshot 2"), "{path}: {after}");
+        assert!(!after.contains("is not saved"), "{path}: {after}");
+    }
+}
+
+#[test]
+fn a_garbled_ref_is_skipped_and_the_others_are_saved() {
+    let sandbox = Sandbox::with(&format!("{PROJECT}{RICH} : > .git/refs/heads/torn"));
+    sandbox.sh("cb save --no-push; rm -rf .git; cb restore 1; git rev-parse --verify feature");
 }

@@ -3,6 +3,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::capture::with_modes;
 use crate::sandbox::{BINARY, PROJECT, SOURCE, Sandbox, tree};
 
 const FILES: [(&str, &str); 4] = [
@@ -44,15 +45,10 @@ fn save_works_with_no_settings() {
     let sandbox = Sandbox::empty();
     sandbox.sh("echo x > x");
     let saved = sandbox.json("save");
-    assert_eq!(
-        [
-            &saved["seq"],
-            &saved["created"],
-            &saved["files"],
-            &saved["pushed"]
-        ],
-        [&json!(1), &json!(true), &json!(1), &json!(false)]
-    );
+    assert_eq!(saved["seq"], 1);
+    assert_eq!(saved["created"], true);
+    assert_eq!(saved["files"], 1);
+    assert_eq!(saved["pushed"], false);
 }
 
 #[test]
@@ -63,13 +59,9 @@ fn uninstall_takes_out_exactly_what_install_added() {
         sandbox.sh(&format!("cb install {agent} --project; grep -q 'hook --agent {agent}' {file}; cb uninstall {agent} --project; test ! -e {file}"));
         std::fs::write(sandbox.home.join("dotfile"), theirs).unwrap();
         sandbox.sh(&format!("cd; mkdir -p $(dirname {file}); ln -s ../dotfile {file}; cb install {agent} --print; cb install {agent}; test -L {file}; cp dotfile once; cb install {agent}; cmp dotfile once"));
-        assert!(
-            sandbox
-                .read("../dotfile")
-                .unwrap()
-                .starts_with("{\n    \"z\": 1,")
-                && sandbox.read("../dotfile").unwrap().contains(BINARY)
-        );
+        let installed = sandbox.read("../dotfile").unwrap();
+        assert!(installed.starts_with("{\n    \"z\": 1,"));
+        assert!(installed.contains(BINARY));
         sandbox.ok(&format!("uninstall {agent}"));
         assert_eq!(sandbox.read("../dotfile").unwrap(), theirs);
         for broken in ["{ // note\n}", "{\"hooks\": 3}", "[]"] {
@@ -152,7 +144,7 @@ fn the_shipped_files_match_the_binary() {
         parse(source(".claude-plugin/plugin.json"))["version"],
         env!("CARGO_PKG_VERSION")
     );
-    sandbox.sh("cb completions bash | bash -n; for kind in zsh fish powershell man; do cb completions $kind | grep -q recover; done");
+    sandbox.sh("cb completions bash | bash -n; for kind in bash zsh fish powershell man; do cb completions $kind | grep -q recover; done");
 }
 
 #[test]
@@ -189,10 +181,8 @@ fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut input, mut output) = (
-        server.stdin.take().unwrap(),
-        BufReader::new(server.stdout.take().unwrap()).lines(),
-    );
+    let mut input = server.stdin.take().unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}});
     writeln!(
         input,
@@ -221,19 +211,69 @@ fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
     };
     assert!(call("checkpoint", json!({"name": "good"})).0);
     sandbox.act("rm -r src .env");
-    assert!(
-        !call("read_file", json!({"path": ".env"})).0
-            && !call("restore", json!({"ref": "good", "dryrun": true})).0
-            && !call("undo", json!({"force": true})).0
-    );
-    assert!(
-        call("diff", json!({"from": "good", "paths": ["."]}))
-            .1
-            .contains("-edited")
-            && call("log", json!({"action": 1})).1.contains("-edited")
-    );
+    assert!(!call("read_file", json!({"path": ".env"})).0);
+    assert!(!call("restore", json!({"ref": "good", "dryrun": true})).0);
+    assert!(!call("undo", json!({"force": true})).0);
+    let (_, diff) = call("diff", json!({"from": "good", "paths": ["."]}));
+    assert!(diff.contains("-edited"));
+    let (_, log) = call("log", json!({"action": 1}));
+    assert!(log.contains("-edited"));
     assert_eq!(call("find", json!({"content": "KEY="})).1, "[]");
-    assert!(call("recover", json!({"paths": ["src", ".env"]})).0 && sandbox.read(".env").is_some());
+    assert!(call("recover", json!({"paths": ["src", ".env"]})).0);
+    assert!(sandbox.read(".env").is_some());
     drop(call);
     assert!(server.wait().unwrap().success());
+}
+
+#[test]
+fn unreadable_settings_are_an_error_and_never_the_defaults() {
+    for shut in ["~/.claude/backup-config.json", "~/.claude"] {
+        let sandbox = Sandbox::with(PROJECT);
+        let ran = with_modes(&sandbox, &format!("chmod 000 {shut}; cb save"));
+        ran.exits(1)
+            .says("could not read")
+            .says("backup-config.json");
+    }
+}
+
+#[test]
+fn doctor_does_not_vouch_for_hooks_that_an_unreadable_file_may_turn_off() {
+    let sandbox = Sandbox::ready();
+    let ran = with_modes(
+        &sandbox,
+        r#"cb install claude-code; cb doctor > /dev/null
+        mkdir .claude; echo '{"disableAllHooks": true}' > .claude/settings.local.json
+        chmod 000 .claude/settings.local.json; cb doctor"#,
+    );
+    let ran = ran.exits(1).says("could not read");
+    ran.says(".claude/settings.local.json");
+}
+
+#[test]
+fn install_and_uninstall_change_nothing_if_they_cannot_read() {
+    for (shut, command) in [
+        ("~/.claude/settings.json", "install"),
+        ("~/.claude/settings.json", "uninstall"),
+        ("~/data/installed/*", "uninstall"),
+    ] {
+        let sandbox = Sandbox::with(PROJECT);
+        let script = format!(
+            "cb install claude-code; cp ~/.claude/settings.json ~/before
+            chmod 200 {shut}; cb {command} claude-code"
+        );
+        with_modes(&sandbox, &script)
+            .exits(1)
+            .says("could not read");
+        sandbox.sh(&format!(
+            "chmod 600 {shut}; cmp ~/before ~/.claude/settings.json"
+        ));
+    }
+}
+
+#[test]
+fn resume_fails_if_a_pause_may_be_out_of_its_reach() {
+    let sandbox = Sandbox::with(PROJECT);
+    let ran = with_modes(&sandbox, "cb pause; chmod 000 ~/data; cb resume");
+    ran.exits(1).says("could not read").says("data/paused");
+    with_modes(&sandbox, "cb pause").exits(0);
 }

@@ -1,0 +1,127 @@
+//! Records new private content, and holds back the copies of it that appeared in the same scan.
+//! Content that a shared file had first, as when a build copies a source file, is not private.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::cache::EntryRecord;
+use super::clock;
+use super::context::ScanContext;
+use super::once_private::PrivateUntil;
+use super::walked::WalkedTree;
+use crate::store::{Id, Keep, Reason, join};
+
+/// Some file systems keep times to two seconds, so a smaller gap does not show which came first.
+const CLEARLY_EARLIER_NANOSECONDS: i64 = 2_000_000_000;
+
+/// A shared file with the same content as a private one.
+struct SharedTwin {
+    folder: BString,
+    path: BString,
+    id: Id,
+    came_first: bool,
+}
+
+pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> Result<()> {
+    let mut private = fresh_private_content(walked);
+    if private.is_empty() {
+        return Ok(());
+    }
+    let once_private = context.once_private()?;
+    private.retain(|id, _| !once_private.has_content(*id));
+    if private.is_empty() {
+        return Ok(());
+    }
+
+    let mut twins = Vec::new();
+    find_twins(walked, b"", &private, &mut twins)?;
+    let is_public = |twin: &&SharedTwin| {
+        twin.came_first
+            || is_committed(walked, &twin.path)
+            || context.was_shared(&twin.path, twin.id)
+    };
+    let public: HashSet<Id> = twins.iter().filter(is_public).map(|twin| twin.id).collect();
+
+    for id in private.keys().filter(|id| !public.contains(*id)) {
+        once_private.add_content(*id);
+    }
+    for twin in twins.iter().filter(|twin| !public.contains(&twin.id)) {
+        once_private.add(&twin.path, PrivateUntil::Committed);
+        hold_back(walked, twin);
+    }
+    Ok(())
+}
+
+/// The private content that this scan read, each with its file's mtime.
+fn fresh_private_content(walked: &WalkedTree) -> HashMap<Id, i64> {
+    let entries = walked.changed.values().flat_map(|folder| &folder.entries);
+    entries
+        .filter(|entry| entry.fresh && has_private_content(entry))
+        .filter_map(|entry| Some((entry.blob?, entry.stat.mtime)))
+        .collect()
+}
+
+/// Content under unreadable rules does not count. It would stay private after they are readable.
+fn has_private_content(entry: &EntryRecord) -> bool {
+    let Some(Keep::LocalOnly(reason)) = entry.keep else {
+        return false;
+    };
+    let is_secret = matches!(
+        reason,
+        Reason::Ignored
+            | Reason::WasIgnored
+            | Reason::Filtered
+            | Reason::Setting
+            | Reason::Refused
+            | Reason::Copy
+    );
+    is_secret && entry.stat.size > 0 && !entry.stat.is_symlink()
+}
+
+fn find_twins(
+    walked: &WalkedTree,
+    folder: &[u8],
+    private: &HashMap<Id, i64>,
+    twins: &mut Vec<SharedTwin>,
+) -> Result<()> {
+    for entry in &walked.folder(folder)?.entries {
+        if entry.entered {
+            find_twins(walked, &join(folder, &entry.name), private, twins)?;
+        } else if entry.keep == Some(Keep::Shared)
+            && let Some(id) = entry.blob
+            && let Some(private_mtime) = private.get(&id)
+        {
+            let clearly_after = entry.stat.mtime.saturating_add(CLEARLY_EARLIER_NANOSECONDS);
+            twins.push(SharedTwin {
+                folder: folder.into(),
+                path: join(folder, &entry.name),
+                id,
+                came_first: !entry.fresh || clearly_after < *private_mtime,
+            });
+        }
+    }
+    Ok(())
+}
+
+fn is_committed(walked: &WalkedTree, path: &[u8]) -> bool {
+    walked.repositories.iter().any(|(root, repository)| {
+        let inside = path.strip_prefix(join(root, b"").as_slice());
+        inside.is_some_and(|inside| repository.committed(inside).is_some())
+    })
+}
+
+/// A twin that did not come first is fresh, so its folder is among the changed ones.
+fn hold_back(walked: &mut WalkedTree, twin: &SharedTwin) {
+    let Some(folder) = walked.changed.get_mut(&twin.folder) else {
+        return;
+    };
+    for entry in &mut folder.entries {
+        if entry.blob == Some(twin.id) && entry.keep == Some(Keep::Shared) {
+            entry.keep = Some(Keep::LocalOnly(Reason::Copy));
+            // The next scan judges it again, and then asks the repository whether it is committed.
+            entry.stat = clock::never_matching(entry.stat);
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Reads one repository's state and writes it to the store.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+
+use super::context::ScanContext;
+use super::git_files::{self, GitFolderFiles, GitFolderReader};
+use super::git_privacy::{GitPrivacy, UnknownFilters};
+use super::{git_index, git_objects};
+use crate::git::{Repository, mask_urls};
+use crate::platform::Stat;
+use crate::store::repo_state::{About, Promisor, RepoState};
+use crate::store::{Entry, GitFile, HASH, HistoryCopy, HistoryFile, Id, Objects};
+use crate::text;
+
+const HISTORY_NOT_KEPT: &str = "could not keep a copy of the git history";
+
+pub struct RepositoryReader<'a> {
+    pub context: &'a ScanContext<'a>,
+    /// The repository's path in the project.
+    pub path: &'a [u8],
+    pub repository: &'a Repository,
+    pub history: HistoryCopy,
+    pub unknown_filters: &'a UnknownFilters,
+    /// Its state in the newest snapshot.
+    pub earlier: Option<RepoState>,
+}
+
+pub struct RepositoryReading {
+    /// `None` if the repository could not be read.
+    pub tree: Option<Id>,
+    pub warning: Option<String>,
+    /// The paths that the result depends on, each with its stat from before it was read.
+    pub watched: Vec<(PathBuf, Option<Stat>)>,
+}
+
+/// A repository's state before it is in the store.
+struct UnwrittenState {
+    state: RepoState,
+    files: GitFolderFiles,
+    private_files: GitFolderFiles,
+    /// The repository's own.
+    objects: Objects,
+    index_failure: Option<anyhow::Error>,
+}
+
+impl RepositoryReader<'_> {
+    /// A repository that cannot be read gets a warning, and the files are saved all the same.
+    pub fn read(&self) -> Result<RepositoryReading> {
+        self.history.create().context(HISTORY_NOT_KEPT)?;
+        let mut folder = GitFolderReader::new(self.repository);
+        folder.watch(&GitFile::Head.within(&self.history.dir))?;
+        folder.watch(&HistoryFile::Collected.within(&self.history.dir))?;
+
+        let place = text::show_path(&self.repository.work_dir);
+        let mut unwritten = match self.read_state(&mut folder) {
+            Ok(unwritten) => unwritten,
+            Err(error) => {
+                return Ok(RepositoryReading {
+                    tree: None,
+                    warning: Some(format!("the git state of {place} is not saved: {error:#}")),
+                    watched: folder.watched,
+                });
+            }
+        };
+        let index_failure = unwritten.index_failure.take();
+        Ok(RepositoryReading {
+            tree: Some(self.write(unwritten)?),
+            warning: index_failure
+                .map(|error| format!("the index of {place} is not saved: {error:#}")),
+            watched: folder.watched,
+        })
+    }
+
+    fn read_state(&self, folder: &mut GitFolderReader) -> Result<UnwrittenState> {
+        let repository = self.repository;
+        let remote_name = &self.context.policy.settings.remote_name;
+        folder.watch_head_and_index()?;
+        let mut refs = folder.refs()?;
+        let newest_stash = refs.remove(b"refs/stash".as_bstr());
+        let stashes = folder.stashes(newest_stash.and_then(|value| value.object()))?;
+        if repository.is_our_remote(remote_name) {
+            let ours = format!("refs/remotes/{remote_name}/");
+            refs.retain(|name, _| !name.starts_with(ours.as_bytes()));
+        }
+        let files = folder.files()?;
+        let private_files = folder.private_files(remote_name)?;
+
+        let objects = Objects::open(&repository.common_dir, repository.hash)?;
+        let mut needs = git_files::mentioned(&files, &objects);
+        needs.extend(git_files::mentioned(&private_files, &objects));
+        let mut state = RepoState {
+            about: self.about(),
+            refs,
+            stashes,
+            index: Vec::new(),
+            needs,
+            files: HASH.empty_tree(),
+            private: HASH.empty_tree(),
+        };
+        let index_failure = self.read_index(&mut state, &objects).err();
+        Ok(UnwrittenState {
+            state,
+            files,
+            private_files,
+            objects,
+            index_failure,
+        })
+    }
+
+    fn about(&self) -> About {
+        let repository = self.repository;
+        let is_submodule = repository.git_dir == repository.common_dir
+            && repository.git_dir != repository.work_dir.join(".git");
+        let git_dir = if is_submodule {
+            self.context.store.project.relative(&repository.git_dir)
+        } else {
+            None
+        };
+        About {
+            path: text::quote(self.path),
+            sha256: repository.hash != HASH,
+            reftable: repository.uses_reftable(),
+            history: self.history.key.clone(),
+            git_dir: git_dir.map(|path| text::quote(&path)),
+            promisor: promisor(repository),
+            ..About::default()
+        }
+    }
+
+    /// Without a readable commit to compare with, every entry of the index is listed.
+    fn read_index(&self, state: &mut RepoState, objects: &Objects) -> Result<()> {
+        let head = state.head().and_then(|head| objects.commit(head).ok());
+        state.about.index_base = head.map(|commit| commit.tree);
+        let empty = self.repository.hash.empty_tree();
+        let base = state.about.index_base.unwrap_or(empty);
+        state.index = git_index::differences(self.repository.index()?, objects, base)?;
+        Ok(())
+    }
+
+    fn mark_private(&self, state: &mut RepoState, objects: &Objects) -> Result<()> {
+        if state.stashes.is_empty() && state.index.is_empty() {
+            return Ok(());
+        }
+        let privacy = GitPrivacy {
+            policy: &self.context.policy,
+            once_private: self.context.once_private()?,
+            unknown_filters: self.unknown_filters,
+            repository: self.repository,
+            objects,
+            base: self.path,
+        };
+        let earlier = self.earlier.as_ref().map(|old| &old.about.private_stashes);
+        for stash in &state.stashes {
+            let hex = stash.id.to_string();
+            let was_private = earlier.is_some_and(|stashes| stashes.contains(&hex));
+            // A stash that cannot be read may hold anything.
+            if was_private || privacy.is_private_stash(stash.id).unwrap_or(true) {
+                state.about.private_stashes.insert(hex);
+            }
+        }
+        for staged in &state.index {
+            let is_removal = staged.mode == 0;
+            if !is_removal && privacy.is_private(&staged.path, staged.id) {
+                state.about.private_staged.insert(text::quote(&staged.path));
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, unwritten: UnwrittenState) -> Result<Id> {
+        let UnwrittenState {
+            mut state,
+            mut files,
+            private_files,
+            objects,
+            ..
+        } = unwritten;
+        self.mark_private(&mut state, &objects)?;
+        drop(objects);
+
+        let settings = self.context.policy.settings;
+        let mut keep_objects = || {
+            git_objects::keep(
+                self.repository,
+                &self.history,
+                settings,
+                &mut state,
+                &mut files,
+            )
+        };
+        // It gets a second try, since a `git gc` at work moves objects from under the first.
+        if keep_objects().is_err() {
+            keep_objects().context(HISTORY_NOT_KEPT)?;
+        }
+        state.files = self.write_files(files)?;
+        state.private = self.write_files(private_files)?;
+        state.write(self.context.writer)
+    }
+
+    fn write_files(&self, files: GitFolderFiles) -> Result<Id> {
+        if files.is_empty() {
+            return Ok(HASH.empty_tree());
+        }
+        let writer = self.context.writer;
+        let mut entries = Vec::new();
+        for (name, (kind, content)) in files {
+            let id = writer.blob(&content)?;
+            entries.push(Entry { name, kind, id });
+        }
+        writer.nested_tree(entries)
+    }
+}
+
+/// Where a partial clone gets the objects that it lacks. The URL loses its credentials.
+fn promisor(repository: &Repository) -> Option<Promisor> {
+    let remotes = repository.config.sections_by_name("remote")?;
+    let name = remotes
+        .filter_map(|section| Some(section.header().subsection_name()?.to_string()))
+        .find(|name| repository.flag(&format!("remote.{name}.promisor")))?;
+    let setting = |key| {
+        let key = format!("remote.{name}.{key}");
+        Some(repository.config.string(key.as_str())?.to_string())
+    };
+    Some(Promisor {
+        url: mask_urls(&setting("url")?).replace("://***@", "://"),
+        filter: setting("partialCloneFilter").unwrap_or_default(),
+        name,
+    })
+}

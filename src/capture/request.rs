@@ -1,0 +1,93 @@
+//! What a caller asks of a scan, and what it gets back.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use bstr::BString;
+
+use crate::git::Progress;
+use crate::store::{Draft, Id, Lock, Snapshot};
+
+pub struct CaptureRequest<'a> {
+    /// What triggered it. It is published, so it must hold no secret.
+    pub subject: &'a str,
+    /// Paths to add to the subject. Only shared ones are added, since a name can be private too.
+    pub paths: &'a [BString],
+    /// The only folders to look into, for a caller that has just scanned and knows what it changed.
+    pub focus: Option<&'a HashSet<BString>>,
+    pub if_unchanged: IfUnchanged,
+    pub limits: StoreLimits,
+    /// When to stop waiting for another process's lock.
+    pub deadline: Instant,
+    pub progress: Progress<'a>,
+}
+
+/// What to do when the newest snapshot already holds the working tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfUnchanged {
+    Reuse,
+    SaveAgain,
+}
+
+/// Whether low disk space or `max_store_gb` may refuse a new snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreLimits {
+    Respect,
+    /// For the snapshots around a restore, which has to work even when the store is too large.
+    Ignore,
+}
+
+impl<'a> CaptureRequest<'a> {
+    pub fn new(subject: &'a str) -> Self {
+        Self {
+            subject,
+            paths: &[],
+            focus: None,
+            if_unchanged: IfUnchanged::Reuse,
+            limits: StoreLimits::Respect,
+            deadline: Lock::patience(),
+            progress: &|_| {},
+        }
+    }
+}
+
+pub struct CaptureOutcome {
+    /// The working tree as it is now.
+    pub snapshot: Snapshot,
+    pub novelty: Novelty,
+    /// The rule files that could not be read, and the git state that could not be saved.
+    pub warnings: Vec<String>,
+}
+
+/// Whether a scan added its snapshot.
+pub enum Novelty {
+    Unchanged,
+    /// `previous` is `None` for a project's first snapshot.
+    New {
+        previous: Option<Snapshot>,
+    },
+}
+
+impl CaptureOutcome {
+    pub fn is_new(&self) -> bool {
+        matches!(self.novelty, Novelty::New { .. })
+    }
+}
+
+/// The working tree, compared with the newest snapshot.
+#[derive(Clone, Debug)]
+pub enum Preview {
+    /// Nothing has changed since this one.
+    Saved(Snapshot),
+    /// Its objects are in the store, and are sure to stay there only while the store's lock is held.
+    Unsaved(Draft),
+}
+
+impl Preview {
+    pub fn tree(&self) -> Id {
+        match self {
+            Self::Saved(snapshot) => snapshot.tree,
+            Self::Unsaved(draft) => draft.tree,
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! A scan from start to end: walk the files, read the git state, assemble a tree, and number it.
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::cache::{CacheUpdate, ScanCache};
+use super::context::ScanContext;
+use super::request::{CaptureOutcome, CaptureRequest, IfUnchanged, Novelty, Preview, StoreLimits};
+use super::walked::WalkedTree;
+use super::{copies, git_state, totals, trees, walk};
+use crate::config::Settings;
+use crate::platform;
+use crate::store::{
+    Draft, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile, Writer,
+    retention,
+};
+
+/// How many of a request's paths are looked at for the subject, and how many are named in it.
+const PATHS_CONSIDERED: usize = 20;
+const PATHS_NAMED: usize = 3;
+
+/// Makes sure that the newest snapshot is the working tree.
+pub fn snapshot_tree(
+    store: &Store,
+    settings: &Settings,
+    request: &CaptureRequest,
+) -> Result<CaptureOutcome> {
+    let lock = store.lock(request.deadline)?;
+    snapshot_tree_locked(store, settings, request, &lock)
+}
+
+/// The same, for a caller that holds the store's lock.
+pub fn snapshot_tree_locked(
+    store: &Store,
+    settings: &Settings,
+    request: &CaptureRequest,
+    lock: &Lock,
+) -> Result<CaptureOutcome> {
+    let baseline = Baseline::open(store)?;
+    let writer = store.writer();
+    let scanned = scan(store, settings, request, &baseline, &writer)?;
+    let draft = match scanned.tree {
+        Preview::Unsaved(draft) => draft,
+        Preview::Saved(snapshot) => {
+            return Ok(CaptureOutcome {
+                snapshot,
+                novelty: Novelty::Unchanged,
+                warnings: scanned.warnings,
+            });
+        }
+    };
+    if request.limits == StoreLimits::Respect {
+        retention::require_room(&store.dir)?;
+        retention::require_under_limit(settings)?;
+    }
+    let snapshot = store.add_snapshot(lock, &writer, draft)?;
+    if let Some(update) = scanned.cache_update {
+        update.save(&baseline.cache_journal, &snapshot);
+    }
+    Ok(CaptureOutcome {
+        snapshot,
+        novelty: Novelty::New {
+            previous: baseline.latest.clone(),
+        },
+        warnings: scanned.warnings,
+    })
+}
+
+/// Looks at the working tree without adding a snapshot.
+pub fn preview(store: &Store, settings: &Settings, _lock: &Lock) -> Result<Preview> {
+    let baseline = Baseline::open(store)?;
+    let writer = store.writer();
+    let request = CaptureRequest::new("working tree");
+    let scanned = scan(store, settings, &request, &baseline, &writer)?;
+    if let Preview::Unsaved(_) = scanned.tree {
+        writer.finish()?;
+    }
+    Ok(scanned.tree)
+}
+
+/// Makes the next scan read everything again.
+pub fn forget_cache(store: &Store) {
+    for cache in [StoreFile::ScanCache, StoreFile::GitStateCache] {
+        // This fails only in a store that cannot be written, and the next scan reports that.
+        let _ = platform::remove_if_present(&store.path(cache));
+    }
+}
+
+/// What the store held when the scan began.
+struct Baseline {
+    objects: Objects,
+    /// A damaged snapshot is passed over, so that it does not block new ones.
+    latest: Option<Snapshot>,
+    /// `None` also if they are damaged. The scan then only has more to work out.
+    latest_parts: Option<Parts>,
+    cache_journal: Journal,
+}
+
+impl Baseline {
+    fn open(store: &Store) -> Result<Self> {
+        store.project.require_present()?;
+        platform::raise_open_file_limit();
+        let mut cache_journal = Journal::default();
+        // Another thread reads the cache while the store's packs are opened.
+        let (objects, latest) = platform::threads()?.in_place_scope(|threads| {
+            threads.spawn(|_| {
+                cache_journal = Journal::read_cache(&store.path(StoreFile::ScanCache));
+            });
+            let objects = store.objects()?;
+            let latest = store.latest_readable(&objects)?;
+            anyhow::Ok((objects, latest))
+        })?;
+        let latest_parts = latest
+            .as_ref()
+            .and_then(|latest| latest.parts(&objects).ok());
+        Ok(Self {
+            objects,
+            latest,
+            latest_parts,
+            cache_journal,
+        })
+    }
+
+    /// The cache names objects, so it is used only while its snapshot is there to keep them alive.
+    fn usable_cache(&self, store: &Store) -> ScanCache<'_> {
+        let is_alive = |(seq, id): (u64, Id)| {
+            let named = store.read_ref(&Store::snapshot_ref(seq));
+            named.is_ok_and(|named| named == Some(id)) && self.objects.has(id)
+        };
+        match ScanCache::load(&self.cache_journal) {
+            Some(cache) if cache.snapshot.is_some_and(is_alive) => cache,
+            _ => ScanCache::default(),
+        }
+    }
+
+    /// The newest snapshot, if it is the one that the cache describes and it has this git state.
+    fn described_by(&self, cache: &ScanCache, git_tree: Id) -> Option<&Snapshot> {
+        let latest = self.latest.as_ref()?;
+        let is_described = cache.snapshot == Some((latest.seq, latest.id));
+        (is_described && self.latest_parts?.git == git_tree).then_some(latest)
+    }
+
+    /// The newest snapshot, if it was taken of the working tree and has this tree.
+    fn holding(&self, tree: Id) -> Option<&Snapshot> {
+        self.latest
+            .as_ref()
+            .filter(|latest| latest.tree == tree && !latest.is_imported())
+    }
+
+    /// A guess at the most common permissions. A wrong one costs a second pass over the records.
+    fn likely_modes(&self) -> [u32; 3] {
+        let latest = self.latest_parts;
+        let modes = latest.and_then(|parts| parts.all_modes(&self.objects).ok());
+        modes.unwrap_or_default().usual
+    }
+}
+
+struct ScannedTree {
+    tree: Preview,
+    /// For an unsaved tree: what to write to the cache once a snapshot holds it.
+    cache_update: Option<CacheUpdate>,
+    warnings: Vec<String>,
+    /// Keeps upkeep from freeing the git history that the coming snapshot needs.
+    _history_locks: Vec<Lock>,
+}
+
+/// The objects of an unsaved tree are left in `writer`, for the caller to finish.
+fn scan(
+    store: &Store,
+    settings: &Settings,
+    request: &CaptureRequest,
+    baseline: &Baseline,
+    writer: &Writer,
+) -> Result<ScannedTree> {
+    let cache = baseline.usable_cache(store);
+    let previous = baseline.latest_parts;
+    let context = ScanContext::new(store, settings, request, &cache, writer, previous)?;
+    let mut walked = platform::threads()?.install(|| walk::walk(&context))?;
+    let git = git_state::capture(&context, &baseline.objects, &walked)?;
+
+    let mut warnings = walked.warnings();
+    warnings.extend(git.warnings);
+    let scanned = |tree, cache_update| ScannedTree {
+        tree,
+        cache_update,
+        warnings,
+        _history_locks: git.history_locks,
+    };
+    let may_reuse = request.if_unchanged == IfUnchanged::Reuse;
+    if may_reuse
+        && walked.changed.is_empty()
+        && let Some(latest) = baseline.described_by(&cache, git.tree)
+    {
+        return Ok(scanned(Preview::Saved(latest.clone()), None));
+    }
+
+    let (draft, update) = assemble(&context, request, baseline, &mut walked, git.tree)?;
+    if may_reuse && let Some(latest) = baseline.holding(draft.tree) {
+        writer.finish()?;
+        update.save(&baseline.cache_journal, latest);
+        return Ok(scanned(Preview::Saved(latest.clone()), None));
+    }
+    Ok(scanned(Preview::Unsaved(draft), Some(update)))
+}
+
+fn assemble<'a>(
+    context: &ScanContext<'a>,
+    request: &CaptureRequest,
+    baseline: &Baseline,
+    walked: &mut WalkedTree<'a>,
+    git_tree: Id,
+) -> Result<(Draft, CacheUpdate)> {
+    copies::hold_back_new_copies(context, walked)?;
+    let roots = trees::write(context.writer, walked)?;
+    let totals = totals::sum_up(walked, baseline.likely_modes())?;
+    context.save_once_private()?;
+
+    let parts = Parts {
+        git: git_tree,
+        ..totals.write_parts(context.writer, roots)?
+    };
+    let draft = Draft {
+        tree: parts.write(context.writer)?,
+        subject: subject(request, baseline, walked),
+        files: totals.files,
+        bytes: totals.bytes,
+        origin: Origin::WorkingTree {
+            policy: context.policy.digest(),
+        },
+    };
+    let update = context
+        .cache
+        .update(&baseline.cache_journal, &walked.changed, &totals.folders);
+    Ok((draft, update))
+}
+
+/// The request's subject, followed by the first few of its paths that are shared.
+fn subject(request: &CaptureRequest, baseline: &Baseline, walked: &WalkedTree) -> String {
+    let was_shared = |path: &BString| {
+        let lookup = |parts: Parts| baseline.objects.lookup(parts.shared, path);
+        matches!(baseline.latest_parts.map(lookup), Some(Ok(Some(_))))
+    };
+    let is_shared = |path: &&BString| match walked.entry(path) {
+        Some(entry) => entry.keep == Some(Keep::Shared),
+        None => !path.is_empty() && was_shared(path),
+    };
+    let considered = request.paths.iter().take(PATHS_CONSIDERED);
+    let mut subject = request.subject.to_string();
+    for path in considered.filter(is_shared).take(PATHS_NAMED) {
+        subject += &format!(" {path}");
+    }
+    subject
+}
