@@ -1,17 +1,23 @@
+//! `export`: a snapshot as a tar archive.
+
 use std::io::{BufWriter, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use bstr::BString;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::json;
 
-use super::{Context, DONE, from_shell};
+use super::context::{Context, DONE, from_shell};
 use crate::error::usage;
-use crate::timeline::View;
-use crate::{platform, restore, text};
+use crate::store::is_within;
+use crate::timeline::{Revision, View};
+use crate::{capture, platform, restore, text};
 
 #[derive(clap::Args)]
 #[command(override_usage = "claude-backup export [OPTIONS] FILE [REF] [PATH]...")]
-pub struct Args {
+pub struct ExportArgs {
     /// The archive to write, or - for stdout
     file: PathBuf,
     /// The snapshot (latest if left out), then the paths to take from it (all if left out)
@@ -22,84 +28,117 @@ pub struct Args {
     gzip: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, workspace) = (&context.out, context.workspace_for_recovery()?);
+pub fn run(context: &Context, args: ExportArgs) -> Result<i32> {
+    let out = &context.out;
+    let workspace = context.workspace_for_recovery()?;
     let store = workspace.store()?;
-    let (snapshot, paths) = workspace.split_reference(&store, &args.arguments)?;
-    let (snapshot, objects) = (
-        snapshot.map_or_else(|| workspace.local(&store, "latest"), Ok)?,
-        store.objects()?,
-    );
-    let view = View::of(&objects, &snapshot)?;
-    let scopes = workspace.scopes(paths, &[&view], &format!("snapshot {}", snapshot.seq))?;
-    let is_compressed = args.gzip
-        || args
-            .file
-            .extension()
-            .is_some_and(|extension| extension == "gz" || extension == "tgz");
-    let write = |output: &mut dyn Write| {
-        let mut output = BufWriter::new(output);
-        let count = if is_compressed {
-            let mut compressor =
-                flate2::write::GzEncoder::new(&mut output, flate2::Compression::default());
-            restore::export(&view, snapshot.time, &scopes, &mut compressor)
-                .and_then(|count| Ok(compressor.finish().map(|_| count)?))
-        } else {
-            restore::export(&view, snapshot.time, &scopes, &mut output)
-        }?;
-        anyhow::Ok(output.flush().map(|()| count)?)
+    let (revision, paths) = workspace.split_reference(&store, &args.arguments)?;
+    let revision = match revision {
+        Some(revision) => revision,
+        None => Revision::Saved(workspace.local(&store, "latest")?),
     };
-    let is_private = |note: &&crate::store::Note| {
-        !note.omitted
-            && scopes
-                .iter()
-                .any(|scope| crate::store::is_within(&note.path, scope))
+    let objects = store.objects()?;
+    let view = View::of_revision(&objects, &revision)?;
+    let tarball = Tarball {
+        scopes: workspace.scopes(paths, &[&view], &revision.to_string())?,
+        view,
+        time: revision.time(),
+        is_compressed: args.gzip || has_extension(&args.file, &["gz", "tgz"]),
     };
-    let private = view.notes.values().filter(is_private).count();
+    let private = tarball.count_private();
     if private > 0 {
-        out.aside(&format!(
-            "The archive holds {}, not encrypted.",
-            text::count(private, "local-only file")
-        ));
+        let files = text::count(private, "local-only file");
+        out.aside(&format!("The archive holds {files}, not encrypted."));
     }
     if args.file.as_os_str() == "-" {
+        tarball.write_to_stdout()?;
+        return Ok(DONE);
+    }
+    let path = from_shell(&args.file);
+    // An archive in the project would otherwise carry its private files to the remote.
+    if private > 0
+        && let Some(inside) = workspace.project.relative(&path)
+    {
+        capture::keep_private(&store, &inside)?;
+    }
+    let count = tarball.write_to_file(&path)?;
+    let shown = text::show_path(&path);
+    out.say(format!(
+        "Wrote {} of {revision} to {shown}.",
+        text::count(count, "file")
+    ));
+    out.result(&json!({"seq": revision.number(), "files": count, "file": shown}))?;
+    Ok(DONE)
+}
+
+/// An archive that is about to be written. Each way of writing it returns the number of files.
+struct Tarball<'a> {
+    view: View<'a>,
+    scopes: Vec<BString>,
+    time: i64,
+    is_compressed: bool,
+}
+
+impl Tarball<'_> {
+    fn count_private(&self) -> usize {
+        let is_exported = |path: &[u8]| self.scopes.iter().any(|scope| is_within(path, scope));
+        let notes = self.view.notes.values();
+        notes
+            .filter(|note| !note.omitted && is_exported(&note.path))
+            .count()
+    }
+
+    fn write_to_stdout(&self) -> Result<usize> {
         if std::io::stdout().is_terminal() {
             return Err(usage(
                 "an archive cannot go to a terminal. Name a file, or use a pipe",
             ));
         }
-        return write(&mut std::io::stdout().lock()).map(|_| DONE);
+        self.write(&mut std::io::stdout().lock())
     }
-    let path = from_shell(&args.file);
-    if let Some(inside) = workspace.project.relative(&path).filter(|_| private > 0) {
-        crate::capture::keep_private(&store, &inside)?;
-    }
-    let failed = || format!("could not write {}", text::show_path(&path));
-    let count = if path.exists() && !path.is_file() {
-        write(&mut std::fs::File::create(&path).with_context(failed)?)?
-    } else {
-        let is_archive = path
-            .extension()
-            .is_some_and(|extension| ["tar", "gz", "tgz"].iter().any(|known| extension == *known));
-        if path.exists() && !is_archive {
-            return Err(usage(format!(
-                "{} exists, and is not named like an archive. The archive's name comes first",
-                text::show_path(&path)
-            )));
+
+    fn write_to_file(&self, path: &Path) -> Result<usize> {
+        let shown = text::show_path(path);
+        let failed = || format!("could not write {shown}");
+        if platform::exists(path)? {
+            // A FIFO or a device is written to, and not replaced.
+            if path.metadata().is_ok_and(|target| !target.is_file()) {
+                return self.write(&mut std::fs::File::create(path).with_context(failed)?);
+            }
+            if !has_extension(path, &["tar", "gz", "tgz"]) {
+                return Err(usage(format!(
+                    "{shown} exists, and is not named like an archive. The archive's name comes first"
+                )));
+            }
         }
         let mut file = platform::temp_file(&path.with_file_name("")).with_context(failed)?;
-        let count = write(&mut file)?;
-        platform::flush(file.as_file())
-            .and_then(|()| Ok(file.persist(&path)?))
+        let count = self.write(&mut file)?;
+        platform::flush(file.as_file()).with_context(failed)?;
+        file.persist(path)
+            .map_err(|refusal| refusal.error)
             .with_context(failed)?;
-        count
-    };
-    out.say(format!(
-        "Wrote {} of snapshot {} to {}.",
-        text::count(count, "file"),
-        snapshot.seq,
-        text::show_path(&path)
-    ));
-    out.result(&json!({"seq": snapshot.seq, "files": count, "file": text::show_path(&path)}))
-        .map(|()| DONE)
+        Ok(count)
+    }
+
+    fn write(&self, output: &mut dyn Write) -> Result<usize> {
+        let export =
+            |output: &mut dyn Write| restore::export(&self.view, self.time, &self.scopes, output);
+        let mut output = BufWriter::new(output);
+        let count = if self.is_compressed {
+            let mut compressor = GzEncoder::new(&mut output, Compression::default());
+            let count = export(&mut compressor)?;
+            compressor.finish()?;
+            count
+        } else {
+            export(&mut output)?
+        };
+        output.flush()?;
+        Ok(count)
+    }
+}
+
+fn has_extension(path: &Path, known: &[&str]) -> bool {
+    known
+        .iter()
+        .any(|known| path.extension() == Some(known.as_ref()))
 }

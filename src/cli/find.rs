@@ -1,15 +1,19 @@
+//! `find`: every version of a file.
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::output::{BOLD, CYAN, DIM, PLAIN, table};
-use super::{Context, DONE, FAILED, list};
+use super::context::{Context, DONE, FAILED};
+use super::output::{BOLD, CYAN, DIM, PLAIN};
+use super::table::{TableCell, table};
 use crate::text;
 use crate::timeline::Version;
+use crate::workspace::Viewer;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct FindArgs {
     /// A path, a folder, part of a name, or a glob
     #[arg(required_unless_present = "content")]
     pattern: Option<PathBuf>,
@@ -21,37 +25,42 @@ pub struct Args {
     limit: Option<usize>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, limit) = (&context.out, args.limit.or(list::default_limit(context)));
+pub fn run(context: &Context, args: FindArgs) -> Result<i32> {
+    let out = &context.out;
+    let workspace = context.workspace_for_recovery()?;
+    let limit = args.limit.or(context.default_limit());
     let content = args
         .content
         .as_ref()
         .map(|content| content.as_encoded_bytes());
-    let versions = context.workspace_for_recovery()?.find(
-        args.pattern.as_deref(),
-        content,
-        false,
-        limit.unwrap_or(usize::MAX),
-    )?;
+    let answer = workspace.find(args.pattern.as_deref(), content, Viewer::User, limit)?;
+    out.warn_all(&answer.warnings);
+    let versions = answer.value;
     out.result(&versions)?;
     if versions.is_empty() {
-        out.aside("No snapshot has a match. `claude-backup status` lists what is not saved.");
+        let searched = if answer.warnings.is_empty() {
+            "snapshot"
+        } else {
+            "readable snapshot"
+        };
+        out.aside(&format!(
+            "No {searched} has a match. `claude-backup status` lists what is not saved."
+        ));
         return Ok(FAILED);
     }
-    let row = |version: &Version| {
-        vec![
-            (BOLD, text::printable(&version.path)),
-            (PLAIN, text::ago(version.time)),
-            (DIM, text::size(version.bytes)),
-            (CYAN, version.restore.clone()),
-        ]
-    };
-    out.data(table(
-        &["path", "last seen", ">size", "to get it back"],
-        versions.iter().map(row),
-    ));
+    let headings = ["path", "last seen", ">size", "to get it back"];
+    out.data(table(&headings, versions.iter().map(row)));
     if args.limit.is_none() && Some(versions.len()) == limit {
         out.say("These are the newest; --limit shows more.");
     }
     Ok(DONE)
+}
+
+fn row(version: &Version) -> Vec<TableCell> {
+    vec![
+        (BOLD, text::printable(&version.path)),
+        (PLAIN, text::ago(version.time)),
+        (DIM, text::size(version.bytes)),
+        (CYAN, version.restore.clone()),
+    ]
 }

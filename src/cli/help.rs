@@ -1,10 +1,11 @@
 //! `--help`, completions, the manual page and the command reference, all from the one definition.
 
 use anyhow::Result;
-use clap::{Command, CommandFactory, ValueEnum};
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Cli, Context, DONE};
+use super::context::{Context, DONE};
+use super::definition::{Cli, CompletionsArgs, HelpFormat};
 
 const GROUPS: &[(&str, &[&str])] = &[
     (
@@ -48,68 +49,42 @@ or `~2`, or a time such as `@10m`. `wt` is the working tree.
 
 Exit codes: 0 done, 1 failed, 2 usage, 3 refused because of a conflict.";
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// A shell, or `man` or `markdown` for the reference
-    #[arg(value_name = "SHELL")]
-    format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Bash,
-    Zsh,
-    Fish,
-    Powershell,
-    Elvish,
-    Man,
-    Markdown,
-}
-
 pub fn command() -> Command {
-    let (command, heading) = (Cli::command(), anstyle::Style::new().bold().underline());
-    let line = |name: &&str| {
-        format!(
-            "  {name:12} {}\n",
-            command
-                .find_subcommand(name)
-                .and_then(Command::get_about)
-                .unwrap_or_default()
-        )
-    };
-    let groups: String = GROUPS
-        .iter()
-        .map(|(title, names)| {
-            format!(
-                "{heading}{title}:{heading:#}\n{}\n",
-                names.iter().map(line).collect::<String>()
-            )
-        })
-        .collect();
+    let command = Cli::command();
+    let heading = anstyle::Style::new().bold().underline();
+    let mut groups = String::new();
+    for (title, names) in GROUPS {
+        groups += &format!("{heading}{title}:{heading:#}\n");
+        for name in *names {
+            let about = command.find_subcommand(name).and_then(Command::get_about);
+            groups += &format!("  {name:12} {}\n", about.unwrap_or_default());
+        }
+        groups.push('\n');
+    }
     let template = format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
     );
     command.help_template(template).after_help(FOOTER)
 }
 
-pub fn completions(context: &Context, args: Args) -> Result<i32> {
+pub fn completions(context: &Context, args: CompletionsArgs) -> Result<i32> {
     let mut output = Vec::new();
     let mut generate =
         |shell: Shell| clap_complete::generate(shell, &mut command(), "claude-backup", &mut output);
     match args.format {
-        Format::Bash => generate(Shell::Bash),
-        Format::Zsh => generate(Shell::Zsh),
-        Format::Fish => generate(Shell::Fish),
-        Format::Powershell => generate(Shell::PowerShell),
-        Format::Elvish => generate(Shell::Elvish),
-        Format::Man => output = manual()?,
-        Format::Markdown => output = markdown().into_bytes(),
+        HelpFormat::Bash => generate(Shell::Bash),
+        HelpFormat::Zsh => generate(Shell::Zsh),
+        HelpFormat::Fish => generate(Shell::Fish),
+        HelpFormat::Powershell => generate(Shell::PowerShell),
+        HelpFormat::Elvish => generate(Shell::Elvish),
+        HelpFormat::Man => output = manual()?,
+        HelpFormat::Markdown => output = markdown().into_bytes(),
     }
     context.out.raw(&output);
     Ok(DONE)
 }
 
-/// A command's help, without the options that all have.
+/// A command's summary, and its help without the options that all have.
 fn own_help(name: &str) -> (String, String) {
     let own = Cli::command()
         .find_subcommand(name)
@@ -121,17 +96,9 @@ fn own_help(name: &str) -> (String, String) {
         .disable_help_flag(true)
         .term_width(100)
         .help_template("{usage}\n\n{all-args}");
-    (
-        about,
-        own.render_help()
-            .to_string()
-            .lines()
-            .map(str::trim_end)
-            .collect::<Vec<_>>()
-            .join("\n")
-            .trim_end()
-            .into(),
-    )
+    let help = own.render_help().to_string();
+    let lines: Vec<_> = help.trim_end().lines().map(str::trim_end).collect();
+    (about, lines.join("\n"))
 }
 
 fn markdown() -> String {
@@ -141,7 +108,8 @@ fn markdown() -> String {
     );
     for (title, names) in GROUPS {
         page += &format!("\n## {title}\n");
-        for (name, (about, help)) in names.iter().map(|name| (name, own_help(name))) {
+        for name in *names {
+            let (about, help) = own_help(name);
             page += &format!("\n### {name}\n\n{about}.\n\n```text\n{help}\n```\n");
         }
     }
@@ -150,14 +118,17 @@ fn markdown() -> String {
 
 fn manual() -> Result<Vec<u8>> {
     use clap_mangen::roff::{Roff, roman};
-    let (mut page, mut commands, man) = (Vec::new(), Roff::new(), clap_mangen::Man::new(command()));
+    let man = clap_mangen::Man::new(command());
+    let mut page = Vec::new();
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     man.render_options_section(&mut page)?;
+    let mut commands = Roff::new();
     for (title, names) in GROUPS {
         commands.control("SH", [title.to_uppercase().as_str()]);
-        for (name, (about, help)) in names.iter().map(|name| (name, own_help(name))) {
+        for name in *names {
+            let (about, help) = own_help(name);
             commands
                 .control("SS", [*name])
                 .text([roman(about)])

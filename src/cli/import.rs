@@ -1,15 +1,18 @@
+//! `import`: a tar archive as a snapshot.
+
+use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::store::Store;
 use crate::{platform, restore, text, timeline};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ImportArgs {
     /// A tar or tar.gz archive of up to 2 GB, or - for stdin
     file: PathBuf,
     /// A name to use as its REF
@@ -17,30 +20,29 @@ pub struct Args {
     name: Option<String>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, workspace, shown) = (
-        &context.out,
-        context.workspace_for_recovery()?,
-        text::show_path(&args.file),
-    );
-    args.name.as_deref().map_or(Ok(()), timeline::check_name)?;
-    let input: Box<dyn Read> = match args.file.as_os_str() == "-" {
-        true => Box::new(std::io::stdin().lock()),
-        false => Box::new(
-            std::fs::File::open(&args.file).with_context(|| format!("could not read {shown}"))?,
-        ),
+pub fn run(context: &Context, args: ImportArgs) -> Result<i32> {
+    let out = &context.out;
+    let workspace = context.workspace_for_recovery()?;
+    if let Some(name) = &args.name {
+        timeline::check_name(name)?;
+    }
+    let shown = text::show_path(&args.file);
+    let input: Box<dyn Read> = if args.file.as_os_str() == "-" {
+        Box::new(std::io::stdin().lock())
+    } else {
+        Box::new(File::open(&args.file).with_context(|| format!("could not read {shown}"))?)
     };
-    let (store, subject) = (
-        Store::create(&workspace.project)?,
-        format!(
-            "import {}",
-            text::printable(platform::file_name(&args.file))
-        ),
+    let store = Store::create(&workspace.project)?;
+    let subject = format!(
+        "import {}",
+        text::printable(platform::file_name(&args.file))
     );
     let (snapshot, passed_over) = restore::import(&store, input, &subject)
         .with_context(|| format!("could not import {shown}"))?;
-    args.name
-        .map_or(Ok(()), |name| store.set_name(snapshot.seq, &name))?;
+    let seq = snapshot.seq;
+    if let Some(name) = &args.name {
+        store.set_name(seq, name)?;
+    }
     if let Some(first) = passed_over.first() {
         out.warn(&format!(
             "left out {}, such as {}: devices, FIFOs and anything in .git",
@@ -49,13 +51,18 @@ pub fn run(context: &Context, args: Args) -> Result<i32> {
         ));
     }
     out.say(format!(
-        "Imported {} as snapshot {1}. `claude-backup restore {1}` writes them out.",
-        text::count(snapshot.files, "file"),
-        snapshot.seq
+        "Imported {} as snapshot {seq}. `claude-backup restore {seq}` writes them out.",
+        text::count(snapshot.files, "file")
     ));
     let skipped: Vec<_> = passed_over
         .iter()
         .map(|path| text::json_path(path))
         .collect();
-    out.result(&json!({"seq": snapshot.seq, "id": snapshot.id.to_string(), "files": snapshot.files, "skipped": skipped})).map(|()| DONE)
+    out.result(&json!({
+        "seq": seq,
+        "id": snapshot.id.to_string(),
+        "files": snapshot.files,
+        "skipped": skipped,
+    }))?;
+    Ok(DONE)
 }

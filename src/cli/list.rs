@@ -1,17 +1,15 @@
-use std::io::IsTerminal;
+//! `list`: the snapshots.
 
 use anyhow::Result;
 
-use super::output::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, table};
-use super::{Context, DONE};
+use super::context::{Context, DONE};
+use super::output::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
+use super::table::{TableCell, table};
 use crate::text;
-use crate::timeline::{self, Listed, Listing};
-
-/// What a terminal gets unless `--limit` says otherwise.
-pub const SCREENFUL: usize = 30;
+use crate::timeline::{self, ListFilter, SnapshotRow};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     /// Only those since a time, such as 2h or 2026-03-01
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
@@ -29,70 +27,69 @@ pub struct Args {
     limit: Option<usize>,
 }
 
-pub fn default_limit(context: &Context) -> Option<usize> {
-    (!context.out.json && std::io::stdout().is_terminal()).then_some(SCREENFUL)
-}
-
-pub fn run(context: &Context, args: Args) -> Result<i32> {
+pub fn run(context: &Context, args: ListArgs) -> Result<i32> {
     let out = &context.out;
-    let since = args
-        .since
-        .map(|since| timeline::parse_time(since.trim_start_matches('@')))
-        .transpose()?;
-    let listing = Listing {
+    let since = match args.since {
+        Some(since) => Some(timeline::parse_time(since.trim_start_matches('@'))?),
+        None => None,
+    };
+    let filter = ListFilter {
         since,
         grep: args.grep,
         only_pinned: args.pinned,
-        before: None,
-        limit: args.limit.or(default_limit(context)),
+        limit: args.limit.or(context.default_limit()),
     };
-    let listed = context.workspace_for_recovery()?.list(&listing)?;
+    let answer = context.workspace_for_recovery()?.list(&filter)?;
+    out.warn_all(&answer.warnings);
+    let snapshots = answer.value;
     if out.json {
-        return out.result(&listed).map(|()| DONE);
+        out.result(&snapshots)?;
+        return Ok(DONE);
     }
-    let row = |snapshot: &Listed| {
-        let marks = snapshot
-            .name
-            .iter()
-            .map(String::as_str)
-            .chain(snapshot.pinned.then_some("(pinned)"))
-            .collect::<Vec<_>>();
-        let has_losses = snapshot.changes.is_none_or(|counts| counts.removed > 0);
-        vec![
-            (BOLD, snapshot.seq.to_string()),
-            (DIM, snapshot.id[..8].into()),
-            (
-                PLAIN,
-                if args.absolute {
-                    text::local_time(snapshot.time)
-                } else {
-                    text::ago(snapshot.time)
-                },
-            ),
-            (
-                if has_losses { RED } else { PLAIN },
-                snapshot
-                    .changes
-                    .map_or("?".into(), |counts| counts.to_string()),
-            ),
-            if snapshot.pushed {
-                (GREEN, "pushed".into())
-            } else {
-                (YELLOW, "local".into())
-            },
-            (CYAN, marks.join(" ")),
-            (PLAIN, text::shorten(&snapshot.message, 100)),
-        ]
-    };
-    match listed.is_empty() {
-        true => out.say("No snapshots."),
-        false => out.data(table(
-            &[">#", "id", "when", "changes", "where", "name", "trigger"],
-            listed.iter().map(row),
-        )),
+    if !snapshots.is_empty() {
+        let headings = [">#", "id", "when", "changes", "where", "name", "trigger"];
+        let show_time = if args.absolute {
+            text::local_time
+        } else {
+            text::ago
+        };
+        out.data(table(
+            &headings,
+            snapshots.iter().map(|snapshot| row(snapshot, show_time)),
+        ));
+    } else if answer.warnings.is_empty() {
+        out.say("No snapshots.");
+    } else {
+        out.say("No readable snapshots.");
     }
-    if args.limit.is_none() && Some(listed.len()) == listing.limit {
+    if args.limit.is_none() && Some(snapshots.len()) == filter.limit {
         out.say("These are the newest; --limit shows more.");
     }
     Ok(DONE)
+}
+
+fn row(snapshot: &SnapshotRow, show_time: fn(i64) -> String) -> Vec<TableCell> {
+    let changes = match snapshot.changes {
+        Some(counts) if counts.removed == 0 => (PLAIN, counts.to_string()),
+        Some(counts) => (RED, counts.to_string()),
+        None => (RED, "?".into()),
+    };
+    let place = if snapshot.pushed {
+        (GREEN, "pushed".into())
+    } else {
+        (YELLOW, "local".into())
+    };
+    let mut marks = Vec::from_iter(snapshot.name.as_deref());
+    if snapshot.pinned {
+        marks.push("(pinned)");
+    }
+    vec![
+        (BOLD, snapshot.seq.to_string()),
+        (DIM, snapshot.id[..8].into()),
+        (PLAIN, show_time(snapshot.time)),
+        changes,
+        place,
+        (CYAN, marks.join(" ")),
+        (PLAIN, text::shorten(&snapshot.message, 100)),
+    ]
 }

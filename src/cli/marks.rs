@@ -3,12 +3,12 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::store::{Lock, Store};
 use crate::{text, timeline};
 
 #[derive(clap::Args)]
-pub struct Name {
+pub struct NameArgs {
     /// The snapshot
     #[arg(value_name = "REF")]
     reference: String,
@@ -17,13 +17,13 @@ pub struct Name {
 }
 
 #[derive(clap::Args)]
-pub struct Pin {
+pub struct PinArgs {
     /// The snapshot
     #[arg(value_name = "REF")]
     reference: String,
 }
 
-/// Under the lock, so that upkeep cannot drop the snapshot between the two steps.
+/// Finds the snapshot and calls `set` on it, under the lock, so that upkeep cannot drop it in between.
 fn mark(
     context: &Context,
     reference: &str,
@@ -33,37 +33,48 @@ fn mark(
     let store = workspace.store()?;
     let _lock = store.lock(Lock::patience())?;
     let seq = workspace.local(&store, reference)?.seq;
-    set(&store, seq).map(|()| seq)
+    set(&store, seq)?;
+    Ok(seq)
 }
 
-pub fn name(context: &Context, Name { reference, name }: Name) -> Result<i32> {
+pub fn name(context: &Context, args: NameArgs) -> Result<i32> {
+    let out = &context.out;
+    let name = args.name;
     timeline::check_name(&name)?;
-    let seq = mark(context, &reference, |store, seq| store.set_name(seq, &name))?;
-    context.out.say(if name.is_empty() {
-        format!("Snapshot {seq} has no name now.")
+    let seq = mark(context, &args.reference, |store, seq| {
+        store.set_name(seq, &name)
+    })?;
+    if name.is_empty() {
+        out.say(format!("Snapshot {seq} has no name now."));
+        out.result(&json!({"seq": seq, "name": null}))?;
     } else {
-        format!("Snapshot {seq} is named {}.", text::printable(&name))
-    });
-    context
-        .out
-        .result(&json!({"seq": seq, "name": Some(name).filter(|name| !name.is_empty())}))
-        .map(|()| DONE)
+        out.say(format!(
+            "Snapshot {seq} is named {}.",
+            text::printable(&name)
+        ));
+        out.result(&json!({"seq": seq, "name": name}))?;
+    }
+    Ok(DONE)
 }
 
-pub fn pin(context: &Context, args: Pin, is_pinned: bool) -> Result<i32> {
+pub fn pin(context: &Context, args: PinArgs) -> Result<i32> {
+    let out = &context.out;
     let seq = mark(context, &args.reference, |store, seq| {
-        store.set_pinned(seq, is_pinned)
+        store.set_pinned(seq, true)
     })?;
-    context.out.say(format!(
-        "Snapshot {seq} is {}.",
-        if is_pinned {
-            "pinned, and will not be dropped"
-        } else {
-            "no longer pinned"
-        }
+    out.say(format!(
+        "Snapshot {seq} is pinned, and will not be dropped."
     ));
-    context
-        .out
-        .result(&json!({"seq": seq, "pinned": is_pinned}))
-        .map(|()| DONE)
+    out.result(&json!({"seq": seq, "pinned": true}))?;
+    Ok(DONE)
+}
+
+pub fn unpin(context: &Context, args: PinArgs) -> Result<i32> {
+    let out = &context.out;
+    let seq = mark(context, &args.reference, |store, seq| {
+        store.set_pinned(seq, false)
+    })?;
+    out.say(format!("Snapshot {seq} is no longer pinned."));
+    out.result(&json!({"seq": seq, "pinned": false}))?;
+    Ok(DONE)
 }

@@ -1,17 +1,22 @@
+//! `rescue`: rebuilds a project from the remote, or lists what the remote has.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::output::{BOLD, DIM, GREEN, PLAIN, YELLOW, first_lines, paint, table};
-use super::{Context, DONE, FAILED, from_shell};
-use crate::config::keys;
+use super::context::{Context, DONE, FAILED, from_shell};
+use super::output::{BOLD, DIM, GREEN, Output, PLAIN, YELLOW, first_lines, paint};
+use super::report::print_skipped;
+use super::table::table;
+use crate::config::keys::{self, Identities};
 use crate::git::Remote;
-use crate::publish::{self, Point, RemoteReader};
-use crate::{restore, text};
+use crate::publish::{self, RemoteReader};
+use crate::restore::{self, RescueReport, RescueRequest};
+use crate::text;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RescueArgs {
     /// The backup remote's URL or path. Alone, it lists the projects there
     remote: String,
     /// The project. Without DIR, it lists its snapshots
@@ -26,121 +31,106 @@ pub struct Args {
     identity: Option<PathBuf>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, remote) = (
-        &context.out,
-        Remote::parse(&args.remote, &from_shell(Path::new(".")))?,
-    );
+pub fn run(context: &Context, args: RescueArgs) -> Result<i32> {
+    let out = &context.out;
+    let remote = Remote::parse(&args.remote, &from_shell(Path::new(".")))?;
     let Some(project) = args.project else {
-        return projects(context, &remote);
+        return list_projects(out, &remote);
     };
     let Some(folder) = args.dir.map(|dir| from_shell(&dir)) else {
-        return snapshots(context, &remote, &project);
+        return list_snapshots(out, &remote, &project);
     };
-    let identities = args
-        .identity
-        .map(|file| keys::read_identities(&file))
-        .transpose()?
-        .unwrap_or_default();
-    let at = args.at.as_deref().unwrap_or("latest");
-    let rescued = out.with_progress("Fetching", |progress| {
-        restore::rescue(&remote, &project, &folder, at, &identities, progress)
-    })?;
-    let (files, age) = (text::count(rescued.files, "file"), text::ago(rescued.time));
+    let identities = match args.identity {
+        Some(file) => keys::read_identities(&file)?,
+        None => Identities::default(),
+    };
+    let request = RescueRequest {
+        remote: &remote,
+        project: &project,
+        folder: &folder,
+        at: args.at.as_deref().unwrap_or("latest"),
+        identities: &identities,
+    };
+    let rescued = out.with_progress("Fetching", |progress| restore::rescue(&request, progress))?;
+    print(out, &rescued, &folder);
+    out.result(&rescued)?;
+    Ok(if rescued.skipped.is_empty() {
+        DONE
+    } else {
+        FAILED
+    })
+}
+
+fn print(out: &Output, rescued: &RescueReport, folder: &Path) {
     let verdict = if rescued.skipped.is_empty() {
         paint(GREEN, "Rescued")
     } else {
         paint(YELLOW, "Partly rescued:")
     };
     out.say(format!(
-        "{verdict} {files} into {}, as of {age} ({}).",
-        text::show_path(&folder),
+        "{verdict} {} into {}, as of {} ({}).",
+        text::count(rescued.files, "file"),
+        text::show_path(folder),
+        text::ago(rescued.time),
         text::printable(&rescued.message)
     ));
     if !rescued.git.is_empty() {
         out.say(first_lines(rescued.git.iter().map(text::printable), 40));
     }
     if !rescued.not_restored.is_empty() {
-        out.data(format!(
-            "\n{}\n{}",
-            paint(BOLD, "Not restored"),
-            first_lines(rescued.not_restored.iter().map(text::printable), 40)
-        ));
+        let lines = first_lines(rescued.not_restored.iter().map(text::printable), 40);
+        out.data(format!("\n{}\n{lines}", paint(BOLD, "Not restored")));
     }
     if let Some(hint) = &rescued.earlier {
         out.say(format!("\n{}", text::printable(hint)));
     }
-    rescued.skipped.iter().take(50).for_each(|skipped| {
-        out.error(&format!(
-            "{} was not restored: {}",
-            text::printable(&skipped.path),
-            skipped.reason
-        ))
-    });
-    out.result(&rescued).map(|()| {
-        if rescued.skipped.is_empty() {
-            DONE
-        } else {
-            FAILED
-        }
-    })
+    out.warn_all(&rescued.warnings);
+    print_skipped(out, &rescued.skipped);
 }
 
-fn projects(context: &Context, remote: &Remote) -> Result<i32> {
-    let projects = context
-        .out
-        .with_progress("Asking the remote", |_| publish::list_projects(remote))?;
-    let row = |project: &publish::Summary| {
+fn list_projects(out: &Output, remote: &Remote) -> Result<i32> {
+    let projects = out.with_progress("Asking the remote", |_| publish::list_projects(remote))?;
+    let rows = projects.iter().map(|project| {
         vec![
             (BOLD, project.project.clone()),
             (PLAIN, text::ago(project.time)),
             (DIM, project.commit[..8].into()),
             (PLAIN, project.message.clone()),
         ]
-    };
+    });
     if projects.is_empty() {
-        context.out.say(format!("{remote} holds no backups."));
+        out.say(format!("{remote} holds no backups."));
     } else {
-        context.out.data(table(
-            &["project", "latest", "commit", "trigger"],
-            projects.iter().map(row),
-        ));
-        context.out.say(
-            "\n`claude-backup rescue REMOTE PROJECT DIR` rebuilds one. Without DIR, it lists its snapshots.",
-        );
+        out.data(table(&["project", "latest", "commit", "trigger"], rows));
+        out.say("\n`claude-backup rescue REMOTE PROJECT DIR` rebuilds one. Without DIR, it lists its snapshots.");
     }
-    context.out.result(&projects).map(|()| DONE)
+    out.result(&projects)?;
+    Ok(DONE)
 }
 
-fn snapshots(context: &Context, remote: &Remote, project: &str) -> Result<i32> {
-    let points = context.out.with_progress("Fetching", |progress| {
+fn list_snapshots(out: &Output, remote: &Remote, project: &str) -> Result<i32> {
+    let points = out.with_progress("Fetching", |progress| {
         RemoteReader::connect(remote, &std::env::temp_dir(), progress)?.points(project)
     })?;
-    let id = |point: &Point| {
-        point
-            .snapshot
-            .clone()
-            .unwrap_or(point.commits[0].to_string())
-    };
-    let row = |point: &Point| {
-        let number = point
-            .number
-            .map(|number| number.to_string())
-            .unwrap_or_default();
-        vec![
+    let mut rows = Vec::new();
+    let mut described = Vec::new();
+    for point in points {
+        let id = point.snapshot.unwrap_or(point.commits[0].to_string());
+        let number = point.number.map_or(String::new(), |seq| seq.to_string());
+        described.push(json!({
+            "seq": point.number,
+            "id": id,
+            "time": text::timestamp(point.time),
+            "message": point.subject,
+        }));
+        rows.push(vec![
             (BOLD, number),
-            (DIM, id(point).chars().take(10).collect()),
+            (DIM, id.chars().take(10).collect()),
             (PLAIN, text::local_time(point.time)),
-            (PLAIN, point.subject.clone()),
-        ]
-    };
-    context.out.data(table(
-        &[">#", "id", "when", "trigger"],
-        points.iter().map(row),
-    ));
-    let describe = |point: &Point| json!({"seq": point.number, "id": id(point), "time": text::timestamp(point.time), "message": point.subject});
-    context
-        .out
-        .result(&points.iter().map(describe).collect::<Vec<_>>())
-        .map(|()| DONE)
+            (PLAIN, point.subject),
+        ]);
+    }
+    out.data(table(&[">#", "id", "when", "trigger"], rows));
+    out.result(&described)?;
+    Ok(DONE)
 }

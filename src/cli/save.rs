@@ -1,11 +1,13 @@
+//! `save`: takes a snapshot, and pushes it.
+
 use anyhow::Result;
 
-use super::{Context, DONE, FAILED};
+use super::context::{Context, DONE, FAILED};
 use crate::text;
-use crate::workspace::Save;
+use crate::workspace::SaveRequest;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SaveArgs {
     /// A note for it, which is pushed too
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
@@ -20,34 +22,35 @@ pub struct Args {
     no_push: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, workspace) = (&context.out, context.workspace()?);
-    let request = Save {
+pub fn run(context: &Context, args: SaveArgs) -> Result<i32> {
+    let out = &context.out;
+    let workspace = context.workspace()?;
+    let request = SaveRequest {
         message: args.message.as_deref(),
         name: args.name.as_deref(),
         force: args.force,
         no_push: args.no_push,
     };
     let saved = out.with_progress("Saving", |progress| workspace.save(&request, progress))?;
-    saved.warnings.iter().for_each(|warning| out.warn(warning));
-    let place = match workspace.remote()? {
-        _ if saved.pushed => "It is on the remote.",
-        None => "It is on this machine only: `claude-backup init` sets up a remote.",
-        Some(_) => "It is on this machine only, until `claude-backup push`.",
+    out.warn_all(&saved.warnings);
+    let place = if saved.pushed {
+        "It is on the remote."
+    } else if workspace.remote()?.is_some() {
+        "It is on this machine only, until `claude-backup push`."
+    } else {
+        "It is on this machine only: `claude-backup init` sets up a remote."
     };
-    out.say(match saved.created {
-        true => format!(
-            "Saved snapshot {} ({}, {}). {place}",
-            saved.seq,
-            text::count(saved.files, "file"),
-            text::size(saved.bytes)
-        ),
-        false => format!("Nothing has changed since snapshot {}. {place}", saved.seq),
-    });
-    saved
-        .error
-        .iter()
-        .for_each(|error| out.error(&format!("the push failed: {error}")));
-    out.result(&saved)
-        .map(|()| if saved.error.is_some() { FAILED } else { DONE })
+    let seq = saved.seq;
+    if saved.created {
+        let files = text::count(saved.files, "file");
+        let size = text::size(saved.bytes);
+        out.say(format!("Saved snapshot {seq} ({files}, {size}). {place}"));
+    } else {
+        out.say(format!("Nothing has changed since snapshot {seq}. {place}"));
+    }
+    if let Some(error) = &saved.error {
+        out.error(&format!("the push failed: {error}"));
+    }
+    out.result(&saved)?;
+    Ok(if saved.error.is_some() { FAILED } else { DONE })
 }

@@ -1,46 +1,51 @@
+//! `show`: prints a saved file.
+
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::text::{self, MB};
+use crate::workspace::Viewer;
 
 const LONGEST_AS_TEXT: u64 = 16 * MB;
 
 #[derive(clap::Args)]
 #[command(override_usage = "claude-backup show [REF] PATH")]
-pub struct Args {
+pub struct ShowArgs {
     /// The file, after the snapshot if you name one. Otherwise the newest snapshot that has it
     #[arg(value_name = "[REF] PATH", required = true, num_args = 1..=2)]
     arguments: Vec<PathBuf>,
 }
 
-pub fn run(context: &Context, mut args: Args) -> Result<i32> {
-    let (out, path) = (&context.out, args.arguments.pop().unwrap_or_default());
-    let reference = args
-        .arguments
-        .first()
-        .map(|reference| reference.to_string_lossy());
-    let (store, snapshot, item, is_private) = context
-        .workspace_for_recovery()?
-        .file(reference.as_deref(), &path)?;
-    let objects = store.objects()?;
+pub fn run(context: &Context, mut args: ShowArgs) -> Result<i32> {
+    let out = &context.out;
+    let path = args.arguments.pop().unwrap_or_default();
+    let reference = args.arguments.first().map(|word| word.to_string_lossy());
+    let workspace = context.workspace_for_recovery()?;
+    let answer = workspace.file(reference.as_deref(), &path, Viewer::User)?;
+    out.warn_all(&answer.warnings);
+    let file = answer.value;
+    let objects = file.store.objects()?;
     if !out.json && !std::io::stdout().is_terminal() {
-        return objects
-            .copy_blob(item.id, &mut std::io::stdout().lock())
-            .map(|()| DONE);
+        objects.copy_blob(file.blob, &mut std::io::stdout().lock())?;
+        return Ok(DONE);
     }
-    if objects.size(item.id)? > LONGEST_AS_TEXT {
+    if objects.size(file.blob)? > LONGEST_AS_TEXT {
         bail!("it is too large to show as text. Redirect the output to a file, without --json");
     }
     let mut bytes = Vec::new();
-    objects.copy_blob(item.id, &mut bytes)?;
+    objects.copy_blob(file.blob, &mut bytes)?;
     let content = text::decode(&bytes);
-    out.data(text::printable_lines(
-        content.replace("\r\n", "\n").trim_end_matches('\n'),
-    ));
-    out.result(&json!({"seq": snapshot.seq, "bytes": bytes.len(), "local_only": is_private, "text": content}))
-        .map(|()| DONE)
+    let lines = content.replace("\r\n", "\n");
+    out.data(text::printable_lines(lines.trim_end_matches('\n')));
+    out.result(&json!({
+        "seq": file.revision.number(),
+        "bytes": bytes.len(),
+        "local_only": file.is_private,
+        "text": content,
+    }))?;
+    Ok(DONE)
 }

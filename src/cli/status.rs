@@ -1,14 +1,20 @@
+//! `status`: am I safe?
+
+use anstyle::Style;
 use anyhow::Result;
 
+use super::context::{Context, DONE, FAILED};
 use super::output::{
-    BOLD, DIM, GREEN, Output, PLAIN, RED, YELLOW, difference_lines, first_lines, paint, table,
+    BOLD, DIM, GREEN, Output, PLAIN, RED, YELLOW, difference_lines, first_lines, paint,
 };
-use super::{Context, DONE, FAILED};
+use super::table::{TableCell, table};
 use crate::text;
-use crate::workspace::{Held, Status};
+use crate::workspace::{HeldPath, ProjectStatus};
+
+const SHOWN_PATHS: usize = 12;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct StatusArgs {
     /// The snapshot to compare the working tree with [default: latest]
     #[arg(value_name = "REF")]
     reference: Option<String>,
@@ -17,167 +23,167 @@ pub struct Args {
     exit_code: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, workspace) = (&context.out, context.workspace()?);
-    let status = workspace.status(args.reference.as_deref())?;
+pub fn run(context: &Context, args: StatusArgs) -> Result<i32> {
+    let out = &context.out;
+    let status = context.workspace()?.status(args.reference.as_deref())?;
     out.result(&status)?;
     out.say(headline(&status));
-    let snapshot = status.snapshot.map_or("none yet".into(), |seq| {
-        format!("{seq}, {}", text::ago(status.snapshot_time))
-    });
-    let remote = status.remote.clone().map(|remote| {
-        remote
-            + &status
-                .branch
-                .as_ref()
-                .map(|branch| format!(", branch {branch}"))
-                .unwrap_or_default()
-    });
-    let waiting = if status.unpushed == 0 {
-        String::new()
+    out.say(format!("\n{}", table(&["", ""], facts(&status))));
+    print_changes(out, &status);
+    let private = if status.encrypted {
+        PrivateFiles::PushedEncrypted
     } else {
-        format!("; {} waiting", text::count(status.unpushed, "snapshot"))
+        PrivateFiles::NotPushed
     };
-    let rows = [
-        ("Project", Some(status.project.clone())),
-        ("Snapshot", Some(snapshot)),
-        (
-            "Last push",
-            remote
-                .as_ref()
-                .map(|_| status.last_push_time.map_or("never".into(), text::ago) + &waiting),
+    print_held_paths(out, &status.local_only, &status.omitted, private);
+    out.warn_all(&status.warnings);
+    let is_failure = args.exit_code && !status.difference.is_empty();
+    Ok(if is_failure { FAILED } else { DONE })
+}
+
+fn headline(status: &ProjectStatus) -> String {
+    let line = |style: Style, verdict: &str, detail: &str| {
+        format!("{} {detail}", paint(style.bold(), verdict))
+    };
+    if !status.exists {
+        let detail = "the project's folder is gone. `claude-backup restore` with the same -C brings it back.";
+        return line(RED, "Deleted:", detail);
+    }
+    if status.safe && status.failure.is_none() {
+        return line(GREEN, "Safe:", "the working tree is on the remote.");
+    }
+    if status.snapshot.is_none() && status.remote.is_none() {
+        let detail = "there is no snapshot and no remote. Run `claude-backup init`.";
+        return line(RED, "Not protected:", detail);
+    }
+    if status.snapshot.is_none() {
+        let detail = "there is no snapshot. Run `claude-backup push`.";
+        return line(RED, "Not saved yet:", detail);
+    }
+    if status.remote.is_none() {
+        let detail = "no remote is set up, so the hooks are off. Run `claude-backup init`.";
+        return line(YELLOW, "On this machine only:", detail);
+    }
+    if status.failure.is_some() {
+        let detail = "the last push failed. Snapshots are kept on this machine meanwhile.";
+        return line(RED, "Not pushed:", detail);
+    }
+    if !status.published {
+        let detail = "a plain folder stays local until you run `claude-backup push` in it.";
+        return line(YELLOW, "On this machine only:", detail);
+    }
+    let detail = "the latest changes go up at the next hook, or now with `claude-backup push`.";
+    line(YELLOW, "Not all pushed:", detail)
+}
+
+fn facts(status: &ProjectStatus) -> Vec<Vec<TableCell>> {
+    let mut rows = Vec::new();
+    let mut add =
+        |label: &str, value: &str| rows.push(vec![(DIM, label.into()), (PLAIN, value.into())]);
+    add("Project", &status.project);
+    match status.snapshot {
+        Some(seq) => add(
+            "Snapshot",
+            &format!("{seq}, {}", text::ago(status.snapshot_time)),
         ),
-        ("Remote", remote),
-        (
+        None => add("Snapshot", "none yet"),
+    }
+    if let Some(remote) = &status.remote {
+        let mut last_push = status.last_push_time.map_or("never".into(), text::ago);
+        if status.unpushed > 0 {
+            last_push += &format!("; {} waiting", text::count(status.unpushed, "snapshot"));
+        }
+        add("Last push", &last_push);
+        match &status.branch {
+            Some(branch) => add("Remote", &format!("{remote}, branch {branch}")),
+            None => add("Remote", remote),
+        }
+    }
+    if status.history_pending {
+        add(
             "History",
-            status
-                .history_pending
-                .then(|| "its upload is not finished; `claude-backup push` waits for it".into()),
-        ),
-        ("Failure", status.failure.clone()),
-        ("Log", status.log.clone()),
-        (
+            "its upload is not finished; `claude-backup push` waits for it",
+        );
+    }
+    if let Some(failure) = &status.failure {
+        add("Failure", failure);
+    }
+    if let Some(log) = &status.log {
+        add("Log", log);
+    }
+    if let Some(left) = status.paused_seconds.map(text::span) {
+        add(
             "Paused",
-            status.paused_seconds.map(|left| {
-                format!(
-                    "nothing is blocked for another {}; `claude-backup resume` ends that",
-                    text::span(left)
-                )
-            }),
-        ),
-    ];
-    out.say(format!(
-        "\n{}",
-        table(
-            &["", ""],
-            rows.into_iter()
-                .filter_map(|(label, value)| Some(vec![(DIM, label.into()), (PLAIN, value?)]))
-        )
-    ));
-    if let Some(seq) = status
-        .snapshot
-        .filter(|_| status.exists && (!status.difference.is_empty() || status.git_changed))
-    {
-        out.say(format!(
-            "\n{}",
-            paint(BOLD, format!("Changed since snapshot {seq}"))
-        ));
-        let git = status
-            .git_changed
-            .then(|| format!("{}  the git state", paint(YELLOW, "modified")));
-        out.say(first_lines(
-            difference_lines(&status.difference).into_iter().chain(git),
-            20,
-        ));
+            &format!("nothing is blocked for another {left}; `claude-backup resume` ends that"),
+        );
     }
-    print_held(out, &status.local_only, &status.omitted, status.encrypted);
-    status.warnings.iter().for_each(|warning| out.warn(warning));
-    Ok(if args.exit_code && !status.difference.is_empty() {
-        FAILED
-    } else {
-        DONE
-    })
+    rows
 }
 
-fn headline(status: &Status) -> String {
-    let (style, verdict, detail) = match status {
-        Status { exists: false, .. } => (
-            RED,
-            "Deleted:",
-            "the project's folder is gone. `claude-backup restore` with the same -C brings it back.",
-        ),
-        Status {
-            safe: true,
-            failure: None,
-            ..
-        } => (GREEN, "Safe:", "the working tree is on the remote."),
-        Status {
-            snapshot: None,
-            remote: None,
-            ..
-        } => (
-            RED,
-            "Not protected:",
-            "there is no snapshot and no remote. Run `claude-backup init`.",
-        ),
-        Status { snapshot: None, .. } => (
-            RED,
-            "Not saved yet:",
-            "there is no snapshot. Run `claude-backup push`.",
-        ),
-        Status { remote: None, .. } => (
-            YELLOW,
-            "On this machine only:",
-            "no remote is set up, so the hooks are off. Run `claude-backup init`.",
-        ),
-        Status {
-            failure: Some(_), ..
-        } => (
-            RED,
-            "Not pushed:",
-            "the last push failed. Snapshots are kept on this machine meanwhile.",
-        ),
-        Status {
-            published: false, ..
-        } => (
-            YELLOW,
-            "On this machine only:",
-            "a plain folder stays local until you run `claude-backup push` in it.",
-        ),
-        _ => (
-            YELLOW,
-            "Not all pushed:",
-            "the latest changes go up at the next hook, or now with `claude-backup push`.",
-        ),
+fn print_changes(out: &Output, status: &ProjectStatus) {
+    let Some(seq) = status.snapshot else {
+        return;
     };
-    format!("{} {detail}", paint(style.bold(), verdict))
+    let mut lines = difference_lines(&status.difference);
+    if status.git_changed {
+        lines.push(format!("{}  the git state", paint(YELLOW, "modified")));
+    }
+    if status.exists && !lines.is_empty() {
+        let title = paint(BOLD, format!("Changed since snapshot {seq}"));
+        out.say(format!("\n{title}\n{}", first_lines(lines, 20)));
+    }
 }
 
-pub fn print_held(out: &Output, local_only: &[Held], omitted: &[Held], is_encrypted: bool) {
+/// What becomes of the local-only files.
+#[derive(Clone, Copy)]
+pub enum PrivateFiles {
+    PushedEncrypted,
+    NotPushed,
+}
+
+pub fn print_held_paths(
+    out: &Output,
+    local_only: &[HeldPath],
+    omitted: &[HeldPath],
+    private: PrivateFiles,
+) {
+    let title = match private {
+        PrivateFiles::PushedEncrypted => "Pushed only in encrypted form",
+        PrivateFiles::NotPushed => {
+            "On this machine only (`claude-backup keygen` has them pushed encrypted)"
+        }
+    };
+    print_paths(out, title, local_only);
+    print_paths(out, "Not saved", omitted);
+}
+
+// SHIM: use print_held_paths
+pub fn print_held(out: &Output, local_only: &[HeldPath], omitted: &[HeldPath], is_encrypted: bool) {
     let private = if is_encrypted {
-        "Pushed only in encrypted form"
+        PrivateFiles::PushedEncrypted
     } else {
-        "On this machine only (`claude-backup keygen` has them pushed encrypted)"
+        PrivateFiles::NotPushed
     };
-    for (title, paths) in [(private, local_only), ("Not saved", omitted)]
-        .into_iter()
-        .filter(|(_, paths)| !paths.is_empty())
-    {
-        let rows = paths.iter().take(12).map(|held| {
-            vec![
-                (PLAIN, text::printable(&held.path)),
-                (DIM, held.reason.into()),
-            ]
-        });
-        let shown = table(&["", ""], rows);
-        let lines = shown
-            .lines()
-            .map(String::from)
-            .chain(paths.iter().skip(12).map(|_| String::new()));
-        out.say(format!(
-            "\n{}\n{}",
-            paint(BOLD, title),
-            first_lines(lines, 12)
-        ));
+    print_held_paths(out, local_only, omitted, private);
+}
+
+fn print_paths(out: &Output, title: &str, paths: &[HeldPath]) {
+    if paths.is_empty() {
+        return;
     }
+    let row = |held: &HeldPath| {
+        vec![
+            (PLAIN, text::printable(&held.path)),
+            (DIM, held.reason.into()),
+        ]
+    };
+    let shown = table(&["", ""], paths.iter().take(SHOWN_PATHS).map(row));
+    // The other paths are only counted, so they get blank lines and do not widen the table.
+    let mut lines: Vec<String> = shown.lines().map(String::from).collect();
+    lines.resize(paths.len(), String::new());
+    out.say(format!(
+        "\n{}\n{}",
+        paint(BOLD, title),
+        first_lines(lines, SHOWN_PATHS)
+    ));
 }

@@ -1,16 +1,22 @@
-use anyhow::Result;
+//! `undo`: reverts an action or a session.
 
-use super::Context;
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
+
+use super::context::Context;
 use super::output::{BOLD, first_lines, paint};
-use crate::restore::{self, Selection, Undo};
+use super::report;
+use crate::restore::{self, RunMode, UndoRequest, UndoSelection};
 use crate::text;
+use crate::timeline::Action;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct UndoArgs {
     /// Its number in `log`. If left out, the newest that changed something and is not undone
     action: Option<i64>,
     /// Revert all of the session whose id starts with ID, or nothing
-    #[arg(long, value_name = "ID", conflicts_with = "action", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "ID", conflicts_with = "action")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     session: Option<String>,
     /// Only print the plan
     #[arg(long)]
@@ -20,36 +26,30 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, workspace) = (&context.out, context.workspace_for_recovery()?);
-    let selection = args
-        .action
-        .map(Selection::Action)
-        .or(args.session.map(Selection::Session))
-        .unwrap_or(Selection::Last);
-    let request = Undo {
+pub fn run(context: &Context, args: UndoArgs) -> Result<i32> {
+    let workspace = context.workspace_for_recovery()?;
+    let selection = match (args.action, args.session) {
+        (Some(id), _) => UndoSelection::Action(id),
+        (None, Some(session)) => UndoSelection::Session(session),
+        (None, None) => UndoSelection::Last,
+    };
+    let request = UndoRequest {
         selection,
-        dry_run: args.dry_run,
+        mode: RunMode::from_flag(args.dry_run),
         force: args.force,
         agent: "cli",
     };
     let (actions, report) = restore::undo(&workspace.store()?, &workspace.settings, &request)?;
-    match &actions[..] {
-        [only] => out.say(format!(
-            "{} {}",
-            paint(BOLD, format!("Undoing action {}:", only.id)),
-            text::printable(&only.summary)
-        )),
-        _ => {
-            let lines = actions
-                .iter()
-                .map(|action| format!("{}: {}", action.id, text::printable(&action.summary)));
-            out.say(format!(
-                "{}\n{}\n",
-                paint(BOLD, format!("Undoing {} actions:", actions.len())),
-                first_lines(lines, 10)
-            ));
-        }
+    context.out.say(heading(&actions));
+    report::print(&context.out, &report, "Put back")
+}
+
+fn heading(actions: &[Action]) -> String {
+    if let [only] = actions {
+        let title = paint(BOLD, format!("Undoing action {}:", only.id));
+        return format!("{title} {}", text::printable(&only.summary));
     }
-    super::restore::print(out, &report, "Put back")
+    let title = paint(BOLD, format!("Undoing {} actions:", actions.len()));
+    let line = |action: &Action| format!("{}: {}", action.id, text::printable(&action.summary));
+    format!("{title}\n{}\n", first_lines(actions.iter().map(line), 10))
 }

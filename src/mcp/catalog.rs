@@ -3,216 +3,293 @@
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum McpTool {
+    Status,
+    Checkpoint,
+    List,
+    Files,
+    ReadFile,
+    Diff,
+    Find,
+    Log,
+    Restore,
+    Recover,
+    Undo,
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Impact {
+enum ToolImpact {
     ReadOnly,
     Additive,
     Destructive,
 }
 
-/// A name, a JSON type (`strings` for a list), and a description.
-pub type Parameter = (&'static str, &'static str, &'static str);
-
-pub struct Spec {
+pub struct ToolSpec {
+    pub tool: McpTool,
     pub name: &'static str,
     description: &'static str,
-    impact: Impact,
-    parameters: &'static [Parameter],
+    impact: ToolImpact,
+    parameters: &'static [ToolParameter],
     pub required: &'static [&'static str],
 }
 
-const REF: Parameter = (
+pub struct ToolParameter {
+    pub name: &'static str,
+    pub kind: ParameterType,
+    description: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum ParameterType {
+    String,
+    Strings,
+    /// A string, for which an agent may also give a bare snapshot number.
+    Ref,
+    Integer,
+    Boolean,
+}
+
+const fn parameter(
+    name: &'static str,
+    kind: ParameterType,
+    description: &'static str,
+) -> ToolParameter {
+    ToolParameter {
+        name,
+        kind,
+        description,
+    }
+}
+
+const REF: ToolParameter = parameter(
     "ref",
-    "ref",
+    ParameterType::Ref,
     "A snapshot: its number, id, name, `latest`, `~2`, or a time such as `@10m`",
 );
-const PATHS: Parameter = (
+const PATHS: ToolParameter = parameter(
     "paths",
-    "strings",
+    ParameterType::Strings,
     "Files or folders, relative to the project",
 );
-const LIMIT: Parameter = ("limit", "integer", "At most this many; 30 if left out");
-const DRY_RUN: Parameter = ("dry_run", "boolean", "Only return the plan");
-const DIRECTORY: Parameter = (
+const LIMIT: ToolParameter = parameter(
+    "limit",
+    ParameterType::Integer,
+    "At most this many; 30 if left out",
+);
+const DRY_RUN: ToolParameter = parameter("dry_run", ParameterType::Boolean, "Only return the plan");
+const DIRECTORY: ToolParameter = parameter(
     "directory",
-    "string",
+    ParameterType::String,
     "The project's folder, if it is not the one the session started in, as in a worktree",
 );
 
-pub const TOOLS: &[Spec] = &[
-    Spec {
+pub const TOOLS: &[ToolSpec] = &[
+    ToolSpec {
+        tool: McpTool::Status,
         name: "status",
         description: "Whether the work is backed up, what has changed since a snapshot, and which paths are not saved.",
-        impact: Impact::ReadOnly,
+        impact: ToolImpact::ReadOnly,
         parameters: &[REF],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Checkpoint,
         name: "checkpoint",
         description: "Take a snapshot now, as before a risky change.",
-        impact: Impact::Additive,
+        impact: ToolImpact::Additive,
         parameters: &[
-            (
+            parameter(
                 "name",
-                "string",
+                ParameterType::String,
                 "A name to use as its ref later; not all digits",
             ),
-            ("message", "string", "A note, which is pushed too"),
+            parameter(
+                "message",
+                ParameterType::String,
+                "A note, which is pushed too",
+            ),
         ],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::List,
         name: "list",
         description: "List snapshots, newest first, with what triggered each and how many files it added, removed or modified.",
-        impact: Impact::ReadOnly,
+        impact: ToolImpact::ReadOnly,
         parameters: &[
             LIMIT,
-            (
+            parameter(
                 "grep",
-                "string",
+                ParameterType::String,
                 "Only those whose message or name holds this",
             ),
-            ("since", "string", "Only those since, such as `2h`"),
+            parameter(
+                "since",
+                ParameterType::String,
+                "Only those since, such as `2h`",
+            ),
         ],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Files,
         name: "files",
         description: "List the files in a snapshot.",
-        impact: Impact::ReadOnly,
+        impact: ToolImpact::ReadOnly,
         parameters: &[REF, PATHS],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::ReadFile,
         name: "read_file",
         description: "Read a text file from a snapshot or, with no ref, from the newest that has it. Local-only files such as .env are not shown.",
-        impact: Impact::ReadOnly,
+        impact: ToolImpact::ReadOnly,
         parameters: &[
-            ("path", "string", "The file"),
+            parameter("path", ParameterType::String, "The file"),
             REF,
-            ("offset", "integer", "The number of characters to skip"),
+            parameter(
+                "offset",
+                ParameterType::Integer,
+                "The number of characters to skip",
+            ),
         ],
         required: &["path"],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Diff,
         name: "diff",
         description: "Compare two snapshots, or one with the working tree. With paths, it gives unified diffs.",
-        impact: Impact::ReadOnly,
+        impact: ToolImpact::ReadOnly,
         parameters: &[
-            ("from", "ref", "The older snapshot; `latest` if left out"),
-            ("to", "ref", "The newer one; the working tree if left out"),
+            parameter(
+                "from",
+                ParameterType::Ref,
+                "The older snapshot; `latest` if left out",
+            ),
+            parameter(
+                "to",
+                ParameterType::Ref,
+                "The newer one; the working tree if left out",
+            ),
             PATHS,
         ],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Find,
         name: "find",
         description: "Find every saved version of a file, newest first, by name or by content.",
-        impact: Impact::ReadOnly,
+        impact: ToolImpact::ReadOnly,
         parameters: &[
-            (
+            parameter(
                 "pattern",
-                "string",
+                ParameterType::String,
                 "A path, a folder, part of a name, or a glob",
             ),
-            ("content", "string", "Text that the version holds"),
+            parameter(
+                "content",
+                ParameterType::String,
+                "Text that the version holds",
+            ),
             LIMIT,
         ],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Log,
         name: "log",
         description: "List recorded commands and edits, newest first, with the paths that each changed. With an action, its diff.",
-        impact: Impact::ReadOnly,
+        impact: ToolImpact::ReadOnly,
         parameters: &[
-            ("action", "integer", "An action's id"),
-            ("session", "string", "Only this session's"),
+            parameter("action", ParameterType::Integer, "An action's id"),
+            parameter("session", ParameterType::String, "Only this session's"),
             LIMIT,
         ],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Restore,
         name: "restore",
         description: "Write a snapshot's files into the project. The present state is saved first, so it can be undone.",
-        impact: Impact::Destructive,
+        impact: ToolImpact::Destructive,
         parameters: &[
             REF,
             PATHS,
-            (
+            parameter(
                 "exact",
-                "boolean",
+                ParameterType::Boolean,
                 "Also delete files that the snapshot does not have",
             ),
             DRY_RUN,
         ],
         required: &[],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Recover,
         name: "recover",
         description: "Bring deleted files or folders back, each from the newest snapshot that has it. The present state is saved first.",
-        impact: Impact::Destructive,
+        impact: ToolImpact::Destructive,
         parameters: &[
-            (
+            parameter(
                 "paths",
-                "strings",
+                ParameterType::Strings,
                 "Paths, folders, parts of names, or globs",
             ),
             DRY_RUN,
         ],
         required: &["paths"],
     },
-    Spec {
+    ToolSpec {
+        tool: McpTool::Undo,
         name: "undo",
         description: "Revert the paths that one action or session changed, keeping later work. It changes nothing if one has changed since.",
-        impact: Impact::Destructive,
+        impact: ToolImpact::Destructive,
         parameters: &[
-            (
+            parameter(
                 "action",
-                "integer",
+                ParameterType::Integer,
                 "An id from `log`; the newest change if left out",
             ),
-            ("session", "string", "A whole session instead"),
+            parameter("session", ParameterType::String, "A whole session instead"),
             DRY_RUN,
         ],
         required: &[],
     },
 ];
 
-impl Spec {
-    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+impl ToolSpec {
+    pub fn parameters(&self) -> impl Iterator<Item = &ToolParameter> {
         self.parameters.iter().chain([&DIRECTORY])
     }
 
     pub fn describe(&self) -> Tool {
-        let property = |(name, kind, description): &Parameter| {
-            let schema = match *kind {
-                "strings" => {
-                    json!({"type": "array", "items": {"type": "string"}, "description": description})
-                }
-                "ref" => json!({"type": "string", "description": description}),
-                kind => json!({"type": kind, "description": description}),
-            };
-            (name.to_string(), schema)
-        };
-        let properties: Map<String, Value> = self.parameters().map(property).collect();
-        let schema = [
-            ("type", json!("object")),
-            ("properties", properties.into()),
-            ("required", json!(self.required)),
-            ("additionalProperties", json!(false)),
-        ];
+        let mut properties = Map::new();
+        for parameter in self.parameters() {
+            properties.insert(parameter.name.into(), parameter.schema());
+        }
+        let mut schema = Map::new();
+        schema.insert("type".into(), json!("object"));
+        schema.insert("properties".into(), properties.into());
+        schema.insert("required".into(), json!(self.required));
+        schema.insert("additionalProperties".into(), json!(false));
         let hints = ToolAnnotations::new()
-            .read_only(self.impact == Impact::ReadOnly)
-            .destructive(self.impact == Impact::Destructive)
+            .read_only(self.impact == ToolImpact::ReadOnly)
+            .destructive(self.impact == ToolImpact::Destructive)
             .open_world(false);
-        Tool::new(
-            self.name,
-            self.description,
-            schema
-                .into_iter()
-                .map(|(key, value)| (key.into(), value))
-                .collect::<Map<_, _>>(),
-        )
-        .with_annotations(hints)
+        Tool::new(self.name, self.description, schema).with_annotations(hints)
+    }
+}
+
+impl ToolParameter {
+    fn schema(&self) -> Value {
+        let mut schema = match self.kind {
+            ParameterType::String | ParameterType::Ref => json!({"type": "string"}),
+            ParameterType::Strings => json!({"type": "array", "items": {"type": "string"}}),
+            ParameterType::Integer => json!({"type": "integer"}),
+            ParameterType::Boolean => json!({"type": "boolean"}),
+        };
+        schema["description"] = self.description.into();
+        schema
     }
 }

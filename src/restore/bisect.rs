@@ -1,14 +1,17 @@
 //! Finds the newest snapshot in which a command succeeds, by running it in scratch copies.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use super::Report;
-use super::plan::Plan;
+use super::disk::{Trust, under};
+use super::report::RestoreReport;
+use super::transaction::{Site, Transaction, Wanted};
 use crate::store::{Snapshot, Store};
-use crate::timeline::View;
+use crate::timeline::{Searched, View, newest_first};
 use crate::{platform, text};
 
 pub struct Trial<'a> {
@@ -22,84 +25,119 @@ pub fn bisect(
     folder: &[u8],
     command: &[OsString],
     report: &dyn Fn(Trial),
-) -> Result<Option<Snapshot>> {
-    let objects = store.objects()?;
-    let mut snapshots = store.lax_snapshots_after(&objects, 0)?;
-    snapshots.reverse();
-    snapshots.dedup_by_key(|snapshot| {
-        snapshot
-            .parts(&objects)
-            .map(|parts| (parts.shared, parts.local, parts.modes))
-            .ok()
-    });
-    let found = newest_success(snapshots.len(), &mut |at| {
+) -> Result<Searched<Option<Snapshot>>> {
+    let Searched {
+        found: snapshots,
+        damaged,
+    } = distinct_snapshots(store)?;
+    let position = newest_success(snapshots.len(), &mut |at| {
         let snapshot = &snapshots[at];
         let scratch = platform::temp_dir(&std::env::temp_dir())?;
-        let (root, nothing, mut written) = (
-            scratch
-                .path()
-                .join(store.project.root.file_name().unwrap_or("root".as_ref())),
-            View::of_any(&objects, None)?,
-            Report::default(),
-        );
-        std::fs::create_dir(&root)?;
-        Plan::new(
-            &root,
-            &nothing,
-            nothing.changes(&View::of(&objects, snapshot)?)?,
-            false,
-        )?
-        .apply(&store.dir, &mut written)?;
-        if let Some(skipped) = written.skipped.first() {
-            bail!(
-                "could not write {} of snapshot {}: {}",
-                text::printable(&skipped.path),
-                snapshot.seq,
-                skipped.reason
-            );
-        }
-        let place = root.join(platform::bytes_path(folder));
-        // A link could lead back into the real project.
-        let is_inside = platform::resolve(&place).starts_with(platform::resolve(&root))
-            && std::fs::create_dir_all(&place).is_ok();
-        let is_local = std::path::Path::new(&command[0]).components().count() > 1;
-        let mut child = Command::new(if is_local {
-            place.join(&command[0]).into()
-        } else {
-            command[0].clone()
-        });
-        child
-            .args(&command[1..])
-            .current_dir(&place)
-            .env("PWD", &place)
-            .stdin(Stdio::null())
-            .stdout(std::io::stderr());
-        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
-            .iter()
-            .for_each(|name| _ = child.env_remove(name));
-        let succeeded = is_inside
-            && match child
-                .env("GIT_CEILING_DIRECTORIES", scratch.path())
-                .status()
-            {
-                // The project's own script may not exist yet in this snapshot.
-                Err(_) if is_local => false,
-                status => status
-                    .with_context(|| {
-                        format!(
-                            "could not run {}",
-                            text::printable(command[0].as_encoded_bytes())
-                        )
-                    })?
-                    .success(),
-            };
+        let name = store.project.root.file_name().unwrap_or("root".as_ref());
+        let root = scratch.path().join(name);
+        write_copy(store, snapshot, &root)?;
+        let succeeded = run_in_copy(command, &root, folder)?;
         report(Trial {
             snapshot,
             succeeded,
         });
         Ok(succeeded)
     })?;
-    Ok(found.map(|at| snapshots[at].clone()))
+    Ok(Searched {
+        found: position.map(|at| snapshots[at].clone()),
+        damaged,
+    })
+}
+
+/// Newest first. Of neighbours with the same files, only the newest is kept.
+fn distinct_snapshots(store: &Store) -> Result<Searched<Vec<Snapshot>>> {
+    let objects = store.objects()?;
+    let Searched {
+        found: ids,
+        mut damaged,
+    } = newest_first(store)?;
+    let mut found = Vec::new();
+    let mut newer_files = None;
+    for (seq, id) in ids {
+        let read = Snapshot::read(&objects, seq, id)
+            .and_then(|snapshot| Ok((snapshot.parts(&objects)?, snapshot)));
+        let Ok((parts, snapshot)) = read else {
+            damaged.add(seq);
+            continue;
+        };
+        let files = Some([parts.shared, parts.local, parts.modes]);
+        if files != newer_files {
+            found.push(snapshot);
+        }
+        newer_files = files;
+    }
+    Ok(Searched { found, damaged })
+}
+
+fn write_copy(store: &Store, snapshot: &Snapshot, root: &Path) -> Result<()> {
+    std::fs::create_dir(root)?;
+    let site = Site::in_folder(root, store)?;
+    let changes = site
+        .present()?
+        .changes(&View::of(site.objects(), snapshot)?)?;
+    let mut transaction = Transaction::default();
+    transaction.plan(
+        site,
+        Wanted {
+            changes,
+            trust: Trust::Own,
+            repositories: Vec::new(),
+        },
+    )?;
+    let mut written = RestoreReport::default();
+    transaction.commit(None)?.add_to(&mut written);
+    if let Some(skipped) = written.skipped.first() {
+        bail!(
+            "could not write {} of snapshot {}: {}",
+            text::printable(&skipped.path),
+            snapshot.seq,
+            skipped.reason
+        );
+    }
+    Ok(())
+}
+
+/// Returns whether the command succeeds. It fails in a snapshot where its folder cannot be entered.
+fn run_in_copy(command: &[OsString], root: &Path, folder: &[u8]) -> Result<bool> {
+    let work_dir = under(root, folder);
+    // A link could lead back into the real project.
+    let is_inside = platform::resolve(&work_dir).starts_with(platform::resolve(root));
+    if !is_inside || std::fs::create_dir_all(&work_dir).is_err() {
+        return Ok(false);
+    }
+    let (program, arguments) = command
+        .split_first()
+        .context("there is no command to run")?;
+    let is_own_script = Path::new(program).components().count() > 1;
+    let mut child = if is_own_script {
+        Command::new(work_dir.join(program))
+    } else {
+        Command::new(program)
+    };
+    child
+        .args(arguments)
+        .current_dir(&work_dir)
+        .env("PWD", &work_dir)
+        .env("GIT_CEILING_DIRECTORIES", root.parent().unwrap_or(root))
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .env_remove("GIT_INDEX_FILE")
+        .stdin(Stdio::null())
+        .stdout(std::io::stderr());
+    match child.status() {
+        Ok(status) => Ok(status.success()),
+        // The project's own script may not exist yet in this snapshot.
+        Err(_) if is_own_script => Ok(false),
+        Err(error) => Err(error).context(format!(
+            "could not run {}",
+            text::printable(program.as_encoded_bytes())
+        )),
+    }
 }
 
 /// Position 0 is the newest. Success need not reach back to the oldest, so it probes ever more finely for
@@ -108,18 +146,8 @@ fn newest_success(
     count: usize,
     test: &mut dyn FnMut(usize) -> Result<bool>,
 ) -> Result<Option<usize>> {
-    let mut failed = std::collections::BTreeSet::new();
-    let strides = std::iter::successors(Some(count.next_power_of_two()), |stride| {
-        Some(stride / 2).filter(|half| *half > 0)
-    });
-    let probes = strides
-        .flat_map(|stride| (0..count).step_by(stride))
-        .chain(count.checked_sub(1));
-    for probe in [0, count.saturating_sub(1)]
-        .into_iter()
-        .filter(|_| count > 0)
-        .chain(probes)
-    {
+    let mut failed = BTreeSet::new();
+    for probe in probes(count) {
         if failed.contains(&probe) {
             continue;
         }
@@ -127,21 +155,33 @@ fn newest_success(
             failed.insert(probe);
             continue;
         }
-        let (mut newer, mut good) = (
-            failed.range(..probe).next_back().map_or(probe, |at| at + 1),
-            probe,
-        );
-        while newer < good {
-            let middle = (newer + good) / 2;
+        let mut good = probe;
+        let mut untested = failed.range(..probe).next_back().map_or(probe, |at| at + 1);
+        while untested < good {
+            let middle = (untested + good) / 2;
             if test(middle)? {
-                good = middle
+                good = middle;
             } else {
-                newer = middle + 1
+                untested = middle + 1;
             }
         }
         return Ok(Some(good));
     }
     Ok(None)
+}
+
+/// Both ends, and then every position, in strides that halve. Positions repeat.
+fn probes(count: usize) -> Vec<usize> {
+    let Some(oldest) = count.checked_sub(1) else {
+        return Vec::new();
+    };
+    let mut probes = vec![0, oldest];
+    let mut stride = count.next_power_of_two();
+    while stride > 0 {
+        probes.extend((0..count).step_by(stride));
+        stride /= 2;
+    }
+    probes
 }
 
 #[cfg(test)]

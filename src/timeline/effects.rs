@@ -2,32 +2,35 @@
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::path::PathBuf;
 
-use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use anyhow::{Context, Result};
+use bstr::BString;
 use serde::Serialize;
 
+use super::action::{Action, ActionKind};
 use super::checkpoint::Checkpoint;
-use super::ledger::{Action, ActionKind, Filter, Ledger};
-use super::{Change, View};
+use super::git_losses::git_losses;
+use super::ledger::{Ledger, LogFilter};
+use super::revision::Revision;
+use super::view::{Change, View};
 use crate::project::Project;
-use crate::store::repo_state::RepoState;
-use crate::store::{Objects, Snapshot, Store};
+use crate::store::{Objects, Store};
 use crate::text;
 
 const LISTED_PATHS: usize = 1000;
 
 /// An action's effect on one project, or on the paths outside any.
-pub struct Effect {
+pub struct ProjectEffect {
     pub store: Store,
     /// `None` where the project's folder did not exist.
-    pub before: Option<Snapshot>,
-    pub after: Option<Snapshot>,
+    pub before: Option<Revision>,
+    pub after: Option<Revision>,
     pub changes: Vec<Change>,
     /// The refs, stashes and staged versions that it removed.
     pub git: Vec<String>,
-    /// What the snapshots cover, for outside paths.
-    pub paths: Vec<std::path::PathBuf>,
+    /// What the snapshots cover, if they are of paths outside any project.
+    pub outside_paths: Vec<PathBuf>,
 }
 
 #[derive(Clone, Serialize)]
@@ -53,144 +56,173 @@ pub struct LogEntry {
     pub failed: bool,
     pub finished: bool,
     pub undone: bool,
+    /// Why its changes could not be worked out, in which case none are listed.
+    #[serde(skip)]
+    pub unreadable: Option<String>,
 }
 
-/// Gives a store's working tree as a snapshot, or `None` if it is gone. It takes the paths, for the outside store.
-pub type Present<'a> = &'a dyn Fn(&Store, &[std::path::PathBuf]) -> Result<Option<Snapshot>>;
+/// Scans a store's working tree, or the given paths for the outside store. `None` if the folder is gone.
+type TreeScanner<'a> = Box<dyn Fn(&Store, &[PathBuf]) -> Result<Option<Revision>> + 'a>;
 
-pub struct Effects<'a> {
+/// The stretch of one project's history that an action covers.
+struct ActionSpan {
+    project: Project,
+    before: Checkpoint,
+    /// `None` means that it lasts until now.
+    after: Option<Checkpoint>,
+    outside_paths: Vec<PathBuf>,
+}
+
+/// Works out the effects of the actions in one store's ledger.
+pub struct EffectFinder<'a> {
     store: &'a Store,
-    present: Present<'a>,
-    own_present: OnceCell<Option<Snapshot>>,
-    pub undone: HashSet<i64>,
+    scan: TreeScanner<'a>,
+    /// This store's working tree, which is scanned once at most.
+    working_tree: OnceCell<Option<Revision>>,
+    undone: HashSet<i64>,
     /// The snapshots around each of our own restores and undos.
     own_spans: HashSet<(Option<Checkpoint>, Option<Checkpoint>)>,
 }
 
-impl<'a> Effects<'a> {
-    pub fn new(store: &'a Store, present: Present<'a>) -> Result<Self> {
-        let (undone, own) = Ledger::with(store, |ledger| {
-            let of = |kind| {
-                ledger.list(&Filter {
+impl<'a> EffectFinder<'a> {
+    pub fn new(store: &'a Store, scan: TreeScanner<'a>) -> Result<Self> {
+        let mut own_spans = HashSet::new();
+        let undone = Ledger::with(store, |ledger| {
+            for kind in [ActionKind::Restore, ActionKind::Undo] {
+                let own = ledger.list(&LogFilter {
                     kind: Some(kind),
-                    ..Filter::default()
-                })
-            };
-            Ok((
-                ledger.undone()?,
-                [of(ActionKind::Restore)?, of(ActionKind::Undo)?].concat(),
-            ))
+                    ..LogFilter::default()
+                })?;
+                own_spans.extend(own.iter().map(|action| (action.before, action.after)));
+            }
+            ledger.undone()
         })?;
-        let own_spans = own
-            .iter()
-            .map(|action| (action.before, action.after))
-            .collect();
         Ok(Self {
             store,
-            present,
-            own_present: OnceCell::new(),
+            scan,
+            working_tree: OnceCell::new(),
             undone,
             own_spans,
         })
     }
 
-    /// `None` if a snapshot that it needs has been dropped. Places where nothing changed are left out.
-    pub fn of(&self, action: &Action) -> Result<Option<Vec<Effect>>> {
-        let mut places = Vec::new();
-        // The tool call that ran one of our restores changed nothing of its own.
-        let is_wrapper = !matches!(action.kind, ActionKind::Restore | ActionKind::Undo)
-            && self.own_spans.contains(&(action.before, action.after));
-        if let Some(before) = action
-            .before
-            .filter(|before| !is_wrapper && Some(*before) != action.after)
-        {
-            // One whose end was never reported lasts until the next began.
-            let after = if action.after.is_some() {
-                action.after
-            } else {
-                Ledger::with(self.store, |ledger| ledger.next_start(action))?
-            };
-            places.push((self.store.project.clone(), before, after, Vec::new()));
-        }
-        for touched in &action.touched {
-            let paths = touched
-                .paths
-                .iter()
-                .map(|path| text::unquote_path(path))
-                .collect::<Result<_>>()?;
-            places.push((
-                Project::from_stored_name(&touched.root)?,
-                touched.before,
-                touched.after,
-                paths,
-            ));
-        }
+    pub fn is_undone(&self, action: &Action) -> bool {
+        self.undone.contains(&action.id)
+    }
+
+    /// `None` if a snapshot that it needs has been dropped; one that is damaged is an error. Projects in
+    /// which nothing changed are left out.
+    pub fn of(&self, action: &Action) -> Result<Option<Vec<ProjectEffect>>> {
         let mut effects = Vec::new();
-        for (project, before, after, paths) in places {
-            let Some(store) = Store::open(&project)? else {
+        for span in self.spans(action)? {
+            let effect = self.compare(span).with_context(|| {
+                format!(
+                    "what action {} changed cannot be read (`claude-backup verify` looks for damage)",
+                    action.id
+                )
+            })?;
+            let Some(effect) = effect else {
                 return Ok(None);
             };
-            let objects = store.objects()?;
-            let read = |checkpoint| match checkpoint {
-                Checkpoint::Gone => Some(None),
-                Checkpoint::Snapshot(seq) => store.snapshot(&objects, seq).ok().flatten().map(Some),
-            };
-            let after = match after {
-                Some(seq) => read(seq),
-                None => Some(self.present_of(&store, &paths)?),
-            };
-            let Some((before, after)) = read(before).zip(after) else {
-                return Ok(None);
-            };
-            let (old, new) = (
-                View::of_any(&objects, before.as_ref())?,
-                View::of_any(&objects, after.as_ref())?,
-            );
-            let mut changes = old.changes(&new)?;
-            // What only came into or dropped out of the snapshots was neither created nor deleted.
-            changes.retain(|change| match (change.old, change.new) {
-                (None, _) => old.omission(&change.path).is_none(),
-                (Some(item), None) if item.is_dir() => new.omission(&change.path).is_none(),
-                _ => !change.path.is_empty() || before.is_some() == after.is_some(),
-            });
-            let git = git_losses(&objects, &old, &new)?;
-            if !changes.is_empty() || !git.is_empty() {
-                effects.push(Effect {
-                    store,
-                    before,
-                    after,
-                    changes,
-                    git,
-                    paths,
-                });
+            if !effect.changes.is_empty() || !effect.git.is_empty() {
+                effects.push(effect);
             }
         }
         Ok(Some(effects))
     }
 
-    fn present_of(&self, store: &Store, paths: &[std::path::PathBuf]) -> Result<Option<Snapshot>> {
-        if store.dir != self.store.dir || store.project.is_outside() {
-            return (self.present)(store, paths);
+    fn spans(&self, action: &Action) -> Result<Vec<ActionSpan>> {
+        let mut spans = Vec::from_iter(self.span_in_own_project(action)?);
+        for touched in &action.touched {
+            let paths = touched.paths.iter().map(|path| text::unquote_path(path));
+            spans.push(ActionSpan {
+                project: Project::from_stored_name(&touched.root)?,
+                before: touched.before,
+                after: touched.after,
+                outside_paths: paths.collect::<Result<_>>()?,
+            });
         }
-        if self.own_present.get().is_none() {
-            let _ = self.own_present.set((self.present)(store, paths)?);
-        }
-        Ok(self.own_present.get().cloned().flatten())
+        Ok(spans)
     }
 
-    pub fn describe(&self, action: &Action) -> LogEntry {
-        let effects = self.of(action).ok().flatten();
-        let all = || effects.iter().flatten();
-        let paths = |effect: &Effect| {
-            let changed = effect.changes.iter().filter(|change| change.is_of_file());
-            changed
-                .map(|change| self.show(effect, &change.path))
-                .collect::<Vec<_>>()
+    fn span_in_own_project(&self, action: &Action) -> Result<Option<ActionSpan>> {
+        let Some(before) = action.before else {
+            return Ok(None);
         };
-        let mut changed: Vec<BString> = all().flat_map(paths).collect();
-        let changed_count = changed.len();
-        changed.truncate(LISTED_PATHS);
-        LogEntry {
+        // When an agent runs `claude-backup undo`, both its tool call and the undo are recorded, between
+        // the same snapshots. The changes are credited to the undo alone.
+        let only_ran_ours = !matches!(action.kind, ActionKind::Restore | ActionKind::Undo)
+            && self.own_spans.contains(&(action.before, action.after));
+        if only_ran_ours || action.after == Some(before) {
+            return Ok(None);
+        }
+        // An action whose end was never reported lasts until the next one began.
+        let after = match action.after {
+            Some(after) => Some(after),
+            None => Ledger::with(self.store, |ledger| ledger.next_start(action))?,
+        };
+        Ok(Some(ActionSpan {
+            project: self.store.project.clone(),
+            before,
+            after,
+            outside_paths: Vec::new(),
+        }))
+    }
+
+    /// `None` if the store or one of the two snapshots is no longer kept.
+    fn compare(&self, span: ActionSpan) -> Result<Option<ProjectEffect>> {
+        let Some(store) = Store::open(&span.project)? else {
+            return Ok(None);
+        };
+        let objects = store.objects()?;
+        let SpanEnd::Known(before) = read_checkpoint(&store, &objects, span.before)? else {
+            return Ok(None);
+        };
+        let after = match span.after {
+            Some(after) => read_checkpoint(&store, &objects, after)?,
+            None => SpanEnd::Known(self.working_tree_of(&store, &span.outside_paths)?),
+        };
+        let SpanEnd::Known(after) = after else {
+            return Ok(None);
+        };
+        let old = View::of_any(&objects, before.as_ref())?;
+        let new = View::of_any(&objects, after.as_ref())?;
+        let mut changes = old.changes(&new)?;
+        // A path that only started or stopped being saved was neither created nor deleted. And a view of
+        // a missing project has a root with the default mode, which is no change of mode.
+        changes.retain(|change| match (change.old, change.new) {
+            (None, _) => old.omission(&change.path).is_none(),
+            (Some(item), None) if item.is_dir() => new.omission(&change.path).is_none(),
+            _ => !change.path.is_empty() || before.is_some() == after.is_some(),
+        });
+        Ok(Some(ProjectEffect {
+            git: git_losses(&old, &new)?,
+            store,
+            before,
+            after,
+            changes,
+            outside_paths: span.outside_paths,
+        }))
+    }
+
+    fn working_tree_of(
+        &self,
+        store: &Store,
+        outside_paths: &[PathBuf],
+    ) -> Result<Option<Revision>> {
+        if store.dir != self.store.dir || store.project.is_outside() {
+            return (self.scan)(store, outside_paths);
+        }
+        if let Some(known) = self.working_tree.get() {
+            return Ok(known.clone());
+        }
+        let scanned = (self.scan)(store, outside_paths)?;
+        Ok(self.working_tree.get_or_init(|| scanned).clone())
+    }
+
+    /// One action that cannot be read must not hide the rest of a log, so the entry holds the error.
+    pub fn describe(&self, action: &Action) -> LogEntry {
+        let mut entry = LogEntry {
             id: action.id,
             time: action.started / 1000,
             session: action.session.clone(),
@@ -198,92 +230,60 @@ impl<'a> Effects<'a> {
             kind: action.kind,
             tool: action.tool.clone(),
             summary: action.summary.clone(),
-            changed,
-            changed_count,
-            git: all().flat_map(|effect| effect.git.clone()).collect(),
-            reversible: all().next().is_some(),
+            changed: Vec::new(),
+            changed_count: 0,
+            git: Vec::new(),
+            reversible: false,
             before: action.before,
             after: action.after,
             destructive: action.destructive,
             unresolved: action.unresolved,
             failed: action.failed,
             finished: action.ended.is_some(),
-            undone: self.undone.contains(&action.id),
+            undone: self.is_undone(action),
+            unreadable: None,
+        };
+        match self.of(action) {
+            Ok(Some(effects)) => self.list_changes(&effects, &mut entry),
+            Ok(None) => {}
+            Err(error) => entry.unreadable = Some(format!("{error:#}")),
         }
+        entry
+    }
+
+    fn list_changes(&self, effects: &[ProjectEffect], entry: &mut LogEntry) {
+        for effect in effects {
+            let files = effect.changes.iter().filter(|change| change.is_of_file());
+            entry
+                .changed
+                .extend(files.map(|change| self.shown_path(effect, &change.path)));
+            entry.git.extend(effect.git.iter().cloned());
+        }
+        entry.reversible = !effects.is_empty();
+        entry.changed_count = entry.changed.len();
+        entry.changed.truncate(LISTED_PATHS);
     }
 
     /// A path of an effect, relative to the acting project if it is inside.
-    pub fn show(&self, effect: &Effect, path: &[u8]) -> BString {
+    pub fn shown_path(&self, effect: &ProjectEffect, path: &[u8]) -> BString {
         self.store
             .project
             .display(&effect.store.project.path_of(path))
     }
 }
 
-/// What of the repositories' state is in `old` and not in `new`.
-fn git_losses(objects: &Objects, old: &View, new: &View) -> Result<Vec<String>> {
-    let mut losses = Vec::new();
-    if old.parts.git == new.parts.git {
-        return Ok(losses);
-    }
-    let later = RepoState::read_all(objects, new.parts.git)?;
-    for before in RepoState::read_all(objects, old.parts.git)? {
-        let place = if before.path().is_empty() {
-            String::new()
-        } else {
-            format!("{}/", text::printable(before.path()))
-        };
-        match later
-            .iter()
-            .find(|after| after.about.path == before.about.path)
-        {
-            None => losses.push(format!("{place}.git")),
-            Some(after) => {
-                let lost = before.lost_in(after)?;
-                let refs = lost.refs.keys().map(|name| {
-                    text::printable(name.replacen("refs/heads/", "branch ", 1).replacen(
-                        "refs/tags/",
-                        "tag ",
-                        1,
-                    ))
-                });
-                let stashes = lost
-                    .stashes
-                    .iter()
-                    .map(|stash| format!("stash \"{}\"", text::printable(&stash.message)));
-                let staged = lost
-                    .index
-                    .iter()
-                    .map(|entry| format!("staged {}", text::printable(entry.path.as_bstr())));
-                let mut others = Vec::new();
-                objects.diff(before.private, after.private, &mut |old, new| {
-                    let lines = |file: &crate::store::Entry| {
-                        objects
-                            .blob(file.id)
-                            .map_or(0, |content| content.lines().count())
-                    };
-                    let is_lost = |old: &crate::store::Entry| {
-                        new.as_ref()
-                            .is_none_or(|new| old.name == "config" && lines(new) < lines(old))
-                    };
-                    others.extend(
-                        old.filter(|old| is_lost(old) && !old.name.starts_with(b"worktrees/"))
-                            .map(|old| format!(".git/{}", text::printable(old.name))),
-                    );
-                })?;
-                let is_hollow = before.about.index_base.is_some()
-                    && after.head().is_some()
-                    && after.about.index_base.is_none();
-                others.extend(is_hollow.then(|| ".git/objects".into()));
-                losses.extend(
-                    refs.chain(stashes)
-                        .chain(staged)
-                        .chain(others)
-                        .map(|loss| format!("{place}{loss}")),
-                );
-            }
-        }
-    }
-    losses.dedup();
-    Ok(losses)
+enum SpanEnd {
+    /// With `None` if the project's folder did not exist.
+    Known(Option<Revision>),
+    Dropped,
+}
+
+fn read_checkpoint(store: &Store, objects: &Objects, checkpoint: Checkpoint) -> Result<SpanEnd> {
+    let Checkpoint::Snapshot(seq) = checkpoint else {
+        return Ok(SpanEnd::Known(None));
+    };
+    Ok(match store.snapshot(objects, seq)? {
+        Some(snapshot) => SpanEnd::Known(Some(Revision::Saved(snapshot))),
+        None => SpanEnd::Dropped,
+    })
 }

@@ -1,6 +1,8 @@
 //! Finds every version of the files that match, across all snapshots.
 
 use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+use std::ops::Range;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -8,51 +10,76 @@ use globset::{GlobBuilder, GlobMatcher};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::platform;
+use super::damage::{DamagedSnapshots, Searched, newest_first};
 use crate::store::{Id, Objects, Parts, Snapshot, Store, is_within};
-use crate::text;
+use crate::{platform, text};
+
+/// How many snapshots one thread goes through.
+const STRETCH: usize = 1000;
 
 /// A path, a folder, part of a name, or a glob.
-pub struct Pattern {
+pub struct PathPattern {
     /// The text as a path from the current folder, if that is in the project.
-    pub path: Option<BString>,
-    lower: Vec<u8>,
+    path: Option<BString>,
+    lowercase: Vec<u8>,
     globs: Vec<GlobMatcher>,
 }
 
-impl Pattern {
+impl PathPattern {
     pub fn new(written: &[u8], path: Option<BString>) -> Self {
-        let glob = |text: &[u8]| {
-            let text = text
-                .to_str()
-                .ok()
-                .filter(|text| text.contains(['*', '?', '[', '{']))?;
-            Some(GlobBuilder::new(text).build().ok()?.compile_matcher())
-        };
-        let globs = [Some(written), path.as_ref().map(|path| path.as_slice())]
-            .into_iter()
-            .flatten()
-            .filter_map(glob)
-            .collect();
+        let mut globs = Vec::from_iter(as_glob(written));
+        if let Some(path) = &path {
+            globs.extend(as_glob(path));
+        }
         Self {
             path,
-            lower: written.to_lowercase(),
+            lowercase: written.to_lowercase(),
             globs,
         }
     }
 
+    /// Matches what is at or under `path`. The empty path matches everything.
+    pub fn under(path: &[u8]) -> Self {
+        Self {
+            path: Some(path.into()),
+            lowercase: Vec::new(),
+            globs: Vec::new(),
+        }
+    }
+
+    pub fn everything() -> Self {
+        Self::under(b"")
+    }
+
     pub fn matches(&self, path: &[u8]) -> bool {
-        let by_glob = |glob: &GlobMatcher| {
+        let is_under = self
+            .path
+            .as_ref()
+            .is_some_and(|folder| is_within(path, folder));
+        is_under || self.matches_glob(path) || self.matches_part(path)
+    }
+
+    fn matches_glob(&self, path: &[u8]) -> bool {
+        self.globs.iter().any(|glob| {
             let path = platform::bytes_path(path);
             glob.is_match(&path) || path.file_name().is_some_and(|name| glob.is_match(name))
-        };
-        self.path
-            .as_ref()
-            .is_some_and(|folder| is_within(path, folder))
-            || self.globs.iter().any(by_glob)
-            || (self.lower.trim_with(|character| character == '.') != b""
-                && path.to_lowercase().contains_str(&self.lower))
+        })
     }
+
+    /// `.` and `..` mean folders, and not every name that has a dot in it.
+    fn matches_part(&self, path: &[u8]) -> bool {
+        let is_only_dots = self.lowercase.iter().all(|byte| *byte == b'.');
+        !is_only_dots && path.to_lowercase().contains_str(&self.lowercase)
+    }
+}
+
+/// Text that is not a valid glob is still matched as a path and as part of a name.
+fn as_glob(written: &[u8]) -> Option<GlobMatcher> {
+    let written = written.to_str().ok()?;
+    if !written.contains(['*', '?', '[', '{']) {
+        return None;
+    }
+    Some(GlobBuilder::new(written).build().ok()?.compile_matcher())
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -71,110 +98,195 @@ pub struct Version {
     pub blob: Id,
 }
 
-/// Each distinct version once, newest first. `content` must be in it; with `shared_only` it is never
-/// looked for in a local-only file.
-pub fn find(
-    store: &Store,
-    pattern: &Pattern,
-    content: Option<&[u8]>,
-    shared_only: bool,
-    limit: usize,
-) -> Result<Vec<Version>> {
-    let ids: Vec<(u64, Id)> = store.snapshot_ids()?.into_iter().rev().collect();
-    // Only differences are read. Each stretch starts from the snapshot before it, so they can run side by side.
-    let stretch = |(number, chunk): (usize, &[(u64, Id)])| {
-        let objects = store.objects()?;
-        let read = |(seq, id): &(u64, Id)| {
-            Snapshot::read(&objects, *seq, *id)
-                .and_then(|snapshot| Ok((snapshot.parts(&objects)?, snapshot)))
-                .ok()
-        };
-        let mut newer = (number * STRETCH)
-            .checked_sub(1)
-            .and_then(|at| read(&ids[at]))
-            .map_or(Parts::default(), |(parts, _)| parts);
-        let mut found = Vec::new();
-        for (parts, snapshot) in chunk.iter().filter_map(read) {
-            let mut compare = |from, to, local_only| {
-                objects.diff(from, to, &mut |_, file| {
-                    let version = |file: crate::store::Entry| Version {
-                        path: file.name,
-                        seq: snapshot.seq,
-                        time: snapshot.time,
-                        bytes: 0,
-                        local_only,
-                        restore: String::new(),
-                        blob: file.id,
-                    };
-                    found.extend(file.filter(|file| pattern.matches(&file.name)).map(version));
-                })
-            };
-            // A damaged snapshot must not hide the others.
-            if compare(newer.shared, parts.shared, false)
-                .and(compare(newer.local, parts.local, true))
-                .is_ok()
-            {
-                newer = parts;
-            }
-        }
-        Ok(found)
-    };
-    const STRETCH: usize = 1000;
-    let all = ids
-        .par_chunks(STRETCH)
-        .enumerate()
-        .map(stretch)
-        .collect::<Result<Vec<_>>>()?;
-    let (objects, mut seen, mut holds) = (store.objects()?, HashSet::new(), HashMap::new());
-    let mut has_content = |version: &Version| {
-        content.is_none_or(|needle| {
-            !(shared_only && version.local_only)
-                && *holds
-                    .entry(version.blob)
-                    .or_insert_with(|| contains(&objects, version.blob, needle))
-        })
-    };
-    let distinct = all
-        .into_iter()
-        .flatten()
-        .filter(|version| seen.insert((version.path.clone(), version.blob)));
-    let sized = |version: Version| Version {
-        bytes: objects.size(version.blob).unwrap_or(0),
-        ..version
-    };
-    Ok(distinct
-        .filter(|version| has_content(version))
-        .take(limit)
-        .map(sized)
-        .collect())
+pub struct VersionQuery<'a> {
+    pub pattern: &'a PathPattern,
+    pub content: Option<ContentSearch<'a>>,
+    pub limit: Option<usize>,
 }
 
-fn contains(objects: &Objects, blob: Id, needle: &[u8]) -> bool {
-    struct Search<'a> {
-        needle: &'a [u8],
-        window: Vec<u8>,
-        is_found: bool,
-    }
-    impl std::io::Write for Search<'_> {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.window
-                .drain(..self.window.len().saturating_sub(self.needle.len()));
-            self.window.extend(bytes);
-            self.is_found |= self.window.contains_str(self.needle)
-                || text::decode(&self.window)
-                    .as_bytes()
-                    .contains_str(self.needle);
-            Ok(bytes.len())
-        }
+/// Text that a version must hold.
+#[derive(Clone, Copy)]
+pub enum ContentSearch<'a> {
+    InAnyFile(&'a [u8]),
+    /// Local-only files never match, so that a search cannot be used to guess at their content.
+    InSharedFiles(&'a [u8]),
+}
 
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
+impl<'a> VersionQuery<'a> {
+    pub fn all(pattern: &'a PathPattern) -> Self {
+        Self {
+            pattern,
+            content: None,
+            limit: None,
         }
     }
-    let mut search = Search {
+}
+
+/// Each distinct version once, newest first.
+pub fn find_versions(store: &Store, query: &VersionQuery) -> Result<Searched<Vec<Version>>> {
+    let Searched {
+        found: ids,
+        mut damaged,
+    } = newest_first(store)?;
+    let stretches: Vec<_> = (0..ids.len())
+        .into_par_iter()
+        .step_by(STRETCH)
+        .map(|start| {
+            search_stretch(
+                store,
+                &ids,
+                start..ids.len().min(start + STRETCH),
+                query.pattern,
+            )
+        })
+        .collect::<Result<_>>()?;
+    let mut candidates = Vec::new();
+    for stretch in stretches {
+        candidates.extend(stretch.found);
+        damaged.include(stretch.damaged);
+    }
+    let found = select(&store.objects()?, candidates, query, &mut damaged);
+    Ok(Searched { found, damaged })
+}
+
+/// Reads only what differs from the next newer snapshot. A stretch starts from the last snapshot of the
+/// stretch before it, so stretches can run side by side.
+fn search_stretch(
+    store: &Store,
+    ids: &[(u64, Id)],
+    stretch: Range<usize>,
+    pattern: &PathPattern,
+) -> Result<Searched<Vec<Version>>> {
+    let objects = store.objects()?;
+    let read = |(seq, id): (u64, Id)| {
+        let snapshot = Snapshot::read(&objects, seq, id)?;
+        anyhow::Ok((snapshot.parts(&objects)?, snapshot))
+    };
+    // If that snapshot is damaged, its own stretch reports it, and this one starts from nothing.
+    let mut newer = match ids[..stretch.start].last().map(|entry| read(*entry)) {
+        Some(Ok((parts, _))) => parts,
+        None | Some(Err(_)) => Parts::default(),
+    };
+    let mut found = Vec::new();
+    let mut damaged = DamagedSnapshots::default();
+    for &(seq, id) in &ids[stretch] {
+        let searched = read((seq, id)).and_then(|(parts, snapshot)| {
+            add_differing(&objects, [newer, parts], &snapshot, pattern, &mut found)?;
+            Ok(parts)
+        });
+        match searched {
+            Ok(parts) => newer = parts,
+            Err(_) => damaged.add(seq),
+        }
+    }
+    Ok(Searched { found, damaged })
+}
+
+/// Adds the matching files of `snapshot` that the newer one lacks or has in another version.
+fn add_differing(
+    objects: &Objects,
+    [newer, own]: [Parts; 2],
+    snapshot: &Snapshot,
+    pattern: &PathPattern,
+    found: &mut Vec<Version>,
+) -> Result<()> {
+    let mut outcome = Ok(());
+    for (from, to, local_only) in [
+        (newer.shared, own.shared, false),
+        (newer.local, own.local, true),
+    ] {
+        let compared = objects.diff(from, to, &mut |_, file| {
+            if let Some(file) = file
+                && pattern.matches(&file.name)
+            {
+                found.push(Version {
+                    path: file.name,
+                    seq: snapshot.seq,
+                    time: snapshot.time,
+                    bytes: 0,
+                    local_only,
+                    restore: String::new(),
+                    blob: file.id,
+                });
+            }
+        });
+        // Damage to one part does not stop the search of the other.
+        outcome = outcome.and(compared);
+    }
+    outcome
+}
+
+/// Drops repeats and those that lack the content, and fills in the sizes.
+fn select(
+    objects: &Objects,
+    candidates: Vec<Version>,
+    query: &VersionQuery,
+    damaged: &mut DamagedSnapshots,
+) -> Vec<Version> {
+    let mut seen = HashSet::new();
+    let mut searched_blobs = HashMap::new();
+    let mut selected = Vec::new();
+    for mut version in candidates {
+        if Some(selected.len()) == query.limit {
+            break;
+        }
+        if !seen.insert((version.path.clone(), version.blob)) {
+            continue;
+        }
+        let is_match = match query.content {
+            None => true,
+            Some(ContentSearch::InSharedFiles(_)) if version.local_only => false,
+            Some(ContentSearch::InAnyFile(needle) | ContentSearch::InSharedFiles(needle)) => {
+                *searched_blobs.entry(version.blob).or_insert_with(|| {
+                    contains(objects, version.blob, needle).unwrap_or_else(|_| {
+                        damaged.add(version.seq);
+                        false
+                    })
+                })
+            }
+        };
+        if !is_match {
+            continue;
+        }
+        match objects.size(version.blob) {
+            Ok(bytes) => version.bytes = bytes,
+            Err(_) => damaged.add(version.seq),
+        }
+        selected.push(version);
+    }
+    selected
+}
+
+fn contains(objects: &Objects, blob: Id, needle: &[u8]) -> Result<bool> {
+    let mut search = StreamSearch {
         needle,
         window: Vec::new(),
         is_found: needle.is_empty(),
     };
-    objects.copy_blob(blob, &mut search).is_ok() && search.is_found
+    objects.copy_blob(blob, &mut search)?;
+    Ok(search.is_found)
+}
+
+/// Looks for text in a stream, keeping enough of each piece to find it across two.
+struct StreamSearch<'a> {
+    needle: &'a [u8],
+    window: Vec<u8>,
+    is_found: bool,
+}
+
+impl Write for StreamSearch<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let done = self.window.len().saturating_sub(self.needle.len());
+        self.window.drain(..done);
+        self.window.extend(bytes);
+        self.is_found |= self.window.contains_str(self.needle)
+            || text::decode(&self.window)
+                .as_bytes()
+                .contains_str(self.needle);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -1,18 +1,20 @@
 //! The record of actions, in SQLite. It only points at snapshots, so losing it loses none.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, TransactionBehavior, params};
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
 
+use super::action::{Action, ActionKind};
 use super::checkpoint::Checkpoint;
-use crate::platform;
-use crate::store::{Lock, Store};
+use crate::store::{Lock, LockName, Store, StoreFile};
+use crate::{platform, text};
 
-const FILE: &str = "ledger.sqlite";
 const MAX_LOG_BYTES: u64 = 256 * 1024;
 
 const SCHEMA: &str = "
@@ -25,97 +27,8 @@ const SCHEMA: &str = "
     CREATE INDEX IF NOT EXISTS open_actions ON actions (id) WHERE ended IS NULL;
     PRAGMA user_version = 1;";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
-pub enum ActionKind {
-    FileWrite,
-    FileCreate,
-    FileDelete,
-    #[default]
-    Command,
-    Network,
-    Restore,
-    Undo,
-}
-
-impl ActionKind {
-    pub fn name(self) -> String {
-        clap::ValueEnum::to_possible_value(&self)
-            .map(|value| value.get_name().into())
-            .unwrap_or_default()
-    }
-}
-
-/// Another project, or the store for outside paths, that an action reached into.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Touched {
-    /// In the form of [`crate::text::quote`], as are `paths`.
-    pub root: String,
-    pub before: Checkpoint,
-    pub after: Option<Checkpoint>,
-    /// What the snapshots of outside paths cover.
-    pub paths: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Action {
-    pub id: i64,
-    /// The same for the hooks before and after one tool call.
-    pub key: String,
-    /// In milliseconds.
-    pub started: i64,
-    pub ended: Option<i64>,
-    pub session: String,
-    pub agent: String,
-    pub kind: ActionKind,
-    pub tool: String,
-    pub summary: String,
-    /// `None` for an action that cannot change files.
-    pub before: Option<Checkpoint>,
-    pub after: Option<Checkpoint>,
-    pub destructive: bool,
-    /// Some target could not be known, so only the current project was saved.
-    pub unresolved: bool,
-    pub failed: bool,
-    pub undoes: Vec<i64>,
-    pub touched: Vec<Touched>,
-}
-
-impl Action {
-    pub fn now() -> i64 {
-        jiff::Timestamp::now().as_millisecond()
-    }
-
-    fn read(row: &Row) -> rusqlite::Result<Self> {
-        let number = |name| {
-            row.get::<_, Option<i64>>(name)
-                .map(|seq| seq.map(|seq| Checkpoint::from(seq as u64)))
-        };
-        Ok(Self {
-            id: row.get("id")?,
-            key: row.get("key")?,
-            started: row.get("started")?,
-            ended: row.get("ended")?,
-            session: row.get("session")?,
-            agent: row.get("agent")?,
-            kind: clap::ValueEnum::from_str(&row.get::<_, String>("kind")?, false)
-                .unwrap_or_default(),
-            tool: row.get("tool")?,
-            summary: row.get("summary")?,
-            before: number("before")?,
-            after: number("after")?,
-            destructive: row.get("destructive")?,
-            unresolved: row.get("unresolved")?,
-            failed: row.get("failed")?,
-            undoes: serde_json::from_str(&row.get::<_, String>("undoes")?).unwrap_or_default(),
-            touched: serde_json::from_str(&row.get::<_, String>("touched")?).unwrap_or_default(),
-        })
-    }
-}
-
 #[derive(Default)]
-pub struct Filter {
+pub struct LogFilter {
     /// The start of a session's id.
     pub session: Option<String>,
     pub agent: Option<String>,
@@ -123,24 +36,27 @@ pub struct Filter {
     pub limit: Option<usize>,
 }
 
-pub struct Ledger(Connection);
+pub struct Ledger {
+    connection: Connection,
+    /// For messages.
+    path: PathBuf,
+}
 
 impl Ledger {
-    /// Runs `work` on the ledger. One that turns out to be damaged is set aside and started afresh.
+    /// Runs `work` on the ledger. A file that SQLite finds damaged is set aside and started afresh.
     pub fn with<T>(store: &Store, work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         Self::with_kept(store, &mut None, work)
     }
 
-    /// Lets an idle thread open the ledger, for [`Self::with_kept`]. That takes a tenth of a small hook.
+    /// Lets an idle thread open the ledger for [`Self::with_kept`], since opening takes a tenth of a
+    /// small hook's time. A failure here is dropped: `with_kept` opens it again and reports that.
     pub fn open_ahead(store: &Store) -> impl FnOnce() -> Option<Self> + use<> {
         let store = store.clone();
         let open = move || {
-            store
-                .dir
-                .join(FILE)
-                .exists()
-                .then(|| Self::open(&store).ok())
-                .flatten()
+            if !store.path(StoreFile::Ledger).exists() {
+                return None;
+            }
+            Self::open(&store).ok()
         };
         let opening = Arc::new(LazyLock::new(move || Mutex::new(open())));
         if let Ok(threads) = platform::threads() {
@@ -150,41 +66,24 @@ impl Ledger {
         move || opening.lock().ok()?.take()
     }
 
-    /// Like [`Self::with`], but the connection stays in `kept`. Only for a hook: one that stays open for
-    /// long keeps the log from being emptied.
+    /// Like [`Self::with`], but the connection stays in `kept`. Only for a hook: a connection that stays
+    /// open for long keeps SQLite's log from being emptied.
     pub fn with_kept<T>(
         store: &Store,
         kept: &mut Option<Self>,
         mut work: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let is_damage = |error: &anyhow::Error| {
-            let code = error
-                .downcast_ref::<rusqlite::Error>()
-                .and_then(rusqlite::Error::sqlite_error_code);
-            matches!(
-                code,
-                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
-            )
-        };
-        // Damage that an older connection meets may have been set aside already, so it looks again.
-        if let Some(outcome) = kept
-            .as_mut()
-            .map(&mut work)
-            .filter(|outcome| !outcome.as_ref().is_err_and(is_damage))
-        {
-            return outcome;
+        if let Some(ledger) = kept {
+            match work(ledger) {
+                // Another process may have replaced the damaged file already, so it is opened again.
+                Err(error) if is_damaged_file(&error) => *kept = None,
+                outcome => return outcome,
+            }
         }
-        *kept = None;
         match Self::open(store).and_then(|ledger| work(kept.insert(ledger))) {
-            Err(error) if is_damage(&error) => {
+            Err(error) if is_damaged_file(&error) => {
                 *kept = None;
-                let _ = std::fs::rename(store.dir.join(FILE), store.dir.join("ledger.damaged"));
-                ["-wal", "-shm"].iter().for_each(|suffix| {
-                    _ = std::fs::remove_file(store.dir.join(format!("{FILE}{suffix}")))
-                });
-                store.notify(
-                    "The list of actions was damaged and has been started afresh. No snapshot is affected.",
-                );
+                set_aside(store)?;
                 work(&mut Self::open(store)?)
             }
             outcome => outcome,
@@ -192,43 +91,44 @@ impl Ledger {
     }
 
     fn open(store: &Store) -> Result<Self> {
-        let path = store.dir.join(FILE);
-        // SQLite gives its side files the mode of this one. Closing a file drops the process's locks on it.
-        if !path.exists() {
+        let path = store.path(StoreFile::Ledger);
+        // We create the file so that it is private; SQLite gives its side files the same mode. An existing
+        // file is not opened here, because closing it would drop this process's SQLite locks on it.
+        if !platform::exists(&path)? {
             platform::private_file()
                 .open(&path)
                 .context("could not create the ledger")?;
         }
-        let connection = Connection::open(path)?;
+        let connection = Connection::open(&path)?;
         connection.busy_timeout(Duration::from_secs(5))?;
         // A checkpoint on every close would put two more fsyncs on each hook. But each process reads the
         // whole log as it opens, and SQLite's automatic checkpoints do not shorten it for a later process.
-        let is_short = std::fs::metadata(store.dir.join(format!("{FILE}-wal")))
-            .map_or(true, |log| log.len() < MAX_LOG_BYTES);
-        connection.set_db_config(
-            rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
-            is_short,
-        )?;
+        // So it checkpoints on close only once the log has grown long.
+        let log = platform::stat_if_present(&store.path(StoreFile::LedgerLog))?;
+        let is_short = log.is_none_or(|log| log.size < MAX_LOG_BYTES);
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
         connection.execute_batch("PRAGMA synchronous = NORMAL")?;
-        if connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == 0 {
-            let _setup = store.lax_wait_for("setup", Lock::patience())?;
+        let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if version == 0 {
+            let _setup = store.wait_for(LockName::Setup, Lock::patience())?;
             connection.execute_batch(&format!("PRAGMA journal_mode = WAL; {SCHEMA}"))?;
         }
-        Ok(Self(connection))
+        Ok(Self { connection, path })
     }
 
     /// Adds the action and returns its id, unless a second installation of the hook has just done so.
     pub fn add(&mut self, action: &Action) -> Result<i64> {
-        const SAME_MOMENT: i64 = 3000;
+        const SAME_MOMENT_MS: i64 = 3000;
         let transaction = self
-            .0
+            .connection
             .transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let twin = "SELECT id FROM actions WHERE key = ?1 AND key != '' AND (ended IS NULL OR ?2) AND abs(coalesce(ended, started) - ?3) < ?4";
+        let twin = "SELECT id FROM actions WHERE key = ?1 AND key != '' \
+                    AND (ended IS NULL OR ?2) AND abs(coalesce(ended, started) - ?3) < ?4";
         let values = params![
             action.key,
             action.ended.is_some(),
             Action::now(),
-            SAME_MOMENT
+            SAME_MOMENT_MS
         ];
         if let Some(id) = transaction
             .query_row(twin, values, |row| row.get(0))
@@ -247,8 +147,8 @@ impl Ledger {
                 action.kind.name(),
                 action.tool,
                 action.summary,
-                action.before.map(|at| u64::from(at) as i64),
-                action.after.map(|at| u64::from(at) as i64),
+                action.before.map(stored_number),
+                action.after.map(stored_number),
                 action.destructive,
                 action.unresolved,
                 action.failed,
@@ -265,12 +165,12 @@ impl Ledger {
     pub fn close(&self, action: &Action) -> Result<()> {
         let values = params![
             Action::now(),
-            action.after.map(|at| u64::from(at) as i64),
+            action.after.map(stored_number),
             action.failed,
             serde_json::to_string(&action.touched)?,
             action.id
         ];
-        self.0.execute(
+        self.connection.execute(
             "UPDATE actions SET ended = ?, after = ?, failed = ?, touched = ? WHERE id = ? AND ended IS NULL",
             values,
         )?;
@@ -279,15 +179,28 @@ impl Ledger {
 
     fn select(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Action>> {
         let mut query = self
-            .0
+            .connection
             .prepare(&format!("SELECT * FROM actions WHERE {condition}"))?;
-        Ok(query
-            .query_map(values, Action::read)?
-            .collect::<rusqlite::Result<_>>()?)
+        let mut rows = query.query(values)?;
+        let mut actions = Vec::new();
+        while let Some(row) = rows.next()? {
+            let id: i64 = row.get("id")?;
+            let action = read_action(row).with_context(|| {
+                format!(
+                    "action {id} in {} is damaged. Move that file away to start a new list of actions; \
+                     no snapshot is affected",
+                    text::show_path(&self.path)
+                )
+            })?;
+            actions.push(action);
+        }
+        Ok(actions)
     }
 
-    pub fn get(&self, id: i64) -> Result<Option<Action>> {
-        Ok(self.select("id = ?", [id])?.pop())
+    /// The action that the user has named.
+    pub fn require(&self, id: i64) -> Result<Action> {
+        let action = self.select("id = ?", [id])?.pop();
+        action.with_context(|| format!("there is no action {id}. `claude-backup log` lists them"))
     }
 
     pub fn newest_with_key(&self, key: &str) -> Result<Option<Action>> {
@@ -302,13 +215,10 @@ impl Ledger {
     }
 
     /// Newest first.
-    pub fn list(&self, filter: &Filter) -> Result<Vec<Action>> {
+    pub fn list(&self, filter: &LogFilter) -> Result<Vec<Action>> {
         let condition = "(?1 IS NULL OR substr(session, 1, length(?1)) = ?1) AND (?2 IS NULL OR agent = ?2) \
                          AND (?3 IS NULL OR kind = ?3) ORDER BY id DESC LIMIT ?4";
-        let limit = filter
-            .limit
-            .and_then(|limit| i64::try_from(limit).ok())
-            .unwrap_or(-1);
+        let limit = i64::try_from(filter.limit.unwrap_or(usize::MAX)).unwrap_or(i64::MAX);
         self.select(
             condition,
             params![
@@ -334,19 +244,16 @@ impl Ledger {
         let Some(ended) = action.ended else {
             return Ok(Vec::new());
         };
-        let condition = "id != ?1 AND id BETWEEN ?1 - 200 AND ?1 + 200 AND before IS NOT NULL AND started < ?2 AND ended > ?3 ORDER BY id";
+        let condition = "id != ?1 AND id BETWEEN ?1 - 200 AND ?1 + 200 \
+                         AND before IS NOT NULL AND started < ?2 AND ended > ?3 ORDER BY id";
         self.select(condition, params![action.id, ended, action.started])
     }
 
-    /// Those whose undo has not itself been undone.
+    /// The ids of the actions that have been undone. An undo that was itself undone does not count.
     pub fn undone(&self) -> Result<HashSet<i64>> {
-        let (mut undone, undos) = (
-            HashSet::new(),
-            self.select(
-                "kind = 'undo' AND NOT failed AND ended IS NOT NULL ORDER BY id DESC",
-                [],
-            )?,
-        );
+        let condition = "kind = 'undo' AND NOT failed AND ended IS NOT NULL ORDER BY id DESC";
+        let undos = self.select(condition, [])?;
+        let mut undone = HashSet::new();
         for undo in undos {
             if !undone.contains(&undo.id) {
                 undone.extend(undo.undoes);
@@ -359,9 +266,77 @@ impl Ledger {
     pub fn trim(&self, before: i64, keep: u32) -> Result<()> {
         let delete =
             "DELETE FROM actions WHERE started < ? OR id <= (SELECT max(id) FROM actions) - ?";
-        if self.0.execute(delete, params![before, keep])? > 1000 {
-            self.0.execute_batch("VACUUM")?;
+        if self.connection.execute(delete, params![before, keep])? > 1000 {
+            self.connection.execute_batch("VACUUM")?;
         }
-        Ok(self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        Ok(self
+            .connection
+            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
+}
+
+fn stored_number(checkpoint: Checkpoint) -> i64 {
+    u64::from(checkpoint) as i64
+}
+
+fn read_action(row: &Row) -> Result<Action> {
+    let kind: String = row.get("kind")?;
+    Ok(Action {
+        id: row.get("id")?,
+        key: row.get("key")?,
+        started: row.get("started")?,
+        ended: row.get("ended")?,
+        session: row.get("session")?,
+        agent: row.get("agent")?,
+        // A later version may add kinds. A command is the kind about which the least is assumed.
+        kind: clap::ValueEnum::from_str(&kind, false).unwrap_or(ActionKind::Command),
+        tool: row.get("tool")?,
+        summary: row.get("summary")?,
+        before: read_checkpoint(row, "before")?,
+        after: read_checkpoint(row, "after")?,
+        destructive: row.get("destructive")?,
+        unresolved: row.get("unresolved")?,
+        failed: row.get("failed")?,
+        undoes: read_json_column(row, "undoes")?,
+        touched: read_json_column(row, "touched")?,
+    })
+}
+
+fn read_checkpoint(row: &Row, column: &str) -> Result<Option<Checkpoint>> {
+    let Some(number) = row.get::<_, Option<i64>>(column)? else {
+        return Ok(None);
+    };
+    Ok(Some(u64::try_from(number)?.into()))
+}
+
+fn read_json_column<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T> {
+    let json: String = row.get(column)?;
+    serde_json::from_str(&json).with_context(|| format!("its column `{column}` cannot be read"))
+}
+
+fn is_damaged_file(error: &anyhow::Error) -> bool {
+    let code = error
+        .downcast_ref::<rusqlite::Error>()
+        .and_then(rusqlite::Error::sqlite_error_code);
+    matches!(
+        code,
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
+    )
+}
+
+fn set_aside(store: &Store) -> Result<()> {
+    let path = store.path(StoreFile::Ledger);
+    // It is absent if another process has just set it aside.
+    if let Err(error) = std::fs::rename(&path, store.path(StoreFile::DamagedLedger))
+        && !platform::is_absent(&error)
+    {
+        let shown = text::show_path(&path);
+        return Err(error).context(format!("{shown} is damaged, and could not be moved away"));
+    }
+    platform::remove_if_present(&store.path(StoreFile::LedgerLog))?;
+    platform::remove_if_present(&store.path(StoreFile::LedgerLogIndex))?;
+    store.notify(
+        "The list of actions was damaged and has been started afresh. No snapshot is affected.",
+    );
+    Ok(())
 }

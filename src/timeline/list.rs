@@ -1,26 +1,26 @@
 //! Lists snapshots, with what changed in each.
 
 use std::collections::HashMap;
+use std::fmt;
 
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::store::{Entry, Id, Objects, Parts, Snapshot, Store};
+use super::damage::{DamagedSnapshots, Searched, newest_first};
+use crate::store::{Entry, Id, Marks, Objects, Parts, Snapshot, Store};
 use crate::text;
 
 #[derive(Default)]
-pub struct Listing {
+pub struct ListFilter {
     pub since: Option<i64>,
     pub grep: Option<String>,
     pub only_pinned: bool,
-    /// Only those with a lower number, for paging.
-    pub before: Option<u64>,
     pub limit: Option<usize>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Listed {
+pub struct SnapshotRow {
     pub seq: u64,
     pub id: String,
     #[serde(serialize_with = "text::serialize_time")]
@@ -46,132 +46,197 @@ pub struct Counts {
 
 impl Counts {
     pub fn between(objects: &Objects, old: Parts, new: Parts) -> Result<Self> {
+        // A file may move between the shared and the local part, so both are compared before counting.
         let mut sides = HashMap::<_, [Option<_>; 2]>::new();
-        for (before, after) in [(old.shared, new.shared), (old.local, new.local)] {
-            objects.diff(before, after, &mut |before, after| {
-                for (side, Entry { name, kind, id }) in [before, after]
-                    .into_iter()
-                    .enumerate()
-                    .filter_map(|(side, entry)| Some((side, entry?)))
-                {
+        let mut note = |before: Option<Entry>, after: Option<Entry>| {
+            for (side, entry) in [before, after].into_iter().enumerate() {
+                if let Some(Entry { name, kind, id }) = entry {
                     sides.entry(name).or_default()[side] = Some((kind, id));
                 }
-            })?;
-        }
+            }
+        };
+        objects.diff(old.shared, new.shared, &mut note)?;
+        objects.diff(old.local, new.local, &mut note)?;
         let mut counts = Self {
             git: old.git != new.git,
             ..Self::default()
         };
-        for [before, after] in sides
-            .into_values()
-            .filter(|[before, after]| before != after)
-        {
-            *match (before, after) {
-                (None, _) => &mut counts.added,
-                (_, None) => &mut counts.removed,
-                _ => &mut counts.modified,
-            } += 1;
+        for pair in sides.into_values() {
+            match pair {
+                [before, after] if before == after => {}
+                [None, _] => counts.added += 1,
+                [_, None] => counts.removed += 1,
+                _ => counts.modified += 1,
+            }
         }
         Ok(counts)
     }
 }
 
-impl std::fmt::Display for Counts {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let counts = [('+', self.added), ('-', self.removed), ('~', self.modified)];
-        let words = counts
-            .iter()
-            .filter(|(_, count)| *count > 0)
-            .map(|(sign, count)| format!("{sign}{count}"));
-        formatter.write_str(
-            &words
-                .chain(self.git.then(|| "git".into()))
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+impl fmt::Display for Counts {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut words = Vec::new();
+        for (sign, count) in [('+', self.added), ('-', self.removed), ('~', self.modified)] {
+            if count > 0 {
+                words.push(format!("{sign}{count}"));
+            }
+        }
+        if self.git {
+            words.push("git".into());
+        }
+        formatter.write_str(&words.join(" "))
     }
 }
 
 /// Newest first.
 pub fn list(
     store: &Store,
-    listing: &Listing,
+    filter: &ListFilter,
     is_pushed: &(dyn Fn(u64) -> bool + Sync),
-) -> Result<Vec<Listed>> {
-    let marks = store.lax_marks();
-    let ids: Vec<(u64, Id)> = store.snapshot_ids()?.into_iter().rev().collect();
-    let grep = listing.grep.as_ref().map(|text| text.to_lowercase());
-    let is_wanted = |snapshot: &Snapshot| {
-        let texts = [
-            snapshot.subject.as_str(),
-            marks.name(snapshot.seq).unwrap_or_default(),
-        ];
-        listing.since.is_none_or(|since| snapshot.time >= since)
-            && grep
-                .as_ref()
-                .is_none_or(|grep| texts.iter().any(|text| text.to_lowercase().contains(grep)))
-    };
-    let chosen: Vec<usize> = (0..ids.len())
-        .filter(|at| {
-            listing.before.is_none_or(|before| ids[*at].0 < before)
-                && (!listing.only_pinned || marks.pinned.contains(&ids[*at].0))
-        })
-        .collect();
-    let describe = |snapshot: Snapshot, changes| Listed {
-        seq: snapshot.seq,
-        id: snapshot.id.to_string(),
-        time: snapshot.time,
-        name: marks.name(snapshot.seq).map(String::from),
-        message: snapshot.subject.clone(),
-        files: snapshot.files,
-        bytes: snapshot.bytes,
-        pinned: marks.pinned.contains(&snapshot.seq),
-        pushed: is_pushed(snapshot.seq) && !snapshot.is_imported(),
-        changes,
-    };
-    let limit = listing.limit.unwrap_or(usize::MAX);
-    let describe_stretch = |stretch: &[usize]| {
-        let objects = store.objects()?;
-        let read = |(seq, id): (u64, Id)| {
-            Snapshot::read(&objects, seq, id)
-                .ok()
-                .map(|snapshot| (snapshot.parts(&objects).ok(), snapshot))
-        };
-        // The snapshot that one row is compared with is mostly the next row.
-        let mut older: Option<(Option<Parts>, Snapshot)> = None;
-        let row = |&at: &usize| {
-            let known = older
-                .take()
-                .filter(|(_, snapshot)| snapshot.seq == ids[at].0);
-            let (parts, snapshot) = known
-                .or_else(|| read(ids[at]))
-                .filter(|(_, snapshot)| is_wanted(snapshot))?;
-            let changes = match ids.get(at + 1) {
-                Some(previous) => {
-                    older = read(*previous);
-                    let both = older.as_ref().and_then(|(old, _)| old.zip(parts));
-                    both.and_then(|(old, new)| Counts::between(&objects, old, new).ok())
-                }
-                None => Some(Counts {
-                    added: snapshot.files as usize,
-                    ..Counts::default()
-                }),
-            };
-            Some(describe(snapshot, changes))
-        };
-        Ok(stretch
-            .iter()
-            .filter_map(row)
-            .take(limit)
-            .collect::<Vec<_>>())
-    };
-    if listing.limit.is_some() {
-        return describe_stretch(&chosen);
+) -> Result<Searched<Vec<SnapshotRow>>> {
+    let Searched {
+        found: ids,
+        mut damaged,
+    } = newest_first(store)?;
+    let marks = store.marks()?;
+    let mut positions: Vec<usize> = (0..ids.len()).collect();
+    if filter.only_pinned {
+        positions.retain(|at| marks.pinned.contains(&ids[*at].0));
     }
-    Ok(chosen
+    let lister = SnapshotLister {
+        store,
+        filter,
+        marks,
+        ids,
+        is_pushed,
+    };
+    if filter.limit.is_some() {
+        let mut rows = lister.rows(&positions)?;
+        rows.damaged.include(damaged);
+        return Ok(rows);
+    }
+    let stretches: Vec<_> = positions
         .par_chunks(500)
         .with_max_len(1)
-        .map(describe_stretch)
-        .collect::<Result<Vec<_>>>()?
-        .concat())
+        .map(|stretch| lister.rows(stretch))
+        .collect::<Result<_>>()?;
+    let mut found = Vec::new();
+    for stretch in stretches {
+        found.extend(stretch.found);
+        damaged.include(stretch.damaged);
+    }
+    Ok(Searched { found, damaged })
+}
+
+struct SnapshotLister<'a> {
+    store: &'a Store,
+    filter: &'a ListFilter,
+    marks: Marks,
+    /// Newest first.
+    ids: Vec<(u64, Id)>,
+    is_pushed: &'a (dyn Fn(u64) -> bool + Sync),
+}
+
+struct ListedSnapshot {
+    snapshot: Snapshot,
+    /// `None` if its tree is damaged.
+    parts: Option<Parts>,
+}
+
+impl SnapshotLister<'_> {
+    /// The rows for these positions in `ids`, up to the limit.
+    fn rows(&self, positions: &[usize]) -> Result<Searched<Vec<SnapshotRow>>> {
+        let objects = self.store.objects()?;
+        let mut found = Vec::new();
+        let mut damaged = DamagedSnapshots::default();
+        // The snapshot that one row is compared with is mostly the next row, so it is read only once.
+        let mut older: Option<ListedSnapshot> = None;
+        for &at in positions {
+            if Some(found.len()) == self.filter.limit {
+                break;
+            }
+            let current = match older.take() {
+                Some(known) if known.snapshot.seq == self.ids[at].0 => Some(known),
+                _ => self.read(&objects, at, &mut damaged),
+            };
+            let Some(current) = current.filter(|current| self.is_wanted(&current.snapshot)) else {
+                continue;
+            };
+            let changes = if at + 1 == self.ids.len() {
+                Some(Counts {
+                    added: current.snapshot.files as usize,
+                    ..Counts::default()
+                })
+            } else {
+                older = self.read(&objects, at + 1, &mut damaged);
+                older
+                    .as_ref()
+                    .and_then(|older| compare(&objects, older, &current, &mut damaged))
+            };
+            found.push(self.row(current.snapshot, changes));
+        }
+        Ok(Searched { found, damaged })
+    }
+
+    fn read(
+        &self,
+        objects: &Objects,
+        at: usize,
+        damaged: &mut DamagedSnapshots,
+    ) -> Option<ListedSnapshot> {
+        let (seq, id) = self.ids[at];
+        let snapshot = Snapshot::read(objects, seq, id)
+            .inspect_err(|_| damaged.add(seq))
+            .ok()?;
+        let parts = snapshot
+            .parts(objects)
+            .inspect_err(|_| damaged.add(seq))
+            .ok();
+        Some(ListedSnapshot { snapshot, parts })
+    }
+
+    fn is_wanted(&self, snapshot: &Snapshot) -> bool {
+        if self.filter.since.is_some_and(|since| snapshot.time < since) {
+            return false;
+        }
+        let Some(grep) = &self.filter.grep else {
+            return true;
+        };
+        let holds = |text: &str| text.to_lowercase().contains(&grep.to_lowercase());
+        holds(&snapshot.subject) || self.marks.name(snapshot.seq).is_some_and(holds)
+    }
+
+    fn row(&self, snapshot: Snapshot, changes: Option<Counts>) -> SnapshotRow {
+        SnapshotRow {
+            seq: snapshot.seq,
+            id: snapshot.id.to_string(),
+            time: snapshot.time,
+            name: self.marks.name(snapshot.seq).map(String::from),
+            files: snapshot.files,
+            bytes: snapshot.bytes,
+            pinned: self.marks.pinned.contains(&snapshot.seq),
+            pushed: (self.is_pushed)(snapshot.seq) && !snapshot.is_imported(),
+            message: snapshot.subject,
+            changes,
+        }
+    }
+}
+
+/// `None` if either is damaged.
+fn compare(
+    objects: &Objects,
+    old: &ListedSnapshot,
+    new: &ListedSnapshot,
+    damaged: &mut DamagedSnapshots,
+) -> Option<Counts> {
+    if let Ok(counts) = Counts::between(objects, old.parts?, new.parts?) {
+        return Some(counts);
+    }
+    // The error does not say which side is damaged, so each is read by itself.
+    for side in [old, new] {
+        if Counts::between(objects, Parts::default(), side.parts?).is_err() {
+            damaged.add(side.snapshot.seq);
+        }
+    }
+    None
 }

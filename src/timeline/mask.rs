@@ -8,7 +8,8 @@ use crate::text;
 const LENGTH: usize = 200;
 const VALUE: &str = r#"(?:"[^"]*"?|'[^']*'?|[^\s"'&;|]+)"#;
 
-/// Each is what comes before a secret, with words that the text must hold for it to be worth compiling.
+/// Patterns for what comes right before a secret. Compiling one is slow, so each has a list of words, and
+/// is used only if the text holds one of them.
 const LEADS: &[(&[&str], &str)] = &[
     (
         &["bearer", "basic", "token"],
@@ -53,11 +54,10 @@ pub fn summarize(command: &str) -> String {
             .replace_all(&masked, with)
             .into_owned();
     };
-    for (_, lead) in LEADS
-        .iter()
-        .filter(|(hints, _)| hints.iter().any(|hint| lower.contains(hint)))
-    {
-        replace(&format!("({lead}){VALUE}"), "${1}***");
+    for (hints, lead) in LEADS {
+        if hints.iter().any(|hint| lower.contains(hint)) {
+            replace(&format!("({lead}){VALUE}"), "${1}***");
+        }
     }
     if words.iter().any(|word| word.len() > 10) || lower.contains("private key") {
         replace(TOKENS, "***");

@@ -1,23 +1,44 @@
 //! Naming, listing, comparing and searching snapshots, and the ledger of the actions between them.
 
+mod action;
 mod checkpoint;
+mod damage;
 mod effects;
 mod find;
+mod git_losses;
 mod ledger;
 mod list;
 mod mask;
 mod otel;
 mod patch;
 mod refs;
+mod revision;
 mod view;
 
+pub use action::{Action, ActionKind, Touched};
 pub use checkpoint::Checkpoint;
-pub use effects::{Effect, Effects, LogEntry};
-pub use find::{Pattern, Version, find};
-pub use ledger::{Action, ActionKind, Filter as LogFilter, Ledger, Touched};
-pub use list::{Counts, Listed, Listing, list};
+pub use damage::{DamagedSnapshots, Searched, newest_first};
+pub use effects::{EffectFinder, LogEntry, ProjectEffect};
+pub use find::{ContentSearch, PathPattern, Version, VersionQuery, find_versions};
+pub use ledger::{Ledger, LogFilter};
+pub use list::{Counts, ListFilter, SnapshotRow, list};
 pub use mask::summarize;
 pub use otel::to_otlp;
-pub use patch::patch;
+pub use patch::{Disclosure, patch};
 pub use refs::{check_name, parse_time, resolve};
+pub use revision::{Revision, RevisionNumber};
 pub use view::{Change, Difference, Item, View};
+
+// SHIM: use PathPattern
+pub use find::PathPattern as Pattern;
+
+// SHIM: use find_versions with VersionQuery::all(&PathPattern::everything())
+pub fn find(
+    store: &crate::store::Store,
+    pattern: &PathPattern,
+    _: Option<&[u8]>,
+    _: bool,
+    _: usize,
+) -> anyhow::Result<Vec<Version>> {
+    Ok(find_versions(store, &VersionQuery::all(pattern))?.found)
+}

@@ -1,72 +1,98 @@
 //! Unified diffs.
 
-use std::fmt::Write;
-
 use anyhow::Result;
 use gix::diff::blob::unified_diff::{ConsumeHunk, ContextSize, DiffLineKind, HunkHeader};
 use gix::diff::blob::{Algorithm, InternedInput, UnifiedDiff, diff_with_slider_heuristics};
 
-use super::{Change, Item};
-use crate::store::{HASH, Objects};
+use super::view::{Change, Item};
+use crate::store::{HASH, Id, Objects};
 use crate::text::{self, MB};
 
 const MAX_BYTES: u64 = 8 * MB;
 
-/// One file's diff, with no control characters in it. `hides_content` gives only its header.
-pub fn patch(objects: &Objects, change: &Change, hides_content: bool) -> Result<String> {
-    let sides = change.files();
-    let label = |letter, side: Option<Item>| {
-        side.map_or("/dev/null".into(), |_| {
-            format!("{letter}/{}", text::printable(&change.path))
-        })
-    };
-    let mut output = format!(
-        "--- {}\n+++ {}\n",
-        label("a", sides[0]),
-        label("b", sides[1])
-    );
-    if let [Some(old), Some(new)] = sides
-        && (old.kind, old.mode) != (new.kind, new.mode)
-    {
-        let mode = |item: Item| {
-            if item.mode == 0 {
-                "symlink".into()
-            } else {
-                format!("{:o}", item.mode)
-            }
-        };
-        let _ = writeln!(output, "mode {} -> {}", mode(old), mode(new));
+/// Whether a diff may show a file's content.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Disclosure {
+    Content,
+    /// Only its name, mode and size.
+    HeaderOnly,
+}
+
+/// One file's diff, with no control characters in it.
+pub fn patch(objects: &Objects, change: &Change, disclosure: Disclosure) -> Result<String> {
+    let header = header(change);
+    let [old_id, new_id] = change
+        .files()
+        .map(|side| side.map_or(HASH.empty_blob(), |item| item.id));
+    if old_id == new_id {
+        return Ok(header);
     }
-    let ids = sides.map(|side| side.map_or(HASH.empty_blob(), |item| item.id));
-    let [old_size, new_size] = ids.map(|id| {
-        if id.is_empty_blob() {
-            Ok(0)
-        } else {
-            objects.size(id)
-        }
-    });
-    let (old_size, new_size) = (old_size?, new_size?);
+    let old_size = size(objects, old_id)?;
+    let new_size = size(objects, new_id)?;
     let summary = |what: &str| {
         format!(
-            "{output}{what}: {} -> {}\n",
+            "{header}{what}: {} -> {}\n",
             text::size(old_size),
             text::size(new_size)
         )
     };
-    match () {
-        () if ids[0] == ids[1] => return Ok(output),
-        () if hides_content => return Ok(summary("Local-only file, content not shown")),
-        () if old_size.max(new_size) > MAX_BYTES => return Ok(summary("Too large to compare")),
-        () => {}
+    if disclosure == Disclosure::HeaderOnly {
+        return Ok(summary("Local-only file, content not shown"));
     }
-    let (old, new) = (objects.blob(ids[0])?, objects.blob(ids[1])?);
-    let (old, new) = (text::decode(&old), text::decode(&new));
+    if old_size.max(new_size) > MAX_BYTES {
+        return Ok(summary("Too large to compare"));
+    }
+    let old_bytes = objects.blob(old_id)?;
+    let new_bytes = objects.blob(new_id)?;
+    let old = text::decode(&old_bytes);
+    let new = text::decode(&new_bytes);
     if old.contains('\0') || new.contains('\0') || old == new {
         return Ok(summary("Binary files differ"));
     }
     let input = InternedInput::new(old.as_bytes(), new.as_bytes());
     let diff = diff_with_slider_heuristics(Algorithm::Histogram, &input);
-    Ok(UnifiedDiff::new(&diff, &input, Hunks(output), ContextSize::symmetrical(3)).consume()?)
+    Ok(UnifiedDiff::new(&diff, &input, Hunks(header), ContextSize::symmetrical(3)).consume()?)
+}
+
+fn header(change: &Change) -> String {
+    let [old, new] = change.files();
+    let label = |letter: &str, side: Option<Item>| match side {
+        Some(_) => format!("{letter}/{}", text::printable(&change.path)),
+        None => "/dev/null".into(),
+    };
+    let mut header = format!("--- {}\n+++ {}\n", label("a", old), label("b", new));
+    if let (Some(old), Some(new)) = (old, new)
+        && (old.kind != new.kind || old.mode != new.mode)
+    {
+        header += &format!("mode {} -> {}\n", mode_word(old), mode_word(new));
+    }
+    header
+}
+
+fn mode_word(item: Item) -> String {
+    if item.mode == 0 {
+        "symlink".into()
+    } else {
+        format!("{:o}", item.mode)
+    }
+}
+
+fn size(objects: &Objects, blob: Id) -> Result<u64> {
+    if blob.is_empty_blob() {
+        Ok(0)
+    } else {
+        objects.size(blob)
+    }
+}
+
+/// An empty range is written as starting at the line before it.
+fn range(start: u32, length: u32) -> String {
+    let start = if length == 0 {
+        start.saturating_sub(1)
+    } else {
+        start
+    };
+    format!("{start},{length}")
 }
 
 struct Hunks(String);
@@ -79,33 +105,15 @@ impl ConsumeHunk for Hunks {
         header: HunkHeader,
         lines: &[(DiffLineKind, &[u8])],
     ) -> std::io::Result<()> {
-        let range = |start: u32, length: u32| {
-            format!(
-                "{},{length}",
-                if length == 0 {
-                    start.saturating_sub(1)
-                } else {
-                    start
-                }
-            )
-        };
-        let (old, new) = (
-            range(header.before_hunk_start, header.before_hunk_len),
-            range(header.after_hunk_start, header.after_hunk_len),
-        );
-        let _ = writeln!(self.0, "@@ -{old} +{new} @@");
+        let old = range(header.before_hunk_start, header.before_hunk_len);
+        let new = range(header.after_hunk_start, header.after_hunk_len);
+        self.0 += &format!("@@ -{old} +{new} @@\n");
         for (kind, line) in lines {
-            let end = if line.ends_with(b"\n") {
-                ""
-            } else {
-                "\n\\ No newline at end of file\n"
-            };
-            let _ = write!(
-                self.0,
-                "{}{}{end}",
-                kind.to_prefix(),
-                text::printable_lines(line)
-            );
+            self.0.push(kind.to_prefix());
+            self.0 += &text::printable_lines(line);
+            if !line.ends_with(b"\n") {
+                self.0 += "\n\\ No newline at end of file\n";
+            }
         }
         Ok(())
     }

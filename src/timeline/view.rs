@@ -1,12 +1,14 @@
 //! A snapshot as one tree of files and folders, whatever part each is kept in.
 
 use std::cell::RefCell;
+use std::collections::hash_map;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use serde::Serialize;
 
+use super::revision::Revision;
 use crate::store::{
     Entry, HASH, Id, Kind, Modes, Note, Objects, Parts, Snapshot, is_within, join, prefixes,
 };
@@ -34,7 +36,7 @@ impl Item {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub path: BString,
     pub old: Option<Item>,
@@ -66,13 +68,13 @@ impl Difference {
     pub fn of(changes: &[Change]) -> Self {
         let mut difference = Self::default();
         for change in changes {
-            match change.files() {
+            let paths = match change.files() {
                 [None, None] => continue,
                 [None, _] => &mut difference.added,
                 [_, None] => &mut difference.removed,
                 _ => &mut difference.modified,
-            }
-            .push(change.path.clone());
+            };
+            paths.push(change.path.clone());
         }
         difference
     }
@@ -82,7 +84,7 @@ impl Difference {
     }
 }
 
-type Listing = HashMap<BString, (Kind, Id)>;
+type TreeEntries = HashMap<BString, (Kind, Id)>;
 
 pub struct View<'a> {
     pub objects: &'a Objects,
@@ -90,7 +92,7 @@ pub struct View<'a> {
     /// By path.
     pub notes: BTreeMap<BString, Note>,
     modes: Modes,
-    trees: RefCell<HashMap<Id, Listing>>,
+    trees: RefCell<HashMap<Id, TreeEntries>>,
 }
 
 impl<'a> View<'a> {
@@ -113,29 +115,34 @@ impl<'a> View<'a> {
         Self::new(objects, snapshot.parts(objects)?)
     }
 
-    /// With no snapshot, a view of nothing.
-    pub fn of_any(objects: &'a Objects, snapshot: Option<&Snapshot>) -> Result<Self> {
-        snapshot.map_or_else(
-            || Self::new(objects, Parts::default()),
-            |snapshot| Self::of(objects, snapshot),
-        )
+    pub fn of_revision(objects: &'a Objects, revision: &Revision) -> Result<Self> {
+        Self::of_tree(objects, Some(revision.tree()))
+    }
+
+    /// With no revision, a view of nothing.
+    pub fn of_any(objects: &'a Objects, revision: Option<&Revision>) -> Result<Self> {
+        Self::of_tree(objects, revision.map(Revision::tree))
+    }
+
+    /// `tree` is a snapshot's root. With none, a view of nothing.
+    pub fn of_tree(objects: &'a Objects, tree: Option<Id>) -> Result<Self> {
+        let parts = match tree {
+            Some(tree) => Parts::read(objects, tree)?,
+            None => Parts::default(),
+        };
+        Self::new(objects, parts)
     }
 
     fn lookup(&self, root: Id, path: &[u8]) -> Result<Option<(Kind, Id)>> {
-        let (mut found, mut trees) = ((Kind::Dir, root), self.trees.borrow_mut());
+        let mut trees = self.trees.borrow_mut();
+        let mut found = (Kind::Dir, root);
         for name in path.split_str("/") {
-            if found.0 != Kind::Dir {
+            let (Kind::Dir, folder) = found else {
                 return Ok(None);
-            }
-            let entries = match trees.entry(found.1) {
-                std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-                std::collections::hash_map::Entry::Vacant(new) => new.insert(
-                    self.objects
-                        .tree(found.1)?
-                        .into_iter()
-                        .map(|entry| (entry.name, (entry.kind, entry.id)))
-                        .collect(),
-                ),
+            };
+            let entries = match trees.entry(folder) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(new) => new.insert(self.read_tree(folder)?),
             };
             let Some(entry) = entries.get(name.as_bstr()) else {
                 return Ok(None);
@@ -145,9 +152,23 @@ impl<'a> View<'a> {
         Ok(Some(found))
     }
 
+    fn read_tree(&self, tree: Id) -> Result<TreeEntries> {
+        let entries = self.objects.tree(tree)?.into_iter();
+        Ok(entries
+            .map(|entry| (entry.name, (entry.kind, entry.id)))
+            .collect())
+    }
+
+    fn mode_of(&self, path: &[u8], kind: Kind) -> u32 {
+        let Some(slot) = Modes::slot(kind) else {
+            return 0;
+        };
+        let listed = self.modes.listed.get(&Modes::key(path, kind));
+        listed.copied().unwrap_or(self.modes.usual[slot])
+    }
+
     fn item_of(&self, path: &[u8], kind: Kind, id: Id) -> Item {
-        let listed = || self.modes.listed.get(&Modes::key(path, kind)).copied();
-        let mode = Modes::slot(kind).map_or(0, |slot| listed().unwrap_or(self.modes.usual[slot]));
+        let mode = self.mode_of(path, kind);
         if kind == Kind::Dir {
             Item::folder(mode)
         } else {
@@ -156,20 +177,21 @@ impl<'a> View<'a> {
     }
 
     pub fn item(&self, path: &[u8]) -> Result<Option<Item>> {
-        let is_listed_folder =
-            || path.is_empty() || self.modes.listed.contains_key(&Modes::key(path, Kind::Dir));
-        let found = match self.lookup(self.parts.shared, path)? {
-            None => self
-                .lookup(self.parts.local, path)?
-                .or_else(|| is_listed_folder().then_some((Kind::Dir, HASH.null()))),
-            shared => shared,
-        };
-        Ok(found.map(|(kind, id)| self.item_of(path, kind, id)))
+        for root in [self.parts.shared, self.parts.local] {
+            if let Some((kind, id)) = self.lookup(root, path)? {
+                return Ok(Some(self.item_of(path, kind, id)));
+            }
+        }
+        // A git tree cannot hold an empty folder, so those are only in the list of modes.
+        if path.is_empty() || self.modes.listed.contains_key(&Modes::key(path, Kind::Dir)) {
+            return Ok(Some(Item::folder(self.mode_of(path, Kind::Dir))));
+        }
+        Ok(None)
     }
 
-    pub fn is_local_only(&self, path: &[u8]) -> bool {
-        self.lookup(self.parts.local, path)
-            .is_ok_and(|found| found.is_some_and(|(kind, _)| kind != Kind::Dir))
+    pub fn is_local_only(&self, path: &[u8]) -> Result<bool> {
+        let found = self.lookup(self.parts.local, path)?;
+        Ok(found.is_some_and(|(kind, _)| kind != Kind::Dir))
     }
 
     /// The note that says why the path, or a folder above it, is not held.
@@ -182,40 +204,35 @@ impl<'a> View<'a> {
     pub fn files(&self, scope: &[u8]) -> Result<Vec<(BString, Item)>> {
         let mut files = Vec::new();
         for root in [self.parts.shared, self.parts.local] {
-            let found = match self.objects.lookup(root, scope)? {
-                Some(folder) if folder.kind == Kind::Dir => self.objects.files(folder.id)?,
-                file => file
-                    .map(|file| Entry {
-                        name: BString::default(),
-                        ..file
-                    })
-                    .into_iter()
-                    .collect(),
+            let Some(top) = self.objects.lookup(root, scope)? else {
+                continue;
             };
-            for Entry { name, kind, id } in found {
-                let path = if name.is_empty() {
-                    scope.into()
-                } else {
-                    join(scope, &name)
-                };
-                files.push((self.item_of(&path, kind, id), path));
+            if top.kind != Kind::Dir {
+                files.push((scope.into(), self.item_of(scope, top.kind, top.id)));
+                continue;
+            }
+            for file in self.objects.files(top.id)? {
+                let path = join(scope, &file.name);
+                let item = self.item_of(&path, file.kind, file.id);
+                files.push((path, item));
             }
         }
-        files.sort_by(|a, b| a.1.cmp(&b.1));
-        Ok(files.into_iter().map(|(item, path)| (path, item)).collect())
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(files)
     }
 
-    /// The folders under `scope` that are listed by name, which all empty ones are.
+    /// The folders under `scope` that the list of modes names. Every empty folder is among them.
     pub fn listed_folders(&self, scope: &[u8]) -> Vec<(BString, Item)> {
-        let folders = self
-            .modes
-            .listed
-            .iter()
-            .filter_map(|(key, mode)| Some((key.strip_suffix(b"/")?, *mode)));
-        let inside = folders.filter(|(path, _)| !path.is_empty() && is_within(path, scope));
-        inside
-            .map(|(path, mode)| (path.into(), Item::folder(mode)))
-            .collect()
+        let mut folders = Vec::new();
+        for (key, mode) in &self.modes.listed {
+            if let Some(path) = key.strip_suffix(b"/")
+                && !path.is_empty()
+                && is_within(path, scope)
+            {
+                folders.push((path.into(), Item::folder(*mode)));
+            }
+        }
+        folders
     }
 
     /// Every file and folder that differs in `new`, in order.
@@ -226,43 +243,19 @@ impl<'a> View<'a> {
     /// The same, but it may leave out what is in a folder that `enters` turns down.
     pub fn changes_where(&self, new: &View, enters: &dyn Fn(&[u8]) -> bool) -> Result<Vec<Change>> {
         let mut sides: BTreeMap<BString, [Option<Item>; 2]> = BTreeMap::new();
-        for (old_root, new_root) in [
-            (self.parts.shared, new.parts.shared),
-            (self.parts.local, new.parts.local),
-        ] {
-            self.objects
-                .diff_where(old_root, new_root, enters, &mut |before, after| {
-                    for (side, view, entry) in [(0, self, before), (1, new, after)] {
-                        if let Some(Entry { name, kind, id }) = entry {
-                            let item = view.item_of(&name, kind, id);
-                            sides.entry(name).or_default()[side] = Some(item);
-                        }
-                    }
-                })?;
-        }
-        let mut others: BTreeSet<BString> = BTreeSet::new();
-        let mut add = |path: &[u8]| {
-            if !others.contains(path.as_bstr()) {
-                others.extend(prefixes(path).map(BString::from));
+        let mut note = |before: Option<Entry>, after: Option<Entry>| {
+            for (side, view, entry) in [(0, self, before), (1, new, after)] {
+                if let Some(Entry { name, kind, id }) = entry {
+                    let item = view.item_of(&name, kind, id);
+                    sides.entry(name).or_default()[side] = Some(item);
+                }
             }
         };
-        let folder_of =
-            |path: &BString| path.rfind_byte(b'/').map(|end| BString::from(&path[..end]));
-        sides
-            .keys()
-            .filter_map(folder_of)
-            .for_each(|folder| add(&folder));
-        for (one, other) in [(&self.modes, &new.modes), (&new.modes, &self.modes)] {
-            let differing = one
-                .listed
-                .iter()
-                .filter(|(key, mode)| other.listed.get(*key) != Some(mode));
-            differing.for_each(|(key, _)| add(key.strip_suffix(b"/").unwrap_or(key)));
-        }
-        if self.modes.usual != new.modes.usual {
-            self.files(b"")?.iter().for_each(|(path, _)| add(path));
-        }
-        for path in others {
+        self.objects
+            .diff_where(self.parts.shared, new.parts.shared, enters, &mut note)?;
+        self.objects
+            .diff_where(self.parts.local, new.parts.local, enters, &mut note)?;
+        for path in self.unseen_by_tree_diff(new, sides.keys())? {
             let items = [self.item(&path)?, new.item(&path)?];
             sides.insert(path, items);
         }
@@ -270,5 +263,38 @@ impl<'a> View<'a> {
         Ok(differing
             .map(|(path, [old, new])| Change { path, old, new })
             .collect())
+    }
+
+    /// The paths that may differ although a comparison of git trees does not report them: the folders
+    /// above the files that differ, and whatever may have another mode.
+    fn unseen_by_tree_diff<'p>(
+        &self,
+        new: &View,
+        differing_files: impl Iterator<Item = &'p BString>,
+    ) -> Result<BTreeSet<BString>> {
+        let mut paths: BTreeSet<BString> = BTreeSet::new();
+        let mut add = |path: &[u8]| {
+            if !paths.contains(path.as_bstr()) {
+                paths.extend(prefixes(path).map(BString::from));
+            }
+        };
+        for file in differing_files {
+            if let Some(end) = file.rfind_byte(b'/') {
+                add(&file[..end]);
+            }
+        }
+        for (one, other) in [(&self.modes, &new.modes), (&new.modes, &self.modes)] {
+            for (key, mode) in &one.listed {
+                if other.listed.get(key) != Some(mode) {
+                    add(key.strip_suffix(b"/").unwrap_or(key));
+                }
+            }
+        }
+        if self.modes.usual != new.modes.usual {
+            for (path, _) in self.files(b"")? {
+                add(&path);
+            }
+        }
+        Ok(paths)
     }
 }

@@ -2,20 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use bstr::BString;
 use serde::Serialize;
 
-use super::Workspace;
-use crate::store::{Kind, Lock, Snapshot, Store, is_within};
+use super::answer::{Answer, in_no_snapshot};
+use super::open::Workspace;
+use super::viewer::{ContentScreen, PrivateToday, Viewer};
+use crate::store::{Id, Kind, Store, is_within};
 use crate::timeline::{
-    self, Action, Difference, Effects, Item, Ledger, Listed, Listing, LogEntry, LogFilter, Pattern,
-    Version, View,
+    self, Action, Change, ContentSearch, Difference, Disclosure, Ledger, ListFilter, LogEntry,
+    LogFilter, PathPattern, Revision, SnapshotRow, Version, VersionQuery, View,
 };
-use crate::{platform, restore, text};
+use crate::{restore, text};
 
 #[derive(Serialize)]
-pub struct File {
+pub struct FileRow {
     #[serde(serialize_with = "text::serialize_path")]
     pub path: BString,
     pub bytes: u64,
@@ -24,8 +26,23 @@ pub struct File {
     pub local_only: bool,
 }
 
-#[derive(Default, Serialize)]
-pub struct Comparison {
+/// One version of a file.
+pub struct SavedFile {
+    pub store: Store,
+    pub revision: Revision,
+    pub blob: Id,
+    /// Whether it is local-only in that snapshot, or today.
+    pub is_private: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DiffDetail {
+    Paths,
+    Patches,
+}
+
+#[derive(Serialize)]
+pub struct TreeComparison {
     #[serde(flatten)]
     pub difference: Difference,
     /// Unified diffs, where they were asked for.
@@ -34,22 +51,24 @@ pub struct Comparison {
 }
 
 impl Workspace {
-    pub fn list(&self, listing: &Listing) -> Result<Vec<Listed>> {
+    pub fn list(&self, filter: &ListFilter) -> Result<Answer<Vec<SnapshotRow>>> {
         let Some(store) = Store::open(&self.project)? else {
-            return Ok(Vec::new());
+            return Ok(Answer::certain(Vec::new()));
         };
-        let standing = self.standing(&store);
-        timeline::list(&store, listing, &|seq| {
-            standing
-                .as_ref()
-                .is_some_and(|standing| standing.is_pushed(seq))
-        })
+        let mut warnings = Vec::new();
+        let pushes = self.push_status_or_warn(&store, &mut warnings);
+        let is_pushed = |seq| pushes.as_ref().is_some_and(|pushes| pushes.is_pushed(seq));
+        let mut answer = Answer::from(timeline::list(&store, filter, &is_pushed)?);
+        answer.warnings.extend(warnings);
+        Ok(answer)
     }
 
-    pub fn files(&self, reference: &str, paths: &[PathBuf]) -> Result<Vec<File>> {
+    pub fn files(&self, reference: &str, paths: &[PathBuf]) -> Result<Vec<FileRow>> {
         let store = self.store()?;
-        let (snapshot, objects) = (self.snapshot(&store, reference)?, store.objects()?);
-        let (view, mut files) = (View::of(&objects, &snapshot)?, Vec::new());
+        let revision = self.revision(&store, reference)?;
+        let objects = store.objects()?;
+        let view = View::of_revision(&objects, &revision)?;
+        let mut files = Vec::new();
         for scope in self.scopes(paths, &[&view], "that snapshot")? {
             for (path, item) in view.files(&scope)? {
                 let mode = if item.kind == Kind::Link {
@@ -57,10 +76,10 @@ impl Workspace {
                 } else {
                     format!("{:o}", item.mode)
                 };
-                files.push(File {
+                files.push(FileRow {
                     bytes: objects.size(item.id)?,
                     mode,
-                    local_only: view.is_local_only(&path),
+                    local_only: view.is_local_only(&path)?,
                     path,
                 });
             }
@@ -68,170 +87,177 @@ impl Workspace {
         Ok(files)
     }
 
-    /// A file in the snapshot, or in the newest one that has it, and whether it is local-only there or now.
+    /// A file in the snapshot or, with no REF, in the newest one that has it.
     pub fn file(
         &self,
         reference: Option<&str>,
         argument: &Path,
-    ) -> Result<(Store, Snapshot, Item, bool)> {
-        let shown = text::show_path(argument);
-        let (store, snapshot, path) = match reference {
-            Some(reference) => {
-                let store = self.store()?;
-                let (snapshot, objects) = (self.snapshot(&store, reference)?, store.objects()?);
-                let path = self
-                    .scopes(
-                        &[argument.into()],
-                        &[&View::of(&objects, &snapshot)?],
-                        "that snapshot",
-                    )?
-                    .remove(0);
-                (store, snapshot, path)
-            }
-            None => self.newest_with(argument)?.with_context(|| {
-                format!("no snapshot has {shown}. `claude-backup find` searches by part of a name")
-            })?,
+        viewer: Viewer,
+    ) -> Result<Answer<SavedFile>> {
+        if let Some(reference) = reference {
+            let store = self.store()?;
+            let revision = self.revision(&store, reference)?;
+            let objects = store.objects()?;
+            let path = self.scope(
+                argument,
+                &[&View::of_revision(&objects, &revision)?],
+                "that snapshot",
+            )?;
+            return self
+                .file_at(store, revision, &path, argument, viewer)
+                .map(Answer::certain);
+        }
+        let searched = self.newest_with(argument)?;
+        let Some(saved) = searched.found else {
+            let rest = format!(
+                "has {}. `claude-backup find` searches by part of a name",
+                text::show_path(argument)
+            );
+            return Err(in_no_snapshot(&rest, &searched.damaged));
         };
-        let objects = store.objects()?;
-        let view = View::of(&objects, &snapshot)?;
-        let Some(item) = view.item(&path)?.filter(|item| !item.is_dir()) else {
-            bail!("{shown} is a folder. `claude-backup files` lists what is in one")
-        };
-        let is_private = view.is_local_only(&path) || self.is_private_now(&store)?(&path);
-        Ok((store, snapshot, item, is_private))
-    }
-
-    /// A file that is local-only today is private in the snapshots from before that, too.
-    fn is_private_now(&self, store: &Store) -> Result<impl Fn(&[u8]) -> bool + use<'_>> {
-        let (objects, withheld) = (store.objects()?, store.lax_withheld(&self.settings));
-        let notes = View::of_any(&objects, store.lax_latest(&objects)?.as_ref())?.notes;
-        Ok(move |path: &[u8]| {
-            withheld.covers(path, false)
-                || notes
-                    .get(bstr::BStr::new(path))
-                    .is_some_and(|note| !note.omitted)
+        let revision = Revision::Saved(saved.snapshot);
+        Ok(Answer {
+            value: self.file_at(saved.store, revision, &saved.path, argument, viewer)?,
+            warnings: Vec::from_iter(searched.damaged.warning()),
         })
     }
 
-    /// With `hides_private`, a patch says nothing of a local-only file's content.
+    fn file_at(
+        &self,
+        store: Store,
+        revision: Revision,
+        path: &[u8],
+        argument: &Path,
+        viewer: Viewer,
+    ) -> Result<SavedFile> {
+        let objects = store.objects()?;
+        let view = View::of_revision(&objects, &revision)?;
+        let Some(item) = view.item(path)?.filter(|item| !item.is_dir()) else {
+            bail!(
+                "{} is a folder. `claude-backup files` lists what is in one",
+                text::show_path(argument)
+            )
+        };
+        let is_private =
+            PrivateToday::read(&store, &self.settings, viewer)?.covers(path, &[&view])?;
+        Ok(SavedFile {
+            store,
+            revision,
+            blob: item.id,
+            is_private,
+        })
+    }
+
+    /// `new` is `None` for a project whose folder is gone.
     pub fn diff(
         &self,
-        old: &Snapshot,
-        new: Option<&Snapshot>,
+        old: &Revision,
+        new: Option<&Revision>,
         paths: &[PathBuf],
-        with_patch: bool,
-        hides_private: bool,
-    ) -> Result<Comparison> {
+        detail: DiffDetail,
+        viewer: Viewer,
+    ) -> Result<TreeComparison> {
         let store = self.store()?;
         let objects = store.objects()?;
-        let (old, new) = (View::of(&objects, old)?, View::of_any(&objects, new)?);
-        let (scopes, mut changes) = (
-            self.scopes(paths, &[&old, &new], "either snapshot")?,
-            old.changes(&new)?,
-        );
+        let old = View::of_revision(&objects, old)?;
+        let new = View::of_any(&objects, new)?;
+        let scopes = self.scopes(paths, &[&old, &new], "either snapshot")?;
+        let mut changes = old.changes(&new)?;
         changes.retain(|change| {
             change.is_of_file() && scopes.iter().any(|scope| is_within(&change.path, scope))
         });
-        let is_private = self.is_private_now(&store)?;
-        let is_hidden = |path: &[u8]| {
-            hides_private
-                && (old.is_local_only(path) || new.is_local_only(path) || is_private(path))
-        };
-        let patches = changes
-            .iter()
-            .map(|change| timeline::patch(&objects, change, is_hidden(&change.path)));
-        Ok(Comparison {
+        let mut comparison = TreeComparison {
             difference: Difference::of(&changes),
-            patch: with_patch.then(|| patches.collect()).transpose()?,
-        })
-    }
-
-    pub fn pattern(&self, argument: &Path) -> Pattern {
-        Pattern::new(&platform::path_bytes(argument), self.relative(argument))
+            patch: None,
+        };
+        if detail == DiffDetail::Patches {
+            let screen = ContentScreen::new(&store, &self.settings, viewer)?;
+            let patch = comparison.patch.insert(String::new());
+            for change in &changes {
+                let disclosure = screen.disclosure(&change.path, &[&old, &new])?;
+                *patch += &timeline::patch(&objects, change, disclosure)?;
+            }
+        }
+        Ok(comparison)
     }
 
     pub fn find(
         &self,
         argument: Option<&Path>,
         content: Option<&[u8]>,
-        hides_private: bool,
-        limit: usize,
-    ) -> Result<Vec<Version>> {
+        viewer: Viewer,
+        limit: Option<usize>,
+    ) -> Result<Answer<Vec<Version>>> {
         let store = self.store()?;
-        let pattern = argument.map_or(Pattern::new(b"", Some(BString::default())), |argument| {
-            self.pattern(argument)
+        let pattern = match argument {
+            Some(argument) => self.pattern(argument),
+            None => PathPattern::everything(),
+        };
+        let content = content.map(|needle| match viewer {
+            Viewer::User => ContentSearch::InAnyFile(needle),
+            Viewer::Agent => ContentSearch::InSharedFiles(needle),
         });
-        let (mut versions, is_private) = (
-            timeline::find(&store, &pattern, content, hides_private, limit)?,
-            self.is_private_now(&store)?,
-        );
-        versions
-            .retain(|version| !(hides_private && content.is_some() && is_private(&version.path)));
-        for version in &mut versions {
+        let query = VersionQuery {
+            pattern: &pattern,
+            content,
+            limit,
+        };
+        let mut answer = Answer::from(timeline::find_versions(&store, &query)?);
+        if content.is_some() {
+            // That a file matches says something about its content.
+            let screen = ContentScreen::new(&store, &self.settings, viewer)?;
+            answer.value.retain(|version| {
+                matches!(
+                    screen.disclosure(&version.path, &[]),
+                    Ok(Disclosure::Content)
+                )
+            });
+        }
+        for version in &mut answer.value {
             version.restore = format!(
                 "claude-backup restore {} {}",
                 version.seq,
                 self.typed(&version.path)
             );
         }
-        Ok(versions)
+        Ok(answer)
     }
 
-    /// Lends out what works out the actions' effects.
-    pub fn with_effects<T>(
-        &self,
-        store: &Store,
-        work: impl FnOnce(&Effects) -> Result<T>,
-    ) -> Result<T> {
-        let look = |store: &Store, paths: &[PathBuf]| {
-            restore::present(store, &self.settings, &store.lock(Lock::patience())?, paths)
-        };
-        work(&Effects::new(store, &look)?)
-    }
-
-    pub fn log(&self, filter: &LogFilter) -> Result<Vec<(Action, LogEntry)>> {
+    pub fn log(&self, filter: &LogFilter) -> Result<Answer<Vec<(Action, LogEntry)>>> {
+        let mut answer = Answer::certain(Vec::new());
         let Some(store) = Store::open(&self.project)? else {
-            return Ok(Vec::new());
+            return Ok(answer);
         };
         let actions = Ledger::with(&store, |ledger| ledger.list(filter))?;
-        self.with_effects(&store, |effects| {
-            Ok(actions
-                .into_iter()
-                .map(|action| (effects.describe(&action), action))
-                .map(|(entry, action)| (action, entry))
-                .collect())
-        })
+        let finder = restore::effect_finder(&store, &self.settings)?;
+        for action in actions {
+            let entry = finder.describe(&action);
+            answer.warnings.extend(entry.unreadable.clone());
+            answer.value.push((action, entry));
+        }
+        Ok(answer)
     }
 
-    /// One action, with the diff of all that it changed.
-    pub fn action(&self, id: i64, hides_private: bool) -> Result<(LogEntry, String)> {
+    /// One action, with the diff of all that it changed. That is empty once its snapshots have been dropped.
+    pub fn action(&self, id: i64, viewer: Viewer) -> Result<(LogEntry, String)> {
         let store = self.store()?;
-        let action = Ledger::with(&store, |ledger| ledger.get(id))?
-            .with_context(|| format!("there is no action {id}. `claude-backup log` lists them"))?;
-        self.with_effects(&store, |effects| {
-            let mut patch = String::new();
-            for effect in effects.of(&action)?.unwrap_or_default() {
-                let (objects, is_private) =
-                    (effect.store.objects()?, self.is_private_now(&effect.store)?);
-                let views = [
-                    View::of_any(&objects, effect.before.as_ref())?,
-                    View::of_any(&objects, effect.after.as_ref())?,
-                ];
-                for change in effect.changes.iter().filter(|change| change.is_of_file()) {
-                    let is_hidden = hides_private
-                        && (is_private(&change.path)
-                            || views.iter().any(|view| view.is_local_only(&change.path)));
-                    patch += &timeline::patch(
-                        &objects,
-                        &timeline::Change {
-                            path: effects.show(&effect, &change.path),
-                            ..*change
-                        },
-                        is_hidden,
-                    )?;
-                }
+        let action = Ledger::with(&store, |ledger| ledger.require(id))?;
+        let finder = restore::effect_finder(&store, &self.settings)?;
+        let mut patch = String::new();
+        for effect in finder.of(&action)?.unwrap_or_default() {
+            let objects = effect.store.objects()?;
+            let screen = ContentScreen::new(&effect.store, &self.settings, viewer)?;
+            let before = View::of_any(&objects, effect.before.as_ref())?;
+            let after = View::of_any(&objects, effect.after.as_ref())?;
+            for change in effect.changes.iter().filter(|change| change.is_of_file()) {
+                let disclosure = screen.disclosure(&change.path, &[&before, &after])?;
+                let shown = Change {
+                    path: finder.shown_path(&effect, &change.path),
+                    ..*change
+                };
+                patch += &timeline::patch(&objects, &shown, disclosure)?;
             }
-            Ok((effects.describe(&action), patch))
-        })
+        }
+        Ok((finder.describe(&action), patch))
     }
 }

@@ -4,21 +4,21 @@ use anyhow::Result;
 use bstr::BString;
 use serde::Serialize;
 
-use super::Workspace;
-use crate::config::pause;
-use crate::publish;
+use super::open::Workspace;
+use crate::config::{HistoryExtent, Settings, pause};
+use crate::publish::{self, PushStatus};
 use crate::store::{Note, Store, retention};
-use crate::text;
-use crate::timeline::{Difference, View};
+use crate::timeline::{DamagedSnapshots, Difference, Revision, RevisionNumber, View};
+use crate::{capture, platform, restore, text};
 
 #[derive(Default, Serialize)]
-pub struct Status {
+pub struct ProjectStatus {
     pub project: String,
     /// Whether the working tree, as it is now, is on the remote.
     pub safe: bool,
     pub exists: bool,
     /// The snapshot that the working tree is compared with.
-    pub snapshot: Option<u64>,
+    pub snapshot: Option<RevisionNumber>,
     #[serde(skip)]
     pub snapshot_time: i64,
     #[serde(flatten)]
@@ -38,120 +38,167 @@ pub struct Status {
     pub history_pending: bool,
     /// Whether the local-only files are on the remote, encrypted.
     pub encrypted: bool,
-    pub local_only: Vec<Held>,
-    pub omitted: Vec<Held>,
+    pub local_only: Vec<HeldPath>,
+    pub omitted: Vec<HeldPath>,
     pub warnings: Vec<String>,
 }
 
+/// A path that is local-only or omitted, and why.
 #[derive(Serialize)]
-pub struct Held {
+pub struct HeldPath {
     #[serde(serialize_with = "text::serialize_path")]
     pub path: BString,
     pub reason: &'static str,
 }
 
-impl Held {
-    /// The view's local-only or omitted paths.
-    pub fn all(view: &View, omitted: bool) -> Vec<Self> {
-        let held = |note: &Note| Self {
-            path: note.path.clone(),
-            reason: note.reason.explanation(),
-        };
+impl HeldPath {
+    pub fn local_only(view: &View) -> Vec<Self> {
         view.notes
             .values()
-            .filter(|note| note.omitted == omitted)
-            .map(held)
+            .filter(|note| !note.omitted)
+            .map(Self::of)
             .collect()
+    }
+
+    pub fn omitted(view: &View) -> Vec<Self> {
+        view.notes
+            .values()
+            .filter(|note| note.omitted)
+            .map(Self::of)
+            .collect()
+    }
+
+    // SHIM: use HeldPath::local_only and HeldPath::omitted
+    pub fn all(view: &View, omitted: bool) -> Vec<Self> {
+        if omitted {
+            Self::omitted(view)
+        } else {
+            Self::local_only(view)
+        }
+    }
+
+    fn of(note: &Note) -> Self {
+        Self {
+            path: note.path.clone(),
+            reason: note.reason.explanation(),
+        }
     }
 }
 
 impl Workspace {
-    pub fn status(&self, reference: Option<&str>) -> Result<Status> {
-        let remote = self.remote()?;
-        let mut status = Status {
-            project: text::json_path(&crate::platform::path_bytes(&self.project.root)),
-            exists: self.project.root.is_dir(),
-            remote: remote.as_ref().map(ToString::to_string),
+    /// Compares the working tree with `reference`, or else with the newest snapshot.
+    pub fn status(&self, reference: Option<&str>) -> Result<ProjectStatus> {
+        let root = &self.project.root;
+        let mut status = ProjectStatus {
+            project: text::json_path(&platform::path_bytes(root)),
+            exists: platform::exists(root)? && root.is_dir(),
+            remote: self.remote()?.map(|remote| remote.to_string()),
             paused_seconds: pause::remaining().map(|left| left.as_secs()),
-            ..Status::default()
+            ..ProjectStatus::default()
         };
-        if self.settings.skips(&self.project.root) {
+        if self.settings.skips(root) {
             status
                 .warnings
                 .push("This project is under skip_paths, so it is not saved.".into());
             return Ok(status);
         }
-        // Looking must not make a store, so a project that has none is scanned into a temporary one.
-        let (scratch, store) = match Store::open(&self.project)? {
-            Some(store) => (None, store),
-            None => {
-                Store::temporary(&self.project).map(|(scratch, store)| (Some(scratch), store))?
-            }
-        };
-        let objects = store.objects()?;
-        let base = reference.map_or_else(
-            || store.lax_latest(&objects),
-            |reference| self.snapshot(&store, reference).map(Some),
-        )?;
-        let mut settings = self.settings.clone();
-        if scratch.is_some() {
-            settings.history = crate::config::HistoryExtent::Off;
+        if let Some(store) = Store::open(&self.project)? {
+            self.fill_status(&mut status, &store, &self.settings, reference)?;
+            return Ok(status);
         }
-        let now = crate::restore::present(
-            &store,
-            &settings,
-            &store.lock(crate::store::Lock::patience())?,
-            &[],
+        // Looking must not make a store, so the project is scanned into a temporary one, without its history.
+        let (_scratch, store) = Store::temporary(&self.project)?;
+        let mut settings = self.settings.clone();
+        settings.history = HistoryExtent::Off;
+        self.fill_status(&mut status, &store, &settings, reference)?;
+        Ok(status)
+    }
+
+    fn fill_status(
+        &self,
+        status: &mut ProjectStatus,
+        store: &Store,
+        scan_settings: &Settings,
+        reference: Option<&str>,
+    ) -> Result<()> {
+        let base = match reference {
+            Some(reference) => Some(self.revision(store, reference)?),
+            None => store.latest(&store.objects()?)?.map(Revision::Saved),
+        };
+        let now = restore::working_tree(store, scan_settings, &[])?;
+        status.add_differences(store, base.as_ref(), now.as_ref())?;
+        status.published = publish::is_opted_in(store)?;
+
+        let pushes = self.push_status(store)?;
+        status.add_unpushed(
+            store,
+            pushes.as_ref().map_or(0, PushStatus::offered_through),
         )?;
-        let (old, new) = (
-            View::of_any(&objects, base.as_ref())?,
-            View::of_any(&objects, now.as_ref())?,
-        );
-        (status.difference, status.git_changed) = (
-            Difference::of(&old.changes(&new)?),
-            old.parts.git != new.parts.git,
-        );
-        (status.snapshot, status.snapshot_time) =
-            base.map_or((None, 0), |base| (Some(base.seq), base.time));
-        let described = if now.is_some() { &new } else { &old };
-        (status.local_only, status.omitted) =
-            (Held::all(described, false), Held::all(described, true));
-        status.published = publish::lax_is_opted_in(&store);
-        let standing = self.standing(&store);
-        let waiting = store.lax_snapshots_after(
-            &objects,
-            standing
-                .as_ref()
-                .map_or(0, |standing| standing.offered_through()),
-        )?;
-        status.unpushed = waiting
-            .iter()
-            .filter(|snapshot| !snapshot.is_imported())
-            .count();
-        if let Some(standing) = standing {
-            let current = now.map_or(store.last_number()?, |now| now.seq);
-            status.safe = standing.is_pushed(current);
-            status.encrypted = !self.settings.encrypt_to.is_empty()
-                && standing.has_state(standing.offered_through(), &self.settings);
-            (status.branch, status.last_push_time) = (standing.branch(), standing.last_push());
-            status.last_push = standing.last_push().map(text::timestamp);
-            status.failure = standing.failure().map(|(_, failure)| failure.to_string());
-            status.log = status
-                .failure
-                .as_ref()
-                .map(|_| text::show_path(&store.log_file()));
-            status.history_pending = standing.is_history_pending();
-            status.warnings.extend(standing.state_warnings());
+        if let Some(pushes) = pushes {
+            // A project whose folder is gone is safe if its last snapshot is.
+            let current = match now {
+                Some(now) => now.seq(),
+                None => Some(store.last_number()?),
+            };
+            status.safe = current.is_some_and(|seq| pushes.is_pushed(seq));
+            status.add_pushes(store, &pushes, &self.settings);
         }
         let limits = retention::require_room(&store.dir)
             .and_then(|()| retention::require_under_limit(&self.settings));
-        status.warnings.extend(
-            limits
-                .err()
-                .map(|error| format!("{error}."))
-                .into_iter()
-                .chain(crate::capture::standing_warnings(&store)),
-        );
-        Ok(status)
+        if let Err(error) = limits {
+            status.warnings.push(format!("{error}."));
+        }
+        status.warnings.extend(capture::standing_warnings(store));
+        Ok(())
+    }
+}
+
+impl ProjectStatus {
+    fn add_differences(
+        &mut self,
+        store: &Store,
+        base: Option<&Revision>,
+        now: Option<&Revision>,
+    ) -> Result<()> {
+        let objects = store.objects()?;
+        let old = View::of_any(&objects, base)?;
+        let new = View::of_any(&objects, now)?;
+        self.difference = Difference::of(&old.changes(&new)?);
+        self.git_changed = old.parts.git != new.parts.git;
+        if let Some(base) = base {
+            self.snapshot = Some(base.number());
+            self.snapshot_time = base.time();
+        }
+        let described = if now.is_some() { &new } else { &old };
+        self.local_only = HeldPath::local_only(described);
+        self.omitted = HeldPath::omitted(described);
+        Ok(())
+    }
+
+    /// Counts the snapshots after `offered`. A damaged one has not been pushed either.
+    fn add_unpushed(&mut self, store: &Store, offered: u64) -> Result<()> {
+        let waiting = store.readable_after(&store.objects()?, offered)?;
+        let to_push = waiting
+            .snapshots
+            .iter()
+            .filter(|snapshot| !snapshot.is_imported());
+        self.unpushed = to_push.count() + waiting.damaged.len();
+        self.warnings
+            .extend(DamagedSnapshots::from_iter(waiting.damaged).warning());
+        Ok(())
+    }
+
+    fn add_pushes(&mut self, store: &Store, pushes: &PushStatus, settings: &Settings) {
+        self.encrypted =
+            !settings.encrypt_to.is_empty() && pushes.has_state(pushes.offered_through(), settings);
+        self.branch = pushes.branch();
+        self.last_push_time = pushes.last_push();
+        self.last_push = pushes.last_push().map(text::timestamp);
+        if let Some((_, failure)) = pushes.failure() {
+            self.failure = Some(failure.to_string());
+            self.log = Some(text::show_path(&store.log_file()));
+        }
+        self.history_pending = pushes.is_history_pending();
+        self.warnings.extend(pushes.state_warnings());
     }
 }

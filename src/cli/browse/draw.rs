@@ -6,8 +6,9 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Wrap};
 
-use super::model::{Browser, Changed, Mode, Row};
-use crate::store::Snapshot;
+use super::model::{Browser, BrowserMode, Pane};
+use super::rows::{ChangedFile, TimelineRow};
+use crate::store::{Id, Snapshot};
 use crate::text;
 
 const KEYS: &str = " ↑↓ move  tab files  space diff  / search  r restore  u undo  ? help  q quit";
@@ -23,21 +24,43 @@ const HELP: &[&str] = &[
     "$ is an action, ! a destructive one, a number a snapshot.",
 ];
 
+/// The lines with the file's name that start each patch. The list of files shows that already.
+const PATCH_HEADER_LINES: usize = 2;
+/// The lines that a pane's border takes.
+const BORDERS: u16 = 2;
+
 pub fn draw(frame: &mut Frame, browser: &mut Browser) {
-    let footer_height =
-        1 + (browser.message.len() / usize::from(frame.area().width.max(1))).min(3) as u16;
-    let [main, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(footer_height)])
-        .areas(frame.area());
+    let screen = frame.area();
+    let wrapped_lines = browser.message.len() / usize::from(screen.width.max(1));
+    let footer_height = 1 + wrapped_lines.min(3) as u16;
+    let [main, footer] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(footer_height)]).areas(screen);
     let [left, right] =
         Layout::horizontal([Constraint::Percentage(45), Constraint::Fill(1)]).areas(main);
-    let files_height = (browser
-        .files
-        .len()
-        .clamp(1, usize::from(main.height / 3).max(1))
-        + 2) as u16;
+    let most_files = usize::from(main.height / 3).max(1);
+    let files_height = browser.files.len().clamp(1, most_files) as u16 + BORDERS;
     let [top, bottom] =
         Layout::vertical([Constraint::Length(files_height), Constraint::Fill(1)]).areas(right);
 
+    draw_timeline(frame, left, browser);
+    draw_files(frame, top, browser);
+    draw_patch(frame, bottom, browser);
+    draw_footer(frame, footer, browser);
+    match &browser.mode {
+        BrowserMode::Confirming { preview, .. } => {
+            let title = " Preview: y goes ahead, any other key cancels ";
+            popup(frame, title, preview.iter().map(text::printable).collect());
+        }
+        BrowserMode::Helping => popup(
+            frame,
+            " Keys ",
+            HELP.iter().map(ToString::to_string).collect(),
+        ),
+        BrowserMode::Browsing | BrowserMode::Searching(_) => {}
+    }
+}
+
+fn draw_timeline(frame: &mut Frame, area: Rect, browser: &Browser) {
     let title = match browser.query.as_str() {
         "" => format!(" {} ", browser.workspace.project.folder_name()),
         query => format!(
@@ -46,134 +69,128 @@ pub fn draw(frame: &mut Frame, browser: &mut Browser) {
             browser.rows.len()
         ),
     };
-    list(
-        frame,
-        left,
-        &title,
-        !browser.is_in_files,
-        (browser.row, browser.rows.len()),
-        &|at| timeline_line(browser, &browser.rows[at]),
-    );
-    let title = format!(" {} changed ", text::count(browser.files.len(), "file"));
-    list(
-        frame,
-        top,
-        &title,
-        browser.is_in_files,
-        (browser.file, browser.files.len()),
-        &|at| file_line(&browser.files[at]),
-    );
-
-    let height = usize::from(bottom.height.saturating_sub(2));
-    browser.scroll = browser
-        .scroll
-        .min(browser.patch.lines().count().saturating_sub(2 + height));
-    let lines = browser
-        .patch
-        .lines()
-        .skip(2 + browser.scroll)
-        .take(height)
-        .map(patch_line);
-    frame.render_widget(
-        Paragraph::new(lines.collect::<Vec<_>>()).block(
-            Block::bordered()
-                .title(" diff ")
-                .border_style(Style::new().dim()),
-        ),
-        bottom,
-    );
-
-    let line = match &browser.mode {
-        Mode::Searching(query) => Line::from(format!(" /{}█", text::printable(query))),
-        _ if !browser.message.is_empty() => Line::from(text::printable(&browser.message)).yellow(),
-        _ => Line::from(KEYS).dim(),
+    let list = ListPane {
+        title,
+        items: &browser.rows,
+        selected: browser.row,
+        has_focus: browser.focus == Pane::Timeline,
     };
-    frame.render_widget(Paragraph::new(line).wrap(Wrap { trim: false }), footer);
-    match &browser.mode {
-        Mode::Confirming(_, lines) => popup(
-            frame,
-            " Preview: y goes ahead, any other key cancels ",
-            lines.iter().map(text::printable).collect(),
-        ),
-        Mode::Helping => popup(
-            frame,
-            " Keys ",
-            HELP.iter().map(|line| line.to_string()).collect(),
-        ),
-        _ => {}
-    }
+    list.draw(frame, area, |row| timeline_line(browser, row));
 }
 
-/// Makes only the lines that are in view.
-fn list(
-    frame: &mut Frame,
-    area: Rect,
-    title: &str,
-    has_focus: bool,
-    (selected, count): (usize, usize),
-    line: &dyn Fn(usize) -> Line<'static>,
-) {
-    let height = usize::from(area.height.saturating_sub(2));
-    let first = selected
-        .saturating_sub(height / 2)
-        .min(count.saturating_sub(height));
-    let marked = if has_focus {
-        Style::new().reversed()
-    } else {
-        Style::new().underlined()
+fn draw_files(frame: &mut Frame, area: Rect, browser: &Browser) {
+    let list = ListPane {
+        title: format!(" {} changed ", text::count(browser.files.len(), "file")),
+        items: &browser.files,
+        selected: browser.file,
+        has_focus: browser.focus == Pane::Files,
     };
-    let lines: Vec<_> = (first..count.min(first + height))
-        .map(|at| {
-            if at == selected {
-                line(at).patch_style(marked)
-            } else {
-                line(at)
-            }
-        })
+    list.draw(frame, area, file_line);
+}
+
+/// Also keeps the scroll position within the patch, since only here is the pane's height known.
+fn draw_patch(frame: &mut Frame, area: Rect, browser: &mut Browser) {
+    let height = usize::from(area.height.saturating_sub(BORDERS));
+    let body = browser.patch.lines().skip(PATCH_HEADER_LINES);
+    browser.scroll = browser
+        .scroll
+        .min(body.clone().count().saturating_sub(height));
+    let lines: Vec<_> = body
+        .skip(browser.scroll)
+        .take(height)
+        .map(patch_line)
         .collect();
-    let block = Block::bordered().title(title.to_string());
-    let block = if has_focus {
-        block.border_type(BorderType::Thick)
-    } else {
-        block.border_style(Style::new().dim())
-    };
+    let block = Block::bordered()
+        .title(" diff ")
+        .border_style(Style::new().dim());
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
-fn timeline_line(browser: &Browser, row: &Row) -> Line<'static> {
-    match row {
-        Row::Action(action) if action.destructive => {
-            Line::from(format!("   ! {}", text::printable(&action.summary)))
-                .red()
-                .bold()
+fn draw_footer(frame: &mut Frame, area: Rect, browser: &Browser) {
+    let line = if let BrowserMode::Searching(query) = &browser.mode {
+        Line::from(format!(" /{}█", text::printable(query)))
+    } else if browser.message.is_empty() {
+        Line::from(KEYS).dim()
+    } else {
+        Line::from(text::printable(&browser.message)).yellow()
+    };
+    frame.render_widget(Paragraph::new(line).wrap(Wrap { trim: false }), area);
+}
+
+struct ListPane<'a, T> {
+    title: String,
+    items: &'a [T],
+    selected: usize,
+    has_focus: bool,
+}
+
+impl<T> ListPane<'_, T> {
+    /// Makes only the lines that are in view, with the selected one in the middle where it can be.
+    fn draw(self, frame: &mut Frame, area: Rect, line: impl Fn(&T) -> Line<'static>) {
+        let height = usize::from(area.height.saturating_sub(BORDERS));
+        let last_page = self.items.len().saturating_sub(height);
+        let first = self.selected.saturating_sub(height / 2).min(last_page);
+        let mut lines = Vec::new();
+        for (at, item) in self.items.iter().enumerate().skip(first).take(height) {
+            let mut line = line(item);
+            if at == self.selected {
+                line = if self.has_focus {
+                    line.reversed()
+                } else {
+                    line.underlined()
+                };
+            }
+            lines.push(line);
         }
-        Row::Action(action) => {
-            Line::from(format!("   $ {}", text::printable(&action.summary))).cyan()
-        }
-        Row::Snapshot(seq, id, _) => {
-            let Ok(snapshot) = Snapshot::read(&browser.objects, *seq, *id) else {
-                return Line::from(format!("{seq:>4} damaged")).red();
-            };
-            let age = text::span(text::now().saturating_sub(snapshot.time).max(0) as u64);
-            let age = age.split_once(' ').map_or(age.clone(), |(number, unit)| {
-                format!("{number}{}", &unit[..1])
-            });
-            let name = browser
-                .marks
-                .name(*seq)
-                .map(|name| format!("[{}] ", text::printable(name)))
-                .unwrap_or_default();
-            Line::from(vec![
-                format!("{seq:>4} ").bold(),
-                format!("{age:>4} ").dim(),
-                name.yellow(),
-                text::printable(&snapshot.subject).into(),
-            ])
-        }
+        let block = Block::bordered().title(self.title);
+        let block = if self.has_focus {
+            block.border_type(BorderType::Thick)
+        } else {
+            block.border_style(Style::new().dim())
+        };
+        frame.render_widget(Paragraph::new(lines).block(block), area);
     }
 }
 
-fn file_line(file: &Changed) -> Line<'static> {
+fn timeline_line(browser: &Browser, row: &TimelineRow) -> Line<'static> {
+    let action = match row {
+        TimelineRow::Snapshot { seq, id, .. } => return snapshot_line(browser, *seq, *id),
+        TimelineRow::Action(action) => action,
+    };
+    let summary = text::printable(&action.summary);
+    if action.destructive {
+        Line::from(format!("   ! {summary}")).red().bold()
+    } else {
+        Line::from(format!("   $ {summary}")).cyan()
+    }
+}
+
+fn snapshot_line(browser: &Browser, seq: u64, id: Id) -> Line<'static> {
+    let Ok(snapshot) = Snapshot::read(&browser.objects, seq, id) else {
+        return Line::from(format!("{seq:>4} damaged")).red();
+    };
+    let name = match browser.marks.name(seq) {
+        Some(name) => format!("[{}] ", text::printable(name)),
+        None => String::new(),
+    };
+    Line::from(vec![
+        format!("{seq:>4} ").bold(),
+        format!("{:>4} ", short_age(snapshot.time)).dim(),
+        name.yellow(),
+        text::printable(&snapshot.subject).into(),
+    ])
+}
+
+/// Such as `5m` for five minutes.
+fn short_age(time: i64) -> String {
+    let age = text::span(text::now().saturating_sub(time).max(0) as u64);
+    match age.split_once(' ') {
+        Some((number, unit)) => format!("{number}{}", &unit[..1]),
+        None => age,
+    }
+}
+
+fn file_line(file: &ChangedFile) -> Line<'static> {
     let line = |sign| Line::from(format!("{sign} {}", text::printable(&file.shown)));
     match file.change.files() {
         [None, _] => line('+').green(),

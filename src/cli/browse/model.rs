@@ -1,46 +1,58 @@
-//! What the browser shows. A snapshot is read only once it is on the screen.
+//! The browser's state, and what can be done from it. It knows nothing of the terminal.
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bstr::BString;
 
-use crate::project::Project;
-use crate::restore::{self, Options, Report, Selection, Source, Undo};
-use crate::store::{Id, Marks, Objects, Snapshot, Store};
+use super::rows::{self, ChangedFile, TimelineRow};
+use crate::restore::{
+    self, Excerpt, RestoreOptions, RestoreReport, RunMode, UndoRequest, UndoSelection,
+};
+use crate::store::{Marks, Objects, Snapshot, Store};
 use crate::text;
-use crate::timeline::{self, Action, Change, Ledger, LogFilter, View};
+use crate::timeline::{
+    self, DamagedSnapshots, Disclosure, Ledger, LogFilter, Revision, VersionQuery,
+};
 use crate::workspace::Workspace;
 
-#[derive(Clone)]
-pub enum Row {
-    /// With the snapshot before it.
-    Snapshot(u64, Id, Option<u64>),
-    Action(Box<Action>),
-}
-
-/// A changed file of the selected row.
-pub struct Changed {
-    pub shown: BString,
-    pub change: Change,
-    project: Project,
-    /// The snapshot that `r` takes it from.
-    source: Option<u64>,
-}
-
-pub enum Deed {
-    Restore(Project, u64, BString),
-    Undo(i64),
+/// A change that the user has asked for, and has yet to confirm.
+pub enum Proposal {
+    Restore {
+        store: Box<Store>,
+        seq: u64,
+        path: BString,
+    },
+    Undo {
+        action: i64,
+    },
 }
 
 #[derive(Default)]
-pub enum Mode {
+pub enum BrowserMode {
     #[default]
     Browsing,
     Searching(String),
-    /// With the lines of the preview.
-    Confirming(Deed, Vec<String>),
+    Confirming {
+        proposal: Proposal,
+        preview: Vec<String>,
+    },
     Helping,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pane {
+    Timeline,
+    Files,
+}
+
+impl Pane {
+    pub fn other(self) -> Self {
+        match self {
+            Self::Timeline => Self::Files,
+            Self::Files => Self::Timeline,
+        }
+    }
 }
 
 pub struct Browser<'a> {
@@ -48,23 +60,26 @@ pub struct Browser<'a> {
     store: Store,
     pub objects: Objects,
     pub marks: Marks,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TimelineRow>,
+    /// The selected one of `rows`.
     pub row: usize,
-    pub files: Vec<Changed>,
+    pub files: Vec<ChangedFile>,
+    /// The selected one of `files`.
     pub file: usize,
     pub patch: String,
     pub scroll: usize,
-    pub is_in_files: bool,
-    pub mode: Mode,
+    pub focus: Pane,
+    pub mode: BrowserMode,
     pub query: String,
     pub message: String,
-    /// The row that `files` is of, and the file that `patch` is of.
-    loaded: (Option<usize>, Option<usize>),
+    /// The row that `files` was loaded for.
+    loaded_row: Option<usize>,
+    /// The file that `patch` was loaded for.
+    loaded_file: Option<usize>,
 }
 
 impl<'a> Browser<'a> {
-    pub fn new(workspace: &'a Workspace) -> Result<Self> {
-        let store = workspace.store()?;
+    pub fn new(workspace: &'a Workspace, store: Store) -> Result<Self> {
         let mut browser = Self {
             workspace,
             objects: store.objects()?,
@@ -76,11 +91,12 @@ impl<'a> Browser<'a> {
             file: 0,
             patch: String::new(),
             scroll: 0,
-            is_in_files: false,
-            mode: Mode::Browsing,
+            focus: Pane::Timeline,
+            mode: BrowserMode::Browsing,
             query: String::new(),
             message: String::new(),
-            loaded: (None, None),
+            loaded_row: None,
+            loaded_file: None,
         };
         browser.search(String::new())?;
         Ok(browser)
@@ -88,158 +104,96 @@ impl<'a> Browser<'a> {
 
     /// Loads the rows whose text, or one of whose changed paths, matches. The empty query matches all.
     pub fn search(&mut self, query: String) -> Result<()> {
-        let ids: Vec<(u64, Id)> = self.store.snapshot_ids()?.into_iter().rev().collect();
-        let mut actions = Ledger::with(&self.store, |ledger| ledger.list(&LogFilter::default()))?;
-        actions.retain(|action| action.before.is_some() || !action.touched.is_empty());
-        let (mut actions, mut rows) = (actions.into_iter().peekable(), Vec::new());
-        for (at, (seq, id)) in ids.iter().enumerate() {
-            // An action goes right above the snapshot that it started from.
-            while let Some(action) = actions.next_if(|action| {
-                action
-                    .before
-                    .is_none_or(|before| before.seq().is_none_or(|before| before >= *seq))
-            }) {
-                rows.push(Row::Action(Box::new(action)));
-            }
-            rows.push(Row::Snapshot(
-                *seq,
-                *id,
-                ids.get(at + 1).map(|(seq, _)| *seq),
-            ));
-        }
-        self.marks = self.store.lax_marks();
+        let mut snapshots = timeline::newest_first(&self.store)?;
+        let actions = Ledger::with(&self.store, |ledger| ledger.list(&LogFilter::default()))?;
+        let mut rows = rows::interleave(&snapshots.found, actions);
+        self.marks = self.store.marks()?;
         if !query.is_empty() {
-            let versions = timeline::find(
-                &self.store,
-                &self.workspace.pattern(query.as_ref()),
-                None,
-                false,
-                usize::MAX,
-            )?;
-            // A version's last snapshot is the one before the change that ended it.
-            let last_seen: HashSet<u64> = versions.iter().map(|version| version.seq).collect();
-            let matches = |text: &str| text.to_lowercase().contains(&query.to_lowercase());
-            rows.retain(|row| match row {
-                Row::Action(action) => matches(&action.summary),
-                Row::Snapshot(seq, id, previous) => {
-                    previous.is_some_and(|previous| last_seen.contains(&previous))
-                        || self.marks.name(*seq).is_some_and(matches)
-                        || Snapshot::read(&self.objects, *seq, *id)
-                            .is_ok_and(|snapshot| matches(&snapshot.subject))
-                }
-            });
+            snapshots
+                .damaged
+                .include(self.keep_matching(&mut rows, &query)?);
         }
-        (
-            self.rows,
-            self.query,
-            self.row,
-            self.is_in_files,
-            self.loaded,
-        ) = (rows, query, 0, false, (None, None));
+        self.message = snapshots.damaged.warning().unwrap_or_default();
+        self.rows = rows;
+        self.query = query;
+        self.row = 0;
+        self.focus = Pane::Timeline;
+        self.loaded_row = None;
         Ok(())
     }
 
-    pub fn step(&mut self, by: isize) {
-        if self.is_in_files {
-            self.load_details();
-        }
-        let (at, count) = if self.is_in_files {
-            (&mut self.file, self.files.len())
-        } else {
-            (&mut self.row, self.rows.len())
-        };
-        *at = at.saturating_add_signed(by).min(count.saturating_sub(1));
+    /// Returns the snapshots that could not be searched.
+    fn keep_matching(&self, rows: &mut Vec<TimelineRow>, query: &str) -> Result<DamagedSnapshots> {
+        let pattern = self.workspace.pattern(query.as_ref());
+        let versions = timeline::find_versions(&self.store, &VersionQuery::all(&pattern))?;
+        // A version is last seen in the snapshot before the one that changed or removed it.
+        let last_seen: HashSet<u64> = versions.found.iter().map(|version| version.seq).collect();
+        let query = query.to_lowercase();
+        let matches = |text: &str| text.to_lowercase().contains(&query);
+        rows.retain(|row| match row {
+            TimelineRow::Action(action) => matches(&action.summary),
+            TimelineRow::Snapshot { seq, id, previous } => {
+                previous.is_some_and(|previous| last_seen.contains(&previous))
+                    || self.marks.name(*seq).is_some_and(matches)
+                    || Snapshot::read(&self.objects, *seq, *id)
+                        .is_ok_and(|snapshot| matches(&snapshot.subject))
+            }
+        });
+        Ok(versions.damaged)
     }
 
+    /// Moves the selection in the pane that has the focus, and stops at its ends.
+    pub fn step(&mut self, by: isize) {
+        let moved =
+            |at: usize, count: usize| at.saturating_add_signed(by).min(count.saturating_sub(1));
+        match self.focus {
+            Pane::Timeline => self.row = moved(self.row, self.rows.len()),
+            Pane::Files => {
+                self.load_details();
+                self.file = moved(self.file, self.files.len());
+            }
+        }
+    }
+
+    /// Brings `files` and `patch` up to date with the selection.
     pub fn load_details(&mut self) {
-        if self.loaded.0 != Some(self.row) {
-            self.files = self
-                .changed_files()
-                .map_err(|error| self.message = format!("{error:#}"))
-                .unwrap_or_default();
+        if self.loaded_row != Some(self.row) {
+            self.files = self.changed_files().unwrap_or_else(|error| {
+                self.message = format!("{error:#}");
+                Vec::new()
+            });
             let pattern = self.workspace.pattern(self.query.as_ref());
-            self.file = self
+            let searched_for = self
                 .files
                 .iter()
-                .position(|file| pattern.matches(&file.shown))
-                .unwrap_or(0);
-            self.loaded = (Some(self.row), None);
+                .position(|file| pattern.matches(&file.shown));
+            self.file = searched_for.unwrap_or(0);
+            self.loaded_row = Some(self.row);
+            self.loaded_file = None;
         }
-        if self.loaded.1.replace(self.file) != Some(self.file) {
-            let patch = |file: &Changed| {
-                timeline::patch(
-                    &Store::create(&file.project)?.objects()?,
-                    &file.change,
-                    false,
-                )
-            };
-            self.patch = self
-                .files
-                .get(self.file)
-                .map(|file| patch(file).unwrap_or_else(|error| format!("{error:#}")))
-                .unwrap_or_default();
+        if self.loaded_file != Some(self.file) {
+            self.patch = self.selected_patch().unwrap_or_else(|error| {
+                self.message = format!("{error:#}");
+                String::new()
+            });
             self.scroll = 0;
+            self.loaded_file = Some(self.file);
         }
     }
 
-    fn changed_files(&self) -> Result<Vec<Changed>> {
+    fn changed_files(&self) -> Result<Vec<ChangedFile>> {
         match self.rows.get(self.row) {
+            Some(row) => row.changed_files(&self.store, &self.objects, &self.workspace.settings),
             None => Ok(Vec::new()),
-            Some(Row::Snapshot(seq, id, previous)) => {
-                let old =
-                    previous.map_or(Ok(None), |seq| self.store.snapshot(&self.objects, seq))?;
-                let changes = View::of_any(&self.objects, old.as_ref())?.changes(&View::of(
-                    &self.objects,
-                    &Snapshot::read(&self.objects, *seq, *id)?,
-                )?)?;
-                let changed = |change: Change| {
-                    let source = if change.files()[1].is_some() {
-                        Some(*seq)
-                    } else {
-                        *previous
-                    };
-                    Changed {
-                        shown: change.path.clone(),
-                        change,
-                        project: self.store.project.clone(),
-                        source,
-                    }
-                };
-                Ok(changes
-                    .into_iter()
-                    .filter(Change::is_of_file)
-                    .map(changed)
-                    .collect())
+        }
+    }
+
+    fn selected_patch(&self) -> Result<String> {
+        match self.files.get(self.file) {
+            Some(file) => {
+                timeline::patch(&file.store.objects()?, &file.change, Disclosure::Content)
             }
-            Some(Row::Action(action)) => self.workspace.with_effects(&self.store, |effects| {
-                let mut files = Vec::new();
-                for effect in effects
-                    .of(action)?
-                    .context("the snapshots around this action are no longer kept")?
-                {
-                    for change in effect
-                        .changes
-                        .iter()
-                        .filter(|change| change.is_of_file())
-                        .cloned()
-                    {
-                        let source = if change.files()[0].is_some() {
-                            &effect.before
-                        } else {
-                            &effect.after
-                        }
-                        .as_ref()
-                        .map(|snapshot| snapshot.seq);
-                        files.push(Changed {
-                            shown: effects.show(&effect, &change.path),
-                            change,
-                            project: effect.store.project.clone(),
-                            source,
-                        });
-                    }
-                }
-                Ok(files)
-            }),
+            None => Ok(String::new()),
         }
     }
 
@@ -254,96 +208,77 @@ impl<'a> Browser<'a> {
             "Restore {} from snapshot {seq}?",
             text::printable(&file.shown)
         );
-        self.propose(
-            Deed::Restore(file.project.clone(), seq, file.change.path.clone()),
-            title,
-        )
+        let proposal = Proposal::Restore {
+            store: Box::new(file.store.clone()),
+            seq,
+            path: file.change.path.clone(),
+        };
+        self.propose(proposal, title)
     }
 
     pub fn propose_undo(&mut self) -> Result<()> {
-        let Some(Row::Action(action)) = self.rows.get(self.row) else {
-            anyhow::bail!("select an action, marked with $ or !, to undo it")
+        let Some(TimelineRow::Action(action)) = self.rows.get(self.row) else {
+            bail!("select an action, marked with $ or !, to undo it")
         };
-        self.propose(
-            Deed::Undo(action.id),
-            format!("Undo action {}: {}?", action.id, action.summary),
-        )
+        let title = format!("Undo action {}: {}?", action.id, action.summary);
+        self.propose(Proposal::Undo { action: action.id }, title)
     }
 
-    fn propose(&mut self, deed: Deed, title: String) -> Result<()> {
-        let report = self.perform(&deed, true)?;
+    fn propose(&mut self, proposal: Proposal, title: String) -> Result<()> {
+        let report = self.perform(&proposal, RunMode::DryRun)?;
         if report.is_empty() {
-            anyhow::bail!("nothing to do: it is that way already");
+            bail!("nothing to do: it is that way already");
         }
-        let changes = report
-            .notable_changes()
-            .into_iter()
-            .map(|step| format!("{:8} {}", step.verb.word(), step.shown_path()));
-        let skipped = report
-            .skipped
-            .iter()
-            .map(|skipped| format!("skip     {}", skipped.reason));
-        self.mode = Mode::Confirming(
-            deed,
-            [title]
-                .into_iter()
-                .chain(skipped)
-                .chain(changes)
-                .chain(report.git.clone())
-                .collect(),
-        );
+        let mut preview = vec![title];
+        for skipped in &report.skipped {
+            preview.push(format!("skip     {}", skipped.reason));
+        }
+        for step in report.notable_changes() {
+            preview.push(format!("{:8} {}", step.verb.word(), step.shown_path()));
+        }
+        preview.extend(report.git);
+        self.mode = BrowserMode::Confirming { proposal, preview };
         Ok(())
     }
 
-    pub fn carry_out(&mut self, deed: &Deed) -> Result<()> {
-        let report = self.perform(deed, false)?;
+    pub fn carry_out(&mut self, proposal: &Proposal) -> Result<()> {
+        let report = self.perform(proposal, RunMode::Write)?;
         self.search(String::new())?;
-        self.message = match report.skipped.first() {
-            Some(skipped) => {
-                format!(
-                    "{} was not restored: {}",
-                    text::printable(&skipped.path),
-                    skipped.reason
-                )
-            }
-            None => format!(
-                "Done: {} changed. It is the newest action, and can be undone.",
-                text::count(report.notable_changes().len(), "path")
-            ),
+        self.message = if let Some(skipped) = report.skipped.first() {
+            skipped.message()
+        } else if let Some(problem) = report.unrecorded.first().or(report.warnings.first()) {
+            problem.clone()
+        } else {
+            let paths = text::count(report.notable_changes().len(), "path");
+            format!("Done: {paths} changed. It is the newest action, and can be undone.")
         };
         Ok(())
     }
 
-    fn perform(&self, deed: &Deed, dry_run: bool) -> Result<Report> {
+    fn perform(&self, proposal: &Proposal, mode: RunMode) -> Result<RestoreReport> {
         let settings = &self.workspace.settings;
-        match deed {
-            Deed::Undo(id) => Ok(restore::undo(
-                &self.store,
-                settings,
-                &Undo {
-                    selection: Selection::Action(*id),
-                    dry_run,
+        match proposal {
+            Proposal::Undo { action } => {
+                let request = UndoRequest {
+                    selection: UndoSelection::Action(*action),
+                    mode,
                     force: false,
                     agent: "cli",
-                },
-            )?
-            .1),
-            Deed::Restore(project, seq, path) => {
-                let store = Store::create(project)?;
-                let source = Source {
-                    snapshot: self.workspace.local(&store, &seq.to_string())?,
+                };
+                let (_, report) = restore::undo(&self.store, settings, &request)?;
+                Ok(report)
+            }
+            Proposal::Restore { store, seq, path } => {
+                let excerpt = Excerpt {
+                    revision: Revision::Saved(self.workspace.local(store, &seq.to_string())?),
                     paths: vec![path.clone()],
                 };
-                restore::restore(
-                    &store,
-                    settings,
-                    &[source],
-                    &Options {
-                        dry_run,
-                        agent: "cli",
-                        ..Options::default()
-                    },
-                )
+                let options = RestoreOptions {
+                    mode,
+                    agent: "cli",
+                    ..RestoreOptions::default()
+                };
+                restore::restore_from(store, settings, &[excerpt], &options)
             }
         }
     }

@@ -1,0 +1,110 @@
+//! Which names are safe to write, and what is on the disk now. Nothing here changes anything.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use gix::validate::path::component;
+
+use crate::platform;
+use crate::store::{Id, Kind, Writer};
+use crate::timeline::Item;
+
+/// Who made the content that is to be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    /// It was saved on this machine.
+    Own,
+    /// It comes from a remote or an archive, and may be hostile.
+    Foreign,
+}
+
+/// The file systems on which a name has to be harmless.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NameCheck {
+    ThisSystem,
+    /// Also refuses the spellings that HFS+ and NTFS take for `.git`.
+    AnySystem,
+}
+
+impl Trust {
+    pub fn name_check(self) -> NameCheck {
+        match self {
+            Self::Own => NameCheck::ThisSystem,
+            Self::Foreign => NameCheck::AnySystem,
+        }
+    }
+}
+
+/// Whether writing at the path stays inside the root and outside `.git`.
+pub fn is_safe_path(path: &[u8], check: NameCheck) -> bool {
+    let checks_spellings = check == NameCheck::AnySystem || cfg!(any(target_os = "macos", windows));
+    path.split_str("/").all(|name| {
+        let is_plain = !matches!(name, b"" | b"." | b".." | b".git") && !name.contains(&0);
+        is_plain && !(checks_spellings && is_unsafe_spelling(name))
+    })
+}
+
+fn is_unsafe_spelling(name: &[u8]) -> bool {
+    let options = component::Options {
+        protect_windows: platform::IS_WINDOWS,
+        protect_hfs: true,
+        protect_ntfs: true,
+    };
+    let means_dot_git = |part: &[u8]| {
+        matches!(
+            component(part.as_bstr(), None, options),
+            Err(component::Error::DotGitDir)
+        )
+    };
+    if name.split_str("\\").any(means_dot_git) {
+        return true;
+    }
+    platform::IS_WINDOWS && component(name.as_bstr(), None, options).is_err()
+}
+
+/// What is at a path, as a snapshot would hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnDisk {
+    Nothing,
+    /// A file or a link.
+    Blob(Kind, Id),
+    /// A folder, FIFO, socket or device.
+    Other,
+}
+
+impl OnDisk {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let stat = match platform::lstat(path) {
+            Err(error) if platform::is_absent(&error) => return Ok(Self::Nothing),
+            stat => stat?,
+        };
+        let id = if stat.is_symlink() {
+            let target = platform::link_bytes(path)?;
+            Writer::hash(&mut target.as_slice(), target.len() as u64)?
+        } else if stat.is_file() {
+            Writer::hash(&mut std::fs::File::open(path)?, stat.size)?
+        } else {
+            return Ok(Self::Other);
+        };
+        Ok(Self::Blob(Kind::of(&stat), id))
+    }
+
+    /// Whether it has the item's content, whatever its mode.
+    pub fn holds(self, item: Item) -> bool {
+        let Self::Blob(kind, id) = self else {
+            return false;
+        };
+        id == item.id && (kind == Kind::Link) == (item.kind == Kind::Link)
+    }
+}
+
+/// `path` under `root`, with no trailing slash that would make the system follow a link.
+pub fn under(root: &Path, path: &[u8]) -> PathBuf {
+    root.join(platform::bytes_path(path)).components().collect()
+}
+
+/// The empty path for what is directly in the root.
+pub fn folder_of(path: &[u8]) -> &[u8] {
+    &path[..path.rfind_byte(b'/').unwrap_or(0)]
+}

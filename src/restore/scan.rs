@@ -1,0 +1,104 @@
+//! Looks at a working tree, or saves it, around a change.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bstr::BString;
+
+use crate::capture::{self, OutsideFiles, Preview, Request};
+use crate::config::Settings;
+use crate::platform;
+use crate::project::Project;
+use crate::store::{Lock, Snapshot, Store};
+use crate::timeline::{Checkpoint, EffectFinder, Revision};
+
+/// A folder that cannot be looked at is an error, and does not count as gone.
+pub(super) fn is_gone(project: &Project) -> Result<bool> {
+    let stat = platform::stat_if_present(&project.root)?;
+    Ok(stat.is_none() || !project.root.is_dir())
+}
+
+/// `None` if the project's folder is gone. For the outside store it covers `outside_paths`, and saves them.
+pub(super) fn preview(
+    store: &Store,
+    settings: &Settings,
+    lock: &Lock,
+    outside_paths: &[PathBuf],
+) -> Result<Option<Preview>> {
+    if store.project.is_outside() {
+        let snapshot = save_outside(store, settings, lock, outside_paths)?;
+        return Ok(Some(Preview::Saved(snapshot)));
+    }
+    if is_gone(&store.project)? {
+        return Ok(None);
+    }
+    capture::preview(store, settings, lock).map(Some)
+}
+
+/// The working tree as it is now, to compare with. `None` if the project's folder is gone.
+pub fn working_tree(
+    store: &Store,
+    settings: &Settings,
+    outside_paths: &[PathBuf],
+) -> Result<Option<Revision>> {
+    let lock = store.lock(Lock::patience())?;
+    Ok(match preview(store, settings, &lock, outside_paths)? {
+        None => None,
+        Some(Preview::Saved(snapshot)) => Some(Revision::Saved(snapshot)),
+        Some(Preview::Unsaved(draft)) => Some(Revision::Unsaved { tree: draft.tree }),
+    })
+}
+
+pub fn effect_finder<'a>(store: &'a Store, settings: &'a Settings) -> Result<EffectFinder<'a>> {
+    let scan = |store: &Store, paths: &[PathBuf]| working_tree(store, settings, paths);
+    EffectFinder::new(store, Box::new(scan))
+}
+
+/// Saves how things are after an action.
+pub fn snapshot_after(
+    store: &Store,
+    settings: &Settings,
+    lock: &Lock,
+    outside_paths: &[PathBuf],
+    subject: &str,
+) -> Result<Checkpoint> {
+    let snapshot = if store.project.is_outside() {
+        save_outside(store, settings, lock, outside_paths)?
+    } else if is_gone(&store.project)? {
+        return Ok(Checkpoint::Gone);
+    } else {
+        save(store, settings, lock, subject, None)?
+    };
+    Ok(Checkpoint::Snapshot(snapshot.seq))
+}
+
+/// Ignores the limits on the store's size, since getting work back must not depend on them.
+pub(super) fn save(
+    store: &Store,
+    settings: &Settings,
+    lock: &Lock,
+    subject: &str,
+    focus: Option<&HashSet<BString>>,
+) -> Result<Snapshot> {
+    let request = Request {
+        respects_limits: false,
+        focus,
+        ..Request::new(subject)
+    };
+    Ok(capture::capture_locked(store, settings, &request, lock)?.snapshot)
+}
+
+fn save_outside(
+    store: &Store,
+    settings: &Settings,
+    lock: &Lock,
+    paths: &[PathBuf],
+) -> Result<Snapshot> {
+    let mut files = OutsideFiles::default();
+    for path in paths {
+        // A path that cannot be saved stays out of the snapshot, and so no plan will overwrite it.
+        let _ = files.add(path, settings, Lock::patience());
+    }
+    capture::capture_outside(store, lock, &files, paths, "outside any project")
+}

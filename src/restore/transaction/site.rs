@@ -1,0 +1,307 @@
+//! A folder that a transaction writes into, with the scan that says what may be replaced there.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bstr::BString;
+
+use super::git::{GitBackup, Placement};
+use crate::capture::Preview;
+use crate::config::Settings;
+use crate::project::Project;
+use crate::publish::RemoteReader;
+use crate::restore::disk::{OnDisk, Trust, under};
+use crate::restore::report::{RunMode, Step};
+use crate::restore::scan;
+use crate::store::repo_state::RepoState;
+use crate::store::{Draft, HistoryCopy, Lock, Objects, Snapshot, Store, prefixes};
+use crate::timeline::{Change, Checkpoint, Item, View};
+
+/// Why a project is written to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Restore(RunMode),
+    /// The user has said to take no snapshot, as on a full disk.
+    RestoreWithoutBackup,
+    Undo,
+}
+
+impl Operation {
+    fn subject(self, moment: &str) -> String {
+        match self {
+            Self::Restore(_) | Self::RestoreWithoutBackup => format!("{moment} restore"),
+            Self::Undo => format!("{moment} undo"),
+        }
+    }
+}
+
+pub struct Site<'a> {
+    root: PathBuf,
+    /// The git folder that holds the content to write, and its objects.
+    content_dir: PathBuf,
+    objects: Objects,
+    histories: PathBuf,
+    git_trust: Trust,
+    /// `None` for a folder that is no project. Nothing there is saved, so files are only added.
+    baseline: Option<Baseline<'a>>,
+}
+
+/// A project as it was when its store was locked. The lock is held until the transaction ends.
+struct Baseline<'a> {
+    store: Store,
+    settings: &'a Settings,
+    lock: Lock,
+    operation: Operation,
+    outside_paths: Vec<PathBuf>,
+    scan: TreeScan,
+}
+
+enum TreeScan {
+    /// The project's folder does not exist.
+    Gone,
+    Previewed(Preview),
+    /// Saved while scanning. That also fills the scan's cache, which makes the scan afterwards short.
+    Captured(Snapshot),
+    /// The store cannot be written. Only with [`Operation::RestoreWithoutBackup`].
+    Failed,
+}
+
+impl<'a> Site<'a> {
+    /// A project's own folder, which this locks and scans. The outside store scans only `outside_paths`.
+    pub fn in_project(
+        store: &Store,
+        settings: &'a Settings,
+        operation: Operation,
+        outside_paths: Vec<PathBuf>,
+    ) -> Result<Self> {
+        let lock = store.lock(Lock::patience())?;
+        let scanned = take_scan(store, settings, &lock, operation, &outside_paths);
+        let scan = match (scanned, operation) {
+            (Err(_), Operation::RestoreWithoutBackup) => TreeScan::Failed,
+            (scanned, Operation::Restore(_)) => scanned.context(
+                "could not save the present state, so nothing was changed. --no-backup goes on without that",
+            )?,
+            (scanned, _) => scanned?,
+        };
+        let baseline = Baseline {
+            store: store.clone(),
+            settings,
+            lock,
+            operation,
+            outside_paths,
+            scan,
+        };
+        Ok(Self {
+            baseline: Some(baseline),
+            ..Self::in_folder(&store.project.root, store)?
+        })
+    }
+
+    /// Any other folder, to be filled from `store`.
+    pub fn in_folder(root: &Path, store: &Store) -> Result<Self> {
+        Ok(Self {
+            root: root.into(),
+            content_dir: store.dir.clone(),
+            objects: store.objects()?,
+            histories: HistoryCopy::folder()?,
+            git_trust: Trust::Own,
+            baseline: None,
+        })
+    }
+
+    /// A folder to be filled with what has been fetched from a remote.
+    pub fn for_rescue(root: &Path, reader: &RemoteReader) -> Result<Self> {
+        Ok(Self {
+            root: root.into(),
+            content_dir: reader.dir().into(),
+            objects: reader.objects()?,
+            histories: reader.histories(),
+            git_trust: Trust::Foreign,
+            baseline: None,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn objects(&self) -> &Objects {
+        &self.objects
+    }
+
+    /// What the scan holds of the folder. Without a scan, a view of nothing.
+    pub fn present(&self) -> Result<View<'_>> {
+        let tree = match self.scan() {
+            Some(TreeScan::Previewed(preview)) => Some(preview.tree()),
+            Some(TreeScan::Captured(snapshot)) => Some(snapshot.tree),
+            Some(TreeScan::Gone | TreeScan::Failed) | None => None,
+        };
+        View::of_tree(&self.objects, tree)
+    }
+
+    pub fn scan_has_failed(&self) -> bool {
+        matches!(self.scan(), Some(TreeScan::Failed))
+    }
+
+    fn scan(&self) -> Option<&TreeScan> {
+        Some(&self.baseline.as_ref()?.scan)
+    }
+
+    pub(super) fn project(&self) -> Option<&Project> {
+        Some(&self.baseline.as_ref()?.store.project)
+    }
+
+    pub(super) fn outside_paths(&self) -> &[PathBuf] {
+        self.baseline
+            .as_ref()
+            .map_or(&[], |baseline| &baseline.outside_paths)
+    }
+
+    pub(super) fn content_dir(&self) -> &Path {
+        &self.content_dir
+    }
+
+    pub(super) fn git_backup(&self) -> GitBackup<'_> {
+        let placement = match self.baseline {
+            Some(_) => Placement::InPlace,
+            None => Placement::Elsewhere,
+        };
+        GitBackup {
+            objects: &self.objects,
+            histories: &self.histories,
+            trust: self.git_trust,
+            placement,
+        }
+    }
+
+    /// Where the scan failed and the user said to go on, lets a file be replaced if the newest snapshot has
+    /// some version of it. Otherwise the changes are returned as they are.
+    pub(super) fn replaceable(&self, mut changes: Vec<Change>) -> Result<Vec<Change>> {
+        let Some(Baseline {
+            scan: TreeScan::Failed,
+            store,
+            ..
+        }) = &self.baseline
+        else {
+            return Ok(changes);
+        };
+        let newest = store.latest_readable(&self.objects)?;
+        let newest = View::of_tree(&self.objects, newest.map(|snapshot| snapshot.tree))?;
+        for change in &mut changes {
+            let Some(known) = newest.item(&change.path)?.filter(|item| !item.is_dir()) else {
+                continue;
+            };
+            // A file that cannot be read stays unknown, and the plan reports it as being in the way.
+            if let Ok(OnDisk::Blob(kind, id)) = OnDisk::read(&under(&self.root, &change.path)) {
+                change.old = Some(Item { kind, id, ..known });
+            }
+        }
+        changes.retain(|change| change.old != change.new);
+        Ok(changes)
+    }
+
+    /// `None` where no snapshots are taken.
+    fn baseline_to_save(&self) -> Option<&Baseline<'a>> {
+        self.baseline
+            .as_ref()
+            .filter(|baseline| baseline.operation != Operation::RestoreWithoutBackup)
+    }
+
+    /// Makes the scan a snapshot, unless it is one already.
+    pub(super) fn save_before(&self) -> Result<Option<Checkpoint>> {
+        let Some(Baseline {
+            store,
+            lock,
+            operation,
+            scan,
+            ..
+        }) = self.baseline_to_save()
+        else {
+            return Ok(None);
+        };
+        let seq = match scan {
+            TreeScan::Failed => anyhow::bail!("the working tree could not be scanned"),
+            TreeScan::Gone => return Ok(Some(Checkpoint::Gone)),
+            TreeScan::Captured(snapshot) | TreeScan::Previewed(Preview::Saved(snapshot)) => {
+                snapshot.seq
+            }
+            TreeScan::Previewed(Preview::Unsaved(draft)) => {
+                let draft = Draft {
+                    subject: operation.subject("before"),
+                    ..draft.clone()
+                };
+                store.add_snapshot(lock, &store.writer(), draft)?.seq
+            }
+        };
+        Ok(Some(Checkpoint::Snapshot(seq)))
+    }
+
+    pub(super) fn save_after(&self) -> Result<Option<Checkpoint>> {
+        let Some(baseline) = self.baseline_to_save() else {
+            return Ok(None);
+        };
+        let Baseline {
+            store,
+            settings,
+            lock,
+            outside_paths,
+            ..
+        } = baseline;
+        let subject = baseline.operation.subject("after");
+        scan::snapshot_after(store, settings, lock, outside_paths, &subject).map(Some)
+    }
+
+    /// The same, where only `steps` were carried out, so that most folders need not be scanned again.
+    pub(super) fn save_after_files(&self, steps: &[Step]) -> Result<Option<Checkpoint>> {
+        let Some(Baseline {
+            scan: TreeScan::Captured(_),
+            store,
+            settings,
+            lock,
+            operation,
+            ..
+        }) = self.baseline_to_save()
+        else {
+            return self.save_after();
+        };
+        let focus = self.folders_to_scan(steps)?;
+        let snapshot = scan::save(
+            store,
+            settings,
+            lock,
+            &operation.subject("after"),
+            Some(&focus),
+        )?;
+        Ok(Some(Checkpoint::Snapshot(snapshot.seq)))
+    }
+
+    /// Those on the way to a step or to a repository.
+    fn folders_to_scan(&self, steps: &[Step]) -> Result<HashSet<BString>> {
+        let states = RepoState::read_all(&self.objects, self.present()?.parts.git)?;
+        let repositories: Vec<BString> = states.iter().map(RepoState::path).collect();
+        let paths = steps.iter().map(|step| &step.path).chain(&repositories);
+        let folders: HashSet<&[u8]> = paths.flat_map(|path| prefixes(path)).collect();
+        Ok(folders.into_iter().map(BString::from).collect())
+    }
+}
+
+/// An undo may still be refused after its scan, and a dry run takes no snapshot, so only a real restore
+/// saves at once.
+fn take_scan(
+    store: &Store,
+    settings: &Settings,
+    lock: &Lock,
+    operation: Operation,
+    outside_paths: &[PathBuf],
+) -> Result<TreeScan> {
+    if operation == Operation::Restore(RunMode::Write)
+        && !store.project.is_outside()
+        && !scan::is_gone(&store.project)?
+    {
+        let snapshot = scan::save(store, settings, lock, &operation.subject("before"), None)?;
+        return Ok(TreeScan::Captured(snapshot));
+    }
+    let preview = scan::preview(store, settings, lock, outside_paths)?;
+    Ok(preview.map_or(TreeScan::Gone, TreeScan::Previewed))
+}

@@ -1,0 +1,38 @@
+//! A result that comes with reasons to doubt it.
+
+use anyhow::anyhow;
+
+use crate::timeline::{DamagedSnapshots, Searched};
+
+/// A front end has to show the warnings along with the value.
+#[must_use]
+pub struct Answer<T> {
+    pub value: T,
+    pub warnings: Vec<String>,
+}
+
+impl<T> Answer<T> {
+    pub fn certain(value: T) -> Self {
+        Self {
+            value,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl<T> From<Searched<T>> for Answer<T> {
+    fn from(searched: Searched<T>) -> Self {
+        Self {
+            value: searched.found,
+            warnings: Vec::from_iter(searched.damaged.warning()),
+        }
+    }
+}
+
+/// The error for a search that found nothing. `rest` goes on from "no snapshot".
+pub(super) fn in_no_snapshot(rest: &str, damaged: &DamagedSnapshots) -> anyhow::Error {
+    match damaged.warning() {
+        Some(warning) => anyhow!("no readable snapshot {rest}. But {warning}"),
+        None => anyhow!("no snapshot {rest}"),
+    }
+}

@@ -1,0 +1,218 @@
+//! `restore`: chooses the snapshot, and stops a bare `restore` from bringing back the damage itself.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bstr::BString;
+
+use super::open::Workspace;
+use crate::error::usage;
+use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, RunMode, Verb};
+use crate::store::{Objects, Snapshot, Store};
+use crate::timeline::{Action, Checkpoint, Counts, Ledger, LogFilter, Revision, View};
+use crate::{platform, text};
+
+impl Workspace {
+    /// With no revision, the newest snapshot, provided that it has something to bring back.
+    pub fn restore(
+        &self,
+        revision: Option<Revision>,
+        paths: &[PathBuf],
+        options: &RestoreOptions,
+    ) -> Result<RestoreReport> {
+        let store = self.store()?;
+        if let Some(into) = &options.into {
+            check_destination(into)?;
+        }
+        let Some(revision) = revision else {
+            return self.restore_newest(&store, paths, options);
+        };
+        let paths = self.scopes_to_restore(&store, &revision, paths, options)?;
+        restore::restore_from(
+            &store,
+            &self.settings,
+            &[Excerpt { revision, paths }],
+            options,
+        )
+    }
+
+    fn scopes_to_restore(
+        &self,
+        store: &Store,
+        revision: &Revision,
+        paths: &[PathBuf],
+        options: &RestoreOptions,
+    ) -> Result<Vec<BString>> {
+        let objects = store.objects()?;
+        let view = View::of_revision(&objects, revision)?;
+        let name = revision.to_string();
+        match self.scopes(paths, &[&view], &name) {
+            // An exact rewind may name a path that only the working tree has, and then removes it.
+            Err(_) if options.clean => {
+                let present = View::of_any(&objects, self.working_tree(store)?.as_ref())?;
+                self.scopes(paths, &[&view, &present], &name)
+            }
+            scopes => scopes,
+        }
+    }
+
+    fn restore_newest(
+        &self,
+        store: &Store,
+        paths: &[PathBuf],
+        options: &RestoreOptions,
+    ) -> Result<RestoreReport> {
+        let objects = store.objects()?;
+        // The ledger only helps to choose. A broken one must not keep anybody from their files.
+        let mut warnings = Vec::new();
+        let recent = recent_actions(store, 200).unwrap_or_else(|error| {
+            warnings.push(format!("the newest snapshot may be from after the damage; the ledger cannot tell: {error:#}"));
+            Vec::new()
+        });
+        let snapshot = default_source(store, &objects, recent.first())?;
+        let seq = snapshot.seq;
+        let scopes = self.scopes(
+            paths,
+            &[&View::of(&objects, &snapshot)?],
+            &format!("snapshot {seq}"),
+        )?;
+        let excerpts = [Excerpt {
+            revision: Revision::Saved(snapshot),
+            paths: scopes,
+        }];
+
+        let is_in_place = options.into.is_none();
+        let follows_damage = recent
+            .iter()
+            .any(|action| is_destructive_and_led_to(action, seq));
+        if is_in_place
+            && paths.is_empty()
+            && follows_damage
+            && !self.brings_something_back(store, &excerpts, options)?
+        {
+            bail!(
+                "the newest snapshot ({seq}) was taken after a destructive command, and has no file that is \
+                 missing now. {} `claude-backup restore {seq}` restores it all the same",
+                self.advice(store, paths)?
+            );
+        }
+        let mut report = restore::restore_from(store, &self.settings, &excerpts, options)?;
+        if is_in_place && report.is_empty() {
+            bail!(
+                "the newest snapshot ({seq}) has nothing that the working tree lacks, so it was taken after \
+                 any damage. {}",
+                self.advice(store, paths)?
+            );
+        }
+        report.warnings.extend(warnings);
+        Ok(report)
+    }
+
+    /// If it does not, the restore would only take away what has been done since.
+    fn brings_something_back(
+        &self,
+        store: &Store,
+        excerpts: &[Excerpt],
+        options: &RestoreOptions,
+    ) -> Result<bool> {
+        let dry_run = RestoreOptions {
+            mode: RunMode::DryRun,
+            ..options.clone()
+        };
+        let plan = restore::restore_from(store, &self.settings, excerpts, &dry_run)?;
+        Ok(!plan.git.is_empty() || plan.changes.iter().any(|step| step.verb == Verb::Create))
+    }
+
+    /// Says which snapshot the user is most likely after.
+    fn advice(&self, store: &Store, paths: &[PathBuf]) -> Result<String> {
+        let typed = |path: &PathBuf| format!(" {}", text::shell_word(&platform::path_bytes(path)));
+        let paths: String = paths.iter().map(typed).collect();
+        let mut advice = String::new();
+        if let Some(action) = self.last_destructive_action(store)?
+            && let Some(Checkpoint::Snapshot(seq)) = action.before
+        {
+            advice = format!(
+                "Snapshot {seq} is from before `{}`: run `claude-backup restore {seq}{paths}`, or \
+                 `claude-backup undo {}`.",
+                action.summary, action.id
+            );
+        } else if let Some(seq) = before_last_loss(store)? {
+            advice = format!(
+                "Snapshot {seq} is from before the last loss: run `claude-backup restore {seq}{paths}`."
+            );
+        }
+        Ok(advice + " `claude-backup list` shows them all.")
+    }
+
+    /// The newest that changed something and has not been undone.
+    fn last_destructive_action(&self, store: &Store) -> Result<Option<Action>> {
+        let actions = recent_actions(store, 2000)?;
+        let finder = restore::effect_finder(store, &self.settings)?;
+        let is_in_force = |action: &Action| {
+            action.destructive && !finder.is_undone(action) && finder.describe(action).reversible
+        };
+        Ok(actions.into_iter().find(is_in_force))
+    }
+}
+
+fn check_destination(into: &Path) -> Result<()> {
+    let is_in_git_folder = into.iter().any(|name| name == ".git");
+    if is_in_git_folder || (platform::exists(into)? && !into.is_dir()) {
+        return Err(usage("--into takes a folder that is not inside .git"));
+    }
+    Ok(())
+}
+
+fn recent_actions(store: &Store, limit: usize) -> Result<Vec<Action>> {
+    let filter = LogFilter {
+        limit: Some(limit),
+        ..LogFilter::default()
+    };
+    Ledger::with(store, |ledger| ledger.list(&filter))
+}
+
+/// A restore that was killed has left a snapshot of the damage as the newest, so its own source is taken.
+fn default_source(
+    store: &Store,
+    objects: &Objects,
+    newest_action: Option<&Action>,
+) -> Result<Snapshot> {
+    if let Some(seq) = newest_action.and_then(restore::interrupted_source)
+        && let Some(snapshot) = store.snapshot(objects, seq)?
+    {
+        return Ok(snapshot);
+    }
+    store
+        .latest(objects)?
+        .context("there is no snapshot to restore from")
+}
+
+fn is_destructive_and_led_to(action: &Action, seq: u64) -> bool {
+    action.destructive
+        && action.after == Some(Checkpoint::Snapshot(seq))
+        && action.before != action.after
+}
+
+/// The snapshot before the last removal of a file or, failing that, the last change. This is only a
+/// suggestion, so damaged snapshots are passed over.
+fn before_last_loss(store: &Store) -> Result<Option<u64>> {
+    let objects = store.objects()?;
+    let oldest = store.last_number()?.saturating_sub(200);
+    let recent = store.readable_after(&objects, oldest)?.snapshots;
+    let compare = |old: &Snapshot, new: &Snapshot| {
+        Counts::between(&objects, old.parts(&objects)?, new.parts(&objects)?)
+    };
+    let mut before_last_change = None;
+    for pair in recent.windows(2).rev() {
+        let Ok(counts) = compare(&pair[0], &pair[1]) else {
+            continue;
+        };
+        if counts.removed > 0 {
+            return Ok(Some(pair[0].seq));
+        }
+        if counts.modified > 0 || counts.git {
+            before_last_change.get_or_insert(pair[0].seq);
+        }
+    }
+    Ok(before_last_change)
+}

@@ -1,0 +1,135 @@
+//! Turns a REF into a snapshot, the working tree, or a snapshot fetched from the remote.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::open::Workspace;
+use crate::publish::{PushStatus, RemoteReader};
+use crate::store::{self, Closure, Id, Lock, Parts, Snapshot, Store};
+use crate::timeline::{self, Revision, View};
+use crate::{restore, text};
+
+const WORKING_TREE: &str = "wt";
+
+impl Workspace {
+    /// `None` if the project's folder is gone.
+    pub fn working_tree(&self, store: &Store) -> Result<Option<Revision>> {
+        restore::working_tree(store, &self.settings, &[])
+    }
+
+    /// A snapshot on this machine.
+    pub fn local(&self, store: &Store, reference: &str) -> Result<Snapshot> {
+        timeline::resolve(store, &store.objects()?, reference)?.ok_or_else(|| unknown(reference))
+    }
+
+    /// Also takes `wt`, and fetches a snapshot that only the remote still has.
+    pub fn revision(&self, store: &Store, reference: &str) -> Result<Revision> {
+        if reference == WORKING_TREE {
+            self.project.require_present()?;
+            return self
+                .working_tree(store)?
+                .context("there is no working tree");
+        }
+        if let Some(snapshot) = timeline::resolve(store, &store.objects()?, reference)? {
+            return Ok(Revision::Saved(snapshot));
+        }
+        self.fetch(store, reference)?
+            .ok_or_else(|| unknown(reference))
+    }
+
+    /// Splits arguments that may start with a REF.
+    pub fn split_reference<'a>(
+        &self,
+        store: &Store,
+        arguments: &'a [PathBuf],
+    ) -> Result<(Option<Revision>, &'a [PathBuf])> {
+        let Some(word) = arguments.first().and_then(|first| first.to_str()) else {
+            return Ok((None, arguments));
+        };
+        let rest = &arguments[1..];
+        if let Some(snapshot) = timeline::resolve(store, &store.objects()?, word)? {
+            return Ok((Some(Revision::Saved(snapshot)), rest));
+        }
+        // Local damage must not stand in the way of a fetch, so a word that cannot be looked up is a REF.
+        if looks_like_reference(word) && !matches!(self.is_saved_path(store, word), Ok(true)) {
+            return Ok((Some(self.revision(store, word)?), rest));
+        }
+        Ok((None, arguments))
+    }
+
+    fn is_saved_path(&self, store: &Store, word: &str) -> Result<bool> {
+        let objects = store.objects()?;
+        let newest = store.latest_readable(&objects)?;
+        let view = View::of_tree(&objects, newest.map(|snapshot| snapshot.tree))?;
+        Ok(self.locate(word.as_ref(), &[&view])?.is_some())
+    }
+
+    fn fetch(&self, store: &Store, reference: &str) -> Result<Option<Revision>> {
+        let Some(remote) = self.remote()? else {
+            return Ok(None);
+        };
+        if !could_be_remote(reference) {
+            return Ok(None);
+        }
+        let pushes = PushStatus::read(store, &remote)?;
+        let Some(name) = pushes.name() else {
+            return Ok(None);
+        };
+        // A number too short to be an id, and never pushed, is not worth a connection.
+        if reference.len() < 7 && reference.parse().is_ok_and(|seq| !pushes.is_pushed(seq)) {
+            return Ok(None);
+        }
+        let mut reader = RemoteReader::connect(&remote, &store.dir, &|_| {})
+            .with_context(|| format!("{} The remote may have it, but", unknown(reference)))?;
+        let points = reader.points(name)?;
+        let Some(at) = restore::pick_point(&points, reference, Some(&store.record.id)) else {
+            return Ok(None);
+        };
+        let parts = reader.open(&points, at, &Vec::new())?.parts;
+        Ok(Some(Revision::Fetched {
+            tree: copy_files(&reader, store, parts)?,
+            number: points[at].number,
+            time: points[at].time,
+        }))
+    }
+}
+
+/// Copies a fetched snapshot's files into the store, and returns its tree. Its git state is left out:
+/// only `rescue` takes the care that a remote's git state needs.
+fn copy_files(reader: &RemoteReader, store: &Store, parts: Parts) -> Result<Id> {
+    let fetched = reader.objects()?;
+    let mut closure = Closure::new(&fetched);
+    closure.add([parts.shared, parts.modes], &Default::default())?;
+    let _lock = store.lock(Lock::patience())?;
+    let writer = store.writer();
+    store::copy_objects(reader.dir(), &store.dir, &closure.found)?;
+    let files_only = Parts {
+        git: store::HASH.empty_tree(),
+        ..parts
+    };
+    let tree = files_only.write(&writer)?;
+    writer.finish()?;
+    Ok(tree)
+}
+
+fn looks_like_reference(word: &str) -> bool {
+    let is_latest = word.starts_with("latest") && !word.contains(['.', '/']);
+    let is_steps_back = word.starts_with('~') && !word.contains('/');
+    word == WORKING_TREE || is_latest || is_steps_back || could_be_remote(word)
+}
+
+fn could_be_remote(word: &str) -> bool {
+    let is_time = word
+        .strip_prefix('@')
+        .is_some_and(|time| timeline::parse_time(time).is_ok());
+    let is_id = word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_time || is_id || word.parse::<u64>().is_ok()
+}
+
+fn unknown(reference: &str) -> anyhow::Error {
+    anyhow!(
+        "no snapshot goes by '{}'. `claude-backup list` shows them.",
+        text::shorten(&text::printable(reference), 80)
+    )
+}

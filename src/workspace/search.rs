@@ -1,0 +1,130 @@
+//! Finds the newest snapshot that has a path, in whichever store holds it.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::open::Workspace;
+use crate::project::Project;
+use crate::store::{Id, Kind, Modes, Objects, Snapshot, Store};
+use crate::timeline::{DamagedSnapshots, Searched, newest_first};
+
+pub struct SavedPath {
+    pub store: Store,
+    pub snapshot: Snapshot,
+    /// As that store's snapshots name it.
+    pub path: BString,
+}
+
+impl Workspace {
+    /// The newest snapshot that has exactly this file or folder, with the damaged ones that may have a
+    /// newer version.
+    pub(super) fn newest_with(&self, argument: &Path) -> Result<Searched<Option<SavedPath>>> {
+        let mut damaged = DamagedSnapshots::default();
+        for (project, path) in self.possible_owners(argument) {
+            let Some(store) = Store::open(&project)? else {
+                continue;
+            };
+            let searched = newest_in_store(&store, &path)?;
+            damaged.include(searched.damaged);
+            if let Some(snapshot) = searched.found {
+                let found = Some(SavedPath {
+                    store,
+                    snapshot,
+                    path,
+                });
+                return Ok(Searched { found, damaged });
+            }
+        }
+        Ok(Searched {
+            found: None,
+            damaged,
+        })
+    }
+
+    /// The projects that could hold what an argument points at, each with its path there.
+    fn possible_owners(&self, argument: &Path) -> Vec<(Project, BString)> {
+        let mut owners = Vec::new();
+        for path in self.readings(argument) {
+            owners.push((self.project.clone(), path));
+        }
+        let absolute = self.absolute(argument);
+        for other in Project::known_around(&absolute)
+            .into_iter()
+            .chain([Project::outside()])
+        {
+            if other != self.project
+                && let Some(path) = other.relative(&absolute)
+            {
+                owners.push((other, path));
+            }
+        }
+        owners
+    }
+}
+
+fn newest_in_store(store: &Store, path: &[u8]) -> Result<Searched<Option<Snapshot>>> {
+    let Searched {
+        found: ids,
+        mut damaged,
+    } = newest_first(store)?;
+    let mut search = PathSearch {
+        store,
+        objects: store.objects()?,
+        path,
+        lacking: HashSet::new(),
+    };
+    for (seq, id) in ids {
+        match search.look_in(seq, id) {
+            Ok(None) => {}
+            Ok(found) => {
+                damaged.keep_newer_than(seq);
+                return Ok(Searched { found, damaged });
+            }
+            Err(_) => damaged.add(seq),
+        }
+    }
+    Ok(Searched {
+        found: None,
+        damaged,
+    })
+}
+
+struct PathSearch<'a> {
+    store: &'a Store,
+    objects: Objects,
+    path: &'a [u8],
+    /// The trees and lists of modes that are known not to have the path. Snapshots share most of them.
+    lacking: HashSet<Id>,
+}
+
+impl PathSearch<'_> {
+    /// Returns the snapshot if it has the path.
+    fn look_in(&mut self, seq: u64, id: Id) -> Result<Option<Snapshot>> {
+        let snapshot = Snapshot::read(&self.objects, seq, id)?;
+        let parts = snapshot.parts(&self.objects)?;
+        if self.path == b".git" && !parts.git.is_empty_tree() {
+            return Ok(Some(snapshot));
+        }
+        for tree in [parts.shared, parts.local] {
+            if !self.lacking.contains(&tree) && self.objects.lookup(tree, self.path)?.is_some() {
+                return Ok(Some(snapshot));
+            }
+            self.lacking.insert(tree);
+        }
+        // An empty folder is only in the list of modes. The outside store lists folders that it never
+        // saved, namely those above its files.
+        let lists = [parts.modes, parts.local_modes];
+        if self.store.project.is_outside() || lists.iter().all(|list| self.lacking.contains(list)) {
+            return Ok(None);
+        }
+        let modes = parts.all_modes(&self.objects)?;
+        if modes.listed.contains_key(&Modes::key(self.path, Kind::Dir)) {
+            return Ok(Some(snapshot));
+        }
+        self.lacking.extend(lists);
+        Ok(None)
+    }
+}
