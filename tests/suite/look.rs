@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::faults::as_a_user;
 use crate::sandbox::{PROJECT, Sandbox, files};
 
 fn column(rows: &Value, key: &str) -> Value {
@@ -212,4 +213,114 @@ fn the_ledger_has_every_action_and_no_credential() {
 fn a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::with("seq 200000 > long; cb save; echo > long");
     sandbox.try_sh("set -o pipefail; cb show 1 long | head -1 >/dev/null; cb diff 1 long | head -1 >/dev/null; cb export - | head -c 1 >/dev/null").is_silent();
+}
+
+/// What a snapshot's ref can be damaged into: the id of a commit that is lost, and no id at all.
+const DAMAGED_REFS: [&str; 2] = ["1234567890123456789012345678901234567890\n", "garbage"];
+
+fn damage(sandbox: &Sandbox, seq: u64, content: &str) {
+    std::fs::write(
+        sandbox.store().join(format!("refs/snapshots/{seq}")),
+        content,
+    )
+    .unwrap();
+}
+
+#[test]
+fn searches_go_on_past_a_damaged_snapshot_and_say_so() {
+    for content in DAMAGED_REFS {
+        let sandbox = Sandbox::ready();
+        sandbox.act("echo two > notes.txt; echo x > brief");
+        sandbox.act("rm notes.txt brief");
+        sandbox.act("touch later");
+        damage(&sandbox, 2, content);
+        let warned = |command: &str, code: i32| {
+            let ran = sandbox.cb(command).exits(code);
+            assert!(
+                ran.err.contains("snapshot 2 is damaged"),
+                "{command}: {ran:?}"
+            );
+            ran
+        };
+        assert_eq!(
+            column(&warned("--json list", 0).json(), "seq"),
+            json!([4, 3, 1])
+        );
+        assert_eq!(
+            column(&warned("--json find notes", 0).json(), "seq"),
+            json!([1])
+        );
+        assert_eq!(warned("show notes.txt", 0).out, "notes\n");
+        warned("bisect -- test -f notes.txt", 0);
+        warned("find brief", 1).says("No readable snapshot");
+        warned("show brief", 1).says("no readable snapshot");
+        warned("recover brief", 1).says("no readable snapshot");
+
+        let log = sandbox
+            .ok("log")
+            .says("what action 2 changed cannot be read");
+        assert!(
+            log.out.contains("unknown")
+                && log.out.contains("later")
+                && !log.out.contains("nothing")
+        );
+        sandbox.cb("undo 2").exits(1).says("cannot be read");
+
+        assert_eq!(
+            sandbox.ok("show later").err,
+            "",
+            "an older snapshot cannot have a newer version"
+        );
+        warned("-q recover notes.txt", 0);
+        assert_eq!(sandbox.read("notes.txt").as_deref(), Some("notes\n"));
+    }
+}
+
+#[test]
+fn an_older_snapshot_never_stands_in_for_a_damaged_one() {
+    for content in DAMAGED_REFS {
+        let sandbox = three_versions();
+        damage(&sandbox, 4, content);
+        for command in [
+            "show ~0 notes.txt",
+            "show @0s notes.txt",
+            "restore latest~0",
+        ] {
+            sandbox.cb(command).exits(1).says("snapshot 4 is damaged");
+        }
+        assert_eq!(sandbox.ok("show ~1 notes.txt").out, "two\n");
+        assert_eq!(sandbox.read("notes.txt").as_deref(), Some("three\n"));
+    }
+}
+
+#[test]
+fn commands_that_default_to_the_newest_snapshot_fail_if_it_is_damaged() {
+    for content in DAMAGED_REFS {
+        let sandbox = three_versions();
+        damage(&sandbox, 4, content);
+        for command in [
+            "restore",
+            "restore notes.txt",
+            "restore latest",
+            "files",
+            "diff",
+            "status",
+            "export ../out.tar",
+        ] {
+            sandbox.cb(command).exits(1).says("damaged");
+        }
+        assert_eq!(sandbox.read("notes.txt").as_deref(), Some("three\n"));
+        sandbox.ok("restore 1");
+        assert_eq!(sandbox.read("notes.txt").as_deref(), Some("notes\n"));
+    }
+}
+
+#[test]
+fn snapshots_that_cannot_be_listed_are_not_taken_for_none() {
+    let sandbox = three_versions();
+    let refs = sandbox.store().join("refs/snapshots");
+    for command in ["list", "find notes", "recover notes"] {
+        let script = format!("chmod 000 '{}'; claude-backup {command}", refs.display());
+        as_a_user(&sandbox, &script).exits(1).says("could not read");
+    }
 }

@@ -1,3 +1,4 @@
+use crate::faults::as_a_user;
 use crate::git_state::RICH;
 use crate::sandbox::{PROJECT, Sandbox, files, tree};
 
@@ -6,7 +7,10 @@ fn private_files_travel_only_encrypted() {
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} echo x > hidden-name.db; git config x.token t0ken-value"
     ));
-    sandbox.sh("cb keygen > ../key; ! grep -q SECRET ~/.claude/backup-config.json; cb push");
+    sandbox.sh("cb keygen > ../key; cb push");
+    assert!(sandbox.read("../key").unwrap().contains("AGE-SECRET-KEY"));
+    let settings = std::fs::read_to_string(sandbox.config()).unwrap();
+    assert!(settings.contains("encrypt_to") && !settings.contains("SECRET"));
     assert!(
         ["s3cr3t", "hidden-name", "t0ken-value"]
             .iter()
@@ -50,6 +54,16 @@ fn any_pushed_snapshot_can_be_chosen() {
 }
 
 #[test]
+fn a_folder_that_cannot_be_listed_is_not_taken_for_empty() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("mkdir ../out; echo mine > ../out/mine; chmod 300 ../out");
+    as_a_user(&sandbox, r#"claude-backup rescue "$REMOTE" app ../out"#)
+        .exits(1)
+        .says("could not read");
+    assert_eq!(sandbox.sh("chmod 700 ../out; ls -A ../out"), "mine");
+}
+
+#[test]
 fn a_branch_of_plain_commits_is_read_and_joined() {
     let sandbox = Sandbox::with(&format!(
         r#"{PROJECT} git push -q "$REMOTE" main:refs/heads/backup/app"#
@@ -80,7 +94,8 @@ fn a_hostile_tree_writes_nothing_outside() {
 fn no_hook_or_configured_program_comes_back_enabled() {
     let sandbox = Sandbox::with(&format!(
         r#"{PROJECT} git commit -qam two; git remote add origin https://example.invalid/x.git
-        ! GIT_SEQUENCE_EDITOR='f() {{ printf "break\nexec touch $HOME/ran\n" > "$1"; }}; f' git rebase -i HEAD~ | grep -q never
+        GIT_SEQUENCE_EDITOR='f() {{ printf "break\nexec touch $HOME/ran\n" > "$1"; }}; f' git rebase -i HEAD~
+        grep -q '^exec touch' .git/rebase-merge/git-rebase-todo
         mkdir -p .git/hooks; printf '#!/bin/sh\ntouch ~/ran\n' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit
         git config core.fsmonitor 'touch ~/ran'; git config alias.st '!touch ~/ran'; git remote add bad 'ext::touch ran'"#
     ));

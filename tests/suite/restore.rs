@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::faults::as_a_user;
 use crate::sandbox::{PROJECT, Sandbox, files, random_edits, tree};
 
 #[test]
@@ -28,10 +29,8 @@ fn restore_is_additive_narrows_to_paths_and_leaves_git_alone() {
     let sandbox = Sandbox::ready();
     sandbox
         .sh("rm -r src docs empty link; echo new > new.txt; git commit -qam gone; chmod 644 .env");
-    let (git, damaged) = (
-        tree(&sandbox.project.join(".git"), &[]),
-        files(&sandbox.project),
-    );
+    let git = tree(&sandbox.project.join(".git"), &[]);
+    let damaged = files(&sandbox.project);
     sandbox.ok("restore 1 --dry-run").says("src/app.py");
     assert_eq!(
         (files(&sandbox.project), sandbox.numbers()),
@@ -224,15 +223,14 @@ fn a_call_that_never_ran_is_not_credited_with_the_next_ones_changes() {
 #[test]
 fn rewinding_one_folder_after_random_edits_touches_nothing_else() {
     for seed in 0..6 {
-        let (sandbox, mut random) = (Sandbox::with("git init -q"), fastrand::Rng::with_seed(seed));
+        let sandbox = Sandbox::with("git init -q");
+        let mut random = fastrand::Rng::with_seed(seed);
         sandbox.sh(&format!(
             "{}\n[ -d a ] || rm -f a; mkdir -p a; rm -rf a/b; mkdir -p a/b/a; echo 1 > a/b/a/f",
             random_edits(&mut random, 25)
         ));
-        let (seq, before) = (
-            sandbox.json("save --no-push")["seq"].clone(),
-            files(&sandbox.project),
-        );
+        let seq = sandbox.json("save --no-push")["seq"].clone();
+        let before = files(&sandbox.project);
         sandbox.sh(&format!(
             "{}\n[ -d a ] || rm -f a; rm -rf a/b/a",
             random_edits(&mut random, 25)
@@ -250,4 +248,110 @@ fn rewinding_one_folder_after_random_edits_touches_nothing_else() {
             .or_insert(before[std::path::Path::new("a")].clone());
         assert_eq!(files(&sandbox.project), expected, "seed {seed}");
     }
+}
+
+fn run_sql(sandbox: &Sandbox, sql: &str) {
+    let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.sqlite")).unwrap();
+    ledger.execute_batch(sql).unwrap();
+}
+
+/// Makes the ledger refuse every `INSERT` or every `UPDATE`.
+fn break_ledger(sandbox: &Sandbox, statement: &str) {
+    let refusal = "SELECT RAISE(FAIL, 'no room')";
+    run_sql(
+        sandbox,
+        &format!("CREATE TRIGGER refuse BEFORE {statement} ON actions BEGIN {refusal}; END"),
+    );
+}
+
+#[test]
+fn a_result_that_cannot_be_saved_fails_the_command_and_keeps_the_files() {
+    for command in ["restore 1", "recover notes.txt", "undo"] {
+        let sandbox = Sandbox::ready();
+        sandbox.act("rm notes.txt");
+        let refs = sandbox.store().join("refs/snapshots");
+        let script = format!("chmod 500 '{}'; claude-backup -q {command}", refs.display());
+        as_a_user(&sandbox, &script)
+            .exits(1)
+            .says("no snapshot of the result could be taken");
+        assert_eq!(
+            sandbox.read("notes.txt").as_deref(),
+            Some("notes\n"),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn an_end_that_cannot_be_recorded_fails_the_command_and_keeps_the_files() {
+    for command in ["restore 1", "undo"] {
+        let sandbox = Sandbox::ready();
+        sandbox.act("rm notes.txt");
+        break_ledger(&sandbox, "UPDATE");
+        let report = sandbox
+            .cb(&format!("--json {command}"))
+            .exits(1)
+            .says("could not be recorded")
+            .json();
+        assert_eq!(report["unrecorded"].as_array().unwrap().len(), 1);
+        assert_eq!(
+            sandbox.read("notes.txt").as_deref(),
+            Some("notes\n"),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn without_a_ledger_undo_changes_nothing_and_restore_says_that_it_is_unrecorded() {
+    let sandbox = Sandbox::ready();
+    sandbox.act("rm notes.txt");
+    break_ledger(&sandbox, "INSERT");
+    sandbox.cb("undo").exits(1).says("nothing was changed");
+    assert_eq!(sandbox.read("notes.txt"), None);
+    sandbox
+        .cb("restore 1")
+        .exits(1)
+        .says("The state before it is snapshot 2");
+    assert_eq!(sandbox.read("notes.txt").as_deref(), Some("notes\n"));
+}
+
+#[test]
+fn a_garbled_ledger_row_is_never_half_undone() {
+    for column in ["touched", "undoes"] {
+        let sandbox = Sandbox::ready();
+        sandbox.sh("echo theirs > ../outside");
+        sandbox.act("rm notes.txt ../outside");
+        run_sql(&sandbox, &format!("UPDATE actions SET {column} = '[{{'"));
+        sandbox
+            .cb("undo")
+            .exits(1)
+            .says("ledger.sqlite is damaged")
+            .says(column);
+        assert_eq!(sandbox.read("notes.txt"), None);
+        sandbox.ok("restore 1 notes.txt");
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_be_listed_is_not_replaced_by_a_file() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("rm notes.txt; mkdir notes.txt; echo mine > notes.txt/mine; chmod 300 notes.txt");
+    for flag in ["--dry-run", ""] {
+        as_a_user(
+            &sandbox,
+            &format!("claude-backup restore 1 notes.txt {flag}"),
+        )
+        .exits(1)
+        .says("could not read");
+    }
+    assert_eq!(sandbox.read("notes.txt/mine").as_deref(), Some("mine\n"));
+}
+
+#[test]
+fn files_come_back_into_a_folder_that_is_closed() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("rm src/util.py; chmod 000 src");
+    as_a_user(&sandbox, "claude-backup restore 1 src").exits(0);
+    assert_eq!(sandbox.sh("chmod 700 src; cat src/util.py"), "util");
 }

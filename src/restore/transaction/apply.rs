@@ -313,3 +313,36 @@ fn replace(temporary: TempPath, path: &Path, old: Item, new: Item) -> Result<()>
     }
     Ok(temporary.persist(path).map_err(|refusal| refusal.error)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn remove(root: &Path, name: &str) -> Result<FolderRemoval> {
+        let step = Step {
+            path: name.into(),
+            verb: Verb::RemoveFolder,
+            old: Some(Item::folder(0o755)),
+            new: None,
+        };
+        remove_folder(root, &step)
+    }
+
+    #[test]
+    fn a_folder_stays_in_silence_only_if_it_holds_something_or_is_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        std::fs::create_dir_all(root.join("outer/inner")).unwrap();
+        assert!(matches!(remove(root, "outer"), Ok(FolderRemoval::Left)));
+        assert!(matches!(
+            remove(root, "gone/inner"),
+            Ok(FolderRemoval::Left)
+        ));
+        assert!(matches!(
+            remove(root, "outer/inner"),
+            Ok(FolderRemoval::Removed)
+        ));
+        // The system refuses a name this long for everybody, even root.
+        assert!(remove(root, &"x".repeat(5000)).is_err());
+    }
+}
