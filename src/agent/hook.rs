@@ -1,117 +1,168 @@
 //! `claude-backup hook`: a payload on stdin, a verdict in the agent's own terms.
 
 use std::ffi::OsString;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
+use clap::ValueEnum;
+use serde_json::{Map, Value, json};
 
-use super::{Agent, payload};
+use super::adapter::Agent;
+use super::payload;
 use crate::config::Settings;
-use crate::guard::{self, Outcome, Verdict};
+use crate::guard::{self, Event, Facts, Outcome, Verdict};
+use crate::platform;
 use crate::text::{self, MB};
 
 const MAX_PAYLOAD: u64 = 256 * MB;
+/// The only exit code at which an agent does not run the command.
+const BLOCK: i32 = 2;
+/// Starts the arguments with which a hook that crashes replaces itself. The agent and the facts follow.
+const CRASHED: &str = "--crashed";
 
-/// Returns the exit code, which is 2 only to block. It reads its own arguments, since a usage error would block.
+/// Returns the exit code. It reads its own arguments, since the exit code of a usage error would block.
 pub fn hook(arguments: &[OsString]) -> i32 {
-    let (started, settings, mut input) = (Instant::now(), Settings::load(), Vec::new());
+    if let [flag, agent, facts] = arguments
+        && flag == CRASHED
+    {
+        return answer_for_crashed(&agent.to_string_lossy(), &facts.to_string_lossy());
+    }
+    let started = Instant::now();
+    let settings = Settings::load();
     if settings
         .as_ref()
         .is_ok_and(|settings| !settings.is_enabled())
     {
-        let _ = std::io::copy(&mut std::io::stdin().lock(), &mut std::io::sink());
+        // Some agents report an error if their payload is not read.
+        let _ = io::copy(&mut io::stdin().lock(), &mut io::sink());
         return 0;
     }
     // A panic is reported as a failed backup, and the agent shows only the first line of stderr.
     std::panic::set_hook(Box::new(|_| {}));
-    let mut read = || {
-        std::io::stdin()
-            .lock()
-            .take(MAX_PAYLOAD + 1)
-            .read_to_end(&mut input)?;
-        if input.len() as u64 > MAX_PAYLOAD {
-            bail!("it is over 256 MB");
-        }
-        payload::parse(&input, named_agent(arguments)?)
+    let named = named_agent(arguments);
+    let likely_agent = match named {
+        Ok(Some(agent)) => agent,
+        Ok(None) | Err(_) => Agent::ClaudeCode,
     };
-    match read() {
-        Ok(Some((agent, event))) => reply(agent, guard::guard(event, settings, started)),
-        Ok(None) => 0,
-        Err(error) => {
-            let cause = text::shorten(&text::printable(format!("{error:#}")), 200);
-            let warning = format!(
-                "The hook's input cannot be read, so nothing was saved: {cause}. `claude-backup doctor` checks the setup."
-            );
-            reply(
-                named_agent(arguments)
-                    .ok()
-                    .flatten()
-                    .unwrap_or(Agent::ClaudeCode),
-                Outcome {
-                    verdict: Verdict::Proceed,
-                    warnings: vec![warning],
-                },
-            )
+    prepare_for_crash(likely_agent, &Facts::default());
+
+    match named.and_then(read_event) {
+        Ok(Some((agent, event))) => {
+            let on_facts = move |facts: &Facts| prepare_for_crash(agent, facts);
+            reply(agent, guard::guard(event, settings, started, on_facts))
         }
+        Ok(None) => 0,
+        Err(error) => reply(likely_agent, unreadable_input(&error)),
+    }
+}
+
+/// `None` for an event that is of no concern to us.
+fn read_event(named: Option<Agent>) -> Result<Option<(Agent, Event)>> {
+    let mut input = Vec::new();
+    io::stdin()
+        .lock()
+        .take(MAX_PAYLOAD + 1)
+        .read_to_end(&mut input)?;
+    if input.len() as u64 > MAX_PAYLOAD {
+        bail!("it is over 256 MB");
+    }
+    payload::parse(&input, named)
+}
+
+fn unreadable_input(error: &anyhow::Error) -> Outcome {
+    let cause = text::shorten(&text::printable(format!("{error:#}")), 200);
+    let warning = format!(
+        "The hook's input cannot be read, so nothing was saved: {cause}. `claude-backup doctor` checks the setup."
+    );
+    Outcome {
+        verdict: Verdict::Proceed,
+        warnings: vec![warning],
     }
 }
 
 fn named_agent(arguments: &[OsString]) -> Result<Option<Agent>> {
-    let words: Vec<_> = arguments
+    let arguments: Vec<_> = arguments
         .iter()
         .map(|word| word.to_string_lossy())
         .collect();
-    let words: Vec<&str> = words
+    let mut words: Vec<&str> = arguments
         .iter()
         .flat_map(|word| word.splitn(2, '='))
-        .filter(|word| !["-q", "--json"].contains(word))
         .collect();
+    words.retain(|word| !["-q", "--json"].contains(word));
     match words[..] {
         [] => Ok(None),
-        ["--agent", name] => clap::ValueEnum::from_str(name, true)
-            .ok()
+        ["--agent", name] => agent_called(name)
             .context("--agent names no agent that we know")
             .map(Some),
         _ => bail!("the only argument it takes is --agent NAME"),
     }
 }
 
-fn reply(agent: Agent, Outcome { verdict, warnings }: Outcome) -> i32 {
-    let (mut stdout, mut stderr) = (std::io::stdout().lock(), std::io::stderr().lock());
-    let message = warnings
-        .iter()
+fn agent_called(name: &str) -> Option<Agent> {
+    let ignores_case = true;
+    Agent::from_str(name, ignores_case).ok()
+}
+
+/// Little can be done in a process that has crashed, so it starts afresh, and that process answers.
+fn prepare_for_crash(agent: Agent, facts: &Facts) {
+    let facts = json!(facts).to_string();
+    platform::restart_on_crash(&["hook", CRASHED, agent.adapter().name, &facts]);
+}
+
+/// What cannot be read here gets the defaults, which block.
+fn answer_for_crashed(agent: &str, facts: &str) -> i32 {
+    platform::block_on_crash();
+    let agent = agent_called(agent).unwrap_or(Agent::ClaudeCode);
+    let facts = serde_json::from_str(facts).unwrap_or_default();
+    let settings = Settings::load().unwrap_or_default();
+    reply(agent, guard::after_crash(facts, &settings))
+}
+
+fn reply(agent: Agent, outcome: Outcome) -> i32 {
+    let warnings = outcome.warnings.iter();
+    let warnings: Vec<String> = warnings
         .map(|warning| format!("claude-backup: {warning}"))
-        .collect::<Vec<_>>()
-        .join("\n");
-    let mut answer = serde_json::Map::new();
-    match verdict {
-        Verdict::Block(reason) => {
-            if agent == Agent::Cursor {
-                let _ = writeln!(
-                    stdout,
-                    "{}",
-                    json!({"permission": "deny", "user_message": reason, "agent_message": reason})
-                );
-            }
-            let _ = writeln!(stderr, "{}", [reason, message].join("\n").trim_end());
-            return 2;
-        }
+        .collect();
+    let mut answer = Map::new();
+    match outcome.verdict {
+        Verdict::Block(reason) => return block(agent, reason, warnings),
         Verdict::Ask(reason) => {
-            let decision = json!({"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason});
-            answer.insert("hookSpecificOutput".into(), decision);
+            let question = json!({
+                "hookEventName": "PreToolUse",
+                "permissionDecision": "ask",
+                "permissionDecisionReason": reason,
+            });
+            answer.insert("hookSpecificOutput".into(), question);
         }
         Verdict::Proceed => {}
     }
-    match agent {
-        _ if message.is_empty() => {}
+    if !warnings.is_empty() {
+        let message = warnings.join("\n");
         // Cursor blocks on output that it does not understand.
-        Agent::Cursor => _ = writeln!(stderr, "{message}"),
-        _ => _ = answer.insert("systemMessage".into(), message.into()),
+        if agent == Agent::Cursor {
+            say(io::stderr(), &message);
+        } else {
+            answer.insert("systemMessage".into(), message.into());
+        }
     }
     if !answer.is_empty() {
-        let _ = writeln!(stdout, "{}", serde_json::Value::Object(answer));
+        say(io::stdout(), &Value::Object(answer).to_string());
     }
     0
+}
+
+fn block(agent: Agent, reason: String, warnings: Vec<String>) -> i32 {
+    if agent == Agent::Cursor {
+        let denial = json!({"permission": "deny", "user_message": reason, "agent_message": reason});
+        say(io::stdout(), &denial.to_string());
+    }
+    say(io::stderr(), &[vec![reason], warnings].concat().join("\n"));
+    BLOCK
+}
+
+/// If the agent has stopped listening, the exit code is all that is left to give it.
+fn say(mut stream: impl Write, line: &str) {
+    let _ = writeln!(stream, "{line}");
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Agent;
+use super::adapter::Agent;
 use crate::config::Settings;
 use crate::config::json_file::{self, JsonObject};
 use crate::config::locations::DataFile;

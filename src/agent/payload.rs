@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use bstr::BString;
 use serde_json::value::RawValue;
 
-use super::Agent;
+use super::adapter::Agent;
 use crate::config::locations;
 use crate::guard::{Event, Intent, Moment, ToolCall};
 use crate::shell::Dialect;

@@ -1,9 +1,19 @@
 //! Work that no hook waits in: the detached worker, `watch` and `run`.
 
+mod changes;
+mod job;
+mod launch;
+mod push;
+mod run_record;
+mod schedule;
 mod vanished;
 mod watch;
-pub mod worker;
+mod worker;
 
+pub use job::Job;
+pub use launch::{follow_capture, hand_over, hand_over_late, push_now, request, request_upkeep};
+pub use push::push;
+pub use run_record::close_abandoned;
 pub use vanished::note_vanished;
-pub use watch::{Watch, close_abandoned};
-pub use worker::{push, request_upkeep, run_worker};
+pub use watch::{Watch, WatchKind};
+pub use worker::run_worker;

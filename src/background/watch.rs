@@ -3,25 +3,46 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use notify::{EventKind, RecursiveMode, Watcher};
 
-use super::worker::{self, Job};
-use crate::capture::{self, Capture, Request};
+use super::changes::{ChangeFeed, FeedUpdate};
+use super::job::Job;
+use super::launch;
+use super::run_record::{self, RUN_AGENT, RunEnd};
+use super::vanished::note_vanished;
+use crate::capture::{self, CaptureOutcome, CaptureRequest, Preview};
 use crate::config::Settings;
-use crate::store::{Lock, Snapshot, Store};
+use crate::store::{Lock, LockName, Parts, Snapshot, Store};
 use crate::timeline::{self, Action, ActionKind, Checkpoint, Counts, Ledger};
-use crate::{platform, restore, text};
+use crate::{platform, text};
 
+/// A burst of changes is over after this long without one.
 const QUIET: Duration = Duration::from_millis(300);
 const LONGEST_BURST: Duration = Duration::from_secs(3);
+/// A snapshot with this many changes says so in its subject.
 const MANY: usize = 20;
-/// Exists while a `run` has an open record.
-const RUNNING: &str = "running";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum WatchKind {
+    /// Lasts as long as one command, and records it as one action.
+    Run,
+    /// Lasts until it is stopped, and records each snapshot as an action.
+    Watch,
+}
+
+impl WatchKind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Run => RUN_AGENT,
+            Self::Watch => "watch",
+        }
+    }
+}
 
 enum Signal {
     Changed(Vec<PathBuf>),
@@ -29,152 +50,97 @@ enum Signal {
     Exited(i32),
 }
 
+/// Changes that wait for a snapshot.
+#[derive(Clone, Copy)]
+struct Burst {
+    began: Instant,
+    latest: Instant,
+}
+
 pub struct Watch<'a> {
     store: &'a Store,
     settings: &'a Settings,
+    kind: WatchKind,
     pub session: String,
     pub first_number: u64,
     /// Takes each thing worth telling.
     tell: &'a dyn Fn(&str),
+    /// The last failure that was told, so that it is not told again.
+    complaint: Option<String>,
     last: Snapshot,
-    signals: (mpsc::Sender<Signal>, mpsc::Receiver<Signal>),
-    /// `None` once it has had to fall back to polling.
-    watcher: Option<notify::RecommendedWatcher>,
-    watched: HashSet<PathBuf>,
-    omitted: HashSet<PathBuf>,
+    sender: mpsc::Sender<Signal>,
+    signals: mpsc::Receiver<Signal>,
+    feed: ChangeFeed,
+    burst: Option<Burst>,
+    last_scan: Instant,
     scan_time: Duration,
     _lock: Lock,
 }
 
-/// Closes the record of a `run` that was killed outright.
-pub fn close_abandoned(store: &Store, settings: &Settings) {
-    if store.dir.join(RUNNING).exists()
-        && let Ok(Some(_session)) = store.lax_try_lock("session")
-    {
-        let _ = close_run(store, settings, true);
-    }
-}
-
-fn close_run(store: &Store, settings: &Settings, failed: bool) -> Result<()> {
-    let after = restore::snapshot_after(
-        store,
-        settings,
-        &store.lock(Lock::patience())?,
-        &[],
-        "after run",
-    )?;
-    Ledger::with(store, |ledger| {
-        let open = ledger
-            .open_actions()?
-            .into_iter()
-            .filter(|action| action.agent == "run");
-        open.into_iter().try_for_each(|action| {
-            ledger.close(&Action {
-                after: Some(after),
-                failed,
-                ..action
-            })
-        })
-    })?;
-    Ok(std::fs::remove_file(store.dir.join(RUNNING))?)
-}
-
 impl<'a> Watch<'a> {
-    /// Takes the first snapshot. `name` is `run` or `watch`.
+    /// Takes the first snapshot.
     pub fn start(
         store: &'a Store,
         settings: &'a Settings,
-        name: &str,
+        kind: WatchKind,
         tell: &'a dyn Fn(&str),
     ) -> Result<Self> {
-        let lock = store.lax_wait_for("session", Instant::now() + QUIET).ok();
-        let lock = lock.context(
+        let lock = Lock::acquire(LockName::Watch, &store.dir, Instant::now() + QUIET)?.context(
             "another `claude-backup run` or `watch` is already looking after this project. End it first",
         )?;
-        let (signals, first) = (
-            mpsc::channel(),
-            capture::capture(store, settings, &Request::new(&format!("before {name}")))?,
-        );
-        let sender = signals.0.clone();
-        let forward = move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if matches!(event.kind, EventKind::Access(_)) => {}
-            event => {
-                _ = sender.send(Signal::Changed(
-                    event.map(|event| event.paths).unwrap_or_default(),
-                ))
-            }
-        };
-        super::note_vanished(store, &first);
-        worker::nudge(store, settings, &first, Some(Job::Check))?;
+        let subject = format!("before {}", kind.name());
+        let first = capture::snapshot_tree(store, settings, &CaptureRequest::new(&subject))?;
+        note_vanished(store, &first);
+        launch::request(store, settings, Job::Check)?;
+
+        let (sender, signals) = mpsc::channel();
+        let reporter = sender.clone();
+        // Sending fails only once the watch has ended.
+        let report = move |paths| _ = reporter.send(Signal::Changed(paths));
         Ok(Self {
             store,
             settings,
-            session: format!(
-                "{name}-{}",
-                &text::digest(fastrand::u64(..).to_le_bytes())[..8]
-            ),
-            tell,
+            kind,
+            session: format!("{}-{:08x}", kind.name(), fastrand::u32(..)),
             first_number: first.snapshot.seq,
+            tell,
+            complaint: None,
             last: first.snapshot,
+            sender,
             signals,
-            watcher: notify::recommended_watcher(forward).ok(),
-            watched: HashSet::new(),
-            omitted: HashSet::new(),
+            feed: ChangeFeed::start(&store.project.root, report),
+            burst: None,
+            last_scan: Instant::now(),
             scan_time: Duration::ZERO,
             _lock: lock,
         })
     }
 
-    fn action(&self, agent: &str, summary: &str) -> Action {
-        let (session, agent, tool) = (self.session.clone(), agent.into(), agent.into());
-        Action {
-            started: Action::now(),
-            session,
-            agent,
-            tool,
-            summary: timeline::summarize(summary),
-            before: Some(self.last.seq.into()),
-            ..Action::default()
-        }
-    }
-
-    fn catch_signals(&self, child: Arc<AtomicU32>) -> Result<()> {
-        let sender = self.signals.0.clone();
-        Ok(platform::on_stop_signal(child, move || {
-            _ = sender.send(Signal::Interrupted)
-        })?)
-    }
-
-    /// Runs the command in `folder` with our terminal, and returns its exit code.
-    pub fn run(&mut self, command: &[OsString], folder: &Path) -> Result<i32> {
+    /// Runs the program in `folder` with our terminal, and returns its exit code.
+    pub fn run(
+        &mut self,
+        program: &OsString,
+        arguments: &[OsString],
+        folder: &Path,
+    ) -> Result<i32> {
         let pid = Arc::new(AtomicU32::new(0));
         self.catch_signals(pid.clone())?;
-        let action = self.action(
-            "run",
-            &shell_words::join(command.iter().map(|word| word.to_string_lossy())),
-        );
-        platform::write_disposable(&self.store.dir.join(RUNNING), b"")?;
-        Ledger::with(self.store, |ledger| ledger.add(&action))?;
-        let code = match std::process::Command::new(&command[0])
-            .args(&command[1..])
+        let words = [program].into_iter().chain(arguments);
+        let line = shell_words::join(words.map(|word| word.to_string_lossy()));
+        run_record::open(self.store, &self.action(&line))?;
+
+        let code = match Command::new(program)
+            .args(arguments)
             .current_dir(folder)
             .spawn()
         {
-            Ok(mut child) => {
-                pid.store(child.id(), Ordering::SeqCst);
-                let sender = self.signals.0.clone();
-                std::thread::spawn(move || {
-                    let code = child.wait().map_or(1, platform::exit_code);
-                    pid.store(0, Ordering::SeqCst);
-                    sender.send(Signal::Exited(code)).is_ok()
-                });
-                self.follow(true)
+            Ok(child) => {
+                self.report_exit_of(child, pid);
+                self.follow().context("the command's end was not seen")?
             }
             Err(error) => {
-                (self.tell)(&format!(
-                    "could not run {}: {error}",
-                    text::printable(command[0].as_encoded_bytes())
-                ));
+                let name = text::printable(program.as_encoded_bytes());
+                (self.tell)(&format!("could not run {name}: {error}"));
                 if platform::is_absent(&error) {
                     127
                 } else {
@@ -182,9 +148,13 @@ impl<'a> Watch<'a> {
                 }
             }
         };
-        if let Err(error) =
-            close_run(self.store, self.settings, code != 0).and_then(|()| self.push_at_once())
-        {
+        let end = if code == 0 {
+            RunEnd::Succeeded
+        } else {
+            RunEnd::Failed
+        };
+        let closed = run_record::close(self.store, self.settings, end);
+        if let Err(error) = closed.and_then(|()| self.push_at_once()) {
             (self.tell)(&format!("the last snapshot failed: {error:#}"));
         }
         Ok(code)
@@ -193,197 +163,193 @@ impl<'a> Watch<'a> {
     /// Until a signal asks to stop, or the project is deleted.
     pub fn watch(&mut self) -> Result<()> {
         self.catch_signals(Arc::default())?;
-        self.follow(false);
-        if !self.store.project.root.is_dir() {
+        self.follow();
+        if self.store.project.is_present()? {
+            self.snapshot()?;
+        } else {
             let action = Action {
                 after: Some(Checkpoint::Gone),
                 ended: Some(Action::now()),
                 kind: ActionKind::FileDelete,
-                ..self.action("watch", "the project was deleted")
+                ..self.action("the project was deleted")
             };
             Ledger::with(self.store, |ledger| ledger.add(&action))?;
-        } else {
-            self.snapshot(false)?;
         }
         self.push_at_once()?;
         self.store.project.require_present()
     }
 
-    fn push_at_once(&self) -> Result<()> {
-        let snapshot = self
-            .store
-            .lax_latest(&self.store.objects()?)?
-            .unwrap_or(self.last.clone());
-        worker::nudge(
-            self.store,
-            self.settings,
-            &Capture {
-                snapshot,
-                created: true,
-                previous: None,
-                warnings: Vec::new(),
-            },
-            Some(Job::Push),
-        )
+    fn action(&self, summary: &str) -> Action {
+        Action {
+            started: Action::now(),
+            session: self.session.clone(),
+            agent: self.kind.name().into(),
+            tool: self.kind.name().into(),
+            summary: timeline::summarize(summary),
+            before: Some(Checkpoint::Snapshot(self.last.seq)),
+            ..Action::default()
+        }
     }
 
-    fn follow(&mut self, has_child: bool) -> i32 {
-        let (mut burst, mut complaint) = (self.update_watches().then(Instant::now), String::new());
-        let (mut last_event, mut last_scan) = (Instant::now(), Instant::now());
+    fn catch_signals(&self, child: Arc<AtomicU32>) -> Result<()> {
+        let sender = self.sender.clone();
+        platform::on_stop_signal(child, move || _ = sender.send(Signal::Interrupted))?;
+        Ok(())
+    }
+
+    /// `pid` names the child for as long as signals may be passed on to it.
+    fn report_exit_of(&self, mut child: Child, pid: Arc<AtomicU32>) {
+        pid.store(child.id(), Ordering::SeqCst);
+        let sender = self.sender.clone();
+        std::thread::spawn(move || {
+            let code = child.wait().map_or(1, platform::exit_code);
+            pid.store(0, Ordering::SeqCst);
+            _ = sender.send(Signal::Exited(code));
+        });
+    }
+
+    fn push_at_once(&self) -> Result<()> {
+        launch::request(self.store, self.settings, Job::Push)
+    }
+
+    /// Takes snapshots until the end. Gives the command's exit code, if there is a command.
+    fn follow(&mut self) -> Option<i32> {
+        let ends_by_itself = self.kind == WatchKind::Watch;
+        self.update_feed();
         loop {
-            // Events can be lost, so a rescan comes now and then, rarely enough to cost nothing.
-            let idle = match self.watcher {
-                Some(_) => (self.scan_time * 1000).max(Duration::from_secs(60)),
-                None => (self.scan_time * 50).max(Duration::from_secs(2)),
-            };
-            let due = burst.map_or(last_scan + idle, |began: Instant| {
-                (last_event + QUIET).min(began + LONGEST_BURST)
-            });
-            let wait = due.checked_duration_since(Instant::now());
-            match wait.and_then(|wait| self.signals.1.recv_timeout(wait).ok()) {
-                Some(Signal::Exited(code)) => return code,
-                Some(Signal::Interrupted) if has_child => {}
-                Some(Signal::Interrupted) => return 0,
+            match self.next_signal() {
+                Some(Signal::Exited(code)) => return Some(code),
+                Some(Signal::Interrupted) if ends_by_itself => return None,
+                Some(Signal::Interrupted) => {}
                 Some(Signal::Changed(paths)) => {
-                    // The kernel drops the watch on a folder that is removed.
-                    paths.iter().for_each(|path| _ = self.watched.remove(path));
-                    if paths.is_empty() || paths.iter().any(|path| self.matters(path)) {
-                        last_event = Instant::now();
-                        burst.get_or_insert(last_event);
+                    if self.feed.take_report(&paths) {
+                        self.note_change();
                     }
                 }
-                None if !has_child && !self.store.project.root.is_dir() => return 1,
-                None => {
-                    let began = Instant::now();
-                    let failure = self
-                        .snapshot(has_child)
-                        .err()
-                        .map(|error| format!("no snapshot was taken: {error:#}"));
-                    if let Some(failure) = failure.filter(|failure| *failure != complaint) {
-                        (self.tell)(&failure);
-                        complaint = failure;
-                    }
-                    (self.scan_time, last_scan, last_event) =
-                        (began.elapsed(), Instant::now(), Instant::now());
-                    // A new folder may have been filled before its watch was set.
-                    burst = self.update_watches().then(Instant::now);
-                }
+                None if ends_by_itself && !self.store.project.root.is_dir() => return None,
+                None => self.scan(),
             }
         }
     }
 
-    fn matters(&self, path: &Path) -> bool {
-        let is_git_noise = path
-            .ancestors()
-            .any(|above| above.ends_with(".git/objects") || above.ends_with(".git/logs"));
-        !is_git_noise
-            && !path
-                .ancestors()
-                .skip(1)
-                .any(|above| self.omitted.contains(above))
+    /// `None` when a scan is due.
+    fn next_signal(&self) -> Option<Signal> {
+        let due = match self.burst {
+            Some(burst) => (burst.latest + QUIET).min(burst.began + LONGEST_BURST),
+            None => self.last_scan + self.idle_interval(),
+        };
+        let wait = due.checked_duration_since(Instant::now())?;
+        self.signals.recv_timeout(wait).ok()
     }
 
-    fn snapshot(&mut self, has_child: bool) -> Result<()> {
-        let (lock, objects) = (self.store.lock(Lock::patience())?, self.store.objects()?);
-        let now = capture::lax_preview(self.store, self.settings, &lock)?;
-        if now.seq != 0 {
-            self.last = now;
-            return Ok(());
+    /// Events can be lost, so a scan comes now and then, rarely enough to cost next to nothing.
+    fn idle_interval(&self) -> Duration {
+        if self.feed.is_polling() {
+            (self.scan_time * 50).max(Duration::from_secs(2))
+        } else {
+            (self.scan_time * 1000).max(Duration::from_secs(60))
         }
-        let latest = self
-            .store
-            .lax_latest(&objects)?
-            .unwrap_or(self.last.clone());
-        let counts = Counts::between(&objects, latest.parts(&objects)?, now.parts(&objects)?)?;
-        let is_mass = counts.added + counts.removed + counts.modified >= MANY;
-        let subject = if is_mass {
+    }
+
+    fn note_change(&mut self) {
+        let latest = Instant::now();
+        let began = self.burst.map_or(latest, |burst| burst.began);
+        self.burst = Some(Burst { began, latest });
+    }
+
+    fn scan(&mut self) {
+        let began = Instant::now();
+        if let Err(error) = self.snapshot() {
+            let complaint = format!("no snapshot was taken: {error:#}");
+            if self.complaint.as_ref() != Some(&complaint) {
+                (self.tell)(&complaint);
+                self.complaint = Some(complaint);
+            }
+        }
+        self.scan_time = began.elapsed();
+        self.last_scan = Instant::now();
+        self.burst = None;
+        self.update_feed();
+    }
+
+    fn update_feed(&mut self) {
+        // Without the list, more folders are watched than need be.
+        let omitted = self.omitted_paths().unwrap_or_default();
+        let update = self.feed.update(omitted);
+        if update == FeedUpdate::FellBackToPolling {
+            (self.tell)(
+                "the system's limit on watched folders is reached, so changes are now found by polling",
+            );
+        }
+        if update != FeedUpdate::Unchanged {
+            self.note_change();
+        }
+    }
+
+    fn omitted_paths(&self) -> Result<HashSet<PathBuf>> {
+        let objects = self.store.objects()?;
+        let notes = self.last.parts(&objects)?.read_notes(&objects)?;
+        let omitted = notes.iter().filter(|note| note.omitted);
+        Ok(omitted
+            .map(|note| self.store.project.path_of(&note.path))
+            .collect())
+    }
+
+    fn snapshot(&mut self) -> Result<()> {
+        let lock = self.store.lock(Lock::patience())?;
+        let draft = match capture::preview(self.store, self.settings, &lock)? {
+            Preview::Saved(snapshot) => {
+                self.last = snapshot;
+                return Ok(());
+            }
+            Preview::Unsaved(draft) => draft,
+        };
+        let objects = self.store.objects()?;
+        if let Some(latest) = self.store.latest_readable(&objects)? {
+            self.last = latest;
+        }
+        let now = Parts::read(&objects, draft.tree)?;
+        let counts = Counts::between(&objects, self.last.parts(&objects)?, now)?;
+        let subject = if is_mass_change(&counts) {
             format!("many files changed at once ({counts})")
         } else {
             "files changed".into()
         };
-        let capture =
-            capture::capture_locked(self.store, self.settings, &Request::new(&subject), &lock)?;
+        let request = CaptureRequest::new(&subject);
+        let capture = capture::snapshot_tree_locked(self.store, self.settings, &request, &lock)?;
         drop(lock);
-        if !has_child {
-            super::note_vanished(self.store, &capture);
-            let kind = if counts.removed > 0 {
+        if self.kind == WatchKind::Watch {
+            self.record(&capture, &subject, &counts)?;
+        }
+        self.last = capture.snapshot.clone();
+        launch::follow_capture(self.store, self.settings, &capture)
+    }
+
+    fn record(&self, capture: &CaptureOutcome, subject: &str, counts: &Counts) -> Result<()> {
+        note_vanished(self.store, capture);
+        let seq = capture.snapshot.seq;
+        let destructive = counts.removed > 0;
+        let action = Action {
+            after: Some(Checkpoint::Snapshot(seq)),
+            ended: Some(Action::now()),
+            kind: if destructive {
                 ActionKind::FileDelete
             } else {
                 ActionKind::FileWrite
-            };
-            let (before, after, ended) = (
-                Some(latest.seq.into()),
-                Some(capture.snapshot.seq.into()),
-                Some(Action::now()),
-            );
-            let action = Action {
-                before,
-                after,
-                ended,
-                kind,
-                destructive: counts.removed > 0,
-                ..self.action("watch", &subject)
-            };
-            Ledger::with(self.store, |ledger| ledger.add(&action))?;
-            (self.tell)(&format!(
-                "snapshot {}: {}",
-                capture.snapshot.seq,
-                if is_mass {
-                    subject
-                } else {
-                    format!("{subject} ({counts})")
-                }
-            ));
+            },
+            destructive,
+            ..self.action(subject)
+        };
+        Ledger::with(self.store, |ledger| ledger.add(&action))?;
+        if is_mass_change(counts) {
+            (self.tell)(&format!("snapshot {seq}: {subject}"));
+        } else {
+            (self.tell)(&format!("snapshot {seq}: {subject} ({counts})"));
         }
-        self.last = capture.snapshot.clone();
-        worker::nudge(self.store, self.settings, &capture, None)
+        Ok(())
     }
+}
 
-    /// Watches the folders that snapshots look into. Returns whether there were new ones.
-    fn update_watches(&mut self) -> bool {
-        let notes = self
-            .store
-            .objects()
-            .and_then(|objects| self.last.parts(&objects)?.read_notes(&objects))
-            .unwrap_or_default();
-        self.omitted = notes
-            .iter()
-            .filter(|note| note.omitted)
-            .map(|note| self.store.project.path_of(&note.path))
-            .collect();
-        // Only inotify needs a watch for each folder; elsewhere one covers the tree, and `matters` filters.
-        let (is_per_folder, mut has_new) = (cfg!(target_os = "linux"), false);
-        let mut pending = vec![self.store.project.root.clone()];
-        while let Some((folder, watcher)) = pending.pop().zip(self.watcher.as_mut()) {
-            if self.watched.insert(folder.clone()) {
-                has_new = true;
-                let watched = watcher.watch(
-                    &folder,
-                    if is_per_folder {
-                        RecursiveMode::NonRecursive
-                    } else {
-                        RecursiveMode::Recursive
-                    },
-                );
-                if watched
-                    .is_err_and(|error| matches!(error.kind, notify::ErrorKind::MaxFilesWatch))
-                {
-                    (self.tell)(
-                        "the system's limit on watched folders is reached, so changes are now found by polling",
-                    );
-                    self.watcher = None;
-                }
-            }
-            let entries = std::fs::read_dir(&folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|_| is_per_folder);
-            let folders = entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path());
-            pending.extend(folders.filter(|folder| self.matters(&folder.join("any"))));
-        }
-        has_new
-    }
+fn is_mass_change(counts: &Counts) -> bool {
+    counts.added + counts.removed + counts.modified >= MANY
 }

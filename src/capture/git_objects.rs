@@ -45,7 +45,7 @@ fn wants_all_history(repository: &Repository, settings: &Settings) -> Result<boo
         return Ok(false);
     }
     let limit = settings.max_history_bytes();
-    let mut size = HistoryCopy::size_of(repository);
+    let mut size = HistoryCopy::packed_size(repository)?;
     // Loose objects are slow to add up, and git packs them long before they near a usual limit.
     if limit < 100 * MB {
         let objects = GitFile::Objects.within(&repository.common_dir);

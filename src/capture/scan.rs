@@ -12,7 +12,7 @@ use crate::config::Settings;
 use crate::platform;
 use crate::store::{
     Draft, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile, Writer,
-    retention,
+    space,
 };
 
 /// How many of a request's paths are looked at for the subject, and how many are named in it.
@@ -50,8 +50,8 @@ pub fn snapshot_tree_locked(
         }
     };
     if request.limits == StoreLimits::Respect {
-        retention::require_room(&store.dir)?;
-        retention::require_under_limit(settings)?;
+        space::require_room(&store.dir)?;
+        space::require_under_limit(settings)?;
     }
     let snapshot = store.add_snapshot(lock, &writer, draft)?;
     if let Some(update) = scanned.cache_update {

@@ -83,21 +83,3 @@ impl From<CaptureOutcome> for Capture {
 pub fn capture(store: &Store, settings: &Settings, request: &Request) -> Result<Capture> {
     super::snapshot_tree(store, settings, &request.typed()).map(Capture::from)
 }
-
-// SHIM: use snapshot_tree_locked
-pub fn capture_locked(
-    store: &Store,
-    settings: &Settings,
-    request: &Request,
-    lock: &Lock,
-) -> Result<Capture> {
-    super::snapshot_tree_locked(store, settings, &request.typed(), lock).map(Capture::from)
-}
-
-// SHIM: use preview
-pub fn lax_preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Snapshot> {
-    Ok(match super::preview(store, settings, lock)? {
-        Preview::Saved(snapshot) => snapshot,
-        Preview::Unsaved(draft) => draft.lax_unnumbered(),
-    })
-}

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use serde_json::json;
 
+use super::context::{Context, DONE};
 use super::output::{GREEN, RED, YELLOW, first_lines, paint};
-use super::{Context, DONE};
 use crate::shell::{self, Class, Dialect, Risk};
 use crate::{platform, text};
-
-pub use CheckArgs as Args; // SHIM: use CheckArgs
 
 /// The parser recurses as deep as the command is nested.
 const STACK_BYTES: usize = 64 << 20;

@@ -43,15 +43,15 @@ pub enum CliCommand {
     /// Choose the backup remote, and push a first snapshot
     Init(init::Args),
     /// Add the hooks to an agent's settings
-    Install(install::Install),
+    Install(install::InstallArgs),
     /// Take the hooks out of an agent's settings
-    Uninstall(install::Target),
+    Uninstall(install::AgentSettingsArgs),
     /// Check the whole chain, from the hooks to the remote
     Doctor,
     /// Make a key, so that private files are pushed encrypted
     Keygen,
     /// Turn blocks into warnings for a while
-    Pause(pause::Args),
+    Pause(pause::PauseArgs),
     /// End a pause
     Resume,
     /// Print shell completions, or the manual page
@@ -61,7 +61,7 @@ pub enum CliCommand {
     /// Take a snapshot, check the remote, and push all that is waiting
     Push(push::Args),
     /// Run an agent that has no hooks, with snapshots around and during it
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Take snapshots whenever files change
     Watch,
     /// Am I safe? What is pushed, what has changed, and what is not saved
@@ -85,7 +85,7 @@ pub enum CliCommand {
     /// List the projects that have snapshots, deleted ones too
     Projects,
     /// Show how risky a shell command is, without running it
-    Check(check::Args),
+    Check(check::CheckArgs),
     /// Bring back a snapshot's files, saving the present ones first
     Restore(restore::RestoreArgs),
     /// Bring back files from the newest snapshot that has them
@@ -105,13 +105,13 @@ pub enum CliCommand {
     /// Let a snapshot expire again
     Unpin(marks::PinArgs),
     /// Drop snapshots from this machine, and free their space
-    Gc(gc::Args),
+    Gc(gc::GcArgs),
     /// Remove old snapshots or a leaked path from the remote
     Prune(prune::Args),
     /// Prove that every snapshot can be restored
-    Verify(verify::Args),
+    Verify(verify::VerifyArgs),
     /// Show where the space goes
-    Stats(stats::Args),
+    Stats(stats::StatsArgs),
     /// Handle an agent's event, given as JSON on stdin
     Hook {
         /// The agent that calls, where its payload does not tell

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::config::Settings;
 use crate::upkeep::{self, Collected, GcRequest};
 use crate::{text, timeline};
@@ -20,7 +20,6 @@ pub struct GcArgs {
     #[arg(long)]
     dry_run: bool,
 }
-pub use GcArgs as Args; // SHIM
 
 pub fn run(context: &Context, args: GcArgs) -> Result<i32> {
     let out = &context.out;

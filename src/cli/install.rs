@@ -3,14 +3,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::agent::{self, Agent};
 use crate::config::Settings;
 use crate::project::Project;
 use crate::{platform, text};
-
-pub use AgentSettingsArgs as Target; // SHIM: use AgentSettingsArgs
-pub use InstallArgs as Install; // SHIM: use InstallArgs
 
 #[derive(clap::Args)]
 pub struct AgentSettingsArgs {

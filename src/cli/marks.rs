@@ -59,9 +59,7 @@ pub fn name(context: &Context, args: NameArgs) -> Result<i32> {
 
 pub fn pin(context: &Context, args: PinArgs) -> Result<i32> {
     let out = &context.out;
-    let seq = mark(context, &args.reference, |store, seq| {
-        store.set_pinned(seq, true)
-    })?;
+    let seq = mark(context, &args.reference, Store::pin)?;
     out.say(format!(
         "Snapshot {seq} is pinned, and will not be dropped."
     ));
@@ -71,9 +69,7 @@ pub fn pin(context: &Context, args: PinArgs) -> Result<i32> {
 
 pub fn unpin(context: &Context, args: PinArgs) -> Result<i32> {
     let out = &context.out;
-    let seq = mark(context, &args.reference, |store, seq| {
-        store.set_pinned(seq, false)
-    })?;
+    let seq = mark(context, &args.reference, Store::unpin)?;
     out.say(format!("Snapshot {seq} is no longer pinned."));
     out.result(&json!({"seq": seq, "pinned": false}))?;
     Ok(DONE)

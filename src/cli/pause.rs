@@ -1,12 +1,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::config::pause;
 use crate::error::usage;
 use crate::text;
-
-pub use PauseArgs as Args; // SHIM: use PauseArgs
 
 const LONGEST_SECONDS: u64 = 365 * 86_400;
 

@@ -1,8 +1,9 @@
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 
-use super::output::{BOLD, DIM, Output, PLAIN, RED, table};
-use super::{Context, DONE, FAILED};
+use super::context::{Context, DONE, FAILED};
+use super::output::{BOLD, DIM, Output, PLAIN, RED};
+use super::table::table;
 use crate::store::Store;
 use crate::{platform, text};
 

@@ -4,47 +4,49 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
-use super::{Context, DONE};
-use crate::background::Watch;
+use super::context::{Context, DONE};
+use crate::background::{Watch, WatchKind};
+use crate::error::usage;
 use crate::text;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RunArgs {
     /// The program and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<i32> {
-    let (out, workspace) = (&context.out, context.workspace()?);
-    let (store, tell) = (workspace.store_for_saving()?, |message: &str| {
-        out.warn(message)
-    });
-    let mut watch = Watch::start(&store, &workspace.settings, "run", &tell)?;
-    let code = watch.run(&args.command, &workspace.cwd)?;
-    store
-        .take_notices()
-        .iter()
-        .for_each(|notice| out.warn(notice));
+pub fn run(context: &Context, args: RunArgs) -> Result<i32> {
+    let Some((program, arguments)) = args.command.split_first() else {
+        return Err(usage("name the command to run"));
+    };
+    let out = &context.out;
+    let workspace = context.workspace()?;
+    let store = workspace.store_for_saving()?;
+    let tell = |message: &str| out.warn(message);
+    let mut watch = Watch::start(&store, &workspace.settings, WatchKind::Run, &tell)?;
+    let code = watch.run(program, arguments, &workspace.cwd)?;
+    out.warn_all(&store.take_notices());
     if store.last_number()? != watch.first_number {
+        let session = &watch.session;
         out.aside(&format!(
-            "claude-backup: `claude-backup undo --session {}` reverts what this run changed.",
-            watch.session
+            "claude-backup: `claude-backup undo --session {session}` reverts what this run changed."
         ));
     }
     Ok(code)
 }
 
 pub fn watch(context: &Context) -> Result<i32> {
-    let (out, workspace) = (&context.out, context.workspace()?);
-    let (store, tell) = (workspace.store_for_saving()?, |message: &str| {
-        out.aside(message)
-    });
-    let mut watch = Watch::start(&store, &workspace.settings, "watch", &tell)?;
+    let out = &context.out;
+    let workspace = context.workspace()?;
+    let store = workspace.store_for_saving()?;
+    let tell = |message: &str| out.aside(message);
+    let mut watch = Watch::start(&store, &workspace.settings, WatchKind::Watch, &tell)?;
+    let root = text::show_path(&workspace.project.root);
+    let first = watch.first_number;
     out.aside(&format!(
-        "Watching {} from snapshot {}. Ctrl+C stops.",
-        text::show_path(&workspace.project.root),
-        watch.first_number
+        "Watching {root} from snapshot {first}. Ctrl+C stops."
     ));
-    watch.watch().map(|()| DONE)
+    watch.watch()?;
+    Ok(DONE)
 }

@@ -1,7 +1,8 @@
 use anyhow::Result;
 
-use super::output::{DIM, Output, PLAIN, table};
-use super::{Context, DONE};
+use super::context::{Context, DONE};
+use super::output::{DIM, Output, PLAIN};
+use super::table::table;
 use crate::config::Settings;
 use crate::publish::PushStatus;
 use crate::text::{self, MB, size};
@@ -13,7 +14,6 @@ pub struct StatsArgs {
     #[arg(long)]
     markdown: bool,
 }
-pub use StatsArgs as Args; // SHIM
 
 /// Each measure's label and value.
 type Measures = [(&'static str, String); 7];

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
+use super::context::{Context, DONE, FAILED};
 use super::output::{GREEN, Output, RED, first_lines, paint};
-use super::{Context, DONE, FAILED};
 use crate::text;
 use crate::upkeep::{self, Damage, Verification, VerifyRequest};
 
@@ -14,7 +14,6 @@ pub struct VerifyArgs {
     #[arg(long)]
     remote: bool,
 }
-pub use VerifyArgs as Args; // SHIM
 
 pub fn run(context: &Context, args: VerifyArgs) -> Result<i32> {
     let out = &context.out;

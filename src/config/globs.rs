@@ -51,11 +51,6 @@ impl Globs {
         })
     }
 
-    // SHIM: use covers_file
-    pub fn covers(&self, path: &[u8], is_dir: bool) -> bool {
-        self.covers_file(path) || self.matches(path, is_dir)
-    }
-
     /// The text that stands for these patterns in a stored digest. It must never change.
     pub fn stored_form(&self) -> String {
         let patterns: Vec<String> = self.0.iter().map(stored_form::of_pattern).collect();

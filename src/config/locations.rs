@@ -40,7 +40,7 @@ pub fn data_dir() -> Result<PathBuf> {
     Ok(platform::resolve(&folder))
 }
 
-/// Every file and folder in the data folder. These names are part of the released format.
+/// Every file and folder in the data folder, locks aside. These names are part of the released format.
 #[derive(Clone, Copy, Debug)]
 pub enum DataFile<'a> {
     Stores,
@@ -54,8 +54,6 @@ pub enum DataFile<'a> {
     Warned,
     /// Its mtime is that of the last round of upkeep over all stores.
     UpkeepDone,
-    /// Held during such a round.
-    UpkeepLock,
     /// Exists while the stores are past `max_store_gb`.
     OverLimit,
     /// Its mtime is the end of the pause.
@@ -81,7 +79,6 @@ impl DataFile<'_> {
             Self::DefaultRemote => data_dir.join("remote.git"),
             Self::Warned => data_dir.join("warned"),
             Self::UpkeepDone => data_dir.join("upkeep-done"),
-            Self::UpkeepLock => data_dir.join("upkeep.lock"),
             Self::OverLimit => data_dir.join("over-limit"),
             Self::Paused => data_dir.join("paused"),
             Self::Sent(key) => data_dir.join(format!("sent-{key}")),

@@ -8,6 +8,19 @@ use crate::shell::{self, Class, Dialect, Reach, Risk, Target};
 use crate::timeline::{self, ActionKind};
 use crate::{platform, text};
 
+const DELETING_PROGRAMS: [&str; 7] = [
+    "rm",
+    "rmdir",
+    "unlink",
+    "shred",
+    "del",
+    "remove-item",
+    "git rm",
+];
+/// The start of a command is enough to tell it from the others of its session.
+const KEYED_BYTES: usize = 65_536;
+const SUMMARY_PATHS: usize = 20;
+
 pub struct ToolCall {
     /// Empty where the agent gives none.
     pub id: String,
@@ -36,13 +49,6 @@ pub enum Intent {
 
 impl ToolCall {
     pub fn risk(&self, cwd: &Path) -> Risk {
-        let risk = |class, targets| Risk {
-            class,
-            targets,
-            program: self.tool.clone(),
-            ..Risk::read_only()
-        };
-        let absolute = |path: &Path| cwd.join(locations::expand_home(path));
         match &self.intent {
             Intent::Shell {
                 command,
@@ -50,50 +56,57 @@ impl ToolCall {
                 folder,
             } => shell::assess(command, *dialect, &platform::resolve(&cwd.join(folder))),
             Intent::Edit { writes, deletes } => {
-                let written = writes.iter().map(|path| Target {
-                    path: platform::resolve(&absolute(path)),
-                    reach: Reach::Content,
-                });
-                let deleted = deletes.iter().map(|path| Target {
-                    path: platform::resolve_parent(&absolute(path)),
-                    reach: Reach::Whole,
-                });
-                risk(
-                    if deletes.is_empty() {
-                        Class::Unknown
-                    } else {
-                        Class::Destructive
-                    },
-                    written.chain(deleted).collect(),
-                )
+                let class = if deletes.is_empty() {
+                    Class::Unknown
+                } else {
+                    Class::Destructive
+                };
+                self.known_risk(class, edit_targets(writes, deletes, cwd))
             }
-            Intent::RemoveWorktree => {
-                let cwd = platform::resolve(cwd);
-                let path = Project::known_around(&cwd).map_or(cwd, |project| project.root);
-                risk(
-                    Class::Destructive,
-                    vec![Target {
-                        path,
-                        reach: Reach::Whole,
-                    }],
-                )
-            }
+            Intent::RemoveWorktree => self.worktree_removal_risk(cwd),
             Intent::Fetch(_) => Risk {
                 uses_network: true,
-                ..risk(Class::ReadOnly, Vec::new())
+                ..self.known_risk(Class::ReadOnly, Vec::new())
             },
-            Intent::Read => risk(Class::ReadOnly, Vec::new()),
-            Intent::Other => risk(Class::Unknown, Vec::new()),
+            Intent::Read => self.known_risk(Class::ReadOnly, Vec::new()),
+            Intent::Other => self.known_risk(Class::Unknown, Vec::new()),
         }
+    }
+
+    fn known_risk(&self, class: Class, targets: Vec<Target>) -> Risk {
+        Risk {
+            class,
+            targets,
+            program: self.tool.clone(),
+            ..Risk::read_only()
+        }
+    }
+
+    fn worktree_removal_risk(&self, cwd: &Path) -> Risk {
+        let cwd = platform::resolve(cwd);
+        let path = match Project::enclosing(&cwd) {
+            Ok(Some(project)) => project.root,
+            // Saving the target meets the same error, and reports it.
+            Ok(None) | Err(_) => cwd,
+        };
+        self.known_risk(
+            Class::Destructive,
+            vec![Target {
+                path,
+                reach: Reach::Whole,
+            }],
+        )
     }
 
     /// The same before and after the call, and for two installations of the hook.
     pub fn key(&self, session: &str) -> String {
         let what = match &self.intent {
             Intent::Shell { command, .. } | Intent::Fetch(command) => {
-                text::digest(&command[..command.floor_char_boundary(65_536)])
+                text::digest(&command[..command.floor_char_boundary(KEYED_BYTES)])
             }
-            Intent::Edit { writes, deletes } => text::digest(format!("{writes:?} {deletes:?}")),
+            Intent::Edit { writes, deletes } => {
+                text::digest(format!("{} {}", keyed_paths(writes), keyed_paths(deletes)))
+            }
             _ => text::digest(&self.tool),
         };
         format!("{} {} {what}", text::digest(session), self.id)
@@ -101,40 +114,73 @@ impl ToolCall {
 
     pub fn kind(&self, risk: &Risk) -> ActionKind {
         let exists = |target: &Target| target.path.symlink_metadata().is_ok();
+        let program = risk.program.to_lowercase();
         match &self.intent {
             Intent::Edit { deletes, .. } if !deletes.is_empty() => ActionKind::FileDelete,
             Intent::Edit { .. } if risk.targets.iter().any(exists) => ActionKind::FileWrite,
             Intent::Edit { .. } => ActionKind::FileCreate,
             Intent::RemoveWorktree => ActionKind::FileDelete,
-            _ if [
-                "rm",
-                "rmdir",
-                "unlink",
-                "shred",
-                "del",
-                "remove-item",
-                "git rm",
-            ]
-            .contains(&risk.program.to_lowercase().as_str()) =>
-            {
-                ActionKind::FileDelete
-            }
+            _ if DELETING_PROGRAMS.contains(&program.as_str()) => ActionKind::FileDelete,
             _ if risk.uses_network && risk.class != Class::Destructive => ActionKind::Network,
             _ => ActionKind::Command,
         }
     }
 
     pub fn summary(&self, risk: &Risk, project: &Project) -> String {
-        timeline::summarize(&match &self.intent {
-            Intent::Shell { command, .. } => return timeline::summarize(command),
-            Intent::Fetch(what) => format!("{} {what}", self.tool),
-            _ => risk
-                .targets
-                .iter()
-                .take(20)
-                .fold(self.tool.clone(), |all, target| {
-                    format!("{all} {}", project.display(&target.path))
-                }),
-        })
+        match &self.intent {
+            Intent::Shell { command, .. } => timeline::summarize(command),
+            Intent::Fetch(what) => timeline::summarize(&format!("{} {what}", self.tool)),
+            _ => {
+                let mut summary = self.tool.clone();
+                for target in risk.targets.iter().take(SUMMARY_PATHS) {
+                    summary += &format!(" {}", project.display(&target.path));
+                }
+                timeline::summarize(&summary)
+            }
+        }
+    }
+}
+
+fn edit_targets(writes: &[PathBuf], deletes: &[PathBuf], cwd: &Path) -> Vec<Target> {
+    let absolute = |path: &Path| cwd.join(locations::expand_home(path));
+    let written = writes.iter().map(|path| Target {
+        path: platform::resolve(&absolute(path)),
+        reach: Reach::Content,
+    });
+    let deleted = deletes.iter().map(|path| Target {
+        path: platform::resolve_parent(&absolute(path)),
+        reach: Reach::Whole,
+    });
+    written.chain(deleted).collect()
+}
+
+/// Such as `["a", "b"]`. Keys are stored, and a call may begin under one release and end under the next.
+fn keyed_paths(paths: &[PathBuf]) -> String {
+    let quoted = |path: &PathBuf| serde_json::Value::from(path.to_string_lossy()).to_string();
+    let paths: Vec<String> = paths.iter().map(quoted).collect();
+    format!("[{}]", paths.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_its_released_key() {
+        let writes = vec![PathBuf::from("/a/it's \"é\""), PathBuf::from("b\\c")];
+        let intent = Intent::Edit {
+            writes,
+            deletes: Vec::new(),
+        };
+        let call = ToolCall {
+            id: "id".into(),
+            tool: "Edit".into(),
+            intent,
+        };
+        let released = text::digest(r#"["/a/it's \"é\"", "b\\c"] []"#);
+        assert_eq!(
+            call.key("s"),
+            format!("{} id {released}", text::digest("s"))
+        );
     }
 }

@@ -1,5 +1,7 @@
 //! Everything that differs between operating systems, behind one set of names.
 
+#[cfg(unix)]
+mod crash;
 mod paths;
 mod read;
 mod stat;
@@ -9,6 +11,8 @@ mod system;
 mod threads;
 mod write;
 
+#[cfg(unix)]
+pub use crash::*;
 pub use paths::*;
 pub use read::*;
 pub use stat::Stat;

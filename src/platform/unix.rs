@@ -179,24 +179,6 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::
     Ok(stdout)
 }
 
-const CRASHED: &str = "claude-backup crashed before the work was saved, so it blocked this command. Tell the \
-                           user, who can run `claude-backup pause` to go on without it.\n";
-
-/// An agent runs the command when its hook dies of a signal. From here on, a crash exits 2 instead.
-pub fn block_on_crash() {
-    extern "C" fn block(_: libc::c_int) {
-        // SAFETY: `write` and `_exit` are async-signal-safe, and the buffer is static.
-        unsafe {
-            libc::write(2, CRASHED.as_ptr().cast(), CRASHED.len());
-            libc::_exit(2);
-        }
-    }
-    for signal in [libc::SIGABRT, libc::SIGBUS, libc::SIGILL] {
-        // SAFETY: the handler does only what a handler may.
-        unsafe { libc::signal(signal, block as *const () as libc::sighandler_t) };
-    }
-}
-
 /// Makes a write past `ulimit -f` an ordinary error.
 pub fn survive_file_size_limit() {
     // Registering fails only for the signals that cannot be caught.

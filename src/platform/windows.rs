@@ -198,6 +198,8 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::
 /// A crash leaves no chance to choose the exit code.
 pub fn block_on_crash() {}
 
+pub fn restart_on_crash(_arguments: &[&str]) {}
+
 pub fn survive_file_size_limit() {}
 
 /// Catches Ctrl+C and Ctrl+Break. The console sends them to the child as well.

@@ -45,11 +45,6 @@ impl Project {
             None => nearest(resolved, Self::store_exists),
         }
     }
-
-    // SHIM: use enclosing
-    pub fn known_around(resolved: &Path) -> Option<Self> {
-        Self::enclosing(resolved).unwrap_or_default()
-    }
 }
 
 /// Claude Code moves to a scratch folder of its own once its folder has been deleted.

@@ -8,10 +8,5 @@ mod root;
 
 pub use find::can_be_project;
 pub use identity::project_id;
-pub use record::{FORMAT, RECORD_FILE, StoreRecord};
+pub use record::{FORMAT, StoreRecord};
 pub use root::Project;
-
-// SHIM: use `DataFile::Stores.path()`
-pub fn stores_dir() -> anyhow::Result<std::path::PathBuf> {
-    crate::config::locations::DataFile::Stores.path()
-}

@@ -45,11 +45,6 @@ impl StoreRecord {
         Ok(bytes.and_then(|bytes| Self::parse(&bytes)))
     }
 
-    // SHIM: use load
-    pub fn read(store_dir: &Path) -> Option<Self> {
-        Self::load(store_dir).unwrap_or_default()
-    }
-
     fn parse(bytes: &[u8]) -> Option<Self> {
         let value: serde_json::Value = serde_json::from_slice(bytes).ok()?;
         // A later format may change every other field.

@@ -139,7 +139,7 @@ impl Publisher<'_> {
         let mut ids = owed.ids.clone();
         ids.sort_unstable();
         let (journal, segment) = (
-            Journal::lax_read(&path),
+            Journal::read_cache(&path),
             ids.iter()
                 .flat_map(|id| id.as_slice())
                 .copied()
@@ -231,7 +231,7 @@ impl Publisher<'_> {
         let journal = if registry.holders.branches.is_empty() {
             Journal::default()
         } else {
-            Journal::lax_read(&registry.path)
+            Journal::read_cache(&registry.path)
         };
         let is_sent = |id: Id| {
             journal

@@ -6,18 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 
-use crate::capture::{self, OutsideFiles, Preview, Request};
+use crate::capture::{self, CaptureRequest, OutsideFiles, Preview, StoreLimits};
 use crate::config::Settings;
-use crate::platform;
-use crate::project::Project;
 use crate::store::{Lock, Snapshot, Store};
 use crate::timeline::{Checkpoint, EffectFinder, Revision};
-
-/// A folder that cannot be looked at is an error, and does not count as gone.
-pub(super) fn is_gone(project: &Project) -> Result<bool> {
-    let stat = platform::stat_if_present(&project.root)?;
-    Ok(stat.is_none() || !project.root.is_dir())
-}
 
 /// `None` if the project's folder is gone. For the outside store it covers `outside_paths`, and saves them.
 pub(super) fn preview(
@@ -30,7 +22,7 @@ pub(super) fn preview(
         let snapshot = save_outside(store, settings, lock, outside_paths)?;
         return Ok(Some(Preview::Saved(snapshot)));
     }
-    if is_gone(&store.project)? {
+    if !store.project.is_present()? {
         return Ok(None);
     }
     capture::preview(store, settings, lock).map(Some)
@@ -65,7 +57,7 @@ pub fn snapshot_after(
 ) -> Result<Checkpoint> {
     let snapshot = if store.project.is_outside() {
         save_outside(store, settings, lock, outside_paths)?
-    } else if is_gone(&store.project)? {
+    } else if !store.project.is_present()? {
         return Ok(Checkpoint::Gone);
     } else {
         save(store, settings, lock, subject, None)?
@@ -81,12 +73,12 @@ pub(super) fn save(
     subject: &str,
     focus: Option<&HashSet<BString>>,
 ) -> Result<Snapshot> {
-    let request = Request {
-        respects_limits: false,
+    let request = CaptureRequest {
+        limits: StoreLimits::Ignore,
         focus,
-        ..Request::new(subject)
+        ..CaptureRequest::new(subject)
     };
-    Ok(capture::capture_locked(store, settings, &request, lock)?.snapshot)
+    Ok(capture::snapshot_tree_locked(store, settings, &request, lock)?.snapshot)
 }
 
 fn save_outside(

@@ -10,7 +10,7 @@ use super::layout::{GIT_CONFIG, GitFile, HEAD_CONTENT, HistoryFile};
 use super::lock::{Lock, LockName};
 use super::objects::Objects;
 use super::pack_folder::require_readable_packs;
-use crate::config::locations;
+use crate::config::locations::DataFile;
 use crate::git::Repository;
 use crate::{platform, text};
 
@@ -27,7 +27,7 @@ pub struct HistoryCopy {
 impl HistoryCopy {
     /// The folder that holds every copy.
     pub fn folder() -> Result<PathBuf> {
-        Ok(locations::data_dir()?.join("history"))
+        DataFile::Histories.path()
     }
 
     pub fn of(repository: &Repository) -> Result<Self> {

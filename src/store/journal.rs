@@ -33,14 +33,6 @@ impl Journal {
         })
     }
 
-    /// A file that cannot be read is an empty journal.
-    pub fn lax_read(path: &Path) -> Self {
-        Self {
-            path: path.into(),
-            ..Self::parse(std::fs::read(path).unwrap_or_default())
-        }
-    }
-
     pub fn parse(bytes: Vec<u8>) -> Self {
         let mut segments = Vec::new();
         let mut at = 0;

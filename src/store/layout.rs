@@ -1,10 +1,10 @@
 //! The name of every file in a store and in a copy of git history. docs/formats.md says what they hold.
-//! These names are part of the released format. Lock files are named in `lock.rs`.
+//! These names are part of the released format. Lock files are named in `lock.rs`. `project.json` is named
+//! in `project/record.rs`, because a project has to be found before its store can be opened.
 
 use std::path::{Path, PathBuf};
 
 use crate::git::transfer;
-use crate::project;
 
 /// One ref for each snapshot, named by its number.
 pub const SNAPSHOT_REFS: &str = "refs/snapshots";
@@ -64,8 +64,6 @@ impl GitFile<'_> {
 /// Our own files in a project's store.
 #[derive(Clone, Copy, Debug)]
 pub enum StoreFile<'a> {
-    /// Whose store this is, and its format.
-    Record,
     /// The highest snapshot number given out.
     Sequence,
     Marks,
@@ -107,7 +105,6 @@ pub enum StoreFile<'a> {
 impl StoreFile<'_> {
     pub fn within(self, store_dir: &Path) -> PathBuf {
         let name = match self {
-            Self::Record => project::RECORD_FILE,
             Self::Sequence => "sequence",
             Self::Marks => "marks",
             Self::Pin(seq) => &format!("marks/{seq}.pin"),

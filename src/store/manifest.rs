@@ -1,12 +1,11 @@
 //! What a git tree cannot say about a snapshot: permissions, empty folders, and what was held back and why.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
-use super::Kind;
+use super::objects::Kind;
 use crate::text::{quote, unquote};
 
 /// Permission bits. Only those that differ from the most common ones are listed, and empty folders.
@@ -47,38 +46,37 @@ impl Modes {
         let [file, executable, folder] = self.usual;
         let mut lines = format!("usual {file:o} {executable:o} {folder:o}\n");
         for (path, mode) in &self.listed {
-            let _ = writeln!(lines, "{mode:o} {}", quote(path));
+            lines += &format!("{mode:o} {}\n", quote(path));
         }
         lines.into_bytes()
     }
 
     pub fn decode(content: &[u8]) -> Result<Self> {
-        let octal = |word: &[u8]| {
-            u32::from_str_radix(word.to_str().ok()?, 8)
-                .ok()
-                .filter(|mode| *mode <= 0o7777)
-        };
         let mut modes = Self::default();
-        let mut read = |line: &[u8]| {
-            match line.split_once_str(" ")? {
-                (b"usual", rest) => {
-                    modes.usual = rest
-                        .fields()
-                        .map(octal)
-                        .collect::<Option<Vec<_>>>()?
-                        .try_into()
-                        .ok()?
-                }
-                (mode, path) => _ = modes.listed.insert(unquote(path).ok()?, octal(mode)?),
-            }
-            Some(())
-        };
-        content
-            .lines()
-            .try_for_each(&mut read)
-            .context("a list of permissions is damaged")?;
+        for line in content.lines() {
+            modes
+                .read_line(line)
+                .context("a list of permissions is damaged")?;
+        }
         Ok(modes)
     }
+
+    /// `None` if the line is damaged.
+    fn read_line(&mut self, line: &[u8]) -> Option<()> {
+        let (first, rest) = line.split_once_str(" ")?;
+        if first == b"usual" {
+            let usual: Vec<u32> = rest.fields().map(parse_mode).collect::<Option<_>>()?;
+            self.usual = usual.try_into().ok()?;
+        } else {
+            self.listed.insert(unquote(rest).ok()?, parse_mode(first)?);
+        }
+        Some(())
+    }
+}
+
+fn parse_mode(octal: &[u8]) -> Option<u32> {
+    let mode = u32::from_str_radix(octal.to_str().ok()?, 8).ok()?;
+    (mode <= 0o7777).then_some(mode)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -222,19 +220,10 @@ pub struct Note {
 
 pub fn encode_notes(notes: &[Note]) -> Vec<u8> {
     let mut lines = String::new();
-    for Note {
-        path,
-        omitted,
-        reason,
-    } in notes
-    {
-        let _ = writeln!(
-            lines,
-            "{} {} {}",
-            if *omitted { "omitted" } else { "local" },
-            reason.row().1,
-            quote(path)
-        );
+    for note in notes {
+        let keep = if note.omitted { "omitted" } else { "local" };
+        let (_, reason, _) = note.reason.row();
+        lines += &format!("{keep} {reason} {}\n", quote(&note.path));
     }
     lines.into_bytes()
 }

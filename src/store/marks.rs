@@ -76,15 +76,6 @@ impl Store {
         platform::remove_if_present(&self.path(StoreFile::Pin(seq)))
     }
 
-    // SHIM: use pin or unpin
-    pub fn set_pinned(&self, seq: u64, is_pinned: bool) -> Result<()> {
-        if is_pinned {
-            self.pin(seq)
-        } else {
-            self.unpin(seq)
-        }
-    }
-
     /// An empty name clears it.
     pub fn set_name(&self, seq: u64, name: &str) -> Result<()> {
         if name.is_empty() {

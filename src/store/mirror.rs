@@ -65,11 +65,6 @@ impl HistoryCopy {
         object_folders(repository)?.iter().map(size).sum()
     }
 
-    // SHIM: use packed_size
-    pub fn size_of(repository: &Repository) -> u64 {
-        Self::packed_size(repository).unwrap_or(0)
-    }
-
     fn copy_wanted(&self, repository: &Repository, mut wanted: Vec<Id>) -> Result<()> {
         let Err(error) = copy_objects(&repository.common_dir, &self.dir, &wanted) else {
             return Ok(());

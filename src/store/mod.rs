@@ -44,10 +44,12 @@ pub use json::{CacheFile, Stored, hex, read_json, write_json};
 pub use lax::lax_read_json;
 pub use layout::{GitFile, HistoryFile, StoreFile};
 pub use lock::{Lock, LockName};
-pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};
+#[cfg(any(test, fuzzing))]
+pub use manifest::decode_notes;
+pub use manifest::{Keep, Modes, Note, Reason, encode_notes};
 pub use marks::Marks;
-pub use numbering::Readable;
 pub use objects::{Commit, Entry, Kind, Objects, unsound};
+pub use open::AllStores;
 pub use pack::write_pack;
 pub use pack_folder::{copy_objects, held_ids, pack_files, require_readable_packs};
 pub use paths::{is_within, join, prefixes};

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::handle::Store;
-use super::layout::{GIT_CONFIG, GitFile, HEAD_CONTENT, SNAPSHOT_REFS, StoreFile};
+use super::layout::{GIT_CONFIG, GitFile, HEAD_CONTENT, SNAPSHOT_REFS};
 use super::lock::{Lock, LockName};
+use crate::config::locations::DataFile;
 use crate::platform;
-use crate::project::{self, FORMAT, Project, StoreRecord};
+use crate::project::{FORMAT, Project, StoreRecord};
 use crate::text::show_path;
 
 /// Every store on this machine.
@@ -47,7 +48,7 @@ impl Store {
 
     pub fn all() -> Result<AllStores> {
         let mut all = AllStores::default();
-        for dir in platform::children(&project::stores_dir()?)? {
+        for dir in platform::children(&DataFile::Stores.path()?)? {
             match Self::found_in(dir) {
                 Ok(store) => all.readable.extend(store),
                 Err(error) => all.unreadable.push(error),
@@ -140,8 +141,7 @@ impl Store {
 
 /// `None` if it is missing or garbled. A store of a later format is refused.
 fn read_record(dir: &Path) -> Result<Option<StoreRecord>> {
-    platform::read_file(&StoreFile::Record.within(dir))?;
-    let Some(record) = StoreRecord::read(dir) else {
+    let Some(record) = StoreRecord::load(dir)? else {
         return Ok(None);
     };
     if record.format > FORMAT {

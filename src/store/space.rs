@@ -6,14 +6,15 @@ use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
 use super::history::HistoryCopy;
-use crate::config::{Settings, locations};
-use crate::{platform, project, text};
+use crate::config::Settings;
+use crate::config::locations::DataFile;
+use crate::{platform, text};
 
 /// What is left free for the user's own work, on a disk of 10 GB or more.
 const RESERVE: u64 = 200 * text::MB;
 
 fn over_limit_marker() -> Result<PathBuf> {
-    Ok(locations::data_dir()?.join("over-limit"))
+    DataFile::OverLimit.path()
 }
 
 /// Records that protected snapshots alone, `size` bytes of them, are past the limit.
@@ -52,7 +53,7 @@ pub fn require_under_limit(settings: &Settings) -> Result<()> {
 
 /// What `max_store_gb` limits.
 pub fn total_size() -> Result<u64> {
-    let stores = platform::tree_size(&project::stores_dir()?)?;
+    let stores = platform::tree_size(&DataFile::Stores.path()?)?;
     let histories = platform::tree_size(&HistoryCopy::folder()?)?;
     Ok(stores + histories)
 }

@@ -9,7 +9,7 @@ use bstr::{BString, ByteSlice};
 use super::handle::Store;
 use super::layout::StoreFile;
 use super::paths::prefixes;
-use crate::config::Settings;
+use crate::config::{Settings, stored_form};
 use crate::{platform, text};
 
 /// The paths that may not leave the machine in the clear today.
@@ -28,6 +28,11 @@ impl Withheld<'_> {
         self.refused.contains(path.as_bstr()) || self.settings.local_only.matches(path, is_dir)
     }
 
+    pub fn covers_file(&self, path: &[u8]) -> bool {
+        let is_dir = false;
+        self.covers(path, is_dir)
+    }
+
     /// Whether the path, or a folder above it, is named.
     pub fn covers(&self, path: &[u8], is_dir: bool) -> bool {
         prefixes(path).any(|prefix| {
@@ -38,14 +43,10 @@ impl Withheld<'_> {
 
     /// Differs from a snapshot's `policy` if more may have been withheld since it was taken.
     pub fn digest(&self) -> String {
-        text::digest(format!(
-            "{:?}",
-            (
-                &self.settings.local_only,
-                &self.settings.exclude,
-                &self.refused
-            )
-        ))
+        let local_only = self.settings.local_only.stored_form();
+        let exclude = self.settings.exclude.stored_form();
+        let refused = stored_form::of_paths(&self.refused);
+        text::digest(format!("({local_only}, {exclude}, {refused})"))
     }
 }
 

@@ -42,6 +42,18 @@ pub struct Ledger {
     path: PathBuf,
 }
 
+/// A ledger that another thread may be opening.
+pub struct LedgerOpening(Arc<LazyLock<Mutex<Option<Ledger>>, Opener>>);
+
+type Opener = Box<dyn FnOnce() -> Mutex<Option<Ledger>> + Send>;
+
+impl LedgerOpening {
+    /// Opens it here if no other thread has begun to.
+    pub fn finish(self) -> Option<Ledger> {
+        self.0.lock().ok()?.take()
+    }
+}
+
 impl Ledger {
     /// Runs `work` on the ledger. A file that SQLite finds damaged is set aside and started afresh.
     pub fn with<T>(store: &Store, work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
@@ -50,7 +62,7 @@ impl Ledger {
 
     /// Lets an idle thread open the ledger for [`Self::with_kept`], since opening takes a tenth of a
     /// small hook's time. A failure here is dropped: `with_kept` opens it again and reports that.
-    pub fn open_ahead(store: &Store) -> impl FnOnce() -> Option<Self> + use<> {
+    pub fn open_ahead(store: &Store) -> LedgerOpening {
         let store = store.clone();
         let open = move || {
             if !store.path(StoreFile::Ledger).exists() {
@@ -58,12 +70,13 @@ impl Ledger {
             }
             Self::open(&store).ok()
         };
-        let opening = Arc::new(LazyLock::new(move || Mutex::new(open())));
+        let open: Opener = Box::new(move || Mutex::new(open()));
+        let opening = Arc::new(LazyLock::new(open));
         if let Ok(threads) = platform::threads() {
             let opening = opening.clone();
             threads.spawn(move || _ = LazyLock::force(&opening));
         }
-        move || opening.lock().ok()?.take()
+        LedgerOpening(opening)
     }
 
     /// Like [`Self::with`], but the connection stays in `kept`. Only for a hook: a connection that stays

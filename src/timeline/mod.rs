@@ -20,7 +20,7 @@ pub use checkpoint::Checkpoint;
 pub use damage::{DamagedSnapshots, Searched, newest_first};
 pub use effects::{EffectFinder, LogEntry, ProjectEffect};
 pub use find::{ContentSearch, PathPattern, Version, VersionQuery, find_versions};
-pub use ledger::{Ledger, LogFilter};
+pub use ledger::{Ledger, LedgerOpening, LogFilter};
 pub use list::{Counts, ListFilter, SnapshotRow, list};
 pub use mask::summarize;
 pub use otel::to_otlp;
@@ -28,17 +28,3 @@ pub use patch::{Disclosure, patch};
 pub use refs::{check_name, parse_time, resolve};
 pub use revision::{Revision, RevisionNumber};
 pub use view::{Change, Difference, Item, View};
-
-// SHIM: use PathPattern
-pub use find::PathPattern as Pattern;
-
-// SHIM: use find_versions with VersionQuery::all(&PathPattern::everything())
-pub fn find(
-    store: &crate::store::Store,
-    pattern: &PathPattern,
-    _: Option<&[u8]>,
-    _: bool,
-    _: usize,
-) -> anyhow::Result<Vec<Version>> {
-    Ok(find_versions(store, &VersionQuery::all(pattern))?.found)
-}

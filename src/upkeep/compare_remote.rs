@@ -75,9 +75,8 @@ fn first_difference(
         files.into_iter().map(key).collect()
     };
     let withheld = store.withheld(settings)?;
-    let is_dir = false;
     let is_owed =
-        |path: &BString| !withheld.covers(path, is_dir) && !settings.exclude.covers(path, is_dir);
+        |path: &BString| !withheld.covers_file(path) && !settings.exclude.covers_file(path);
     let differing = &as_set(here) ^ &as_set(there);
     Ok(differing.into_iter().map(|(path, ..)| path).find(is_owed))
 }

@@ -9,7 +9,8 @@ use super::fates::fates;
 use super::histories::tidy_histories;
 use super::size_limit::{self, log_failure};
 use super::tidy::{self, Freeing};
-use crate::config::{Settings, locations};
+use crate::config::Settings;
+use crate::config::locations::{self, DataFile};
 use crate::platform;
 use crate::store::{Lock, LockName, Store, space};
 
@@ -19,7 +20,7 @@ const ROUND_SECONDS: u64 = 6 * 3600;
 const WARNED_SECONDS: u64 = 7 * 86_400;
 
 fn round_marker() -> Result<PathBuf> {
-    Ok(locations::data_dir()?.join("upkeep-done"))
+    DataFile::UpkeepDone.path()
 }
 
 fn is_round_due() -> Result<bool> {
@@ -66,7 +67,7 @@ fn apply_retention(store: &Store, settings: &Settings) -> Result<()> {
 }
 
 fn forget_old_warnings() -> Result<()> {
-    for marker in platform::children(&locations::data_dir()?.join("warned"))? {
+    for marker in platform::children(&DataFile::Warned.path()?)? {
         if platform::is_older_than(&marker, WARNED_SECONDS) {
             platform::remove_if_present(&marker)?;
         }

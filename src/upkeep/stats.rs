@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use bstr::BString;
 use serde::Serialize;
 
 use crate::store::collector::states_of;
 use crate::store::{HistoryCopy, Store, space};
-use crate::timeline::{self, Pattern};
+use crate::timeline::{self, PathPattern, VersionQuery};
 use crate::{platform, text};
 
 #[derive(Serialize)]
@@ -69,8 +69,12 @@ impl Contents {
     fn of(store: &Store) -> Result<Self> {
         let mut by_path = HashMap::new();
         let mut by_content = HashMap::new();
-        let everything = Pattern::new(b"", Some("".into()));
-        for version in timeline::find(store, &everything, None, false, usize::MAX)? {
+        let everything = PathPattern::everything();
+        let versions = timeline::find_versions(store, &VersionQuery::all(&everything))?;
+        if let Some(damage) = versions.damaged.warning() {
+            bail!(damage);
+        }
+        for version in versions.found {
             by_content.insert(version.blob, version.bytes);
             let file = by_path.entry(version.path.clone()).or_insert(Contributor {
                 path: version.path,

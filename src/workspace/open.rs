@@ -33,8 +33,8 @@ impl Workspace {
             ));
             defaults
         });
-        let is_outside =
-            !project::can_be_project(&platform::resolve(folder)) && Project::outside().has_store();
+        let is_outside = !project::can_be_project(&platform::resolve(folder))
+            && Project::outside().store_exists()?;
         let project = if is_outside {
             Project::outside()
         } else {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::open::Workspace;
-use crate::capture::{self, Request};
+use crate::capture::{self, CaptureRequest, IfUnchanged};
 use crate::git::Progress;
 use crate::publish::{self, PushOptions};
 use crate::store::Store;
@@ -42,13 +42,19 @@ impl Workspace {
             Some(message) if !message.trim().is_empty() => message,
             _ => "manual save",
         };
-        let scan = Request {
-            force: request.force,
-            progress,
-            ..Request::new(subject)
+        let if_unchanged = if request.force {
+            IfUnchanged::SaveAgain
+        } else {
+            IfUnchanged::Reuse
         };
-        let capture = capture::capture(&store, &self.settings, &scan)?;
+        let scan = CaptureRequest {
+            if_unchanged,
+            progress,
+            ..CaptureRequest::new(subject)
+        };
+        let capture = capture::snapshot_tree(&store, &self.settings, &scan)?;
         background::note_vanished(&store, &capture);
+        let created = capture.is_new();
         let snapshot = capture.snapshot;
         if let Some(name) = request.name {
             store.set_name(snapshot.seq, name)?;
@@ -66,7 +72,7 @@ impl Workspace {
         Ok(SaveReport {
             seq: snapshot.seq,
             id: snapshot.id.to_string(),
-            created: capture.created,
+            created,
             files: snapshot.files,
             bytes: snapshot.bytes,
             pushed: pushes.is_some_and(|pushes| pushes.is_pushed(snapshot.seq)),

@@ -23,7 +23,7 @@ impl Workspace {
     /// newer version.
     pub(super) fn newest_with(&self, argument: &Path) -> Result<Searched<Option<SavedPath>>> {
         let mut damaged = DamagedSnapshots::default();
-        for (project, path) in self.possible_owners(argument) {
+        for (project, path) in self.possible_owners(argument)? {
             let Some(store) = Store::open(&project)? else {
                 continue;
             };
@@ -45,23 +45,21 @@ impl Workspace {
     }
 
     /// The projects that could hold what an argument points at, each with its path there.
-    fn possible_owners(&self, argument: &Path) -> Vec<(Project, BString)> {
+    fn possible_owners(&self, argument: &Path) -> Result<Vec<(Project, BString)>> {
         let mut owners = Vec::new();
         for path in self.readings(argument) {
             owners.push((self.project.clone(), path));
         }
         let absolute = self.absolute(argument);
-        for other in Project::known_around(&absolute)
-            .into_iter()
-            .chain([Project::outside()])
-        {
+        let enclosing = Project::enclosing(&absolute)?;
+        for other in enclosing.into_iter().chain([Project::outside()]) {
             if other != self.project
                 && let Some(path) = other.relative(&absolute)
             {
                 owners.push((other, path));
             }
         }
-        owners
+        Ok(owners)
     }
 }
 

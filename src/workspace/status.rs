@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::open::Workspace;
 use crate::config::{HistoryExtent, Settings, pause};
 use crate::publish::{self, PushStatus};
-use crate::store::{Note, Store, retention};
+use crate::store::{Note, Store, space};
 use crate::timeline::{DamagedSnapshots, Difference, Revision, RevisionNumber, View};
 use crate::{capture, platform, restore, text};
 
@@ -143,8 +143,8 @@ impl Workspace {
             status.safe = current.is_some_and(|seq| pushes.is_pushed(seq));
             status.add_pushes(store, &pushes, &self.settings);
         }
-        let limits = retention::require_room(&store.dir)
-            .and_then(|()| retention::require_under_limit(&self.settings));
+        let limits = space::require_room(&store.dir)
+            .and_then(|()| space::require_under_limit(&self.settings));
         if let Err(error) = limits {
             status.warnings.push(format!("{error}."));
         }

@@ -46,7 +46,7 @@ impl<'a> PrivateToday<'a> {
                 return Ok(true);
             }
         }
-        Ok(self.withheld.covers(path, false) || self.in_newest_snapshot.contains(path.as_bstr()))
+        Ok(self.withheld.covers_file(path) || self.in_newest_snapshot.contains(path.as_bstr()))
     }
 }
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::model::{Browser, BrowserMode, Pane};
 use super::rows::TimelineRow;
 use super::{draw, keys};
-use crate::capture::{self, Request};
+use crate::capture::{self, CaptureRequest, StoreLimits};
 use crate::config::Settings;
 use crate::platform;
 use crate::project::Project;
@@ -60,11 +60,11 @@ impl BrowseFixture {
     }
 
     fn save(&self, subject: &str) {
-        let request = Request {
-            respects_limits: false,
-            ..Request::new(subject)
+        let request = CaptureRequest {
+            limits: StoreLimits::Ignore,
+            ..CaptureRequest::new(subject)
         };
-        capture::capture(&self.store, &self.workspace.settings, &request).unwrap();
+        capture::snapshot_tree(&self.store, &self.workspace.settings, &request).unwrap();
     }
 
     fn record(&self, summary: &str, before: Option<u64>) {

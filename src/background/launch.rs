@@ -1,0 +1,159 @@
+//! Starts detached processes, which go on when the hook has ended or has been killed.
+
+use std::io::{BufRead, BufReader};
+use std::process::{ChildStdout, Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::job::Job;
+use super::push::background_status;
+use crate::capture::CaptureOutcome;
+use crate::config::{Settings, locations};
+use crate::git::transfer::{Cause, Failure};
+use crate::project::Project;
+use crate::store::{LockName, Store};
+use crate::{platform, upkeep};
+
+/// What a detached process is started for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum WorkerMode {
+    /// Takes requests, pushes when the throttle allows, and does the upkeep.
+    Serve,
+    /// Takes the snapshot that a hook had no time for, then serves.
+    CatchUp,
+    Upkeep,
+    /// One push that a command waits for.
+    Push,
+    /// The same, including a large upload of git history.
+    PushWithHistory,
+}
+
+impl WorkerMode {
+    const ALL: [Self; 5] = [
+        Self::Serve,
+        Self::CatchUp,
+        Self::Upkeep,
+        Self::Push,
+        Self::PushWithHistory,
+    ];
+
+    fn argument(self) -> &'static str {
+        match self {
+            Self::Serve => "serve",
+            Self::CatchUp => "catch-up",
+            Self::Upkeep => "upkeep",
+            Self::Push => "push",
+            Self::PushWithHistory => "push-all",
+        }
+    }
+
+    pub(super) fn from_argument(argument: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|mode| mode.argument() == argument)
+    }
+}
+
+fn spawn(project: &Project, mode: WorkerMode, output: Stdio) -> Result<Option<ChildStdout>> {
+    let data = locations::data_dir()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["worker", mode.argument()]).arg(&project.root);
+    // It must not keep the project's folder in use, so relative settings are made absolute for it.
+    command.current_dir(&data).env("CLAUDE_BACKUP_HOME", &data);
+    if let Some(file) = locations::settings_file() {
+        command.env("CLAUDE_BACKUP_CONFIG", file);
+    }
+    command
+        .stdin(Stdio::null())
+        .stdout(output)
+        .stderr(Stdio::null());
+    platform::spawn_detached(&mut command).context("could not start the worker")
+}
+
+fn ensure_worker(store: &Store) -> Result<()> {
+    let is_idle = store.try_lock(LockName::Worker)?.is_some();
+    if is_idle {
+        spawn(&store.project, WorkerMode::Serve, Stdio::null())?;
+    }
+    Ok(())
+}
+
+/// Has the worker take a snapshot, for a hook that the agent does not wait for.
+pub fn hand_over(project: &Project, settings: &Settings, subject: &str) -> Result<()> {
+    if settings.skips(&project.root) {
+        return Ok(());
+    }
+    let store = Store::create(project)?;
+    Job::Capture.leave(&store, subject)?;
+    ensure_worker(&store)
+}
+
+/// The same for a hook that is past its deadline. It does not touch the store, which may be what hangs.
+pub fn hand_over_late(project: &Project, settings: &Settings) -> Result<()> {
+    if !settings.skips(&project.root) {
+        platform::create_private_dir(&locations::data_dir()?)?;
+        spawn(project, WorkerMode::CatchUp, Stdio::null())?;
+    }
+    Ok(())
+}
+
+/// Gives the worker a job about the remote. A project that is not pushed gets only its upkeep.
+pub fn request(store: &Store, settings: &Settings, job: Job) -> Result<()> {
+    if background_status(store, settings)?.is_some() {
+        job.leave(store, "")?;
+        ensure_worker(store)?;
+    } else if upkeep::is_due(store, settings)? {
+        ensure_worker(store)?;
+    }
+    Ok(())
+}
+
+/// Starts the worker if there is anything for it to do after a capture.
+pub fn follow_capture(store: &Store, settings: &Settings, capture: &CaptureOutcome) -> Result<()> {
+    if let Some(status) = background_status(store, settings)?
+        && !status.is_settled(capture.snapshot.seq, settings, true)
+    {
+        if status.failure().is_some() {
+            Job::Retry.leave(store, "")?;
+        }
+        ensure_worker(store)?;
+    } else if capture.is_new() && upkeep::is_due(store, settings)? {
+        ensure_worker(store)?;
+    }
+    Ok(())
+}
+
+/// Starts a process for upkeep alone, if that is due.
+pub fn request_upkeep(store: &Store, settings: &Settings) -> Result<()> {
+    if upkeep::is_due(store, settings)? && store.try_lock(LockName::Upkeep)?.is_some() {
+        spawn(&store.project, WorkerMode::Upkeep, Stdio::null())?;
+    }
+    Ok(())
+}
+
+/// Pushes in another process, and waits for its word. The push goes on if the wait runs out.
+pub fn push_now(store: &Store, with_history: bool, patience: Duration) -> Result<(), Failure> {
+    let mode = if with_history {
+        WorkerMode::PushWithHistory
+    } else {
+        WorkerMode::Push
+    };
+    let pipe = spawn(&store.project, mode, Stdio::piped())?.context("the worker has no output")?;
+    let (sender, answer) = mpsc::channel();
+    std::thread::spawn(move || sender.send(read_outcome(pipe)));
+    match answer.recv_timeout(patience) {
+        Ok(outcome) => outcome,
+        Err(_) => Err(Failure::new(Cause::Deadline, "")),
+    }
+}
+
+fn read_outcome(pipe: ChildStdout) -> Result<(), Failure> {
+    let interrupted = || Failure::new(Cause::Local, "the push was interrupted");
+    let mut line = String::new();
+    BufReader::new(pipe)
+        .read_line(&mut line)
+        .map_err(|_| interrupted())?;
+    serde_json::from_str(&line).map_err(|_| interrupted())?
+}

@@ -1,0 +1,109 @@
+//! The first step: what a tool call can do, found without reading any store.
+
+use std::path::Path;
+
+use super::call::Intent;
+use super::decide::{Danger, Facts};
+use super::event::{Event, Moment};
+use super::places::holds_home;
+use crate::config::Settings;
+use crate::shell::{self, Class, Dialect, Reach, Risk, Target};
+use crate::{capture, platform, text};
+
+/// A quick look that spares the most frequent commands the parser. `false` only means "not sure".
+pub fn is_plainly_read_only(event: &Event) -> bool {
+    let intent = event.call.as_ref().map(|call| &call.intent);
+    let Some(Intent::Shell {
+        command,
+        dialect: Dialect::Bash,
+        ..
+    }) = intent
+    else {
+        return false;
+    };
+    let look = || shell::is_plainly_read_only(command);
+    event.moment == Moment::Before && std::panic::catch_unwind(look).unwrap_or(false)
+}
+
+pub fn risk_of(event: &Event) -> Risk {
+    match &event.call {
+        Some(call) => call.risk(&event.cwd),
+        None => Risk {
+            class: Class::Unknown,
+            ..Risk::read_only()
+        },
+    }
+}
+
+/// What is known before the command has been parsed. Until then, any command may destroy work.
+pub fn facts_of_event(event: &Event) -> Facts {
+    let danger = match event.moment {
+        Moment::Before => Danger::WorkAtRisk,
+        _ => Danger::NotDestructive,
+    };
+    Facts {
+        danger,
+        can_ask: event.can_ask,
+        ..Facts::default()
+    }
+}
+
+pub fn facts_of_risk(event: &Event, risk: &Risk, settings: &Settings) -> Facts {
+    let mut facts = facts_of_event(event);
+    if event.moment != Moment::Before {
+        return facts;
+    }
+    if risk.class != Class::Destructive {
+        facts.danger = Danger::NotDestructive;
+    }
+    if let Some(command) = &risk.weakens {
+        facts
+            .uncovered
+            .push(format!("`{command}` weakens the protection of your work"));
+    }
+    facts.forbidden = why_forbidden(risk, settings);
+    facts
+}
+
+/// No backup makes up for the loss of the home folder, or of the backups themselves.
+fn why_forbidden(risk: &Risk, settings: &Settings) -> Option<String> {
+    if risk.targets.is_empty() && risk.emptied.is_empty() {
+        return None;
+    }
+    let is_taken_whole = |target: &&Target| matches!(target.reach, Reach::Whole | Reach::Moved);
+    let whole = risk
+        .targets
+        .iter()
+        .filter(is_taken_whole)
+        .map(|target| &target.path);
+    if let Some(path) = whole.chain(&risk.emptied).find(|path| holds_home(path)) {
+        let path = text::show_path(path);
+        return Some(format!(
+            "it would delete everything in {path}, which no backup of ours can make up for."
+        ));
+    }
+    for folder in capture::own_folders(settings) {
+        if may_exist(&folder) && risk.targets.iter().any(|target| hits(target, &folder)) {
+            let folder = text::show_path(&folder);
+            return Some(format!(
+                "it would delete or change {folder}, where the backups themselves are kept."
+            ));
+        }
+    }
+    None
+}
+
+fn hits(target: &Target, folder: &Path) -> bool {
+    if target.path.starts_with(folder) {
+        return may_exist(&target.path);
+    }
+    let takes_all = matches!(
+        target.reach,
+        Reach::Whole | Reach::Moved | Reach::UntrackedAndIgnored
+    );
+    takes_all && folder.starts_with(&target.path)
+}
+
+fn may_exist(path: &Path) -> bool {
+    platform::exists(path).unwrap_or(true)
+}

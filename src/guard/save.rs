@@ -1,0 +1,138 @@
+//! The second step: a snapshot of every project that the command reaches, and a copy of the targets
+//! that are in none.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::cover::Cover;
+use super::hook_run::HookRun;
+use super::threat::{Threat, threat_to};
+use super::warning::Warnings;
+use crate::background;
+use crate::capture::{self, CaptureOutcome};
+use crate::project::Project;
+use crate::shell::Target;
+use crate::store::{Snapshot, Store, space};
+use crate::timeline::{Ledger, LedgerOpening, View};
+
+#[derive(Default)]
+pub struct Saved {
+    pub projects: Vec<SavedProject>,
+    pub outside: Option<SavedOutside>,
+    /// The ledger of the agent's own project, opened beside the scan.
+    pub ledger: Option<LedgerOpening>,
+}
+
+pub struct SavedProject {
+    pub store: Store,
+    pub capture: CaptureOutcome,
+    pub threat: Threat,
+    /// Whether the agent works in it, rather than reaching into it.
+    pub is_own: bool,
+}
+
+pub struct SavedOutside {
+    pub snapshot: Snapshot,
+    pub paths: Vec<PathBuf>,
+}
+
+/// Fails if the agent's own project cannot be saved. Anything else that cannot is added to `cover`.
+pub fn save(
+    hook: &HookRun,
+    own: Option<&Project>,
+    cover: &mut Cover,
+    warnings: &mut Warnings,
+) -> Result<Saved> {
+    let mut saved = Saved::default();
+    while let Some((project, targets)) = cover.next_project() {
+        let is_known = saved
+            .projects
+            .iter()
+            .any(|known| known.store.project == project);
+        if !is_known && own == Some(&project) {
+            save_own(hook, &project, &mut saved, warnings)?;
+        } else if !is_known {
+            match save_other(hook, &project, warnings) {
+                Ok(other) => saved.projects.push(other),
+                Err(error) => cover.cannot_save(&project.root, &format!("{error:#}")),
+            }
+        }
+        let snapshot = saved
+            .projects
+            .iter_mut()
+            .find(|known| known.store.project == project);
+        if let Some(snapshot) = snapshot {
+            snapshot.examine(&targets, cover)?;
+        }
+    }
+    if !cover.outside_files.is_empty() {
+        match save_outside(hook, cover) {
+            Ok(outside) => saved.outside = Some(outside),
+            Err(error) => {
+                for path in cover.outside_paths.clone() {
+                    cover.cannot_save(&path, &format!("{error:#}"));
+                }
+            }
+        }
+    }
+    Ok(saved)
+}
+
+fn save_own(
+    hook: &HookRun,
+    project: &Project,
+    saved: &mut Saved,
+    warnings: &mut Warnings,
+) -> Result<()> {
+    let store = Store::create(project)?;
+    saved.ledger = Some(Ledger::open_ahead(&store));
+    let capture = hook.snapshot(&store, &hook.subject("before"), warnings)?;
+    background::note_vanished(&store, &capture);
+    let threat = if hook.has_unknown_targets() {
+        Threat::Files
+    } else {
+        Threat::Nothing
+    };
+    saved.projects.push(SavedProject {
+        store,
+        capture,
+        threat,
+        is_own: true,
+    });
+    Ok(())
+}
+
+fn save_other(hook: &HookRun, project: &Project, warnings: &mut Warnings) -> Result<SavedProject> {
+    let store = Store::create(project)?;
+    let capture = hook.snapshot(&store, &hook.subject("before"), warnings)?;
+    Ok(SavedProject {
+        store,
+        capture,
+        threat: Threat::Nothing,
+        is_own: false,
+    })
+}
+
+fn save_outside(hook: &HookRun, cover: &Cover) -> Result<SavedOutside> {
+    let store = Store::outside()?;
+    space::require_room(&store.dir)?;
+    let lock = store.lock(hook.deadline)?;
+    let paths = cover.outside_paths.clone();
+    let subject = hook.subject("before");
+    let snapshot = capture::capture_outside(&store, &lock, &cover.outside_files, &paths, &subject)?;
+    Ok(SavedOutside { snapshot, paths })
+}
+
+impl SavedProject {
+    fn examine(&mut self, targets: &[Target], cover: &mut Cover) -> Result<()> {
+        if targets.is_empty() {
+            return Ok(());
+        }
+        let objects = self.store.objects()?;
+        let view = View::of(&objects, &self.capture.snapshot)?;
+        let found = threat_to(&self.store.project, &view, targets, cover)?;
+        self.threat = self.threat.max(found);
+        Ok(())
+    }
+}
