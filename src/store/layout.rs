@@ -1,10 +1,10 @@
 //! The name of every file in a store and in a copy of git history. docs/formats.md says what they hold.
-//! These names are part of the released format. Lock files are named in `lock.rs`.
+//! These names are part of the released format. Lock files are named in `lock.rs`. `project.json` is named
+//! in `project/record.rs`, because a project has to be found before its store can be opened.
 
 use std::path::{Path, PathBuf};
 
 use crate::git::transfer;
-use crate::project;
 
 /// One ref for each snapshot, named by its number.
 pub const SNAPSHOT_REFS: &str = "refs/snapshots";
@@ -12,6 +12,20 @@ pub const SNAPSHOT_REFS: &str = "refs/snapshots";
 pub const PUBLISHED_REFS: &str = "refs/published";
 /// The branches that the last fetch brought, named by their position in the request.
 pub const FETCHED_REFS: &str = transfer::FETCHED_REFS;
+
+/// What `config` holds.
+pub const GIT_CONFIG: &str = "\
+[core]
+\trepositoryformatversion = 0
+\tbare = true
+\tsharedRepository = 0600
+\tlogAllRefUpdates = false
+\tbigFileThreshold = 8m
+[gc]
+\tauto = 0
+";
+/// What `HEAD` holds. The branch never exists; git only needs the file.
+pub const HEAD_CONTENT: &[u8] = b"ref: refs/heads/main\n";
 
 /// What git itself knows. Stores, history copies and scratch repositories all have these.
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +64,6 @@ impl GitFile<'_> {
 /// Our own files in a project's store.
 #[derive(Clone, Copy, Debug)]
 pub enum StoreFile<'a> {
-    /// Whose store this is, and its format.
-    Record,
     /// The highest snapshot number given out.
     Sequence,
     Marks,
@@ -93,7 +105,6 @@ pub enum StoreFile<'a> {
 impl StoreFile<'_> {
     pub fn within(self, store_dir: &Path) -> PathBuf {
         let name = match self {
-            Self::Record => project::RECORD_FILE,
             Self::Sequence => "sequence",
             Self::Marks => "marks",
             Self::Pin(seq) => &format!("marks/{seq}.pin"),
