@@ -13,6 +13,7 @@ use crate::capture::CaptureOutcome;
 use crate::config::{Settings, locations};
 use crate::git::transfer::{Cause, Failure};
 use crate::project::Project;
+use crate::publish::LargeHistory;
 use crate::store::{LockName, Store};
 use crate::{platform, upkeep};
 
@@ -113,7 +114,7 @@ pub fn request(store: &Store, settings: &Settings, job: Job) -> Result<()> {
 /// Starts the worker if there is anything for it to do after a capture.
 pub fn follow_capture(store: &Store, settings: &Settings, capture: &CaptureOutcome) -> Result<()> {
     if let Some(status) = background_status(store, settings)?
-        && !status.is_settled(capture.snapshot.seq, settings, true)
+        && !status.is_settled(capture.snapshot.seq, settings, LargeHistory::Upload)
     {
         if status.failure().is_some() {
             Job::Retry.leave(store, "")?;
@@ -134,8 +135,8 @@ pub fn request_upkeep(store: &Store, settings: &Settings) -> Result<()> {
 }
 
 /// Pushes in another process, and waits for its word. The push goes on if the wait runs out.
-pub fn push_now(store: &Store, with_history: bool, patience: Duration) -> Result<(), Failure> {
-    let mode = if with_history {
+pub fn push_now(store: &Store, history: LargeHistory, patience: Duration) -> Result<(), Failure> {
+    let mode = if history == LargeHistory::Upload {
         WorkerMode::PushWithHistory
     } else {
         WorkerMode::Push

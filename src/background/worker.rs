@@ -14,7 +14,7 @@ use crate::capture::{self, CaptureRequest};
 use crate::config::Settings;
 use crate::git::transfer::Failure;
 use crate::project::Project;
-use crate::publish::{PushOptions, PushStatus};
+use crate::publish::{LargeHistory, PushOptions, PushStatus};
 use crate::store::{Lock, LockName, Store};
 use crate::{text, upkeep};
 
@@ -50,8 +50,13 @@ fn run_mode(mode: WorkerMode, store: &Store, answer: &dyn Fn(&str)) -> Result<()
 }
 
 fn push_once(store: &Store, mode: WorkerMode) -> Result<(), Failure> {
+    let history = if mode == WorkerMode::PushWithHistory {
+        LargeHistory::Upload
+    } else {
+        LargeHistory::Defer
+    };
     let options = PushOptions {
-        with_history: mode == WorkerMode::PushWithHistory,
+        history,
         ..PushOptions::default()
     };
     push(store, &Settings::load()?, &options)
@@ -164,7 +169,7 @@ impl<'a> Worker<'a> {
         let Some(latest) = self.store.latest_readable(&self.store.objects()?)? else {
             return Ok(None);
         };
-        if urgency != Urgency::CheckRemote && status.is_settled(latest.seq, settings, true) {
+        if urgency != Urgency::CheckRemote && status.is_settled(latest.seq, settings, LargeHistory::Upload) {
             return Ok(None);
         }
         Ok(Some((latest.seq, status)))
@@ -187,7 +192,7 @@ impl<'a> Worker<'a> {
         };
         let pushed = push(self.store, settings, &options);
         let status = background_status(self.store, settings)?;
-        let is_settled = status.is_none_or(|status| status.is_settled(seq, settings, true));
+        let is_settled = status.is_none_or(|status| status.is_settled(seq, settings, LargeHistory::Upload));
         if pushed.is_ok() && is_settled {
             self.schedule.note_success();
         } else {

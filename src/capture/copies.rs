@@ -108,7 +108,7 @@ fn find_twins(
 fn is_committed(walked: &WalkedTree, path: &[u8]) -> bool {
     walked.repositories.iter().any(|(root, repository)| {
         let inside = path.strip_prefix(join(root, b"").as_slice());
-        inside.is_some_and(|inside| repository.committed(inside).is_some())
+        inside.is_some_and(|inside| matches!(repository.committed(inside), Ok(Some(_))))
     })
 }
 

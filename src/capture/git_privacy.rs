@@ -50,9 +50,10 @@ impl GitPrivacy<'_> {
     /// For a version that the last commit does not have. `path` is in the repository.
     pub fn is_private(&self, path: &[u8], id: Id) -> bool {
         let in_project = join(self.base, path);
-        if self.was_ignored(&in_project) && self.repository.committed(path).is_none() {
+        if self.was_ignored(&in_project) && !matches!(self.repository.committed(path), Ok(Some(_))) {
             return true;
         }
+        // A blob that cannot be read cannot be pushed either.
         let id_in_store = self.repository.as_sha1(id).unwrap_or(id);
         self.once_private.has_content(id_in_store)
             || self.is_held_by_settings(&in_project)

@@ -205,9 +205,9 @@ impl<'a> PathJudge<'a> {
         // Asking first makes the cached verdict depend on the repository.
         if self.is(PathFact::Committed)
             && let Some(repository) = self.scope.repository
-            && let Some(committed) = repository.git.committed(repository.relative(self.path))
+            && let Ok(Some(committed)) = repository.git.committed(repository.relative(self.path))
         {
-            if committed == id || repository.git.as_sha1(committed) == Some(id) {
+            if repository.git.as_sha1(committed).is_ok_and(|same| same == id) {
                 return InLastCommit::SameContent;
             }
             return InLastCommit::OtherContent;
@@ -267,11 +267,12 @@ impl PathFacts for PathJudge<'_> {
 }
 
 impl RepositoryQuestion {
+    /// What a damaged repository cannot tell counts as no, which never releases a private file.
     fn answer(self, repository: &Repository, path: &[u8]) -> bool {
         match self {
-            Self::Tracked => repository.tracks(path),
-            Self::TracksInside => repository.tracks_under(path),
-            Self::Committed => repository.committed(path).is_some(),
+            Self::Tracked => matches!(repository.tracks(path), Ok(true)),
+            Self::TracksInside => matches!(repository.tracks_under(path), Ok(true)),
+            Self::Committed => matches!(repository.committed(path), Ok(Some(_))),
         }
     }
 }

@@ -124,7 +124,7 @@ impl FileStoring<'_> {
         // The index only says where to look. The bytes are compared and hashed all the same.
         if let Some(donor) = self.donor
             && let Some(repository) = self.source.repository
-            && let Some(staged) = repository.git.staged(repository.relative(self.source.path))
+            && let Ok(Some(staged)) = repository.git.staged(repository.relative(self.source.path))
             && file.rewind().is_ok()
             && self.writer.adopt(file, size, donor, staged)?
         {

@@ -126,7 +126,8 @@ impl<'a> TreeWalker<'a, '_> {
         if is_hidden || !listing.has(b".git") {
             return None;
         }
-        let repository = Arc::new(Repository::open(&self.context.policy.on_disk(path))?);
+        // The files beside a `.git` that cannot be read are saved as those of a plain folder.
+        let repository = Arc::new(Repository::open(&self.context.policy.on_disk(path)).ok()??);
         let found = (path.into(), repository.clone());
         self.walked().repositories.push(found);
         Some(repository)
@@ -335,7 +336,7 @@ impl<'a> TreeWalker<'a, '_> {
 /// Such a copy holds the config, and perhaps stashes of private files. One that git tracks is a
 /// test fixture or the like.
 fn is_copy_of_git_folder(path: &[u8], listing: &FolderListing, scope: &FolderScope) -> bool {
-    let is_tracked = |around: EnclosingRepository| around.git.tracks_under(around.relative(path));
+    let is_tracked = |around: EnclosingRepository| matches!(around.git.tracks_under(around.relative(path)), Ok(true));
     !path.is_empty() && listing.looks_like_git_folder() && !scope.repository.is_some_and(is_tracked)
 }
 

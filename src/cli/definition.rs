@@ -41,7 +41,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum CliCommand {
     /// Choose the backup remote, and push a first snapshot
-    Init(init::Args),
+    Init(init::InitArgs),
     /// Add the hooks to an agent's settings
     Install(install::InstallArgs),
     /// Take the hooks out of an agent's settings
@@ -59,7 +59,7 @@ pub enum CliCommand {
     /// Take a snapshot, and push it
     Save(save::SaveArgs),
     /// Take a snapshot, check the remote, and push all that is waiting
-    Push(push::Args),
+    Push(push::PushArgs),
     /// Run an agent that has no hooks, with snapshots around and during it
     Run(run::RunArgs),
     /// Take snapshots whenever files change
@@ -107,7 +107,7 @@ pub enum CliCommand {
     /// Drop snapshots from this machine, and free their space
     Gc(gc::GcArgs),
     /// Remove old snapshots or a leaked path from the remote
-    Prune(prune::Args),
+    Prune(prune::PruneArgs),
     /// Prove that every snapshot can be restored
     Verify(verify::VerifyArgs),
     /// Show where the space goes

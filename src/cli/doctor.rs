@@ -5,8 +5,9 @@ use bstr::ByteSlice;
 use serde::Serialize;
 use serde_json::json;
 
-use super::output::{BOLD, GREEN, PLAIN, RED, YELLOW, paint, table};
-use super::{Context, DONE, FAILED};
+use super::context::{Context, DONE, FAILED};
+use super::output::{BOLD, GREEN, PLAIN, RED, YELLOW, paint};
+use super::table::table;
 use crate::agent::{self, Agent, Presence};
 use crate::capture::{self, CaptureRequest, StoreLimits};
 use crate::config::{Settings, locations, pause};
@@ -111,7 +112,11 @@ fn print_checks(context: &Context, checks: &[Check]) {
             Health::Warning => (YELLOW, "note".into()),
             Health::Failed => (RED, "FAIL".into()),
         };
-        rows.push(vec![mark, (BOLD, check.name.into()), (PLAIN, check.detail.clone())]);
+        rows.push(vec![
+            mark,
+            (BOLD, check.name.into()),
+            (PLAIN, check.detail.clone()),
+        ]);
     }
     if !rows.is_empty() {
         context.out.data(table(&["", "", ""], rows));
@@ -147,7 +152,12 @@ fn config(settings: &Settings) -> Result<String> {
 }
 
 /// Adds the checks of the last push, and then tries the remote itself.
-fn remote(context: &Context, checks: &mut Checks, project: Option<&Project>, settings: &Settings) -> Result<String> {
+fn remote(
+    context: &Context,
+    checks: &mut Checks,
+    project: Option<&Project>,
+    settings: &Settings,
+) -> Result<String> {
     let own_url = project.and_then(|project| settings.url_for(&project.root));
     let remote = Remote::configured(own_url.unwrap_or(&settings.remote_url))?;
     if let Some(project) = project
@@ -155,8 +165,12 @@ fn remote(context: &Context, checks: &mut Checks, project: Option<&Project>, set
     {
         checks.add("last push", Err(error));
     }
-    context.out.with_progress("Trying the remote", |_| publish::check_writable(project, &remote))?;
-    Ok(format!("{remote} took a test commit without a prompt, gave it back, and removed it"))
+    context.out.with_progress("Trying the remote", |_| {
+        publish::check_writable(project, &remote)
+    })?;
+    Ok(format!(
+        "{remote} took a test commit without a prompt, gave it back, and removed it"
+    ))
 }
 
 fn git() -> Result<String> {

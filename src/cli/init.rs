@@ -3,8 +3,9 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
+use super::context::{Context, DONE, from_shell};
 use super::output::{BOLD, GREEN, paint};
-use super::{Context, DONE, from_shell, status};
+use super::status::{self, PrivateFiles};
 use crate::agent::{self, Agent, Presence};
 use crate::background;
 use crate::config::locations::DataFile;
@@ -15,7 +16,7 @@ use crate::project::Project;
 use crate::publish::{self, PushOptions, PushStatus};
 use crate::store::{GitFile, Store};
 use crate::timeline::View;
-use crate::workspace::{Held, Save, Workspace};
+use crate::workspace::{HeldPath, SaveRequest, Workspace};
 use crate::{platform, text};
 
 #[derive(clap::Args)]
@@ -71,7 +72,11 @@ pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
 }
 
 /// The one in the settings, or else the folder on this disk.
-fn existing_remote(settings: &Settings, project: Option<&Project>, default_path: &Path) -> Result<Remote> {
+fn existing_remote(
+    settings: &Settings,
+    project: Option<&Project>,
+    default_path: &Path,
+) -> Result<Remote> {
     if settings.is_enabled() {
         let own_url = project.and_then(|project| settings.url_for(&project.root));
         return Remote::configured(own_url.unwrap_or(&settings.remote_url));
@@ -100,19 +105,31 @@ fn require_reachable(context: &Context, project: Option<&Project>, remote: &Remo
 
 fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
     let out = &context.out;
-    let request = Save {
+    let request = SaveRequest {
         message: Some("first snapshot"),
         no_push: true,
-        ..Save::default()
+        ..SaveRequest::default()
     };
-    let saved = out.with_progress("Reading the project", |progress| workspace.save(&request, progress))?;
+    let saved = out.with_progress("Reading the project", |progress| {
+        workspace.save(&request, progress)
+    })?;
     let store = workspace.store()?;
     let objects = store.objects()?;
     let view = View::of(&objects, &workspace.local(&store, &saved.seq.to_string())?)?;
-    let local_only = Held::all(&view, false);
-    let omitted = Held::all(&view, true);
-    print_shared(context, workspace, &view, saved.files - local_only.len() as u64);
-    status::print_held(out, &local_only, &omitted, publish::encrypts(&workspace.settings));
+    let local_only = HeldPath::local_only(&view);
+    let omitted = HeldPath::omitted(&view);
+    print_shared(
+        context,
+        workspace,
+        &view,
+        saved.files - local_only.len() as u64,
+    );
+    let private = if publish::encrypts(&workspace.settings) {
+        PrivateFiles::PushedEncrypted
+    } else {
+        PrivateFiles::NotPushed
+    };
+    status::print_held_paths(out, &local_only, &omitted, private);
 
     push(context, workspace, &store)?;
     for warning in saved.warnings.iter().chain(&store.take_notices()) {
@@ -120,7 +137,8 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
     }
     let remote = workspace.require_remote()?;
     let branch = PushStatus::read(&store, &remote)?.branch();
-    let branch = branch.context("the remote has not confirmed the push. Run `claude-backup push`")?;
+    let branch =
+        branch.context("the remote has not confirmed the push. Run `claude-backup push`")?;
     out.say(format!(
         "\n{} Snapshot {} is on the branch {}.",
         paint(GREEN, "Pushed."),

@@ -3,7 +3,7 @@ use std::io::Write;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::config::{Settings, keys};
 use crate::{publish, text};
 

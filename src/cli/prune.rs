@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use bstr::BString;
 
+use super::context::{Context, DONE};
 use super::output::{BOLD, first_lines, paint};
-use super::{Context, DONE};
 use crate::error::usage;
 use crate::publish::{self, PrunePlan};
 use crate::workspace::Workspace;
@@ -89,15 +89,21 @@ fn describe(plan: &PrunePlan, cutoff: Option<i64>, paths: &[BString]) -> Vec<Str
     if !paths.is_empty() {
         let names = Vec::from_iter(paths.iter().map(text::printable)).join(", ");
         let changed = text::count(plan.commits.changed, "commit");
-        steps.push(format!("take {names} out of {changed}, and never push it again"));
+        steps.push(format!(
+            "take {names} out of {changed}, and never push it again"
+        ));
     }
     if plan.packs_dropped > 0 {
         let packs = text::count(plan.packs_dropped, "state pack");
-        steps.push(format!("drop {packs} that may hold it; older snapshots lose that git state"));
+        steps.push(format!(
+            "drop {packs} that may hold it; older snapshots lose that git state"
+        ));
     }
     if plan.packs_unread > 0 {
         let packs = text::count(plan.packs_unread, "state pack");
-        steps.push(format!("leave {packs} of other machines, which are encrypted"));
+        steps.push(format!(
+            "leave {packs} of other machines, which are encrypted"
+        ));
     }
     let branches = text::printable(plan.branches.join(", "));
     steps.push(format!("force-push {branches}"));

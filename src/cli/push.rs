@@ -1,9 +1,9 @@
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::{Context, DONE};
+use super::context::{Context, DONE};
 use crate::publish::{self, PushOptions, PushStatus};
-use crate::workspace::{Save, Workspace};
+use crate::workspace::{SaveRequest, Workspace};
 use crate::{background, text};
 
 #[derive(clap::Args)]
@@ -36,7 +36,9 @@ pub fn run(context: &Context, args: PushArgs) -> Result<i32> {
 
     let status = PushStatus::read(&store, &remote)?;
     let seq = status.offered_through();
-    let branch = status.branch().context("there is no snapshot to push. Run `claude-backup save`")?;
+    let branch = status
+        .branch()
+        .context("there is no snapshot to push. Run `claude-backup save`")?;
     let shown = text::printable(&branch);
     out.say(format!("Snapshot {seq} is on {remote}, branch {shown}."));
     out.result(&json!({
@@ -53,10 +55,10 @@ pub fn run(context: &Context, args: PushArgs) -> Result<i32> {
 fn save_first(context: &Context, workspace: &Workspace) -> Result<()> {
     let out = &context.out;
     let project = &workspace.project;
-    let request = Save {
+    let request = SaveRequest {
         message: Some("manual push"),
         no_push: true,
-        ..Save::default()
+        ..SaveRequest::default()
     };
     if matches!(project.is_present(), Ok(false)) {
         return Ok(());

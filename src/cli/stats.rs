@@ -4,7 +4,7 @@ use super::context::{Context, DONE};
 use super::output::{DIM, Output, PLAIN};
 use super::table::table;
 use crate::config::Settings;
-use crate::publish::PushStatus;
+use crate::publish;
 use crate::text::{self, MB, size};
 use crate::upkeep::{self, Stats};
 
@@ -23,7 +23,7 @@ pub fn run(context: &Context, args: StatsArgs) -> Result<i32> {
     let workspace = context.workspace_for_recovery()?;
     let stats = upkeep::stats(&workspace.store()?)?;
     let sent = match workspace.remote()? {
-        Some(remote) => PushStatus::bytes_sent(&remote),
+        Some(remote) => publish::bytes_sent(&remote)?,
         None => 0,
     };
     let measures = measures(&stats, &workspace.settings, sent);

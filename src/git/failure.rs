@@ -8,11 +8,63 @@ use crate::text;
 
 /// What git and hosts say for each cause, in lower case. The first cause that matches is taken.
 const PHRASES: &[(Cause, &[&str])] = &[
-    (Cause::HostKey, &["host key verification failed", "remote host identification has changed"]),
-    (Cause::Credentials, &["permission denied (", "authentication failed", "could not read username", "could not read password", "unable to get password", "error: 401", "error: 403", "http 401", "http 403", "access denied", "permission to ", "not authorized", "too many authentication failures", "invalid username"]),
-    (Cause::Missing, &["does not appear to be a git repository", "repository not found", "' not found", "error: 404"]),
-    (Cause::Refused, &["exceeds maximum allowed size", "http 413", "fsck error"]),
-    (Cause::Unreachable, &["could not resolve", "connect", "timed out", "unreachable", "no route", "hung up", "broken pipe", "error: 5", "http 5", "early eof", "rpc failed", "empty reply", "could not read from remote"]),
+    (
+        Cause::HostKey,
+        &[
+            "host key verification failed",
+            "remote host identification has changed",
+        ],
+    ),
+    (
+        Cause::Credentials,
+        &[
+            "permission denied (",
+            "authentication failed",
+            "could not read username",
+            "could not read password",
+            "unable to get password",
+            "error: 401",
+            "error: 403",
+            "http 401",
+            "http 403",
+            "access denied",
+            "permission to ",
+            "not authorized",
+            "too many authentication failures",
+            "invalid username",
+        ],
+    ),
+    (
+        Cause::Missing,
+        &[
+            "does not appear to be a git repository",
+            "repository not found",
+            "' not found",
+            "error: 404",
+        ],
+    ),
+    (
+        Cause::Refused,
+        &["exceeds maximum allowed size", "http 413", "fsck error"],
+    ),
+    (
+        Cause::Unreachable,
+        &[
+            "could not resolve",
+            "connect",
+            "timed out",
+            "unreachable",
+            "no route",
+            "hung up",
+            "broken pipe",
+            "error: 5",
+            "http 5",
+            "early eof",
+            "rpc failed",
+            "empty reply",
+            "could not read from remote",
+        ],
+    ),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

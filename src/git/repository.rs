@@ -348,7 +348,11 @@ impl Repository {
         }
         let mut buffer = Vec::new();
         let content = self.objects()?.find_blob(&blob, &mut buffer)?.data;
-        Ok(gix::objs::compute_hash(Sha1, gix::objs::Kind::Blob, content)?)
+        Ok(gix::objs::compute_hash(
+            Sha1,
+            gix::objs::Kind::Blob,
+            content,
+        )?)
     }
 
     /// The first commit on the first-parent line. A shallow clone does not know its own.
@@ -358,7 +362,13 @@ impl Repository {
         }
         let lines = self
             .git()
-            .args(["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"])
+            .args([
+                "rev-list",
+                "--first-parent",
+                "--max-parents=0",
+                "HEAD",
+                "--",
+            ])
             .read()
             .context("could not find the first commit")?;
         Ok(lines.lines().next().map(|id| id.to_str_lossy().into()))

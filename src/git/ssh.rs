@@ -80,7 +80,8 @@ fn user_decides_sharing(words: &[String], url: &gix::Url) -> bool {
     // read are searched for one.
     let mut options = words.iter().map(|word| word.trim_start_matches("-o"));
     let lines = answer.stderr.lines();
-    let mut files = lines.filter_map(|line| line.strip_prefix(b"debug1: Reading configuration data "));
+    let mut files =
+        lines.filter_map(|line| line.strip_prefix(b"debug1: Reading configuration data "));
     options.any(|option| forbids_sharing(option.as_bytes())) || files.any(file_forbids_sharing)
 }
 

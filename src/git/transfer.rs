@@ -98,7 +98,9 @@ pub enum Fetched {
 
 #[derive(Clone, Debug)]
 pub enum PushReply {
-    Accepted { bytes: u64 },
+    Accepted {
+        bytes: u64,
+    },
     /// Somebody else pushed, or the branch is gone.
     Moved,
     Refused(Failure),
@@ -246,7 +248,9 @@ impl Connection<'_> {
             "-c core.hooksPath=hooks "
         };
         let durability = "-c core.fsync=committed -c core.fsyncMethod=batch";
-        Some(format!("--receive-pack=git {hooks}{durability} receive-pack"))
+        Some(format!(
+            "--receive-pack=git {hooks}{durability} receive-pack"
+        ))
     }
 
     /// Returns the hook's folder. A script that cannot be read is written anew.
@@ -281,7 +285,11 @@ fn read_reply(output: &GitOutput) -> Result<PushReply, Failure> {
     if output.stderr.contains_str(MOVED) {
         return Ok(PushReply::Moved);
     }
-    let summaries: Vec<_> = output.stdout.lines().filter_map(rejection_summary).collect();
+    let summaries: Vec<_> = output
+        .stdout
+        .lines()
+        .filter_map(rejection_summary)
+        .collect();
     if !summaries.is_empty() {
         return read_rejection(&summaries.join("\n"), output);
     }

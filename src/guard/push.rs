@@ -12,7 +12,7 @@ use crate::background;
 use crate::config::pause;
 use crate::git::Remote;
 use crate::git::transfer::{Cause, Failure};
-use crate::publish::{self, PushStatus};
+use crate::publish::{self, LargeHistory, PushStatus};
 use crate::shell::Class;
 
 /// How long a command waits for a push during a pause, when it will run either way.
@@ -60,14 +60,18 @@ fn remote_to_wait_for(hook: &HookRun, project: &SavedProject) -> Result<Option<R
 /// Only the store's record of what the remote accepted counts as proof, never the pusher's own word.
 fn confirm(hook: &HookRun, project: &SavedProject, remote: &Remote) -> Result<(), Failure> {
     let seq = project.capture.snapshot.seq;
-    let with_history = project.threat == Threat::FilesAndGitState;
-    let is_settled = |status: &PushStatus| status.is_settled(seq, hook.settings, with_history);
+    let history = if project.threat == Threat::FilesAndGitState {
+        LargeHistory::Upload
+    } else {
+        LargeHistory::Defer
+    };
+    let is_settled = |status: &PushStatus| status.is_settled(seq, hook.settings, history);
 
     let status = PushStatus::read(&project.store, remote)?;
     if status.is_pushed(seq) && is_settled(&status) {
         return Ok(());
     }
-    background::push_now(&project.store, with_history, patience(hook))?;
+    background::push_now(&project.store, history, patience(hook))?;
 
     // The state branch may lag behind another process's long upload, which a threat to files need not await.
     let status = PushStatus::read(&project.store, remote)?;

@@ -13,7 +13,7 @@ use crate::shell::{Reach, Target};
 use crate::store::repo_state::RepoState;
 use crate::store::{Note, Reason, is_within};
 use crate::timeline::View;
-use crate::{capture, platform};
+use crate::{capture, platform, publish};
 
 /// What a command destroys of one project's snapshot, and so what the remote has to confirm first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +100,7 @@ impl<'a> ThreatFinder<'a, '_> {
             }
         }
         let takes_encrypted =
-            !self.cover.settings.encrypt_to.is_empty() && notes.iter().any(|note| !note.omitted);
+            publish::encrypts(self.cover.settings) && notes.iter().any(|note| !note.omitted);
         let needs_state = git_hit != GitHit::None
             || takes_encrypted
             || target.reach == Reach::GitState

@@ -20,8 +20,9 @@ impl Project {
 
 /// For a linked worktree, the folder that its repository is named after.
 fn main_worktree(root: &Path) -> Option<PathBuf> {
-    let git_dir = Repository::locate(root)?;
-    let common_dir = Repository::common_dir_of(&git_dir);
+    // A repository that cannot be read fails the push before its name is used.
+    let git_dir = Repository::locate(root).ok()??;
+    let common_dir = Repository::common_dir_of(&git_dir).ok()?;
     if common_dir == git_dir {
         return None;
     }
@@ -35,7 +36,7 @@ fn main_worktree(root: &Path) -> Option<PathBuf> {
 
 /// The same in every clone: the first commit, else a hash of `origin`, else the store's own id.
 pub fn project_id(project: &Project, store_id: &str) -> String {
-    let Some(repository) = project.repository() else {
+    let Ok(Some(repository)) = project.repository() else {
         return store_id.into();
     };
     // A damaged history must not stop the push. The worst that comes of another id is a branch
@@ -44,7 +45,7 @@ pub fn project_id(project: &Project, store_id: &str) -> String {
         return first_commit;
     }
     match repository.remote("origin") {
-        Some(origin) => text::digest(origin.identity),
-        None => store_id.into(),
+        Ok(Some(origin)) => text::digest(origin.identity),
+        Ok(None) | Err(_) => store_id.into(),
     }
 }

@@ -77,11 +77,12 @@ impl Project {
         Ok(())
     }
 
+    /// A repository that cannot be opened counts as none, as it does for a scan.
     pub fn is_repository(&self) -> bool {
-        Repository::locate(&self.root).is_some()
+        matches!(Repository::locate(&self.root), Ok(Some(git_dir)) if Repository::common_dir_of(&git_dir).is_ok())
     }
 
-    pub fn repository(&self) -> Option<Repository> {
+    pub fn repository(&self) -> Result<Option<Repository>> {
         Repository::open(&self.root)
     }
 

@@ -53,7 +53,18 @@ mod tests {
             of_shallow_commits(&[sha256].into()),
             of_chunks(&sha1),
         ];
-        let released = [text::digest(format!("{} {:?}", "6036e68ffc02", BTreeSet::<String>::new())), text::digest(format!("{} {:?}", "6036e68ffc02", pruned)), text::digest(format!("{:?}", BTreeSet::from_iter(&sha1))), text::digest(format!("{:?}", BTreeSet::from_iter(&[sha256]))), text::digest(format!("{:?}", sha1.to_vec()))]; panic!("PIN {released:?} {}", released == digests);
+        let released = [
+            text::digest(format!(
+                "{} {:?}",
+                "6036e68ffc02",
+                BTreeSet::<String>::new()
+            )),
+            text::digest(format!("{} {:?}", "6036e68ffc02", pruned)),
+            text::digest(format!("{:?}", BTreeSet::from_iter(&sha1))),
+            text::digest(format!("{:?}", BTreeSet::from_iter(&[sha256]))),
+            text::digest(format!("{:?}", sha1.to_vec())),
+        ];
+        panic!("PIN {released:?} {}", released == digests);
         assert_eq!(digests, released);
         assert_eq!(of_shallow_commits(&HashSet::new()), "");
     }

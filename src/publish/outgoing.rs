@@ -20,7 +20,11 @@ pub struct CommitHeader {
 pub struct OutgoingCommit(Id);
 
 impl OutgoingCommit {
-    pub fn of_tree(writer: &Writer, tree: Cleared<PlainTree>, header: CommitHeader) -> Result<Self> {
+    pub fn of_tree(
+        writer: &Writer,
+        tree: Cleared<PlainTree>,
+        header: CommitHeader,
+    ) -> Result<Self> {
         Self::write(writer, tree.id(), header)
     }
 

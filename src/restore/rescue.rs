@@ -12,7 +12,7 @@ use super::transaction::{
 };
 use crate::config::keys::Identities;
 use crate::git::{Progress, Remote};
-use crate::publish::{Point, RemoteReader};
+use crate::publish::{RestorePoint, RemoteReader};
 use crate::store::Objects;
 use crate::store::repo_state::RepoState;
 use crate::timeline::{self, View};
@@ -47,7 +47,7 @@ pub struct RescueReport {
 }
 
 /// The position in `points` of the one that a REF means. With `store`, a number means only that store's.
-pub fn pick_point(points: &[Point], reference: &str, store: Option<&str>) -> Option<usize> {
+pub fn pick_point(points: &[RestorePoint], reference: &str, store: Option<&str>) -> Option<usize> {
     if reference == "latest" {
         return (!points.is_empty()).then_some(0);
     }
@@ -61,7 +61,7 @@ pub fn pick_point(points: &[Point], reference: &str, store: Option<&str>) -> Opt
         let time = timeline::parse_time(time).ok()?;
         return points.iter().position(|point| point.time <= time);
     }
-    let has_number = |point: &Point| {
+    let has_number = |point: &RestorePoint| {
         point
             .number
             .is_some_and(|number| number.to_string() == reference)
@@ -72,7 +72,7 @@ pub fn pick_point(points: &[Point], reference: &str, store: Option<&str>) -> Opt
     by_number.or_else(|| points.iter().position(|point| has_id(point, &prefix)))
 }
 
-fn has_id(point: &Point, prefix: &str) -> bool {
+fn has_id(point: &RestorePoint, prefix: &str) -> bool {
     let commits = point.commits.iter().map(ToString::to_string);
     let mut ids = commits.chain(point.snapshot.clone());
     prefix.len() >= 4 && ids.any(|id| id.starts_with(prefix))
@@ -198,8 +198,8 @@ fn never_pushed(target: &View, states: &[RepoState]) -> Vec<String> {
 
 /// Looks among the five snapshots before the newest. It is only a hint, so one that was not fetched whole
 /// is passed over.
-fn fuller_snapshot_hint(objects: &Objects, points: &[Point]) -> Option<String> {
-    let count = |point: &Point| objects.files(point.files).map_or(0, |files| files.len());
+fn fuller_snapshot_hint(objects: &Objects, points: &[RestorePoint]) -> Option<String> {
+    let count = |point: &RestorePoint| objects.files(point.files).map_or(0, |files| files.len());
     let newest = count(&points[0]);
     let mut earlier = points.iter().enumerate().skip(1).take(5);
     let (steps, point) = earlier.find(|(_, point)| count(point) > newest)?;

@@ -139,7 +139,7 @@ impl Rewind<'_> {
         }
         if !self.options.git {
             let is_missing = |state: &RepoState| {
-                Repository::locate(&under(site.root(), &state.path())).is_none()
+                !matches!(Repository::locate(&under(site.root(), &state.path())), Ok(Some(_)))
             };
             states.retain(|state| self.other_folder.is_none() && is_missing(state));
         }

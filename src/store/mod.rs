@@ -47,6 +47,7 @@ pub use lock::{Lock, LockName};
 #[cfg(any(test, fuzzing))]
 pub use manifest::decode_notes;
 pub use manifest::{Keep, Modes, Note, Reason, encode_notes};
+pub use numbering::Readable;
 pub use marks::Marks;
 pub use objects::{Commit, Entry, Kind, Objects, unsound};
 pub use open::AllStores;

@@ -68,7 +68,7 @@ fn take_from_project(store: &Store, settings: &Settings, lock: &Lock) -> Result<
     if store.project.root.is_dir() && !store.project.is_outside() {
         capture::preview(store, settings, lock)?;
     }
-    if let Some(repository) = store.project.repository()
+    if let Some(repository) = store.project.repository()?
         && repository.hash == HASH
     {
         take_wanted(store, &repository.common_dir)?;
@@ -96,7 +96,7 @@ fn take_from_remote(
         return Ok(());
     }
     let points = reader.points(name).context(UNREACHABLE)?;
-    let is_own = |point: &publish::Point| point.store == store.record.id;
+    let is_own = |point: &publish::RestorePoint| point.store == store.record.id;
     if let Some(own) = points.iter().position(is_own) {
         reader.open(&points, own, &Vec::new())?;
     }

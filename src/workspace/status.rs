@@ -190,7 +190,7 @@ impl ProjectStatus {
 
     fn add_pushes(&mut self, store: &Store, pushes: &PushStatus, settings: &Settings) {
         self.encrypted =
-            !settings.encrypt_to.is_empty() && pushes.has_state(pushes.offered_through(), settings);
+            publish::encrypts(settings) && pushes.has_state(pushes.offered_through(), settings);
         self.branch = pushes.branch();
         self.last_push_time = pushes.last_push();
         self.last_push = pushes.last_push().map(text::timestamp);

@@ -17,7 +17,9 @@ fn police(sandbox: &Sandbox, check: &str) {
 fn pushed_flags(sandbox: &Sandbox) -> Vec<bool> {
     let listed = sandbox.json("list");
     let snapshots = listed.as_array().unwrap().iter();
-    snapshots.map(|snapshot| snapshot["pushed"] == true).collect()
+    snapshots
+        .map(|snapshot| snapshot["pushed"] == true)
+        .collect()
 }
 
 #[test]
@@ -100,9 +102,11 @@ fn a_rewritten_branch_is_not_merged_with_what_was_purged() {
     let sandbox = Sandbox::ready();
     sandbox.sh("echo leaked > oops; cb save; rm oops");
     assert!(sandbox.is_on_remote("leaked"));
-    sandbox.sh(r#"git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~
+    sandbox.sh(
+        r#"git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~
         echo new > notes.txt
-        cb save"#);
+        cb save"#,
+    );
     assert!(!sandbox.is_on_remote("leaked"));
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "new");
 }
@@ -164,7 +168,11 @@ fn pushes_are_split_to_fit_the_hosts_limit() {
         git -C "$REMOTE" config receive.maxInputSize 2000000"#,
     );
     assert_eq!(sandbox.ok("push").err, "");
-    assert!(sandbox.there("log --format=%s backup/app").contains("part of: "));
+    assert!(
+        sandbox
+            .there("log --format=%s backup/app")
+            .contains("part of: ")
+    );
     sandbox.sh(r#"cb rescue "$REMOTE" app ../back
         diff -r -x .git . ../back
         git -C ../back fsck

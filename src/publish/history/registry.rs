@@ -95,7 +95,9 @@ impl SentRegistry {
 
 impl SentObjects {
     pub fn contains(&self, id: Id) -> bool {
-        self.0.segments().any(|run| run_contains(run, id.as_slice()))
+        self.0
+            .segments()
+            .any(|run| run_contains(run, id.as_slice()))
     }
 }
 

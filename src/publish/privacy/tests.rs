@@ -122,7 +122,9 @@ impl ScratchStore {
 
     fn modes(&self, keys: &[&str]) -> Id {
         let mut modes = Modes::default();
-        modes.listed.extend(keys.iter().map(|&key| (key.into(), 0o700)));
+        modes
+            .listed
+            .extend(keys.iter().map(|&key| (key.into(), 0o700)));
         self.blob(modes.encode())
     }
 
@@ -182,9 +184,18 @@ impl ScratchStore {
     }
 
     fn git_tree(&self, states: &[RepoState]) -> Id {
-        let names = Vec::from_iter(states.iter().map(|state| RepoState::entry_name(&state.path())));
-        let ids = states.iter().map(|state| state.write(&self.writer).unwrap());
-        let entries = names.iter().zip(ids).map(|(name, id)| (name.as_bytes(), Kind::Dir, id));
+        let names = Vec::from_iter(
+            states
+                .iter()
+                .map(|state| RepoState::entry_name(&state.path())),
+        );
+        let ids = states
+            .iter()
+            .map(|state| state.write(&self.writer).unwrap());
+        let entries = names
+            .iter()
+            .zip(ids)
+            .map(|(name, id)| (name.as_bytes(), Kind::Dir, id));
         self.writer.tree(entries).unwrap()
     }
 
@@ -199,7 +210,8 @@ impl ScratchStore {
     }
 
     fn sent_files(&self, rules: &GivenRules, old: &Snapshot, newest: &Snapshot) -> Vec<String> {
-        let clear = |check: &PrivacyCheck| check.files(&self.writer, old, newest, HASH.empty_tree());
+        let clear =
+            |check: &PrivacyCheck| check.files(&self.writer, old, newest, HASH.empty_tree());
         self.paths(self.under(rules, clear).unwrap().id())
     }
 
@@ -276,9 +288,8 @@ fn random_rules_let_out_exactly_what_they_allow() {
             pruned: pick(&NAMED),
             transport: [Transport::Clear, Transport::Encrypted][seed as usize % 2],
         };
-        let all_but = |lists: &[&[&str]]| {
-            sorted(FILES.iter().filter(|path| !covers(&lists.concat(), path)))
-        };
+        let all_but =
+            |lists: &[&[&str]]| sorted(FILES.iter().filter(|path| !covers(&lists.concat(), path)));
         let private = [&rules.local_only[..], &rules.refused, &rules.pruned].concat();
         let files = store.sent_files(&rules, &snapshot, &snapshot);
         assert_eq!(files, all_but(&[&private, &rules.exclude]), "{rules:?}");
@@ -443,7 +454,10 @@ fn a_stopped_rebase_keeps_back_its_patches_of_private_files() {
     ];
     state.files = store.writer.nested_tree(files).unwrap();
     let states = [state];
-    for rules in [GivenRules::local_only("/sub/key"), GivenRules::pruned("sub/key")] {
+    for rules in [
+        GivenRules::local_only("/sub/key"),
+        GivenRules::pruned("sub/key"),
+    ] {
         let sent = store.sent_repositories(&rules, &states);
         assert_eq!(store.paths(sent[0].files), ["message", "other"]);
     }
@@ -457,8 +471,14 @@ fn a_history_is_judged_by_its_paths_in_the_project() {
     let state = store.repository("sub", &["a", "key"]);
     let obstacle = |rules: GivenRules| store.obstacle(&rules, &state);
     assert_eq!(obstacle(GivenRules::local_only("/key")), None);
-    assert_eq!(obstacle(GivenRules::local_only("/sub/key")).unwrap(), "sub/key");
-    assert_eq!(obstacle(GivenRules::pruned("sub/key").encrypted()).unwrap(), "sub/key");
+    assert_eq!(
+        obstacle(GivenRules::local_only("/sub/key")).unwrap(),
+        "sub/key"
+    );
+    assert_eq!(
+        obstacle(GivenRules::pruned("sub/key").encrypted()).unwrap(),
+        "sub/key"
+    );
     let pruned_elsewhere = GivenRules {
         pruned: vec!["elsewhere"],
         ..GivenRules::local_only("key")
@@ -472,14 +492,20 @@ fn a_walk_that_was_cut_short_clears_nothing() {
     let state = store.repository("", &["a", "b"]);
     let mut closure = Closure::new(&store.objects);
     closure.limit = 1;
-    let verdict = store.under(&GivenRules::default(), |check| check.history(closure, &state));
+    let verdict = store.under(&GivenRules::default(), |check| {
+        check.history(closure, &state)
+    });
     assert!(matches!(verdict.unwrap(), HistoryVerdict::Unfinished));
 }
 
 #[test]
 fn the_rules_digest_follows_settings_and_prunes() {
     let store = ScratchStore::new();
-    let all = [GivenRules::default(), GivenRules::local_only("a"), GivenRules::pruned("a")];
+    let all = [
+        GivenRules::default(),
+        GivenRules::local_only("a"),
+        GivenRules::pruned("a"),
+    ];
     let digests = all.map(|rules| store.under(&rules, |check| check.rules_digest()));
     assert_eq!(BTreeSet::from(digests).len(), 3);
 }
@@ -489,8 +515,12 @@ fn a_prune_clears_all_but_its_paths_and_packs() {
     let store = ScratchStore::new();
     let tree = store.tree(&["a", "d/key", "d/keys"]);
     store.writer.finish().unwrap();
-    let pruned = |paths: &[BString]| pruned_trees(&store.objects, &store.writer, paths)(tree).unwrap();
-    assert_eq!(store.written_paths(pruned(&["d/key".into()]).id()), ["a", "d/keys"]);
+    let pruned =
+        |paths: &[BString]| pruned_trees(&store.objects, &store.writer, paths)(tree).unwrap();
+    assert_eq!(
+        store.written_paths(pruned(&["d/key".into()]).id()),
+        ["a", "d/keys"]
+    );
     assert_eq!(pruned(&[]).id(), tree);
 
     let part = pruned(&[]).without(&store.objects, &store.writer, &["a".into()].into());

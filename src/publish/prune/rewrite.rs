@@ -78,7 +78,8 @@ impl<'a> BranchRewriter<'a> {
                 self.counts.changed += 1;
             }
             let is_unchanged = tree.id() == commit.tree && parents == commit.parents;
-            let has_news = id == tip && self.all_pruned(&commit) != message::pruned_digests(&commit);
+            let has_news =
+                id == tip && self.all_pruned(&commit) != message::pruned_digests(&commit);
             if is_unchanged && !has_news {
                 stand_ins.insert(id, vec![id]);
                 continue;

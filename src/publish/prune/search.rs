@@ -109,7 +109,9 @@ impl PackSearch<'_> {
         let mut packs = self.unpack_each(history)?;
         let held = history.objects()?;
         let mut at_paths = Vec::new();
-        let own_states = states.iter().filter(|state| state.about.history == history.key);
+        let own_states = states
+            .iter()
+            .filter(|state| state.about.history == history.key);
         for staged in own_states.flat_map(|state| &state.index) {
             if paths.iter().any(|path| is_within(&staged.path, path)) {
                 at_paths.push(staged.id);

@@ -8,6 +8,6 @@ mod unpack;
 
 pub use ancestry::ancestry;
 pub use points::RestorePoint;
-pub use projects::{RemoteProject, list_projects};
+pub use projects::list_projects;
 pub use reader::RemoteReader;
 pub use unpack::{RemotePacks, Unpacker, packs_on};

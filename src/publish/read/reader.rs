@@ -218,7 +218,9 @@ impl<'a> RemoteReader<'a> {
         objects.files(parts.local)?;
         unpacked.parts = parts;
 
-        let keys = states.iter().map(|state| (&state.about.history, state.hash()));
+        let keys = states
+            .iter()
+            .map(|state| (&state.about.history, state.hash()));
         for (key, hash) in keys.collect::<HashSet<_>>() {
             (self.progress)("Unpacking the git history");
             let history = HistoryCopy::within(&self.histories(), key, hash);

@@ -98,14 +98,19 @@ impl StateBuilder<'_> {
             } else if self.files.sent.contains(snapshot.seq) && !snapshot.is_imported() {
                 let latest = snapshots.last().context("there is no snapshot")?;
                 let check = self.context.privacy(self.files);
-                let tree = check.files(self.writer, snapshot, latest, self.files.published_tree())?;
+                let tree =
+                    check.files(self.writer, snapshot, latest, self.files.published_tree())?;
                 waiting.push((snapshot.clone(), tree.id()));
             }
         }
         Ok(waiting)
     }
 
-    fn add_history(&mut self, waiting: &[(Snapshot, Id)], through: u64) -> Result<Vec<OwedHistory>> {
+    fn add_history(
+        &mut self,
+        waiting: &[(Snapshot, Id)],
+        through: u64,
+    ) -> Result<Vec<OwedHistory>> {
         let files = self.files;
         let search = HistorySearch {
             context: self.context,

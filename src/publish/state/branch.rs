@@ -86,7 +86,12 @@ impl StateBranch {
     ) -> Result<()> {
         self.record = batch.record;
         for owed in &batch.history {
-            SentRegistry::register(context, context.state_branch(files), &owed.label, owed.ids())?;
+            SentRegistry::register(
+                context,
+                context.state_branch(files),
+                &owed.label,
+                owed.ids(),
+            )?;
         }
         Ok(())
     }
@@ -109,9 +114,8 @@ impl StateBranch {
         }
         let name = context.state_branch(files);
         let is_continued = self.follow(context, &name, branches.get(&name).copied())?;
-        let is_lost = |branch: &String| {
-            !branches.contains_key(branch) || (*branch == name && !is_continued)
-        };
+        let is_lost =
+            |branch: &String| !branches.contains_key(branch) || (*branch == name && !is_continued);
         let has_lost_history = self.forget_lost_history(context, &is_lost)?;
         if !is_continued {
             self.start_anew(files);

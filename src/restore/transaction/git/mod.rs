@@ -78,7 +78,7 @@ fn rebuild_or_mend(
     mode: RunMode,
 ) -> Result<Vec<String>> {
     let work_dir = write::real_folder(root, &state.path(), backup.trust.name_check())?;
-    if let Some(repository) = Repository::open(&work_dir) {
+    if let Some(repository) = Repository::open(&work_dir)? {
         if backup.trust == Trust::Foreign {
             bail!("a repository is there already");
         }

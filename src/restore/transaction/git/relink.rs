@@ -110,12 +110,12 @@ fn restore_branch_and_index(
     branch
         .refs
         .retain(|name, _| head == Some(&RefValue::Symbolic(name.clone())));
-    let open = || Repository::open(work_dir).context("the worktree cannot be opened");
+    let open = || Repository::open(work_dir)?.context("the worktree cannot be opened");
     let done = mend(backup, &open()?, state, Some(&branch), RunMode::Write)?;
 
     let repository = open()?;
     let objects = Objects::open(&repository.common_dir, state.hash())?;
-    let entries = index::expand(&objects, repository.head_tree(), &state.index)?;
+    let entries = index::expand(&objects, repository.head_tree()?, &state.index)?;
     index::write(git_dir, state.hash(), &entries, None)?;
     Ok(done)
 }

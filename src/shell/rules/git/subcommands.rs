@@ -128,8 +128,8 @@ fn worktree_named(call: &Invocation, name: &str) -> Result<Option<Word>> {
     let Some(root) = disk::git_top_level(cwd)? else {
         return Ok(None);
     };
-    let git_dir = Repository::locate(&root).context("the git folder cannot be read")?;
-    let list = Repository::common_dir_of(&git_dir).join("worktrees");
+    let git_dir = Repository::locate(&root)?.context("the git folder cannot be read")?;
+    let list = Repository::common_dir_of(&git_dir)?.join("worktrees");
     for entry in disk::names_in(&list)? {
         let Some(line) = platform::read_regular(&list.join(entry).join("gitdir"))? else {
             continue;
