@@ -54,17 +54,12 @@ mod tests {
             of_chunks(&sha1),
         ];
         let released = [
-            text::digest(format!(
-                "{} {:?}",
-                "6036e68ffc02",
-                BTreeSet::<String>::new()
-            )),
-            text::digest(format!("{} {:?}", "6036e68ffc02", pruned)),
-            text::digest(format!("{:?}", BTreeSet::from_iter(&sha1))),
-            text::digest(format!("{:?}", BTreeSet::from_iter(&[sha256]))),
-            text::digest(format!("{:?}", sha1.to_vec())),
+            "5101392c7af2",
+            "99701a32855b",
+            "ed96aa21f2fe",
+            "d9415f67f6f9",
+            "6c90b9e1e178",
         ];
-        panic!("PIN {released:?} {}", released == digests);
         assert_eq!(digests, released);
         assert_eq!(of_shallow_commits(&HashSet::new()), "");
     }

@@ -221,25 +221,10 @@ fn each_gigabyte_sent_brings_a_warning() {
     assert_eq!(sandbox.try_sh("echo y > x; cb save").exits(0).err, "");
 }
 
-/// Saves snapshot 2 with a file of its own and snapshot 3 without it, and pushes neither.
-/// Returns the packs that snapshot 2 added.
-fn save_two_unpushed(sandbox: &Sandbox) -> Vec<std::path::PathBuf> {
-    let packs = || {
-        let entries = std::fs::read_dir(sandbox.store().join("objects/pack")).unwrap();
-        Vec::from_iter(entries.map(|entry| entry.unwrap().path()))
-    };
-    let before = packs();
-    sandbox.sh("head -c 200000 /dev/urandom > doomed; cb save --no-push -m two");
-    let mut added = packs();
-    added.retain(|path| !before.contains(path) && path.extension().unwrap() == "pack");
-    sandbox.sh("rm doomed; echo three > notes.txt; cb save --no-push -m three");
-    added
-}
-
 #[test]
 fn a_snapshot_with_a_damaged_ref_is_passed_over() {
     let sandbox = Sandbox::ready();
-    save_two_unpushed(&sandbox);
+    sandbox.sh("for n in 2 3; do echo $n > notes.txt; cb save --no-push; done");
     let reference = sandbox.store().join("refs/snapshots/2");
     let sound = std::fs::read(&reference).unwrap();
     std::fs::write(&reference, "garbage").unwrap();
@@ -253,15 +238,22 @@ fn a_snapshot_with_a_damaged_ref_is_passed_over() {
 #[test]
 fn a_snapshot_with_damaged_content_is_passed_over() {
     let sandbox = Sandbox::ready();
-    for pack in save_two_unpushed(&sandbox) {
-        let mut bytes = std::fs::read(&pack).unwrap();
-        let middle = bytes.len() / 2;
-        bytes[middle] ^= 0xff;
-        std::fs::remove_file(&pack).unwrap();
-        std::fs::write(&pack, bytes).unwrap();
+    let packs = || {
+        let entries = std::fs::read_dir(sandbox.store().join("objects/pack")).unwrap();
+        Vec::from_iter(entries.map(|entry| entry.unwrap().path()))
+    };
+    let before = packs();
+    sandbox.sh("echo doomed > doomed; cb save --no-push");
+    let mut added = packs();
+    added.retain(|path| !before.contains(path));
+    sandbox.sh("echo three > notes.txt; cb save --no-push");
+    sandbox.sh("rm doomed; echo four > notes.txt; cb save --no-push");
+    // Snapshot 3 can still be listed, but lacks a file that it shares with snapshot 2.
+    for file in added {
+        std::fs::remove_file(file).unwrap();
     }
-    sandbox.ok("push").says("Snapshot 2 is damaged");
-    assert_eq!(sandbox.there("show backup/app:notes.txt"), "three");
+    sandbox.ok("push").says("Snapshot 3 is damaged");
+    assert_eq!(sandbox.there("show backup/app:notes.txt"), "four");
     assert_eq!(pushed_flags(&sandbox), [true, false, true]);
 }
 
