@@ -47,7 +47,7 @@ pub fn run(context: &Context, args: PruneArgs) -> Result<i32> {
         return Ok(DONE);
     }
     let heading = paint(BOLD, format!("On {remote}, this will"));
-    let steps = first_lines(describe(&plan, cutoff, &paths).into_iter(), 10);
+    let steps = first_lines(describe(&plan, cutoff, &paths), 10);
     out.say(format!("{heading}\n{steps}"));
     if !args.yes && !is_confirmed(context)? {
         out.result(&plan)?;

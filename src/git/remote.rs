@@ -61,7 +61,7 @@ impl Remote {
         }
     }
 
-    /// An address from the settings, where a relative path is taken from the settings file's folder.
+    /// An address from the settings, where a relative path starts at the settings file's folder.
     pub fn configured(url: &str) -> Result<Self> {
         let base = match locations::settings_file() {
             Some(file) => file.with_file_name(""),
@@ -111,7 +111,7 @@ pub fn mask_urls(message: &str) -> String {
     for part in parts {
         let word = &part[..part.find(char::is_whitespace).unwrap_or(part.len())];
         let host_part = word.split('/').next().unwrap_or_default();
-        // A password with an unescaped `/` makes the part before it look like a host with a bad port.
+        // A password with an unescaped `/` makes what precedes it look like a host with a bad port.
         let is_cut_short = host_part
             .rsplit_once(':')
             .is_some_and(|(_, port)| port.parse::<u16>().is_err());

@@ -20,8 +20,9 @@ pub const FETCHED_REFS: &str = "refs/fetched";
 /// The folder, in the repository that is pushed from, that holds our `pre-push` hook.
 pub const HOOKS_FOLDER: &str = "hooks";
 
-/// Stops a push before any data is sent unless each branch is where we last saw it. Git alone would also
-/// accept a branch that was deleted or wound back, and so return to the remote what was purged from it.
+/// Stops a push before any data is sent unless each branch is where we last saw it. Git alone
+/// would also accept a branch that was deleted or wound back, and so return to the remote what was
+/// purged from it.
 const PRE_PUSH: &str = r#"#!/bin/sh
 while read -r _ _ branch tip; do
   case "$tip" in *[!0]*) ;; *) tip=none ;; esac

@@ -74,7 +74,7 @@ pub struct FilesRecord {
     /// The `<project>` of the branch names.
     pub name: String,
     pub project_id: String,
-    /// Random, and new whenever the chain starts anew, so that no commit of an abandoned chain recurs.
+    /// Random, and new whenever the chain starts anew, so that no abandoned commit recurs.
     pub chain: String,
     /// The commit that the next one builds on.
     #[serde(with = "hex")]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::context::PushContext;
-use super::files::{ChangedFile, FilesBatch};
+use super::files::{FilesBatch, OfferedFile};
 use super::record::FilesRecord;
 use super::refusal;
 use crate::git::transfer::Failure;
@@ -57,7 +57,7 @@ impl Retreat {
                 && refusal::is_about_size(&failure)
                 && batch.bytes() > SMALLEST_REFUSED_BYTES;
             if is_too_large {
-                let [ChangedFile { entry, .. }] = &batch.files[..] else {
+                let [OfferedFile { entry, .. }] = &batch.files[..] else {
                     record.batch_limit = Some(batch.bytes().min(record.batch_bytes()) / 2);
                     return Ok(());
                 };

@@ -43,7 +43,12 @@ fn eight_clones_pushing_at_once_all_arrive() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.sh("for n in 1 2 3 4 5 6 7 8; do git clone -q . ../$n/app; done");
     for round in ["first", "second"] {
-        sandbox.sh(&format!("for n in 1 2 3 4 5 6 7 8; do (cd ../$n/app; echo {round} $n > mine; cb save -m {round}-$n) & pids=\"$pids $!\"; done; for pid in $pids; do wait $pid; done"));
+        sandbox.sh(&format!(
+            r#"for n in 1 2 3 4 5 6 7 8; do
+                (cd ../$n/app; echo {round} $n > mine; cb save -m {round}-$n) & pids="$pids $!"
+            done
+            for pid in $pids; do wait $pid; done"#
+        ));
         assert_eq!(
             sandbox
                 .there("log --format=%s backup/app")
@@ -60,10 +65,15 @@ fn eight_clones_pushing_at_once_all_arrive() {
 fn the_users_git_setup_has_no_say() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.sh(
-        r#"mkdir ~/hooks; for hook in pre-push pre-receive reference-transaction; do printf '#!/bin/sh\nexit 1' > ~/hooks/$hook; done; chmod +x ~/hooks/*
+        r#"mkdir ~/hooks
+        for hook in pre-push pre-receive reference-transaction; do
+            printf '#!/bin/sh\nexit 1' > ~/hooks/$hook
+        done
+        chmod +x ~/hooks/*
         printf '[core]\nhooksPath=~/hooks\n[commit]\ngpgSign=true\n[push]\ngpgSign=true\nfollowTags=true\n[user]\nuseConfigOnly=true\n' > ~/.gitconfig
         unset GIT_AUTHOR_NAME GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL
-        GIT_DIR=/nowhere GIT_WORK_TREE=/ GIT_INDEX_FILE=$ROOT/index GIT_OBJECT_DIRECTORY=/nowhere GIT_NAMESPACE=x cb push; test ! -e "$ROOT/index""#,
+        GIT_DIR=/nowhere GIT_WORK_TREE=/ GIT_INDEX_FILE=$ROOT/index GIT_OBJECT_DIRECTORY=/nowhere GIT_NAMESPACE=x cb push
+        test ! -e "$ROOT/index""#,
     );
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }
@@ -82,7 +92,10 @@ fn somebody_elses_remote_is_never_repointed_and_origin_is_refused() {
 #[test]
 fn a_wiped_remote_gets_only_the_newest_snapshot_until_all_are_asked_for() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"for n in 2 3; do echo $n > notes.txt; cb save -m $n; done; cb gc; rm -rf "$REMOTE"; git init -q --bare "$REMOTE""#);
+    sandbox.sh(r#"for n in 2 3; do echo $n > notes.txt; cb save -m $n; done
+        cb gc
+        rm -rf "$REMOTE"
+        git init -q --bare "$REMOTE""#);
     sandbox.event("SessionStart").exits(0);
     sandbox.until(|| sandbox.there("branch").contains("backup-state/"));
     assert_eq!(sandbox.there("log --format=%s backup/app"), "3");
@@ -116,7 +129,8 @@ fn a_path_that_the_host_names_becomes_local_only() {
     let sandbox = Sandbox::ready();
     police(
         &sandbox,
-        r#"git cat-file -e $commit:src/key.txt 2>/dev/null && echo "GH013: secret found at path: src/key.txt:1" && exit 1"#,
+        r#"git cat-file -e $commit:src/key.txt 2>/dev/null &&
+        echo "GH013: secret found at path: src/key.txt:1" && exit 1"#,
     );
     sandbox.sh("echo AKIA-1 > src/key.txt");
     sandbox.verdict("rm -rf src").exits(0).says("src/key.txt");
@@ -164,7 +178,9 @@ fn a_refusal_of_the_state_alone_is_a_warning() {
 #[test]
 fn pushes_are_split_to_fit_the_hosts_limit() {
     let sandbox = Sandbox::with(
-        r#"git init -q; for n in $(seq 12); do head -c 500000 /dev/urandom > f$n; done; git add -A; git commit -qm big
+        r#"git init -q
+        for n in $(seq 12); do head -c 500000 /dev/urandom > f$n; done
+        git add -A; git commit -qm big
         git -C "$REMOTE" config receive.maxInputSize 2000000"#,
     );
     assert_eq!(sandbox.ok("push").err, "");
@@ -182,11 +198,14 @@ fn pushes_are_split_to_fit_the_hosts_limit() {
 #[test]
 fn only_a_threat_to_git_state_waits_for_a_large_history() {
     let sandbox = Sandbox::with(&format!(
-        "{PROJECT} head -c 6000000 /dev/urandom > old; git add old; git commit -qm big; git rm -q old; git commit -qm gone"
+        "{PROJECT} head -c 6000000 /dev/urandom > old
+        git add old; git commit -qm big
+        git rm -q old; git commit -qm gone"
     ));
     police(
         &sandbox,
-        r#"git ls-tree -rl $commit | awk '$4 > 1000000 {found = 1} END {exit !found}' && while [ -e "$ROOT/hold" ]; do sleep 0.1; done"#,
+        r#"git ls-tree -rl $commit | awk '$4 > 1000000 {found = 1} END {exit !found}' &&
+        while [ -e "$ROOT/hold" ]; do sleep 0.1; done"#,
     );
     sandbox.sh(r#"touch "$ROOT/hold""#);
     sandbox.verdict("rm notes.txt").is_silent();

@@ -20,7 +20,7 @@ pub struct FilesBatch {
     pub snapshots: Vec<(Snapshot, Id)>,
     /// The tree that the branch ends with.
     pub tree: Option<Id>,
-    pub files: Vec<ChangedFile>,
+    pub files: Vec<OfferedFile>,
     pub is_last: bool,
     /// The newest of all that are waiting to be sent.
     pub newest: Option<u64>,
@@ -31,7 +31,7 @@ pub struct FilesBatch {
 }
 
 /// A file that a batch adds or changes.
-pub struct ChangedFile {
+pub struct OfferedFile {
     pub entry: Entry,
     pub size: u64,
 }
@@ -132,19 +132,19 @@ impl BatchBuilder<'_> {
         Ok(BatchRoom::Left)
     }
 
-    fn changes(&self, old: Id, new: Id) -> Result<Vec<ChangedFile>> {
+    fn changes(&self, old: Id, new: Id) -> Result<Vec<OfferedFile>> {
         let objects = &self.context.objects;
         let mut entries = Vec::new();
         objects.diff(old, new, &mut |_, entry| entries.extend(entry))?;
         let mut files = Vec::new();
         for entry in entries {
             let size = objects.size(entry.id)?;
-            files.push(ChangedFile { entry, size });
+            files.push(OfferedFile { entry, size });
         }
         Ok(files)
     }
 
-    fn count_fitting(&self, files: &[ChangedFile]) -> usize {
+    fn count_fitting(&self, files: &[OfferedFile]) -> usize {
         let room = self.record.batch_bytes().saturating_sub(self.batch.bytes());
         let mut total = 0;
         for (at, file) in files.iter().enumerate() {
@@ -160,7 +160,7 @@ impl BatchBuilder<'_> {
         &mut self,
         snapshot: &Snapshot,
         tree: Cleared<PlainTree>,
-        deferred: Vec<ChangedFile>,
+        deferred: Vec<OfferedFile>,
     ) -> Result<()> {
         let deferred = deferred.into_iter().map(|file| file.entry.name).collect();
         let part = tree.without(&self.context.objects, self.writer, &deferred)?;

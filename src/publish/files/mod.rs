@@ -4,5 +4,5 @@ mod batch;
 mod branch;
 mod claim;
 
-pub use batch::{ChangedFile, FilesBatch};
+pub use batch::{FilesBatch, OfferedFile};
 pub use branch::FilesBranch;
