@@ -79,7 +79,9 @@ pub fn after_crash(facts: Facts, settings: &Settings) -> Outcome {
 fn after_interruption(input: Arc<HookInput>, facts: Facts, failure: Failure) -> Outcome {
     let limit = Instant::now() + GRACE;
     let answer = {
-        let (input, facts, failure) = (input.clone(), facts.clone(), failure.clone());
+        let input = input.clone();
+        let facts = facts.clone();
+        let failure = failure.clone();
         move || {
             let decision =
                 decide_interrupted(facts, &failure, |facts| decide_now(facts, &input.settings));

@@ -124,7 +124,8 @@ mod tests {
     fn protected_and_recent_snapshots_stay_and_every_day_keeps_one() {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..300 {
-            let (now, keep) = (100 * DAY + random.i64(0..DAY), random.i64(0..40) * DAY);
+            let now = 100 * DAY + random.i64(0..DAY);
+            let keep = random.i64(0..40) * DAY;
             let mut rare = || random.u8(0..20) == 0;
             let flags: Vec<_> = (0..200).map(|_| [rare(), rare(), rare(), rare()]).collect();
             let mut times: Vec<_> = (0..200)

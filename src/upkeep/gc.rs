@@ -58,9 +58,12 @@ pub fn gc(store: &Store, settings: &Settings, request: &GcRequest) -> Result<Col
     }
     let mut choice = choose(&candidates, &store.marks()?.pinned, request)?;
 
-    let size_before = space::total_size()?;
+    let mut freed_bytes = 0;
     if !request.dry_run {
+        // Another store that cannot be read is no reason to leave this one as it is.
+        let size_before = space::total_size();
         carry_out(store, settings, &choice.dropped)?;
+        freed_bytes = size_before?.saturating_sub(space::total_size()?);
         // The size limit may have dropped more, and a new pin fewer.
         let left = store.snapshot_ids()?;
         choice.dropped = candidates.iter().map(|snapshot| snapshot.seq).collect();
@@ -70,7 +73,7 @@ pub fn gc(store: &Store, settings: &Settings, request: &GcRequest) -> Result<Col
         kept: candidates.len().saturating_sub(choice.dropped.len()),
         dropped: choice.dropped.into_iter().collect(),
         spared: choice.spared,
-        freed_bytes: size_before.saturating_sub(space::total_size()?),
+        freed_bytes,
         dry_run: request.dry_run,
     })
 }

@@ -1,4 +1,6 @@
+use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Instant;
 
@@ -20,80 +22,96 @@ pub fn as_a_user(sandbox: &Sandbox, script: &str) -> Ran {
     finish(command, b"")
 }
 
+/// Starts the command and kills it after `delay` seconds. Returns whether it was still running.
+fn kill_after(sandbox: &Sandbox, arguments: &[&str], delay: f64) -> bool {
+    let mut command = sandbox.command(BINARY);
+    command
+        .args(arguments)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    let started = Instant::now();
+    while started.elapsed().as_secs_f64() < delay {
+        if let Some(status) = child.try_wait().unwrap() {
+            assert!(status.success(), "{arguments:?}");
+            return false;
+        }
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    true
+}
+
+/// Each pinned snapshot has to hold the files that it was taken of.
+fn check_and_unpin(sandbox: &Sandbox, pinned: Vec<(String, BTreeMap<PathBuf, String>)>) {
+    sandbox.sh(&format!(
+        "cb push; cb verify --remote; git -C \"$REMOTE\" fsck
+        git -C '{}' fsck --no-dangling || {{ sleep 2; git -C '{0}' fsck; }}",
+        sandbox.store().display()
+    ));
+    for (seq, expected) in pinned {
+        sandbox.sh(&format!(
+            "rm -rf ../check; cb restore {seq} --into ../check; cb unpin {seq}"
+        ));
+        assert_eq!(
+            files(&sandbox.home.join("check")),
+            expected,
+            "snapshot {seq}"
+        );
+    }
+}
+
 /// `KILLS=1000 cargo test --release sigkill -- --nocapture` is the long run.
 #[test]
 fn sigkill_at_any_point_loses_nothing() {
+    const RESTORE: usize = 2;
     let kills: usize = std::env::var("KILLS").map_or(40, |count| count.parse().unwrap());
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} mkdir many; for n in $(seq 100); do echo $n > many/$n; done"
     ));
-    let (mut random, mut acknowledged, mut killed, mut round) =
-        (fastrand::Rng::with_seed(5), Vec::new(), 0, 0);
-    let mut longest = [0.1f64; 4];
     // The remote's own housekeeping would move objects from under `git fsck`.
     sandbox.there("config receive.autogc false");
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut pinned = Vec::new();
+    let mut longest = [0.1f64; 4];
+    let mut killed = 0;
+    let mut round = 0;
     while killed < kills {
         round += 1;
+        let last = random.u8(4..100);
         sandbox.sh(&format!(
-            "for n in 1 2 3 {}; do echo {round} >> many/$n; done",
-            random.u8(4..100)
+            "for n in 1 2 3 {last}; do echo {round} >> many/$n; done"
         ));
-        let (seq, which) = (
-            sandbox.json("save --no-push")["seq"].to_string(),
-            random.usize(..4),
-        );
+        let seq = sandbox.json("save --no-push")["seq"].to_string();
         sandbox.ok(&format!("pin {seq}"));
-        acknowledged.push((seq.clone(), files(&sandbox.project)));
-        sandbox.sh(if which == 2 {
-            "rm -r many"
-        } else {
-            "echo x >> notes.txt; git commit -q --allow-empty -m x"
-        });
-        let arguments = [
-            vec!["save"],
-            vec!["push"],
-            vec!["restore", &seq, "--clean"],
-            vec!["gc", "--keep", "2"],
+        let saved = files(&sandbox.project);
+
+        let commands: [&[&str]; 4] = [
+            &["save"],
+            &["push"],
+            &["restore", &seq, "--clean"],
+            &["gc", "--keep", "2"],
         ];
-        let mut child = sandbox
-            .command(BINARY)
-            .args(&arguments[which])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let (started, delay) = (Instant::now(), random.f64() * longest[which]);
-        while child.try_wait().unwrap().is_none() && started.elapsed().as_secs_f64() < delay {
-            std::thread::sleep(std::time::Duration::from_micros(200));
-        }
+        let which = random.usize(..commands.len());
+        sandbox.sh(match which {
+            RESTORE => "rm -r many",
+            _ => "echo x >> notes.txt; git commit -q --allow-empty -m x",
+        });
         // The delays adapt, so that they spread over each command's whole run on any machine.
-        match child.try_wait().unwrap() {
-            Some(status) => assert!(status.success(), "{:?}", arguments[which]),
-            None => (killed, longest[which]) = (killed + 1, longest[which] * 1.1),
-        }
-        longest[which] *= if child.try_wait().unwrap().is_some() {
-            0.8
+        if kill_after(&sandbox, commands[which], random.f64() * longest[which]) {
+            killed += 1;
+            longest[which] *= 1.1;
         } else {
-            1.0
-        };
-        child.kill().and_then(|()| child.wait()).unwrap();
-        sandbox.ok(&arguments[which].join(" "));
-        assert!(
-            which != 2 || files(&sandbox.project) == acknowledged.last().unwrap().1,
-            "round {round}"
-        );
+            longest[which] *= 0.8;
+        }
+        sandbox.ok(&commands[which].join(" "));
+        if which == RESTORE {
+            assert_eq!(files(&sandbox.project), saved, "round {round}");
+        }
+        pinned.push((seq, saved));
         if round % 10 == 0 || killed == kills {
-            sandbox.sh(&format!("cb push; cb verify --remote; git -C \"$REMOTE\" fsck; git -C '{}' fsck --no-dangling || {{ sleep 2; git -C '{0}' fsck; }}", sandbox.store().display()));
-            for (seq, expected) in acknowledged.drain(..) {
-                sandbox.sh(&format!(
-                    "rm -rf ../check; cb restore {seq} --into ../check; cb unpin {seq}"
-                ));
-                assert_eq!(
-                    files(&sandbox.home.join("check")),
-                    expected,
-                    "snapshot {seq}"
-                );
-            }
+            check_and_unpin(&sandbox, std::mem::take(&mut pinned));
         }
     }
     println!("{killed} kills in {round} rounds");

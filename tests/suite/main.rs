@@ -1,15 +1,18 @@
 //! Drives the built binary in throwaway folders, against real bare remotes, with git as the oracle.
 //!
-//! Most fixtures are shell scripts that use Unix modes and links, so on Windows only `portable` and
-//! `classifier` are compiled.
+//! Most fixtures are shell scripts that use Unix modes and links, so on Windows only `portable`,
+//! `layout` and `classifier` are compiled.
 
 mod classifier;
+mod layout;
 mod portable;
 #[cfg_attr(windows, allow(dead_code))]
 mod sandbox;
 
 #[cfg(unix)]
 mod capture;
+#[cfg(unix)]
+mod collector;
 #[cfg(unix)]
 mod cover;
 #[cfg(unix)]
@@ -30,6 +33,8 @@ mod rescue;
 mod restore;
 #[cfg(unix)]
 mod setup;
+#[cfg(unix)]
+mod supervisor;
 #[cfg(unix)]
 mod upkeep;
 #[cfg(unix)]
