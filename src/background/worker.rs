@@ -169,7 +169,9 @@ impl<'a> Worker<'a> {
         let Some(latest) = self.store.latest_readable(&self.store.objects()?)? else {
             return Ok(None);
         };
-        if urgency != Urgency::CheckRemote && status.is_settled(latest.seq, settings, LargeHistory::Upload) {
+        if urgency != Urgency::CheckRemote
+            && status.is_settled(latest.seq, settings, LargeHistory::Upload)
+        {
             return Ok(None);
         }
         Ok(Some((latest.seq, status)))
@@ -192,7 +194,8 @@ impl<'a> Worker<'a> {
         };
         let pushed = push(self.store, settings, &options);
         let status = background_status(self.store, settings)?;
-        let is_settled = status.is_none_or(|status| status.is_settled(seq, settings, LargeHistory::Upload));
+        let is_settled =
+            status.is_none_or(|status| status.is_settled(seq, settings, LargeHistory::Upload));
         if pushed.is_ok() && is_settled {
             self.schedule.note_success();
         } else {

@@ -50,7 +50,8 @@ impl GitPrivacy<'_> {
     /// For a version that the last commit does not have. `path` is in the repository.
     pub fn is_private(&self, path: &[u8], id: Id) -> bool {
         let in_project = join(self.base, path);
-        if self.was_ignored(&in_project) && !matches!(self.repository.committed(path), Ok(Some(_))) {
+        if self.was_ignored(&in_project) && !matches!(self.repository.committed(path), Ok(Some(_)))
+        {
             return true;
         }
         // A blob that cannot be read cannot be pushed either.

@@ -207,7 +207,11 @@ impl<'a> PathJudge<'a> {
             && let Some(repository) = self.scope.repository
             && let Ok(Some(committed)) = repository.git.committed(repository.relative(self.path))
         {
-            if repository.git.as_sha1(committed).is_ok_and(|same| same == id) {
+            if repository
+                .git
+                .as_sha1(committed)
+                .is_ok_and(|same| same == id)
+            {
                 return InLastCommit::SameContent;
             }
             return InLastCommit::OtherContent;

@@ -26,7 +26,6 @@ mod request;
 mod rules;
 mod scan;
 mod scope;
-mod shims;
 mod totals;
 mod trees;
 mod verdict;
@@ -43,7 +42,6 @@ pub use self::request::{
     CaptureOutcome, CaptureRequest, IfUnchanged, Novelty, Preview, StoreLimits,
 };
 pub use self::scan::{forget_cache, preview, snapshot_tree, snapshot_tree_locked};
-pub use self::shims::{Capture, Request, capture}; // SHIM: see shims.rs
 
 /// Reads bytes as each of the binary files that a scan keeps. It must never panic.
 #[cfg(any(test, fuzzing))]

@@ -130,6 +130,33 @@ impl<'a> RuleLayer<'a> {
         }
     }
 
+    /// Stands for all the rule files of a repository whose `.git` or config cannot be read.
+    pub fn of_unreadable_repository(
+        parent: &'a Self,
+        folder: &'a [u8],
+        dot_git: &Path,
+        error: &anyhow::Error,
+    ) -> Self {
+        let cause = error.root_cause();
+        let unreadable = |kind| UnreadableRuleFile {
+            path: dot_git.into(),
+            kind,
+            folder: folder.into(),
+            cause: cause.to_string(),
+            is_known_to_exist: false,
+            is_exhaustion: cause.downcast_ref().is_some_and(platform::is_exhaustion),
+        };
+        Self {
+            parent: Some(parent),
+            folder,
+            // It is never read. Naming it gives the layer a fingerprint of its own.
+            ignore_file: Some(dot_git.into()),
+            ignores: Err(unreadable(RuleKind::Ignore)).into(),
+            filters: Err(unreadable(RuleKind::Attributes)).into(),
+            ..Self::default()
+        }
+    }
+
     /// Folds the state of this layer's files into `fingerprint`.
     pub fn fingerprint(&self, fingerprint: u64, clock: &ScanClock) -> u64 {
         let mut hasher = DefaultHasher::new();

@@ -36,7 +36,7 @@ pub fn snapshot_tree_locked(
     request: &CaptureRequest,
     lock: &Lock,
 ) -> Result<CaptureOutcome> {
-    let baseline = Baseline::open(store)?;
+    let baseline = ScanBaseline::open(store)?;
     let writer = store.writer();
     let scanned = scan(store, settings, request, &baseline, &writer)?;
     let draft = match scanned.tree {
@@ -68,7 +68,7 @@ pub fn snapshot_tree_locked(
 
 /// Looks at the working tree without adding a snapshot.
 pub fn preview(store: &Store, settings: &Settings, _lock: &Lock) -> Result<Preview> {
-    let baseline = Baseline::open(store)?;
+    let baseline = ScanBaseline::open(store)?;
     let writer = store.writer();
     let request = CaptureRequest::new("working tree");
     let scanned = scan(store, settings, &request, &baseline, &writer)?;
@@ -87,7 +87,7 @@ pub fn forget_cache(store: &Store) {
 }
 
 /// What the store held when the scan began.
-struct Baseline {
+struct ScanBaseline {
     objects: Objects,
     /// A damaged snapshot is passed over, so that it does not block new ones.
     latest: Option<Snapshot>,
@@ -96,7 +96,7 @@ struct Baseline {
     cache_journal: Journal,
 }
 
-impl Baseline {
+impl ScanBaseline {
     fn open(store: &Store) -> Result<Self> {
         store.project.require_present()?;
         platform::raise_open_file_limit();
@@ -169,7 +169,7 @@ fn scan(
     store: &Store,
     settings: &Settings,
     request: &CaptureRequest,
-    baseline: &Baseline,
+    baseline: &ScanBaseline,
     writer: &Writer,
 ) -> Result<ScannedTree> {
     let cache = baseline.usable_cache(store);
@@ -206,7 +206,7 @@ fn scan(
 fn assemble<'a>(
     context: &ScanContext<'a>,
     request: &CaptureRequest,
-    baseline: &Baseline,
+    baseline: &ScanBaseline,
     walked: &mut WalkedTree<'a>,
     git_tree: Id,
 ) -> Result<(Draft, CacheUpdate)> {
@@ -235,7 +235,7 @@ fn assemble<'a>(
 }
 
 /// The request's subject, followed by the first few of its paths that are shared.
-fn subject(request: &CaptureRequest, baseline: &Baseline, walked: &WalkedTree) -> String {
+fn subject(request: &CaptureRequest, baseline: &ScanBaseline, walked: &WalkedTree) -> String {
     let was_shared = |path: &BString| {
         let lookup = |parts: Parts| baseline.objects.lookup(parts.shared, path);
         matches!(baseline.latest_parts.map(lookup), Some(Ok(Some(_))))

@@ -89,7 +89,7 @@ impl<'a> TreeWalker<'a, '_> {
         let user_rules;
         let repository_rules;
         let packed;
-        if let Some(git) = &repository {
+        if let Ok(Some(git)) = &repository {
             user_rules = RuleLayer::of_user(Some(scope.rules), path, &git.config);
             repository_rules = RuleLayer::of_repository(&user_rules, path, git);
             packed = (git.hash == HASH).then(|| WholeBlobs::new(&git.common_dir, HASH));
@@ -102,6 +102,10 @@ impl<'a> TreeWalker<'a, '_> {
                 prefix_length: rules::prefix_length(path),
                 stamp: git.stamp(),
             });
+        }
+        let unknown_rules = self.unknown_rules(path, &repository, scope.rules);
+        if let Some(unknown_rules) = &unknown_rules {
+            scope = scope.under(unknown_rules, clock);
         }
         if is_copy_of_git_folder(path, &listing, &scope) {
             scope.inherited.local_only = Some(Reason::Copy);
@@ -121,16 +125,36 @@ impl<'a> TreeWalker<'a, '_> {
         path: &[u8],
         listing: &FolderListing,
         inherited: Inherited,
-    ) -> Option<Arc<Repository>> {
+    ) -> Result<Option<Arc<Repository>>> {
         let is_hidden = inherited.ignored || inherited.was_ignored || inherited.may_be_ignored;
         if is_hidden || !listing.has(b".git") {
-            return None;
+            return Ok(None);
         }
-        // The files beside a `.git` that cannot be read are saved as those of a plain folder.
-        let repository = Arc::new(Repository::open(&self.context.policy.on_disk(path)).ok()??);
+        let Some(repository) = Repository::open(&self.context.policy.on_disk(path))? else {
+            return Ok(None);
+        };
+        let repository = Arc::new(repository);
         let found = (path.into(), repository.clone());
         self.walked().repositories.push(found);
-        Some(repository)
+        Ok(Some(repository))
+    }
+
+    /// A `.git` or a git config that cannot be read may hold, or name, any rules.
+    fn unknown_rules<'r>(
+        &self,
+        path: &'r [u8],
+        repository: &Result<Option<Arc<Repository>>>,
+        above: &'r RuleLayer<'r>,
+    ) -> Option<RuleLayer<'r>> {
+        let layer = |error: &anyhow::Error| {
+            let dot_git = self.context.policy.on_disk(&join(path, b".git"));
+            RuleLayer::of_unreadable_repository(above, path, &dot_git, error)
+        };
+        match repository {
+            Ok(None) => None,
+            Ok(Some(git)) => git.require_readable_config().as_ref().err().map(layer),
+            Err(error) => Some(layer(error)),
+        }
     }
 
     fn own_rules<'r>(
@@ -336,7 +360,9 @@ impl<'a> TreeWalker<'a, '_> {
 /// Such a copy holds the config, and perhaps stashes of private files. One that git tracks is a
 /// test fixture or the like.
 fn is_copy_of_git_folder(path: &[u8], listing: &FolderListing, scope: &FolderScope) -> bool {
-    let is_tracked = |around: EnclosingRepository| matches!(around.git.tracks_under(around.relative(path)), Ok(true));
+    let is_tracked = |around: EnclosingRepository| {
+        matches!(around.git.tracks_under(around.relative(path)), Ok(true))
+    };
     !path.is_empty() && listing.looks_like_git_folder() && !scope.repository.is_some_and(is_tracked)
 }
 

@@ -42,7 +42,6 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::FromArgMatches;
 
-// SHIM: the commands that name these as `super::X` should use `super::context::X`
 use self::context::{Context, DONE, FAILED, from_shell};
 use self::definition::{Cli, CliCommand};
 use self::output::Output;

@@ -13,9 +13,6 @@ use crate::git::{Progress, mask_urls};
 use crate::text;
 use crate::timeline::Difference;
 
-// SHIM: use super::table::table
-pub use super::table::table;
-
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

@@ -157,16 +157,6 @@ pub fn print_held_paths(
     print_paths(out, "Not saved", omitted);
 }
 
-// SHIM: use print_held_paths
-pub fn print_held(out: &Output, local_only: &[HeldPath], omitted: &[HeldPath], is_encrypted: bool) {
-    let private = if is_encrypted {
-        PrivateFiles::PushedEncrypted
-    } else {
-        PrivateFiles::NotPushed
-    };
-    print_held_paths(out, local_only, omitted, private);
-}
-
 fn print_paths(out: &Output, title: &str, paths: &[HeldPath]) {
     if paths.is_empty() {
         return;

@@ -26,7 +26,7 @@ pub fn user_rule_file(config: &Config, key: &str, name: &str) -> Option<PathBuf>
     }
 }
 
-/// The settings that hold in a repository. Its own files are left out if they cannot be read, so
+/// The settings that hold in a repository. A file that cannot be read is left out, so
 /// the caller asks [`require_readable`] too.
 pub fn repository_config(git_dir: &Path, common_dir: &Path) -> Config {
     let home = locations::home();
@@ -48,10 +48,20 @@ pub fn repository_config(git_dir: &Path, common_dir: &Path) -> Config {
 }
 
 pub fn require_readable(git_dir: &Path, common_dir: &Path) -> Result<()> {
-    for (_, file) in own_files(git_dir, common_dir) {
+    let users =
+        general_files().filter(|(source, file)| *source != Source::System && file.is_file());
+    for (_, file) in users.chain(own_files(git_dir, common_dir)) {
         platform::read_regular(&file).with_context(|| platform::cannot_read(&file))?;
     }
     Ok(())
+}
+
+fn general_files() -> impl Iterator<Item = (Source, PathBuf)> {
+    let located =
+        |source: Source| Some((source, source.storage_location(&mut gix::path::env::var)?));
+    [Source::System, Source::Git, Source::User]
+        .into_iter()
+        .filter_map(located)
 }
 
 fn own_files(git_dir: &Path, common_dir: &Path) -> [(Source, PathBuf); 2] {
@@ -86,11 +96,9 @@ fn load(own: &[(Source, PathBuf)], includes: includes::Options) -> Config {
         includes,
         ..Default::default()
     };
-    let general = [Source::System, Source::Git, Source::User]
-        .into_iter()
-        .filter_map(|source| Some((source, source.storage_location(&mut gix::path::env::var)?)));
     let mut config = Config::default();
-    for (source, path) in general.chain(own.iter().cloned()) {
+    // Appending fails only past a size that no real settings reach.
+    for (source, path) in general_files().chain(own.iter().cloned()) {
         if path.is_file()
             && let Ok(Some(file)) =
                 Config::from_paths_metadata([Metadata::from(source).at(path)], options)

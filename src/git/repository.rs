@@ -111,9 +111,13 @@ impl Repository {
         matches!(self.config.boolean(key), Ok(Some(true)))
     }
 
+    pub fn require_readable_config(&self) -> Result<()> {
+        config::require_readable(&self.git_dir, &self.common_dir)
+    }
+
     /// Every value of a setting, with the one that counts last.
     pub fn values(&self, key: &str) -> Result<Vec<BString>> {
-        config::require_readable(&self.git_dir, &self.common_dir)?;
+        self.require_readable_config()?;
         Ok(self.config.strings(key).into_iter().flatten().collect())
     }
 

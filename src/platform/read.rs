@@ -97,29 +97,6 @@ pub fn tree_size(path: &Path) -> Result<u64> {
     }
 }
 
-/// What is in a folder; nothing if it cannot be listed.
-pub fn lax_children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = std::fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
-    paths.sort();
-    paths
-}
-
-/// The bytes in all files at or under `path`.
-pub fn lax_tree_size(path: &Path) -> u64 {
-    match lstat(path) {
-        Ok(stat) if stat.is_dir() => lax_children(path)
-            .iter()
-            .map(|child| lax_tree_size(child))
-            .sum(),
-        stat => stat.map_or(0, |stat| stat.size),
-    }
-}
-
 /// The seconds since `path` was modified. A time ahead of the clock counts as that far behind it.
 pub fn age(path: &Path) -> Option<u64> {
     let modified = lstat(path).ok()?.mtime / 1_000_000_000;

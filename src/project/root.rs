@@ -79,7 +79,10 @@ impl Project {
 
     /// A repository that cannot be opened counts as none, as it does for a scan.
     pub fn is_repository(&self) -> bool {
-        matches!(Repository::locate(&self.root), Ok(Some(git_dir)) if Repository::common_dir_of(&git_dir).is_ok())
+        match Repository::locate(&self.root) {
+            Ok(Some(git_dir)) => Repository::common_dir_of(&git_dir).is_ok(),
+            Ok(None) | Err(_) => false,
+        }
     }
 
     pub fn repository(&self) -> Result<Option<Repository>> {
@@ -102,11 +105,6 @@ impl Project {
     /// Whether the project has ever been saved. A store that cannot be looked for is an error.
     pub fn store_exists(&self) -> Result<bool> {
         is_folder(&self.store_dir()?)
-    }
-
-    // SHIM: use store_exists
-    pub fn has_store(&self) -> bool {
-        self.store_exists().unwrap_or(false)
     }
 
     /// The path relative to the root, if it is inside.

@@ -20,24 +20,3 @@ pub use rescue::{RescueReport, RescueRequest, pick_point, rescue};
 pub use rewind::{Excerpt, RestoreOptions, interrupted_source, restore_from};
 pub use scan::{effect_finder, snapshot_after, working_tree};
 pub use undo::{UndoRequest, UndoSelection, undo};
-
-// SHIM: use RestoreOptions
-pub use rewind::RestoreOptions as Options;
-
-// SHIM: use Excerpt
-pub struct Source {
-    pub snapshot: crate::store::Snapshot,
-    pub paths: Vec<bstr::BString>,
-}
-
-// SHIM: use restore_from
-pub fn restore(
-    store: &crate::store::Store,
-    settings: &crate::config::Settings,
-    [source]: &[Source; 1],
-    options: &Options,
-) -> anyhow::Result<RestoreReport> {
-    let revision = crate::timeline::Revision::Saved(source.snapshot.clone());
-    let paths = source.paths.clone();
-    restore_from(store, settings, &[Excerpt { revision, paths }], options)
-}

@@ -12,7 +12,7 @@ use super::transaction::{
 };
 use crate::config::keys::Identities;
 use crate::git::{Progress, Remote};
-use crate::publish::{RestorePoint, RemoteReader};
+use crate::publish::{RemoteReader, RestorePoint};
 use crate::store::Objects;
 use crate::store::repo_state::RepoState;
 use crate::timeline::{self, View};
@@ -177,11 +177,12 @@ fn never_pushed(target: &View, states: &[RepoState]) -> Vec<String> {
     let mut missing = Vec::new();
     for state in states {
         for private in &state.about.private_stashes {
-            if state
+            let held: Vec<String> = state
                 .stashes
                 .iter()
-                .all(|stash| stash.id.to_string() != *private)
-            {
+                .map(|stash| stash.id.to_string())
+                .collect();
+            if !held.contains(private) {
                 missing.push("a stash that holds local-only files".into());
             }
         }

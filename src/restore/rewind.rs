@@ -139,7 +139,10 @@ impl Rewind<'_> {
         }
         if !self.options.git {
             let is_missing = |state: &RepoState| {
-                !matches!(Repository::locate(&under(site.root(), &state.path())), Ok(Some(_)))
+                !matches!(
+                    Repository::locate(&under(site.root(), &state.path())),
+                    Ok(Some(_))
+                )
             };
             states.retain(|state| self.other_folder.is_none() && is_missing(state));
         }

@@ -90,9 +90,6 @@ pub fn decide(snapshots: &[Candidate], now: i64, keep_seconds: i64) -> Vec<Fate>
     fates
 }
 
-// SHIM: use store::space
-pub use super::space::{require_room, require_under_limit};
-
 #[cfg(test)]
 mod tests {
     use super::*;

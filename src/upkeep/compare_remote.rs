@@ -7,7 +7,7 @@ use bstr::BString;
 
 use crate::config::Settings;
 use crate::git::Progress;
-use crate::publish::{self, RestorePoint, PushStatus, RemoteReader};
+use crate::publish::{self, PushStatus, RemoteReader, RestorePoint};
 use crate::store::{Entry, Snapshot, Store};
 use crate::text;
 

@@ -25,8 +25,3 @@ pub use open::Workspace;
 pub use save::SaveRequest;
 pub use status::{HeldPath, ProjectStatus};
 pub use viewer::Viewer;
-
-// SHIM: use SaveRequest
-pub use save::SaveRequest as Save;
-// SHIM: use HeldPath
-pub use status::HeldPath as Held;

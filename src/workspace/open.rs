@@ -104,9 +104,4 @@ impl Workspace {
             None
         })
     }
-
-    // SHIM: use Workspace::push_status
-    pub fn standing(&self, store: &Store) -> Option<PushStatus> {
-        self.push_status(store).ok()?
-    }
 }

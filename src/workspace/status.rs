@@ -68,15 +68,6 @@ impl HeldPath {
             .collect()
     }
 
-    // SHIM: use HeldPath::local_only and HeldPath::omitted
-    pub fn all(view: &View, omitted: bool) -> Vec<Self> {
-        if omitted {
-            Self::omitted(view)
-        } else {
-            Self::local_only(view)
-        }
-    }
-
     fn of(note: &Note) -> Self {
         Self {
             path: note.path.clone(),

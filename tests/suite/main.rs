@@ -36,6 +36,8 @@ mod setup;
 #[cfg(unix)]
 mod supervisor;
 #[cfg(unix)]
+mod unreadable;
+#[cfg(unix)]
 mod upkeep;
 #[cfg(unix)]
 mod watch;

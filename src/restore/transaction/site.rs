@@ -297,7 +297,7 @@ fn take_scan(
 ) -> Result<TreeScan> {
     if operation == Operation::Restore(RunMode::Write)
         && !store.project.is_outside()
-        && !!store.project.is_present()?
+        && store.project.is_present()?
     {
         let snapshot = scan::save(store, settings, lock, &operation.subject("before"), None)?;
         return Ok(TreeScan::Captured(snapshot));

@@ -81,7 +81,9 @@ impl<'a> Mender<'a> {
     }
 
     fn is_at_saved_head(&self) -> bool {
-        self.repository.head().is_ok_and(|head| head == self.state.head())
+        self.repository
+            .head()
+            .is_ok_and(|head| head == self.state.head())
     }
 
     fn open_objects(&self) -> Result<Objects> {
@@ -146,7 +148,9 @@ impl<'a> Mender<'a> {
                 continue;
             }
             let candidates = names_to_try(name);
-            if candidates.is_empty() || (name == "HEAD" && self.repository.head().is_ok_and(|head| head == Some(id))) {
+            if candidates.is_empty()
+                || (name == "HEAD" && self.repository.head().is_ok_and(|head| head == Some(id)))
+            {
                 continue;
             }
             let chosen = candidates
