@@ -61,6 +61,7 @@ class Options:
     probes: Path
     rounds: int
     quick: bool
+    against: Path | None
 
     @property
     def few(self) -> int:

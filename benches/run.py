@@ -15,9 +15,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import processes
+from compare import compare
 from harness import HERE, MB, ROOT, Bench, Options, Wrong, note
 from local import large, small
 from many import many
@@ -39,14 +41,20 @@ def arguments() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "claude-backup-bench"
     parser.add_argument("--trees", type=Path, default=cache, metavar="DIR", help="built there if absent")
     parser.add_argument("--binary", type=Path, metavar="PATH", help="default: a release build, by cargo")
+    parser.add_argument("--against", type=Path, metavar="PATH", help="only compare with this other build")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="these sections")
     parser.add_argument("--rounds", type=int, metavar="N", help="default: 11, or 2 with --quick")
     parser.add_argument("--quick", action="store_true", help="the small tree and small counts, as a trial")
     args = parser.parse_args()
     if args.rounds is not None and args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if args.binary and not os.access(args.binary, os.X_OK):
-        parser.error(f"{args.binary} is not a program")
+    for program in args.binary, args.against:
+        if program and not os.access(program, os.X_OK):
+            parser.error(f"{program} is not a program")
+    if args.against:
+        args.only = [name for name in args.only if name in ("large", "small")]
+        if not args.only:
+            parser.error("--against compares the sections large and small")
     return args
 
 
@@ -94,9 +102,9 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with tempfile.TemporaryDirectory(prefix="bench-") as temporary:
         scratch = Path(temporary).resolve()
-        options = Options(
-            binary, args.trees.resolve(), scratch, args.rounds or (2 if args.quick else 11), args.quick
-        )
+        rounds = args.rounds or (2 if args.quick else 11)
+        against = args.against and args.against.resolve()
+        options = Options(binary, args.trees.resolve(), scratch, rounds, args.quick, against)
         build_trees({options.tree(name) for only in args.only for name in SECTIONS[only][1]}, options.trees)
         for source in (HERE / "probes").glob("*.rs"):
             subprocess.run(["rustc", "-O", "--edition=2024", "--out-dir", temporary, str(source)], check=True)
@@ -107,7 +115,8 @@ def main() -> int:
             started = time.monotonic()
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
                 try:
-                    SECTIONS[name][0](Bench(options, Path(folder)))
+                    section = partial(compare, name) if against else SECTIONS[name][0]
+                    section(Bench(options, Path(folder)))
                 except Wrong as error:
                     print(f"**The section `{name}` failed:** {error}\n")
                     failed.append(name)
