@@ -1,4 +1,5 @@
-//! The gate. This is the only place where a command is blocked, asked about or let through.
+//! The gate. This is the only place that decides to block a command or to ask about it. A plainly
+//! read-only command, and a payload that cannot be read, proceed without it.
 //! It reads nothing and writes nothing: all that it knows is in its two arguments.
 
 use std::time::Duration;

@@ -8,7 +8,8 @@ const USUAL: GatePolicy = GatePolicy {
 };
 
 /// Every combination of facts and settings, with what has to come of it. The first row that fits counts,
-/// and `*` fits anything. `warn` lets the command run with a warning, and `run` in silence.
+/// and `*` fits anything. `gap` means that a target cannot be saved, and a `mute` agent cannot ask. `warn`
+/// lets the command run with a warning, and `run` in silence.
 const TABLE: &str = "
     danger  backup  forbidden  cover  pause  on-failure  uncovered  agent   outcome
     *       done    no         full   *      *           *          *       run
