@@ -13,6 +13,7 @@ mod guard;
 mod mcp;
 mod platform;
 mod project;
+mod protection;
 mod publish;
 mod restore;
 pub mod shell;

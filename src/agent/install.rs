@@ -1,4 +1,4 @@
-//! Puts our hooks into an agent's settings, takes them out, and says whether they are in force.
+//! Puts our hooks into an agent's settings, and takes them out.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,8 +19,6 @@ const SPARE_SECONDS: u64 = 15;
 const SHORTEST_TIMEOUT_SECONDS: u64 = 60;
 /// Codex allows no more for the end of a session, where we only start the worker.
 const CODEX_SESSION_END_SECONDS: u64 = 3;
-/// As in `hooks/hooks.json`.
-const PLUGIN_TIMEOUT_SECONDS: u64 = 300;
 
 /// Our hooks, as a settings file that holds nothing else. `program` is ready for a shell.
 pub fn snippet(agent: Agent, program: &str, settings: &Settings) -> JsonObject {
@@ -52,12 +50,12 @@ pub fn snippet(agent: Agent, program: &str, settings: &Settings) -> JsonObject {
     file
 }
 
-fn needed_timeout_seconds(settings: &Settings) -> u64 {
+pub(super) fn needed_timeout_seconds(settings: &Settings) -> u64 {
     settings.deadline().as_secs() + SPARE_SECONDS
 }
 
 /// The program that a handler runs, if it is ours.
-fn our_program(handler: &Value) -> Option<PathBuf> {
+pub(super) fn our_program(handler: &Value) -> Option<PathBuf> {
     let command = handler["command"].as_str()?.trim_start_matches("& ");
     let words = shell_words::split(command).ok()?;
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
@@ -75,7 +73,7 @@ fn is_our_handler(handler: &Value) -> bool {
 }
 
 /// An entry in an event's list is a group of handlers, or a handler itself.
-fn handlers(entry: &Value) -> &[Value] {
+pub(super) fn handlers(entry: &Value) -> &[Value] {
     match entry["hooks"].as_array() {
         Some(group) => group,
         None => std::slice::from_ref(entry),
@@ -228,164 +226,4 @@ fn remove_hooks(settings: &mut JsonObject, prior: &PriorContents) {
     if !prior.had("version") {
         settings.shift_remove("version");
     }
-}
-
-pub enum Presence {
-    Absent,
-    /// Says where.
-    Installed(String),
-    /// Says what is wrong, and what to do.
-    Broken(String),
-}
-
-/// A settings file that cannot be read counts as broken, since it could turn the hooks off.
-pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Presence {
-    match HookEvidence::gather(agent, project, settings) {
-        Ok(evidence) => evidence.conclude(),
-        Err(error) => Presence::Broken(format!("{error:#}")),
-    }
-}
-
-/// What an agent's settings files say about our hooks. Later files override earlier ones.
-struct HookEvidence<'a> {
-    agent: Agent,
-    settings: &'a Settings,
-    /// By the handlers that `install` writes.
-    installed: Presence,
-    is_plugin_enabled: bool,
-    /// The file that turns all hooks off.
-    disabled_in: Option<String>,
-    /// Only Codex asks for trust.
-    is_trusted: bool,
-}
-
-impl<'a> HookEvidence<'a> {
-    fn gather(agent: Agent, project: Option<&Path>, settings: &'a Settings) -> Result<Self> {
-        let mut evidence = Self {
-            agent,
-            settings,
-            installed: Presence::Absent,
-            is_plugin_enabled: false,
-            disabled_in: None,
-            is_trusted: agent != Agent::Codex,
-        };
-        for path in settings_files(agent, project) {
-            if let Some(content) = read_agent_settings(&path)? {
-                evidence.note_file(&text::show_path(&path), &content);
-            }
-        }
-        if agent == Agent::Codex
-            && let Some(hooks_file) = agent.settings_file(None)
-            && let Some(config) = platform::read_file(&hooks_file.with_file_name("config.toml"))?
-        {
-            let config = text::decode(&config);
-            evidence.is_plugin_enabled |= config.contains("\"agent-backup@");
-            evidence.is_trusted =
-                config.contains(":pre_tool_use:") && config.contains("trusted_hash");
-        }
-        Ok(evidence)
-    }
-
-    fn note_file(&mut self, name: &str, content: &Value) {
-        let gemini_is_on = content["hooksConfig"]["enabled"].as_bool();
-        let is_off = content["disableAllHooks"].as_bool();
-        if let Some(is_off) = is_off.or(gemini_is_on.map(|is_on| !is_on)) {
-            self.disabled_in = is_off.then(|| name.into());
-        }
-        if let Some(plugins) = content["enabledPlugins"].as_object()
-            && let Some(id) = plugins.keys().find(|id| id.starts_with("agent-backup@"))
-        {
-            self.is_plugin_enabled = plugins[id] == true;
-        }
-        for (event, moment, _) in self.agent.adapter().events {
-            if *moment == Moment::Before
-                && let Some(entries) = content["hooks"][event].as_array()
-            {
-                for handler in entries.iter().flat_map(handlers) {
-                    self.note_handler(name, handler);
-                }
-            }
-        }
-    }
-
-    fn note_handler(&mut self, file: &str, handler: &Value) {
-        let Some(program) = our_program(handler) else {
-            return;
-        };
-        let adapter = self.agent.adapter();
-        let again = format!("Run `claude-backup install {}` again", adapter.name);
-        let deadline = self.settings.deadline().as_secs_f64();
-        let is_too_short = |timeout| timeout / adapter.timeout_units_per_second as f64 <= deadline;
-        self.installed = if !platform::is_runnable(&program) {
-            let program = text::show_path(&program);
-            Presence::Broken(format!(
-                "{file} runs {program}, which is not there. {again}"
-            ))
-        } else if handler["timeout"].as_f64().is_some_and(is_too_short) {
-            Presence::Broken(format!(
-                "the timeout in {file} is not above deadline_seconds, so a slow push would let a \
-                 command run. {again}"
-            ))
-        } else {
-            Presence::Installed(file.into())
-        };
-    }
-
-    fn conclude(self) -> Presence {
-        let found = if self.is_plugin_enabled {
-            plugin_presence(self.settings)
-        } else {
-            self.installed
-        };
-        match (found, self.disabled_in) {
-            (Presence::Installed(_), _) if !self.is_trusted => {
-                Presence::Broken(self.agent.adapter().after_install.into())
-            }
-            (Presence::Installed(_), Some(file)) => Presence::Broken(format!(
-                "all hooks are disabled in {file}. Remove that setting"
-            )),
-            (found, _) => found,
-        }
-    }
-}
-
-fn plugin_presence(settings: &Settings) -> Presence {
-    if needed_timeout_seconds(settings) > PLUGIN_TIMEOUT_SECONDS {
-        return Presence::Broken(format!(
-            "the plugin's hooks time out after {PLUGIN_TIMEOUT_SECONDS} seconds. Lower \
-             deadline_seconds"
-        ));
-    }
-    Presence::Installed("the agent-backup plugin".into())
-}
-
-/// The user's file first, then the project's.
-fn settings_files(agent: Agent, project: Option<&Path>) -> Vec<PathBuf> {
-    let mut files = Vec::from_iter(agent.settings_file(None));
-    if let Some(own) = project.and_then(|root| agent.settings_file(Some(root))) {
-        let local = own.with_file_name("settings.local.json");
-        files.push(own);
-        if agent == Agent::ClaudeCode {
-            files.push(local);
-        }
-    }
-    files
-}
-
-/// `None` if there is no file. One that is not plain JSON and never mentions us is passed over too,
-/// since some agents allow comments.
-fn read_agent_settings(path: &Path) -> Result<Option<Value>> {
-    let error = match json_file::read(path) {
-        Ok(None) => return Ok(None),
-        Ok(Some(content)) => match json_file::parse(path, &content) {
-            Ok(value) => return Ok(Some(value)),
-            Err(error) => error,
-        },
-        Err(error) => error,
-    };
-    let bytes = platform::read_file(path)?.unwrap_or_default();
-    if text::decode(&bytes).contains("-backup") {
-        return Err(error);
-    }
-    Ok(None)
 }

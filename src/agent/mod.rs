@@ -4,10 +4,12 @@ mod adapter;
 mod hook;
 mod install;
 mod payload;
+mod presence;
 
 pub use adapter::Agent;
 pub use hook::hook;
-pub use install::{Presence, install, presence, snippet, uninstall};
+pub use install::{install, snippet, uninstall};
+pub use presence::{Presence, hook_coverage, launching_plugin, presence};
 
 #[cfg(any(test, fuzzing))]
 pub use payload::parse as parse_payload;

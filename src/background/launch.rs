@@ -1,7 +1,7 @@
-//! Starts detached processes, which go on when the hook has ended or has been killed.
+//! What a hook asks of detached processes.
 
 use std::io::{BufRead, BufReader};
-use std::process::{ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::job::Job;
 use super::push::background_status;
+use super::spawn::{WorkerMode, spawn, spawn_with};
 use crate::capture::CaptureOutcome;
 use crate::config::{Settings, locations};
 use crate::git::transfer::{Cause, Failure};
@@ -17,66 +18,10 @@ use crate::publish::LargeHistory;
 use crate::store::{LockName, Store};
 use crate::{platform, upkeep};
 
-/// What a detached process is started for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum WorkerMode {
-    /// Takes requests, pushes when the throttle allows, and does the upkeep.
-    Serve,
-    /// Takes the snapshot that a hook had no time for, then serves.
-    CatchUp,
-    Upkeep,
-    /// One push that a command waits for.
-    Push,
-    /// The same, including a large upload of git history.
-    PushWithHistory,
-}
-
-impl WorkerMode {
-    const ALL: [Self; 5] = [
-        Self::Serve,
-        Self::CatchUp,
-        Self::Upkeep,
-        Self::Push,
-        Self::PushWithHistory,
-    ];
-
-    fn argument(self) -> &'static str {
-        match self {
-            Self::Serve => "serve",
-            Self::CatchUp => "catch-up",
-            Self::Upkeep => "upkeep",
-            Self::Push => "push",
-            Self::PushWithHistory => "push-all",
-        }
-    }
-
-    pub(super) fn from_argument(argument: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|mode| mode.argument() == argument)
-    }
-}
-
-fn spawn(project: &Project, mode: WorkerMode, output: Stdio) -> Result<Option<ChildStdout>> {
-    let data = locations::data_dir()?;
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(["worker", mode.argument()]).arg(&project.root);
-    // It must not keep the project's folder in use, so relative settings are made absolute for it.
-    command.current_dir(&data).env("CLAUDE_BACKUP_HOME", &data);
-    if let Some(file) = locations::settings_file() {
-        command.env("CLAUDE_BACKUP_CONFIG", file);
-    }
-    command
-        .stdin(Stdio::null())
-        .stdout(output)
-        .stderr(Stdio::null());
-    platform::spawn_detached(&mut command).context("could not start the worker")
-}
-
 fn ensure_worker(store: &Store) -> Result<()> {
     let is_idle = store.try_lock(LockName::Worker)?.is_some();
     if is_idle {
-        spawn(&store.project, WorkerMode::Serve, Stdio::null())?;
+        spawn(&store.project, WorkerMode::Serve)?;
     }
     Ok(())
 }
@@ -95,7 +40,7 @@ pub fn hand_over(project: &Project, settings: &Settings, subject: &str) -> Resul
 pub fn hand_over_late(project: &Project, settings: &Settings) -> Result<()> {
     if !settings.skips(&project.root) {
         platform::create_private_dir(&locations::data_dir()?)?;
-        spawn(project, WorkerMode::CatchUp, Stdio::null())?;
+        spawn(project, WorkerMode::CatchUp)?;
     }
     Ok(())
 }
@@ -129,7 +74,7 @@ pub fn follow_capture(store: &Store, settings: &Settings, capture: &CaptureOutco
 /// Starts a process for upkeep alone, if that is due.
 pub fn request_upkeep(store: &Store, settings: &Settings) -> Result<()> {
     if upkeep::is_due(store, settings)? && store.try_lock(LockName::Upkeep)?.is_some() {
-        spawn(&store.project, WorkerMode::Upkeep, Stdio::null())?;
+        spawn(&store.project, WorkerMode::Upkeep)?;
     }
     Ok(())
 }
@@ -141,7 +86,10 @@ pub fn push_now(store: &Store, history: LargeHistory, patience: Duration) -> Res
     } else {
         WorkerMode::Push
     };
-    let pipe = spawn(&store.project, mode, Stdio::piped())?.context("the worker has no output")?;
+    // The end of its input tells the process that nobody waits any more, even if we are killed.
+    let (input, _still_waiting) = std::io::pipe().context("could not start the worker")?;
+    let pipe = spawn_with(&store.project, mode, input.into(), Stdio::piped())?
+        .context("the worker has no output")?;
     let (sender, answer) = mpsc::channel();
     std::thread::spawn(move || sender.send(read_outcome(pipe)));
     match answer.recv_timeout(patience) {

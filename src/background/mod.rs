@@ -6,13 +6,14 @@ mod launch;
 mod push;
 mod run_record;
 mod schedule;
+mod spawn;
 mod vanished;
 mod watch;
 mod worker;
 
 pub use job::Job;
 pub use launch::{follow_capture, hand_over, hand_over_late, push_now, request, request_upkeep};
-pub use push::push;
+pub use push::{push, push_waiting};
 pub use run_record::close_abandoned;
 pub use vanished::note_vanished;
 pub use watch::{Watch, WatchKind};

@@ -1,22 +1,106 @@
-//! A push as every front end makes it, and whether a project is pushed without being asked.
+//! A push as every front end makes it, and which projects are pushed without being asked.
 
 use anyhow::{Context, Result};
 
-use crate::config::Settings;
+use super::spawn::{WorkerMode, spawn};
+use crate::config::{Settings, locations};
+use crate::git::Remote;
 use crate::git::transfer::Failure;
-use crate::publish::{self, PushOptions, PushStatus};
-use crate::store::Store;
+use crate::publish::{self, Contact, LargeHistory, PushOptions, PushStatus, Pusher};
+use crate::store::{Lock, LockName, Store};
 
+/// One that reaches the remote has the failed pushes of other projects tried again.
 pub fn push(store: &Store, settings: &Settings, options: &PushOptions) -> Result<(), Failure> {
-    let remote = publish::remote_for(&store.project, settings)?
-        .context("no remote is set up. Run `claude-backup init`")?;
-    publish::publish(store, settings, &remote, options)?;
+    if push_alone(store, settings, options)? == Contact::Made
+        && let Err(error) = start_retry(store, settings)
+    {
+        store.log(&format!("could not retry other projects: {error:#}"));
+    }
+    Ok(())
+}
+
+fn push_alone(
+    store: &Store,
+    settings: &Settings,
+    options: &PushOptions,
+) -> Result<Contact, Failure> {
+    let remote = remote_of(store, settings)?;
+    let contact = publish::publish(store, settings, &remote, options)?;
     if let Err(error) = publish::add_remote_entry(store, settings, &remote) {
         store.log(&format!(
             "could not add the remote to the project's git config: {error:#}"
         ));
     }
+    Ok(contact)
+}
+
+fn remote_of(store: &Store, settings: &Settings) -> Result<Remote> {
+    publish::remote_for(&store.project, settings)?
+        .context("no remote is set up. Run `claude-backup init`")
+}
+
+/// Pushes what waits in a project that the user has not named. Returns whether anything did.
+pub fn push_waiting(
+    store: &Store,
+    settings: &Settings,
+    options: &PushOptions,
+) -> Result<bool, Failure> {
+    let Some(status) = background_status(store, settings)? else {
+        return Ok(false);
+    };
+    let Some(latest) = store.latest_readable(&store.objects()?)? else {
+        return Ok(false);
+    };
+    let is_settled = status.is_settled(latest.seq, settings, LargeHistory::Upload);
+    if (is_settled && !has_failed(&status)) || !publish::is_meant_for_remote(store)? {
+        return Ok(false);
+    }
+    let options = PushOptions {
+        check: true,
+        ..*options
+    };
+    push_alone(store, settings, &options)?;
+    Ok(true)
+}
+
+fn has_failed(status: &PushStatus) -> bool {
+    status.failure().is_some() || status.state_refusal().is_some()
+}
+
+fn start_retry(store: &Store, settings: &Settings) -> Result<()> {
+    if !others_that_failed(store, settings)?.is_empty() {
+        spawn(&store.project, WorkerMode::RetryOthers)?;
+    }
     Ok(())
+}
+
+pub(super) fn retry_others(store: &Store, settings: &Settings) -> Result<()> {
+    let Some(_lock) = Lock::try_acquire(LockName::Retry, &locations::data_dir()?)? else {
+        return Ok(());
+    };
+    let options = PushOptions {
+        pusher: Pusher::Background,
+        ..PushOptions::default()
+    };
+    for other in others_that_failed(store, settings)? {
+        if let Err(failure) = push_waiting(&other, settings, &options) {
+            other.log(&format!("a retry failed: {failure}"));
+        }
+    }
+    Ok(())
+}
+
+/// The other projects whose last push to this project's remote failed. One whose store cannot be read
+/// cannot be pushed either, and `projects` reports it.
+fn others_that_failed(store: &Store, settings: &Settings) -> Result<Vec<Store>> {
+    let remote = remote_of(store, settings)?;
+    let has_failed_here = |other: &Store| {
+        remote_of(other, settings).is_ok_and(|theirs| theirs.identity == remote.identity)
+            && PushStatus::read(other, &remote).is_ok_and(|status| status.failure().is_some())
+    };
+    let mut others = Store::all()?.readable;
+    others.retain(|other| other.dir != store.dir && has_failed_here(other));
+    Ok(others)
 }
 
 /// `None` for a project that is not pushed in the background.

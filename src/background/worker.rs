@@ -1,20 +1,21 @@
 //! The detached process itself. A project has one that serves, and any number that make a single push.
 
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::job::Job;
-use super::launch::WorkerMode;
-use super::push::{background_status, push};
+use super::push::{background_status, push, retry_others};
 use super::schedule::{PastPushes, PushSchedule};
+use super::spawn::WorkerMode;
 use super::vanished::note_vanished;
 use crate::capture::{self, CaptureRequest};
 use crate::config::Settings;
 use crate::git::transfer::Failure;
 use crate::project::Project;
-use crate::publish::{LargeHistory, PushOptions, PushStatus};
+use crate::publish::{LargeHistory, PushOptions, PushStatus, Pusher};
 use crate::store::{Lock, LockName, Store};
 use crate::{text, upkeep};
 
@@ -41,6 +42,7 @@ fn run_mode(mode: WorkerMode, store: &Store, answer: &dyn Fn(&str)) -> Result<()
             serve(store)
         }
         WorkerMode::Upkeep => upkeep::run(store, &Settings::load()?),
+        WorkerMode::RetryOthers => retry_others(store, &Settings::load()?),
         WorkerMode::Push | WorkerMode::PushWithHistory => {
             let outcome = push_once(store, mode);
             answer(&serde_json::to_string(&outcome)?);
@@ -55,8 +57,12 @@ fn push_once(store: &Store, mode: WorkerMode) -> Result<(), Failure> {
     } else {
         LargeHistory::Defer
     };
+    // The hook holds our input open for as long as it waits.
+    let input = std::thread::spawn(|| io::copy(&mut io::stdin(), &mut io::sink()));
+    let is_hook_waiting = || !input.is_finished();
     let options = PushOptions {
         history,
+        pusher: Pusher::Hook(&is_hook_waiting),
         ..PushOptions::default()
     };
     push(store, &Settings::load()?, &options)
@@ -190,6 +196,7 @@ impl<'a> Worker<'a> {
     fn push(&mut self, settings: &Settings, urgency: Urgency, seq: u64) -> Result<()> {
         let options = PushOptions {
             check: urgency == Urgency::CheckRemote,
+            pusher: Pusher::Background,
             ..PushOptions::default()
         };
         let pushed = push(self.store, settings, &options);

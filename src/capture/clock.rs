@@ -1,8 +1,11 @@
 //! Tells which file times are too recent to prove that a file has not changed.
 
+use std::time::Duration;
+
 use crate::platform::Stat;
 
 const SECOND: i64 = 1_000_000_000;
+const FINE_TICK: i64 = SECOND / 50;
 
 /// When the scan began. A file stamped about then could change again without its stamp changing.
 pub struct ScanClock {
@@ -17,13 +20,26 @@ impl ScanClock {
         }
     }
 
+    /// Waits until what happened just before the scan no longer looks recent, on most file systems.
+    pub fn wait_a_little(&self) {
+        let passed = Self::now().start - self.start;
+        let left = (FINE_TICK - passed).clamp(0, FINE_TICK);
+        std::thread::sleep(Duration::from_nanos(left as u64));
+    }
+
+    /// Whether the stat has changed during the scan, going by a clock that agrees with ours.
+    pub fn is_concurrent(&self, stat: &Stat) -> bool {
+        let scan = self.start - FINE_TICK..Self::now().start + FINE_TICK;
+        scan.contains(&stat.mtime)
+    }
+
     pub fn is_racy(&self, stat: &Stat) -> bool {
         // File systems stamp with a clock that ticks every few milliseconds or, like FAT, every
         // two seconds. A round time is the sign of the second kind.
         let tick = if stat.ctime % (SECOND / 100) == 0 {
-            2 * SECOND + SECOND / 50
+            2 * SECOND + FINE_TICK
         } else {
-            SECOND / 50
+            FINE_TICK
         };
         let is_recent = |time: i64| time > self.start - tick;
         // On FAT the change time is the creation time, so a recent mtime counts too, unless it is

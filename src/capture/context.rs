@@ -24,6 +24,7 @@ pub struct ScanContext<'a> {
     /// The parts of the newest snapshot.
     pub previous: Option<Parts>,
     pub focus: Option<&'a HashSet<BString>>,
+    pub reread: Option<&'a HashSet<BString>>,
     pub clock: ScanClock,
     progress: Progress<'a>,
     /// Read at its first use, since a scan that finds nothing new may not need it.
@@ -47,6 +48,7 @@ impl<'a> ScanContext<'a> {
             writer,
             previous,
             focus: request.focus,
+            reread: request.reread.filter(|paths| !paths.is_empty()),
             clock: ScanClock::now(),
             progress: request.progress,
             once_private: OnceLock::new(),
@@ -64,7 +66,7 @@ impl<'a> ScanContext<'a> {
 
     /// Writes down what this scan found to be private, if it looked at all.
     pub fn save_once_private(&self) -> Result<()> {
-        if self.once_private.get().is_none() {
+        if self.once_private.get().is_none() || self.writer.is_dry() {
             return Ok(());
         }
         self.once_private()?.save()

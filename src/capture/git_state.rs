@@ -14,9 +14,7 @@ use crate::config::HistoryExtent;
 use crate::git::Repository;
 use crate::platform::{self, Stat};
 use crate::store::repo_state::RepoState;
-use crate::store::{
-    self, CacheFile, HASH, HistoryCopy, Id, Kind, Lock, Objects, Store, StoreFile, Stored,
-};
+use crate::store::{self, CacheFile, HASH, HistoryCopy, Id, Kind, Lock, Objects, StoreFile};
 use crate::text;
 
 pub struct CapturedGitState {
@@ -39,15 +37,6 @@ struct CachedRepository {
     #[serde(with = "store::hex")]
     tree: Option<Id>,
     warning: Option<String>,
-}
-
-/// What the last scan could not save.
-pub fn standing_warnings(store: &Store) -> Vec<String> {
-    match store::read_json(&store.path(StoreFile::GitStateCache)) {
-        Ok(Stored::Whole(cache)) => warnings(&cache),
-        Ok(Stored::Absent | Stored::Damaged) => Vec::new(),
-        Err(error) => vec![format!("{error:#}")],
-    }
 }
 
 fn warnings(cache: &GitStateCache) -> Vec<String> {

@@ -1,10 +1,15 @@
 //! What is in one folder, with each entry's stat and cached record.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io;
 
+use bstr::BString;
+
 use super::cache::{EntryRecord, FolderRecord};
+use super::clock::ScanClock;
 use crate::platform::{self, Folder, Stat};
+use crate::store::join;
 
 pub struct SeenEntry<'a, 'r> {
     pub name: Cow<'a, [u8]>,
@@ -15,6 +20,8 @@ pub struct SeenEntry<'a, 'r> {
 pub struct FolderListing<'a, 'r> {
     /// Sorted by name.
     pub entries: Vec<SeenEntry<'a, 'r>>,
+    /// Whether something may have left the folder since the scan began.
+    pub is_disturbed: bool,
 }
 
 impl<'a, 'r> FolderListing<'a, 'r> {
@@ -22,6 +29,7 @@ impl<'a, 'r> FolderListing<'a, 'r> {
         folder: &Folder,
         stat: Stat,
         old: Option<&'r FolderRecord<'a>>,
+        clock: &ScanClock,
     ) -> io::Result<Self> {
         let old_entries = old.map_or(&[][..], |old| &old.entries);
         let look_at = |name: Cow<'a, [u8]>, old| match folder.stat(&name) {
@@ -30,11 +38,15 @@ impl<'a, 'r> FolderListing<'a, 'r> {
         };
         // A folder whose own stat is unchanged has the same names, so it need not be listed.
         if old.is_some_and(|old| old.stat == stat) {
-            let entries = old_entries
+            let entries: Vec<_> = old_entries
                 .iter()
                 .filter_map(|old| look_at(old.name.clone(), Some(old)))
                 .collect();
-            return Ok(Self { entries });
+            let is_disturbed = entries.len() < old_entries.len();
+            return Ok(Self {
+                entries,
+                is_disturbed,
+            });
         }
         let names = sorted_names(folder)?;
         let mut entries = Vec::with_capacity(names.len());
@@ -43,7 +55,20 @@ impl<'a, 'r> FolderListing<'a, 'r> {
             let old = position.ok().map(|position| &old_entries[position]);
             entries.extend(look_at(name.into(), old));
         }
-        Ok(Self { entries })
+        let is_disturbed = clock.is_racy(&folder.stat(b".")?);
+        Ok(Self {
+            entries,
+            is_disturbed,
+        })
+    }
+
+    /// Has the entries of this folder that are among `paths` treated as never seen before.
+    pub fn forget(&mut self, folder: &[u8], paths: &HashSet<BString>) {
+        for entry in &mut self.entries {
+            if paths.contains(&join(folder, &entry.name)) {
+                entry.old = None;
+            }
+        }
     }
 
     pub fn has(&self, name: &[u8]) -> bool {
@@ -58,7 +83,7 @@ impl<'a, 'r> FolderListing<'a, 'r> {
     }
 }
 
-fn sorted_names(folder: &Folder) -> io::Result<Vec<Vec<u8>>> {
+pub fn sorted_names(folder: &Folder) -> io::Result<Vec<Vec<u8>>> {
     let mut names = folder.names()?;
     // Such a file is half written by a restore, and its content may be private.
     names.retain(|name| !name.starts_with(platform::TEMP_PREFIX.as_bytes()));

@@ -17,6 +17,7 @@ mod git_state;
 mod hosts;
 mod judge;
 mod listing;
+mod moves;
 mod once_private;
 mod outside;
 mod policy;
@@ -33,15 +34,14 @@ mod visit;
 mod walk;
 mod walked;
 
-pub use self::git_state::standing_warnings;
 pub use self::once_private::keep_private;
 pub use self::outside::{OutsideFiles, capture_outside};
 pub use self::policy::own_folders;
-pub use self::rebuildable::is_in_rebuildable;
+pub use self::rebuildable::is_disposable;
 pub use self::request::{
-    CaptureOutcome, CaptureRequest, IfUnchanged, Novelty, Preview, StoreLimits,
+    CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
 };
-pub use self::scan::{forget_cache, preview, snapshot_tree, snapshot_tree_locked};
+pub use self::scan::{forget_cache, glance, preview, snapshot_tree, snapshot_tree_locked};
 
 /// Reads bytes as each of the binary files that a scan keeps. It must never panic.
 #[cfg(any(test, fuzzing))]

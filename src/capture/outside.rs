@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::rebuildable::{MAX_DEPTH, is_surely_rebuildable};
+use super::rebuildable::{MAX_DEPTH, is_disposable};
 use crate::config::Settings;
 use crate::platform::{self, Folder, Stat};
 use crate::project::Project;
@@ -108,7 +108,7 @@ impl OutsideSearch<'_> {
         if project.is_repository() || project.store_exists().map_err(describe)? {
             return Ok(Some(Reason::Ours));
         }
-        Ok(is_surely_rebuildable(name, &folder).then_some(Reason::Rebuildable))
+        Ok(is_disposable(path, &folder).then_some(Reason::Rebuildable))
     }
 
     fn visit_children(&mut self, path: &Path, depth: usize) -> Result<(), String> {

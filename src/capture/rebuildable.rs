@@ -1,9 +1,11 @@
 //! The folders that are left out as a whole: those that a build makes again, and large ignored ones.
 //! What cannot be read here counts for nothing, so the folder is walked and the walk reports it.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
-use crate::platform::Folder;
+use crate::config::locations;
+use crate::platform::{self, Folder};
 use crate::text::MB;
 
 /// Folders that a build or an install makes again.
@@ -53,10 +55,17 @@ pub fn is_surely_rebuildable(name: &[u8], folder: &Folder) -> bool {
     is_unambiguous_name(name) || has_marker(folder)
 }
 
-/// Whether some folder on the path is rebuildable beyond doubt, going by its name.
-pub fn is_in_rebuildable(path: &Path) -> bool {
-    path.iter()
-        .any(|name| is_unambiguous_name(name.as_encoded_bytes()))
+/// For a folder in no project. A tool's folder in the home folder, such as `~/.gradle`, holds the user's
+/// settings beside its caches. So under a name like that, only what is too large to be handwritten counts.
+pub fn is_disposable(path: &Path, folder: &Folder) -> bool {
+    let name = platform::file_name(path);
+    let home = || locations::home().map(|home| platform::resolve(&home));
+    if is_unambiguous_name(name) {
+        let is_tools_home = name.starts_with(b".") && path.parent() == home().as_deref();
+        return !is_tools_home || has_marker(folder);
+    }
+    let mut names = path.iter().map(OsStr::as_encoded_bytes);
+    has_marker(folder) || (names.any(is_unambiguous_name) && is_too_large(folder))
 }
 
 fn is_unambiguous_name(name: &[u8]) -> bool {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use bstr::BString;
 
 use crate::git::Progress;
-use crate::store::{Draft, Id, Lock, Snapshot};
+use crate::store::{Draft, Id, Lock, Objects, Snapshot};
 
 pub struct CaptureRequest<'a> {
     /// What triggered it. It is published, so it must hold no secret.
@@ -15,6 +15,8 @@ pub struct CaptureRequest<'a> {
     pub paths: &'a [BString],
     /// The only folders to look into, for a caller that has just scanned and knows what it changed.
     pub focus: Option<&'a HashSet<BString>>,
+    /// Files to read again, whatever their stats say.
+    pub reread: Option<&'a HashSet<BString>>,
     pub if_unchanged: IfUnchanged,
     pub limits: StoreLimits,
     /// When to stop waiting for another process's lock.
@@ -43,6 +45,7 @@ impl<'a> CaptureRequest<'a> {
             subject,
             paths: &[],
             focus: None,
+            reread: None,
             if_unchanged: IfUnchanged::Reuse,
             limits: StoreLimits::Respect,
             deadline: Lock::patience(),
@@ -57,6 +60,10 @@ pub struct CaptureOutcome {
     pub novelty: Novelty,
     /// The rule files that could not be read, and the git state that could not be saved.
     pub warnings: Vec<String>,
+    /// The working trees of the repositories in the project, whether or not their state was saved.
+    pub repositories: Vec<BString>,
+    /// A path that kept being moved during the scan, so that the snapshot may lack it.
+    pub on_the_move: Option<BString>,
 }
 
 /// Whether a scan added its snapshot.
@@ -79,7 +86,7 @@ impl CaptureOutcome {
 pub enum Preview {
     /// Nothing has changed since this one.
     Saved(Snapshot),
-    /// Its objects are in the store, and are sure to stay there only while the store's lock is held.
+    /// Unless it is a [`Glance`]'s, its objects are in the store, and are sure to stay there only while the store's lock is held.
     Unsaved(Draft),
 }
 
@@ -90,4 +97,14 @@ impl Preview {
             Self::Unsaved(draft) => draft.tree,
         }
     }
+}
+
+/// The working tree, looked at without adding anything to the store.
+pub struct Glance {
+    pub preview: Preview,
+    /// The store's objects, with an unsaved tree's own folders and lists. Its files cannot be read.
+    pub objects: Objects,
+    /// Why a snapshot taken now would lack something, apart from the paths that it would omit.
+    pub shortfalls: Vec<String>,
+    pub warnings: Vec<String>,
 }

@@ -1,23 +1,31 @@
 //! A scan from start to end: walk the files, read the git state, assemble a tree, and number it.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use bstr::BString;
 
 use super::cache::{CacheUpdate, ScanCache};
 use super::context::ScanContext;
-use super::request::{CaptureOutcome, CaptureRequest, IfUnchanged, Novelty, Preview, StoreLimits};
-use super::walked::WalkedTree;
-use super::{copies, git_state, totals, trees, walk};
-use crate::config::Settings;
-use crate::platform;
-use crate::store::{
-    Draft, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile, Writer,
-    space,
+use super::git_state::CapturedGitState;
+use super::request::{
+    CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
 };
+use super::walked::WalkedTree;
+use super::{copies, git_state, moves, totals, trees, walk};
+use crate::config::Settings;
+use crate::store::{
+    Draft, HASH, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile,
+    Writer, space,
+};
+use crate::{platform, text};
 
 /// How many of a request's paths are looked at for the subject, and how many are named in it.
 const PATHS_CONSIDERED: usize = 20;
 const PATHS_NAMED: usize = 3;
+/// A walk that may have missed something on the move is made again, this often or for this long at most.
+const MOST_WALKS: usize = 30;
+const WALKING_AGAIN: Duration = Duration::from_secs(2);
 
 /// Makes sure that the newest snapshot is the working tree.
 pub fn snapshot_tree(
@@ -39,15 +47,16 @@ pub fn snapshot_tree_locked(
     let baseline = ScanBaseline::open(store)?;
     let writer = store.writer();
     let scanned = scan(store, settings, request, &baseline, &writer)?;
+    let outcome = |snapshot, novelty| CaptureOutcome {
+        snapshot,
+        novelty,
+        warnings: [scanned.warnings, scanned.shortfalls].concat(),
+        repositories: scanned.repositories,
+        on_the_move: scanned.on_the_move,
+    };
     let draft = match scanned.tree {
         Preview::Unsaved(draft) => draft,
-        Preview::Saved(snapshot) => {
-            return Ok(CaptureOutcome {
-                snapshot,
-                novelty: Novelty::Unchanged,
-                warnings: scanned.warnings,
-            });
-        }
+        Preview::Saved(snapshot) => return Ok(outcome(snapshot, Novelty::Unchanged)),
     };
     if request.limits == StoreLimits::Respect {
         space::require_room(&store.dir)?;
@@ -57,13 +66,8 @@ pub fn snapshot_tree_locked(
     if let Some(update) = scanned.cache_update {
         update.save(&baseline.cache_journal, &snapshot);
     }
-    Ok(CaptureOutcome {
-        snapshot,
-        novelty: Novelty::New {
-            previous: baseline.latest.clone(),
-        },
-        warnings: scanned.warnings,
-    })
+    let previous = baseline.latest.clone();
+    Ok(outcome(snapshot, Novelty::New { previous }))
 }
 
 /// Looks at the working tree without adding a snapshot.
@@ -76,6 +80,21 @@ pub fn preview(store: &Store, settings: &Settings, _lock: &Lock) -> Result<Previ
         writer.finish()?;
     }
     Ok(scanned.tree)
+}
+
+/// The same, but it needs no room on the disk.
+pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
+    let _lock = store.lock(Lock::patience())?;
+    let baseline = ScanBaseline::open(store)?;
+    let writer = Writer::dry();
+    let request = CaptureRequest::new("working tree");
+    let scanned = scan(store, settings, &request, &baseline, &writer)?;
+    Ok(Glance {
+        preview: scanned.tree,
+        objects: writer.lay_over(baseline.objects),
+        shortfalls: scanned.shortfalls,
+        warnings: scanned.warnings,
+    })
 }
 
 /// Makes the next scan read everything again.
@@ -159,7 +178,12 @@ struct ScannedTree {
     tree: Preview,
     /// For an unsaved tree: what to write to the cache once a snapshot holds it.
     cache_update: Option<CacheUpdate>,
+    /// Of rule files that could not be read.
     warnings: Vec<String>,
+    /// Of git state that could not be read, and of what kept moving.
+    shortfalls: Vec<String>,
+    repositories: Vec<BString>,
+    on_the_move: Option<BString>,
     /// Keeps upkeep from freeing the git history that the coming snapshot needs.
     _history_locks: Vec<Lock>,
 }
@@ -174,16 +198,29 @@ fn scan(
 ) -> Result<ScannedTree> {
     let cache = baseline.usable_cache(store);
     let previous = baseline.latest_parts;
-    let context = ScanContext::new(store, settings, request, &cache, writer, previous)?;
-    let mut walked = platform::threads()?.install(|| walk::walk(&context))?;
-    let git = git_state::capture(&context, &baseline.objects, &walked)?;
+    let new_context = || ScanContext::new(store, settings, request, &cache, writer, previous);
+    let SteadyWalk {
+        context,
+        mut walked,
+        on_the_move,
+    } = walk_until_steady(new_context)?;
+    let git = git_state_of(&context, baseline, &walked)?;
 
-    let mut warnings = walked.warnings();
-    warnings.extend(git.warnings);
+    let warnings = walked.warnings();
+    let mut shortfalls = git.warnings;
+    shortfalls.extend(on_the_move.iter().map(|path| {
+        let path = text::printable(path);
+        format!("{path} kept moving while the snapshot was taken, so the snapshot may lack it")
+    }));
+    let roots = walked.repositories.iter().map(|(root, _)| root.clone());
+    let repositories = roots.collect();
     let scanned = |tree, cache_update| ScannedTree {
         tree,
         cache_update,
         warnings,
+        shortfalls,
+        repositories,
+        on_the_move,
         _history_locks: git.history_locks,
     };
     let may_reuse = request.if_unchanged == IfUnchanged::Reuse;
@@ -201,6 +238,52 @@ fn scan(
         return Ok(scanned(Preview::Saved(latest.clone()), None));
     }
     Ok(scanned(Preview::Unsaved(draft), Some(update)))
+}
+
+struct SteadyWalk<'a> {
+    context: ScanContext<'a>,
+    walked: WalkedTree<'a>,
+    /// What the last walk may still have missed.
+    on_the_move: Option<BString>,
+}
+
+fn walk_until_steady<'a>(
+    new_context: impl Fn() -> Result<ScanContext<'a>>,
+) -> Result<SteadyWalk<'a>> {
+    let mut give_up = None;
+    let mut walks = 0;
+    loop {
+        let context = new_context()?;
+        let walked = platform::threads()?.install(|| walk::walk(&context))?;
+        let on_the_move = moves::find_missed(&context, &walked)?;
+        walks += 1;
+        let give_up = *give_up.get_or_insert_with(|| Instant::now() + WALKING_AGAIN);
+        if on_the_move.is_none() || walks == MOST_WALKS || Instant::now() > give_up {
+            return Ok(SteadyWalk {
+                context,
+                walked,
+                on_the_move,
+            });
+        }
+        // A folder that was deleted just before the scan looks like one on the move, for a moment.
+        context.clock.wait_a_little();
+    }
+}
+
+/// New git history is copied even for a glance, since that is how it is read. A glance gets by without.
+fn git_state_of(
+    context: &ScanContext,
+    baseline: &ScanBaseline,
+    walked: &WalkedTree,
+) -> Result<CapturedGitState> {
+    match git_state::capture(context, &baseline.objects, walked) {
+        Err(error) if context.writer.is_dry() => Ok(CapturedGitState {
+            tree: HASH.empty_tree(),
+            warnings: vec![format!("the git state cannot be saved: {error:#}")],
+            history_locks: Vec::new(),
+        }),
+        captured => captured,
+    }
 }
 
 fn assemble<'a>(

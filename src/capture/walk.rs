@@ -79,7 +79,7 @@ impl<'a> TreeWalker<'a, '_> {
         let path = folder.path;
         let clock = &self.context.clock;
         let old = self.context.cache.folder(path);
-        let listing = match FolderListing::read(folder.handle, folder.stat, old.as_ref()) {
+        let listing = match self.list(folder, old.as_ref()) {
             Ok(listing) => listing,
             Err(error) => return Ok(Err(error)),
         };
@@ -117,6 +117,22 @@ impl<'a> TreeWalker<'a, '_> {
 
         self.judge_entries(folder, scope, &listing, old.as_ref())?;
         Ok(Ok(()))
+    }
+
+    fn list<'r>(
+        &self,
+        folder: OpenFolder,
+        old: Option<&'r FolderRecord<'a>>,
+    ) -> io::Result<FolderListing<'a, 'r>> {
+        let mut listing =
+            FolderListing::read(folder.handle, folder.stat, old, &self.context.clock)?;
+        if let Some(paths) = self.context.reread {
+            listing.forget(folder.path, paths);
+        }
+        if listing.is_disturbed {
+            self.walked().is_disturbed = true;
+        }
+        Ok(listing)
     }
 
     /// A repository in a folder that is or may be ignored is not opened, or it would be pushed.
@@ -267,7 +283,10 @@ impl<'a> TreeWalker<'a, '_> {
                 answers: judge.answers(),
                 ..record
             })),
-            Err(error) => visit.unreadable_entry(seen, &error),
+            Err(error) => {
+                self.walked().is_disturbed |= platform::is_absent(&error);
+                visit.unreadable_entry(seen, &error)
+            }
         }
     }
 

@@ -19,6 +19,8 @@ pub struct WalkedTree<'a> {
     pub repositories: Vec<(BString, Arc<Repository>)>,
     /// By their path, and the folder that they govern.
     pub unreadable_rules: BTreeMap<(PathBuf, BString), UnreadableRuleFile>,
+    /// Whether something may have left a folder while the walk was under way.
+    pub is_disturbed: bool,
 }
 
 impl<'a> WalkedTree<'a> {
@@ -28,6 +30,7 @@ impl<'a> WalkedTree<'a> {
             changed: HashMap::new(),
             repositories: Vec::new(),
             unreadable_rules: BTreeMap::new(),
+            is_disturbed: false,
         }
     }
 

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 
 use super::{
     bisect, check, diff, export, files, find, gc, import, init, install, list, log, marks, pause,
-    prune, push, rescue, restore, run, save, show, stats, status, undo, verify,
+    projects, prune, push, rescue, restore, run, save, show, stats, status, undo, verify,
 };
 use crate::agent;
 
@@ -64,7 +64,7 @@ pub enum CliCommand {
     Run(run::RunArgs),
     /// Take snapshots whenever files change
     Watch,
-    /// Am I safe? What is pushed, what has changed, and what is not saved
+    /// Am I safe? What would survive which loss, and what to do about each gap
     Status(status::StatusArgs),
     /// List the snapshots
     List(list::ListArgs),
@@ -82,8 +82,8 @@ pub enum CliCommand {
     Log(log::LogArgs),
     /// Explore the timeline in the terminal
     Browse,
-    /// List the projects that have snapshots, deleted ones too
-    Projects,
+    /// List the projects that have snapshots, deleted ones too, with their protection
+    Projects(projects::ProjectsArgs),
     /// Show how risky a shell command is, without running it
     Check(check::CheckArgs),
     /// Bring back a snapshot's files, saving the present ones first

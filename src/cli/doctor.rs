@@ -8,15 +8,18 @@ use serde_json::json;
 use super::context::{Context, DONE, FAILED};
 use super::output::{BOLD, GREEN, PLAIN, RED, YELLOW, paint};
 use super::table::table;
+use super::{gaps, projects};
 use crate::agent::{self, Agent, Presence};
 use crate::capture::{self, CaptureRequest, StoreLimits};
-use crate::config::{Settings, locations, pause};
+use crate::config::{Pause, Settings, locations};
 use crate::git::{Git, Remote};
 use crate::project::Project;
+use crate::protection::{Gap, GapKind, Protection};
 use crate::publish::{self, PushStatus};
 use crate::restore::{self, Excerpt, RestoreOptions};
 use crate::store::{Store, space};
 use crate::timeline::Revision;
+use crate::workspace::{Overview, Workspace};
 use crate::{platform, text};
 
 /// For `pack-objects --stdin-packs`.
@@ -68,14 +71,56 @@ pub fn run(context: &Context) -> Result<i32> {
     let Checks(checks) = run_checks(context);
     print_checks(context, &checks);
     let is_protected = checks.iter().all(|check| check.status != Health::Failed);
-    let verdict = if is_protected {
+    let (headline, gaps) = assess(context).unwrap_or_else(|error| {
+        let message = format!("It is not known what is saved: {error:#}.");
+        let gap = GapKind::NotSaved.gap(message, "Correct that, then run `claude-backup status`.");
+        (
+            paint(YELLOW, "You are not known to be protected."),
+            vec![gap],
+        )
+    });
+    let verdict = if !is_protected {
+        paint(RED, "You are not protected.")
+    } else if gaps.is_empty() {
         paint(GREEN, "You are protected.")
     } else {
-        paint(RED, "You are not protected.")
+        headline
     };
+    gaps::print_gaps(out, "Gaps", &gaps);
     out.say(format!("\n{verdict}"));
-    out.result(&json!({"protected": is_protected, "checks": checks}))?;
+    out.result(&json!({"protected": is_protected, "checks": checks, "gaps": gaps}))?;
     Ok(if is_protected { DONE } else { FAILED })
+}
+
+/// The headline and the gaps that `status` would give here.
+fn assess(context: &Context) -> Result<(String, Vec<Gap>)> {
+    if !Overview::is_for(&context.folder) {
+        let status = Workspace::open(&context.folder)?.status(None, agent::hook_coverage)?;
+        let protection = status.protection;
+        return Ok((gaps::headline(&protection), protection.gaps().to_vec()));
+    }
+    let overview = projects::gather(&context.out)?;
+    if let Some(failure) = overview.unreadable.first() {
+        bail!("{failure}");
+    }
+    let mut all = overview.gaps.clone();
+    for row in &overview.projects {
+        let gaps = row.protection.iter().flat_map(Protection::gaps);
+        all.extend(
+            gaps.filter(|gap| !overview.gaps.contains(gap))
+                .map(|gap| Gap {
+                    message: format!("{}: {}", row.path, gap.message),
+                    ..gap.clone()
+                }),
+        );
+    }
+    if overview.protections().next().is_none() {
+        all.push(GapKind::Unpushed.gap(
+            "No project has been saved.",
+            "Run `claude-backup init` in one.",
+        ));
+    }
+    Ok((projects::headline(&overview), all))
 }
 
 fn run_checks(context: &Context) -> Checks {
@@ -87,7 +132,7 @@ fn run_checks(context: &Context) -> Checks {
     checks.add("git", git());
     checks.add("binary", binary());
     hooks(&mut checks, project, &settings);
-    if let Some(left) = pause::remaining() {
+    if let Some(left) = Pause::Full.remaining() {
         let left = text::span(left.as_secs());
         let problem = anyhow!("nothing is blocked for another {left}. Run `claude-backup resume`");
         checks.add("pause", Err(problem));
@@ -221,15 +266,14 @@ fn hooks(checks: &mut Checks, project: Option<&Project>, settings: &Settings) {
     }
 }
 
-/// `--plugin-dir` leaves no trace in the settings, but the plugin's launcher tells us.
 fn plugin() -> Result<String> {
-    let Ok(root) = std::env::var("CLAUDE_BACKUP_PLUGIN") else {
+    let Some(root) = agent::launching_plugin() else {
         bail!(
             "no agent has them. Run `claude-backup install claude-code` (or codex, gemini, \
              cursor), or install the plugin"
         );
     };
-    Ok(format!("the plugin at {}", text::printable(root)))
+    Ok(format!("the plugin at {}", text::show_path(&root)))
 }
 
 fn last_push(

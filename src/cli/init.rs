@@ -4,10 +4,9 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
 use super::context::{Context, DONE, from_shell};
+use super::gaps::print_gaps;
 use super::output::{BOLD, GREEN, paint};
 use super::status::{self, PrivateFiles};
-use crate::agent::{self, Agent, Presence};
-use crate::background;
 use crate::config::locations::DataFile;
 use crate::config::{HistoryExtent, Settings};
 use crate::git::transfer::Cause;
@@ -17,7 +16,7 @@ use crate::publish::{self, PushOptions, PushStatus};
 use crate::store::{GitFile, Store};
 use crate::timeline::View;
 use crate::workspace::{HeldPath, SaveRequest, Workspace};
-use crate::{platform, text};
+use crate::{agent, background, platform, protection, text};
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -52,13 +51,6 @@ pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
         out.say(format!("{}    {shown}", paint(BOLD, "Settings")));
     }
     out.say(format!("{}      {remote}", paint(BOLD, "Remote")));
-    if is_default {
-        let indent = " ".repeat(12);
-        out.say(format!(
-            "{indent}It is on this disk: it survives a deleted project, but not a lost disk.\n\
-             {indent}For that, run `claude-backup init --remote URL` with a private repository."
-        ));
-    }
     if project.is_some() {
         push_first_snapshot(context, &context.workspace()?)?;
     } else {
@@ -66,7 +58,9 @@ pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
             "\nThis folder is not a project, so no snapshot was taken. \
              Run `claude-backup init` in one.",
         );
-        out.result(&json!({"remote": remote.to_string(), "pushed": false}))?;
+        let gaps = protection::setup_gaps(None, &Settings::load()?, agent::hook_coverage);
+        print_gaps(out, "Gaps", &gaps);
+        out.result(&json!({"remote": remote.to_string(), "pushed": false, "gaps": gaps}))?;
     }
     Ok(DONE)
 }
@@ -114,16 +108,18 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
         workspace.save(&request, progress)
     })?;
     let store = workspace.store()?;
+    let remote = workspace.require_remote()?;
     let objects = store.objects()?;
     let view = View::of(&objects, &workspace.local(&store, &saved.seq.to_string())?)?;
-    let local_only = HeldPath::local_only(&view);
-    let omitted = HeldPath::omitted(&view);
-    print_shared(
-        context,
-        workspace,
-        &view,
-        saved.files - local_only.len() as u64,
-    );
+    let local_only = HeldPath::local_only(view.notes.values());
+    let omitted = HeldPath::omitted(view.notes.values());
+    let destination = match remote.path {
+        Some(_) => "Goes to that folder",
+        None => "Leaves this machine",
+    };
+    out.say(format!("\n{}", paint(BOLD, destination)));
+    let shared_files = saved.files - local_only.len() as u64;
+    print_shared(context, workspace, &view, shared_files);
     let private = if publish::encrypts(&workspace.settings) {
         PrivateFiles::PushedEncrypted
     } else {
@@ -135,7 +131,6 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
     for warning in saved.warnings.iter().chain(&store.take_notices()) {
         out.warn(warning);
     }
-    let remote = workspace.require_remote()?;
     let branch = PushStatus::read(&store, &remote)?.branch();
     let branch =
         branch.context("the remote has not confirmed the push. Run `claude-backup push`")?;
@@ -145,11 +140,8 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
         saved.seq,
         text::printable(&branch)
     ));
-    if !has_hooks(workspace) {
-        out.say(
-            "Next: `claude-backup install claude-code` (or codex, gemini, cursor) adds the hooks.",
-        );
-    }
+    let protection = workspace.status(None, agent::hook_coverage)?.protection;
+    print_gaps(out, "Gaps", protection.gaps());
     out.result(&json!({
         "remote": remote.to_string(),
         "branch": branch,
@@ -159,12 +151,12 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
         "pushed": true,
         "local_only": local_only,
         "omitted": omitted,
+        "gaps": protection.gaps(),
     }))
 }
 
 fn print_shared(context: &Context, workspace: &Workspace, view: &View, shared_files: u64) {
     let out = &context.out;
-    out.say(format!("\n{}", paint(BOLD, "Leaves this machine")));
     out.say(format!(
         "  {} that git tracks or does not ignore, secrets among them included",
         text::count(shared_files, "file")
@@ -193,12 +185,4 @@ fn push(context: &Context, workspace: &Workspace, store: &Store) -> Result<()> {
         background::push(store, &workspace.settings, &options)
     })?;
     Ok(())
-}
-
-fn has_hooks(workspace: &Workspace) -> bool {
-    let root = &workspace.project.root;
-    Agent::ALL.into_iter().any(|agent| {
-        let presence = agent::presence(agent, Some(root), &workspace.settings);
-        matches!(presence, Presence::Installed(_))
-    })
 }

@@ -10,6 +10,7 @@ mod doctor;
 mod export;
 mod files;
 mod find;
+mod gaps;
 mod gc;
 mod help;
 mod import;
@@ -134,7 +135,7 @@ fn dispatch(context: &Context, command: CliCommand) -> Result<i32> {
         CliCommand::Bisect(args) => bisect::run(context, args),
         CliCommand::Log(args) => log::run(context, args),
         CliCommand::Browse => browse::run(context),
-        CliCommand::Projects => projects::run(context),
+        CliCommand::Projects(args) => projects::run(context, args),
         CliCommand::Check(args) => check::run(context, args),
         CliCommand::Restore(args) => restore::restore(context, args),
         CliCommand::Recover(args) => restore::recover(context, args),

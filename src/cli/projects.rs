@@ -1,90 +1,137 @@
-use anyhow::{Context as _, Result};
-use serde::Serialize;
+use anyhow::Result;
 
 use super::context::{Context, DONE, FAILED};
-use super::output::{BOLD, DIM, Output, PLAIN, RED};
-use super::table::table;
+use super::gaps::print_gaps;
+use super::output::{BOLD, DIM, GREEN, Output, PLAIN, RED, YELLOW, paint};
+use super::table::{TableCell, table};
+use crate::config::Settings;
+use crate::protection::Protection;
+use crate::publish::PushOptions;
 use crate::store::Store;
-use crate::{platform, text};
+use crate::workspace::{Overview, ProjectRow};
+use crate::{agent, background, text};
 
-#[derive(Serialize)]
-struct ProjectRow {
-    path: String,
-    exists: bool,
-    /// It holds the files that were saved from outside any project.
-    outside: bool,
-    snapshots: usize,
-    /// Of the newest snapshot.
-    #[serde(serialize_with = "text::serialize_time")]
-    time: i64,
-    store: String,
+#[derive(clap::Args)]
+pub struct ProjectsArgs {
+    /// First push the snapshots that wait, in every project
+    #[arg(long)]
+    push: bool,
 }
 
-pub fn run(context: &Context) -> Result<i32> {
+pub fn run(context: &Context, args: ProjectsArgs) -> Result<i32> {
     let out = &context.out;
-    let stores = Store::all()?;
-    let mut failures = stores.unreadable;
-    let mut rows = Vec::new();
-    for store in &stores.readable {
-        let whose = || format!("the snapshots of {}", text::show_path(&store.project.root));
-        match describe(store).with_context(whose) {
-            Ok(row) => rows.extend(row),
-            Err(error) => failures.push(error),
+    let failed_pushes = if args.push { push_all(out)? } else { 0 };
+    let overview = gather(out)?;
+    print_overview(out, &overview);
+    out.result(&overview.projects)?;
+    let is_complete = failed_pushes == 0 && overview.unreadable.is_empty();
+    Ok(if is_complete { DONE } else { FAILED })
+}
+
+/// Returns how many failed. One failure does not stop the others.
+fn push_all(out: &Output) -> Result<usize> {
+    let settings = Settings::load()?;
+    let mut failures = 0;
+    for store in Store::all()?.readable {
+        let path = text::show_path(&store.project.root);
+        let pushed = out.with_progress(&format!("Pushing {path}"), |progress| {
+            let options = PushOptions {
+                progress,
+                ..PushOptions::default()
+            };
+            background::push_waiting(&store, &settings, &options)
+        });
+        match pushed {
+            Ok(false) => continue,
+            Ok(true) => out.say(format!("Pushed {path}.")),
+            Err(failure) => {
+                out.error(&format!("{path} was not pushed: {failure}"));
+                failures += 1;
+            }
         }
+        out.warn_all(&store.take_notices());
     }
-    rows.sort_by_key(|project| std::cmp::Reverse(project.time));
+    Ok(failures)
+}
+
+pub fn gather(out: &Output) -> Result<Overview> {
+    out.with_progress("Looking at the projects", |_| {
+        Overview::gather(agent::hook_coverage)
+    })
+}
+
+pub fn headline(overview: &Overview) -> String {
+    let total = overview.protections().count();
+    let [deletion, lost_machine] = overview.survivors();
+    if overview.is_whole() {
+        let verdict = paint(GREEN.bold(), "Safe:");
+        let projects = text::count(total, "project");
+        format!(
+            "{verdict} all of {projects} would survive a deleted file, a deleted project or a lost machine."
+        )
+    } else if total == 0 {
+        let verdict = paint(RED.bold(), "Not protected:");
+        format!("{verdict} no project is known to be saved. Run `claude-backup init` in one.")
+    } else {
+        format!(
+            "{} {deletion} of {} would survive a deleted file or a deleted project whole, and \
+             {lost_machine} a lost machine.",
+            paint(YELLOW.bold(), "Not fully protected:"),
+            text::count(total, "project")
+        )
+    }
+}
+
+pub fn print_overview(out: &Output, overview: &Overview) {
+    let rows = &overview.projects;
     if !rows.is_empty() {
-        print_rows(out, &rows);
-    } else if failures.is_empty() {
+        let headings = ["project", ">snapshots", "newest", "protection", ""];
+        out.data(table(&headings, rows.iter().map(cells)));
+    } else if overview.unreadable.is_empty() {
         out.say(
             "No project has snapshots on this machine. `claude-backup rescue REMOTE` lists those on a remote.",
         );
     }
-    for failure in &failures {
-        out.error(&format!("not listed: {failure:#}"));
-    }
-    out.result(&rows)?;
-    Ok(if failures.is_empty() { DONE } else { FAILED })
-}
-
-/// `None` for a store that has no snapshot.
-fn describe(store: &Store) -> Result<Option<ProjectRow>> {
-    let snapshots = store.all_snapshot_ids()?.len();
-    if snapshots == 0 {
-        return Ok(None);
-    }
-    let latest = store.latest_readable(&store.objects()?)?;
-    let latest =
-        latest.context("all are damaged. Run `claude-backup -C PROJECT verify --repair`")?;
-    Ok(Some(ProjectRow {
-        path: text::json_path(&platform::path_bytes(&store.project.root)),
-        exists: store.project.root.is_dir(),
-        outside: store.project.is_outside(),
-        snapshots,
-        time: latest.time,
-        store: text::json_path(&platform::path_bytes(&store.dir)),
-    }))
-}
-
-fn print_rows(out: &Output, rows: &[ProjectRow]) {
-    let cells = |project: &ProjectRow| {
-        let note = if project.outside {
-            (DIM, "files outside any project".into())
-        } else if project.exists {
-            (PLAIN, String::new())
-        } else {
-            (RED, "deleted".into())
-        };
-        vec![
-            (BOLD, project.path.clone()),
-            (PLAIN, project.snapshots.to_string()),
-            (PLAIN, text::ago(project.time)),
-            note,
-        ]
-    };
-    let headings = ["project", ">snapshots", "newest", ""];
-    out.data(table(&headings, rows.iter().map(cells)));
     if rows.iter().any(|project| !project.exists) {
         out.say("\n`claude-backup -C PROJECT restore` brings a deleted one back.");
     }
+    print_gaps(out, "Gaps", &overview.gaps);
+    for row in rows {
+        let gaps = row.protection.iter().flat_map(Protection::gaps);
+        let own = gaps.filter(|gap| !overview.gaps.contains(gap));
+        print_gaps(out, &format!("Gaps in {}", row.path), own);
+    }
+    for failure in &overview.unreadable {
+        out.error(&format!("not listed: {failure}"));
+    }
+}
+
+fn cells(project: &ProjectRow) -> Vec<TableCell> {
+    let protection = match &project.protection {
+        None => (PLAIN, String::new()),
+        Some(protection) if protection.is_whole() => (GREEN, "safe".into()),
+        Some(protection) => {
+            let mut kinds: Vec<_> = protection
+                .gaps()
+                .iter()
+                .map(|gap| gap.kind.name())
+                .collect();
+            kinds.dedup();
+            (YELLOW, kinds.join(", "))
+        }
+    };
+    let note = if project.outside {
+        (DIM, "files outside any project".into())
+    } else if project.exists {
+        (PLAIN, String::new())
+    } else {
+        (RED, "deleted".into())
+    };
+    vec![
+        (BOLD, project.path.clone()),
+        (PLAIN, project.snapshots.to_string()),
+        (PLAIN, text::ago(project.time)),
+        protection,
+        note,
+    ]
 }

@@ -1,15 +1,13 @@
 //! `status`: am I safe?
 
-use anstyle::Style;
 use anyhow::Result;
 
 use super::context::{Context, DONE, FAILED};
-use super::output::{
-    BOLD, DIM, GREEN, Output, PLAIN, RED, YELLOW, difference_lines, first_lines, paint,
-};
+use super::output::{BOLD, DIM, Output, PLAIN, RED, YELLOW, difference_lines, first_lines, paint};
 use super::table::{TableCell, table};
-use crate::text;
-use crate::workspace::{HeldPath, ProjectStatus};
+use super::{gaps, projects};
+use crate::workspace::{HeldPath, Overview, ProjectStatus, StatusFacts};
+use crate::{agent, text};
 
 const SHOWN_PATHS: usize = 12;
 
@@ -25,9 +23,16 @@ pub struct StatusArgs {
 
 pub fn run(context: &Context, args: StatusArgs) -> Result<i32> {
     let out = &context.out;
-    let status = context.workspace()?.status(args.reference.as_deref())?;
-    out.result(&status)?;
-    out.say(headline(&status));
+    if args.reference.is_none() && !args.exit_code && Overview::is_for(&context.folder) {
+        return of_all_projects(out);
+    }
+    let workspace = context.workspace()?;
+    let whole = workspace.status(args.reference.as_deref(), agent::hook_coverage)?;
+    out.result(&whole)?;
+    out.say(headline(&whole));
+    gaps::print_gaps(out, "Gaps", whole.protection.gaps());
+
+    let status = whole.facts;
     out.say(format!("\n{}", table(&["", ""], facts(&status))));
     print_changes(out, &status);
     let private = if status.encrypted {
@@ -36,47 +41,39 @@ pub fn run(context: &Context, args: StatusArgs) -> Result<i32> {
         PrivateFiles::NotPushed
     };
     print_held_paths(out, &status.local_only, &status.omitted, private);
+    if status.snapshot.is_none() && !status.published {
+        out.say(
+            "\nIf this folder is not one of your projects, `claude-backup projects` shows those.",
+        );
+    }
     out.warn_all(&status.warnings);
     let is_failure = args.exit_code && !status.difference.is_empty();
     Ok(if is_failure { FAILED } else { DONE })
 }
 
-fn headline(status: &ProjectStatus) -> String {
-    let line = |style: Style, verdict: &str, detail: &str| {
-        format!("{} {detail}", paint(style.bold(), verdict))
-    };
-    if !status.exists {
-        let detail = "the project's folder is gone. `claude-backup restore` with the same -C brings it back.";
-        return line(RED, "Deleted:", detail);
-    }
-    if status.safe && status.failure.is_none() {
-        return line(GREEN, "Safe:", "the working tree is on the remote.");
-    }
-    if status.snapshot.is_none() && status.remote.is_none() {
-        let detail = "there is no snapshot and no remote. Run `claude-backup init`.";
-        return line(RED, "Not protected:", detail);
-    }
-    if status.snapshot.is_none() {
-        let detail = "there is no snapshot. Run `claude-backup push`.";
-        return line(RED, "Not saved yet:", detail);
-    }
-    if status.remote.is_none() {
-        let detail = "no remote is set up, so the hooks are off. Run `claude-backup init`.";
-        return line(YELLOW, "On this machine only:", detail);
-    }
-    if status.failure.is_some() {
-        let detail = "the last push failed. Snapshots are kept on this machine meanwhile.";
-        return line(RED, "Not pushed:", detail);
-    }
-    if !status.published {
-        let detail = "a plain folder stays local until you run `claude-backup push` in it.";
-        return line(YELLOW, "On this machine only:", detail);
-    }
-    let detail = "the latest changes go up at the next hook, or now with `claude-backup push`.";
-    line(YELLOW, "Not all pushed:", detail)
+fn of_all_projects(out: &Output) -> Result<i32> {
+    let overview = projects::gather(out)?;
+    out.result(&overview)?;
+    out.say(format!("{}\n", projects::headline(&overview)));
+    projects::print_overview(out, &overview);
+    Ok(if overview.unreadable.is_empty() {
+        DONE
+    } else {
+        FAILED
+    })
 }
 
-fn facts(status: &ProjectStatus) -> Vec<Vec<TableCell>> {
+fn headline(status: &ProjectStatus) -> String {
+    if status.facts.exists {
+        return gaps::headline(&status.protection);
+    }
+    format!(
+        "{} the project's folder is gone. `claude-backup restore` with the same -C brings it back.",
+        paint(RED.bold(), "Deleted:")
+    )
+}
+
+fn facts(status: &StatusFacts) -> Vec<Vec<TableCell>> {
     let mut rows = Vec::new();
     let mut add =
         |label: &str, value: &str| rows.push(vec![(DIM, label.into()), (PLAIN, value.into())]);
@@ -99,28 +96,16 @@ fn facts(status: &ProjectStatus) -> Vec<Vec<TableCell>> {
             None => add("Remote", remote),
         }
     }
-    if status.history_pending {
-        add(
-            "History",
-            "its upload is not finished; `claude-backup push` waits for it",
-        );
-    }
     if let Some(failure) = &status.failure {
         add("Failure", failure);
     }
     if let Some(log) = &status.log {
         add("Log", log);
     }
-    if let Some(left) = status.paused_seconds.map(text::span) {
-        add(
-            "Paused",
-            &format!("nothing is blocked for another {left}; `claude-backup resume` ends that"),
-        );
-    }
     rows
 }
 
-fn print_changes(out: &Output, status: &ProjectStatus) {
+fn print_changes(out: &Output, status: &StatusFacts) {
     let Some(seq) = status.snapshot else {
         return;
     };

@@ -58,6 +58,8 @@ pub enum DataFile<'a> {
     OverLimit,
     /// Its mtime is the end of the pause.
     Paused,
+    /// Its mtime is the latest end of `pause --offline`.
+    Offline,
     /// When pushes were made to one remote, by the remote's key.
     Sent(&'a str),
     /// The sockets of shared SSH connections.
@@ -81,6 +83,7 @@ impl DataFile<'_> {
             Self::UpkeepDone => data_dir.join("upkeep-done"),
             Self::OverLimit => data_dir.join("over-limit"),
             Self::Paused => data_dir.join("paused"),
+            Self::Offline => data_dir.join("offline"),
             Self::Sent(key) => data_dir.join(format!("sent-{key}")),
             Self::SshSockets => data_dir.join("ssh"),
             Self::Installed(digest) => data_dir.join(format!("installed/{digest}.json")),

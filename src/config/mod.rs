@@ -4,10 +4,11 @@ mod globs;
 pub mod json_file;
 pub mod keys;
 pub mod locations;
-pub mod pause;
+mod pause;
 mod place;
 mod settings;
 pub mod stored_form;
 
 pub use globs::{Globs, glob_matches};
+pub use pause::Pause;
 pub use settings::{HistoryExtent, Settings, Uncovered};

@@ -1,4 +1,4 @@
-//! The way out of any block. It reads no settings and writes no data: the end of the pause is the
+//! The way out of a block. It reads no settings and writes no data: the end of the pause is the
 //! modification time of an empty file, for which even a full disk usually has room.
 
 use std::io;
@@ -10,33 +10,67 @@ use anyhow::{Context, Result, anyhow};
 use super::locations::{self, DataFile};
 use crate::{platform, text};
 
-/// Where a pause may be recorded. It is on while one of these belongs to this user and has an mtime
-/// in the future. There are three because the data folder may be read-only or out of inodes.
-pub fn markers() -> Vec<PathBuf> {
-    let data = locations::data_dir().ok();
-    let owner = platform::path_bytes(data.as_deref().unwrap_or(Path::new("")));
-    let name = format!("claude-backup-paused-{}", text::digest(owner));
-
-    let mut markers = Vec::new();
-    markers.extend(data.map(|data| DataFile::Paused.within(&data)));
-    markers.extend(locations::settings_file().map(|file| file.with_file_name(&name)));
-    markers.push(std::env::temp_dir().join(&name));
-    markers
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// Blocks become warnings.
+    Full,
+    /// Commands need their snapshot, but do not wait for its push.
+    Offline,
 }
 
-pub fn start(length: Duration) -> Result<()> {
-    let until = SystemTime::now() + length;
-    // A pause must work when folders are out of reach. An old marker that stays behind matters only
-    // if it outlasts the new one, and `remaining` then shows that.
-    let _ = end();
-    let mut failure = anyhow!("no folder to write in");
-    for marker in markers() {
-        match write_marker(&marker, until) {
-            Ok(()) => return Ok(()),
-            Err(error) => failure = anyhow!("{}: {error}", text::show_path(&marker)),
-        }
+impl Pause {
+    /// Where it may be recorded. It is on while one of these belongs to this user and has an mtime in
+    /// the future. There are three because the data folder may be read-only or out of inodes.
+    fn markers(self) -> Vec<PathBuf> {
+        let (file, word) = match self {
+            Self::Full => (DataFile::Paused, "paused"),
+            Self::Offline => (DataFile::Offline, "offline"),
+        };
+        let data = locations::data_dir().ok();
+        let owner = platform::path_bytes(data.as_deref().unwrap_or(Path::new("")));
+        let name = format!("claude-backup-{word}-{}", text::digest(owner));
+
+        let mut markers = Vec::new();
+        markers.extend(data.map(|data| file.within(&data)));
+        markers.extend(locations::settings_file().map(|file| file.with_file_name(&name)));
+        markers.push(std::env::temp_dir().join(&name));
+        markers
     }
-    Err(failure.context("could not record the pause"))
+
+    pub fn start(self, length: Duration) -> Result<()> {
+        let until = SystemTime::now() + length;
+        // A pause must work when folders are out of reach. An old marker that stays behind matters only
+        // if it outlasts the new one, and `remaining` then shows that.
+        let _ = self.end();
+        let mut failure = anyhow!("no folder to write in");
+        for marker in self.markers() {
+            match write_marker(&marker, until) {
+                Ok(()) => return Ok(()),
+                Err(error) => failure = anyhow!("{}: {error}", text::show_path(&marker)),
+            }
+        }
+        Err(failure.context("could not record the pause"))
+    }
+
+    /// Removes every marker that it can. One that it cannot look for is an error, since it would pause
+    /// the hooks again once it came within reach.
+    pub fn end(self) -> Result<()> {
+        let mut outcome = Ok(());
+        for marker in self.markers() {
+            outcome = outcome.and(remove_marker(&marker));
+        }
+        outcome
+    }
+
+    /// `None` if it is not on. A marker that cannot be read pauses nothing, which errs on the side of
+    /// blocking.
+    pub fn remaining(self) -> Option<Duration> {
+        let ends = self.markers().into_iter();
+        let until = ends
+            .filter_map(|marker| paused_until(&marker).ok()?)
+            .max()?;
+        until.duration_since(SystemTime::now()).ok()
+    }
 }
 
 fn write_marker(marker: &Path, until: SystemTime) -> io::Result<()> {
@@ -47,16 +81,6 @@ fn write_marker(marker: &Path, until: SystemTime) -> io::Result<()> {
     file.set_modified(until)
 }
 
-/// Removes every marker that it can. One that it cannot look for is an error, since it would pause
-/// the hooks again once it came within reach.
-pub fn end() -> Result<()> {
-    let mut outcome = Ok(());
-    for marker in markers() {
-        outcome = outcome.and(remove_marker(&marker));
-    }
-    outcome
-}
-
 fn remove_marker(marker: &Path) -> Result<()> {
     let until = paused_until(marker).with_context(|| platform::cannot_read(marker))?;
     if until.is_some() {
@@ -64,16 +88,6 @@ fn remove_marker(marker: &Path) -> Result<()> {
         std::fs::remove_file(marker).with_context(failed)?;
     }
     Ok(())
-}
-
-/// `None` if the hooks are not paused. A marker that cannot be read pauses nothing, which errs on
-/// the side of blocking.
-pub fn remaining() -> Option<Duration> {
-    let ends = markers().into_iter();
-    let until = ends
-        .filter_map(|marker| paused_until(&marker).ok()?)
-        .max()?;
-    until.duration_since(SystemTime::now()).ok()
 }
 
 /// Another user's file does not count, since anybody can write to the temporary folder.

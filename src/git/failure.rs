@@ -76,11 +76,25 @@ pub enum Cause {
     Credentials,
     HostKey,
     Refused,
+    /// A branch on the remote stays locked.
+    Locked,
     Deadline,
     /// The trouble is on this machine.
     Local,
+    /// A bug of our own.
+    Crash,
     #[serde(other)]
     Other,
+}
+
+impl Cause {
+    /// Whether this is how it looks when the network or the remote's drive is away.
+    pub fn may_be_offline(self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable | Self::Stalled | Self::Missing | Self::Deadline
+        )
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,8 +132,9 @@ impl Failure {
             Cause::Credentials => "the remote did not accept the credentials",
             Cause::HostKey => "the remote's SSH host key is unknown or has changed",
             Cause::Refused => "the remote refused the push",
+            Cause::Locked => "a branch on the remote is locked",
             Cause::Deadline => "the backup did not finish before the deadline",
-            Cause::Local => "the backup could not be made",
+            Cause::Local | Cause::Crash => "the backup could not be made",
             Cause::Other => "the transfer failed",
         }
     }
@@ -141,12 +156,17 @@ impl Failure {
             Cause::Refused => {
                 "Lift the rule on the host, or list the files it objects to in local_only."
             }
+            Cause::Locked => {
+                "Unless a push is under way, a git that crashed has left the lock behind: delete that \
+                 .lock file in the remote repository, then try again."
+            }
             Cause::Deadline => {
                 "It goes on in the background, so try again shortly, or raise deadline_seconds."
             }
             Cause::Local if tells_of_damage(&self.detail) => {
                 "Run `claude-backup verify --repair`, then `claude-backup push`."
             }
+            Cause::Crash => "Try again. If it happens again, run `claude-backup doctor`.",
             Cause::Local | Cause::Other => "Correct that, then run `claude-backup push`.",
         }
     }

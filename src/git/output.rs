@@ -11,6 +11,9 @@ use super::remote::mask_urls;
 use crate::{platform, text};
 
 const TICK: Duration = Duration::from_millis(100);
+/// How long a transfer may stay silent while another push waits for it. A host needs time to take in what
+/// it was sent, so each megabyte adds a second.
+const SILENCE_WHEN_IN_THE_WAY: Duration = Duration::from_secs(10);
 
 /// How the lines start that say nothing about a failure.
 const NOISE: &[&str] = &[
@@ -34,7 +37,21 @@ pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 pub struct TransferWatch<'a> {
     pub before_first_output: Duration,
     pub between_outputs: Duration,
+    /// Whether another push waits for this one to end.
+    pub is_in_the_way: &'a (dyn Fn() -> bool + Sync),
     pub progress: Progress<'a>,
+}
+
+impl TransferWatch<'_> {
+    fn has_stalled(&self, output: &GitOutput, silence: Duration) -> bool {
+        let limit = if output.stdout.is_empty() && output.stderr.is_empty() {
+            self.before_first_output
+        } else {
+            self.between_outputs
+        };
+        let for_size = Duration::from_secs(output.bytes_written() / text::MB);
+        silence > limit || (silence > SILENCE_WHEN_IN_THE_WAY + for_size && (self.is_in_the_way)())
+    }
 }
 
 #[derive(Default)]
@@ -58,15 +75,16 @@ impl GitOutput {
         forward(child.stderr.take(), PipeChunk::Stderr, sender);
 
         let mut output = Self::default();
-        let mut patience = watch.map(|watch| watch.before_first_output);
+        // Ticks are counted, so that the time that a laptop sleeps is not taken for silence.
+        let mut silence = Duration::ZERO;
         loop {
             match chunks.recv_timeout(TICK) {
                 Ok(chunk) => {
                     let chunk = chunk?;
                     if let Some(watch) = watch {
                         report_progress(&chunk, watch.progress);
-                        patience = Some(watch.between_outputs);
                     }
+                    silence = Duration::ZERO;
                     output.append(chunk);
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -77,13 +95,13 @@ impl GitOutput {
                     }
                     break;
                 }
-                Err(RecvTimeoutError::Timeout) if patience == Some(Duration::ZERO) => {
-                    platform::kill_tree(&mut child);
-                    output.stalled = true;
-                    return Ok(output);
-                }
                 Err(RecvTimeoutError::Timeout) => {
-                    patience = patience.map(|left| left.saturating_sub(TICK));
+                    silence += TICK;
+                    if watch.is_some_and(|watch| watch.has_stalled(&output, silence)) {
+                        platform::kill_tree(&mut child);
+                        output.stalled = true;
+                        return Ok(output);
+                    }
                 }
             }
         }
@@ -98,6 +116,11 @@ impl GitOutput {
         }
     }
 
+    /// How much a push has sent. Git prints no count until it has sent all, or if it had nothing to send.
+    pub fn bytes_written(&self) -> u64 {
+        count_written(&self.stderr).unwrap_or(0)
+    }
+
     /// What git said, without progress lines, hints or passwords.
     pub fn complaint(&self) -> String {
         let stderr = self.stderr.to_str_lossy();
@@ -105,6 +128,20 @@ impl GitOutput {
         let lines: Vec<_> = lines.filter(|line| !is_noise(line)).collect();
         mask_urls(&lines.join("\n"))
     }
+}
+
+/// From the last line like `Writing objects: 100% (3/3), 1.50 KiB | 1.50 MiB/s, done.`
+fn count_written(stderr: &[u8]) -> Option<u64> {
+    let line = stderr[stderr.rfind("Writing objects: 100%")?..].to_str_lossy();
+    let (_, amount) = line.split_once("), ")?;
+    let (number, rest) = amount.split_once(' ')?;
+    let unit = match rest.get(..3)? {
+        "KiB" => 1 << 10,
+        "MiB" => 1 << 20,
+        "GiB" => 1 << 30,
+        _ => 1,
+    };
+    Some((number.parse::<f64>().ok()? * f64::from(unit)) as u64)
 }
 
 fn is_noise(line: &str) -> bool {

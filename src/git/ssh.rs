@@ -27,10 +27,10 @@ pub fn command(remote: &Remote) -> Option<String> {
         return None;
     }
     // The first value given for an option wins, so the user's own stay in force.
-    let mut options = vec!["BatchMode=yes".to_string(), "ServerAliveInterval=10".into()];
+    let mut options = vec!["BatchMode=yes".to_string(), "ServerAliveInterval=5".into()];
     if !platform::IS_WINDOWS
         && !user_decides_sharing(&words, &url)
-        && let Some(socket) = socket(&text::digest(format!("{base} {}", remote.url)))
+        && let Some(socket) = socket(&base, remote)
     {
         options.push("ControlMaster=auto".into());
         options.push("ControlPersist=90".into());
@@ -38,6 +38,14 @@ pub fn command(remote: &Remote) -> Option<String> {
     }
     let arguments = options.iter().flat_map(|option| ["-o", option]);
     Some(format!("{base} {}", shell_words::join(arguments)))
+}
+
+/// Makes the next transfer open a new connection, in case the shared one is what has stalled.
+pub fn abandon_connection(remote: &Remote) {
+    if let Some(socket) = users_command().and_then(|base| socket(&base, remote)) {
+        // Without a socket there is no shared connection. One that stays ends when its pings fail.
+        let _ = std::fs::remove_file(socket);
+    }
 }
 
 /// The command that git would run. `None` if it is one to which no options can be added.
@@ -102,7 +110,8 @@ fn forbids_sharing(line: &[u8]) -> bool {
 }
 
 /// `None` if no folder will do, for whatever reason. Each push then makes its own connection.
-fn socket(name: &str) -> Option<String> {
+fn socket(command: &str, remote: &Remote) -> Option<String> {
+    let name = &text::digest(format!("{command} {}", remote.url));
     let data = locations::data_dir().ok()?;
     let short = format!("cb-{}", text::digest(platform::path_bytes(&data)));
     let folders: [PathBuf; 3] = [

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use gix::ObjectId;
@@ -39,9 +39,12 @@ const MOVED_PHRASES: &[&str] = &[
     "shallow update not allowed",
     "but expected",
     "already exists",
-    "File exists",
     "incorrect old value",
 ];
+/// What a host says if a branch is locked: with loose refs, and with a reftable.
+const LOCKED_PHRASES: &[&str] = &[".lock': File exists", "cannot lock references"];
+/// Another push holds a branch's lock for an instant. One that lasts this long was left by a crash.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 /// What a host says if it cannot write. Offering it less would not help.
 const DISK_PHRASES: &[&str] = &[
     "No space left",
@@ -113,6 +116,8 @@ pub struct Connection<'a> {
     pub remote: &'a Remote,
     /// How long to wait for the first sign of life.
     pub patience: Duration,
+    /// Whether another push waits for this connection, which then gives up sooner on a silent remote.
+    pub is_in_the_way: &'a (dyn Fn() -> bool + Sync),
     pub progress: Progress<'a>,
 }
 
@@ -121,6 +126,7 @@ impl Connection<'_> {
         let watch = TransferWatch {
             before_first_output: self.patience,
             between_outputs: Duration::from_secs(300),
+            is_in_the_way: self.is_in_the_way,
             progress: self.progress,
         };
         let git = Git::at(self.git_dir)
@@ -132,9 +138,17 @@ impl Connection<'_> {
         }
     }
 
+    fn run(&self, git: Git) -> Result<GitOutput, Failure> {
+        let output = git.run()?;
+        if output.stalled {
+            ssh::abandon_connection(self.remote);
+        }
+        Ok(output)
+    }
+
     pub fn branches(&self) -> Result<Branches, Failure> {
         let arguments = ["ls-remote", "--heads", "--", &self.remote.url];
-        let output = self.git().args(arguments).run()?;
+        let output = self.run(self.git().args(arguments))?;
         require_success(&output)?;
         let mut branches = Branches::new();
         for line in output.stdout.lines() {
@@ -162,7 +176,7 @@ impl Connection<'_> {
             FetchExtent::Depth(depth) => vec![format!("--depth={depth}")],
             FetchExtent::TipMessages => vec!["--depth=1".into(), "--filter=tree:0".into()],
         };
-        let output = self
+        let fetch = self
             .git()
             .config("fetch.unpackLimit=1")
             .config("fetch.fsckObjects=false")
@@ -172,8 +186,8 @@ impl Connection<'_> {
             .args(["--no-tags", "--no-prune", "--no-write-fetch-head"])
             .args(options)
             .args(["--", &self.remote.url])
-            .args(branches.iter().enumerate().map(refspec))
-            .run()?;
+            .args(branches.iter().enumerate().map(refspec));
+        let output = self.run(fetch)?;
         if output.stderr.contains_str("couldn't find remote ref") {
             return Ok(Fetched::BranchMissing);
         }
@@ -212,8 +226,27 @@ impl Connection<'_> {
         options: &[String],
         refspecs: &[String],
     ) -> Result<PushReply, Failure> {
+        let mut give_up = None;
+        loop {
+            let failure = match self.send_once(git, options, refspecs) {
+                Err(failure) if failure.cause == Cause::Locked => failure,
+                outcome => return outcome,
+            };
+            if Instant::now() > *give_up.get_or_insert_with(|| Instant::now() + LOCK_PATIENCE) {
+                return Err(failure);
+            }
+            std::thread::sleep(Duration::from_millis(fastrand::u64(50..500)));
+        }
+    }
+
+    fn send_once<'g>(
+        &self,
+        git: &dyn Fn() -> Git<'g>,
+        options: &[String],
+        refspecs: &[String],
+    ) -> Result<PushReply, Failure> {
         let run = |extra_options: &[&str]| {
-            git()
+            let push = git()
                 .config("push.pushOption=")
                 .config("push.negotiate=false")
                 .config("pack.useBitmaps=false")
@@ -224,8 +257,8 @@ impl Connection<'_> {
                 .args(self.local_receiver())
                 .args(options)
                 .args(["--", &self.remote.url])
-                .args(refspecs)
-                .run()
+                .args(refspecs);
+            self.run(push)
         };
         if refspecs.len() > 1 {
             let output = run(&["--atomic"])?;
@@ -279,8 +312,7 @@ fn require_success(output: &GitOutput) -> Result<(), Failure> {
 
 fn read_reply(output: &GitOutput) -> Result<PushReply, Failure> {
     if output.success {
-        // Git prints no count if it had no object to send.
-        let bytes = bytes_written(&output.stderr).unwrap_or(0);
+        let bytes = output.bytes_written();
         return Ok(PushReply::Accepted { bytes });
     }
     if output.stderr.contains_str(MOVED) {
@@ -310,6 +342,10 @@ fn read_rejection(summary: &str, output: &GitOutput) -> Result<PushReply, Failur
     let detail = format!("{}\n{}", output.complaint(), mask_urls(summary));
     let detail = detail.trim();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| detail.contains(phrase));
+    let tells_of_lock = |line: &&str| LOCKED_PHRASES.iter().any(|phrase| line.contains(phrase));
+    if let Some(line) = detail.lines().find(tells_of_lock) {
+        return Err(Failure::new(Cause::Locked, line));
+    }
     if summary.starts_with("[rejected]") || says(MOVED_PHRASES) {
         return Ok(PushReply::Moved);
     }
@@ -321,18 +357,4 @@ fn read_rejection(summary: &str, output: &GitOutput) -> Result<PushReply, Failur
         return Err(failure);
     }
     Ok(PushReply::Refused(Failure::new(Cause::Refused, detail)))
-}
-
-/// From the last line like `Writing objects: 100% (3/3), 1.50 KiB | 1.50 MiB/s, done.`
-fn bytes_written(stderr: &[u8]) -> Option<u64> {
-    let line = stderr[stderr.rfind("Writing objects: 100%")?..].to_str_lossy();
-    let (_, amount) = line.split_once("), ")?;
-    let (number, rest) = amount.split_once(' ')?;
-    let unit = match rest.get(..3)? {
-        "KiB" => 1 << 10,
-        "MiB" => 1 << 20,
-        "GiB" => 1 << 30,
-        _ => 1,
-    };
-    Some((number.parse::<f64>().ok()? * f64::from(unit)) as u64)
 }

@@ -8,8 +8,11 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use globset::{GlobBuilder, GlobSet};
 
+use super::decide::Facts;
+use super::places::holds_home;
 use crate::capture::{self, OutsideFiles};
 use crate::config::Settings;
+use crate::platform::Folder;
 use crate::project::Project;
 use crate::shell::{Reach, Risk, Target};
 use crate::{platform, text};
@@ -28,7 +31,8 @@ pub struct Cover<'a> {
     /// The targets that no project's snapshot holds, and all that is at them.
     pub outside_paths: Vec<PathBuf>,
     pub outside_files: OutsideFiles,
-    pub uncovered: Vec<String>,
+    uncovered: Vec<String>,
+    maybe_forbidden: Option<String>,
 }
 
 impl<'a> Cover<'a> {
@@ -47,12 +51,22 @@ impl<'a> Cover<'a> {
             outside_paths: Vec::new(),
             outside_files: OutsideFiles::default(),
             uncovered: Vec::new(),
+            maybe_forbidden: None,
         }
     }
 
     pub fn has_targets(&self) -> bool {
         let is_any_in_project = self.pending.iter().any(|(_, targets)| !targets.is_empty());
-        is_any_in_project || !self.outside_paths.is_empty()
+        is_any_in_project || !self.outside_files.is_empty()
+    }
+
+    pub fn hand_findings_to(&mut self, facts: &mut Facts) {
+        facts.uncovered.append(&mut self.uncovered);
+        facts.maybe_forbidden = facts.maybe_forbidden.take().or(self.maybe_forbidden.take());
+    }
+
+    pub fn may_be_forbidden(&mut self, reason: String) {
+        self.maybe_forbidden.get_or_insert(reason);
     }
 
     pub fn looks_for_names(&self) -> bool {
@@ -91,6 +105,13 @@ impl<'a> Cover<'a> {
     /// Has the path saved as an outside file. Where a `find` hits a folder in part, only what has one of
     /// the names is saved.
     pub fn add_outside(&mut self, path: &Path, reach: Reach) {
+        if holds_home(path) {
+            let path = text::show_path(path);
+            self.may_be_forbidden(format!(
+                "{path} cannot be saved: it holds the whole home folder"
+            ));
+            return;
+        }
         match self.sought.clone() {
             Some(sought) if reach == Reach::Part => {
                 if let Err(error) = self.add_matches(path, &sought) {
@@ -102,6 +123,7 @@ impl<'a> Cover<'a> {
     }
 
     fn add_matches(&mut self, folder: &Path, sought: &GlobSet) -> Result<()> {
+        let ours = capture::own_folders(self.settings);
         let mut pending = vec![folder.to_path_buf()];
         while let Some(path) = pending.pop() {
             ensure!(
@@ -109,11 +131,18 @@ impl<'a> Cover<'a> {
                 "it holds too many files to look through"
             );
             if path.file_name().is_some_and(|name| sought.is_match(name)) {
-                self.add_whole(&path);
+                let is_hit = |own: &&PathBuf| own.starts_with(&path) || path.starts_with(own);
+                match ours.iter().filter(|own| own.exists()).find(is_hit) {
+                    Some(own) => self.may_be_forbidden(format!(
+                        "it may delete files in {}, where the backups themselves are kept",
+                        text::show_path(own)
+                    )),
+                    None => self.add_whole(&path),
+                }
                 continue;
             }
             let is_folder = platform::stat_if_present(&path)?.is_some_and(|stat| stat.is_dir());
-            if is_folder && !capture::is_in_rebuildable(&path) {
+            if is_folder && !capture::is_disposable(&path, &Folder::open(&path)?) {
                 pending.extend(platform::children(&path)?);
             }
         }

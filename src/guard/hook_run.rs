@@ -1,5 +1,6 @@
 //! What every step of one hook is given, and the few things that several of them do.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -83,6 +84,17 @@ impl HookRun<'_> {
         subject: &str,
         warnings: &mut Warnings,
     ) -> Result<CaptureOutcome> {
+        self.snapshot_rereading(store, subject, &HashSet::new(), warnings)
+    }
+
+    /// Reads the `stale` files again, whatever their stats say.
+    pub fn snapshot_rereading(
+        &self,
+        store: &Store,
+        subject: &str,
+        stale: &HashSet<BString>,
+        warnings: &mut Warnings,
+    ) -> Result<CaptureOutcome> {
         background::close_abandoned(store, self.settings);
         let targets = self.risk.targets.iter().take(SUBJECT_PATHS);
         let mut paths: Vec<BString> = targets
@@ -91,6 +103,7 @@ impl HookRun<'_> {
         paths.dedup();
         let request = CaptureRequest {
             paths: &paths,
+            reread: Some(stale),
             deadline: self.deadline,
             ..CaptureRequest::new(subject)
         };

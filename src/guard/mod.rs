@@ -5,6 +5,7 @@
 
 mod after;
 mod assess;
+mod audit;
 mod call;
 mod cover;
 mod decide;

@@ -1,10 +1,11 @@
 //! The second step: a snapshot of every project that the command reaches, and a copy of the targets
 //! that are in none.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
+use super::audit::audit;
 use super::cover::Cover;
 use super::hook_run::HookRun;
 use super::threat::{Threat, threat_to};
@@ -12,7 +13,7 @@ use super::warning::Warnings;
 use crate::background;
 use crate::capture::{self, CaptureOutcome};
 use crate::project::Project;
-use crate::shell::Target;
+use crate::shell::{Class, Reach, Target};
 use crate::store::{Snapshot, Store, space};
 use crate::timeline::{Ledger, LedgerOpening, View};
 
@@ -63,6 +64,9 @@ pub fn save(
             .iter_mut()
             .find(|known| known.store.project == project);
         if let Some(snapshot) = snapshot {
+            if hook.risk.class == Class::Destructive {
+                snapshot.prove(hook, &targets, cover, warnings)?;
+            }
             snapshot.examine(&targets, cover)?;
         }
     }
@@ -121,17 +125,60 @@ fn save_outside(hook: &HookRun, cover: &Cover) -> Result<SavedOutside> {
     let paths = cover.outside_paths.clone();
     let subject = hook.subject("before");
     let snapshot = capture::capture_outside(&store, &lock, &cover.outside_files, &paths, &subject)?;
+    if hook.risk.class == Class::Destructive {
+        // These files have all just been read, but content that the store had already was not written.
+        let targets: Vec<_> = paths
+            .iter()
+            .map(|path| target(path, Reach::Whole))
+            .collect();
+        audit(&store, &snapshot, &targets)
+            .map_err(|error| anyhow!("{error:#}. Run `claude-backup -C ~ verify --repair`"))?;
+    }
     Ok(SavedOutside { snapshot, paths })
 }
 
+fn target(path: &Path, reach: Reach) -> Target {
+    let path = path.into();
+    Target { path, reach }
+}
+
 impl SavedProject {
+    /// Makes sure that the snapshot holds the targets as they are, with another scan if need be.
+    fn prove(
+        &mut self,
+        hook: &HookRun,
+        targets: &[Target],
+        cover: &mut Cover,
+        warnings: &mut Warnings,
+    ) -> Result<()> {
+        let root = &self.store.project.root;
+        let mut targets = targets.to_vec();
+        if self.is_own && hook.has_unknown_targets() {
+            targets.push(target(root, Reach::Part));
+        }
+        if targets.is_empty() {
+            return Ok(());
+        }
+        let stale = audit(&self.store, &self.capture.snapshot, &targets)?;
+        if !stale.is_empty() {
+            let subject = hook.subject("before");
+            self.capture = hook.snapshot_rereading(&self.store, &subject, &stale, warnings)?;
+        }
+        if let Some(path) = &self.capture.on_the_move {
+            let path = self.store.project.path_of(path);
+            cover.cannot_save(&path, "it kept moving while the snapshot was taken");
+        }
+        Ok(())
+    }
+
     fn examine(&mut self, targets: &[Target], cover: &mut Cover) -> Result<()> {
         if targets.is_empty() {
             return Ok(());
         }
         let objects = self.store.objects()?;
         let view = View::of(&objects, &self.capture.snapshot)?;
-        let found = threat_to(&self.store.project, &view, targets, cover)?;
+        let repositories = &self.capture.repositories;
+        let found = threat_to(&self.store.project, &view, repositories, targets, cover)?;
         self.threat = self.threat.max(found);
         Ok(())
     }

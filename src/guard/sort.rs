@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -10,10 +10,10 @@ use super::cover::Cover;
 use super::hook_run::HookRun;
 use super::places::{holds_home, is_scratch};
 use crate::platform::{self, Stat};
-use crate::project::Project;
+use crate::project::{self, Project};
 use crate::shell::{Reach, Risk, Target};
 use crate::store::{AllStores, Store};
-use crate::{capture, text};
+use crate::text;
 
 pub fn sort_targets<'a>(hook: &HookRun<'a>, own: Option<&Project>) -> Cover<'a> {
     let risk = hook.risk;
@@ -26,7 +26,7 @@ pub fn sort_targets<'a>(hook: &HookRun<'a>, own: Option<&Project>) -> Cover<'a> 
     };
     if let Some(path) = risk.if_unset.iter().find(|path| holds_home(path)) {
         let path = text::show_path(path);
-        sorter.cover.uncovered.push(format!(
+        sorter.cover.may_be_forbidden(format!(
             "if a variable in it is empty, it deletes everything in {path}, which cannot be saved"
         ));
     }
@@ -65,6 +65,12 @@ impl TargetSorter<'_, '_> {
         let Some(stat) = stat_target(&target.path)? else {
             return Ok(());
         };
+        if target.reach == Reach::GitState
+            && let Some(git_folder) = git_folder_of_no_project(&target.path)
+        {
+            self.cover.add_outside(&git_folder, Reach::Whole);
+            return Ok(());
+        }
         let is_scratch = is_scratch(&target.path);
         match self.project_around(&target.path)? {
             // A repository that a tool has just cloned into a temporary folder is scratch too.
@@ -91,14 +97,8 @@ impl TargetSorter<'_, '_> {
 
     fn place_outside(&mut self, target: &Target, stat: Stat) {
         let can_be_stored = stat.is_dir() || stat.is_file() || stat.is_symlink();
-        let loses_content = matches!(target.reach, Reach::Whole | Reach::Content | Reach::Part);
-        if !can_be_stored || !loses_content || capture::is_in_rebuildable(&target.path) {
-            return;
-        }
-        if holds_home(&target.path) {
-            self.cover
-                .cannot_save(&target.path, "it holds the whole home folder");
-        } else {
+        let loses_content = !matches!(target.reach, Reach::Moved | Reach::GitState);
+        if can_be_stored && loses_content {
             self.cover.add_outside(&target.path, target.reach);
         }
     }
@@ -124,6 +124,13 @@ impl TargetSorter<'_, '_> {
                 .cannot_save(folder, &format!("a project may be in it, and {error:#}"));
         }
     }
+}
+
+/// People keep their dotfiles in a repository in the home folder. That is never a project, so its git
+/// folder is saved as plain files.
+fn git_folder_of_no_project(path: &Path) -> Option<PathBuf> {
+    let root = path.ancestors().find(|root| root.join(".git").exists())?;
+    (!project::can_be_project(root)).then(|| root.join(".git"))
 }
 
 /// `None` if nothing is there, or the name is one that nothing can have.

@@ -8,7 +8,7 @@ use super::event::{Event, Moment};
 use super::hook_run::HookRun;
 use super::warning::Warnings;
 use super::{after, assess, push, record, save, sort};
-use crate::config::{Settings, pause};
+use crate::config::{Pause, Settings};
 use crate::git::transfer::Failure;
 use crate::platform;
 use crate::project::Project;
@@ -83,15 +83,22 @@ fn gate(
     if facts.danger == Danger::WorkAtRisk && !hook.has_unknown_targets() && !cover.has_targets() {
         facts.danger = Danger::NothingAtRisk;
     }
-    facts.uncovered.append(&mut cover.uncovered);
+    cover.hand_findings_to(&mut facts);
     report(&facts);
 
     let saved = save::save(hook, own.as_ref(), &mut cover, warnings).map_err(Failure::from);
-    facts.uncovered.append(&mut cover.uncovered);
+    cover.hand_findings_to(&mut facts);
     report(&facts);
 
+    // If the wait is cut short, it is known that the work is saved on this machine.
+    let report_wait = |backup| {
+        report(&Facts {
+            backup,
+            ..facts.clone()
+        })
+    };
     facts.backup = match &saved {
-        Ok(saved) => push::wait_for_remote(hook, saved),
+        Ok(saved) => push::wait_for_remote(hook, saved, &report_wait, warnings),
         Err(error) => Backup::NotSaved(error.clone()),
     };
     report(&facts);
@@ -121,10 +128,8 @@ fn observe(hook: &HookRun, mut facts: Facts, warnings: &mut Warnings) -> Decisio
 
 /// The command changes nothing, or it is not going to run.
 fn needs_no_backup(hook: &HookRun, facts: &Facts) -> bool {
-    if facts.forbidden.is_some() {
-        return pause::remaining().is_none();
-    }
-    hook.event.moment == Moment::Before && hook.risk.class == Class::ReadOnly
+    let is_read_only = hook.event.moment == Moment::Before && hook.risk.class == Class::ReadOnly;
+    is_read_only || facts.forbidden.is_some()
 }
 
 fn prepare(hook: &HookRun, warnings: &mut Warnings) {
@@ -140,7 +145,8 @@ fn prepare(hook: &HookRun, warnings: &mut Warnings) {
 /// The pause is read last, so that one begun during a long wait counts.
 pub fn decide_now(facts: &Facts, settings: &Settings) -> Decision {
     let policy = GatePolicy {
-        pause: pause::remaining(),
+        pause: Pause::Full.remaining(),
+        offline: Pause::Offline.remaining(),
         ..GatePolicy::unpaused(settings)
     };
     decide(facts, &policy)

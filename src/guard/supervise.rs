@@ -67,7 +67,7 @@ pub fn guard(
 
 /// The verdict that a fresh process gives for one that crashed, from the facts that it last reported.
 pub fn after_crash(facts: Facts, settings: &Settings) -> Outcome {
-    let failure = Failure::new(Cause::Local, "claude-backup crashed");
+    let failure = Failure::new(Cause::Crash, "claude-backup crashed");
     let decision = decide_interrupted(facts, &failure, |facts| decide_now(facts, settings));
     Outcome {
         verdict: decision.verdict,
@@ -116,7 +116,10 @@ fn decide_interrupted(
         facts.backup = Backup::NotSaved(failure.clone());
         return decide(&facts);
     }
-    // Only the recording was left to do.
+    if let Backup::NotPushed(unconfirmed) = &mut facts.backup {
+        unconfirmed.failure.get_or_insert_with(|| failure.clone());
+    }
+    // The work is saved, and only the wait for the push or the recording was left.
     let mut decision = decide(&facts);
     if !matches!(decision.verdict, Verdict::Block(_)) {
         let message = "This action may not have been recorded, so `undo` may not know it.";
@@ -144,7 +147,7 @@ fn within<T: Send + 'static>(
         Ok(value) => Ok(value),
         Err(mpsc::RecvTimeoutError::Timeout) => Err(Failure::new(Cause::Deadline, "")),
         Err(mpsc::RecvTimeoutError::Disconnected) => Err(Failure::new(
-            Cause::Local,
+            Cause::Crash,
             "claude-backup hit a bug of its own",
         )),
     }
@@ -158,7 +161,7 @@ mod tests {
     fn a_panic_and_a_hang_are_failures() {
         let never = Instant::now() + Duration::from_secs(600);
         let panicked = within(never, || panic!("on purpose"));
-        assert_eq!(panicked.unwrap_err().cause, Cause::Local);
+        assert_eq!(panicked.unwrap_err().cause, Cause::Crash);
 
         let hang = || loop {
             std::thread::park();

@@ -8,12 +8,14 @@ use bstr::{BString, ByteSlice};
 
 use super::cover::Cover;
 use crate::config::HistoryExtent;
+use crate::git::Repository;
+use crate::platform::Stat;
 use crate::project::{self, Project};
 use crate::shell::{Reach, Target};
 use crate::store::repo_state::RepoState;
 use crate::store::{Note, Reason, is_within};
 use crate::timeline::View;
-use crate::{capture, platform, publish};
+use crate::{platform, publish};
 
 /// What a command destroys of one project's snapshot, and so what the remote has to confirm first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,10 +26,11 @@ pub enum Threat {
     FilesAndGitState,
 }
 
-/// Whatever the snapshot leaves out is added to `cover`.
+/// `repositories` are those that the scan came across. Whatever the snapshot leaves out is added to `cover`.
 pub fn threat_to(
     project: &Project,
     view: &View,
+    repositories: &[BString],
     targets: &[Target],
     cover: &mut Cover,
 ) -> Result<Threat> {
@@ -36,6 +39,7 @@ pub fn threat_to(
         project,
         view,
         cover,
+        repositories,
         saved_repositories: entries.into_iter().map(|entry| entry.name).collect(),
     };
     let mut threat = Threat::Nothing;
@@ -49,6 +53,7 @@ struct ThreatFinder<'a, 'cover> {
     project: &'a Project,
     view: &'a View<'a>,
     cover: &'a mut Cover<'cover>,
+    repositories: &'a [BString],
     /// The entry names of the repositories whose state the snapshot holds.
     saved_repositories: Vec<BString>,
 }
@@ -71,7 +76,10 @@ impl<'a> ThreatFinder<'a, '_> {
             Some(note) if self.view.item(&path)?.is_none() => Some(note),
             _ => None,
         };
-        if omission.is_some_and(|note| needs_no_copy(note, &path)) {
+        if let Some(note) = omission.filter(|note| needs_no_copy(note)) {
+            if note.reason == Reason::Rebuildable && self.may_be_handwritten(target)? {
+                self.cover.add_outside(&target.path, target.reach);
+            }
             return Ok(Threat::Nothing);
         }
         if let Some(inner) = self.separate_project_around(&target.path)? {
@@ -79,7 +87,12 @@ impl<'a> ThreatFinder<'a, '_> {
             return Ok(Threat::Nothing);
         }
         if let Some(note) = omission {
-            if matches!(target.reach, Reach::Whole | Reach::Content | Reach::Part) {
+            let is_lost = match target.reach {
+                Reach::Whole | Reach::Content | Reach::Part | Reach::UntrackedAndIgnored => true,
+                Reach::Tracked if target.path.is_file() => true,
+                reach => self.takes_omitted(reach, &path, note)?,
+            };
+            if is_lost {
                 self.make_up_for(note, &target.path, target.reach);
             }
             return Ok(Threat::Nothing);
@@ -87,29 +100,40 @@ impl<'a> ThreatFinder<'a, '_> {
         self.examine_saved(target, &path)
     }
 
+    /// People do keep a file of their own in `target` or `.gradle`, and one small file is cheap to save.
+    fn may_be_handwritten(&self, target: &Target) -> Result<bool> {
+        let limit = self.cover.settings.max_ignored_bytes();
+        let is_small_file = |stat: Stat| stat.is_file() && stat.size <= limit;
+        Ok(matches!(target.reach, Reach::Whole | Reach::Content)
+            && platform::stat_if_present(&target.path)?.is_some_and(is_small_file))
+    }
+
     /// For a target that the snapshot holds, though perhaps not all that is under it.
     fn examine_saved(&mut self, target: &Target, path: &[u8]) -> Result<Threat> {
         let git_hit = git_hit(target, path);
         if git_hit == GitHit::History {
-            self.cover_history(target, path);
+            self.cover_worktrees(target, path);
         }
+        self.report_unsaved_repositories(target, path, git_hit);
         let notes = self.notes_under(path);
         for note in &notes {
-            if self.takes_omitted(target.reach, path, note) {
+            if self.takes_omitted(target.reach, path, note)? {
                 self.make_up_for(note, &self.project.path_of(&note.path), target.reach);
             }
         }
         let takes_encrypted =
             publish::encrypts(self.cover.settings) && notes.iter().any(|note| !note.omitted);
-        let needs_state = git_hit != GitHit::None
-            || takes_encrypted
+        let holds_repository = self.repositories.iter().any(|root| is_within(root, path));
+        let takes_git_state = git_hit != GitHit::None
             || target.reach == Reach::GitState
-            || (target.reach == Reach::Whole && self.holds_repository(target, path)?);
-        Ok(if needs_state {
-            Threat::FilesAndGitState
-        } else {
-            Threat::Files
-        })
+            || (target.reach == Reach::Whole && holds_repository);
+        Ok(
+            if takes_encrypted || (takes_git_state && self.keeps_history()) {
+                Threat::FilesAndGitState
+            } else {
+                Threat::Files
+            },
+        )
     }
 
     /// A project inside this one whose git state this snapshot does not hold.
@@ -118,26 +142,48 @@ impl<'a> ThreatFinder<'a, '_> {
             return Ok(None);
         };
         match self.project.relative(&inner.root) {
-            Some(root) if !root.is_empty() => {
-                let entry = BString::from(RepoState::entry_name(&root));
-                let is_saved_here = self.saved_repositories.contains(&entry);
-                Ok(if is_saved_here { None } else { Some(inner) })
-            }
+            Some(root) if !root.is_empty() && !self.has_state_of(&root) => Ok(Some(inner)),
             _ => Ok(None),
         }
     }
 
-    fn holds_repository(&self, target: &Target, path: &[u8]) -> Result<bool> {
-        if !target.path.is_dir() {
-            return Ok(false);
-        }
-        let repositories = RepoState::read_all(self.view.objects, self.view.parts.git)?;
-        Ok(repositories
-            .iter()
-            .any(|state| is_within(&state.path(), path)))
+    fn has_state_of(&self, root: &[u8]) -> bool {
+        let entry = BString::from(RepoState::entry_name(root));
+        self.saved_repositories.contains(&entry)
     }
 
-    fn cover_history(&mut self, target: &Target, path: &[u8]) {
+    fn keeps_history(&self) -> bool {
+        self.cover.settings.history != HistoryExtent::Off
+    }
+
+    /// With the history setting off, the user has given up branches and stashes, but not whole histories.
+    fn report_unsaved_repositories(&mut self, target: &Target, path: &[u8], git_hit: GitHit) {
+        let around = self
+            .repositories
+            .iter()
+            .filter(|root| is_within(path, root));
+        let nearest = around.max_by_key(|root| root.len());
+        for root in self.repositories {
+            let is_nearest = Some(root) == nearest;
+            let loses_history = (target.reach == Reach::Whole && is_within(root, path))
+                || (is_nearest && is_in_git_folder(path) && git_hit == GitHit::History);
+            let loses_state =
+                is_nearest && (git_hit == GitHit::State || target.reach == Reach::GitState);
+            let reason = if !self.keeps_history() && loses_history {
+                "it holds git history, and the history setting is off"
+            } else if self.keeps_history()
+                && (loses_history || loses_state)
+                && !self.has_state_of(root)
+            {
+                "its git state cannot be read"
+            } else {
+                continue;
+            };
+            self.cover.cannot_save(&self.project.path_of(root), reason);
+        }
+    }
+
+    fn cover_worktrees(&mut self, target: &Target, path: &[u8]) {
         let git_dir = if is_in_git_folder(path) {
             target.path.clone()
         } else {
@@ -145,10 +191,6 @@ impl<'a> ThreatFinder<'a, '_> {
         };
         if let Err(error) = self.assign_linked_worktrees(&git_dir) {
             self.cover.cannot_save(&target.path, &format!("{error:#}"));
-        }
-        if self.cover.settings.history == HistoryExtent::Off {
-            let reason = "it holds git history, and the history setting is off";
-            self.cover.cannot_save(&target.path, reason);
         }
     }
 
@@ -188,8 +230,8 @@ impl<'a> ThreatFinder<'a, '_> {
     }
 
     /// Whether a command with this reach over `folder` destroys what the note says was left out.
-    fn takes_omitted(&self, reach: Reach, folder: &[u8], note: &Note) -> bool {
-        match reach {
+    fn takes_omitted(&self, reach: Reach, folder: &[u8], note: &Note) -> Result<bool> {
+        Ok(match reach {
             Reach::Whole | Reach::UntrackedAndIgnored => note.omitted,
             Reach::Part => {
                 // Unpacking an archive at the root is no reason to copy every large file in the project.
@@ -201,8 +243,30 @@ impl<'a> ThreatFinder<'a, '_> {
                 Reason::Unreadable => self.project.path_of(&note.path).is_file(),
                 reason => reason == Reason::LargeUntracked,
             },
-            Reach::Moved | Reach::Content | Reach::Tracked | Reach::GitState => false,
+            Reach::Tracked => note.omitted && self.is_tracked(note)?,
+            Reach::Moved | Reach::Content | Reach::GitState => false,
+        })
+    }
+
+    /// Whether git tracks an omitted path, or something under it. No size limit omits a tracked file.
+    fn is_tracked(&self, omission: &Note) -> Result<bool> {
+        if !matches!(omission.reason, Reason::Unreadable | Reason::TooDeep) {
+            return Ok(false);
         }
+        let around = self
+            .repositories
+            .iter()
+            .filter(|root| is_within(&omission.path, root));
+        let Some(root) = around.max_by_key(|root| root.len()) else {
+            return Ok(false);
+        };
+        let Some(repository) = Repository::open(&self.project.path_of(root))? else {
+            return Ok(false);
+        };
+        let inside = omission.path[root.len()..].trim_start_with(|start| start == '/');
+        // An index that cannot be read may track anything.
+        Ok(repository.tracks(inside).unwrap_or(true)
+            || repository.tracks_under(inside).unwrap_or(true))
     }
 
     /// Has a path that the snapshot leaves out saved in another way.
@@ -226,11 +290,11 @@ impl<'a> ThreatFinder<'a, '_> {
     }
 }
 
-fn needs_no_copy(omission: &Note, path: &[u8]) -> bool {
+fn needs_no_copy(omission: &Note) -> bool {
     matches!(
         omission.reason,
         Reason::Rebuildable | Reason::Excluded | Reason::Special
-    ) || capture::is_in_rebuildable(&platform::bytes_path(path))
+    )
 }
 
 fn is_in_git_folder(path: &[u8]) -> bool {

@@ -88,7 +88,7 @@ pub const TOOLS: &[ToolSpec] = &[
     ToolSpec {
         tool: McpTool::Status,
         name: "status",
-        description: "Whether the work is backed up, what has changed since a snapshot, and which paths are not saved.",
+        description: "What would survive which loss, each gap in that with its fix, and what has changed since a snapshot.",
         impact: ToolImpact::ReadOnly,
         parameters: &[REF],
         required: &[],

@@ -9,11 +9,12 @@ use serde_json::{Map, Value};
 use super::arguments::ToolArguments;
 use super::catalog::{McpTool, ToolSpec};
 use super::render;
+use crate::agent;
 use crate::error::Refusal;
 use crate::restore::{self, RestoreOptions, RestoreReport, RunMode, UndoRequest, UndoSelection};
 use crate::text::{self, MB};
 use crate::timeline::{self, ListFilter, LogFilter};
-use crate::workspace::{Answer, DiffDetail, SaveRequest, Viewer, Workspace};
+use crate::workspace::{Answer, DiffDetail, Overview, SaveRequest, Viewer, Workspace};
 
 /// Who asks, for the ledger.
 const AGENT: &str = "mcp";
@@ -22,6 +23,10 @@ const LARGEST_FILE: u64 = 64 * MB;
 pub fn call(spec: &ToolSpec, folder: &Path, given: Map<String, Value>) -> Result<Answer<String>> {
     let arguments = ToolArguments::check(spec, given)?;
     let folder = folder.join(arguments.text("directory").unwrap_or_default());
+    if spec.tool == McpTool::Status && arguments.text("ref").is_none() && Overview::is_for(&folder)
+    {
+        return as_json(Answer::certain(Overview::gather(agent::hook_coverage)?));
+    }
     let workspace = if spec.tool == McpTool::Checkpoint {
         Workspace::open(&folder)?
     } else {
@@ -44,7 +49,7 @@ pub fn call(spec: &ToolSpec, folder: &Path, given: Map<String, Value>) -> Result
 }
 
 fn status(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {
-    let status = workspace.status(arguments.text("ref").as_deref())?;
+    let status = workspace.status(arguments.text("ref").as_deref(), agent::hook_coverage)?;
     as_json(Answer::certain(status))
 }
 

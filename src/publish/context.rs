@@ -47,12 +47,14 @@ impl<'a> PushContext<'a> {
         store: &'a Store,
         settings: &'a Settings,
         remote: &'a Remote,
+        is_in_the_way: &'a (dyn Fn() -> bool + Sync),
         progress: Progress<'a>,
     ) -> Result<Self> {
         let connection = Connection {
             git_dir: &store.dir,
             remote,
             patience: settings.deadline().max(LEAST_PATIENCE),
+            is_in_the_way,
             progress,
         };
         Ok(Self {

@@ -51,8 +51,15 @@ pub fn is_opted_in(store: &Store) -> Result<bool> {
     platform::exists(&store.path(StoreFile::OptedIn))
 }
 
+/// Whether anybody has asked for a push of the project. Somebody else's clone gets a store too, when a
+/// command reaches into it.
+pub fn is_meant_for_remote(store: &Store) -> Result<bool> {
+    let has = |file| platform::exists(&store.path(file));
+    Ok(is_opted_in(store)? && (has(StoreFile::Remotes)? || has(StoreFile::OptedIn)?))
+}
+
 pub fn opt_in(store: &Store) -> Result<()> {
-    if !is_opted_in(store)? {
+    if !is_meant_for_remote(store)? {
         platform::write_durably(&store.path(StoreFile::OptedIn), b"")?;
     }
     Ok(())

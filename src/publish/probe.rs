@@ -77,6 +77,7 @@ fn connect<'a>(git_dir: &'a Path, remote: &'a Remote) -> Connection<'a> {
         git_dir,
         remote,
         patience: Duration::from_secs(20),
+        is_in_the_way: &|| false,
         progress: &|_| {},
     }
 }

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use super::context::PushContext;
 use super::files::{FilesBatch, FilesBranch};
 use super::history::{HistoryUpload, UploadEnd};
+use super::queue::Pusher;
 use super::record::FilesRecord;
 use super::retreat::Retreat;
 use super::state::{StateBatch, StateBranch};
 use super::status::LargeHistory;
 use super::{destination, outgoing, probe};
-use crate::config::Settings;
+use crate::config::{Pause, Settings};
 use crate::git::transfer::{Cause, Failure, PushReply};
 use crate::git::{Progress, Remote};
 use crate::store::layout::FETCHED_REFS;
@@ -28,6 +29,7 @@ pub struct PushOptions<'a> {
     /// Also sends the snapshots that were passed over.
     pub all: bool,
     pub history: LargeHistory,
+    pub pusher: Pusher<'a>,
     pub progress: Progress<'a>,
 }
 
@@ -37,9 +39,17 @@ impl Default for PushOptions<'_> {
             check: false,
             all: false,
             history: LargeHistory::Upload,
+            pusher: Pusher::User,
             progress: &|_| {},
         }
     }
+}
+
+/// Whether a push that succeeded had any reason to talk to the remote.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contact {
+    None,
+    Made,
 }
 
 /// Sends every snapshot that is waiting. The outcome is also recorded, for `PushStatus`.
@@ -48,25 +58,30 @@ pub fn publish(
     settings: &Settings,
     remote: &Remote,
     options: &PushOptions,
-) -> Result<(), Failure> {
+) -> Result<Contact, Failure> {
     // The state branch can turn out to have changed in the middle of a long upload.
     let again = PushOptions {
         check: true,
         ..*options
     };
     for options in [options, &again] {
-        if attempt(store, settings, remote, options)? == Backlog::Empty {
-            return Ok(());
+        let Backlog::Empty(contact) = attempt(store, settings, remote, options)? else {
+            continue;
+        };
+        if contact == Contact::Made
+            && let Err(error) = Pause::Offline.end()
+        {
+            store.log(&format!("could not end the offline pause: {error:#}"));
         }
+        return Ok(contact);
     }
     let detail = "the state branch keeps changing on the remote";
     Err(Failure::new(Cause::Other, detail))
 }
 
 /// Whether something is still to be sent.
-#[derive(PartialEq, Eq)]
 enum Backlog {
-    Empty,
+    Empty(Contact),
     Remaining,
 }
 
@@ -76,25 +91,29 @@ fn attempt(
     remote: &Remote,
     options: &PushOptions,
 ) -> Result<Backlog, Failure> {
-    let push_lock = store.wait_for(LockName::Push, Lock::patience())?;
-    let context = PushContext::new(store, settings, remote, options.progress)?;
+    let pusher = options.pusher;
+    let push_lock = pusher.wait_for_turn(store, LockName::Push, Lock::patience())?;
+    let is_in_the_way = || pusher.is_in_the_way(store);
+    let context = PushContext::new(store, settings, remote, &is_in_the_way, options.progress)?;
     let mut publisher = Publisher {
         state: StateBranch::open(&context)?,
         files: FilesBranch::open(&context)?,
         context,
         retreat: Retreat::default(),
+        contact: Contact::None,
     };
     let outcome = publisher.send_snapshots(options);
     publisher.record_outcome(&outcome)?;
     outcome?;
     if options.history == LargeHistory::Defer {
-        return Ok(Backlog::Empty);
+        return Ok(Backlog::Empty(publisher.contact));
     }
     // The `Push` lock is let go early only for an upload, or the wait for one, because the next in
     // line takes a held `State` lock to mean that an upload is under way.
     if publisher.state.is_busy() {
         drop(push_lock);
-        drop(store.wait_for(LockName::State, Lock::patience() + UPLOAD_PATIENCE)?);
+        let deadline = Instant::now() + UPLOAD_PATIENCE;
+        drop(pusher.wait_for_turn(store, LockName::State, deadline)?);
         return Ok(Backlog::Remaining);
     }
     if publisher.state.record.owes_history() {
@@ -108,6 +127,7 @@ struct Publisher<'a> {
     files: FilesBranch,
     state: StateBranch,
     retreat: Retreat,
+    contact: Contact,
 }
 
 /// What one `git push` offers.
@@ -156,7 +176,9 @@ impl Publisher<'_> {
             self.files.forget_base();
             self.state.forget_base();
         }
-        if options.check || !self.state.record.was_just_refused() {
+        let is_state_awaited =
+            matches!(options.pusher, Pusher::Hook(_)) && options.history == LargeHistory::Upload;
+        if options.check || is_state_awaited || !self.state.record.was_just_refused() {
             self.state.record.refusal = None;
         }
         if options.check || self.files.record.tip.is_none() {
@@ -179,6 +201,7 @@ impl Publisher<'_> {
         let _ = std::fs::remove_dir_all(GitFile::Ref(FETCHED_REFS).within(&context.store.dir));
         self.save()?;
         let branches = context.connection.branches()?;
+        self.contact = Contact::Made;
         if branches.is_empty() {
             probe::push_readme(&context.connection)?;
         }
@@ -197,6 +220,7 @@ impl Publisher<'_> {
         }
         match outgoing::push(&self.context.connection, updates)? {
             PushReply::Accepted { bytes } => {
+                self.contact = Contact::Made;
                 self.files.record.last_push = Some(text::now());
                 self.context.count_sent(bytes);
                 return Ok(self.accept(offer)?);
@@ -284,6 +308,9 @@ impl Publisher<'_> {
 
     /// Uploads the git history that was too large to go along with the state.
     fn send_history(&mut self) -> Result<Backlog, Failure> {
+        if self.state.record.owes_history() {
+            self.contact = Contact::Made;
+        }
         let outcome = self.upload();
         let context = &self.context;
         self.state.record.failure = None;
@@ -306,7 +333,7 @@ impl Publisher<'_> {
         if self.state.can_send() && files.sent.through > self.state.record.sent.through {
             return Ok(Backlog::Remaining);
         }
-        Ok(Backlog::Empty)
+        Ok(Backlog::Empty(self.contact))
     }
 
     fn upload(&mut self) -> Result<UploadEnd, Failure> {

@@ -15,8 +15,8 @@ use crate::{platform, text};
 
 /// Counted before compression. GitHub takes 2 GB in one push.
 const BATCH_BYTES: u64 = 512 * MB;
-/// How long a refused state branch is left alone.
-const REFUSAL_SECONDS: u64 = 3600;
+/// How long a refused state branch is left alone, after each refusal in a row.
+const REFUSAL_SECONDS: [u64; 5] = [15, 60, 300, 900, 3600];
 
 /// Which snapshots a branch has been offered, and which of them it holds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -116,6 +116,8 @@ pub struct StateRecord {
     /// For each history that is withheld, a digest of the rules and the path that they object to.
     pub withheld: BTreeMap<String, (String, String)>,
     pub refusal: Option<(i64, Failure)>,
+    /// How many there have been since the branch last took a push.
+    pub refusals: usize,
     pub failure: Option<(i64, Failure)>,
 }
 
@@ -201,7 +203,9 @@ impl StateRecord {
     }
 
     pub fn was_just_refused(&self) -> bool {
-        let is_recent = |time: i64| text::now().abs_diff(time) <= REFUSAL_SECONDS;
+        let step = self.refusals.saturating_sub(1);
+        let wait = REFUSAL_SECONDS[step.min(REFUSAL_SECONDS.len() - 1)];
+        let is_recent = |time: i64| text::now().abs_diff(time) <= wait;
         matches!(self.refusal, Some((time, _)) if is_recent(time))
     }
 

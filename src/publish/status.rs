@@ -25,7 +25,8 @@ pub enum Confirmed {
     Files,
     /// Refs, stashes, the index and modes; with encryption, local-only files too.
     State,
-    /// The git objects that the state names.
+    /// The git objects that the state names, but for a history that holds a private file.
+    HistoryInPart,
     History,
 }
 
@@ -51,8 +52,10 @@ impl PushStatus {
             Confirmed::Nothing
         } else if !state.sent.contains(seq) || !self.has_audience(settings) {
             Confirmed::Files
-        } else if state.history_through < seq || !state.withheld.is_empty() {
+        } else if state.history_through < seq {
             Confirmed::State
+        } else if !state.withheld.is_empty() {
+            Confirmed::HistoryInPart
         } else {
             Confirmed::History
         }
@@ -120,14 +123,24 @@ impl PushStatus {
 
     /// Why the remote lacks some of the git state.
     pub fn state_warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if let Some((_, failure)) = &self.state.refusal {
-            warnings.push(refusal::state_refused(failure));
-        }
-        for (_, path) in self.state.withheld.values() {
-            warnings.push(refusal::history_withheld(path));
-        }
-        warnings
+        let refused = self.state_refusal().map(refusal::state_refused);
+        refused
+            .into_iter()
+            .chain(self.withheld_histories())
+            .collect()
+    }
+
+    /// What the remote said when it last refused the state branch, if it has taken none since.
+    pub fn state_refusal(&self) -> Option<&Failure> {
+        self.state.refusal.as_ref().map(|(_, failure)| failure)
+    }
+
+    /// A sentence for each history that stays on this machine by design.
+    pub fn withheld_histories(&self) -> Vec<String> {
+        let withheld = self.state.withheld.values();
+        withheld
+            .map(|(_, path)| refusal::history_withheld(path))
+            .collect()
     }
 
     pub fn state_tip(&self) -> Option<Id> {
@@ -156,7 +169,7 @@ mod tests {
         assert_eq!(status.confirmed(2, &settings), Confirmed::History);
         let reason = ("rules".into(), ".env".into());
         status.state.withheld.insert("key".into(), reason);
-        assert_eq!(status.confirmed(2, &settings), Confirmed::State);
+        assert_eq!(status.confirmed(2, &settings), Confirmed::HistoryInPart);
         status.state.audience = "earlier recipients".into();
         assert_eq!(status.confirmed(2, &settings), Confirmed::Files);
     }

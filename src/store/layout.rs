@@ -75,7 +75,7 @@ pub enum StoreFile<'a> {
     RefusedPaths,
     /// The project's name and id on remotes, fixed at its first push.
     Identity,
-    /// Exists once the user has asked for a plain folder to be pushed.
+    /// Exists once the user has asked for the project to be pushed, which a plain folder needs.
     OptedIn,
     Remotes,
     /// What one branch of one remote has confirmed, by the record's name.

@@ -23,6 +23,10 @@ pub enum LockName {
     Upkeep,
     /// In a history copy. Held while it is packed or collected.
     HistoryUpkeep,
+    /// In the data folder. Held by the one process that tries other projects' failed pushes again.
+    Retry,
+    /// In a store. Shared by the pushes that wait for their turn, so that one that has stalled gives way.
+    PushQueue,
     /// In a store. Held during a push of its files.
     Push,
     /// In a store. Held during a push of its git state, which may be a long upload.
@@ -44,6 +48,8 @@ impl LockName {
             Self::Worker => "locks/worker",
             Self::UpkeepRound | Self::HistoryUpkeep => "upkeep.lock",
             Self::Upkeep => "locks/upkeep",
+            Self::Retry => "retry.lock",
+            Self::PushQueue => "locks/queue",
             Self::Push => "locks/push",
             Self::State => "locks/state",
             Self::Write => "locks/write",

@@ -1,6 +1,6 @@
 //! Reads objects.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::Path;
 
@@ -91,6 +91,8 @@ pub struct Objects {
     handle: gix::odb::Handle,
     hash: gix::hash::Kind,
     whole: WholeBlobs,
+    /// Trees and small blobs that are only in memory.
+    unwritten: HashMap<Id, Vec<u8>>,
     _lock: Option<Lock>,
 }
 
@@ -115,6 +117,7 @@ impl Objects {
             handle,
             hash,
             whole: WholeBlobs::new(git_dir, hash),
+            unwritten: HashMap::new(),
             _lock: None,
         })
     }
@@ -123,6 +126,10 @@ impl Objects {
     pub fn frozen(mut self) -> Self {
         self.handle.refresh_never();
         self
+    }
+
+    pub(super) fn with_unwritten(self, unwritten: HashMap<Id, Vec<u8>>) -> Self {
+        Self { unwritten, ..self }
     }
 
     pub(super) fn holding(self, lock: Option<Lock>) -> Self {
@@ -194,6 +201,9 @@ impl Objects {
         if id.is_empty_blob() {
             return Ok(Vec::new());
         }
+        if let Some(content) = self.unwritten.get(&id) {
+            return Ok(content.clone());
+        }
         let mut buffer = Vec::new();
         let blob = self.handle.find_blob(&id, &mut buffer);
         Ok(blob.with_context(|| unreadable(id))?.data.to_vec())
@@ -260,10 +270,13 @@ impl Objects {
         if id.is_empty_tree() {
             return Ok(Vec::new());
         }
-        let entries = self
-            .handle
-            .find_tree_iter(&id, buffer)
-            .with_context(|| unreadable(id))?;
+        let entries = if let Some(content) = self.unwritten.get(&id) {
+            buffer.clone_from(content);
+            gix::objs::TreeRefIter::from_bytes(buffer, self.hash)
+        } else {
+            let found = self.handle.find_tree_iter(&id, buffer);
+            found.with_context(|| unreadable(id))?
+        };
         let mut listed = Vec::with_capacity(64);
         for entry in entries {
             let entry = entry.with_context(|| unreadable(id))?;

@@ -1,6 +1,6 @@
 //! Adds objects to a store, from any number of threads. Nothing is visible until `finish`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -12,7 +12,7 @@ use gix::odb::pack::index;
 
 use super::id::{HASH, Id, STREAM_ABOVE, blob_hasher};
 use super::layout::GitFile;
-use super::objects::{Commit, Entry, Kind};
+use super::objects::{Commit, Entry, Kind, Objects};
 use super::pack::{self, Pack};
 use super::pack_folder::usable_indexes;
 use super::whole_blobs::WholeBlobs;
@@ -28,6 +28,8 @@ pub struct Writer {
     idle: Mutex<Vec<Pack>>,
     /// Set once a write has failed, after which the packs cannot be trusted.
     failure: OnceLock<String>,
+    /// What a dry writer has kept.
+    memory: Option<Mutex<HashMap<Id, Vec<u8>>>>,
 }
 
 impl Writer {
@@ -38,15 +40,37 @@ impl Writer {
             written: Mutex::default(),
             idle: Mutex::default(),
             failure: OnceLock::new(),
+            memory: None,
         }
+    }
+
+    /// One that writes nothing. It only hashes the content of files, and keeps all else in memory.
+    pub fn dry() -> Self {
+        Self {
+            memory: Some(Mutex::default()),
+            ..Self::new(Path::new(""))
+        }
+    }
+
+    pub fn is_dry(&self) -> bool {
+        self.memory.is_some()
+    }
+
+    /// Adds what a dry writer has kept to what `objects` can read.
+    pub fn lay_over(self, objects: Objects) -> Objects {
+        let memory = self.memory.unwrap_or_default();
+        objects.with_unwritten(std::mem::take(&mut *locked(&memory)))
     }
 
     pub fn blob(&self, content: &[u8]) -> Result<Id> {
         self.put(ObjectKind::Blob, content)
     }
 
-    /// Like [`Self::blob`], but takes the content ready compressed from `donor` if that has it.
+    /// Stores a file's content, ready compressed from `donor` if that has it.
     pub fn blob_with(&self, content: &[u8], donor: Option<&WholeBlobs>) -> Result<Id> {
+        if self.is_dry() {
+            return Ok(gix::objs::compute_hash(HASH, ObjectKind::Blob, content)?);
+        }
         let adopt = |id| {
             let size = content.len() as u64;
             let mut entry = Vec::new();
@@ -70,6 +94,9 @@ impl Writer {
         donor: &WholeBlobs,
         guess: Id,
     ) -> Result<bool> {
+        if self.is_dry() {
+            return Ok(false);
+        }
         let Some(blob) = donor.find(guess, size) else {
             return Ok(false);
         };
@@ -95,6 +122,9 @@ impl Writer {
 
     /// The outer error is the store's. The inner one is `source`'s, which includes ending before `size`.
     pub fn stream(&self, source: &mut dyn Read, size: u64) -> Result<io::Result<Id>> {
+        if self.is_dry() {
+            return Ok(Self::hash(source, size));
+        }
         if size <= STREAM_ABOVE {
             let mut content = vec![0; size as usize];
             return match source.read_exact(&mut content) {
@@ -182,7 +212,9 @@ impl Writer {
         ready_entry: impl FnOnce(Id) -> Option<Vec<u8>>,
     ) -> Result<Id> {
         let id = gix::objs::compute_hash(HASH, kind, content)?;
-        if self.claim(id) {
+        if let Some(memory) = &self.memory {
+            locked(memory).insert(id, content.into());
+        } else if self.claim(id) {
             let entry = ready_entry(id).map_or_else(|| pack::encode_entry(kind, content), Ok);
             self.with_pack(|pack| pack.write_all(&entry?).map(|()| pack.keep_entry(id)))?;
         }

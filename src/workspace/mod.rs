@@ -6,10 +6,13 @@
 //! 2. `paths`: arguments to paths.
 //! 3. `revisions` and `search`: arguments to snapshots.
 //! 4. `look`, `save`, `status`, `restore` and `recover`: the commands.
+//!
+//! `overview` is about all projects at once.
 
 mod answer;
 mod look;
 mod open;
+mod overview;
 mod paths;
 mod recover;
 mod restore;
@@ -22,6 +25,7 @@ mod viewer;
 pub use answer::Answer;
 pub use look::{DiffDetail, FileRow};
 pub use open::Workspace;
+pub use overview::{Overview, ProjectRow};
 pub use save::SaveRequest;
-pub use status::{HeldPath, ProjectStatus};
+pub use status::{HeldPath, ProjectStatus, StatusFacts};
 pub use viewer::Viewer;

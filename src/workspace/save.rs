@@ -38,6 +38,9 @@ impl Workspace {
             timeline::check_name(name)?;
         }
         let store = self.store_for_saving()?;
+        if store.record.git {
+            publish::opt_in(&store)?;
+        }
         let subject = match request.message {
             Some(message) if !message.trim().is_empty() => message,
             _ => "manual save",

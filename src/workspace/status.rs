@@ -1,20 +1,29 @@
-//! The answer to "am I safe?".
+//! One project's protection, with the facts behind it.
 
 use anyhow::Result;
 use bstr::BString;
 use serde::Serialize;
 
 use super::open::Workspace;
-use crate::config::{HistoryExtent, Settings, pause};
+use crate::config::Pause;
+use crate::protection::{HookLookup, ProjectEvidence, Protection};
 use crate::publish::{self, PushStatus};
-use crate::store::{Note, Store, space};
-use crate::timeline::{DamagedSnapshots, Difference, Revision, RevisionNumber, View};
-use crate::{capture, platform, restore, text};
+use crate::store::{Note, Store};
+use crate::timeline::{DamagedSnapshots, Difference, Revision, RevisionNumber};
+use crate::{platform, text};
+
+#[derive(Serialize)]
+pub struct ProjectStatus {
+    #[serde(flatten)]
+    pub facts: StatusFacts,
+    #[serde(flatten)]
+    pub protection: Protection,
+}
 
 #[derive(Default, Serialize)]
-pub struct ProjectStatus {
+pub struct StatusFacts {
     pub project: String,
-    /// Whether the working tree, as it is now, is on the remote.
+    /// Whether the shared files, as they are now, are on the remote. That leaves room for gaps.
     pub safe: bool,
     pub exists: bool,
     /// The snapshot that the working tree is compared with.
@@ -35,6 +44,7 @@ pub struct ProjectStatus {
     pub failure: Option<String>,
     pub log: Option<String>,
     pub paused_seconds: Option<u64>,
+    pub offline_seconds: Option<u64>,
     pub history_pending: bool,
     /// Whether the local-only files are on the remote, encrypted.
     pub encrypted: bool,
@@ -52,17 +62,17 @@ pub struct HeldPath {
 }
 
 impl HeldPath {
-    pub fn local_only(view: &View) -> Vec<Self> {
-        view.notes
-            .values()
+    pub fn local_only<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Vec<Self> {
+        notes
+            .into_iter()
             .filter(|note| !note.omitted)
             .map(Self::of)
             .collect()
     }
 
-    pub fn omitted(view: &View) -> Vec<Self> {
-        view.notes
-            .values()
+    pub fn omitted<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Vec<Self> {
+        notes
+            .into_iter()
             .filter(|note| note.omitted)
             .map(Self::of)
             .collect()
@@ -78,110 +88,75 @@ impl HeldPath {
 
 impl Workspace {
     /// Compares the working tree with `reference`, or else with the newest snapshot.
-    pub fn status(&self, reference: Option<&str>) -> Result<ProjectStatus> {
+    pub fn status(&self, reference: Option<&str>, hooks: HookLookup) -> Result<ProjectStatus> {
         let root = &self.project.root;
-        let mut status = ProjectStatus {
+        let mut facts = StatusFacts {
             project: text::json_path(&platform::path_bytes(root)),
             exists: platform::exists(root)? && root.is_dir(),
             remote: self.remote()?.map(|remote| remote.to_string()),
-            paused_seconds: pause::remaining().map(|left| left.as_secs()),
-            ..ProjectStatus::default()
+            paused_seconds: Pause::Full.remaining().map(|left| left.as_secs()),
+            offline_seconds: Pause::Offline.remaining().map(|left| left.as_secs()),
+            ..StatusFacts::default()
         };
+        let evidence = self.evidence(reference, &mut facts)?;
+        let protection = Protection::of(&evidence, &self.settings, hooks);
+        facts.add_evidence(evidence)?;
         if self.settings.skips(root) {
-            status
-                .warnings
-                .push("This project is under skip_paths, so it is not saved.".into());
-            return Ok(status);
+            let warning = "This project is under skip_paths, so it is not saved.";
+            facts.warnings.push(warning.into());
         }
-        if let Some(store) = Store::open(&self.project)? {
-            self.fill_status(&mut status, &store, &self.settings, reference)?;
-            return Ok(status);
-        }
-        // Looking must not make a store, so the project is scanned into a temporary one, without its history.
-        let (_scratch, store) = Store::temporary(&self.project)?;
-        let mut settings = self.settings.clone();
-        settings.history = HistoryExtent::Off;
-        self.fill_status(&mut status, &store, &settings, reference)?;
-        Ok(status)
+        Ok(ProjectStatus { facts, protection })
     }
 
-    fn fill_status(
+    /// Notes in `facts` what only the store can tell.
+    fn evidence(
         &self,
-        status: &mut ProjectStatus,
-        store: &Store,
-        scan_settings: &Settings,
         reference: Option<&str>,
-    ) -> Result<()> {
+        facts: &mut StatusFacts,
+    ) -> Result<ProjectEvidence> {
+        if reference.is_none() && !self.project.store_exists()? {
+            return Ok(ProjectEvidence::of_unsaved(&self.project, &self.settings));
+        }
+        let store = self.store()?;
         let base = match reference {
-            Some(reference) => Some(self.revision(store, reference)?),
+            Some(reference) => Some(self.revision(&store, reference)?),
             None => store.latest(&store.objects()?)?.map(Revision::Saved),
         };
-        let now = restore::working_tree(store, scan_settings, &[])?;
-        status.add_differences(store, base.as_ref(), now.as_ref())?;
-        status.published = publish::is_opted_in(store)?;
-
-        let pushes = self.push_status(store)?;
-        status.add_unpushed(
-            store,
-            pushes.as_ref().map_or(0, PushStatus::offered_through),
-        )?;
-        if let Some(pushes) = pushes {
-            // A project whose folder is gone is safe if its last snapshot is.
-            let current = match now {
-                Some(now) => now.seq(),
-                None => Some(store.last_number()?),
-            };
-            status.safe = current.is_some_and(|seq| pushes.is_pushed(seq));
-            status.add_pushes(store, &pushes, &self.settings);
+        if let Some(base) = &base {
+            facts.snapshot = Some(base.number());
+            facts.snapshot_time = base.time();
         }
-        let limits = space::require_room(&store.dir)
-            .and_then(|()| space::require_under_limit(&self.settings));
-        if let Err(error) = limits {
-            status.warnings.push(format!("{error}."));
+        let evidence = ProjectEvidence::of_store(&store, &self.settings, base.as_ref())?;
+        if let Some(pushes) = &evidence.pushes {
+            let has_state = pushes.has_state(pushes.offered_through(), &self.settings);
+            facts.encrypted = publish::encrypts(&self.settings) && has_state;
+            facts.add_pushes(&store, pushes);
         }
-        status.warnings.extend(capture::standing_warnings(store));
-        Ok(())
+        Ok(evidence)
     }
 }
 
-impl ProjectStatus {
-    fn add_differences(
-        &mut self,
-        store: &Store,
-        base: Option<&Revision>,
-        now: Option<&Revision>,
-    ) -> Result<()> {
-        let objects = store.objects()?;
-        let old = View::of_any(&objects, base)?;
-        let new = View::of_any(&objects, now)?;
-        self.difference = Difference::of(&old.changes(&new)?);
-        self.git_changed = old.parts.git != new.parts.git;
-        if let Some(base) = base {
-            self.snapshot = Some(base.number());
-            self.snapshot_time = base.time();
-        }
-        let described = if now.is_some() { &new } else { &old };
-        self.local_only = HeldPath::local_only(described);
-        self.omitted = HeldPath::omitted(described);
-        Ok(())
-    }
+impl StatusFacts {
+    fn add_evidence(&mut self, evidence: ProjectEvidence) -> Result<()> {
+        self.safe = evidence.are_files_pushed();
+        self.published = evidence.is_opted_in;
+        self.unpushed = evidence.unpushed;
+        let tree = evidence.tree?;
+        self.difference = tree.difference;
+        self.git_changed = tree.has_git_changed;
+        self.local_only = HeldPath::local_only(&tree.notes);
+        self.omitted = HeldPath::omitted(&tree.notes);
 
-    /// Counts the snapshots after `offered`. A damaged one has not been pushed either.
-    fn add_unpushed(&mut self, store: &Store, offered: u64) -> Result<()> {
-        let waiting = store.readable_after(&store.objects()?, offered)?;
-        let to_push = waiting
-            .snapshots
-            .iter()
-            .filter(|snapshot| !snapshot.is_imported());
-        self.unpushed = to_push.count() + waiting.damaged.len();
+        let damaged = DamagedSnapshots::from_iter(evidence.damaged);
+        self.warnings.extend(damaged.warning());
         self.warnings
-            .extend(DamagedSnapshots::from_iter(waiting.damaged).warning());
+            .extend(evidence.no_room.map(|why| format!("{why}.")));
+        self.warnings.extend(tree.warnings);
+        self.warnings.extend(tree.shortfalls);
         Ok(())
     }
 
-    fn add_pushes(&mut self, store: &Store, pushes: &PushStatus, settings: &Settings) {
-        self.encrypted =
-            publish::encrypts(settings) && pushes.has_state(pushes.offered_through(), settings);
+    fn add_pushes(&mut self, store: &Store, pushes: &PushStatus) {
         self.branch = pushes.branch();
         self.last_push_time = pushes.last_push();
         self.last_push = pushes.last_push().map(text::timestamp);

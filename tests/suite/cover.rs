@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::sandbox::{PROJECT, Ran, Sandbox};
 
 #[track_caller]
-fn asks(ran: Ran) -> Ran {
+pub fn asks(ran: Ran) -> Ran {
     assert_eq!(
         ran.json()["hookSpecificOutput"]["permissionDecision"],
         "ask",
@@ -67,7 +67,7 @@ fn home_the_root_and_the_backups_are_always_blocked() {
         sandbox
             .verdict(command)
             .exits(2)
-            .says("claude-backup pause");
+            .says("run the command themselves");
     }
 }
 

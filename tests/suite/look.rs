@@ -53,7 +53,9 @@ fn every_kind_of_ref_resolves() {
 #[test]
 fn status_and_diff_compare_with_the_working_tree() {
     let sandbox = three_versions();
-    sandbox.ok("status --exit-code").says("Safe");
+    sandbox
+        .ok("status --exit-code")
+        .says("all of your work would survive a deleted file");
     sandbox.sh("rm README.md; echo new > new; echo four > notes.txt");
     let status = sandbox.cb("status --json --exit-code").exits(1).json();
     assert_eq!(

@@ -18,6 +18,8 @@ mod cover;
 #[cfg(unix)]
 mod faults;
 #[cfg(unix)]
+mod gate;
+#[cfg(unix)]
 mod git_state;
 #[cfg(unix)]
 mod hook;
@@ -25,6 +27,12 @@ mod hook;
 mod look;
 #[cfg(unix)]
 mod losses;
+#[cfg(unix)]
+mod model;
+#[cfg(unix)]
+mod outages;
+#[cfg(unix)]
+mod protection;
 #[cfg(unix)]
 mod publish;
 #[cfg(unix)]

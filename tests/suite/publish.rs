@@ -162,16 +162,13 @@ fn a_refused_snapshot_never_blocks_later_ones() {
 }
 
 #[test]
-fn a_refusal_of_the_state_alone_is_a_warning() {
+fn a_refusal_of_the_state_alone_lets_files_be_deleted() {
     let sandbox = Sandbox::with(PROJECT);
     police(
         &sandbox,
         "case $ref in *backup-state*) echo 'branch rule'; exit 1;; esac",
     );
-    sandbox
-        .verdict("git reset --hard")
-        .exits(0)
-        .says("branch rule");
+    sandbox.verdict("rm notes.txt").exits(0).says("branch rule");
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }
 

@@ -155,6 +155,25 @@ impl Sandbox {
         std::fs::write(self.config(), settings.to_string()).unwrap();
     }
 
+    /// Reaches the remote as if it were on another host, which is down while the file `down` exists.
+    pub fn use_ssh(&self, mut settings: Value) {
+        self.sh(r#"cat > ~/transport <<END
+if [ -e "$ROOT/down" ]; then echo "ssh: connect to host: Network is unreachable" >&2; exit 255; fi
+exec sh -c "\$2"
+END
+            git config --global core.sshCommand "sh $HOME/transport"; git config --global ssh.variant simple"#);
+        settings["remote_url"] = json!(format!("host.invalid:{}", self.remote.display()));
+        self.configure(settings);
+    }
+
+    /// The kinds of the gaps that `status` gives.
+    pub fn gaps(&self) -> Vec<String> {
+        let status = self.json("status");
+        let gaps = status["gaps"].as_array().unwrap().iter();
+        gaps.map(|gap| gap["kind"].as_str().unwrap().into())
+            .collect()
+    }
+
     pub fn config(&self) -> PathBuf {
         self.home.join(".claude/backup-config.json")
     }

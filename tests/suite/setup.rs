@@ -90,7 +90,7 @@ fn doctor_names_each_broken_link_and_leaves_nothing_behind() {
         )
     };
     let before = state();
-    sandbox.ok("doctor").says("You are protected");
+    sandbox.ok("doctor").says("and none of it a lost machine");
     assert_eq!(state(), before);
     for (damage, repair, remedy) in [
         ("cb pause", "cb resume", "resume"),

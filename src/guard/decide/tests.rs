@@ -1,27 +1,40 @@
 use super::*;
-use crate::git::transfer::Cause;
 
 const USUAL: GatePolicy = GatePolicy {
     block_on_push_failure: true,
     uncovered: Uncovered::Ask,
     pause: None,
+    offline: None,
 };
 
 /// Every combination of facts and settings, with what has to come of it. The first row that fits counts,
-/// and `*` fits anything. `gap` means that a target cannot be saved, and a `mute` agent cannot ask. `warn`
-/// lets the command run with a warning, and `run` in silence.
+/// and `*` fits anything. `local` is saved and not pushed. `gap` means that a target cannot be saved, and a
+/// `mute` agent cannot ask. `warn` lets the command run with a warning, and `run` in silence.
 const TABLE: &str = "
-    danger  backup  forbidden  cover  pause  on-failure  uncovered  agent   outcome
-    *       done    no         full   *      *           *          *       run
-    *       *       *          *      on     *           *          *       warn
-    *       *       yes        *      *      *           *          *       block
-    work    failed  *          *      *      block       *          *       block
-    *       *       *          full   *      *           *          *       warn
-    *       *       *          gap    *      *           warn       *       warn
-    *       *       *          gap    *      *           block      *       block
-    *       *       *          gap    *      *           ask        mute    block
-    *       done    *          gap    *      *           ask        asks    ask
-    *       failed  *          gap    *      *           ask        asks    ask+warn";
+    danger  backup  forbidden  cover  pause    on-failure  uncovered  agent  outcome
+    *       done    no         full   *        *           *          *      run
+    *       *       yes        *      *        *           *          *      block
+    *       *       maybe      *      *        *           block      *      block
+    *       *       maybe      *      *        *           ask        mute   block
+    *       done    maybe      full   *        *           ask        asks   ask
+    *       *       maybe      *      on       *           ask        asks   ask+warn
+    *       *       *          *      on       *           *          *      warn
+    work    failed  *          *      *        block       *          *      block
+    work    local   *          *      off      block       *          *      block
+    *       *       no         full   *        *           *          *      warn
+    *       *       *          *      *        *           warn       *      warn
+    *       *       *          gap    *        *           block      *      block
+    *       *       *          gap    *        *           ask        mute   block
+    *       done    *          gap    *        *           ask        asks   ask
+    *       *       *          *      *        *           ask        asks   ask+warn";
+
+fn not_pushed(cause: Cause) -> Backup {
+    Backup::NotPushed(Unconfirmed {
+        whereabouts: "It is here.".into(),
+        failure: Some(Failure::new(cause, "")),
+        earlier_failure: Some(Failure::new(Cause::Locked, "a.lock")),
+    })
+}
 
 type Case = (Vec<&'static str>, Facts, GatePolicy);
 
@@ -57,11 +70,23 @@ fn every_case() -> Vec<Case> {
             "failed",
             Backup::NotSaved(Failure::new(Cause::Deadline, "")),
         ),
-        ("failed", Backup::NotPushed("offline.".into())),
+        ("local", not_pushed(Cause::Refused)),
+        ("local", Backup::NotPushed(Unconfirmed::default())),
     ];
-    let forbidden = [("no", None), ("yes", Some("it takes home.".to_string()))];
+    let home = || Some("it takes home".to_string());
+    let forbidden = [
+        ("no", [None, None]),
+        ("yes", [home(), None]),
+        ("maybe", [None, home()]),
+    ];
     let covers = [("full", vec![]), ("gap", vec!["big".to_string()])];
-    let pauses = [("off", None), ("on", Some(Duration::from_secs(90)))];
+    let left = Some(Duration::from_secs(90));
+    let pauses = [
+        ("off", [None, None]),
+        ("on", [left, None]),
+        ("on", [left, left]),
+        ("offline", [None, left]),
+    ];
     let on_failure = [("block", true), ("warn", false)];
     let on_gap = [
         ("ask", Uncovered::Ask),
@@ -73,9 +98,13 @@ fn every_case() -> Vec<Case> {
     let mut cases = vec![(Vec::new(), Facts::default(), USUAL)];
     cases = times(cases, &dangers, |facts, _, value| facts.danger = value);
     cases = times(cases, &backups, |facts, _, value| facts.backup = value);
-    cases = times(cases, &forbidden, |facts, _, value| facts.forbidden = value);
+    cases = times(cases, &forbidden, |facts, _, value| {
+        [facts.forbidden, facts.maybe_forbidden] = value
+    });
     cases = times(cases, &covers, |facts, _, value| facts.uncovered = value);
-    cases = times(cases, &pauses, |_, policy, value| policy.pause = value);
+    cases = times(cases, &pauses, |_, policy, value| {
+        [policy.pause, policy.offline] = value
+    });
     cases = times(cases, &on_failure, |_, policy, value| {
         policy.block_on_push_failure = value
     });
@@ -123,53 +152,80 @@ fn a_hook_that_knows_nothing_blocks() {
     assert_eq!(outcome(&Facts::default(), &USUAL), "block");
 }
 
+#[track_caller]
+fn block_message(facts: &Facts) -> String {
+    match decide(facts, &USUAL).verdict {
+        Verdict::Block(message) => message,
+        other => panic!("{other:?}"),
+    }
+}
+
 #[test]
 fn a_block_gives_the_gravest_reason_and_the_way_out() {
     let mut facts = Facts {
         forbidden: Some("it takes home.".into()),
         uncovered: vec!["a is too large".into(), "b is a device".into()],
-        backup: Backup::NotPushed("the remote is down.".into()),
+        backup: not_pushed(Cause::Unreachable),
         ..Facts::default()
     };
-    let blocked = |reason| {
-        Verdict::Block(format!(
-            "claude-backup blocked this command: {reason} {ADVICE}"
-        ))
-    };
-    assert_eq!(decide(&facts, &USUAL).verdict, blocked("it takes home."));
+    let message = block_message(&facts);
+    assert!(message.starts_with("claude-backup blocked this command: it takes home. "));
+    assert!(message.contains("themselves") && !message.contains("pause"));
+
     facts.forbidden = None;
-    assert_eq!(
-        decide(&facts, &USUAL).verdict,
-        blocked("the remote is down.")
-    );
+    let message = block_message(&facts);
+    assert!(message.contains("cannot be reached") && message.contains("It is here."));
+    assert!(message.contains("`claude-backup pause --offline`") && !message.contains("a.lock"));
+
+    facts.backup = not_pushed(Cause::Deadline);
+    assert!(block_message(&facts).contains("a.lock"));
+    facts.backup = not_pushed(Cause::Refused);
+    assert!(block_message(&facts).contains("`claude-backup pause`"));
+
     facts.backup = Backup::Done;
+    assert!(block_message(&facts).contains(": a is too large; b is a device. "));
+}
+
+#[test]
+fn a_question_gives_every_reason() {
+    let facts = Facts {
+        maybe_forbidden: Some("it may take home".into()),
+        uncovered: vec!["a is too large".into()],
+        backup: Backup::Done,
+        can_ask: true,
+        ..Facts::default()
+    };
+    let question = "claude-backup: it may take home. Also, a is too large. Run it anyway?";
     assert_eq!(
         decide(&facts, &USUAL).verdict,
-        blocked("a is too large; b is a device.")
+        Verdict::Ask(question.into())
     );
 }
 
 #[test]
 fn a_warning_gives_the_reason_and_what_is_left_of_the_pause() {
     let facts = Facts {
-        backup: Backup::NotPushed("the remote is down.".into()),
+        backup: Backup::NotPushed(Unconfirmed {
+            whereabouts: "It is here.".into(),
+            ..Unconfirmed::default()
+        }),
         ..Facts::default()
     };
-    let warnings = |policy| decide(&facts, &policy).warnings.into_all();
-    assert_eq!(
-        warnings(GatePolicy {
+    let left = Some(Duration::from_secs(120));
+    for (pause, offline, note) in [
+        (None, None, ""),
+        (left, None, " (paused for another 2 minutes)"),
+        (None, left, " (offline for up to 2 minutes)"),
+    ] {
+        let policy = GatePolicy {
             block_on_push_failure: false,
+            pause,
+            offline,
             ..USUAL
-        }),
-        ["Letting this run without a full backup: the remote is down."]
-    );
-    assert_eq!(
-        warnings(GatePolicy {
-            pause: Some(Duration::from_secs(120)),
-            ..USUAL
-        }),
-        [
-            "Letting this run without a full backup (paused for another 2 minutes): the remote is down."
-        ]
-    );
+        };
+        let expected = format!(
+            "Letting this run without a full backup{note}: the push was not waited for. It is here."
+        );
+        assert_eq!(decide(&facts, &policy).warnings.into_all(), [expected]);
+    }
 }

@@ -111,6 +111,7 @@ impl PrunePlan<'_> {
             check: true,
             ..PushOptions::default()
         };
-        Ok(publish(store, settings, remote, &options)?)
+        publish(store, settings, remote, &options)?;
+        Ok(())
     }
 }

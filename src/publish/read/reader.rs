@@ -69,6 +69,7 @@ impl<'a> RemoteReader<'a> {
             git_dir: self.dir(),
             remote: self.remote,
             patience: Duration::from_secs(60),
+            is_in_the_way: &|| false,
             progress: self.progress,
         }
     }

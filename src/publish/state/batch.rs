@@ -56,6 +56,9 @@ impl StateBatch {
         }
         let mut record = builder.record;
         record.sent.through = record.sent.through.max(through);
+        if builder.tip.is_some() {
+            record.refusals = 0;
+        }
         let update = builder.tip.map(|commit| BranchUpdate {
             branch: context.state_branch(files),
             commit,

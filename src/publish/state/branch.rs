@@ -98,7 +98,10 @@ impl StateBranch {
 
     /// Records that the remote will not have the branch. The files go on without it.
     pub fn give_up(&mut self, context: &PushContext, failure: Failure) {
-        context.store.notify(&refusal::state_refused(&failure));
+        if self.record.refusals == 0 {
+            context.store.notify(&refusal::state_refused(&failure));
+        }
+        self.record.refusals += 1;
         self.record.refusal = Some((text::now(), failure));
     }
 
@@ -192,6 +195,7 @@ impl StateBranch {
             history_through: sent.through,
             sent,
             refusal: self.record.refusal.take(),
+            refusals: self.record.refusals,
             ..StateRecord::default()
         };
     }

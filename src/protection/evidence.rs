@@ -1,0 +1,166 @@
+//! How one project stands. Finding out adds nothing to its store, and needs no network.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::capture::{self, Glance, Preview};
+use crate::config::{HistoryExtent, Settings};
+use crate::project::Project;
+use crate::publish::{self, Confirmed, PushStatus};
+use crate::store::{Note, Objects, Snapshot, Store, space};
+use crate::timeline::{Difference, Revision, View};
+
+/// Whether the agents' settings have our hooks in force.
+#[derive(Default)]
+pub struct HookCoverage {
+    pub is_any_in_force: bool,
+    /// For each agent that has them and does not run them: why, and what to do.
+    pub broken: Vec<String>,
+}
+
+/// Only the front ends know the agents. It is given a project's root, if there is a project.
+pub type HookLookup = fn(Option<&Path>, &Settings) -> HookCoverage;
+
+pub struct ProjectEvidence {
+    pub project: Project,
+    pub latest: Option<Snapshot>,
+    /// The error says why the working tree could not be looked at.
+    pub tree: Result<TreeEvidence>,
+    /// False for a plain folder that has not been pushed by hand yet.
+    pub is_opted_in: bool,
+    /// `None` without a store or a remote.
+    pub pushes: Option<PushStatus>,
+    /// How much of the newest snapshot the remote has.
+    pub confirmed: Confirmed,
+    /// How many snapshots wait for a push. A damaged one has not been pushed either.
+    pub unpushed: usize,
+    pub damaged: Vec<u64>,
+    /// Why no snapshot can be added.
+    pub no_room: Option<String>,
+}
+
+/// The working tree, or the newest snapshot if the project's folder is gone.
+#[derive(Default)]
+pub struct TreeEvidence {
+    /// Whether the newest snapshot is just this.
+    pub is_saved: bool,
+    /// From the snapshot that it was compared with.
+    pub difference: Difference,
+    pub has_git_changed: bool,
+    /// The paths that are not shared.
+    pub notes: Vec<Note>,
+    /// Why a snapshot lacks something, apart from the paths that it omits.
+    pub shortfalls: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl ProjectEvidence {
+    /// The differences are those from `base`, or else from the newest snapshot.
+    pub fn of_store(store: &Store, settings: &Settings, base: Option<&Revision>) -> Result<Self> {
+        let objects = store.objects()?;
+        let remote = publish::remote_for(&store.project, settings)?;
+        let exists = store.project.root.is_dir();
+        let mut glance = None;
+        if exists && !settings.skips(&store.project.root) {
+            glance = Some(capture::glance(store, settings));
+        }
+        // A hook may add a snapshot at any time, and the one to judge is the one that the glance found.
+        let latest = match &glance {
+            Some(Ok(Glance {
+                preview: Preview::Saved(snapshot),
+                ..
+            })) => Some(snapshot.clone()),
+            _ => store.latest_readable(&objects)?,
+        };
+        let newest = latest.clone().map(Revision::Saved);
+        let base = base.or(newest.as_ref());
+        let tree = match glance {
+            Some(glance) => glance.and_then(|glance| TreeEvidence::of_glance(glance, base)),
+            None if exists => Ok(TreeEvidence::default()),
+            None => TreeEvidence::of_deleted(&objects, base),
+        };
+
+        let pushes = remote.map(|remote| PushStatus::read(store, &remote));
+        let pushes = pushes.transpose()?;
+        let offered = pushes.as_ref().map_or(0, PushStatus::offered_through);
+        let waiting = store.readable_after(&objects, offered)?;
+        let to_push = waiting.snapshots.iter().filter(|one| !one.is_imported());
+        let room = space::require_room(&store.dir).and(space::require_under_limit(settings));
+        Ok(Self {
+            project: store.project.clone(),
+            tree,
+            is_opted_in: publish::is_opted_in(store)?,
+            confirmed: match (&pushes, &latest) {
+                (Some(pushes), Some(latest)) => pushes.confirmed(latest.seq, settings),
+                _ => Confirmed::Nothing,
+            },
+            latest,
+            pushes,
+            unpushed: to_push.count() + waiting.damaged.len(),
+            damaged: waiting.damaged,
+            no_room: room.err().map(|error| format!("{error:#}")),
+        })
+    }
+
+    /// For a project that has no store. Looking must not make one.
+    pub fn of_unsaved(project: &Project, settings: &Settings) -> Self {
+        let look = || {
+            if settings.skips(&project.root) {
+                return Ok(TreeEvidence::default());
+            }
+            let (_scratch, store) = Store::temporary(project)?;
+            let mut settings = settings.clone();
+            settings.history = HistoryExtent::Off;
+            TreeEvidence::of_glance(capture::glance(&store, &settings)?, None)
+        };
+        Self {
+            project: project.clone(),
+            latest: None,
+            tree: look(),
+            is_opted_in: project.is_repository(),
+            pushes: None,
+            confirmed: Confirmed::Nothing,
+            unpushed: 0,
+            damaged: Vec::new(),
+            no_room: None,
+        }
+    }
+
+    /// Whether the newest snapshot is all that there is to save.
+    pub fn is_saved(&self) -> bool {
+        self.tree.as_ref().is_ok_and(|tree| tree.is_saved)
+    }
+
+    /// Whether the shared files, as they are now, are on the remote.
+    pub fn are_files_pushed(&self) -> bool {
+        self.is_saved() && self.confirmed >= Confirmed::Files
+    }
+}
+
+impl TreeEvidence {
+    fn of_glance(glance: Glance, base: Option<&Revision>) -> Result<Self> {
+        let old = View::of_any(&glance.objects, base)?;
+        let new = View::of_tree(&glance.objects, Some(glance.preview.tree()))?;
+        Ok(Self {
+            is_saved: matches!(glance.preview, Preview::Saved(_)),
+            difference: Difference::of(&old.changes(&new)?),
+            has_git_changed: old.parts.git != new.parts.git,
+            notes: new.notes.into_values().collect(),
+            shortfalls: glance.shortfalls,
+            warnings: glance.warnings,
+        })
+    }
+
+    fn of_deleted(objects: &Objects, base: Option<&Revision>) -> Result<Self> {
+        let old = View::of_any(objects, base)?;
+        let nothing = View::of_any(objects, None)?;
+        Ok(Self {
+            is_saved: base.is_some(),
+            difference: Difference::of(&old.changes(&nothing)?),
+            has_git_changed: old.parts.git != nothing.parts.git,
+            notes: old.notes.into_values().collect(),
+            ..Self::default()
+        })
+    }
+}
