@@ -33,6 +33,11 @@ impl ScanClock {
         scan.contains(&stat.mtime)
     }
 
+    /// The same, but with no doubt. A change in the scan's first moment may have an earlier stamp.
+    pub fn is_during_scan(&self, stat: &Stat) -> bool {
+        self.is_concurrent(stat) && stat.mtime >= self.start
+    }
+
     pub fn is_racy(&self, stat: &Stat) -> bool {
         // File systems stamp with a clock that ticks every few milliseconds or, like FAT, every
         // two seconds. A round time is the sign of the second kind.

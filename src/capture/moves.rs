@@ -15,8 +15,9 @@ use super::walked::WalkedTree;
 use crate::platform::{self, Folder, Stat};
 use crate::store::join;
 
-/// How often a folder is listed again because a name in it went before it could be looked at.
-const LISTINGS: usize = 10;
+/// How often the busy folders are searched while they go on changing. What is moved back and forth can
+/// slip past one search just as it slipped past the walk.
+const SEARCHES: usize = 10;
 
 /// The path of something that the walk may have missed.
 pub fn find_missed(context: &ScanContext, walked: &WalkedTree) -> Result<Option<BString>> {
@@ -31,12 +32,17 @@ pub fn find_missed(context: &ScanContext, walked: &WalkedTree) -> Result<Option<
         busy: Vec::new(),
     };
     search.survey(b"".into())?;
-    let missed = search.busy.iter().find_map(|(path, record)| {
-        search
-            .arrival(path, record)
-            .or_else(|| search.departure(path, record))
-    });
-    Ok(missed)
+    for _ in 0..SEARCHES {
+        let missed = search.busy.iter().find_map(|(path, record)| {
+            search
+                .arrival(path, record)
+                .or_else(|| search.departure(path, record))
+        });
+        if missed.is_some() || !search.is_still_changing() {
+            return Ok(missed);
+        }
+    }
+    Ok(None)
 }
 
 struct MoveSearch<'a, 's> {
@@ -70,36 +76,35 @@ impl MoveSearch<'_, '_> {
     /// Something in the folder that is older than the scan, and that the walk saw nowhere.
     fn arrival(&self, path: &[u8], record: &FolderRecord) -> Option<BString> {
         let folder = Folder::open(&self.context.policy.on_disk(path)).ok()?;
-        for _ in 0..LISTINGS {
-            let mut names = sorted_names(&folder).ok()?;
-            names.retain(|name| !has_entry(record, name));
-            let mut is_steady = true;
-            for name in names {
-                match self.holds_unseen(&folder, &name, 0) {
-                    Some(true) => return Some(join(path, &name)),
-                    Some(false) => {}
-                    None => is_steady = false,
-                }
-            }
-            if is_steady {
-                break;
-            }
-        }
-        None
+        let mut names = sorted_names(&folder).ok()?.into_iter();
+        let name =
+            names.find(|name| !has_entry(record, name) && self.holds_unseen(&folder, name, 0))?;
+        Some(join(path, &name))
     }
 
-    /// `None` if it has gone again.
-    fn holds_unseen(&self, folder: &Folder, name: &[u8], depth: usize) -> Option<bool> {
-        let stat = folder.stat(name).ok()?;
+    /// What cannot be read has most likely gone again, and the next search finds it where it went.
+    fn holds_unseen(&self, folder: &Folder, name: &[u8], depth: usize) -> bool {
+        let Ok(stat) = folder.stat(name) else {
+            return false;
+        };
         if self.inodes.contains(&stat.inode) {
-            return Some(false);
+            return false;
         }
         if self.is_old(&stat) || !stat.is_dir() || depth == MAX_DEPTH {
-            return Some(self.is_old(&stat));
+            return self.is_old(&stat);
         }
-        let inner = folder.child(name).ok()?;
-        let holds = |name: &Vec<u8>| self.holds_unseen(&inner, name, depth + 1) == Some(true);
-        Some(inner.names().ok()?.iter().any(holds))
+        let Ok(inner) = folder.child(name) else {
+            return false;
+        };
+        let holds = |name: &Vec<u8>| self.holds_unseen(&inner, name, depth + 1);
+        inner.names().is_ok_and(|names| names.iter().any(holds))
+    }
+
+    fn is_still_changing(&self) -> bool {
+        self.busy.iter().any(|(path, _)| {
+            let now = platform::lstat(&self.context.policy.on_disk(path));
+            now.is_ok_and(|now| self.context.clock.is_during_scan(&now))
+        })
     }
 
     /// A rename leaves the modification time as it was.

@@ -86,7 +86,8 @@ impl CaptureOutcome {
 pub enum Preview {
     /// Nothing has changed since this one.
     Saved(Snapshot),
-    /// Unless it is a [`Glance`]'s, its objects are in the store, and are sure to stay there only while the store's lock is held.
+    /// Unless it is a [`Glance`]'s, its objects are in the store, and are sure to stay there only
+    /// while the store's lock is held.
     Unsaved(Draft),
 }
 

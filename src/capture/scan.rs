@@ -82,9 +82,8 @@ pub fn preview(store: &Store, settings: &Settings, _lock: &Lock) -> Result<Previ
     Ok(scanned.tree)
 }
 
-/// The same, but it needs no room on the disk.
+/// The same, but it writes nothing to the store, and so needs no room there and waits for nobody.
 pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
-    let _lock = store.lock(Lock::patience())?;
     let baseline = ScanBaseline::open(store)?;
     let writer = Writer::dry();
     let request = CaptureRequest::new("working tree");
@@ -233,8 +232,10 @@ fn scan(
 
     let (draft, update) = assemble(&context, request, baseline, &mut walked, git.tree)?;
     if may_reuse && let Some(latest) = baseline.holding(draft.tree) {
-        writer.finish()?;
-        update.save(&baseline.cache_journal, latest);
+        if !writer.is_dry() {
+            writer.finish()?;
+            update.save(&baseline.cache_journal, latest);
+        }
         return Ok(scanned(Preview::Saved(latest.clone()), None));
     }
     Ok(scanned(Preview::Unsaved(draft), Some(update)))

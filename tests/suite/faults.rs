@@ -12,7 +12,7 @@ pub fn as_a_user(sandbox: &Sandbox, script: &str) -> Ran {
         return sandbox.try_sh(script);
     }
     sandbox.sh(&format!(
-        "cp '{BINARY}' \"$ROOT\"; chown -R 65534 \"$ROOT\""
+        "[ -e \"$ROOT/claude-backup\" ] || cp '{BINARY}' \"$ROOT\"; chown -R 65534 \"$ROOT\""
     ));
     let mut command = sandbox.command("bash");
     command.uid(65534).gid(65534).args([

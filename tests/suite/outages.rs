@@ -21,9 +21,9 @@ fn offline_lifts_only_the_wait_and_ends_with_the_first_push() {
     sandbox.act("rm -rf notes.txt .git");
     sandbox.sh("cb undo; git fsck; test $(cat notes.txt) = new");
     asks(sandbox.verdict("rm ../disk.img"));
-    sandbox.sh("mkdir .claude-backupignore");
+    sandbox.sh("ln -s .claude-backupignore .claude-backupignore");
     sandbox.verdict("rm notes.txt").exits(2);
-    sandbox.sh("rmdir .claude-backupignore");
+    sandbox.sh("rm .claude-backupignore");
 
     sandbox.cb("push").exits(1);
     assert!(sandbox.gaps().contains(&"paused".into()));
@@ -81,7 +81,7 @@ fn with_failed_pushes() -> Sandbox {
     let sandbox = Sandbox::ready();
     sandbox.sh("mv $REMOTE $ROOT/away; cd
         for name in kept gone theirs; do git init -q $name; echo $name > $name/f; done
-        cb -C kept save; cb -C gone save; rm -rf gone; mv $ROOT/away $REMOTE");
+        cb -C kept save || true; cb -C gone save || true; rm -rf gone; mv $ROOT/away $REMOTE");
     sandbox.verdict("rm -rf ../theirs").exits(0);
     sandbox
 }

@@ -76,7 +76,7 @@ fn each_gap_is_named_and_its_fix_closes_it() {
             "cb push",
         ),
         (
-            "touch $ROOT/down z; cb save; rm $ROOT/down",
+            "touch $ROOT/down z; cb save || true; rm $ROOT/down",
             "unpushed",
             ["all", "part"],
             "cb push",

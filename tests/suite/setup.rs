@@ -29,7 +29,7 @@ fn init_keeps_other_settings_and_a_bad_remote_changes_nothing() {
         .says("git init --bare");
     sandbox
         .ok("init")
-        .says("not a lost disk")
+        .says("same disk")
         .says(".env")
         .says("history");
     sandbox.try_sh(r#"cb init --remote "$REMOTE""#).exits(0);

@@ -40,7 +40,7 @@ pub enum Step {
     SetHost(Host),
     FlipBit,
     ShutOrOpenFolder,
-    StepClock(i32),
+    SetClock(i32),
 }
 
 impl World {
@@ -70,7 +70,7 @@ impl World {
             35 | 36 => Step::SetHost(Host::Accepts),
             37 => Step::FlipBit,
             38 => Step::ShutOrOpenFolder,
-            _ if self.clocks == Clocks::Stepping => Step::StepClock(random.i32(-500..500)),
+            _ if self.clocks == Clocks::Stepping => Step::SetClock(random.i32(-500..500)),
             _ => Step::Edit,
         }
     }
@@ -90,7 +90,7 @@ impl World {
             Step::SetHost(host) => self.set_host(host),
             Step::FlipBit => self.flip_bit(),
             Step::ShutOrOpenFolder => self.shut_or_open_folder(),
-            Step::StepClock(hours) => self.machine().clock_hours = hours,
+            Step::SetClock(hours) => self.machine().clock_hours = hours,
         }
     }
 
