@@ -25,14 +25,11 @@ impl World {
             assert!(!is_whole, "{status:#}");
             return;
         }
-        let Some(listed) = machine.answer("list --limit 1") else {
-            return;
-        };
         let folder = machine.empty_folder();
         machine
             .cb(&format!(
                 "rescue $REMOTE app ~/out --at {} $([ ! -e ~/key ] || echo --identity ~/key)",
-                listed[0]["id"].as_str().unwrap()
+                machine.last_pushed()
             ))
             .exits(0);
         let (here, rescued) = (machine.files(), files_in(&folder));

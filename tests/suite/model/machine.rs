@@ -106,6 +106,15 @@ impl Machine {
         listed.lines().map(String::from).collect()
     }
 
+    /// The id of this machine's newest snapshot on the remote. One that changed nothing there has no commit.
+    pub fn last_pushed(&self) -> String {
+        self.sandbox.sh(
+            r#"store=$(sed -n 's/.*"id": *"\(.*\)".*/\1/p' ~/data/stores/app*/project.json)
+            git -C $REMOTE log --all --grep "Store-Id: $store" --format='%(trailers:key=Snapshot-Number,key=Snapshot-Id,valueonly,separator=%x20)' |
+                sort -n | tail -1 | cut -d' ' -f2"#,
+        )
+    }
+
     pub fn empty_folder(&self) -> PathBuf {
         self.sandbox.sh("rm -rf ~/out");
         self.sandbox.home.join("out")
