@@ -14,7 +14,7 @@ use crate::{text, timeline};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct PruneArgs {
-    /// Remove the snapshots older than AGE, such as 30d
+    /// Remove the snapshots older than AGE, such as 30d, except each machine's newest
     #[arg(long, value_name = "AGE", group = "what")]
     older_than: Option<String>,
     /// Remove this file or folder from every snapshot, and never push it again
@@ -84,7 +84,10 @@ fn describe(plan: &PrunePlan, cutoff: Option<i64>, paths: &[BString]) -> Vec<Str
     let mut steps = Vec::new();
     if cutoff.is_some() {
         let dropped = text::count(plan.commits.dropped, "commit");
-        steps.push(format!("remove {dropped}, and keep {}", plan.commits.kept));
+        steps.push(format!(
+            "remove {dropped}, and keep {} with each machine's newest snapshot",
+            plan.commits.kept
+        ));
     }
     if !paths.is_empty() {
         let names = Vec::from_iter(paths.iter().map(text::printable)).join(", ");

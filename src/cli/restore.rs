@@ -44,7 +44,7 @@ pub struct RecoverArgs {
 pub fn restore(context: &Context, args: RestoreArgs) -> Result<i32> {
     let out = &context.out;
     let workspace = context.workspace_for_recovery()?;
-    let (revision, paths) = workspace.split_reference(&workspace.store()?, &args.arguments)?;
+    let (revision, paths) = workspace.split_restore_arguments(&args.arguments)?;
     let options = RestoreOptions {
         clean: args.clean,
         mode: RunMode::from_flag(args.dry_run),

@@ -2,6 +2,9 @@
 
 #[cfg(unix)]
 mod crash;
+#[cfg_attr(unix, path = "long_paths_unix.rs")]
+#[cfg_attr(windows, path = "long_paths_windows.rs")]
+mod long_paths;
 mod paths;
 mod read;
 mod stat;
@@ -13,6 +16,7 @@ mod write;
 
 #[cfg(unix)]
 pub use crash::*;
+pub use long_paths::{create_dir, open_to_read, remove_dir, remove_file};
 pub use paths::*;
 pub use read::*;
 pub use stat::Stat;

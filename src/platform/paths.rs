@@ -5,6 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
+use super::long_paths;
+
 /// A path's bytes, with `/` between components.
 pub fn path_bytes(path: &Path) -> BString {
     gix::path::to_unix_separators_on_windows(path.as_os_str().as_encoded_bytes().as_bstr())
@@ -42,7 +44,7 @@ pub fn file_name(path: &Path) -> &[u8] {
 
 /// A symlink's target, exactly as it was written.
 pub fn link_bytes(link: &Path) -> io::Result<BString> {
-    std::fs::read_link(link).map(|target| path_bytes(&target))
+    long_paths::read_link(link).map(|target| path_bytes(&target))
 }
 
 /// Like [`resolve`], except that a link at the very end is not followed.

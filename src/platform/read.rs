@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::long_paths;
 use super::stat::Stat;
 use super::system::{IS_WINDOWS, lstat};
 
@@ -74,11 +75,7 @@ pub fn require_openable(path: &Path) -> Result<()> {
 
 /// What is in a folder, sorted. It is empty only if the folder is, or does not exist.
 pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
-    let list = || -> io::Result<Vec<PathBuf>> {
-        let entries = std::fs::read_dir(folder)?;
-        entries.map(|entry| Ok(entry?.path())).collect()
-    };
-    match list() {
+    match long_paths::list(folder) {
         Ok(mut paths) => {
             paths.sort();
             Ok(paths)

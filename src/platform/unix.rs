@@ -1,8 +1,6 @@
-use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -11,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
+use super::long_paths::AnchoredPath;
 use super::stat::Stat;
 
 pub const IS_WINDOWS: bool = false;
@@ -75,7 +74,9 @@ fn convert(stat: rustix::fs::Stat) -> Stat {
 }
 
 pub fn lstat(path: &Path) -> io::Result<Stat> {
-    Ok(convert(rustix::fs::lstat(path)?))
+    let at = AnchoredPath::new(path)?;
+    let stat = rustix::fs::statat(at.folder(), at.rest, AtFlags::SYMLINK_NOFOLLOW)?;
+    Ok(convert(stat))
 }
 
 /// A parallel walk holds a folder open for each level of each thread, and macOS starts at 256.
@@ -120,11 +121,19 @@ pub fn is_ours(metadata: &fs::Metadata) -> bool {
 }
 
 pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(path, fs::Permissions::from_mode(mode))
+    let at = AnchoredPath::new(path)?;
+    let mode = Mode::from_raw_mode(mode as _);
+    Ok(rustix::fs::chmodat(
+        at.folder(),
+        at.rest,
+        mode,
+        AtFlags::empty(),
+    )?)
 }
 
 pub fn symlink(target: &[u8], link: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(OsStr::from_bytes(target), link)
+    let at = AnchoredPath::new(link)?;
+    Ok(rustix::fs::symlinkat(target, at.folder(), at.rest)?)
 }
 
 /// Hands a file's data to the drive. On macOS the drive's own cache is emptied by the [`sync_dir`] that

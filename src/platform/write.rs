@@ -1,12 +1,14 @@
 //! Replacing and removing files, so that a crash never leaves half of one.
 
+use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::long_paths;
 use super::read::is_absent;
-use super::system::{create_private_dir, flush, set_permissions, sync_dir};
+use super::system::{create_private_dir, flush, set_permissions, symlink, sync_dir};
 
 pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
 
@@ -53,5 +55,56 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
             Err(error).with_context(|| format!("could not remove {}", path.display()))
         }
         _ => Ok(()),
+    }
+}
+
+/// A file or link under a temporary name, in a folder whose path may be of any length. It is removed
+/// unless it is put in place.
+pub struct PendingFile {
+    path: PathBuf,
+    is_placed: bool,
+}
+
+impl PendingFile {
+    /// The file is private.
+    pub fn create(folder: &Path) -> io::Result<(Self, File)> {
+        Self::make(folder, long_paths::create_new)
+    }
+
+    pub fn link(folder: &Path, target: &[u8]) -> io::Result<Self> {
+        Ok(Self::make(folder, |link| symlink(target, link))?.0)
+    }
+
+    fn make<T>(folder: &Path, make: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<(Self, T)> {
+        let path = folder.join(format!("{TEMP_PREFIX}{:016x}", fastrand::u64(..)));
+        let made = make(&path)?;
+        let is_placed = false;
+        Ok((Self { path, is_placed }, made))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn place_over(mut self, path: &Path) -> io::Result<()> {
+        long_paths::rename(&self.path, path)?;
+        self.is_placed = true;
+        Ok(())
+    }
+
+    /// Fails if anything is at the path.
+    pub fn place_new(mut self, path: &Path) -> io::Result<()> {
+        long_paths::rename_to_new(&self.path, path)?;
+        self.is_placed = true;
+        Ok(())
+    }
+}
+
+impl Drop for PendingFile {
+    fn drop(&mut self) {
+        if !self.is_placed {
+            // No scan takes it in, and the next restore into the folder removes it.
+            let _ = long_paths::remove_file(&self.path);
+        }
     }
 }

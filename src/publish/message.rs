@@ -1,12 +1,13 @@
 //! The messages of the commits that we push. docs/formats.md explains their trailers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::record::FilesRecord;
 use crate::store::{Commit, Id, Snapshot};
 
 pub const CHAIN_ID: &str = "Chain-Id";
 pub const FILES_TREE: &str = "Files-Tree";
+pub const KEPT_FROM: &str = "Kept-From";
 pub const PART: &str = "Part";
 pub const PROJECT_ID: &str = "Project-Id";
 pub const PRUNED_BEFORE: &str = "Pruned-Before";
@@ -84,6 +85,25 @@ pub fn join_digests(digests: &BTreeSet<String>) -> String {
 /// Whether a prune put this commit in the place of `old_tip`.
 pub fn replaces(commit: &Commit, old_tip: Id) -> bool {
     commit.trailer(REPLACES) == Some(&old_tip.to_string())
+}
+
+/// The value of [`KEPT_FROM`]: the replaced tip, then `<store>:<number>` for each store.
+pub fn join_kept_from(old_tip: Id, numbers: &BTreeMap<String, u64>) -> String {
+    let pairs = numbers
+        .iter()
+        .map(|(store, number)| format!(" {store}:{number}"));
+    old_tip.to_string() + &pairs.collect::<String>()
+}
+
+/// The number from which the prune that wrote the commit kept all of a store's snapshots. The first
+/// release does not say, and leaves what an earlier prune said standing, so that has to name the same tip.
+pub fn kept_from(commit: &Commit, store_id: &str) -> Option<u64> {
+    let mut words = commit.trailer(KEPT_FROM)?.split(' ');
+    if words.next() != commit.trailer(REPLACES) {
+        return None;
+    }
+    let number = words.find_map(|word| word.strip_prefix(store_id)?.strip_prefix(':'));
+    number?.parse().ok()
 }
 
 /// `None` removes the trailer.

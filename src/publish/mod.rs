@@ -34,6 +34,6 @@ pub use identity::{is_opted_in, opt_in, was_published};
 pub use probe::{check_reachable, check_writable};
 pub use prune::{PrunePlan, plan_prune};
 pub use push::{PushOptions, publish};
-pub use read::{RemoteReader, RestorePoint, list_projects};
+pub use read::{RemoteReader, RestorePoint, TreeGauge, list_projects};
 pub use status::{LargeHistory, PushStatus};
 pub use traffic::bytes_sent;

@@ -25,6 +25,9 @@ pub enum NameCheck {
     ThisSystem,
     /// Also refuses the spellings that HFS+ and NTFS take for `.git`.
     AnySystem,
+    /// Lets `.git` through. A project's snapshot holds git folders as states, but what is saved from
+    /// outside any project holds them as plain files.
+    OutsideProjects,
 }
 
 impl Trust {
@@ -36,11 +39,14 @@ impl Trust {
     }
 }
 
-/// Whether writing at the path stays inside the root and outside `.git`.
+/// Whether writing at the path stays inside the root and, unless the check allows it, outside `.git`.
 pub fn is_safe_path(path: &[u8], check: NameCheck) -> bool {
     let checks_spellings = check == NameCheck::AnySystem || cfg!(any(target_os = "macos", windows));
     path.split_str("/").all(|name| {
-        let is_plain = !matches!(name, b"" | b"." | b".." | b".git") && !name.contains(&0);
+        if name == b".git" {
+            return check == NameCheck::OutsideProjects;
+        }
+        let is_plain = !matches!(name, b"" | b"." | b"..") && !name.contains(&0);
         is_plain && !(checks_spellings && is_unsafe_spelling(name))
     })
 }
@@ -83,7 +89,7 @@ impl OnDisk {
             let target = platform::link_bytes(path)?;
             Writer::hash(&mut target.as_slice(), target.len() as u64)?
         } else if stat.is_file() {
-            Writer::hash(&mut std::fs::File::open(path)?, stat.size)?
+            Writer::hash(&mut platform::open_to_read(path)?, stat.size)?
         } else {
             return Ok(Self::Other);
         };

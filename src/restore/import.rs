@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 
 use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 use tar::EntryType;
 
+use super::archive::{self, NOT_WHOLE};
 use super::disk::{NameCheck, is_safe_path};
 use crate::store::{
     Draft, Entry, HASH, Id, Kind, Lock, Modes, Origin, Parts, Snapshot, Store, Writer, prefixes,
@@ -18,16 +19,10 @@ use crate::timeline::Item;
 const MAX_BYTES: u64 = 2048 * MB;
 const MAX_ENTRIES: usize = 500_000;
 const MAX_DEPTH: usize = 200;
-const NOT_WHOLE: &str = "it is not a whole tar or tar.gz archive, so nothing was imported";
 
 /// Takes a tar or tar.gz archive, and returns the snapshot with the names that it passed over.
 pub fn import(store: &Store, input: impl Read, subject: &str) -> Result<(Snapshot, Vec<BString>)> {
-    let mut input = io::BufReader::new(input);
-    let input: Box<dyn Read> = match input.fill_buf()? {
-        [] => bail!("the archive is empty"),
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        _ => Box::new(input),
-    };
+    let input = archive::open(io::BufReader::new(input))?;
     let lock = store.lock(Lock::patience())?;
     let writer = store.writer();
     let mut importer = Importer {
@@ -74,7 +69,7 @@ impl Importer<'_> {
         });
         let mut bytes = 0u64;
         for (count, entry) in archive.entries()?.enumerate() {
-            let mut entry = entry.context(NOT_WHOLE)?;
+            let mut entry = entry.map_err(archive::unreadable_header)?;
             bytes = bytes.saturating_add(entry.size());
             if bytes > MAX_BYTES || count >= MAX_ENTRIES {
                 bail!(
@@ -85,9 +80,7 @@ impl Importer<'_> {
             self.add(&mut entry)?;
         }
         allowance.set(MAX_BYTES);
-        // The end of a gzip stream is where its checksum is.
-        io::copy(&mut archive.into_inner(), &mut io::sink()).context(NOT_WHOLE)?;
-        Ok(())
+        archive::require_end(archive.into_inner())
     }
 
     fn add(&mut self, entry: &mut tar::Entry<impl Read>) -> Result<()> {
@@ -96,6 +89,7 @@ impl Importer<'_> {
         if path.is_empty() || entry.header().entry_type() == EntryType::XGlobalHeader {
             return Ok(());
         }
+        archive::refuse_pax_sparse(entry)?;
         if is_safe_path(&path, NameCheck::AnySystem)
             && let Some(member) = self.store_member(entry)?
         {
@@ -212,7 +206,8 @@ fn inner_path(written: &[u8]) -> Result<BString> {
         .split_str("/")
         .filter(|name| !matches!(*name, b"" | b"."))
         .collect();
-    if names.len() > MAX_DEPTH {
+    // The last name is the file's own.
+    if names.len() > MAX_DEPTH + 1 {
         bail!("the archive has a path more than {MAX_DEPTH} folders deep, so nothing was imported");
     }
     Ok(bstr::join("/", names).into())

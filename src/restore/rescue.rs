@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use bstr::ByteSlice;
 use serde::Serialize;
 
 use super::disk::Trust;
-use super::report::{Skipped, Verb};
-use super::transaction::{
-    RepositoryScope, Site, SiteReport, Transaction, Wanted, WantedRepository,
-};
+use super::report::{Skipped, Step};
+use super::rescue_folder::{RescueFolder, not_empty};
+use super::transaction::{RepositoryScope, Site, Transaction, Wanted, WantedRepository};
 use crate::config::keys::Identities;
 use crate::git::{Progress, Remote};
-use crate::publish::{RemoteReader, RestorePoint};
+use crate::publish::{RemoteReader, RestorePoint, TreeGauge};
 use crate::store::Objects;
 use crate::store::repo_state::RepoState;
 use crate::timeline::{self, View};
@@ -79,39 +79,38 @@ fn has_id(point: &RestorePoint, prefix: &str) -> bool {
 }
 
 pub fn rescue(request: &RescueRequest, progress: Progress) -> Result<RescueReport> {
-    let folder = request.folder;
-    let is_new = !platform::exists(folder)?;
-    if !is_new && (!folder.is_dir() || !platform::children(folder)?.is_empty()) {
-        bail!(
-            "{} is not an empty folder, and rescue overwrites nothing. Name a new one",
-            text::show_path(folder)
-        );
+    let folder = RescueFolder::claim(request.folder)?;
+    let mut report = match fetch_and_write(request, &folder, progress) {
+        Ok(report) => report,
+        Err(error) => {
+            // The first error is the one to report, and a mark that stays keeps nobody from trying again.
+            let _ = folder.give_up();
+            return Err(error);
+        }
+    };
+    if !report.skipped.is_empty() {
+        let advice = "once the cause is put right, the same command finishes the rescue";
+        report.warnings.push(advice.into());
+    } else if let Err(error) = folder.release() {
+        report.warnings.push(format!("{error:#}"));
     }
-    std::fs::create_dir_all(folder)
-        .with_context(|| format!("could not create {}", text::show_path(folder)))?;
-    let outcome = fetch_and_write(request, progress);
-    if outcome.is_err() && is_new {
-        // This removes the folder only if it is still empty.
-        let _ = std::fs::remove_dir(folder);
-    }
-    outcome
+    Ok(report)
 }
 
-fn fetch_and_write(request: &RescueRequest, progress: Progress) -> Result<RescueReport> {
+fn fetch_and_write(
+    request: &RescueRequest,
+    folder: &RescueFolder,
+    progress: Progress,
+) -> Result<RescueReport> {
     let project = request
         .project
         .strip_prefix("backup/")
         .unwrap_or(request.project);
-    // The download goes into the folder itself, since that is where the user has room for the project.
-    let mut reader = RemoteReader::connect(request.remote, request.folder, progress)?;
+    let mut reader = RemoteReader::connect(request.remote, &folder.download_folder(), progress)?;
     let points = reader.points(project)?;
-    let Some(at) = pick_point(&points, request.at, None) else {
-        bail!(
-            "no pushed snapshot goes by '{}'. `claude-backup rescue REMOTE {}` lists them",
-            text::printable(request.at),
-            text::printable(project)
-        );
-    };
+    let mut warnings = Vec::new();
+    let at = choose_point(request, folder, &points, &mut warnings)?;
+    let point = &points[at];
     let opened = reader.open(&points, at, request.identities)?;
     let objects = reader.objects()?;
     let target = View::new(&objects, opened.parts)?;
@@ -119,29 +118,36 @@ fn fetch_and_write(request: &RescueRequest, progress: Progress) -> Result<Rescue
     let never_pushed = never_pushed(&target, &states);
 
     progress("Writing the files and repositories");
-    let written = write(Site::for_rescue(request.folder, &reader)?, &target, states)?;
-    let mut not_restored = opened.gaps;
-    for failure in &written.failed_repositories {
-        not_restored.push(format!(
-            "{}: {}",
-            text::printable(&failure.path),
-            failure.reason
-        ));
+    let site = Site::for_rescue(request.folder, &reader)?;
+    let mut wanted = wanted(&site, folder, &target, states)?;
+    if opened.failure.is_some() {
+        // A repository that is built from half of its history could not be completed by the next try.
+        wanted.repositories.clear();
     }
+    folder.begin(&source_name(point))?;
+    let mut transaction = Transaction::default();
+    transaction.plan(site, wanted)?;
+    let written = transaction.commit(None)?.sites.remove(0);
+    let describe =
+        |unsaved: &Skipped| format!("{}: {}", text::printable(&unsaved.path), unsaved.reason);
+    let mut not_restored = opened.gaps;
+    not_restored.extend(written.unsaved_repositories.iter().map(describe));
     not_restored.extend(never_pushed);
 
-    let point = &points[at];
-    let report = written.report;
+    let mut report = written.report;
+    report.skipped.extend(
+        opened
+            .failure
+            .map(|error| Skipped::because(b".git", &error)),
+    );
+    warnings.append(&mut report.warnings);
+    let is_file = |step: &&Step| step.new.is_some_and(|item| !item.is_dir());
     Ok(RescueReport {
         snapshot: point.snapshot.clone(),
         number: point.number,
         time: point.time,
         message: point.subject.clone(),
-        files: report
-            .changes
-            .iter()
-            .filter(|step| step.verb == Verb::Create)
-            .count(),
+        files: report.changes.iter().filter(is_file).count(),
         git: report.git,
         earlier: if at == 0 {
             fuller_snapshot_hint(&objects, &points)
@@ -150,26 +156,74 @@ fn fetch_and_write(request: &RescueRequest, progress: Progress) -> Result<Rescue
         },
         not_restored,
         skipped: report.skipped,
-        warnings: report.warnings,
+        warnings,
     })
 }
 
-fn write(site: Site, target: &View, states: Vec<RepoState>) -> Result<SiteReport> {
+/// A rescue that has begun to write goes on with its snapshot, since two must not be mixed.
+fn choose_point(
+    request: &RescueRequest,
+    folder: &RescueFolder,
+    points: &[RestorePoint],
+    warnings: &mut Vec<String>,
+) -> Result<usize> {
+    let Some(asked) = pick_point(points, request.at, None) else {
+        bail!(
+            "no pushed snapshot goes by '{}'. `claude-backup rescue REMOTE {}` lists them",
+            text::printable(request.at),
+            text::printable(request.project)
+        );
+    };
+    let begun = match folder.begun_source()? {
+        Some(source) if source != source_name(&points[asked]) => {
+            points.iter().position(|point| source_name(point) == source)
+        }
+        _ => return Ok(asked),
+    };
+    let Some(begun) = begun.filter(|_| request.at == "latest") else {
+        bail!(
+            "{}: it holds part of another snapshot",
+            not_empty(request.folder)
+        );
+    };
+    warnings.push(
+        "a newer snapshot has been pushed since this rescue began. Rescue into a new folder to get that one".into(),
+    );
+    Ok(begun)
+}
+
+/// A prune changes a snapshot's commits, and not its id.
+fn source_name(point: &RestorePoint) -> String {
+    point
+        .snapshot
+        .clone()
+        .unwrap_or_else(|| point.commits[0].to_string())
+}
+
+fn wanted(
+    site: &Site,
+    folder: &RescueFolder,
+    target: &View,
+    states: Vec<RepoState>,
+) -> Result<Wanted> {
     let mut changes = site.present()?.changes(target)?;
     // The download is in a temporary folder in the root. No pushed path may be written into that.
-    changes.retain(|change| !change.path.starts_with(platform::TEMP_PREFIX.as_bytes()));
-    let whole = |state| WantedRepository {
+    changes.retain(|change| {
+        !change
+            .path
+            .to_lowercase()
+            .starts_with(platform::TEMP_PREFIX.as_bytes())
+    });
+    folder.recognise(&mut changes, &states)?;
+    let if_missing = |state| WantedRepository {
         state,
-        scope: RepositoryScope::Whole,
+        scope: RepositoryScope::Missing,
     };
-    let wanted = Wanted {
+    Ok(Wanted {
         changes,
         trust: Trust::Foreign,
-        repositories: states.into_iter().map(whole).collect(),
-    };
-    let mut transaction = Transaction::default();
-    transaction.plan(site, wanted)?;
-    Ok(transaction.commit(None)?.sites.remove(0))
+        repositories: states.into_iter().map(if_missing).collect(),
+    })
 }
 
 /// What the project had and the snapshot says that it left out.
@@ -200,7 +254,8 @@ fn never_pushed(target: &View, states: &[RepoState]) -> Vec<String> {
 /// Looks among the five snapshots before the newest. It is only a hint, so one that was not fetched whole
 /// is passed over.
 fn fuller_snapshot_hint(objects: &Objects, points: &[RestorePoint]) -> Option<String> {
-    let count = |point: &RestorePoint| objects.files(point.files).map_or(0, |files| files.len());
+    let mut gauge = TreeGauge::new(objects);
+    let mut count = |point: &RestorePoint| gauge.count_files(point.files).unwrap_or(0);
     let newest = count(&points[0]);
     let mut earlier = points.iter().enumerate().skip(1).take(5);
     let (steps, point) = earlier.find(|(_, point)| count(point) > newest)?;

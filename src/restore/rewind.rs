@@ -4,48 +4,22 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bstr::BString;
 
 use super::disk::{Trust, under};
 use super::report::{RestoreReport, RunMode};
+use super::request::{Excerpt, RestoreOptions};
 use super::transaction::{
     LedgerEntry, Operation, RepositoryScope, Site, Transaction, Wanted, WantedRepository,
 };
+use super::unfinished::{UnfinishedRestore, as_unfinished};
 use crate::config::Settings;
 use crate::git::Repository;
 use crate::store::repo_state::RepoState;
-use crate::store::{Lock, Store, is_within, join, prefixes};
-use crate::timeline::{Action, ActionKind, Change, Revision, View};
+use crate::store::{Lock, Snapshot, Store, join, prefixes};
+use crate::timeline::{ActionKind, Change, Revision, View};
 use crate::{platform, text};
 
-/// A restore's key in the ledger is this, the numbers of its sources, and the time.
-const KEY_PREFIX: &str = "restore ";
 const NAMED_OMISSIONS: usize = 8;
-
-#[derive(Clone, Default)]
-pub struct RestoreOptions {
-    /// Also delete what the snapshot does not have.
-    pub clean: bool,
-    pub mode: RunMode,
-    pub into: Option<PathBuf>,
-    /// Also add to repositories that exist.
-    pub git: bool,
-    pub no_backup: bool,
-    /// Who asks, for the ledger.
-    pub agent: &'static str,
-}
-
-/// A snapshot, and the paths to take from it. The empty path is everything.
-pub struct Excerpt {
-    pub revision: Revision,
-    pub paths: Vec<BString>,
-}
-
-impl Excerpt {
-    fn covers(&self, path: &[u8]) -> bool {
-        self.paths.iter().any(|scope| is_within(path, scope))
-    }
-}
 
 pub fn restore_from(
     store: &Store,
@@ -53,38 +27,31 @@ pub fn restore_from(
     excerpts: &[Excerpt],
     options: &RestoreOptions,
 ) -> Result<RestoreReport> {
-    let mut rewind = Rewind {
-        store,
-        excerpts,
-        options,
-        other_folder: options
-            .into
-            .as_deref()
-            .filter(|into| *into != store.project.root),
-        report: RestoreReport::new(options.mode),
+    Rewind::new(store, excerpts, options).carry_out(settings)
+}
+
+/// Does what is left of a restore from `source`. Files that have been written since it began stay.
+pub fn finish_restore(
+    store: &Store,
+    settings: &Settings,
+    unfinished: &UnfinishedRestore,
+    source: Snapshot,
+    options: &RestoreOptions,
+) -> Result<RestoreReport> {
+    let excerpts = [Excerpt {
+        revision: Revision::Saved(source),
+        paths: unfinished.paths.clone(),
+    }];
+    let options = RestoreOptions {
+        clean: options.clean || unfinished.clean,
+        git: options.git || unfinished.git,
+        ..options.clone()
     };
-    rewind.report.from = excerpts
-        .iter()
-        .map(|excerpt| excerpt.revision.number())
-        .collect();
-    rewind.report.from.dedup();
-    match rewind.other_folder {
-        Some(folder) => {
-            // The lock keeps the snapshots from being dropped while they are read.
-            let _lock = store.lock(Lock::patience())?;
-            rewind.run(Site::in_folder(folder, store)?, None)
-        }
-        None => {
-            let operation = if options.no_backup {
-                Operation::RestoreWithoutBackup
-            } else {
-                Operation::Restore(options.mode)
-            };
-            let site =
-                Site::in_project(store, settings, operation, outside_paths(store, excerpts)?)?;
-            rewind.run(site, Some(ledger_entry(store, excerpts, options)))
-        }
-    }
+    let rewind = Rewind {
+        resumed: Some(unfinished),
+        ..Rewind::new(store, &excerpts, &options)
+    };
+    rewind.carry_out(settings)
 }
 
 struct Rewind<'a> {
@@ -93,10 +60,57 @@ struct Rewind<'a> {
     options: &'a RestoreOptions,
     /// `None` when restoring into the project itself.
     other_folder: Option<&'a Path>,
+    resumed: Option<&'a UnfinishedRestore>,
     report: RestoreReport,
 }
 
-impl Rewind<'_> {
+impl<'a> Rewind<'a> {
+    fn new(store: &'a Store, excerpts: &'a [Excerpt], options: &'a RestoreOptions) -> Self {
+        let mut report = RestoreReport::new(options.mode);
+        report.from = excerpts
+            .iter()
+            .map(|excerpt| excerpt.revision.number())
+            .collect();
+        report.from.dedup();
+        let into = options.into.as_deref();
+        Self {
+            store,
+            excerpts,
+            options,
+            other_folder: into.filter(|into| *into != store.project.root),
+            resumed: None,
+            report,
+        }
+    }
+
+    fn carry_out(self, settings: &Settings) -> Result<RestoreReport> {
+        let Self {
+            store,
+            excerpts,
+            options,
+            ..
+        } = self;
+        if let Some(folder) = self.other_folder {
+            // The lock keeps the snapshots from being dropped while they are read.
+            let _lock = store.lock(Lock::patience())?;
+            return self.run(Site::in_folder(folder, store)?, None);
+        }
+        let operation = if options.no_backup {
+            Operation::RestoreWithoutBackup
+        } else {
+            Operation::Restore(options.mode)
+        };
+        let run = || {
+            let site =
+                Site::in_project(store, settings, operation, outside_paths(store, excerpts)?)?;
+            self.run(site, Some(ledger_entry(store, excerpts, options)))
+        };
+        match options.mode {
+            RunMode::DryRun => run(),
+            RunMode::Write => as_unfinished(store, excerpts, options, run),
+        }
+    }
+
     fn run(mut self, site: Site, entry: Option<LedgerEntry>) -> Result<RestoreReport> {
         let wanted = self.wanted(&site)?;
         let mut transaction = Transaction::default();
@@ -127,6 +141,9 @@ impl Rewind<'_> {
                 .notes
                 .extend(omitted_note(site.root(), &target, excerpt));
         }
+        if let Some(resumed) = self.resumed {
+            changes = self.spare_later_work(site, resumed, changes)?;
+        }
         if site.scan_has_failed() {
             self.report
                 .notes
@@ -138,31 +155,64 @@ impl Rewind<'_> {
                 .push("This snapshot has no git state, so only files are restored.".into());
         }
         if !self.options.git {
-            let is_missing = |state: &RepoState| {
-                !matches!(
-                    Repository::locate(&under(site.root(), &state.path())),
-                    Ok(Some(_))
-                )
-            };
-            states.retain(|state| self.other_folder.is_none() && is_missing(state));
+            states.retain(|state| self.other_folder.is_none() && self.is_missing(site, state));
         }
-        let is_foreign = self
-            .excerpts
-            .iter()
-            .any(|excerpt| excerpt.revision.is_foreign());
         let whole = |state| WantedRepository {
             state,
             scope: RepositoryScope::Whole,
         };
         Ok(Wanted {
             changes,
-            trust: if is_foreign {
-                Trust::Foreign
-            } else {
-                Trust::Own
-            },
+            trust: self.trust(),
             repositories: states.into_iter().map(whole).collect(),
         })
+    }
+
+    /// The outside store marks all of its snapshots as imported, so that none is pushed. What an archive
+    /// could abuse that for, `import` has already left out.
+    fn trust(&self) -> Trust {
+        let is_foreign = |excerpt: &Excerpt| match excerpt.revision {
+            Revision::Saved(_) if self.store.project.is_outside() => false,
+            _ => excerpt.revision.is_foreign(),
+        };
+        if self.excerpts.iter().any(is_foreign) {
+            Trust::Foreign
+        } else {
+            Trust::Own
+        }
+    }
+
+    /// A linked worktree that was being tied to its repository when the restore ended has no index yet.
+    fn is_missing(&self, site: &Site, state: &RepoState) -> bool {
+        match Repository::locate(&under(site.root(), &state.path())) {
+            Ok(Some(git_dir)) => self.resumed.is_some() && !git_dir.join("index").exists(),
+            Ok(None) | Err(_) => true,
+        }
+    }
+
+    fn spare_later_work(
+        &mut self,
+        site: &Site,
+        resumed: &UnfinishedRestore,
+        changes: Vec<Change>,
+    ) -> Result<Vec<Change>> {
+        let earlier = resumed.earlier_versions(self.store, site.objects())?;
+        let mut wanted = Vec::new();
+        let mut spared = Vec::new();
+        for change in changes {
+            match change.old {
+                Some(old) if earlier.is_later_work(&change.path, old)? => spared.push(change.path),
+                _ => wanted.push(change),
+            }
+        }
+        if let Some(first) = spared.first() {
+            self.report.warnings.push(format!(
+                "left alone what has changed since the restore began: {}, such as {}",
+                text::count(spared.len(), "file"),
+                text::printable(first)
+            ));
+        }
+        Ok(wanted)
     }
 
     /// Whether a whole project is restored that was a repository, and is none now.
@@ -289,17 +339,5 @@ fn ledger_entry<'a>(
     for path in paths.filter(|path| !path.is_empty()).take(10) {
         summary += &format!(" {path}");
     }
-    let mut entry = LedgerEntry::new(store, ActionKind::Restore, options.agent, &summary);
-    entry.action.key = format!("{KEY_PREFIX}{numbers} {}", entry.action.started);
-    entry
-}
-
-/// If the action is a restore that was killed, the snapshot that it was taking from.
-pub fn interrupted_source(action: &Action) -> Option<u64> {
-    if action.ended.is_some() {
-        return None;
-    }
-    let (numbers, _time) = action.key.strip_prefix(KEY_PREFIX)?.split_once(' ')?;
-    // A `recover` from several snapshots has a list here, and cannot be resumed from one.
-    numbers.parse().ok()
+    LedgerEntry::new(store, ActionKind::Restore, options.agent, &summary)
 }

@@ -13,12 +13,13 @@ use super::wiring;
 
 pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
     let mut analysis = wiring::new_analysis();
+    analysis.allow_for(command);
     let start = Env {
         cwd: Some(cwd.into()),
         ..Env::default()
     };
     if command.len() > MAX_TEXT_BYTES {
-        analysis.unknown("the command is over 1 MB");
+        analysis.give_up("the command is over 1 MB");
     } else if command.contains(is_marker) {
         analysis.unknown("the command holds control characters");
         analysis.script(&command.replace(is_marker, ""), dialect, &start);
@@ -34,6 +35,7 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
         && analysis.risk.class == Class::Destructive
         && let Some(widened) = glob::widen_extended(command)
     {
+        analysis.allow_for(&widened);
         analysis.script(&widened, dialect, &start);
     }
     finish(analysis.risk)

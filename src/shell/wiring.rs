@@ -72,6 +72,10 @@ impl SyntaxListener for Analysis {
         self.is_out_of_time()
     }
 
+    fn may_read(&mut self, text: &str) -> bool {
+        self.try_spend_on(text)
+    }
+
     fn try_descend(&mut self) -> bool {
         self.try_enter_level()
     }

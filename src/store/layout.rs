@@ -98,6 +98,8 @@ pub enum StoreFile<'a> {
     Request(&'a str),
     /// Exists while a `run` has an open action.
     Running,
+    /// The restores that have begun and not succeeded.
+    UnfinishedRestores,
     WorkerLog,
     OldWorkerLog,
 }
@@ -126,6 +128,7 @@ impl StoreFile<'_> {
             Self::Notice(digest) => &format!("inbox/{digest}"),
             Self::Request(job) => &format!("requests/{job}"),
             Self::Running => "running",
+            Self::UnfinishedRestores => "unfinished.json",
             Self::WorkerLog => "worker.log",
             Self::OldWorkerLog => "worker.log.old",
         };

@@ -1,7 +1,7 @@
 //! What an action changed, worked out from the snapshots around it.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -82,11 +82,14 @@ pub struct EffectFinder<'a> {
     undone: HashSet<i64>,
     /// The snapshots around each of our own restores and undos.
     own_spans: HashSet<(Option<Checkpoint>, Option<Checkpoint>)>,
+    /// For each snapshot that one of those began from and was killed, the id of the last that was.
+    killed_at: HashMap<u64, i64>,
 }
 
 impl<'a> EffectFinder<'a> {
     pub fn new(store: &'a Store, scan: TreeScanner<'a>) -> Result<Self> {
         let mut own_spans = HashSet::new();
+        let mut killed_at = HashMap::new();
         let undone = Ledger::with(store, |ledger| {
             for kind in [ActionKind::Restore, ActionKind::Undo] {
                 let own = ledger.list(&LogFilter {
@@ -94,6 +97,12 @@ impl<'a> EffectFinder<'a> {
                     ..LogFilter::default()
                 })?;
                 own_spans.extend(own.iter().map(|action| (action.before, action.after)));
+                for killed in own.iter().filter(|action| action.ended.is_none()) {
+                    if let Some(Checkpoint::Snapshot(seq)) = killed.before {
+                        let last = killed_at.entry(seq).or_insert(killed.id);
+                        *last = killed.id.max(*last);
+                    }
+                }
             }
             ledger.undone()
         })?;
@@ -103,6 +112,7 @@ impl<'a> EffectFinder<'a> {
             working_tree: OnceCell::new(),
             undone,
             own_spans,
+            killed_at,
         })
     }
 
@@ -151,8 +161,10 @@ impl<'a> EffectFinder<'a> {
         };
         // When an agent runs `claude-backup undo`, both its tool call and the undo are recorded, between
         // the same snapshots. The changes are credited to the undo alone.
+        let killed = before.seq().and_then(|seq| self.killed_at.get(&seq));
         let only_ran_ours = !matches!(action.kind, ActionKind::Restore | ActionKind::Undo)
-            && self.own_spans.contains(&(action.before, action.after));
+            && (self.own_spans.contains(&(action.before, action.after))
+                || killed.is_some_and(|id| *id > action.id));
         if only_ran_ours || action.after == Some(before) {
             return Ok(None);
         }

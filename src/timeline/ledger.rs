@@ -252,14 +252,18 @@ impl Ledger {
         Ok(later.first().and_then(|next| next.before))
     }
 
-    /// Others that could change files while this one ran.
+    /// Others whose snapshots cover some of the same changes as this one's.
     pub fn overlapping(&self, action: &Action) -> Result<Vec<Action>> {
-        let Some(ended) = action.ended else {
+        let (Some(before), Some(after)) = (action.before, action.after) else {
             return Ok(Vec::new());
         };
+        // A project that is gone has the number 0, which has no place in the order.
         let condition = "id != ?1 AND id BETWEEN ?1 - 200 AND ?1 + 200 \
-                         AND before IS NOT NULL AND started < ?2 AND ended > ?3 ORDER BY id";
-        self.select(condition, params![action.id, ended, action.started])
+                         AND ?2 > 0 AND before > 0 AND after > ?2 AND before < ?3 ORDER BY id";
+        self.select(
+            condition,
+            params![action.id, stored_number(before), stored_number(after)],
+        )
     }
 
     /// The ids of the actions that have been undone. An undo that was itself undone does not count.
@@ -275,11 +279,13 @@ impl Ledger {
         Ok(undone)
     }
 
-    /// Forgets the actions that began before the oldest snapshot, and all but the newest `keep`.
-    pub fn trim(&self, before: i64, keep: u32) -> Result<()> {
-        let delete =
-            "DELETE FROM actions WHERE started < ? OR id <= (SELECT max(id) FROM actions) - ?";
-        if self.connection.execute(delete, params![before, keep])? > 1000 {
+    /// Forgets all but the newest `keep` actions, and those up to the last one that began both before the
+    /// time `before` and from a snapshot older than `oldest_snapshot`. A time alone may be wrong.
+    pub fn trim(&self, before: i64, oldest_snapshot: u64, keep: u32) -> Result<()> {
+        let delete = "DELETE FROM actions WHERE id <= (SELECT max(id) FROM actions) - ?3 \
+                      OR id <= (SELECT max(id) FROM actions WHERE started < ?1 AND before BETWEEN 1 AND ?2 - 1)";
+        let values = params![before, i64::try_from(oldest_snapshot)?, keep];
+        if self.connection.execute(delete, values)? > 1000 {
             self.connection.execute_batch("VACUUM")?;
         }
         Ok(self

@@ -32,6 +32,7 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
     let objects = store.objects()?;
     let fetched = reader.objects()?;
     let here = objects.files(pushed.parts(&objects)?.shared)?;
+    publish::TreeGauge::new(&fetched).require_within_limits(&[point.files])?;
     let there = fetched.files(point.files)?;
     if let Some(path) = first_difference(store, settings, here, there)? {
         let path = text::printable(path);

@@ -139,11 +139,13 @@ fn needed_objects(store: &Store) -> Result<Vec<Id>> {
 /// Forgets the actions that began more than a day before the oldest snapshot.
 pub fn trim_ledger(store: &Store) -> Result<()> {
     let mut oldest = text::now();
+    let mut oldest_seq = store.last_number()? + 1;
     if let Some((seq, id)) = store.all_snapshot_ids()?.pop_first() {
         oldest = store::Snapshot::read(&store.objects()?, seq, id)?.time;
+        oldest_seq = seq;
     }
     let limit_in_milliseconds = (oldest - 86_400) * 1000;
     Ledger::with(store, |ledger| {
-        ledger.trim(limit_in_milliseconds, KEPT_ACTIONS)
+        ledger.trim(limit_in_milliseconds, oldest_seq, KEPT_ACTIONS)
     })
 }

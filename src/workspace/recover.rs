@@ -10,9 +10,9 @@ use super::answer::in_no_snapshot;
 use super::open::Workspace;
 use super::search::SavedPath;
 use crate::project::Project;
-use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport};
+use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, UnfinishedRestore};
 use crate::store::Store;
-use crate::timeline::{self, DamagedSnapshots, PathPattern, Revision, Version, VersionQuery};
+use crate::timeline::{self, DamagedSnapshots, PathPattern, Revision, Version, VersionQuery, View};
 use crate::{platform, text};
 
 /// What the arguments turned out to mean.
@@ -94,6 +94,10 @@ impl Workspace {
         seq: u64,
         path: BString,
     ) -> Result<()> {
+        if let Some(source) = unfinished_source(store, seq, &path)? {
+            recovery.take(store, source, path);
+            return Ok(());
+        }
         recovery.take(store, seq, path.clone());
         if is_missing(&store.project, &path) {
             return Ok(());
@@ -168,6 +172,29 @@ impl Workspace {
         report.map_paths(|path| self.project.display(&store.project.path_of(path)));
         Ok(report)
     }
+}
+
+/// The snapshot that an unfinished try took this very path from. `newest` is the last one that has the path,
+/// and is the better source if it has work from after that try.
+fn unfinished_source(store: &Store, newest: u64, path: &BString) -> Result<Option<u64>> {
+    let mut unfinished = UnfinishedRestore::all(store)?.into_iter();
+    let Some(earlier) = unfinished.rfind(|earlier| earlier.paths.contains(path)) else {
+        return Ok(None);
+    };
+    let objects = store.objects()?;
+    let (Some(_), Some(newest)) = (
+        store.snapshot(&objects, earlier.snapshot)?,
+        store.snapshot(&objects, newest)?,
+    ) else {
+        return Ok(None);
+    };
+    let versions = earlier.earlier_versions(store, &objects)?;
+    for (path, item) in View::of(&objects, &newest)?.files(path)? {
+        if versions.is_later_work(&path, item)? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(earlier.snapshot))
 }
 
 /// A path that cannot be looked at counts as missing. That only makes `recover` try it, and the

@@ -7,13 +7,31 @@ use bstr::BString;
 
 use super::open::Workspace;
 use crate::error::usage;
-use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, RunMode, Verb};
-use crate::store::{Objects, Snapshot, Store};
+use crate::restore::{
+    self, Excerpt, RestoreOptions, RestoreReport, RunMode, UnfinishedRestore, Verb,
+};
+use crate::store::{Snapshot, Store};
 use crate::timeline::{Action, Checkpoint, Counts, Ledger, LogFilter, Revision, View};
 use crate::{platform, text};
 
 impl Workspace {
-    /// With no revision, the newest snapshot, provided that it has something to bring back.
+    /// Like [`Self::split_reference`]. After an unfinished restore, `latest` means what it did for that one.
+    pub fn split_restore_arguments<'a>(
+        &self,
+        arguments: &'a [PathBuf],
+    ) -> Result<(Option<Revision>, &'a [PathBuf])> {
+        let store = self.store()?;
+        if let [first, paths @ ..] = arguments
+            && first.as_os_str() == "latest"
+            && !self.unfinished_restores(&store, paths)?.is_empty()
+        {
+            return Ok((None, paths));
+        }
+        self.split_reference(&store, arguments)
+    }
+
+    /// With no revision, what is left of an unfinished restore, or else the newest snapshot, provided that
+    /// it has something to bring back.
     pub fn restore(
         &self,
         revision: Option<Revision>,
@@ -25,7 +43,11 @@ impl Workspace {
             check_destination(into)?;
         }
         let Some(revision) = revision else {
-            return self.restore_newest(&store, paths, options);
+            let unfinished = self.unfinished_restores(&store, paths)?;
+            if unfinished.is_empty() || options.into.is_some() {
+                return self.restore_newest(&store, &unfinished, paths, options);
+            }
+            return self.finish_restores(&store, &unfinished, options);
         };
         let paths = self.scopes_to_restore(&store, &revision, paths, options)?;
         restore::restore_from(
@@ -34,6 +56,52 @@ impl Workspace {
             &[Excerpt { revision, paths }],
             options,
         )
+    }
+
+    /// Those that named each of the paths. With no paths, all of them.
+    fn unfinished_restores(
+        &self,
+        store: &Store,
+        paths: &[PathBuf],
+    ) -> Result<Vec<UnfinishedRestore>> {
+        let mut unfinished = UnfinishedRestore::all(store)?;
+        unfinished.retain(|earlier| {
+            let is_named = |path: &PathBuf| {
+                self.readings(path)
+                    .iter()
+                    .any(|path| earlier.paths.contains(path))
+            };
+            paths.iter().all(is_named)
+        });
+        Ok(unfinished)
+    }
+
+    fn finish_restores(
+        &self,
+        store: &Store,
+        unfinished: &[UnfinishedRestore],
+        options: &RestoreOptions,
+    ) -> Result<RestoreReport> {
+        let mut all = RestoreReport::new(options.mode);
+        for earlier in unfinished {
+            let seq = earlier.snapshot;
+            let Some(source) = store.snapshot(&store.objects()?, seq)? else {
+                earlier.abandon(store)?;
+                bail!(
+                    "the restore from snapshot {seq} was never finished, and that snapshot is no longer kept \
+                     here. `claude-backup restore {seq}` looks for it on the remote"
+                );
+            };
+            let report = restore::finish_restore(store, &self.settings, earlier, source, options)?;
+            all.safety = report.safety;
+            all.action = report.action;
+            all.absorb(report);
+        }
+        all.notes.push(
+            "This went on with a restore that was left unfinished. For anything else, name a snapshot by its number."
+                .into(),
+        );
+        Ok(all)
     }
 
     fn scopes_to_restore(
@@ -59,6 +127,7 @@ impl Workspace {
     fn restore_newest(
         &self,
         store: &Store,
+        unfinished: &[UnfinishedRestore],
         paths: &[PathBuf],
         options: &RestoreOptions,
     ) -> Result<RestoreReport> {
@@ -69,7 +138,13 @@ impl Workspace {
             warnings.push(format!("the newest snapshot may be from after the damage; the ledger cannot tell: {error:#}"));
             Vec::new()
         });
-        let snapshot = default_source(store, &objects, recent.first())?;
+        if let Some(earlier) = unfinished.first() {
+            let seq = earlier.snapshot;
+            warnings.push(format!("the newest snapshot may hold only part of snapshot {seq}, whose restore is unfinished"));
+        }
+        let snapshot = store
+            .latest(&objects)?
+            .context("there is no snapshot to restore from")?;
         let seq = snapshot.seq;
         let scopes = self.scopes(
             paths,
@@ -169,22 +244,6 @@ fn recent_actions(store: &Store, limit: usize) -> Result<Vec<Action>> {
         ..LogFilter::default()
     };
     Ledger::with(store, |ledger| ledger.list(&filter))
-}
-
-/// A restore that was killed has left a snapshot of the damage as the newest, so its own source is taken.
-fn default_source(
-    store: &Store,
-    objects: &Objects,
-    newest_action: Option<&Action>,
-) -> Result<Snapshot> {
-    if let Some(seq) = newest_action.and_then(restore::interrupted_source)
-        && let Some(snapshot) = store.snapshot(objects, seq)?
-    {
-        return Ok(snapshot);
-    }
-    store
-        .latest(objects)?
-        .context("there is no snapshot to restore from")
 }
 
 fn is_destructive_and_led_to(action: &Action, seq: u64) -> bool {

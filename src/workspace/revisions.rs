@@ -86,9 +86,12 @@ impl Workspace {
         let Some(at) = restore::pick_point(&points, reference, Some(&store.record.id)) else {
             return Ok(None);
         };
-        let parts = reader.open(&points, at, &Vec::new())?.parts;
+        let opened = reader.open(&points, at, &Vec::new())?;
+        if let Some(failure) = opened.failure {
+            return Err(failure);
+        }
         Ok(Some(Revision::Fetched {
-            tree: copy_files(&reader, store, parts)?,
+            tree: copy_files(&reader, store, opened.parts)?,
             number: points[at].number,
             time: points[at].time,
         }))

@@ -6,11 +6,13 @@ use anyhow::Result;
 
 use super::batch::FilesBatch;
 use super::claim::{claim_branch, name_used_before};
+use super::pruned::{PruneRemains, remains_of};
 use crate::git::transfer::{Branches, Failure};
 use crate::publish::context::{Descent, FetchedTip, PushContext};
 use crate::publish::identity::{self, PublishedIdentity};
-use crate::publish::message::{self, PRUNED_BEFORE, SNAPSHOT_ID};
+use crate::publish::message::{self, SNAPSHOT_ID};
 use crate::publish::names;
+use crate::publish::read::TreeGauge;
 use crate::publish::record::{FilesRecord, SentSnapshots};
 use crate::store::{Id, Writer};
 
@@ -126,8 +128,8 @@ impl FilesBranch {
                 return Ok(false);
             };
             self.learn_pruned(&tip);
-            if message::replaces(&tip.commit, ours) {
-                self.follow_prune(context, &tip)?;
+            if let Some(remains) = remains_of(context, &tip, ours)? {
+                self.follow_prune(&remains, tip.id);
                 return Ok(true);
             }
             match context.descent(tip.id, ours) {
@@ -143,23 +145,15 @@ impl FilesBranch {
     }
 
     /// Goes on from the commit that a prune has put in the place of ours.
-    fn follow_prune(&mut self, context: &PushContext, tip: &FetchedTip) -> Result<()> {
-        let cutoff = match tip.commit.trailer(PRUNED_BEFORE) {
-            None => i64::MIN,
-            // With a garbled time, only the newest snapshot is known to have stayed.
-            Some(time) => time.parse().unwrap_or(i64::MAX),
-        };
-        let snapshots = context.snapshots_after(0)?.snapshots;
-        let newest = self.record.sent.through;
-        let first_kept = match snapshots.iter().find(|snapshot| snapshot.time >= cutoff) {
-            Some(snapshot) => snapshot.seq.min(newest),
-            None => newest,
-        };
-        self.record.sent.forget_before(first_kept);
-        self.record.tip = Some(tip.id);
-        self.record.seen = Some(tip.id);
-        self.record.tree = Some(tip.commit.tree);
-        Ok(())
+    fn follow_prune(&mut self, remains: &PruneRemains, tip: Id) {
+        let record = &mut self.record;
+        // Our last commit has the files of the newest snapshot, whatever else went.
+        record
+            .sent
+            .forget_before(remains.kept_from.min(record.sent.through));
+        record.tip = Some(remains.commit);
+        record.seen = Some(tip);
+        record.tree = Some(remains.tree);
     }
 
     fn learn_pruned(&mut self, tip: &FetchedTip) {
@@ -208,6 +202,7 @@ impl FilesBranch {
         let pushed_id = tip.commit.trailer(SNAPSHOT_ID);
         let mut ids = snapshots.iter().map(|snapshot| snapshot.id.to_string());
         if let Some(last) = ids.position(|id| pushed_id == Some(&id)) {
+            TreeGauge::new(&context.objects).require_within_limits(&[tip.commit.tree])?;
             self.record.tree = Some(tip.commit.tree);
             let first = if is_first_ever { 0 } else { last };
             for snapshot in &snapshots[first..=last] {

@@ -3,6 +3,7 @@
 mod batch;
 mod branch;
 mod claim;
+mod pruned;
 
 pub use batch::{FilesBatch, OfferedFile};
 pub use branch::FilesBranch;

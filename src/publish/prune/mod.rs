@@ -1,5 +1,6 @@
 //! Rewrites a project's branches on the remote, without old snapshots or without a path.
 
+mod age;
 mod plan;
 mod rewrite;
 mod search;

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use bstr::BString;
 use serde::Serialize;
 
+use super::age::AgeVerdicts;
 use super::rewrite::{BranchRewriter, CommitCounts};
 use super::search::{self, AffectedPacks};
 use crate::config::Settings;
@@ -46,32 +47,37 @@ pub fn plan_prune<'a>(
         bail!("this project has not been pushed to {remote}, so there is nothing to prune");
     };
     let mut reader = RemoteReader::connect(remote, &store.dir, progress)?;
-    let mut files_branches = Vec::new();
-    let mut state_branches = Vec::new();
-    for project in reader.projects() {
-        // Linked worktrees hold the same paths, and share history packs.
-        let is_sibling = main_worktree(project) == main_worktree(name);
-        if project == name || (is_sibling && !paths.is_empty()) {
-            files_branches.push(names::files_branch(project));
-            state_branches.extend(reader.state_branches(project));
-        }
-    }
-    let all_branches = [&files_branches[..], &state_branches].concat();
-    reader.fetch(&all_branches, FetchExtent::Whole)?;
+    // Linked worktrees hold the same paths, and share history packs.
+    let is_affected = |project: &&str| {
+        *project == name || (!paths.is_empty() && main_worktree(project) == main_worktree(name))
+    };
+    let projects = Vec::from_iter(reader.projects().filter(is_affected).map(String::from));
+    let branches = projects
+        .iter()
+        .flat_map(|project| reader.branches_of(project));
+    reader.fetch(&Vec::from_iter(branches), FetchExtent::Whole)?;
 
     let objects = reader.objects()?;
     let mut packs = AffectedPacks::default();
     if !paths.is_empty() {
-        packs = search::affected_packs(&reader, &state_branches, &store.record.id, paths)?;
+        let branches = Vec::from_iter(
+            projects
+                .iter()
+                .flat_map(|project| reader.state_branches(project)),
+        );
+        packs = search::affected_packs(&reader, &branches, &store.record.id, paths)?;
     }
     let writer = Writer::new(reader.dir());
     let mut rewriter = BranchRewriter::new(&objects, &writer, cutoff, paths);
     let mut updates = Vec::new();
-    for branch in &files_branches {
-        updates.extend(rewriter.files_branch(branch, reader.tip(branch))?);
-    }
-    for branch in &state_branches {
-        updates.extend(rewriter.state_branch(branch, reader.tip(branch), &packs.dropped)?);
+    for project in &projects {
+        let ages = AgeVerdicts::new(&reader.fetched_points(project)?, cutoff);
+        let branch = names::files_branch(project);
+        updates.extend(rewriter.files_branch(&branch, reader.tip(&branch), &ages)?);
+        for branch in reader.state_branches(project) {
+            let tip = reader.tip(&branch);
+            updates.extend(rewriter.state_branch(&branch, tip, &ages, &packs.dropped)?);
+        }
     }
     writer.finish()?;
     Ok(PrunePlan {

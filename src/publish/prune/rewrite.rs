@@ -6,11 +6,14 @@ use anyhow::Result;
 use bstr::BString;
 use serde::Serialize;
 
-use crate::publish::message::{self, FILES_TREE, PRUNED_BEFORE, REPLACES, WITHHELD, set_trailer};
+use super::age::AgeVerdicts;
+use crate::publish::message::{
+    self, FILES_TREE, KEPT_FROM, PRUNED_BEFORE, REPLACES, WITHHELD, set_trailer,
+};
 use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
 use crate::publish::packs::StateFile;
 use crate::publish::privacy;
-use crate::publish::read::ancestry;
+use crate::publish::read::{TreeGauge, ancestry, state_commits};
 use crate::store::{Commit, Id, Objects, Writer};
 use crate::text;
 
@@ -54,23 +57,26 @@ impl<'a> BranchRewriter<'a> {
         }
     }
 
-    fn is_old(&self, commit: &Commit) -> bool {
-        self.cutoff.is_some_and(|cutoff| commit.time < cutoff)
-    }
-
     /// `None` if nothing changes. The newest commit always stays.
-    pub fn files_branch(&mut self, branch: &str, tip: Id) -> Result<Option<BranchUpdate>> {
+    pub fn files_branch(
+        &mut self,
+        branch: &str,
+        tip: Id,
+        ages: &AgeVerdicts,
+    ) -> Result<Option<BranchUpdate>> {
+        let mut gauge = TreeGauge::new(self.objects);
         let mut prune_tree = privacy::pruned_trees(self.objects, self.writer, self.paths);
         // The commits that take each one's place as a parent.
         let mut stand_ins: HashMap<Id, Vec<Id>> = HashMap::new();
         let mut new_tip = None;
         for (id, mut commit) in ancestry(self.objects, tip)? {
             let parents = new_parents(&commit, &stand_ins);
-            if self.is_old(&commit) && id != tip {
+            if ages.drops(id, &commit) && id != tip {
                 self.counts.dropped += 1;
                 stand_ins.insert(id, parents);
                 continue;
             }
+            gauge.require_within_limits(&[commit.tree])?;
             let tree = prune_tree(commit.tree)?;
             self.new_trees.insert(commit.tree.to_string(), tree.id());
             self.counts.kept += 1;
@@ -78,14 +84,15 @@ impl<'a> BranchRewriter<'a> {
                 self.counts.changed += 1;
             }
             let is_unchanged = tree.id() == commit.tree && parents == commit.parents;
-            let has_news =
-                id == tip && self.all_pruned(&commit) != message::pruned_digests(&commit);
+            let has_news = id == tip
+                && (ages.drops_a_snapshot()
+                    || self.all_pruned(&commit) != message::pruned_digests(&commit));
             if is_unchanged && !has_news {
                 stand_ins.insert(id, vec![id]);
                 continue;
             }
             if id == tip {
-                self.describe_prune(&mut commit, tip);
+                self.describe_prune(&mut commit, tip, ages);
             }
             let new = OutgoingCommit::of_tree(self.writer, tree, header(&commit, parents))?;
             stand_ins.insert(id, vec![new.id()]);
@@ -104,12 +111,14 @@ impl<'a> BranchRewriter<'a> {
     }
 
     /// Adds the trailers from which every machine learns what was pruned.
-    fn describe_prune(&self, commit: &mut Commit, old_tip: Id) {
+    fn describe_prune(&self, commit: &mut Commit, old_tip: Id, ages: &AgeVerdicts) {
         let pruned = self.all_pruned(commit);
         if !pruned.is_empty() {
             set_trailer(commit, WITHHELD, Some(&message::join_digests(&pruned)));
         }
         set_trailer(commit, REPLACES, Some(&old_tip.to_string()));
+        let kept_from = message::join_kept_from(old_tip, &ages.kept_from);
+        set_trailer(commit, KEPT_FROM, Some(&kept_from));
         let cutoff = self.cutoff.map(|time| time.to_string());
         set_trailer(commit, PRUNED_BEFORE, cutoff.as_deref());
     }
@@ -119,9 +128,10 @@ impl<'a> BranchRewriter<'a> {
         &self,
         branch: &str,
         tip: Id,
+        ages: &AgeVerdicts,
         dropped_packs: &BTreeSet<String>,
     ) -> Result<Option<BranchUpdate>> {
-        let commits = ancestry(self.objects, tip)?;
+        let commits = state_commits(self.objects, tip)?;
         let is_snapshot = |(_, commit): &(Id, Commit)| commit.trailer(FILES_TREE).is_some();
         let newest_snapshot = commits.iter().rposition(is_snapshot).unwrap_or(0);
         let mut new_tip: Option<OutgoingCommit> = None;
@@ -135,7 +145,7 @@ impl<'a> BranchRewriter<'a> {
                     None => has_lost_packs = true,
                 }
             }
-            if self.is_old(&commit) && at < newest_snapshot {
+            if ages.drops(id, &commit) && at < newest_snapshot {
                 carried.extend(files.into_iter().filter(StateFile::is_chunk));
                 continue;
             }

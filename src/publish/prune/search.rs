@@ -9,9 +9,9 @@ use crate::publish::encryption::Wrapping;
 use crate::publish::manifest::{MANIFEST_FILE, StateManifest};
 use crate::publish::names::STATE_OWNER;
 use crate::publish::packs::PackName;
-use crate::publish::read::{RemotePacks, RemoteReader, Unpacker, ancestry, packs_on};
+use crate::publish::read::{RemotePacks, RemoteReader, Unpacker, ancestry, packs_on, read_state};
 use crate::store::repo_state::RepoState;
-use crate::store::{Closure, HASH, HistoryCopy, Id, Kind, Objects, Parts, is_within};
+use crate::store::{Closure, HASH, HistoryCopy, Id, Kind, Objects, is_within};
 
 #[derive(Default)]
 pub struct AffectedPacks {
@@ -92,9 +92,8 @@ impl PackSearch<'_> {
         let mut states = Vec::new();
         // A tree that the remote lacks holds nothing to prune.
         for tree in trees.into_iter().filter(|tree| objects.has(*tree)) {
-            let read = Parts::read(objects, tree)
-                .and_then(|parts| RepoState::read_all(objects, parts.git));
-            states.extend(read.with_context(|| cannot_search("a state branch"))?);
+            let read = read_state(objects, tree).with_context(|| cannot_search("a state branch"));
+            states.extend(read?.1);
         }
         Ok(states)
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use bstr::ByteSlice;
 
+use super::gauge::{PastLimit, TreeGauge, require_shallow_path};
 use super::points::{PointList, RestorePoint, StateCommit};
 use super::unpack::{RemotePacks, Unpacker, packs_on};
 use crate::config::keys::Identities;
@@ -32,6 +33,18 @@ pub struct UnpackedPoint {
     pub parts: Parts,
     /// What the remote does not have of it, or we cannot read.
     pub gaps: Vec<String>,
+    /// Why its state or history could not be fetched or unpacked. Another try may get further.
+    pub failure: Option<anyhow::Error>,
+}
+
+/// Marks an error that is not known to come from what the remote holds.
+#[derive(Debug)]
+struct UnpackFailure;
+
+impl std::fmt::Display for UnpackFailure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("could not unpack the git state, modes and private files")
+    }
 }
 
 impl<'a> RemoteReader<'a> {
@@ -126,12 +139,7 @@ impl<'a> RemoteReader<'a> {
             return Err(self.no_such_project(project));
         }
         self.fetch(&self.branches_of(project), FetchExtent::Whole)?;
-        let objects = self.objects()?;
-        let mut list = PointList::of_files_branch(&objects, self.tip(&files_branch))?;
-        for branch in self.state_branches(project) {
-            list.add_state_branch(&objects, &branch, self.tip(&branch))?;
-        }
-        let points = list.newest_first();
+        let points = self.fetched_points(project)?;
         if points.is_empty() {
             bail!(
                 "the first push of '{}' was never finished. Its commits on {files_branch} hold \
@@ -140,6 +148,17 @@ impl<'a> RemoteReader<'a> {
             );
         }
         Ok(points)
+    }
+
+    /// The project's branches must have been fetched.
+    pub(in crate::publish) fn fetched_points(&self, project: &str) -> Result<Vec<RestorePoint>> {
+        let objects = self.objects()?;
+        let files_tip = self.tip(&names::files_branch(project));
+        let mut list = PointList::of_files_branch(&objects, files_tip)?;
+        for branch in self.state_branches(project) {
+            list.add_state_branch(&objects, &branch, self.tip(&branch))?;
+        }
+        Ok(list.newest_first())
     }
 
     fn no_such_project(&self, project: &str) -> anyhow::Error {
@@ -163,12 +182,14 @@ impl<'a> RemoteReader<'a> {
         identities: &Identities,
     ) -> Result<UnpackedPoint> {
         let point = &points[at];
+        TreeGauge::new(&self.objects()?).require_within_limits(&[point.files])?;
         let mut unpacked = UnpackedPoint {
             parts: Parts {
                 shared: point.files,
                 ..Parts::default()
             },
             gaps: Vec::new(),
+            failure: None,
         };
         let mut same_store = points[at..].iter().filter(|old| old.store == point.store);
         let found = same_store.find_map(|old| Some((old.time, old.state.as_ref()?)));
@@ -184,8 +205,11 @@ impl<'a> RemoteReader<'a> {
                 text::timestamp(time)
             ));
         }
-        if let Err(error) = self.open_state(state, identities, &mut unpacked) {
-            unpacked.gaps.push(gap_for(&error, identities)?);
+        match self.open_state(state, identities, &mut unpacked) {
+            Ok(()) => {}
+            Err(error) if error.is::<PastLimit>() => return Err(error),
+            Err(error) if error.is::<UnpackFailure>() => unpacked.failure = Some(error),
+            Err(error) => unpacked.gaps.push(gap_for(&error, identities)?),
         }
         Ok(unpacked)
     }
@@ -199,7 +223,9 @@ impl<'a> RemoteReader<'a> {
     ) -> Result<()> {
         let objects = self.objects()?;
         let (manifest, wrapping) = read_manifest(&objects, commit.id, identities)?;
-        let packs = self.fetch_packs(&objects, &manifest, &commit.branch)?;
+        let packs = self
+            .fetch_packs(&objects, &manifest, &commit.branch)
+            .context(UnpackFailure)?;
         (self.progress)("Unpacking the state");
         let unpacker = Unpacker {
             fetched: &objects,
@@ -207,16 +233,16 @@ impl<'a> RemoteReader<'a> {
             git_dir: self.dir(),
             hash: HASH,
         };
-        unpacker.unpack(&packs, STATE_OWNER)?;
-        let parts = Parts {
-            shared: unpacked.parts.shared,
-            ..Parts::read(&objects, manifest.state)?
-        };
-        let states = RepoState::read_all(&objects, parts.git)?;
-        // These are read only to prove that they are whole.
-        parts.all_modes(&objects)?;
+        unpacker
+            .unpack(&packs, STATE_OWNER)
+            .context(UnpackFailure)?;
+        let (parts, states) = read_state(&objects, manifest.state)?;
+        // This is read only to prove that it is whole.
         objects.files(parts.local)?;
-        unpacked.parts = parts;
+        unpacked.parts = Parts {
+            shared: unpacked.parts.shared,
+            ..parts
+        };
 
         let keys = states
             .iter()
@@ -224,13 +250,13 @@ impl<'a> RemoteReader<'a> {
         for (key, hash) in keys.collect::<HashSet<_>>() {
             (self.progress)("Unpacking the git history");
             let history = HistoryCopy::within(&self.histories(), key, hash);
-            history.create()?;
+            history.create().context(UnpackFailure)?;
             let into_history = Unpacker {
                 git_dir: &history.dir,
                 hash,
                 ..unpacker
             };
-            into_history.unpack(&packs, key)?;
+            into_history.unpack(&packs, key).context(UnpackFailure)?;
         }
         if wrapping == Wrapping::Clear {
             unpacked.gaps.extend(counted_gaps(&manifest));
@@ -257,14 +283,39 @@ impl<'a> RemoteReader<'a> {
     }
 }
 
+/// Reads an unpacked state tree, once it is known to be within the limits.
+pub fn read_state(objects: &Objects, tree: Id) -> Result<(Parts, Vec<RepoState>)> {
+    let mut gauge = TreeGauge::new(objects);
+    gauge.require_within_limits(&[tree])?;
+    let parts = Parts::read(objects, tree)?;
+    let git_files = objects.files(parts.git)?.into_iter().map(|file| file.id);
+    for id in git_files.chain([parts.modes, parts.local_modes, parts.notes]) {
+        gauge.require_small(id)?;
+    }
+    let states = RepoState::read_all(objects, parts.git)?;
+    let modes = parts.all_modes(objects)?;
+    for path in modes
+        .listed
+        .into_keys()
+        .chain(states.iter().map(RepoState::path))
+    {
+        require_shallow_path(&path)?;
+    }
+    Ok((parts, states))
+}
+
 fn read_manifest(
     objects: &Objects,
     commit: Id,
     identities: &Identities,
 ) -> Result<(StateManifest, Wrapping)> {
-    let mut entries = objects.tree(objects.commit(commit)?.tree)?.into_iter();
+    let mut gauge = TreeGauge::new(objects);
+    let tree = objects.commit(commit)?.tree;
+    gauge.require_small(tree)?;
+    let mut entries = objects.tree(tree)?.into_iter();
     let entry = entries.find(|entry| entry.name.starts_with_str(MANIFEST_FILE));
     let entry = entry.context("they were pruned")?;
+    gauge.require_small(entry.id)?;
     let (_, wrapping) = Wrapping::split(&entry.name.to_str_lossy());
     let mut content = Vec::new();
     wrapping.open(&objects.blob(entry.id)?[..], identities, &mut content)?;

@@ -9,13 +9,14 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::ancestry::ancestry;
+use super::gauge::TreeGauge;
 use crate::config::keys::Identities;
 use crate::git::Git;
 use crate::platform;
 use crate::publish::encryption::{self, Wrapping};
 use crate::publish::names::{self, PACKS_FOLDER};
 use crate::publish::packs::PackName;
-use crate::store::{GitFile, Id, Objects};
+use crate::store::{Commit, GitFile, Id, Objects};
 
 /// A pack starts with these bytes, and then the number of its entries.
 const SIGNATURE: &[u8] = b"PACK\0\0\0\x02";
@@ -26,9 +27,23 @@ type PackChunks = BTreeMap<BString, Id>;
 /// Packs, by the names of their folders.
 pub type RemotePacks = BTreeMap<String, PackChunks>;
 
+/// The commits of a state branch, each after its parents. Their trees are small enough to list.
+pub fn state_commits(objects: &Objects, tip: Id) -> Result<Vec<(Id, Commit)>> {
+    let commits = ancestry(objects, tip)?;
+    let trees = Vec::from_iter(commits.iter().map(|(_, commit)| commit.tree));
+    let mut gauge = TreeGauge::new(objects);
+    gauge.require_within_limits(&trees)?;
+    for tree in trees {
+        for file in objects.files(tree)? {
+            gauge.require_small(file.id)?;
+        }
+    }
+    Ok(commits)
+}
+
 pub fn packs_on(objects: &Objects, tip: Id) -> Result<RemotePacks> {
     let mut packs = RemotePacks::new();
-    for (_, commit) in ancestry(objects, tip)? {
+    for (_, commit) in state_commits(objects, tip)? {
         for file in objects.files(commit.tree)? {
             if let Some(rest) = file.name.strip_prefix(PACKS_FOLDER.as_bytes())
                 && let Some((pack, number)) = rest.split_once_str("/")

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use bstr::ByteSlice;
 use rayon::prelude::*;
-use tempfile::TempPath;
 
-use crate::platform::{self, Stat};
+use crate::platform::{self, PendingFile, Stat};
 use crate::restore::disk::{OnDisk, folder_of, under};
 use crate::restore::report::{Skipped, Step, Verb};
 use crate::store::{HASH, Kind, Objects};
@@ -143,7 +142,7 @@ fn remove_leftovers(folder: &Path) -> Result<()> {
     for path in platform::children(folder)? {
         if platform::file_name(&path).starts_with(platform::TEMP_PREFIX.as_bytes()) {
             // A rescue's download is a folder with such a name. It has to stay, and this fails on it.
-            let _ = std::fs::remove_file(path);
+            let _ = platform::remove_file(&path);
         }
     }
     Ok(())
@@ -179,8 +178,8 @@ fn delete(root: &Path, step: &Step) -> Result<()> {
     }
     require_real_folders(root, step)?;
     // On Windows a link to a folder is removed like a folder.
-    match std::fs::remove_file(&path) {
-        Err(error) if std::fs::remove_dir(&path).is_err() => Err(error.into()),
+    match platform::remove_file(&path) {
+        Err(error) if platform::remove_dir(&path).is_err() => Err(error.into()),
         _ => Ok(()),
     }
 }
@@ -196,7 +195,7 @@ fn remove_folder(root: &Path, step: &Step) -> Result<FolderRemoval> {
         return Ok(FolderRemoval::Left);
     }
     let path = under(root, &step.path);
-    let Err(error) = std::fs::remove_dir(&path) else {
+    let Err(error) = platform::remove_dir(&path) else {
         return Ok(FolderRemoval::Removed);
     };
     let is_in_use = matches!(
@@ -220,14 +219,15 @@ fn make_folder(root: &Path, step: &Step, modes: &mut FolderModes) -> Result<()> 
         || anyhow::Ok(platform::stat_if_present(&path)?.is_some_and(|stat| stat.is_dir()));
     let Some(wanted) = step.new else {
         if !is_folder()? {
-            std::fs::create_dir(&path)?;
+            platform::create_dir(&path, 0o777)?;
         }
         return Ok(());
     };
     if !is_folder()? {
-        // It stays private until it gets its own mode.
-        platform::create_private_dir(&path)?;
+        // It is never more open than it will be, and mostly right at once, in case we are killed.
+        let created = platform::create_dir(&path, wanted.mode & 0o777 | 0o700);
         if !is_folder()? {
+            created?;
             bail!(CHANGED);
         }
     }
@@ -265,7 +265,7 @@ fn write(root: &Path, objects: &Objects, step: &Step) -> Result<WriteProof> {
     let path = under(root, &step.path);
     let new = step.new.context("nothing to write")?;
     let temporary = write_temporary(path.parent().unwrap_or(root), objects, new)?;
-    let proof = WriteProof::Hashed(platform::lstat(&temporary)?);
+    let proof = WriteProof::Hashed(platform::lstat(temporary.path())?);
     match step.old {
         Some(old) => replace(temporary, &path, old, new)?,
         None => create(temporary, &path, new)?,
@@ -274,35 +274,32 @@ fn write(root: &Path, objects: &Objects, step: &Step) -> Result<WriteProof> {
 }
 
 /// Fails if the stored content does not hash to its id.
-fn write_temporary(folder: &Path, objects: &Objects, item: Item) -> Result<TempPath> {
+fn write_temporary(folder: &Path, objects: &Objects, item: Item) -> Result<PendingFile> {
     if item.kind == Kind::Link {
         let mut target = Vec::new();
         objects.copy_blob(item.id, &mut target)?;
-        let link = tempfile::Builder::new()
-            .prefix(platform::TEMP_PREFIX)
-            .make_in(folder, |link| platform::symlink(&target, link))?;
-        return Ok(link.into_temp_path());
+        return Ok(PendingFile::link(folder, &target)?);
     }
-    let mut file = platform::temp_file(folder)?;
+    let (pending, mut file) = PendingFile::create(folder)?;
     objects.copy_blob(item.id, &mut file)?;
-    platform::set_file_permissions(file.as_file(), item.mode)?;
-    Ok(file.into_temp_path())
+    platform::set_file_permissions(&file, item.mode)?;
+    Ok(pending)
 }
 
-fn create(temporary: TempPath, path: &Path, new: Item) -> Result<()> {
-    let Err(refusal) = temporary.persist_noclobber(path) else {
+fn create(temporary: PendingFile, path: &Path, new: Item) -> Result<()> {
+    let Err(refusal) = temporary.place_new(path) else {
         return Ok(());
     };
     if OnDisk::read(path)?.holds(new) {
         return Ok(());
     }
-    if refusal.error.kind() == ErrorKind::AlreadyExists {
+    if refusal.kind() == ErrorKind::AlreadyExists {
         bail!(CHANGED);
     }
-    Err(refusal.error.into())
+    Err(refusal.into())
 }
 
-fn replace(temporary: TempPath, path: &Path, old: Item, new: Item) -> Result<()> {
+fn replace(temporary: PendingFile, path: &Path, old: Item, new: Item) -> Result<()> {
     let found = OnDisk::read(path)?;
     if found != OnDisk::Nothing && !found.holds(old) && !found.holds(new) {
         bail!(CHANGED);
@@ -311,7 +308,7 @@ fn replace(temporary: TempPath, path: &Path, old: Item, new: Item) -> Result<()>
     if platform::IS_WINDOWS && old.kind != Kind::Link {
         let _ = platform::set_permissions(path, 0o644);
     }
-    Ok(temporary.persist(path).map_err(|refusal| refusal.error)?)
+    Ok(temporary.place_over(path)?)
 }
 
 #[cfg(test)]

@@ -22,6 +22,7 @@ mod verify;
 use anyhow::{Context, Result};
 use rayon::ThreadPool;
 
+use self::git::HistoryNotSaved;
 pub use self::git::{RepositoryScope, WantedRepository};
 pub use self::plan::Plan;
 pub use self::site::{Operation, Site};
@@ -52,8 +53,9 @@ pub struct SiteReport {
     /// `None` for a folder that is no project.
     pub project: Option<Project>,
     pub report: RestoreReport,
-    /// These are apart from the report's skipped paths, since a rescue counts them differently.
-    pub failed_repositories: Vec<Skipped>,
+    /// Those whose history the backup lacks. They are apart from the report's skipped paths, since they
+    /// do not fail a rescue.
+    pub unsaved_repositories: Vec<Skipped>,
 }
 
 /// What a transaction did, in the order in which the sites were planned.
@@ -84,7 +86,8 @@ impl<'a> Transaction<'a> {
     /// Step 1, once for each site. It changes nothing, and the caller may still refuse the plan.
     pub fn plan(&mut self, site: Site<'a>, wanted: Wanted) -> Result<&Plan> {
         let changes = site.replaceable(wanted.changes)?;
-        let plan = Plan::new(site.root(), &site.present()?, changes, wanted.trust)?;
+        let names = site.name_check(wanted.trust);
+        let plan = Plan::new(site.root(), &site.present()?, changes, wanted.trust, names)?;
         self.sites.push(PlannedSite {
             site,
             plan,
@@ -236,29 +239,27 @@ impl PlannedSite<'_> {
         let root = self.site.root();
         let content = self.site.content_dir();
         let plan = &self.plan;
-        let mut report = threads.install(|| {
-            let applied = apply::write_files(root, content, &plan.steps);
-            let mut report = verify::check(root, applied.attempts);
-            // This comes after the check, because a folder's own mode may forbid looking into it.
-            report.skipped.extend(applied.folder_modes.set());
-            report
-        });
+        let applied = threads.install(|| apply::write_files(root, content, &plan.steps));
+        let mut report = threads.install(|| verify::check(root, applied.attempts));
         report.skipped.splice(0..0, plan.skipped.iter().cloned());
 
-        let mut failed_repositories = Vec::new();
+        let mut unsaved_repositories = Vec::new();
         for wanted in &self.repositories {
+            let failure = |error| Skipped::because(&join(&wanted.state.path(), b".git"), &error);
             match git::restore(&self.site.git_backup(), root, wanted, RunMode::Write) {
                 Ok(done) => report.git.extend(done),
-                Err(error) => {
-                    let dot_git = join(&wanted.state.path(), b".git");
-                    failed_repositories.push(Skipped::because(&dot_git, &error));
+                Err(error) if error.is::<HistoryNotSaved>() => {
+                    unsaved_repositories.push(failure(error))
                 }
+                Err(error) => report.skipped.push(failure(error)),
             }
         }
+        // This comes last, because a folder's own mode may forbid looking into it or writing there.
+        report.skipped.extend(applied.folder_modes.set());
         SiteReport {
             project: self.site.project().cloned(),
             report,
-            failed_repositories,
+            unsaved_repositories,
         }
     }
 
@@ -281,7 +282,7 @@ impl PlannedSite<'_> {
         SiteReport {
             project: self.site.project().cloned(),
             report,
-            failed_repositories: Vec::new(),
+            unsaved_repositories: Vec::new(),
         }
     }
 }
@@ -308,9 +309,9 @@ impl<'a> LedgerEntry<'a> {
 }
 
 impl SiteReport {
-    /// The report, with the repositories that failed among its skipped paths.
+    /// The report, with the unsaved repositories among its skipped paths.
     pub fn into_report(mut self) -> RestoreReport {
-        self.report.skipped.extend(self.failed_repositories);
+        self.report.skipped.extend(self.unsaved_repositories);
         self.report
     }
 }
@@ -318,7 +319,7 @@ impl SiteReport {
 impl TransactionReport {
     fn has_failed_writes(&self) -> bool {
         let has_failed = |site: &SiteReport| {
-            !site.report.skipped.is_empty() || !site.failed_repositories.is_empty()
+            !site.report.skipped.is_empty() || !site.unsaved_repositories.is_empty()
         };
         self.sites.iter().any(has_failed)
     }

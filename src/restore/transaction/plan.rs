@@ -8,7 +8,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use crate::platform::{self, Stat};
-use crate::restore::disk::{OnDisk, Trust, folder_of, is_safe_path, under};
+use crate::restore::disk::{NameCheck, OnDisk, Trust, folder_of, is_safe_path, under};
 use crate::restore::report::{Skipped, Step, Verb};
 use crate::store::{Kind, join};
 use crate::text;
@@ -27,6 +27,7 @@ impl Plan {
         present: &View,
         mut wanted: Vec<Change>,
         trust: Trust,
+        names: NameCheck,
     ) -> Result<Self> {
         if trust == Trust::Foreign {
             drop_special_bits(&mut wanted);
@@ -34,7 +35,7 @@ impl Plan {
         let mut planner = Planner::new(root, present, &wanted);
         let mut skipped = Vec::new();
         for change in wanted {
-            let planned = if is_safe_under(root, &change.path, trust) {
+            let planned = if is_safe_under(root, &change.path, names) {
                 planner.add(&change)
             } else {
                 Err(Obstacle::InTheWay(
@@ -68,14 +69,14 @@ fn drop_special_bits(changes: &mut [Change]) {
     }
 }
 
-fn is_safe_under(root: &Path, path: &[u8], trust: Trust) -> bool {
+fn is_safe_under(root: &Path, path: &[u8], check: NameCheck) -> bool {
     // On Windows, paths from the root of the file system start with a drive, as in `C:/`.
     let names = if platform::IS_WINDOWS && root.parent().is_none() {
         path.get(3..).unwrap_or_default()
     } else {
         path
     };
-    names.is_empty() || is_safe_path(names, trust.name_check())
+    names.is_empty() || is_safe_path(names, check)
 }
 
 /// Why a change cannot be planned.

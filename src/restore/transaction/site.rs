@@ -11,7 +11,7 @@ use crate::capture::Preview;
 use crate::config::Settings;
 use crate::project::Project;
 use crate::publish::RemoteReader;
-use crate::restore::disk::{OnDisk, Trust, under};
+use crate::restore::disk::{NameCheck, OnDisk, Trust, under};
 use crate::restore::report::{RunMode, Step};
 use crate::restore::scan;
 use crate::store::repo_state::RepoState;
@@ -43,6 +43,8 @@ pub struct Site<'a> {
     objects: Objects,
     histories: PathBuf,
     git_trust: Trust,
+    /// For the paths of content that was saved on this machine.
+    own_names: NameCheck,
     /// `None` for a folder that is no project. Nothing there is saved, so files are only added.
     baseline: Option<Baseline<'a>>,
 }
@@ -100,12 +102,18 @@ impl<'a> Site<'a> {
 
     /// Any other folder, to be filled from `store`.
     pub fn in_folder(root: &Path, store: &Store) -> Result<Self> {
+        let own_names = if store.project.is_outside() {
+            NameCheck::OutsideProjects
+        } else {
+            NameCheck::ThisSystem
+        };
         Ok(Self {
             root: root.into(),
             content_dir: store.dir.clone(),
             objects: store.objects()?,
             histories: HistoryCopy::folder()?,
             git_trust: Trust::Own,
+            own_names,
             baseline: None,
         })
     }
@@ -118,6 +126,7 @@ impl<'a> Site<'a> {
             objects: reader.objects()?,
             histories: reader.histories(),
             git_trust: Trust::Foreign,
+            own_names: NameCheck::AnySystem,
             baseline: None,
         })
     }
@@ -156,6 +165,13 @@ impl<'a> Site<'a> {
         self.baseline
             .as_ref()
             .map_or(&[], |baseline| &baseline.outside_paths)
+    }
+
+    pub(super) fn name_check(&self, trust: Trust) -> NameCheck {
+        match trust {
+            Trust::Own => self.own_names,
+            Trust::Foreign => trust.name_check(),
+        }
     }
 
     pub(super) fn content_dir(&self) -> &Path {

@@ -18,6 +18,7 @@ use super::transaction::{
     LedgerEntry, Operation, RepositoryScope, Site, SiteReport, Transaction, Wanted,
     WantedRepository,
 };
+use super::unfinished::UnfinishedRestore;
 use crate::config::Settings;
 use crate::error::Refusal;
 use crate::project::Project;
@@ -66,6 +67,17 @@ pub fn undo(
     report.unrecorded = outcome.unrecorded;
     for site in outcome.sites {
         add_site(&mut report, &store.project, site);
+    }
+    // A restore that has been taken back is no longer to be finished.
+    let undoes_restore = chosen
+        .actions
+        .iter()
+        .any(|action| action.kind == ActionKind::Restore);
+    if undoes_restore
+        && request.mode == RunMode::Write
+        && let Err(error) = UnfinishedRestore::abandon_all(store)
+    {
+        report.unrecorded.push(format!("{error:#}"));
     }
     Ok((chosen.actions, report))
 }

@@ -14,6 +14,15 @@ use crate::shell::syntax::word::Word;
 use crate::text;
 
 const MAX_NESTING: usize = 64;
+/// Each level of nesting reads the text inside it again. Long or deep texts may be read for this many bytes
+/// in all, and [`READINGS`] times the command's length.
+const SPARE_BYTES: usize = 128 * 1024;
+const READINGS: usize = 3;
+/// Starting on a text costs about as much as reading this many bytes.
+const START_BYTES: usize = 128;
+/// Texts within both of these are always read.
+const SHORT_BYTES: usize = 4096;
+const SHALLOW_NESTING: usize = 8;
 const MAX_REASON_LENGTH: usize = 200;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
@@ -43,6 +52,8 @@ pub struct Analysis {
     pub(super) new_folders: Vec<PathBuf>,
     pub deadline: Instant,
     depth: usize,
+    /// How many more bytes of long or deep texts may be read.
+    allowance: usize,
     recursion: &'static dyn Recursion,
 }
 
@@ -55,8 +66,27 @@ impl Analysis {
             new_folders: Vec::new(),
             deadline: Instant::now() + TIME_LIMIT,
             depth: 0,
+            allowance: SPARE_BYTES,
             recursion,
         }
+    }
+
+    /// Makes room for reading a whole command line.
+    pub fn allow_for(&mut self, command: &str) {
+        self.allowance += READINGS * command.len();
+    }
+
+    /// Whether the text may be read. If not, the risk is marked as incomplete.
+    pub fn try_spend_on(&mut self, text: &str) -> bool {
+        if text.len() <= SHORT_BYTES && self.depth <= SHALLOW_NESTING {
+            return true;
+        }
+        let Some(left) = self.allowance.checked_sub(text.len() + START_BYTES) else {
+            self.give_up("the command nests too much text too deep");
+            return false;
+        };
+        self.allowance = left;
+        true
     }
 
     /// Classifies text that a shell would run, such as the argument of `sh -c`.
@@ -107,7 +137,7 @@ impl Analysis {
     }
 
     /// Notes that part of the command could not be analysed, so its targets are not all known.
-    pub(super) fn give_up(&mut self, reason: &str) {
+    pub fn give_up(&mut self, reason: &str) {
         self.unknown(reason);
         self.risk.unresolved = true;
     }
@@ -181,6 +211,23 @@ impl Analysis {
 
 // Recording targets.
 impl Analysis {
+    /// The words that the shell hands to a program.
+    pub(super) fn match_wildcards(&mut self, patterns: &[Word], env: &Env) -> Vec<Word> {
+        let mut words = Vec::new();
+        for word in patterns {
+            let Some(matches) = glob::expand(word, env.cwd.as_deref()) else {
+                words.push(word.clone());
+                continue;
+            };
+            // An unknown word in their place would shift the operands, and lose the known targets.
+            if matches.missed_a_folder {
+                self.give_up("a wildcard looks into a folder that cannot be read");
+            }
+            words.extend(matches.words);
+        }
+        words
+    }
+
     /// Adds the paths that the word names. If they cannot be known, the risk is unresolved.
     pub(super) fn add_target(&mut self, word: &Word, env: &Env, reach: Reach) {
         if word.is_glob() && word.known().is_some() && env.cwd.is_some() {

@@ -7,7 +7,6 @@ use super::options::ParsedArguments;
 use super::rule::{ProgramRule, RuleEffect};
 use crate::shell::risk::Reach;
 use crate::shell::syntax::env::Flow;
-use crate::shell::syntax::glob;
 use crate::shell::syntax::listener::SimpleCommand;
 use crate::shell::syntax::word::Word;
 
@@ -22,7 +21,7 @@ pub fn apply(
     let words = if rule.is_wrapper() {
         command.words.to_vec()
     } else {
-        match_wildcards(analysis, command)
+        analysis.match_wildcards(command.words, command.env)
     };
     let call = Invocation {
         program,
@@ -34,22 +33,6 @@ pub fn apply(
     let effect = effect_for(rule, &call.arguments);
     judge_options(analysis, rule, effect, &call);
     carry_out(analysis, effect, &call, command.words)
-}
-
-fn match_wildcards(analysis: &mut Analysis, command: &SimpleCommand) -> Vec<Word> {
-    let mut words = Vec::new();
-    for word in command.words {
-        let Some(matches) = glob::expand(word, command.env.cwd.as_deref()) else {
-            words.push(word.clone());
-            continue;
-        };
-        // An unknown word in their place would shift the operands, and lose the known targets.
-        if matches.missed_a_folder {
-            analysis.give_up("a wildcard looks into a folder that cannot be read");
-        }
-        words.extend(matches.words);
-    }
-    words
 }
 
 /// The effect of the first switch that applies, or else the rule's own.

@@ -49,7 +49,12 @@ fn judge_program(analysis: &mut Analysis, command: &SimpleCommand) -> Option<Flo
     }
     let flow = apply_closest_rule(analysis, "", &name, &arguments);
     if flow.is_none() {
-        let reason = format!("{file_name} may change files");
+        let shown = if file_name.is_empty() {
+            "a program with no name"
+        } else {
+            file_name
+        };
+        let reason = format!("{shown} may change files");
         analysis.raise(Class::Unknown, public_name, &reason);
     }
     flow
@@ -103,6 +108,10 @@ fn apply_closest_rule(
     name: &str,
     arguments: &SimpleCommand,
 ) -> Option<Flow> {
+    // Joined to its parent, such a name would pass for another, as `'' ls` would for `ls`.
+    if name.is_empty() || name.contains(char::is_whitespace) {
+        return None;
+    }
     let program = if parent.is_empty() {
         name.into()
     } else {

@@ -20,12 +20,14 @@ const PLAIN_TESTS: &str = "-empty -readable -writable -executable -nouser -nogro
 const OPTIONS_WITH_VALUE: &str = "-type -xtype -maxdepth -mindepth -regextype -printf";
 const PLAIN_OPTIONS: &str = "( ) ! , -a -o -and -or -not -print -print0 -ls -prune -quit -depth \
     -xdev -mount -follow -true -false -daystart -noleaf";
+const RUNNING_ACTIONS: &str = "-exec -execdir -ok -okdir";
+const OTHER_ACTIONS: &str = "-delete -print -print0 -printf -ls -fprint -fprint0 -fprintf -fls";
 
 pub fn find(analysis: &mut Analysis, call: &Invocation) {
     let (roots, expression) = split_roots(call.words);
     let folders: Option<Vec<PathBuf>> = roots.iter().map(|root| call.locate(root)).collect();
     analysis.listed_folders.clone_from(&folders);
-    analysis.risk.sought.extend(sought_names(call.words));
+    analysis.risk.sought.extend(sought_names(expression));
     let mut search = FindExpression {
         call,
         roots,
@@ -49,22 +51,85 @@ fn split_roots(words: &[Word]) -> (Vec<Word>, &[Word]) {
     }
 }
 
-/// Patterns of which everything that is found matches one. `*` if the names do not decide.
-fn sought_names(words: &[Word]) -> Vec<String> {
-    let texts: Vec<String> = words.iter().map(Word::text).collect();
-    let count = |list: &str| texts.iter().filter(|text| is_among(list, text)).count();
-    let names: Vec<String> = texts
-        .windows(2)
-        .filter(|pair| is_among("-name -iname", &pair[0]))
-        .map(|pair| pair[1].clone())
-        .collect();
-    let has_other_tests = count(TESTS_WITH_VALUE) + count(PLAIN_TESTS) != names.len();
-    let has_alternatives = count("-o -or ,") > 0;
-    let negates = count("! -not -prune") > 0;
-    if names.is_empty() || negates || (has_other_tests && has_alternatives) {
-        return vec!["*".into()];
+/// Patterns of which everything that is acted on matches one. `*` if the names do not decide.
+fn sought_names(expression: &[Word]) -> Vec<String> {
+    match names_that_decide(expression) {
+        Some(names) if !names.is_empty() => names,
+        _ => vec!["*".into()],
     }
-    names
+}
+
+/// One pair of parentheses, or the whole expression. A file is *named* once a `-name` has matched it.
+#[derive(Clone, Copy)]
+struct FindGroup {
+    starts_named: bool,
+    /// Whether each alternative before the present one lets only named files through.
+    others_are_named: bool,
+    is_named: bool,
+}
+
+impl FindGroup {
+    fn new(starts_named: bool) -> Self {
+        Self {
+            starts_named,
+            others_are_named: true,
+            is_named: starts_named,
+        }
+    }
+
+    fn ends_named(self) -> bool {
+        self.others_are_named && self.is_named
+    }
+}
+
+/// `None` if a file can get to an action without matching one of the names.
+fn names_that_decide(expression: &[Word]) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    let mut outer = Vec::new();
+    let mut group = FindGroup::new(false);
+    let mut has_action = false;
+    let mut rest = expression.iter();
+    while let Some(word) = rest.next() {
+        let word = word.known()?;
+        match word.as_str() {
+            "!" | "-not" | "-prune" => return None,
+            "(" => {
+                outer.push(group);
+                group = FindGroup::new(group.is_named);
+            }
+            ")" => {
+                let is_named = group.ends_named();
+                group = FindGroup {
+                    is_named,
+                    ..outer.pop()?
+                };
+            }
+            "-o" | "-or" => {
+                group.others_are_named = group.ends_named();
+                group.is_named = group.starts_named;
+            }
+            "," => group = FindGroup::new(group.starts_named),
+            "-name" | "-iname" => {
+                names.push(rest.next()?.text());
+                group.is_named = true;
+            }
+            _ if is_among(RUNNING_ACTIONS, &word) || is_among(OTHER_ACTIONS, &word) => {
+                if !group.is_named {
+                    return None;
+                }
+                has_action = true;
+                if is_among(RUNNING_ACTIONS, &word) {
+                    take_command(&mut rest);
+                }
+            }
+            _ if is_among(TESTS_WITH_VALUE, &word) || is_among(OPTIONS_WITH_VALUE, &word) => {
+                _ = rest.next()
+            }
+            _ => {}
+        }
+    }
+    // With no action, all that passes is printed.
+    (has_action || group.ends_named()).then_some(names)
 }
 
 struct FindExpression<'a> {
@@ -91,7 +156,7 @@ impl FindExpression<'_> {
                     self.skip_value();
                 }
             }
-            "-exec" | "-execdir" | "-ok" | "-okdir" => self.execute(analysis, word),
+            _ if is_among(RUNNING_ACTIONS, word) => self.execute(analysis, word),
             _ if is_among(TESTS_WITH_VALUE, word) => {
                 if self.rest.next().is_some_and(|value| value.text() != "*") {
                     self.reach = Reach::Part;
@@ -112,7 +177,7 @@ impl FindExpression<'_> {
     }
 
     fn execute(&mut self, analysis: &mut Analysis, action: &str) {
-        let command = self.take_command();
+        let command = take_command(&mut self.rest);
         // `-execdir` and `-okdir` run in the folder of each file.
         let env = if action.ends_with("dir") {
             self.call.env.in_unknown_folder()
@@ -132,23 +197,23 @@ impl FindExpression<'_> {
             }
         }
     }
+}
 
-    /// The words up to `;` or `{} +`.
-    fn take_command(&mut self) -> Vec<Word> {
-        let mut command: Vec<Word> = Vec::new();
-        for word in self.rest.by_ref() {
-            match word.text().as_str() {
-                ";" => break,
-                "+" if command.last().is_some_and(|last| last.text() == "{}") => {
-                    // A batch has several files, and some programs overwrite their second operand.
-                    command.push(Word::literal("{}"));
-                    break;
-                }
-                _ => command.push(word.clone()),
+/// The words up to `;` or `{} +`.
+fn take_command(rest: &mut std::slice::Iter<Word>) -> Vec<Word> {
+    let mut command: Vec<Word> = Vec::new();
+    for word in rest {
+        match word.text().as_str() {
+            ";" => break,
+            "+" if command.last().is_some_and(|last| last.text() == "{}") => {
+                // A batch has several files, and some programs overwrite their second operand.
+                command.push(Word::literal("{}"));
+                break;
             }
+            _ => command.push(word.clone()),
         }
-        command
     }
+    command
 }
 
 pub fn fd(analysis: &mut Analysis, call: &Invocation) {

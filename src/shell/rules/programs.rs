@@ -171,8 +171,11 @@ pub static RULES: &[ProgramRule] = &[
 
     // Running another command.
     rule("sudo doas", Wraps(0))
-        .only("-u= -g= -D= -p= -C= -n -E -H -k -S --user= --group= --preserve-env? \
-            --non-interactive"),
+        .only("-u= -g= -p= -C= -n -E -H -k -S --user= --group= --preserve-env? --non-interactive")
+        .when(&[
+            ("-i -R= --login --chroot=", Custom(runners::in_unknown_folder)),
+            ("-D= --chdir=", Custom(runners::in_named_folder)),
+        ]),
     rule("command", Wraps(0)).only("-p").when(&[("-v -V", Reads)]),
     rule("exec builtin busybox setsid noglob nocorrect { !", Wraps(0)).only("-f -c -l -a="),
     rule("nice", Wraps(0)).only("-n= --adjustment="),
@@ -192,6 +195,7 @@ pub static RULES: &[ProgramRule] = &[
     rule("npx bunx pnpx uvx shx cross-env", Wraps(0)).with("-p= --package=").never_read_only(),
     under("uv|poetry|pipenv|pdm|conda|hatch", "run", Wraps(0))
         .with("-n= --with= --python= --project=")
+        .when(&[("--directory= --cwd=", Custom(runners::in_named_folder))])
         .never_read_only(),
     under("npm|pnpm|yarn|bundle", "exec dlx", Wraps(0)).never_read_only(),
     rule("env", Custom(runners::env))

@@ -3,6 +3,7 @@
 use super::analysis::Analysis;
 use super::invocation::Invocation;
 use super::variables;
+use crate::shell::risk::Reach;
 use crate::shell::syntax::dialect::Dialect;
 use crate::shell::syntax::env::Env;
 use crate::shell::syntax::listener::{SimpleCommand, VariableScope};
@@ -37,6 +38,38 @@ pub fn env(analysis: &mut Analysis, call: &Invocation) {
         env: &env,
         stdin: call.stdin,
     });
+}
+
+/// A wrapper with an option that names the folder for its command.
+pub fn in_named_folder(analysis: &mut Analysis, call: &Invocation) {
+    let folder = call.arguments.value("-D --chdir --directory --cwd");
+    let mut env = call.env.in_unknown_folder();
+    env.cwd = folder.and_then(|folder| call.locate(folder));
+    run_elsewhere(analysis, call, &env);
+}
+
+/// A wrapper that starts its command in some user's home, or under another root.
+pub fn in_unknown_folder(analysis: &mut Analysis, call: &Invocation) {
+    analysis.may_change(call, "runs its command in a folder that is not known");
+    run_elsewhere(analysis, call, &call.env.in_unknown_folder());
+}
+
+/// The shell matches wildcards in its own folder, and the command takes the names to mean those in `env`'s.
+fn run_elsewhere(analysis: &mut Analysis, call: &Invocation, env: &Env) {
+    let patterns = &call.arguments.operands;
+    let earlier = analysis.risk.targets.len();
+    let words = analysis.match_wildcards(patterns, call.env);
+    analysis.command(&SimpleCommand {
+        words: &words,
+        env,
+        stdin: call.stdin,
+    });
+    if analysis.risk.targets[earlier..]
+        .iter()
+        .any(|target| target.reach == Reach::Whole)
+    {
+        analysis.note_emptied(patterns, env);
+    }
 }
 
 /// A wrapper that sets variables, which may change what its command does.

@@ -51,17 +51,20 @@ pub trait SyntaxListener {
     fn deadline(&self) -> Instant;
     /// Whether the deadline has passed. If so, the listener notes that it has not seen everything.
     fn must_stop(&mut self) -> bool;
+    /// Whether text inside the command may be read. If not, the listener notes that it has not seen everything.
+    fn may_read(&mut self, text: &str) -> bool;
     /// Goes one level deeper, unless that passes a limit. Each success needs one [`Self::ascend`].
     fn try_descend(&mut self) -> bool;
     fn ascend(&mut self);
 }
 
-/// Runs `inner` one level deeper. `None` if the command is past the limits.
+/// Runs `inner`, which reads `text`, one level deeper. `None` if the command is past the limits.
 pub(super) fn nested<T>(
     listener: &mut dyn SyntaxListener,
+    text: &str,
     inner: impl FnOnce(&mut dyn SyntaxListener) -> T,
 ) -> Option<T> {
-    if !listener.try_descend() {
+    if !listener.may_read(text) || !listener.try_descend() {
         return None;
     }
     let result = inner(listener);

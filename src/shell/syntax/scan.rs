@@ -25,12 +25,17 @@ pub fn closing(text: &str, end: char) -> usize {
 
 /// The offset of the bracket that closes one opened just before `text`, or the text's length.
 pub(super) fn balanced(text: &str, open: char, close: char) -> usize {
+    balanced_with(text, open, close, Some('\\'))
+}
+
+/// The same, where `escape` is the character that hides the next one, if any does.
+pub(super) fn balanced_with(text: &str, open: char, close: char, escape: Option<char>) -> usize {
     let mut depth = 0;
     let mut quote = None;
     let mut characters = text.char_indices();
     while let Some((at, character)) = characters.next() {
         match (character, quote) {
-            ('\\', None | Some('"')) => _ = characters.next(),
+            (_, None | Some('"')) if Some(character) == escape => _ = characters.next(),
             ('\'' | '"', None) => quote = Some(character),
             (_, Some(open_quote)) if character == open_quote => quote = None,
             (_, Some(_)) => {}

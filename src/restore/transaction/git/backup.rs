@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::trust;
 use super::write::write_file;
+use crate::publish::TreeGauge;
 use crate::restore::disk::Trust;
 use crate::store::repo_state::{PROGRESS_FILES, RepoState};
 use crate::store::{self, Closure, HistoryCopy, Kind, Objects, is_within};
-use crate::text;
+use crate::{platform, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Placement {
@@ -26,6 +27,18 @@ pub struct GitBackup<'a> {
     pub placement: Placement,
 }
 
+/// No further try can bring the repository back.
+#[derive(Debug)]
+pub struct HistoryNotSaved;
+
+impl std::fmt::Display for HistoryNotSaved {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(
+            "its history is not in the backup: it was withheld or pruned, or its upload never finished",
+        )
+    }
+}
+
 impl GitBackup<'_> {
     /// Copies what `wanted` needs and the repository lacks. `state` says where history is cut off.
     /// Returns notes on what the backup does not have.
@@ -37,9 +50,13 @@ impl GitBackup<'_> {
     ) -> Result<Vec<String>> {
         let history = HistoryCopy::within(self.histories, &state.about.history, state.hash());
         std::fs::create_dir_all(common_dir.join("objects/pack"))?;
-        let saved = history
-            .objects()
-            .context("its history is not in the backup")?;
+        if !platform::exists(&history.dir)? {
+            bail!(HistoryNotSaved);
+        }
+        let saved = history.objects()?;
+        if self.trust == Trust::Foreign {
+            require_modest_index(&saved, state)?;
+        }
         let held = Objects::open(common_dir, state.hash())?.frozen();
         let is_held = |id| held.has(id);
         let mut closure = Closure::new(&saved);
@@ -49,9 +66,7 @@ impl GitBackup<'_> {
             .head()
             .is_some_and(|head| closure.missing.contains(&head))
         {
-            bail!(
-                "its history is not in the backup: it was withheld or pruned, or its upload never finished"
-            );
+            bail!(HistoryNotSaved);
         }
         let pack = store::copy_objects(&history.dir, common_dir, &closure.found)?;
         let mut notes = Vec::new();
@@ -107,4 +122,15 @@ impl GitBackup<'_> {
         }
         Ok(())
     }
+}
+
+/// The index is made by listing these trees in full.
+fn require_modest_index(history: &Objects, state: &RepoState) -> Result<()> {
+    let folders = state
+        .index
+        .iter()
+        .filter(|entry| entry.path.ends_with(b"/"));
+    let mut trees = Vec::from_iter(folders.map(|entry| entry.id));
+    trees.extend(state.about.index_base);
+    TreeGauge::new(history).require_within_limits(&trees)
 }

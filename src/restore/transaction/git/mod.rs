@@ -14,7 +14,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-pub use self::backup::{GitBackup, Placement};
+pub use self::backup::{GitBackup, HistoryNotSaved, Placement};
 
 use crate::git::Repository;
 use crate::restore::disk::Trust;
@@ -35,6 +35,8 @@ pub enum RepositoryScope {
     Lost(Box<RepoState>),
     /// An action removed the whole repository.
     Removed,
+    /// Nothing. The repository is wanted only if it is missing.
+    Missing,
 }
 
 /// Returns one line for each thing that it did, or would do.
@@ -47,9 +49,9 @@ pub fn restore(
     let state = &wanted.state;
     let lost = match &wanted.scope {
         RepositoryScope::Lost(lost) => Some(&**lost),
-        RepositoryScope::Whole | RepositoryScope::Removed => None,
+        RepositoryScope::Whole | RepositoryScope::Removed | RepositoryScope::Missing => None,
     };
-    let mut done = rebuild_or_mend(backup, root, state, lost, mode)?;
+    let mut done = rebuild_or_mend(backup, root, wanted, lost, mode)?;
     // If its main repository was rebuilt just before, a linked worktree has only a plain index so far.
     if mode == RunMode::Write
         && matches!(wanted.scope, RepositoryScope::Removed)
@@ -61,7 +63,7 @@ pub fn restore(
             private: HASH.empty_tree(),
             ..state.clone()
         };
-        done.extend(rebuild_or_mend(backup, root, state, Some(&staged), mode)?);
+        done.extend(rebuild_or_mend(backup, root, wanted, Some(&staged), mode)?);
     }
     let path = text::printable(state.path());
     if path.is_empty() {
@@ -73,12 +75,19 @@ pub fn restore(
 fn rebuild_or_mend(
     backup: &GitBackup,
     root: &Path,
-    state: &RepoState,
+    wanted: &WantedRepository,
     lost: Option<&RepoState>,
     mode: RunMode,
 ) -> Result<Vec<String>> {
+    let WantedRepository { state, scope } = wanted;
     let work_dir = write::real_folder(root, &state.path(), backup.trust.name_check())?;
+    if mode == RunMode::Write {
+        rebuild::remove_leftovers(&work_dir)?;
+    }
     if let Some(repository) = Repository::open(&work_dir)? {
+        if matches!(scope, RepositoryScope::Missing) {
+            return Ok(Vec::new());
+        }
         if backup.trust == Trust::Foreign {
             bail!("a repository is there already");
         }

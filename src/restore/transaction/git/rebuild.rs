@@ -17,6 +17,25 @@ use crate::{platform, text};
 
 /// What was at `.git` before is kept in the new git folder, under this name.
 const REPLACED: &str = "replaced";
+/// The folder in the scratch folder where the repository is built.
+const BUILT: &str = "git";
+
+fn scratch_prefix() -> String {
+    format!("{}git-", platform::TEMP_PREFIX)
+}
+
+/// Removes the scratch folders of rebuilds that were killed, except one that has taken in an old `.git`.
+pub fn remove_leftovers(work_dir: &Path) -> Result<()> {
+    for path in platform::children(work_dir)? {
+        if platform::file_name(&path).starts_with(scratch_prefix().as_bytes())
+            && !platform::exists(&path.join(BUILT).join(REPLACED))?
+        {
+            // It does no harm where it cannot be removed.
+            let _ = std::fs::remove_dir_all(path);
+        }
+    }
+    Ok(())
+}
 
 pub fn rebuild(
     backup: &GitBackup,
@@ -24,8 +43,11 @@ pub fn rebuild(
     work_dir: &Path,
     state: &RepoState,
 ) -> Result<Vec<String>> {
-    let scratch = platform::temp_dir(work_dir)?;
-    let built = scratch.path().join("git");
+    let scratch = tempfile::Builder::new()
+        .prefix(&scratch_prefix())
+        .tempdir_in(work_dir)?;
+    platform::set_permissions(scratch.path(), 0o700)?;
+    let built = scratch.path().join(BUILT);
     initialize(&built, state)?;
     let history_notes = backup.copy_history(&built, state, state)?;
     backup.write_progress(&built, state)?;
@@ -44,16 +66,13 @@ pub fn rebuild(
     let destination = submodule
         .as_ref()
         .map_or(dot_git.clone(), |folder| under(root, folder));
-    move_into_place(scratch, &built, &dot_git, &destination)?;
+    let link = submodule.map(|folder| {
+        let up = "../".repeat(state.path().split_str("/").count());
+        [b"gitdir: ", up.as_bytes(), &folder, b"\n"].concat()
+    });
+    move_into_place(scratch, &dot_git, &destination, link.as_deref())?;
     if destination.join(REPLACED).is_dir() {
         done.push("what was left of the old .git is in .git/replaced".into());
-    }
-    if let Some(folder) = submodule {
-        let up = "../".repeat(state.path().split_str("/").count());
-        std::fs::write(
-            dot_git,
-            [b"gitdir: ", up.as_bytes(), &folder, b"\n"].concat(),
-        )?;
     }
     Ok(done)
 }
@@ -166,21 +185,29 @@ fn submodule_folder(root: &Path, state: &RepoState) -> Result<Option<BString>> {
     Ok(is_usable.then_some(folder))
 }
 
-/// Whatever is at `dot_git` moves into the new git folder, unless it is an empty folder.
+/// Whatever is at `dot_git` moves into the new git folder, unless it is an empty folder. A submodule's
+/// `link` is written before its git folder appears, or a kill would leave that folder taken and unused.
 fn move_into_place(
     scratch: tempfile::TempDir,
-    built: &Path,
     dot_git: &Path,
     destination: &Path,
+    link: Option<&[u8]>,
 ) -> Result<()> {
+    let built = scratch.path().join(BUILT);
+    let place = || {
+        if let Some(link) = link {
+            std::fs::write(dot_git, link)?;
+        }
+        std::fs::rename(&built, destination)
+    };
     std::fs::create_dir_all(destination.with_file_name(""))?;
     let has_remains = platform::exists(dot_git)? && std::fs::remove_dir(dot_git).is_err();
     if !has_remains {
-        return Ok(std::fs::rename(built, destination)?);
+        return Ok(place()?);
     }
     let remains = built.join(REPLACED);
     std::fs::rename(dot_git, &remains)?;
-    let moved = std::fs::rename(built, destination);
+    let moved = place();
     if moved.is_err() && std::fs::rename(&remains, dot_git).is_err() {
         // The scratch folder now holds the only copy of the old `.git`, so it must not be removed.
         let _ = scratch.keep();

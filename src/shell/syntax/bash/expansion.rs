@@ -83,7 +83,7 @@ impl<'a> Expander<'a> {
     /// Reports the substitutions in text whose value is not worked out, such as arithmetic.
     pub fn report_substitutions(&mut self, text: &str) {
         let env = self.env;
-        nested(self.listener, |listener| {
+        nested(self.listener, text, |listener| {
             Expander::new(listener, env).expand(text, NO_TREE, Quoting::Heredoc)
         });
     }
@@ -204,7 +204,7 @@ impl<'a> Expander<'a> {
     fn fallback(&mut self, raw: &str) -> Value {
         self.report_substitutions(raw);
         let env = self.env;
-        let value = nested(self.listener, |listener| {
+        let value = nested(self.listener, raw, |listener| {
             Expander::new(listener, env).value(raw, NO_TREE)
         });
         value.unwrap_or_else(Value::unknown_output)

@@ -11,7 +11,7 @@ use crate::shell::syntax::listener::{SyntaxListener, UNCERTAIN_PARSE, nested};
 
 /// Tells the listener of everything that the script does.
 pub fn read(listener: &mut dyn SyntaxListener, source: &str, env: &Env) {
-    nested(listener, |listener| {
+    nested(listener, source, |listener| {
         match parse(source, listener.deadline()) {
             Some(tree) if trust::is_trusted(tree.root_node(), source) => {
                 walk::read(listener, tree.root_node(), source, env);

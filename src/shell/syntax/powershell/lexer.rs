@@ -1,7 +1,7 @@
 //! Splits PowerShell text into statements and tokens.
 
 use super::token::{StatementEnd, Token};
-use crate::shell::syntax::scan::{balanced, before};
+use crate::shell::syntax::scan::{balanced_with, before};
 
 pub struct Statement {
     pub tokens: Vec<Token>,
@@ -147,7 +147,7 @@ impl Lexer {
                 (at, '$') if rest[at + 1..].starts_with('(') => {
                     let start = at + 2;
                     // A backslash hides nothing in PowerShell.
-                    let end = start + balanced(&rest[start..].replace('\\', "/"), '(', ')');
+                    let end = start + balanced_with(&rest[start..], '(', ')', None);
                     self.subexpressions.push(rest[start..end].into());
                     characters.find(|(next, _)| *next >= end)?;
                 }

@@ -12,7 +12,7 @@ const SINKS: &str = "$null nul &1 &2";
 
 /// Tells the listener of everything that the script does.
 pub fn read(listener: &mut dyn SyntaxListener, text: &str, env: &Env) {
-    nested(listener, |listener| {
+    nested(listener, text, |listener| {
         let script = lexer::split(text);
         if script.statements.is_none() {
             listener.on_doubt(UNCERTAIN_PARSE);

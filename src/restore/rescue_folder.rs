@@ -1,0 +1,180 @@
+//! The folder that a rescue fills. It holds a mark until the rescue has succeeded, so that one which failed
+//! or was killed can be run again.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bstr::{BString, ByteSlice};
+
+use super::disk::{OnDisk, under};
+use crate::platform::{self, TEMP_PREFIX};
+use crate::store::repo_state::RepoState;
+use crate::store::{Kind, join, prefixes};
+use crate::text;
+use crate::timeline::{Change, Item};
+
+/// In the mark: the lock of the running rescue, and the commit that is being written.
+const LOCK: &str = "lock";
+const SOURCE: &str = "source";
+
+pub struct RescueFolder<'a> {
+    root: &'a Path,
+    is_new: bool,
+    lock: File,
+}
+
+impl<'a> RescueFolder<'a> {
+    /// Takes a new or empty folder, or one that an unfinished rescue has left.
+    pub fn claim(root: &'a Path) -> Result<Self> {
+        let is_new = !platform::exists(root)?;
+        if !is_new && (!root.is_dir() || (has_content(root)? && !platform::exists(&mark_in(root))?))
+        {
+            bail!(not_empty(root));
+        }
+        let cannot_write = || format!("could not write in {}", text::show_path(root));
+        std::fs::create_dir_all(root).with_context(cannot_write)?;
+        let mark = mark_in(root);
+        platform::create_private_dir(&mark).with_context(cannot_write)?;
+        let lock = platform::private_file()
+            .open(mark.join(LOCK))
+            .with_context(cannot_write)?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                bail!(
+                    "another rescue is writing to {}. Let it finish",
+                    text::show_path(root)
+                )
+            }
+            Err(TryLockError::Error(error)) => return Err(error).with_context(cannot_write),
+        }
+        let downloads = [platform::children(root)?, platform::children(&mark)?].concat();
+        for download in downloads
+            .iter()
+            .filter(|path| is_temporary(path) && **path != mark)
+        {
+            // This only makes room. What is still being written to goes at the end, with the mark.
+            let _ = std::fs::remove_dir_all(download);
+        }
+        Ok(Self { root, is_new, lock })
+    }
+
+    /// The download goes into the folder itself, since that is where the user has room for the project.
+    pub fn download_folder(&self) -> PathBuf {
+        mark_in(self.root)
+    }
+
+    /// The commit of which an earlier try has written a part.
+    pub fn begun_source(&self) -> Result<Option<String>> {
+        if !has_content(self.root)? {
+            return Ok(None);
+        }
+        let source = platform::read_file(&mark_in(self.root).join(SOURCE))?;
+        Ok(source.map(|hex| hex.to_str_lossy().into()))
+    }
+
+    pub fn begin(&self, source: &str) -> Result<()> {
+        platform::write_durably(&mark_in(self.root).join(SOURCE), source.as_bytes())
+            .with_context(|| format!("could not write in {}", text::show_path(self.root)))
+    }
+
+    /// Sets the old side of each change that an earlier try has made. Anything else in the folder is
+    /// somebody's own, and an error.
+    pub fn recognise(&self, changes: &mut [Change], states: &[RepoState]) -> Result<()> {
+        let git_folders: HashSet<BString> = states
+            .iter()
+            .map(|state| join(&state.path(), b".git"))
+            .collect();
+        let mut wanted: HashMap<BString, Item> = HashMap::new();
+        for above in git_folders.iter().flat_map(|path| prefixes(path)) {
+            wanted.insert(above.into(), Item::folder(0));
+        }
+        wanted.extend(
+            changes
+                .iter()
+                .filter_map(|change| Some((change.path.clone(), change.new?))),
+        );
+        let mut written = HashSet::new();
+        let mut pending = vec![BString::default()];
+        while let Some(folder) = pending.pop() {
+            for child in platform::children(&under(self.root, &folder))? {
+                let path = join(&folder, platform::file_name(&child));
+                if is_temporary(&child) || git_folders.contains(&path) {
+                    continue;
+                }
+                let is_folder = platform::lstat(&child)?.is_dir();
+                match wanted.get(&path) {
+                    Some(item) if is_folder && matches!(item.kind, Kind::Dir | Kind::Gitlink) => {
+                        pending.push(path.clone());
+                    }
+                    Some(item) if OnDisk::read(&child)?.holds(*item) => {}
+                    _ => bail!(
+                        "{}, or move away {}, which the unfinished rescue there did not write",
+                        not_empty(self.root),
+                        text::printable(&path)
+                    ),
+                }
+                written.insert(path);
+            }
+        }
+        for change in changes
+            .iter_mut()
+            .filter(|change| written.contains(&change.path))
+        {
+            change.old = change.new;
+        }
+        Ok(())
+    }
+
+    /// After a rescue that has succeeded.
+    pub fn release(self) -> Result<()> {
+        drop(self.lock);
+        let remove = || {
+            let mode = platform::lstat(&platform::resolve(self.root))?.permissions();
+            if mode & 0o200 != 0 {
+                return std::fs::remove_dir_all(mark_in(self.root));
+            }
+            // The project's own mode has come back, and forbids the removal.
+            platform::set_permissions(self.root, mode | 0o200)?;
+            std::fs::remove_dir_all(mark_in(self.root))?;
+            platform::set_permissions(self.root, mode)
+        };
+        remove()
+            .with_context(|| format!("could not remove {}", text::show_path(&mark_in(self.root))))
+    }
+
+    /// After an error. If nothing has been written, the folder is left as it was found.
+    pub fn give_up(self) -> Result<()> {
+        let Self { root, is_new, .. } = self;
+        if has_content(root)? {
+            return Ok(());
+        }
+        self.release()?;
+        if is_new {
+            std::fs::remove_dir(root)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn not_empty(root: &Path) -> String {
+    let root = text::show_path(root);
+    format!("{root} is not an empty folder, and rescue overwrites nothing. Name a new one")
+}
+
+/// No scan takes in a name with this start.
+fn mark_in(root: &Path) -> PathBuf {
+    root.join(format!("{TEMP_PREFIX}rescue"))
+}
+
+fn is_temporary(path: &Path) -> bool {
+    platform::file_name(path).starts_with(TEMP_PREFIX.as_bytes())
+}
+
+fn has_content(root: &Path) -> Result<bool> {
+    Ok(!platform::children(root)?
+        .iter()
+        .all(|path| is_temporary(path)))
+}
