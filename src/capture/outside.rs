@@ -1,7 +1,6 @@
 //! Saves named paths that no project's snapshot holds. They stay on this machine.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -115,9 +114,8 @@ impl OutsideSearch<'_> {
         if depth > MAX_DEPTH {
             return Err(format!("it is more than {MAX_DEPTH} folders deep"));
         }
-        for entry in fs::read_dir(path).map_err(unreadable(path))? {
-            let entry = entry.map_err(unreadable(path))?;
-            self.visit(&entry.path(), depth + 1)?;
+        for child in platform::list(path).map_err(unreadable(path))? {
+            self.visit(&child, depth + 1)?;
         }
         Ok(())
     }
@@ -129,7 +127,7 @@ impl OutsideSearch<'_> {
             return Err(format!("it holds {size} or more, past the limit of 1 GB"));
         }
         // Opening it shows that it can be saved.
-        File::open(path).map_err(unreadable(path))?;
+        platform::open_to_read(path).map_err(unreadable(path))?;
         Ok(())
     }
 
@@ -212,7 +210,7 @@ fn store_content(writer: &Writer, path: &Path, stat: &Stat) -> Result<Id> {
     if stat.is_symlink() {
         return writer.blob(&platform::link_bytes(path)?);
     }
-    Ok(writer.stream(&mut File::open(path)?, stat.size)??)
+    Ok(writer.stream(&mut platform::open_to_read(path)?, stat.size)??)
 }
 
 fn modes(outside: &Project, found: &OutsideFiles, targets: &[PathBuf]) -> Modes {

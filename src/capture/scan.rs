@@ -71,11 +71,19 @@ pub fn snapshot_tree_locked(
 }
 
 /// Looks at the working tree without adding a snapshot.
-pub fn preview(store: &Store, settings: &Settings, _lock: &Lock) -> Result<Preview> {
+pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Preview> {
+    preview_with(store, settings, &CaptureRequest::new("working tree"), lock)
+}
+
+pub fn preview_with(
+    store: &Store,
+    settings: &Settings,
+    request: &CaptureRequest,
+    _lock: &Lock,
+) -> Result<Preview> {
     let baseline = ScanBaseline::open(store)?;
     let writer = store.writer();
-    let request = CaptureRequest::new("working tree");
-    let scanned = scan(store, settings, &request, &baseline, &writer)?;
+    let scanned = scan(store, settings, request, &baseline, &writer)?;
     if let Preview::Unsaved(_) = scanned.tree {
         writer.finish()?;
     }

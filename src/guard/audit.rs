@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
 
 use anyhow::{Result, bail};
 use bstr::BString;
@@ -143,7 +142,7 @@ fn stale_among(store: &Store, files: &[AuditedFile]) -> Result<Vec<BString>> {
 
 /// A file that cannot be read counts as changed, and the next scan reports it.
 fn has_saved_content(store: &Store, file: &AuditedFile) -> bool {
-    let opened = File::open(store.project.path_of(&file.path));
+    let opened = platform::open_to_read(&store.project.path_of(&file.path));
     let id = opened.and_then(|mut opened| Writer::hash(&mut opened, file.size));
     id.is_ok_and(|id| id == file.id)
 }

@@ -45,7 +45,7 @@ impl<'a> AnchoredPath<'a> {
     }
 }
 
-fn open(path: &Path, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
+pub(super) fn open(path: &Path, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
     let at = AnchoredPath::new(path)?;
     Ok(rustix::fs::openat(
         at.folder(),
@@ -131,7 +131,7 @@ pub(super) fn read_link(link: &Path) -> io::Result<PathBuf> {
     Ok(OsStr::from_bytes(target.as_bytes()).into())
 }
 
-pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in rustix::fs::Dir::new(open(folder, OFlags::DIRECTORY, Mode::empty())?)? {
         let entry = entry?;

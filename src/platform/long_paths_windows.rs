@@ -31,7 +31,7 @@ pub(super) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
     Ok(tempfile::TempPath::try_from_path(verbatim(from)?)?.persist_noclobber(to)?)
 }
 
-pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     fs::read_dir(folder)?
         .map(|entry| Ok(entry?.path()))
         .collect()

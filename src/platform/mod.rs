@@ -16,7 +16,7 @@ mod write;
 
 #[cfg(unix)]
 pub use crash::*;
-pub use long_paths::{create_dir, open_to_read, remove_dir, remove_file};
+pub use long_paths::{create_dir, list, open_to_read, remove_dir, remove_file};
 pub use paths::*;
 pub use read::*;
 pub use stat::Stat;

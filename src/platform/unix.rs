@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::long_paths::AnchoredPath;
+use super::long_paths::{self, AnchoredPath};
 use super::stat::Stat;
 
 pub const IS_WINDOWS: bool = false;
@@ -20,8 +20,7 @@ pub struct Folder(OwnedFd);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
-        Ok(Self(rustix::fs::open(path, flags, Mode::empty())?))
+        long_paths::open(path, OFlags::DIRECTORY, Mode::empty()).map(Self)
     }
 
     pub fn child(&self, name: &[u8]) -> io::Result<Self> {

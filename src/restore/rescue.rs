@@ -114,19 +114,18 @@ fn fetch_and_write(
     let opened = reader.open(&points, at, request.identities)?;
     let objects = reader.objects()?;
     let target = View::new(&objects, opened.parts)?;
-    let states = RepoState::read_all(&objects, opened.parts.git)?;
+    let mut states = RepoState::read_all(&objects, opened.parts.git)?;
     let never_pushed = never_pushed(&target, &states);
 
     progress("Writing the files and repositories");
     let site = Site::for_rescue(request.folder, &reader)?;
-    let mut wanted = wanted(&site, folder, &target, states)?;
     if opened.failure.is_some() {
         // A repository that is built from half of its history could not be completed by the next try.
-        wanted.repositories.clear();
+        states.clear();
     }
     folder.begin(&source_name(point))?;
     let mut transaction = Transaction::default();
-    transaction.plan(site, wanted)?;
+    transaction.plan(site, |site| wanted(site, folder, &target, &states))?;
     let written = transaction.commit(None)?.sites.remove(0);
     let describe =
         |unsaved: &Skipped| format!("{}: {}", text::printable(&unsaved.path), unsaved.reason);
@@ -204,7 +203,7 @@ fn wanted(
     site: &Site,
     folder: &RescueFolder,
     target: &View,
-    states: Vec<RepoState>,
+    states: &[RepoState],
 ) -> Result<Wanted> {
     let mut changes = site.present()?.changes(target)?;
     // The download is in a temporary folder in the root. No pushed path may be written into that.
@@ -214,7 +213,7 @@ fn wanted(
             .to_lowercase()
             .starts_with(platform::TEMP_PREFIX.as_bytes())
     });
-    folder.recognise(&mut changes, &states)?;
+    folder.recognise(&mut changes)?;
     let if_missing = |state| WantedRepository {
         state,
         scope: RepositoryScope::Missing,
@@ -222,7 +221,7 @@ fn wanted(
     Ok(Wanted {
         changes,
         trust: Trust::Foreign,
-        repositories: states.into_iter().map(if_missing).collect(),
+        repositories: states.iter().cloned().map(if_missing).collect(),
     })
 }
 

@@ -1,21 +1,18 @@
 //! The folder that a rescue fills. It holds a mark until the rescue has succeeded, so that one which failed
 //! or was killed can be run again.
 
-use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
-use super::disk::{OnDisk, under};
+use super::disk::{NameCheck, OnDisk, is_safe_path, under};
 use crate::platform::{self, TEMP_PREFIX};
-use crate::store::repo_state::RepoState;
-use crate::store::{Kind, join, prefixes};
 use crate::text;
-use crate::timeline::{Change, Item};
+use crate::timeline::Change;
 
-/// In the mark: the lock of the running rescue, and the commit that is being written.
+/// In the mark: the lock of the running rescue, and the snapshot that is being written.
 const LOCK: &str = "lock";
 const SOURCE: &str = "source";
 
@@ -66,7 +63,7 @@ impl<'a> RescueFolder<'a> {
         mark_in(self.root)
     }
 
-    /// The commit of which an earlier try has written a part.
+    /// The snapshot of which an earlier try has written a part.
     pub fn begun_source(&self) -> Result<Option<String>> {
         if !has_content(self.root)? {
             return Ok(None);
@@ -81,49 +78,27 @@ impl<'a> RescueFolder<'a> {
     }
 
     /// Sets the old side of each change that an earlier try has made. Anything else in the folder is
-    /// somebody's own, and an error.
-    pub fn recognise(&self, changes: &mut [Change], states: &[RepoState]) -> Result<()> {
-        let git_folders: HashSet<BString> = states
-            .iter()
-            .map(|state| join(&state.path(), b".git"))
-            .collect();
-        let mut wanted: HashMap<BString, Item> = HashMap::new();
-        for above in git_folders.iter().flat_map(|path| prefixes(path)) {
-            wanted.insert(above.into(), Item::folder(0));
-        }
-        wanted.extend(
-            changes
-                .iter()
-                .filter_map(|change| Some((change.path.clone(), change.new?))),
-        );
-        let mut written = HashSet::new();
-        let mut pending = vec![BString::default()];
-        while let Some(folder) = pending.pop() {
-            for child in platform::children(&under(self.root, &folder))? {
-                let path = join(&folder, platform::file_name(&child));
-                if is_temporary(&child) || git_folders.contains(&path) {
-                    continue;
-                }
-                let is_folder = platform::lstat(&child)?.is_dir();
-                match wanted.get(&path) {
-                    Some(item) if is_folder && matches!(item.kind, Kind::Dir | Kind::Gitlink) => {
-                        pending.push(path.clone());
-                    }
-                    Some(item) if OnDisk::read(&child)?.holds(*item) => {}
-                    _ => bail!(
-                        "{}, or move away {}, which the unfinished rescue there did not write",
-                        not_empty(self.root),
-                        text::printable(&path)
-                    ),
-                }
-                written.insert(path);
-            }
+    /// somebody's own, and the plan goes round it.
+    pub fn recognise(&self, changes: &mut [Change]) -> Result<()> {
+        if !has_content(self.root)? {
+            return Ok(());
         }
         for change in changes
             .iter_mut()
-            .filter(|change| written.contains(&change.path))
+            .filter(|change| is_safe_path(&change.path, NameCheck::AnySystem))
         {
-            change.old = change.new;
+            let path = under(self.root, &change.path);
+            // The plan looks at what cannot be read here, and reports it.
+            let is_written = match change.new {
+                Some(item) if item.is_dir() => {
+                    platform::lstat(&path).is_ok_and(|stat| stat.is_dir())
+                }
+                Some(item) => OnDisk::read(&path).is_ok_and(|found| found.holds(item)),
+                None => false,
+            };
+            if is_written {
+                change.old = change.new;
+            }
         }
         Ok(())
     }

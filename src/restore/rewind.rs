@@ -27,6 +27,13 @@ pub fn restore_from(
     excerpts: &[Excerpt],
     options: &RestoreOptions,
 ) -> Result<RestoreReport> {
+    if let [excerpt] = excerpts
+        && options.into.is_none()
+        && let Revision::Saved(source) = &excerpt.revision
+        && let Some(earlier) = UnfinishedRestore::repeated_by(store, excerpt)?
+    {
+        return finish_restore(store, settings, &earlier, source.clone(), options);
+    }
     Rewind::new(store, excerpts, options).carry_out(settings)
 }
 
@@ -44,7 +51,8 @@ pub fn finish_restore(
     }];
     let options = RestoreOptions {
         clean: options.clean || unfinished.clean,
-        git: options.git || unfinished.git,
+        // A repository that has been started in the meantime must not pass for the one that was lost.
+        git: options.git || unfinished.git || unfinished.was_gone,
         ..options.clone()
     };
     let rewind = Rewind {
@@ -111,10 +119,16 @@ impl<'a> Rewind<'a> {
         }
     }
 
-    fn run(mut self, site: Site, entry: Option<LedgerEntry>) -> Result<RestoreReport> {
-        let wanted = self.wanted(&site)?;
+    fn run(mut self, mut site: Site, entry: Option<LedgerEntry>) -> Result<RestoreReport> {
+        // A file that is asked for by name must not pass for restored on the word of its stat.
+        for excerpt in self.excerpts {
+            site.refresh(&excerpt.paths)?;
+        }
         let mut transaction = Transaction::default();
-        let has_steps = !transaction.plan(site, wanted)?.steps.is_empty();
+        let has_steps = !transaction
+            .plan(site, |site| self.wanted(site))?
+            .steps
+            .is_empty();
         if self.options.mode == RunMode::DryRun || !has_steps {
             let preview = transaction.preview();
             let changes_git = preview.sites.iter().any(|site| !site.report.git.is_empty());
@@ -128,6 +142,9 @@ impl<'a> Rewind<'a> {
     }
 
     fn wanted(&mut self, site: &Site) -> Result<Wanted> {
+        // They may be about a scan that has since been taken again.
+        self.report.notes.clear();
+        self.report.warnings.clear();
         let present = site.present()?;
         let mut changes = Vec::new();
         let mut states = Vec::new();
@@ -207,9 +224,10 @@ impl<'a> Rewind<'a> {
         }
         if let Some(first) = spared.first() {
             self.report.warnings.push(format!(
-                "left alone what has changed since the restore began: {}, such as {}",
+                "left alone what has changed since the restore began: {}, such as {}. `claude-backup restore {} PATH` replaces one",
                 text::count(spared.len(), "file"),
-                text::printable(first)
+                text::printable(first),
+                resumed.snapshot
             ));
         }
         Ok(wanted)

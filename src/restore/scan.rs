@@ -17,6 +17,7 @@ pub(super) fn preview(
     settings: &Settings,
     lock: &Lock,
     outside_paths: &[PathBuf],
+    reread: Option<&HashSet<BString>>,
 ) -> Result<Option<Preview>> {
     if store.project.is_outside() {
         let snapshot = save_outside(store, settings, lock, outside_paths)?;
@@ -25,7 +26,11 @@ pub(super) fn preview(
     if !store.project.is_present()? {
         return Ok(None);
     }
-    capture::preview(store, settings, lock).map(Some)
+    let request = CaptureRequest {
+        reread,
+        ..CaptureRequest::new("working tree")
+    };
+    capture::preview_with(store, settings, &request, lock).map(Some)
 }
 
 /// The working tree as it is now, to compare with. `None` if the project's folder is gone.
@@ -35,11 +40,13 @@ pub fn working_tree(
     outside_paths: &[PathBuf],
 ) -> Result<Option<Revision>> {
     let lock = store.lock(Lock::patience())?;
-    Ok(match preview(store, settings, &lock, outside_paths)? {
-        None => None,
-        Some(Preview::Saved(snapshot)) => Some(Revision::Saved(snapshot)),
-        Some(Preview::Unsaved(draft)) => Some(Revision::Unsaved { tree: draft.tree }),
-    })
+    Ok(
+        match preview(store, settings, &lock, outside_paths, None)? {
+            None => None,
+            Some(Preview::Saved(snapshot)) => Some(Revision::Saved(snapshot)),
+            Some(Preview::Unsaved(draft)) => Some(Revision::Unsaved { tree: draft.tree }),
+        },
+    )
 }
 
 pub fn effect_finder<'a>(store: &'a Store, settings: &'a Settings) -> Result<EffectFinder<'a>> {
@@ -60,7 +67,7 @@ pub fn snapshot_after(
     } else if !store.project.is_present()? {
         return Ok(Checkpoint::Gone);
     } else {
-        save(store, settings, lock, subject, None)?
+        save(store, settings, lock, CaptureRequest::new(subject))?
     };
     Ok(Checkpoint::Snapshot(snapshot.seq))
 }
@@ -70,13 +77,11 @@ pub(super) fn save(
     store: &Store,
     settings: &Settings,
     lock: &Lock,
-    subject: &str,
-    focus: Option<&HashSet<BString>>,
+    request: CaptureRequest,
 ) -> Result<Snapshot> {
     let request = CaptureRequest {
         limits: StoreLimits::Ignore,
-        focus,
-        ..CaptureRequest::new(subject)
+        ..request
     };
     Ok(capture::snapshot_tree_locked(store, settings, &request, lock)?.snapshot)
 }

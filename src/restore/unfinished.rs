@@ -11,6 +11,9 @@ use crate::store::{Lock, Objects, Store, StoreFile, Stored, is_within, read_json
 use crate::timeline::{Item, Revision, View};
 use crate::{platform, text};
 
+/// After this many more snapshots the user has moved on, and `restore` means the newest one again.
+const LIFE_IN_SNAPSHOTS: u64 = 20;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct UnfinishedRestore {
     pub snapshot: u64,
@@ -18,6 +21,8 @@ pub struct UnfinishedRestore {
     pub paths: Vec<BString>,
     pub clean: bool,
     pub git: bool,
+    /// Whether the project's folder was gone when it began.
+    pub was_gone: bool,
     /// The last number that a snapshot had been given when it began.
     began_after: u64,
 }
@@ -28,7 +33,7 @@ impl UnfinishedRestore {
         let path = store.path(StoreFile::UnfinishedRestores);
         match read_json(&path)? {
             Stored::Absent => Ok(Vec::new()),
-            Stored::Whole(all) => Ok(all),
+            Stored::Whole(all) => Self::still_current(store, all),
             Stored::Damaged => bail!(
                 "a restore was left unfinished, and {} no longer says from which snapshot. Restore one by its \
                  number; `claude-backup list` shows them",
@@ -37,12 +42,33 @@ impl UnfinishedRestore {
         }
     }
 
+    fn still_current(store: &Store, mut all: Vec<Self>) -> Result<Vec<Self>> {
+        let last = store.last_number()?;
+        all.retain(|earlier| last.saturating_sub(earlier.began_after) <= LIFE_IN_SNAPSHOTS);
+        Ok(all)
+    }
+
+    /// The unfinished restore of a deleted project that the excerpt asks for again.
+    pub fn repeated_by(store: &Store, excerpt: &Excerpt) -> Result<Option<Self>> {
+        let Revision::Saved(snapshot) = &excerpt.revision else {
+            return Ok(None);
+        };
+        // Naming a snapshot is the way out of a garbled list.
+        let Stored::Whole(all) = read_json(&store.path(StoreFile::UnfinishedRestores))? else {
+            return Ok(None);
+        };
+        let mut current = Self::still_current(store, all)?.into_iter();
+        Ok(current.find(|earlier| {
+            earlier.was_gone && earlier.snapshot == snapshot.seq && earlier.paths == excerpt.paths
+        }))
+    }
+
     /// Changes the list. A garbled one is started afresh.
     fn edit<T>(store: &Store, change: impl FnOnce(&mut Vec<Self>) -> T) -> Result<T> {
         let _lock = store.lock(Lock::patience())?;
         let path = store.path(StoreFile::UnfinishedRestores);
         let mut all = match read_json(&path)? {
-            Stored::Whole(all) => all,
+            Stored::Whole(all) => Self::still_current(store, all)?,
             Stored::Absent | Stored::Damaged => Vec::new(),
         };
         let outcome = change(&mut all);
@@ -162,6 +188,7 @@ fn record_start(
                 paths: excerpt.paths.clone(),
                 clean: options.clean,
                 git: options.git,
+                was_gone: !store.project.is_outside() && !store.project.is_present()?,
                 began_after: store.last_number()?,
             });
         }

@@ -11,16 +11,24 @@ use super::syntax::glob;
 use super::syntax::word::{MAX_TEXT_BYTES, is_marker};
 use super::wiring;
 
+/// How much is read at each end of a command that is too long.
+const END_BYTES: usize = 16 * 1024;
+
 pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
     let mut analysis = wiring::new_analysis();
-    analysis.allow_for(command);
     let start = Env {
         cwd: Some(cwd.into()),
         ..Env::default()
     };
     if command.len() > MAX_TEXT_BYTES {
         analysis.give_up("the command is over 1 MB");
-    } else if command.contains(is_marker) {
+        for end in ends_of(command) {
+            analysis.script(&end.replace(is_marker, ""), dialect, &start);
+        }
+        return finish(analysis.risk);
+    }
+    analysis.allow_for(command);
+    if command.contains(is_marker) {
         analysis.unknown("the command holds control characters");
         analysis.script(&command.replace(is_marker, ""), dialect, &start);
     } else {
@@ -39,6 +47,18 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
         analysis.script(&widened, dialect, &start);
     }
     finish(analysis.risk)
+}
+
+/// The whole words at the start, and the whole commands at the end. What makes a command this long is
+/// nearly always data in its middle.
+fn ends_of(command: &str) -> [&str; 2] {
+    let start = &command[..command.floor_char_boundary(END_BYTES)];
+    let end = &command[command.floor_char_boundary(command.len() - END_BYTES)..];
+    [
+        start.trim_end_matches(|letter: char| !letter.is_whitespace()),
+        end.trim_start_matches(|letter| !"\n;&|".contains(letter))
+            .trim_start_matches([';', '&', '|']),
+    ]
 }
 
 /// Gives a read-only risk its reason, and drops repeated targets.

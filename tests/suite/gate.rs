@@ -67,7 +67,7 @@ fn git_state_that_is_not_saved_is_asked_about() {
 }
 
 /// Writes the file's first byte through a mapping, has it saved, and writes that byte again.
-fn write_unseen(sandbox: &Sandbox, name: &str) {
+pub fn write_unseen(sandbox: &Sandbox, name: &str) {
     let path = sandbox.project.join(name);
     let file = std::fs::File::options()
         .read(true)

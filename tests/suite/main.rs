@@ -1,16 +1,23 @@
 //! Drives the built binary in throwaway folders, against real bare remotes, with git as the oracle.
 //!
 //! Most fixtures are shell scripts that use Unix modes and links, so on Windows only `portable`,
-//! `layout` and `classifier` are compiled.
+//! `layout` and the classifier's tests are compiled.
 
 mod classifier;
+mod classifier_limits;
 mod layout;
 mod portable;
 #[cfg_attr(windows, allow(dead_code))]
 mod sandbox;
 
 #[cfg(unix)]
+mod archives;
+#[cfg(unix)]
+mod bombs;
+#[cfg(unix)]
 mod capture;
+#[cfg(unix)]
+mod clocks;
 #[cfg(unix)]
 mod collector;
 #[cfg(unix)]
@@ -24,9 +31,15 @@ mod git_state;
 #[cfg(unix)]
 mod hook;
 #[cfg(unix)]
+mod interrupted;
+#[cfg(unix)]
+mod long_paths;
+#[cfg(unix)]
 mod look;
 #[cfg(unix)]
 mod losses;
+#[cfg(unix)]
+mod machines;
 #[cfg(unix)]
 mod model;
 #[cfg(unix)]
@@ -36,6 +49,8 @@ mod protection;
 #[cfg(unix)]
 mod publish;
 #[cfg(unix)]
+mod replaced_files;
+#[cfg(unix)]
 mod rescue;
 #[cfg(unix)]
 mod restore;
@@ -43,6 +58,8 @@ mod restore;
 mod setup;
 #[cfg(unix)]
 mod supervisor;
+#[cfg(unix)]
+mod terminal;
 #[cfg(unix)]
 mod unreadable;
 #[cfg(unix)]

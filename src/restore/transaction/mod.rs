@@ -2,7 +2,7 @@
 //! bytes come back as they were.
 //!
 //! 1. **Plan.** Compare what is wanted with a scan of the tree. Only what that scan holds may be replaced
-//!    or deleted.
+//!    or deleted, and each such file and its stored copy are read to prove that.
 //! 2. **Save.** Make the scan a snapshot, and open an action in the ledger.
 //! 3. **Apply.** Write the files, checking each again just before it is replaced. Then the repositories.
 //! 4. **Verify.** Check that the disk has what each step was to leave there.
@@ -16,6 +16,7 @@
 mod apply;
 mod git;
 mod plan;
+mod proof;
 mod site;
 mod verify;
 
@@ -25,6 +26,7 @@ use rayon::ThreadPool;
 use self::git::HistoryNotSaved;
 pub use self::git::{RepositoryScope, WantedRepository};
 pub use self::plan::Plan;
+use self::proof::ScannedFile;
 pub use self::site::{Operation, Site};
 
 use super::disk::Trust;
@@ -83,15 +85,33 @@ struct PlannedSite<'a> {
 type SavedStates = Vec<Option<Checkpoint>>;
 
 impl<'a> Transaction<'a> {
-    /// Step 1, once for each site. It changes nothing, and the caller may still refuse the plan.
-    pub fn plan(&mut self, site: Site<'a>, wanted: Wanted) -> Result<&Plan> {
-        let changes = site.replaceable(wanted.changes)?;
-        let names = site.name_check(wanted.trust);
-        let plan = Plan::new(site.root(), &site.present()?, changes, wanted.trust, names)?;
+    /// Step 1, once for each site. It changes no file, and the caller may still refuse the plan. `want` is
+    /// asked again if the scan turns out to be stale.
+    pub fn plan(
+        &mut self,
+        mut site: Site<'a>,
+        mut want: impl FnMut(&Site) -> Result<Wanted>,
+    ) -> Result<&Plan> {
+        let mut draft = |site: &Site| {
+            let Wanted {
+                changes,
+                trust,
+                repositories,
+            } = want(site)?;
+            let changes = site.replaceable(changes)?;
+            let names = site.name_check(trust);
+            let plan = Plan::new(site.root(), &site.present()?, changes, trust, names)?;
+            anyhow::Ok((plan, repositories))
+        };
+        let (mut plan, mut repositories) = draft(&site)?;
+        if site.rescan_stale(&ScannedFile::touched_by(&plan.steps))? {
+            (plan, repositories) = draft(&site)?;
+        }
+        plan.spare_only_copies(&site.unsound_among(&ScannedFile::touched_by(&plan.steps))?);
         self.sites.push(PlannedSite {
             site,
             plan,
-            repositories: wanted.repositories,
+            repositories,
         });
         Ok(&self.sites[self.sites.len() - 1].plan)
     }

@@ -56,6 +56,17 @@ impl Plan {
             skipped,
         })
     }
+
+    /// Leaves the files at these paths as they are.
+    pub(super) fn spare_only_copies(&mut self, paths: &HashSet<BString>) {
+        let spared = self.steps.extract_if(.., |step| {
+            matches!(step.verb, Verb::Replace | Verb::Delete) && paths.contains(&step.path)
+        });
+        self.skipped.extend(spared.map(|step| Skipped {
+            path: step.path,
+            reason: "its saved copy is damaged, so it was left as it is. Run `claude-backup verify --repair` and try again".into(),
+        }));
+    }
 }
 
 /// A stranger's file must not come back set-user-id.

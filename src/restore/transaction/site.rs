@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::git::{GitBackup, Placement};
-use crate::capture::Preview;
+use super::proof::{self, ScannedFile};
+use crate::capture::{CaptureRequest, Preview};
 use crate::config::Settings;
 use crate::project::Project;
 use crate::publish::RemoteReader;
@@ -78,14 +79,10 @@ impl<'a> Site<'a> {
         outside_paths: Vec<PathBuf>,
     ) -> Result<Self> {
         let lock = store.lock(Lock::patience())?;
-        let scanned = take_scan(store, settings, &lock, operation, &outside_paths);
-        let scan = match (scanned, operation) {
-            (Err(_), Operation::RestoreWithoutBackup) => TreeScan::Failed,
-            (scanned, Operation::Restore(_)) => scanned.context(
-                "could not save the present state, so nothing was changed. --no-backup goes on without that",
-            )?,
-            (scanned, _) => scanned?,
-        };
+        let scan = scan_for(
+            operation,
+            take_scan(store, settings, &lock, operation, &outside_paths, None),
+        )?;
         let baseline = Baseline {
             store: store.clone(),
             settings,
@@ -147,6 +144,54 @@ impl<'a> Site<'a> {
             Some(TreeScan::Gone | TreeScan::Failed) | None => None,
         };
         View::of_tree(&self.objects, tree)
+    }
+
+    /// Reads those of the paths that the scan holds as files, and scans again if it took any for unchanged
+    /// that is not. Returns whether it did.
+    pub fn refresh(&mut self, paths: &[BString]) -> Result<bool> {
+        let present = self.present()?;
+        let mut files = Vec::new();
+        for path in paths {
+            files.extend(
+                present
+                    .item(path)?
+                    .and_then(|item| ScannedFile::new(path, item)),
+            );
+        }
+        self.rescan_stale(&files)
+    }
+
+    pub(super) fn rescan_stale(&mut self, files: &[ScannedFile]) -> Result<bool> {
+        let Some(baseline) = &mut self.baseline else {
+            return Ok(false);
+        };
+        // Files outside any project have no cache, and have just been read.
+        if baseline.store.project.is_outside() || matches!(baseline.scan, TreeScan::Failed) {
+            return Ok(false);
+        }
+        let stale = proof::stale_among(&self.root, files)?;
+        if stale.is_empty() {
+            return Ok(false);
+        }
+        let Baseline {
+            store,
+            settings,
+            lock,
+            operation,
+            ..
+        } = baseline;
+        let scanned = take_scan(store, settings, lock, *operation, &[], Some(&stale));
+        baseline.scan = scan_for(*operation, scanned)?;
+        self.objects = baseline.store.objects()?;
+        Ok(true)
+    }
+
+    /// The files of which the store has only a damaged copy, where the user expects one.
+    pub(super) fn unsound_among(&self, files: &[ScannedFile]) -> Result<HashSet<BString>> {
+        match self.baseline_to_save() {
+            Some(baseline) => proof::unsound_among(&baseline.store, files),
+            None => Ok(HashSet::new()),
+        }
     }
 
     pub fn scan_has_failed(&self) -> bool {
@@ -282,13 +327,12 @@ impl<'a> Site<'a> {
             return self.save_after();
         };
         let focus = self.folders_to_scan(steps)?;
-        let snapshot = scan::save(
-            store,
-            settings,
-            lock,
-            &operation.subject("after"),
-            Some(&focus),
-        )?;
+        let subject = operation.subject("after");
+        let request = CaptureRequest {
+            focus: Some(&focus),
+            ..CaptureRequest::new(&subject)
+        };
+        let snapshot = scan::save(store, settings, lock, request)?;
         Ok(Some(Checkpoint::Snapshot(snapshot.seq)))
     }
 
@@ -302,6 +346,17 @@ impl<'a> Site<'a> {
     }
 }
 
+/// What a scan that has failed means for the operation.
+fn scan_for(operation: Operation, scanned: Result<TreeScan>) -> Result<TreeScan> {
+    match (scanned, operation) {
+        (Err(_), Operation::RestoreWithoutBackup) => Ok(TreeScan::Failed),
+        (scanned, Operation::Restore(_)) => scanned.context(
+            "could not save the present state, so nothing was changed. --no-backup goes on without that",
+        ),
+        (scanned, _) => scanned,
+    }
+}
+
 /// An undo may still be refused after its scan, and a dry run takes no snapshot, so only a real restore
 /// saves at once.
 fn take_scan(
@@ -310,14 +365,19 @@ fn take_scan(
     lock: &Lock,
     operation: Operation,
     outside_paths: &[PathBuf],
+    reread: Option<&HashSet<BString>>,
 ) -> Result<TreeScan> {
     if operation == Operation::Restore(RunMode::Write)
         && !store.project.is_outside()
         && store.project.is_present()?
     {
-        let snapshot = scan::save(store, settings, lock, &operation.subject("before"), None)?;
-        return Ok(TreeScan::Captured(snapshot));
+        let subject = operation.subject("before");
+        let request = CaptureRequest {
+            reread,
+            ..CaptureRequest::new(&subject)
+        };
+        return scan::save(store, settings, lock, request).map(TreeScan::Captured);
     }
-    let preview = scan::preview(store, settings, lock, outside_paths)?;
+    let preview = scan::preview(store, settings, lock, outside_paths, reread)?;
     Ok(preview.map_or(TreeScan::Gone, TreeScan::Previewed))
 }

@@ -110,17 +110,19 @@ fn plan_project<'a>(
         .flat_map(|effect| effect.outside_paths.clone())
         .collect();
     let site = Site::in_project(store, settings, Operation::Undo, outside_paths)?;
-    let reversal = reverse_files(&site.present()?, effects)?;
-    let mut repositories = Vec::new();
-    for effect in effects.iter().filter(|effect| !effect.git.is_empty()) {
-        repositories.extend(lost_repositories(site.objects(), effect)?);
-    }
-    let wanted = Wanted {
-        changes: reversal.changes.clone(),
-        trust: Trust::Own,
-        repositories,
-    };
-    let plan = transaction.plan(site, wanted)?;
+    let mut reversal = Reversal::default();
+    let plan = transaction.plan(site, |site| {
+        reversal = reverse_files(&site.present()?, effects)?;
+        let mut repositories = Vec::new();
+        for effect in effects.iter().filter(|effect| !effect.git.is_empty()) {
+            repositories.extend(lost_repositories(site.objects(), effect)?);
+        }
+        Ok(Wanted {
+            changes: reversal.changes.clone(),
+            trust: Trust::Own,
+            repositories,
+        })
+    })?;
     let mut conflicts = reversal.conflicts_with(&plan.steps);
     conflicts.extend(plan.skipped.iter().map(|skipped| skipped.path.clone()));
     Ok(conflicts

@@ -18,6 +18,7 @@ use bstr::BString;
 use crate::restore::report::{Step, Verb};
 use crate::timeline::{Change, Item};
 
+#[derive(Default)]
 pub struct Reversal {
     /// From how the tree is now, to how it was before the actions.
     pub changes: Vec<Change>,

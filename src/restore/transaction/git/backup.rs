@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::trust;
 use super::write::write_file;
+use crate::git::Repository;
 use crate::publish::TreeGauge;
 use crate::restore::disk::Trust;
 use crate::store::repo_state::{PROGRESS_FILES, RepoState};
@@ -40,6 +41,27 @@ impl std::fmt::Display for HistoryNotSaved {
 }
 
 impl GitBackup<'_> {
+    fn history_of(&self, state: &RepoState) -> Result<HistoryCopy> {
+        let history = HistoryCopy::within(self.histories, &state.about.history, state.hash());
+        if !platform::exists(&history.dir)? {
+            bail!(HistoryNotSaved);
+        }
+        Ok(history)
+    }
+
+    /// Whether the repository has each commit and staged file of the state that the backup has.
+    pub fn is_held_by(&self, repository: &Repository, state: &RepoState) -> Result<bool> {
+        if repository.hash != state.hash() {
+            return Ok(false);
+        }
+        let saved = self.history_of(state)?.objects()?.frozen();
+        let held = Objects::open(&repository.common_dir, state.hash())?.frozen();
+        Ok(state
+            .roots()
+            .into_iter()
+            .all(|id| held.has(id) || !saved.has(id)))
+    }
+
     /// Copies what `wanted` needs and the repository lacks. `state` says where history is cut off.
     /// Returns notes on what the backup does not have.
     pub(super) fn copy_history(
@@ -48,11 +70,8 @@ impl GitBackup<'_> {
         state: &RepoState,
         wanted: &RepoState,
     ) -> Result<Vec<String>> {
-        let history = HistoryCopy::within(self.histories, &state.about.history, state.hash());
         std::fs::create_dir_all(common_dir.join("objects/pack"))?;
-        if !platform::exists(&history.dir)? {
-            bail!(HistoryNotSaved);
-        }
+        let history = self.history_of(state)?;
         let saved = history.objects()?;
         if self.trust == Trust::Foreign {
             require_modest_index(&saved, state)?;

@@ -35,7 +35,7 @@ pub enum RepositoryScope {
     Lost(Box<RepoState>),
     /// An action removed the whole repository.
     Removed,
-    /// Nothing. The repository is wanted only if it is missing.
+    /// Nothing, if an earlier try has built it. Any other repository there is in the way.
     Missing,
 }
 
@@ -85,11 +85,11 @@ fn rebuild_or_mend(
         rebuild::remove_leftovers(&work_dir)?;
     }
     if let Some(repository) = Repository::open(&work_dir)? {
-        if matches!(scope, RepositoryScope::Missing) {
+        if matches!(scope, RepositoryScope::Missing) && backup.is_held_by(&repository, state)? {
             return Ok(Vec::new());
         }
         if backup.trust == Trust::Foreign {
-            bail!("a repository is there already");
+            bail!("another repository is there already. Move its .git away and try again");
         }
         return mend::mend(backup, &repository, state, lost, mode);
     }
