@@ -76,19 +76,15 @@ fn distinct_snapshots(store: &Store) -> Result<Searched<Vec<Snapshot>>> {
 
 fn write_copy(store: &Store, snapshot: &Snapshot, root: &Path) -> Result<()> {
     std::fs::create_dir(root)?;
-    let site = Site::in_folder(root, store)?;
-    let changes = site
-        .present()?
-        .changes(&View::of(site.objects(), snapshot)?)?;
     let mut transaction = Transaction::default();
-    transaction.plan(
-        site,
-        Wanted {
-            changes,
+    transaction.plan(Site::in_folder(root, store)?, |site| {
+        let target = View::of(site.objects(), snapshot)?;
+        Ok(Wanted {
+            changes: site.present()?.changes(&target)?,
             trust: Trust::Own,
             repositories: Vec::new(),
-        },
-    )?;
+        })
+    })?;
     let mut written = RestoreReport::default();
     transaction.commit(None)?.add_to(&mut written);
     if let Some(skipped) = written.skipped.first() {
