@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::long_paths;
-use super::read::is_absent;
-use super::system::{create_private_dir, flush, set_permissions, symlink, sync_dir};
+use super::read::{is_absent, is_older_than};
+use super::system::{create_private_dir, flush, lstat, set_permissions, symlink, sync_dir};
 
 pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
 
@@ -56,6 +56,16 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Whether nobody has written to the path for so long. Our clock may differ from the file system's, as on
+/// a network, so a new file's time has to agree. On a full disk there is none to ask.
+pub fn is_abandoned(path: &Path, seconds: u64) -> bool {
+    let idle_seconds = || -> io::Result<u64> {
+        let (fresh, _) = PendingFile::create(&path.with_file_name(""))?;
+        Ok(lstat(fresh.path())?.mtime.abs_diff(lstat(path)?.mtime) / 1_000_000_000)
+    };
+    is_older_than(path, seconds) && !idle_seconds().is_ok_and(|idle| idle <= seconds)
 }
 
 /// A file or link under a temporary name, in a folder whose path may be of any length. It is removed

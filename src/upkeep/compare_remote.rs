@@ -43,7 +43,10 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
     if !status.has_state(seq, settings) {
         return Ok(proven);
     }
-    if !status.state_tip().is_some_and(|tip| fetched.has(tip)) {
+    if !status
+        .state_tip()
+        .map_or(Ok(false), |tip| reader.has_state(name, tip))?
+    {
         bail!("the remote has the files of snapshot {seq}, but no longer its git state. {RESEND}");
     }
     Ok(format!("{proven}, and so is its state branch"))

@@ -68,7 +68,7 @@ fn a_wrapper_that_changes_folder_moves_the_targets() {
         let risk = risk(&format!("{wrapper} rm lib.rs"));
         assert!(threatens(&risk, "src/lib.rs"), "{wrapper}: {risk:?}");
     }
-    for wrapper in ["sudo -i", "sudo -D \"$(pwd -P)\"", "sudo -R /srv"] {
+    for wrapper in ["sudo -i", "sudo -D \"$(cat where)\"", "sudo -R /srv"] {
         let risk = risk(&format!("{wrapper} rm lib.rs"));
         assert!(
             risk.class == Class::Destructive && risk.unresolved,

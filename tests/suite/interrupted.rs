@@ -6,10 +6,10 @@ use std::process::Stdio;
 use crate::git_state::RICH;
 use crate::sandbox::{BINARY, PROJECT, Sandbox, files};
 
-/// Run after this, git runs `fault` and fails when it is asked to build an index.
+/// Run after this, git runs `fault` and fails when it is asked to write a ref.
 fn with_broken_git(fault: &str) -> String {
     format!(
-        r#"mkdir -p ~/bin; printf '#!/bin/sh\ncase "$*" in *update-index*|*read-tree*) {fault}; exit 1 ;; esac\nexec %s "$@"\n' "$(command -v git)" > ~/bin/git
+        r#"mkdir -p ~/bin; printf '#!/bin/sh\ncase "$*" in *update-ref*) {fault}; exit 1 ;; esac\nexec %s "$@"\n' "$(command -v git)" > ~/bin/git
         chmod +x ~/bin/git; PATH=~/bin:$PATH; "#
     )
 }

@@ -15,6 +15,7 @@ use crate::git::transfer::{Branches, Connection, FetchExtent, Fetched};
 use crate::git::{Git, Progress, Remote};
 use crate::publish::encryption::Wrapping;
 use crate::publish::manifest::{MANIFEST_FILE, StateManifest};
+use crate::publish::message;
 use crate::publish::names::{self, FILES_PREFIX, STATE_OWNER};
 use crate::store::layout::FETCHED_REFS;
 use crate::store::repo_state::RepoState;
@@ -160,6 +161,17 @@ impl<'a> RemoteReader<'a> {
             list.add_state_branch(&objects, &branch, self.tip(&branch))?;
         }
         Ok(list.newest_first())
+    }
+
+    /// Whether the project's fetched branches have the state commit, or what a prune has put in its place.
+    pub fn has_state(&self, project: &str, commit: Id) -> Result<bool> {
+        let objects = self.objects()?;
+        for branch in self.state_branches(project) {
+            if message::replaces(&objects.commit(self.tip(&branch))?, commit) {
+                return Ok(true);
+            }
+        }
+        Ok(objects.has(commit))
     }
 
     fn no_such_project(&self, project: &str) -> anyhow::Error {

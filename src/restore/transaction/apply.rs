@@ -237,6 +237,9 @@ fn make_folder(root: &Path, step: &Step, modes: &mut FolderModes) -> Result<()> 
 
 fn set_file_mode(root: &Path, step: &Step, item: Item) -> Result<()> {
     require_real_folders(root, step)?;
+    if item.kind == Kind::Link {
+        return Ok(());
+    }
     let path = under(root, &step.path);
     if !platform::lstat(&path)?.is_file() {
         bail!(CHANGED);

@@ -39,7 +39,7 @@ pub(super) fn remove_all_but(git_dir: &Path, kept: &[PathBuf]) -> Result<()> {
 pub fn remove_old_temporaries(git_dir: &Path) -> Result<()> {
     for folder in layout::folders_with_temporaries(git_dir) {
         for path in platform::children(&folder)? {
-            if is_temporary(&path) && platform::is_older_than(&path, ABANDONED_SECONDS) {
+            if is_temporary(&path) && platform::is_abandoned(&path, ABANDONED_SECONDS) {
                 remove(&path);
             }
         }
