@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-/// Past this many results, the remaining braces stay as they are.
+/// Past this many results, or bytes copied, the remaining braces stay as they are.
 const MOST_RESULTS: usize = 1024;
+const MOST_BYTES: usize = 256 * 1024;
 /// The length of `65535..65535`.
 const LONGEST_SEQUENCE: usize = 12;
 
@@ -13,22 +14,40 @@ struct BraceGroup {
     choices: Vec<String>,
 }
 
+impl BraceGroup {
+    /// How often the text around it is repeated, in bytes.
+    fn copies(&self, word: &str) -> usize {
+        self.choices.len() * (word.len() - self.place.len())
+    }
+}
+
+/// Whether a result of [`expand_braces`] was past its limits, and so stands for several.
+pub fn has_braces_to_expand(text: &str) -> bool {
+    first_group(text).is_some()
+}
+
 /// Expands `a{b,c}` to `ab` and `ac`, and `{1..3}` to the numbers, as a shell does. A backslash hides
 /// the character after it.
 pub fn expand_braces(text: &str) -> Vec<String> {
     let mut done = Vec::new();
     let mut pending = vec![text.to_string()];
+    let mut copied = 0;
     while let Some(word) = pending.pop() {
         let so_far = done.len() + pending.len();
-        match first_group(&word) {
-            Some(group) if so_far + group.choices.len() <= MOST_RESULTS => {
+        let fits = |group: &BraceGroup| {
+            so_far + group.choices.len() <= MOST_RESULTS
+                && copied + group.copies(&word) <= MOST_BYTES
+        };
+        match first_group(&word).filter(fits) {
+            Some(group) => {
+                copied += group.copies(&word);
                 let before = &word[..group.place.start];
                 let after = &word[group.place.end..];
                 for choice in group.choices.iter().rev() {
                     pending.push(format!("{before}{choice}{after}"));
                 }
             }
-            _ => done.push(word),
+            None => done.push(word),
         }
     }
     done

@@ -6,6 +6,6 @@ mod bytes;
 mod time;
 
 pub use amounts::*;
-pub use braces::expand_braces;
+pub use braces::{expand_braces, has_braces_to_expand};
 pub use bytes::*;
 pub use time::*;

@@ -35,6 +35,16 @@ fn deep_nesting_is_given_up_on_and_hides_no_delete_beside_it() {
 }
 
 #[test]
+fn braces_past_the_limits_leave_the_targets_unknown() {
+    assert!(!risk("rm f{1..1000}").unresolved);
+    assert_eq!(risk("echo {1..2000}").class, Class::ReadOnly);
+    for word in ["f{1..2000}".into(), "{a,".repeat(5000) + &"}".repeat(5000)] {
+        let risk = risk(&format!("rm Cargo.toml {word}"));
+        assert!(threatens(&risk, "Cargo.toml") && risk.unresolved);
+    }
+}
+
+#[test]
 fn a_long_script_inside_a_shell_is_read_to_its_end() {
     let script = format!("bash -c 'echo {}; rm Cargo.toml'", "a".repeat(200_000));
     assert!(threatens(&risk(&script), "Cargo.toml"));

@@ -83,11 +83,11 @@ fn log_and_undo_follow_the_order_of_the_actions() {
 #[ignore = "needs faketime; .ci/run includes it"]
 fn a_file_that_is_being_written_is_not_swept_by_a_clock_that_is_ahead() {
     let sandbox = Sandbox::ready();
-    let packs = sandbox.store().join("objects/pack");
+
     sandbox.sh(&format!(
         "{AT} fresh='{0}/.claude-backup-tmp-a' old='{0}/.claude-backup-tmp-b'; touch $fresh; touch -t 202001010000 $old
         at +9d gc; test -e $fresh -a ! -e $old",
-        packs.display()
+        sandbox.store().display()
     ));
 }
 

@@ -81,7 +81,11 @@ impl Analysis {
         if text.len() <= SHORT_BYTES && self.depth <= SHALLOW_NESTING {
             return true;
         }
-        let Some(left) = self.allowance.checked_sub(text.len() + START_BYTES) else {
+        self.try_spend(text.len())
+    }
+
+    fn try_spend(&mut self, bytes: usize) -> bool {
+        let Some(left) = self.allowance.checked_sub(bytes + START_BYTES) else {
             self.give_up("the command nests too much text too deep");
             return false;
         };
@@ -97,6 +101,11 @@ impl Analysis {
 
     /// Classifies a command that is already split into words, such as the rest of a `sudo` line.
     pub fn command(&mut self, command: &SimpleCommand) -> Flow {
+        // Each wrapper in a chain goes through all the words after it.
+        let length = command.words.iter().map(|word| word.escaped().len()).sum();
+        if self.depth > SHALLOW_NESTING && length > SHORT_BYTES && !self.try_spend(length) {
+            return Flow::unchanged(command.env);
+        }
         let recursion = self.recursion;
         recursion.command(self, command)
     }

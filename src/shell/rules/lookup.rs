@@ -1,19 +1,29 @@
 //! Finds a rule in the tables.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use super::rule::ProgramRule;
 use super::{git, programs};
-use crate::shell::syntax::scan::is_among;
+
+/// By parent and name. A long script asks many thousands of times.
+type RuleIndex = HashMap<(&'static str, &'static str), &'static ProgramRule>;
+
+static INDEX: LazyLock<RuleIndex> = LazyLock::new(|| {
+    let mut index = RuleIndex::new();
+    for rule in programs::RULES.iter().chain(git::table::RULES) {
+        for parent in rule.parents.split('|') {
+            for name in rule.names.split_whitespace() {
+                index.entry((parent, name)).or_insert(rule);
+            }
+        }
+    }
+    index
+});
 
 /// The rule for `name` after the words `parent`, of which there are none for a program.
 pub(super) fn find(parent: &str, name: &str) -> Option<&'static ProgramRule> {
-    let table = if parent == "git" || parent.starts_with("git ") {
-        git::table::RULES
-    } else {
-        programs::RULES
-    };
-    table.iter().find(|rule| {
-        rule.parents.split('|').any(|known| known == parent) && is_among(rule.names, name)
-    })
+    INDEX.get(&(parent, name)).copied()
 }
 
 /// Whether the program only reads, whatever its arguments and subcommands.
@@ -29,7 +39,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_rule_is_hidden_by_an_earlier_one_or_is_in_the_wrong_table() {
+    fn no_rule_is_hidden_by_an_earlier_one() {
         for rule in programs::RULES.iter().chain(git::table::RULES) {
             for parent in rule.parents.split('|') {
                 for name in rule.names.split_whitespace() {

@@ -59,7 +59,11 @@ impl<'a> Expander<'a> {
         let mut words = Vec::new();
         for field in fields.iter().flat_map(|field| text::expand_braces(field)) {
             subscript::check(self.listener, &unescape(&field));
-            words.push(expand_tilde(field, raw, self.env));
+            if text::has_braces_to_expand(&field) {
+                words.push(Word::unknown());
+            } else {
+                words.push(expand_tilde(field, raw, self.env));
+            }
         }
         words
     }

@@ -9,6 +9,9 @@ use super::{loose, trust, walk};
 use crate::shell::syntax::env::Env;
 use crate::shell::syntax::listener::{SyntaxListener, UNCERTAIN_PARSE, nested};
 
+/// Text whose brackets go deeper is past the limits anyway, and parsing it would take most of the time.
+const MAX_BRACKET_DEPTH: usize = 1000;
+
 /// Tells the listener of everything that the script does.
 pub fn read(listener: &mut dyn SyntaxListener, source: &str, env: &Env) {
     nested(listener, source, |listener| {
@@ -24,8 +27,23 @@ pub fn read(listener: &mut dyn SyntaxListener, source: &str, env: &Env) {
     });
 }
 
-/// `None` if it takes more than half of the time left. The loose reading needs the other half.
+fn is_too_deep(source: &str) -> bool {
+    let mut depth = 0usize;
+    source.bytes().any(|byte| {
+        match byte {
+            b'(' | b'{' | b'[' => depth += 1,
+            b')' | b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > MAX_BRACKET_DEPTH
+    })
+}
+
+/// `None` if it is too deep, or takes more than half of the time left. The loose reading needs the other half.
 fn parse(source: &str, deadline: Instant) -> Option<Tree> {
+    if is_too_deep(source) {
+        return None;
+    }
     let mut parser = Parser::new();
     parser
         .set_language(&tree_sitter_bash::LANGUAGE.into())
