@@ -9,8 +9,8 @@ use crate::sandbox::{BINARY, PROJECT, Sandbox, files};
 /// Run after this, git runs `fault` and fails when it is asked to write a ref.
 fn with_broken_git(fault: &str) -> String {
     format!(
-        r#"mkdir -p ~/bin; printf '#!/bin/sh\ncase "$*" in *update-ref*) {fault}; exit 1 ;; esac\nexec %s "$@"\n' "$(command -v git)" > ~/bin/git
-        chmod +x ~/bin/git; PATH=~/bin:$PATH; "#
+        r#"mkdir -p ~/bin; printf '#!/bin/sh\ncase "$*" in *update-ref*) {fault}; exit 1 ;; esac\nexec "$REAL" "$@"\n' > ~/bin/git
+        chmod +x ~/bin/git; export REAL=$(command -v git); PATH=~/bin:$PATH; "#
     )
 }
 
@@ -123,6 +123,27 @@ fn a_deleted_project_comes_back_whole_at_the_second_try() {
             fail(&sandbox, fault, &restore);
             sandbox.sh(&format!("rm README.md; cb save --no-push; {restore}"));
             assert_whole(&sandbox, "app");
+        }
+    }
+}
+
+#[test]
+fn the_repositories_inside_a_project_come_back_at_the_second_try() {
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} git init -q ../up; git -C ../up commit -q --allow-empty -m up
+        git -c protocol.file.allow=always submodule -q add ../up lib; git clone -q ../up docs/clone"
+    ));
+    sandbox.sh("cb keygen > ../key; cb push; cp -a ~/app ~/original");
+    // The outer repository is finished by then.
+    let fault = r#"case "$PWD $* $GIT_DIR" in */lib/*|*/clone/*) kill -9 $PPID ;; *) exec "$REAL" "$@" ;; esac"#;
+    for (command, folder) in [(RESCUE, "out"), ("cd; cb -C app restore", "app")] {
+        fail(&sandbox, fault, &format!("cd; rm -rf {folder}; {command}"));
+        sandbox.sh(&format!("test -d ~/{folder}/.git; {command}"));
+        assert_whole(&sandbox, folder);
+        for inner in ["lib", "docs/clone"] {
+            let [found, original] =
+                [folder, "original"].map(|name| sandbox.home.join(name).join(inner));
+            assert_eq!(sandbox.git_state(&found), sandbox.git_state(&original));
         }
     }
 }
