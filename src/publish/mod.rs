@@ -36,6 +36,6 @@ pub use probe::{check_reachable, check_writable};
 pub use prune::{PrunePlan, plan_prune};
 pub use push::{Contact, PushOptions, publish};
 pub use queue::Pusher;
-pub use read::{RemoteReader, RestorePoint, list_projects};
+pub use read::{RemoteReader, RestorePoint, TreeGauge, list_projects};
 pub use status::{Confirmed, LargeHistory, PushStatus};
 pub use traffic::bytes_sent;
