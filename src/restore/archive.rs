@@ -8,7 +8,8 @@ use bstr::ByteSlice;
 use crate::text;
 
 const BLOCK: usize = 512;
-pub const NOT_WHOLE: &str = "the archive is cut short or damaged, so nothing was imported. Get a whole copy, or make it again";
+pub const NOT_WHOLE: &str = "it is not a whole tar or tar.gz archive, so nothing was imported. \
+    Get another copy, since this one is cut short or damaged";
 const GZIP: &[u8] = b"\x1f\x8b";
 
 /// The first bytes of a kind of compression, its name, and the program that takes it off.
@@ -78,12 +79,17 @@ fn what_to_do(start: &[u8]) -> String {
              `{program} -dc FILE | claude-backup import -`"
         );
     }
-    match OTHER_ARCHIVES.iter().find(|(magic, _)| start.starts_with(magic)) {
+    match OTHER_ARCHIVES
+        .iter()
+        .find(|(magic, _)| start.starts_with(magic))
+    {
         Some((_, name)) => format!(
             "it is a {name} archive, and import reads only tar and tar.gz. Unpack it into a new folder, then \
              run `tar -cf - -C FOLDER . | claude-backup import -`"
         ),
-        None => "it is not a whole tar or tar.gz archive, so nothing was imported. `tar -cf FILE -C FOLDER .` makes one".into(),
+        None => "it is not a whole tar or tar.gz archive, so nothing was imported. \
+            `tar -cf FILE -C FOLDER .` makes one"
+            .into(),
     }
 }
 

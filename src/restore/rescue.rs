@@ -134,11 +134,9 @@ fn fetch_and_write(
     not_restored.extend(never_pushed);
 
     let mut report = written.report;
-    report.skipped.extend(
-        opened
-            .failure
-            .map(|error| Skipped::because(b".git", &error)),
-    );
+    if let Some(error) = &opened.failure {
+        report.skipped.push(Skipped::because(b".git", error));
+    }
     warnings.append(&mut report.warnings);
     let is_file = |step: &&Step| step.new.is_some_and(|item| !item.is_dir());
     Ok(RescueReport {

@@ -224,7 +224,8 @@ impl<'a> Rewind<'a> {
         }
         if let Some(first) = spared.first() {
             self.report.warnings.push(format!(
-                "left alone what has changed since the restore began: {}, such as {}. `claude-backup restore {} PATH` replaces one",
+                "left alone what has changed since the restore began: {}, such as {}. \
+                 `claude-backup restore {} PATH` replaces one",
                 text::count(spared.len(), "file"),
                 text::printable(first),
                 resumed.snapshot

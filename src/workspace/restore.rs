@@ -135,12 +135,18 @@ impl Workspace {
         // The ledger only helps to choose. A broken one must not keep anybody from their files.
         let mut warnings = Vec::new();
         let recent = recent_actions(store, 200).unwrap_or_else(|error| {
-            warnings.push(format!("the newest snapshot may be from after the damage; the ledger cannot tell: {error:#}"));
+            warnings.push(format!(
+                "the newest snapshot may be from after the damage; \
+                the ledger cannot tell: {error:#}"
+            ));
             Vec::new()
         });
         if let Some(earlier) = unfinished.first() {
             let seq = earlier.snapshot;
-            warnings.push(format!("the newest snapshot may hold only part of snapshot {seq}, whose restore is unfinished"));
+            warnings.push(format!(
+                "the newest snapshot may hold only part of snapshot {seq}, \
+                whose restore is unfinished"
+            ));
         }
         let snapshot = store
             .latest(&objects)?

@@ -253,14 +253,17 @@ fn no_pause_lets_the_home_folder_or_the_backups_be_deleted() {
     let sandbox = Sandbox::ready();
     for pause in ["pause", "pause --offline"] {
         sandbox.ok(pause);
-        for command in ["rm -rf ~", "rm -rf /", "find ~ -delete", "rm -rf ~/data", "rm -rf $REMOTE"] {
+        for command in [
+            "rm -rf ~",
+            "rm -rf /",
+            "find ~ -delete",
+            "rm -rf ~/data",
+            "rm -rf $REMOTE",
+        ] {
             let verdict = sandbox.verdict(command).exits(2).says("themselves");
             assert!(!verdict.err.contains("pause"), "{verdict:?}");
         }
-        for command in [
-            "rm -rf \"$UNSET\"/*",
-            "find $REMOTE/.. -name HEAD -delete",
-        ] {
+        for command in ["rm -rf \"$UNSET\"/*", "find $REMOTE/.. -name HEAD -delete"] {
             asks(sandbox.verdict(command));
         }
     }

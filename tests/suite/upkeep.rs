@@ -118,10 +118,14 @@ fn prune_removes_a_leaked_path_everywhere_and_for_good() {
 fn prune_by_age_keeps_the_newest_whole_and_others_do_not_undo_it() {
     let sandbox = Sandbox::with(&format!("{PROJECT} git clone -q . ../other/app"));
     sandbox.sh("echo ancient > old; cb save; (cd ../other/app; cb save); rm old; sleep 3; cb save; cb prune --older-than 2s --yes");
-    assert_eq!(sandbox.there("rev-list --count backup/app"), "1");
+    assert_eq!(
+        sandbox.there("rev-list --count backup/app"),
+        "2",
+        "one for each machine"
+    );
     sandbox.sh(r#"cb rescue "$REMOTE" app ../back; git -C ../back log; echo x > x; cb save; cd ../other/app; echo y > y; cb save"#);
     assert!(
-        !sandbox.is_on_remote("ancient") && sandbox.there("rev-list --count backup/app") == "3"
+        !sandbox.is_on_remote("ancient") && sandbox.there("rev-list --count backup/app") == "4"
     );
 }
 

@@ -62,9 +62,13 @@ impl Plan {
         let spared = self.steps.extract_if(.., |step| {
             matches!(step.verb, Verb::Replace | Verb::Delete) && paths.contains(&step.path)
         });
-        self.skipped.extend(spared.map(|step| Skipped {
-            path: step.path,
-            reason: "its saved copy is damaged, so it was left as it is. Run `claude-backup verify --repair` and try again".into(),
+        self.skipped.extend(spared.map(|step| {
+            Skipped {
+                path: step.path,
+                reason: "its saved copy is damaged, so it was left as it is. \
+                Run `claude-backup verify --repair` and try again"
+                    .into(),
+            }
         }));
     }
 }
