@@ -44,10 +44,17 @@ impl Workspace {
         }
         let Some(revision) = revision else {
             let unfinished = self.unfinished_restores(&store, paths)?;
-            if unfinished.is_empty() || options.into.is_some() {
-                return self.restore_newest(&store, &unfinished, paths, options);
+            if !unfinished.is_empty() && options.into.is_none() {
+                return self.finish_restores(&store, &unfinished, options);
             }
-            return self.finish_restores(&store, &unfinished, options);
+            let mut report = self.restore_newest(&store, paths, options)?;
+            if let Some(earlier) = unfinished.first() {
+                report.warnings.push(format!(
+                    "the newest snapshot may hold only part of snapshot {}, whose restore is unfinished",
+                    earlier.snapshot
+                ));
+            }
+            return Ok(report);
         };
         let paths = self.scopes_to_restore(&store, &revision, paths, options)?;
         restore::restore_from(
@@ -127,7 +134,6 @@ impl Workspace {
     fn restore_newest(
         &self,
         store: &Store,
-        unfinished: &[UnfinishedRestore],
         paths: &[PathBuf],
         options: &RestoreOptions,
     ) -> Result<RestoreReport> {
@@ -141,13 +147,6 @@ impl Workspace {
             ));
             Vec::new()
         });
-        if let Some(earlier) = unfinished.first() {
-            let seq = earlier.snapshot;
-            warnings.push(format!(
-                "the newest snapshot may hold only part of snapshot {seq}, \
-                whose restore is unfinished"
-            ));
-        }
         let snapshot = store
             .latest(&objects)?
             .context("there is no snapshot to restore from")?;
