@@ -1,6 +1,7 @@
 //! Copies the objects that a repository's state needs: all of them, or only the unpushed ones.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -10,34 +11,93 @@ use crate::config::{HistoryExtent, Settings};
 use crate::git::Repository;
 use crate::platform;
 use crate::store::repo_state::{RefValue, RepoState};
-use crate::store::{self, Closure, GitFile, HistoryCopy, Id, Kind, Objects};
+use crate::store::{self, Closure, GitFile, HistoryCopy, Id, Kind, Objects, WantedObjects};
 use crate::text::MB;
 
 const SHALLOW: &str = "shallow";
 
-/// Where only unpushed history is kept, `state` and `files` are changed to say so.
+/// What of a history could not be copied.
+pub struct HistoryHoles {
+    /// How many objects are known to be missing. What only they lead to is not counted.
+    pub missing: usize,
+    /// The files of the repository that were found damaged.
+    pub damaged_files: Vec<PathBuf>,
+}
+
+/// `state` and `files` are changed to say so where only unpushed history is kept, or some of it is damaged.
+/// On the way in, `state` says whether it was incomplete last time.
 pub fn keep(
     repository: &Repository,
     history: &HistoryCopy,
     settings: &Settings,
     state: &mut RepoState,
     files: &mut GitFolderFiles,
-) -> Result<()> {
+) -> Result<Option<HistoryHoles>> {
     let _lock = history.lock()?;
     let has_remotes = state.refs.keys().any(|name| is_remote_branch(name));
-    if !has_remotes || wants_all_history(repository, settings)? {
-        return history.mirror(repository);
+    let mut damaged_files = Vec::new();
+    let mut may_have_holes = state.about.incomplete;
+    if has_remotes
+        && !wants_all_history(repository, settings)?
+        // If damage hides where the pushed history ends, all that is sound is copied.
+        && let Ok(objects) = cut_at_pushed(repository, state, files)
+    {
+        may_have_holes |= !copy_unpushed(repository, &objects, history, state, &shallow(files))?;
+    } else {
+        damaged_files = history.mirror(repository)?;
+        may_have_holes |= !damaged_files.is_empty();
     }
-    let objects = Objects::open(&repository.common_dir, repository.hash)?.frozen();
-    let shallow = cut_at_pushed(repository, &objects, state, files)?;
+    // A partial clone has holes by design.
+    if !may_have_holes || state.about.promisor.is_some() {
+        return Ok(None);
+    }
+    let missing = history.fill_holes(&repository.common_dir, &state.roots(), &shallow(files))?;
+    if state.about.incomplete && missing == 0 {
+        history.forget_sent()?;
+    }
+    state.about.incomplete = missing > 0;
+    Ok((missing > 0).then_some(HistoryHoles {
+        missing,
+        damaged_files,
+    }))
+}
+
+/// Returns whether all was there and sound.
+fn copy_unpushed(
+    repository: &Repository,
+    objects: &Objects,
+    history: &HistoryCopy,
+    state: &RepoState,
+    shallow: &HashSet<Id>,
+) -> Result<bool> {
     let held = history.objects()?;
     let is_held = |id| held.has(id);
-    let mut closure = Closure::new(&objects);
+    let mut closure = Closure::new(objects);
     closure.is_known = &is_held;
     closure.rewalks_commits = true;
-    closure.add(state.roots(), &shallow)?;
-    store::copy_objects(&repository.common_dir, &history.dir, &closure.found)?;
-    Ok(())
+    let from = &repository.common_dir;
+    let copied = closure
+        .add(state.roots(), shallow)
+        .and_then(|()| store::copy_objects(from, &history.dir, &closure.found));
+    if copied.is_ok() {
+        return Ok(closure.missing.iter().all(|id| id.is_empty_blob()));
+    }
+    // A pack that is only out of reach would look like damage.
+    store::require_readable_packs(from)?;
+    let wanted = WantedObjects {
+        roots: state.roots(),
+        shallow,
+        hash: history.hash,
+    };
+    wanted.copy(from, &history.dir)?;
+    Ok(false)
+}
+
+/// The commits at which the history ends.
+fn shallow(files: &GitFolderFiles) -> HashSet<Id> {
+    let file = files.get(SHALLOW.as_bytes().as_bstr());
+    let lines = file.into_iter().flat_map(|(_, content)| content.lines());
+    lines.filter_map(|line| Id::from_hex(line).ok()).collect()
 }
 
 fn wants_all_history(repository: &Repository, settings: &Settings) -> Result<bool> {
@@ -55,15 +115,15 @@ fn wants_all_history(repository: &Repository, settings: &Settings) -> Result<boo
 }
 
 /// Makes the state that of a shallow clone which ends at the commits that the repository's remotes
-/// have, and returns those commits.
+/// have, and returns the repository's objects. If it fails, nothing is changed.
 fn cut_at_pushed(
     repository: &Repository,
-    objects: &Objects,
     state: &mut RepoState,
     files: &mut GitFolderFiles,
-) -> Result<HashSet<Id>> {
-    let UnpushedCommits { commits, mut edge } = UnpushedCommits::find(repository, objects, state)?;
-    let is_kept = |id: Id| match commit_of(objects, id) {
+) -> Result<Objects> {
+    let objects = Objects::open(&repository.common_dir, repository.hash)?.frozen();
+    let UnpushedCommits { commits, mut edge } = UnpushedCommits::find(repository, &objects, state)?;
+    let is_kept = |id: Id| match commit_of(&objects, id) {
         Some(commit) => commits.contains(&commit) || edge.contains(&commit),
         None => true,
     };
@@ -73,16 +133,14 @@ fn cut_at_pushed(
     drop_dangling_symbolic_refs(state);
 
     // A clone that is shallow already keeps its own cut where that falls in the unpushed part.
-    if let Some((_, lines)) = files.remove(SHALLOW.as_bytes().as_bstr()) {
-        let own_cut = lines.lines().filter_map(|line| Id::from_hex(line).ok());
-        edge.extend(own_cut.filter(|id| commits.contains(id)));
-    }
+    edge.extend(shallow(files).intersection(&commits));
+    files.remove(SHALLOW.as_bytes().as_bstr());
     if !edge.is_empty() {
         let lines: String = edge.iter().map(|id| format!("{id}\n")).collect();
         files.insert(SHALLOW.into(), (Kind::File, lines.into_bytes()));
     }
     state.about.unpushed_only = true;
-    Ok(edge.into_iter().collect())
+    Ok(objects)
 }
 
 /// `HEAD` stays, since it may name a branch that has no commit yet.

@@ -7,8 +7,9 @@ use bstr::ByteSlice;
 
 use super::context::ScanContext;
 use super::git_files::{self, GitFolderFiles, GitFolderReader};
+use super::git_index;
+use super::git_objects::{self, HistoryHoles};
 use super::git_privacy::{GitPrivacy, UnknownFilters};
-use super::{git_index, git_objects};
 use crate::git::{Repository, mask_urls};
 use crate::platform::Stat;
 use crate::store::repo_state::{About, Promisor, RepoState};
@@ -65,11 +66,20 @@ impl RepositoryReader<'_> {
                 });
             }
         };
-        let index_failure = unwritten.index_failure.take();
+        let mut warnings = Vec::new();
+        if let Some(error) = unwritten.index_failure.take() {
+            warnings.push(format!("the index of {place} is not saved: {error:#}"));
+        }
+        if let Some(holes) = self.keep_objects(&mut unwritten)? {
+            warnings.push(describe_holes(&place, &holes));
+            let packs = GitFile::Packs.within(&self.repository.common_dir);
+            for path in holes.damaged_files.iter().chain([&packs]) {
+                folder.watch(path)?;
+            }
+        }
         Ok(RepositoryReading {
             tree: Some(self.write(unwritten)?),
-            warning: index_failure
-                .map(|error| format!("the index of {place} is not saved: {error:#}")),
+            warning: (!warnings.is_empty()).then(|| warnings.join("; ")),
             watched: folder.watched,
         })
     }
@@ -78,6 +88,7 @@ impl RepositoryReader<'_> {
         let repository = self.repository;
         let remote_name = &self.context.policy.settings.remote_name;
         folder.watch_head_and_index()?;
+        repository.require_regular_objects()?;
         let mut refs = folder.refs()?;
         let newest_stash = refs.remove(b"refs/stash".as_bstr());
         let stashes = folder.stashes(newest_stash.and_then(|value| value.object()))?;
@@ -126,6 +137,10 @@ impl RepositoryReader<'_> {
             history: self.history.key.clone(),
             git_dir: git_dir.map(|path| text::quote(&path)),
             promisor: promisor(repository),
+            incomplete: self
+                .earlier
+                .as_ref()
+                .is_some_and(|old| old.about.incomplete),
             ..About::default()
         }
     }
@@ -170,31 +185,23 @@ impl RepositoryReader<'_> {
         Ok(())
     }
 
+    fn keep_objects(&self, unwritten: &mut UnwrittenState) -> Result<Option<HistoryHoles>> {
+        let UnwrittenState { state, files, .. } = unwritten;
+        let settings = self.context.policy.settings;
+        let mut keep = || git_objects::keep(self.repository, &self.history, settings, state, files);
+        // It gets a second try, since a `git gc` at work moves objects from under the first.
+        keep().or_else(|_| keep()).context(HISTORY_NOT_KEPT)
+    }
+
     fn write(&self, unwritten: UnwrittenState) -> Result<Id> {
         let UnwrittenState {
             mut state,
-            mut files,
+            files,
             private_files,
             objects,
             ..
         } = unwritten;
         self.mark_private(&mut state, &objects)?;
-        drop(objects);
-
-        let settings = self.context.policy.settings;
-        let mut keep_objects = || {
-            git_objects::keep(
-                self.repository,
-                &self.history,
-                settings,
-                &mut state,
-                &mut files,
-            )
-        };
-        // It gets a second try, since a `git gc` at work moves objects from under the first.
-        if keep_objects().is_err() {
-            keep_objects().context(HISTORY_NOT_KEPT)?;
-        }
         state.files = self.write_files(files)?;
         state.private = self.write_files(private_files)?;
         state.write(self.context.writer)
@@ -212,6 +219,17 @@ impl RepositoryReader<'_> {
         }
         writer.nested_tree(entries)
     }
+}
+
+fn describe_holes(place: &str, holes: &HistoryHoles) -> String {
+    let objects = text::count(holes.missing, "object");
+    let mut cause = "missing or damaged there".into();
+    if let Some(file) = holes.damaged_files.first() {
+        cause = format!("{} is damaged", text::show_path(file));
+    }
+    format!(
+        "the git history of {place} is saved without at least {objects} ({cause}). `git fsck` names them"
+    )
 }
 
 /// Where a partial clone gets the objects that it lacks. The URL loses its credentials.

@@ -18,6 +18,7 @@ mod hosts;
 mod judge;
 mod listing;
 mod moves;
+mod older_private;
 mod once_private;
 mod outside;
 mod policy;
@@ -34,7 +35,10 @@ mod visit;
 mod walk;
 mod walked;
 
-pub use self::once_private::keep_private;
+pub use self::once_private::{
+    is_private_list_long, is_private_list_sound, keep_private, mend_private_list,
+    shorten_private_list,
+};
 pub use self::outside::{OutsideFiles, capture_outside};
 pub use self::policy::own_folders;
 pub use self::rebuildable::is_disposable;

@@ -1,14 +1,19 @@
 //! The paths and contents that have been private before. Without this list, deleting `.gitignore`
 //! or renaming `.env` would publish the secret.
+//!
+//! New records go into a journal, which a scan reads whole. Upkeep keeps that short, by moving what it
+//! says into `older_private`. Nothing is ever forgotten.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 
 use super::fields::{FieldReader, put_field};
+use super::older_private::{DamagedPage, Fingerprint, OlderPrivate};
 use super::rules::read_rule_file;
 use crate::platform;
 use crate::store::{HASH, Id, Journal, Lock, Note, Objects, Reason, Snapshot, Store, StoreFile};
@@ -24,7 +29,7 @@ pub enum PrivateUntil {
     EachFileCommitted = 3,
 }
 
-/// The other tags. The first release reads the last two as private paths, which match nothing
+/// The other tags. The first release reads the last three as private paths, which match nothing
 /// because they hold a NUL.
 const RELEASED: u8 = 0;
 const CONTENT: u8 = 4;
@@ -32,11 +37,20 @@ const CONTENT: u8 = 4;
 const HELD: u8 = 5;
 /// The value is a rule file and a NUL. It ends every [`HELD`] record for that file.
 const HOLDS_ENDED: u8 = 6;
+/// The value is the number of pages that the older part has, and a NUL. It shows when that is cut short.
+const OLDER_PAGES: u8 = 7;
+
+/// The tag of a content in the older part. That of a path is its [`PrivateUntil`].
+const OLDER_CONTENT: u8 = 0;
+/// A journal past this size is shortened.
+const LONG_BYTES: u64 = 128 * 1024;
 
 /// What the journal's records add up to.
 #[derive(Default)]
 pub struct Remembered {
-    paths: HashMap<BString, PrivateUntil>,
+    /// `None` for one that was released, which the older part may still have.
+    paths: HashMap<BString, Option<PrivateUntil>>,
+    older_pages: usize,
     contents: HashSet<Id>,
     /// The paths that are held back, by the rule file that could not be read.
     held: HashMap<BString, HashSet<BString>>,
@@ -56,7 +70,7 @@ impl Remembered {
     fn apply(&mut self, tag: u8, value: &[u8]) {
         match (tag, value.split_once_str("\0")) {
             (RELEASED, _) => {
-                self.paths.remove(value.as_bstr());
+                self.paths.insert(value.into(), None);
             }
             (CONTENT, _) => {
                 if let Ok(bytes) = <[u8; 20]>::try_from(value) {
@@ -70,8 +84,12 @@ impl Remembered {
             (HOLDS_ENDED, Some((rule_file, _))) => {
                 self.held.remove(rule_file.as_bstr());
             }
+            (OLDER_PAGES, Some((digits, _))) => {
+                self.older_pages = digits.to_str_lossy().parse().unwrap_or(usize::MAX);
+            }
             _ => {
-                self.paths.insert(value.into(), PrivateUntil::from_tag(tag));
+                self.paths
+                    .insert(value.into(), Some(PrivateUntil::from_tag(tag)));
             }
         }
     }
@@ -101,6 +119,9 @@ impl PrivateUntil {
 pub struct OncePrivate {
     journal: Journal,
     remembered: Remembered,
+    older: OlderPrivate,
+    /// Set when a look-up meets damage, after which no verdict of this scan can be trusted.
+    has_met_damage: AtomicBool,
     /// Records that are not on disk yet. They take effect in the next scan.
     unsaved: Mutex<Vec<u8>>,
 }
@@ -108,23 +129,76 @@ pub struct OncePrivate {
 impl OncePrivate {
     /// A journal that cannot be read is an error. A lost or garbled one is rebuilt.
     pub fn load(store: &Store) -> Result<Self> {
+        let mut list = Self::read(store)?;
+        if !list.journal.is_whole() || !list.has_all_pages() {
+            list.recall_from_snapshots(store)?;
+            list.record_older_pages(list.older.page_count());
+        }
+        list.end_holds();
+        list.apply_unsaved();
+        Ok(list)
+    }
+
+    fn read(store: &Store) -> Result<Self> {
         let journal = Journal::read(&store.path(StoreFile::PrivatePaths))?;
         let mut remembered = Remembered::default();
         for segment in journal.segments() {
             remembered.replay(segment);
         }
-        let mut list = Self {
+        Ok(Self {
             journal,
             remembered,
+            older: OlderPrivate::open(&store.path(StoreFile::OlderPrivatePaths))?,
+            has_met_damage: AtomicBool::new(false),
             unsaved: Mutex::default(),
-        };
-        if !list.journal.is_whole() {
-            list.recall_from_snapshots(store)?;
+        })
+    }
+
+    fn apply_unsaved(&mut self) {
+        let unsaved = self.unsaved.get_mut().expect("no holder panics");
+        self.remembered.replay(unsaved);
+    }
+
+    fn has_all_pages(&self) -> bool {
+        self.remembered.older_pages == self.older.page_count()
+    }
+
+    fn record_older_pages(&self, count: usize) {
+        self.record(OLDER_PAGES, format!("{count}\0").as_bytes());
+    }
+
+    /// Moves all that the journal says, but for the holds, to the older part. That is written first, so
+    /// that a crash in between leaves everything in both. What was on damaged pages is recalled.
+    fn shorten(mut self, store: &Store) -> Result<()> {
+        let pages = self.older.all_pages().flatten();
+        let mut entries: BTreeMap<Fingerprint, u8> = pages.flatten().copied().collect();
+        let is_damaged = self.older.all_pages().any(|page| page.is_err());
+        self.older = OlderPrivate::default();
+        if is_damaged {
+            self.recall_from_snapshots(store)?;
+            self.apply_unsaved();
         }
-        list.end_holds();
-        let unsaved = list.unsaved.get_mut().expect("nobody has held it yet");
-        list.remembered.replay(unsaved);
-        Ok(list)
+        for (path, until) in &self.remembered.paths {
+            match until {
+                Some(until) => entries.insert(Fingerprint::of_path(path), *until as u8),
+                None => entries.remove(&Fingerprint::of_path(path)),
+            };
+        }
+        for id in &self.remembered.contents {
+            entries.insert(Fingerprint::of_content(id.as_slice()), OLDER_CONTENT);
+        }
+        let file = store.path(StoreFile::OlderPrivatePaths);
+        let pages = OlderPrivate::write(&file, &Vec::from_iter(entries))?;
+
+        self.unsaved().clear();
+        self.record_older_pages(pages);
+        for (rule_file, paths) in &self.remembered.held {
+            for path in paths {
+                self.record(HELD, &[rule_file.as_slice(), b"\0", path].concat());
+            }
+        }
+        let journal = self.journal.replace(&self.unsaved())?;
+        Ok(platform::flush(&journal)?)
     }
 
     fn recall_from_snapshots(&self, store: &Store) -> Result<()> {
@@ -182,11 +256,25 @@ impl OncePrivate {
     }
 
     pub fn until(&self, path: &[u8]) -> Option<PrivateUntil> {
-        self.remembered.paths.get(path.as_bstr()).copied()
+        match self.remembered.paths.get(path.as_bstr()) {
+            Some(until) => *until,
+            None => self
+                .older_tag(|| Fingerprint::of_path(path))
+                .map(PrivateUntil::from_tag),
+        }
     }
 
     pub fn has_content(&self, id: Id) -> bool {
-        self.remembered.contents.contains(&id)
+        let fingerprint = || Fingerprint::of_content(id.as_slice());
+        self.remembered.contents.contains(&id) || self.older_tag(fingerprint).is_some()
+    }
+
+    /// What may have been on a damaged page counts as private.
+    fn older_tag(&self, fingerprint: impl Fn() -> Fingerprint) -> Option<u8> {
+        self.older.find(fingerprint).unwrap_or_else(|DamagedPage| {
+            self.has_met_damage.store(true, Ordering::Relaxed);
+            Some(PrivateUntil::Committed as u8)
+        })
     }
 
     pub fn add(&self, path: &[u8], until: PrivateUntil) {
@@ -226,9 +314,8 @@ impl OncePrivate {
 
     /// The caller holds the store's lock.
     pub fn save(&self) -> Result<()> {
-        if self.journal.segments().next().is_none() {
-            // An empty journal is taken for a lost one, so it always gets at least one record.
-            self.release(b"");
+        if self.has_met_damage.load(Ordering::Relaxed) {
+            bail!("the list of private paths is damaged. Run `claude-backup verify --repair`");
         }
         let unsaved = std::mem::take(&mut *self.unsaved());
         if unsaved.is_empty() {
@@ -253,4 +340,31 @@ pub fn keep_private(store: &Store, path: &[u8]) -> Result<()> {
     let once_private = OncePrivate::load(store)?;
     once_private.add(path, PrivateUntil::Committed);
     once_private.save()
+}
+
+pub fn is_private_list_long(store: &Store) -> Result<bool> {
+    let journal = platform::stat_if_present(&store.path(StoreFile::PrivatePaths))?;
+    Ok(journal.is_some_and(|stat| stat.size > LONG_BYTES))
+}
+
+/// Does nothing unless the journal is long.
+pub fn shorten_private_list(store: &Store) -> Result<()> {
+    if !is_private_list_long(store)? {
+        return Ok(());
+    }
+    let _lock = store.lock(Lock::patience())?;
+    OncePrivate::load(store)?.shorten(store)
+}
+
+/// Any other damage to the list is made good by the next scan.
+pub fn is_private_list_sound(store: &Store) -> Result<bool> {
+    let older = OlderPrivate::open(&store.path(StoreFile::OlderPrivatePaths))?;
+    Ok(older.all_pages().all(|page| page.is_ok()))
+}
+
+pub fn mend_private_list(store: &Store, _lock: &Lock) -> Result<()> {
+    if is_private_list_sound(store)? {
+        return Ok(());
+    }
+    OncePrivate::read(store)?.shorten(store)
 }

@@ -63,6 +63,12 @@ fn report(context: &Context, collected: &Collected) {
             "Dropped {dropped}, kept {kept}, and freed {freed}."
         ));
     }
+    if collected.cramped {
+        out.warn(
+            "The disk is too full to free all that was dropped. Free some other space, or drop more, \
+             and run `claude-backup gc` again.",
+        );
+    }
     if !collected.spared.is_empty() {
         let spared = text::count(collected.spared.len(), "snapshot");
         out.say(format!(
@@ -72,7 +78,7 @@ fn report(context: &Context, collected: &Collected) {
 }
 
 /// Writes 1, 2, 3, 5, 6 as `1-3, 5, 6`.
-fn as_ranges(numbers: &[u64]) -> String {
+pub fn as_ranges(numbers: &[u64]) -> String {
     let mut parts = Vec::new();
     for run in numbers.chunk_by(|a, b| a + 1 == *b) {
         match run {

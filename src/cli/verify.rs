@@ -1,13 +1,16 @@
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::context::{Context, DONE, FAILED};
+use super::gc::as_ranges;
 use super::output::{GREEN, Output, RED, first_lines, paint};
 use crate::text;
-use crate::upkeep::{self, Damage, Verification, VerifyRequest};
+use crate::upkeep::{self, Damage, Loss, Verification, VerifyRequest};
 
 #[derive(clap::Args)]
 pub struct VerifyArgs {
-    /// Mend damage from the working tree or the remote, and drop what is beyond repair
+    /// Mend damage from the working tree, git or the remote. Keep what is intact, and name what is lost
     #[arg(long)]
     repair: bool,
     /// Also fetch the latest backup afresh, and compare it
@@ -29,31 +32,88 @@ pub fn run(context: &Context, args: VerifyArgs) -> Result<i32> {
         };
         upkeep::verify(&store, &workspace.settings, &request)
     })?;
-    report_store(out, &found, &args);
+    report_repair(out, &found);
+    report_store(out, &found);
     report_remote(out, &found);
     out.result(&found)?;
     Ok(if found.ok { DONE } else { FAILED })
 }
 
-fn report_store(out: &Output, found: &Verification, args: &VerifyArgs) {
+fn report_repair(out: &Output, found: &Verification) {
+    let mut repaired = found.repaired_faults.clone();
+    repaired.retain(|fault| !found.faults.contains(fault));
     if !found.repaired.is_empty() {
-        let repaired = text::count(found.repaired.len(), "snapshot");
-        out.say(format!("Repaired {repaired}."));
+        repaired.insert(0, text::count(found.repaired.len(), "snapshot"));
+    }
+    if !repaired.is_empty() {
+        out.say(format!("Repaired {}.", repaired.join(", ")));
+    }
+    if !found.lost.is_empty() {
+        let lines = first_lines(loss_lines(&found.lost).into_iter(), 200);
+        out.data(format!("{}\n{lines}", paint(RED, "Lost:")));
     }
     list_damage(out, "Dropped, as beyond repair:", &found.dropped);
-    list_damage(out, "Damaged:", &found.damaged);
-    if found.damaged.is_empty() {
-        let snapshots = text::count(found.snapshots, "snapshot");
-        let objects = text::count(found.objects, "object");
-        let sound = paint(GREEN, "Sound:");
-        out.say(format!("{sound} {snapshots} and {objects} rehashed."));
-    } else if args.repair {
-        out.error(
-            "these snapshots' files are whole, but not their git history. `claude-backup gc REF` drops one",
-        );
-    } else {
-        out.error("the store is damaged. Run `claude-backup verify --repair`");
+    if let Some(nameless) = &found.found {
+        out.data(format!(
+            "Snapshot {} keeps intact content whose names are lost. To look through it:\n  {}",
+            nameless.seq, nameless.command
+        ));
     }
+}
+
+/// One line for each thing that is lost, however many snapshots had it.
+fn loss_lines(lost: &[Loss]) -> Vec<String> {
+    let mut by_thing = BTreeMap::<&str, Vec<u64>>::new();
+    for loss in lost {
+        by_thing.entry(&loss.what).or_default().extend(loss.seq);
+    }
+    let line = |(what, numbers): (&str, Vec<u64>)| match numbers[..] {
+        [] => what.into(),
+        _ => format!("{}: {what}", name_snapshots(&numbers)),
+    };
+    by_thing.into_iter().map(line).collect()
+}
+
+fn name_snapshots(numbers: &[u64]) -> String {
+    let noun = if numbers.len() == 1 {
+        "snapshot"
+    } else {
+        "snapshots"
+    };
+    format!("{noun} {}", text::shorten(&as_ranges(numbers), 200))
+}
+
+fn report_store(out: &Output, found: &Verification) {
+    list_damage(out, "Damaged:", &found.damaged);
+    if !found.faults.is_empty() {
+        out.data(format!(
+            "{} {}.",
+            paint(RED, "Damaged:"),
+            found.faults.join(", ")
+        ));
+    }
+    if !is_whole(found) {
+        return out.error("the store is damaged. Run `claude-backup verify --repair`");
+    }
+    let snapshots = text::count(found.snapshots, "snapshot");
+    let objects = text::count(found.objects, "object");
+    let rehashed = format!("{snapshots} and {objects} rehashed");
+    if !found.lost.is_empty() || !found.dropped.is_empty() {
+        out.say(format!(
+            "All else is kept, and can be restored: {rehashed}."
+        ));
+    } else if !found.incomplete.is_empty() {
+        let lacking = name_snapshots(&found.incomplete);
+        out.say(format!(
+            "No new damage: {rehashed}. Earlier damage has left gaps in {lacking}."
+        ));
+    } else {
+        out.say(format!("{} {rehashed}.", paint(GREEN, "Sound:")));
+    }
+}
+
+fn is_whole(found: &Verification) -> bool {
+    found.damaged.is_empty() && found.faults.is_empty()
 }
 
 fn list_damage(out: &Output, title: &str, list: &[Damage]) {
@@ -72,7 +132,7 @@ fn report_remote(out: &Output, found: &Verification) {
     let shown = text::printable(finding);
     if found.ok {
         out.say(format!("{} {shown}.", paint(GREEN, "Remote:")));
-    } else if found.damaged.is_empty() {
+    } else if is_whole(found) {
         out.error(finding);
     } else {
         out.data(format!("Remote: {shown}."));

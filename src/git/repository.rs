@@ -51,6 +51,7 @@ pub struct Repository {
     index: ReadOnce<gix::index::File>,
     folded_paths: ReadOnce<Vec<BString>>,
     objects: ReadOnce<Arc<gix::odb::Store>>,
+    regular_objects: ReadOnce<()>,
     head_tree: ReadOnce<Option<ObjectId>>,
 }
 
@@ -102,6 +103,7 @@ impl Repository {
             index: ReadOnce::new(),
             folded_paths: ReadOnce::new(),
             objects: ReadOnce::new(),
+            regular_objects: ReadOnce::new(),
             head_tree: ReadOnce::new(),
         }))
     }
@@ -259,8 +261,30 @@ impl Repository {
         })
     }
 
+    /// Its own `objects`, and those that it borrows from.
+    pub fn object_folders(&self) -> Result<Vec<PathBuf>> {
+        let own = self.common_dir.join("objects");
+        let borrowed = gix::odb::alternate::resolve(own.clone(), &self.common_dir)
+            .with_context(|| platform::cannot_read(&own.join("info/alternates")))?;
+        Ok([vec![own], borrowed].concat())
+    }
+
+    /// Fails if a FIFO or a device stands among the objects. Whoever opened it would wait for ever.
+    pub fn require_regular_objects(&self) -> Result<()> {
+        let check = || {
+            // The first also covers the file that names the others.
+            require_no_special_file(&self.common_dir.join("objects"))?;
+            let folders = self.object_folders()?;
+            folders[1..]
+                .iter()
+                .try_for_each(|folder| require_no_special_file(folder))
+        };
+        self.regular_objects.get(check).copied()
+    }
+
     fn objects(&self) -> Result<gix::odb::store::Handle<Arc<gix::odb::Store>>> {
         let store = self.objects.get(|| {
+            self.require_regular_objects()?;
             let options = gix::odb::store::init::Options {
                 current_dir: Some(self.git_dir.clone()),
                 ..Default::default()
@@ -364,6 +388,7 @@ impl Repository {
         if self.head()?.is_none() || platform::exists(&self.common_dir.join("shallow"))? {
             return Ok(None);
         }
+        self.require_regular_objects()?;
         let lines = self
             .git()
             .args([
@@ -377,6 +402,27 @@ impl Repository {
             .context("could not find the first commit")?;
         Ok(lines.lines().next().map(|id| id.to_str_lossy().into()))
     }
+}
+
+/// What cannot be listed is passed over, and left for whoever reads the objects to report.
+fn require_no_special_file(folder: &Path) -> Result<()> {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Ok(mut kind) = entry.file_type() else {
+            continue;
+        };
+        if kind.is_dir() {
+            require_no_special_file(&entry.path())?;
+        } else if kind.is_symlink() {
+            kind = std::fs::metadata(entry.path()).map_or(kind, |target| target.file_type());
+        }
+        if !kind.is_file() && !kind.is_dir() && !kind.is_symlink() {
+            bail!(
+                "{} is not a regular file. Remove it",
+                entry.path().display()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Follows links, as git does for these files.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::git::Remote;
 use crate::git::transfer::Failure;
 use crate::store::layout::PUBLISHED_REFS;
-use crate::store::{HASH, HistoryCopy, Id, Store, StoreFile, Stored, hex, read_json};
+use crate::store::{HASH, HistoryCopy, Id, Store, StoreFile, Stored, hex, read_json, sealed_json};
 use crate::text::MB;
 use crate::{platform, text};
 
@@ -234,7 +234,7 @@ fn read<T: DeserializeOwned + Default>(store: &Store, name: &str) -> Result<T> {
 
 fn write(store: &Store, name: &str, record: &impl Serialize) -> Result<()> {
     let path = store.path(StoreFile::RemoteRecord(name));
-    let content = serde_json::to_vec_pretty(record)?;
+    let content = sealed_json(record)?;
     if platform::read_file(&path)?.as_ref() == Some(&content) {
         return Ok(());
     }

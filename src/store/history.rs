@@ -1,12 +1,14 @@
 //! The copy of a repository's objects. Snapshots name commits in it, and linked worktrees share it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::id::HASH;
-use super::layout::{GIT_CONFIG, GitFile, HEAD_CONTENT, HistoryFile};
+use super::closure::Closure;
+use super::id::{HASH, Id};
+use super::layout::{self, GIT_CONFIG, GitFile, HEAD_CONTENT, HistoryFile};
 use super::lock::{Lock, LockName};
 use super::objects::Objects;
 use super::pack_folder::require_readable_packs;
@@ -56,21 +58,42 @@ impl HistoryCopy {
     }
 
     pub fn create(&self) -> Result<()> {
-        let head = GitFile::Head.within(&self.dir);
-        if platform::exists(&head)? {
+        if platform::exists(&GitFile::Head.within(&self.dir))? {
             return Ok(());
         }
+        self.lay_out()
+    }
+
+    /// Writes what makes the folder a repository, whatever is there.
+    pub(super) fn lay_out(&self) -> Result<()> {
         platform::create_private_dir(&GitFile::Packs.within(&self.dir))?;
         platform::create_private_dir(&GitFile::Refs.within(&self.dir))?;
+        platform::write_durably(&GitFile::Config.within(&self.dir), self.config().as_bytes())?;
+        platform::write_durably(&GitFile::Head.within(&self.dir), HEAD_CONTENT)?;
+        platform::sync_dir(&GitFile::Objects.within(&self.dir))?;
+        Ok(platform::sync_dir(&self.dir.with_file_name(""))?)
+    }
+
+    pub fn has_sound_layout(&self) -> Result<bool> {
+        layout::is_laid_out(&self.dir, &self.config())
+    }
+
+    fn config(&self) -> String {
         let mut config = String::from(GIT_CONFIG);
         if self.hash != HASH {
             config += "\n[core]\n\trepositoryformatversion = 1\n";
             config += &format!("[extensions]\n\tobjectFormat = {}\n", self.hash);
         }
-        platform::write_durably(&GitFile::Config.within(&self.dir), config.as_bytes())?;
-        platform::write_durably(&head, HEAD_CONTENT)?;
-        platform::sync_dir(&GitFile::Objects.within(&self.dir))?;
-        Ok(platform::sync_dir(&self.dir.with_file_name(""))?)
+        config
+    }
+
+    /// Makes the next push send all of it again. A push never looks below what it has sent already, so it
+    /// would miss the objects that fill a hole.
+    pub fn forget_sent(&self) -> Result<()> {
+        for record in platform::children(&self.path(HistoryFile::Sent))? {
+            platform::remove_if_present(&record)?;
+        }
+        Ok(())
     }
 
     /// The lock under which objects and records are added.
@@ -98,6 +121,16 @@ impl HistoryCopy {
         // Holes are normal in the history of a partial clone, so an unreadable pack would pass for one.
         require_readable_packs(&self.dir)?;
         Ok(Objects::open(&self.dir, self.hash)?.frozen().holding(lock))
+    }
+
+    /// The objects that `roots` lead to and the copy lacks.
+    pub fn missing(&self, roots: Vec<Id>, shallow: &HashSet<Id>) -> Result<Vec<Id>> {
+        let objects = self.objects()?;
+        let mut closure = Closure::new(&objects);
+        closure.add(roots, shallow)?;
+        // Git knows the empty blob without storing it.
+        closure.missing.retain(|id| !id.is_empty_blob());
+        Ok(closure.missing)
     }
 
     /// Makes the next scan and its mirroring look at everything again.

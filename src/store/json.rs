@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use crate::platform;
 use crate::text::show_path;
 
+const CHECKSUM: &str = "crc32";
+
 /// What a readable place turned out to hold. The caller has to say what damage means to it.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Stored<T> {
@@ -23,12 +25,34 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Stored<T>> {
     let Some(bytes) = platform::read_file(path)? else {
         return Ok(Stored::Absent);
     };
-    Ok(serde_json::from_slice(&bytes).map_or(Stored::Damaged, Stored::Whole))
+    Ok(unseal(&bytes).map_or(Stored::Damaged, Stored::Whole))
+}
+
+/// Adds a checksum to an object, since a flipped bit often leaves JSON well formed.
+pub fn sealed_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut value = serde_json::to_value(value)?;
+    let checksum = crc32fast::hash(&serde_json::to_vec(&value)?);
+    if let Some(fields) = value.as_object_mut() {
+        fields.insert(CHECKSUM.into(), checksum.into());
+    }
+    Ok(serde_json::to_vec_pretty(&value)?)
+}
+
+/// `None` if it is damaged. Caches, and the files of the first release, have no checksum.
+fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    let mut value: serde_json::Value = serde_json::from_slice(bytes).ok()?;
+    if let Some(fields) = value.as_object_mut()
+        && let Some(stated) = fields.shift_remove(CHECKSUM)
+        && stated != crc32fast::hash(&serde_json::to_vec(&value).ok()?)
+    {
+        return None;
+    }
+    serde_json::from_value(value).ok()
 }
 
 /// The content is on disk when this returns.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let bytes = serde_json::to_vec_pretty(value)?;
+    let bytes = sealed_json(value)?;
     let failed = || format!("could not write {}", show_path(path));
     platform::create_private_dir(&path.with_file_name("")).with_context(failed)?;
     platform::write_durably(path, &bytes).with_context(failed)

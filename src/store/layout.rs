@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::transfer;
+use crate::platform;
 
 /// One ref for each snapshot, named by its number.
 pub const SNAPSHOT_REFS: &str = "refs/snapshots";
@@ -71,6 +72,8 @@ pub enum StoreFile<'a> {
     Name(u64),
     /// The paths that were once private, and stay so.
     PrivatePaths,
+    /// The older part of that list, as fingerprints.
+    OlderPrivatePaths,
     /// The paths that a remote has refused.
     RefusedPaths,
     /// The project's name and id on remotes, fixed at its first push.
@@ -84,6 +87,10 @@ pub enum StoreFile<'a> {
     GitStateCache,
     /// The store's size at its last upkeep.
     Tidied,
+    /// Exists from when a snapshot is dropped until its objects are freed.
+    Unfreed,
+    /// The last few days on which upkeep has run.
+    Days,
     Ledger,
     /// SQLite's write-ahead log.
     LedgerLog,
@@ -110,6 +117,9 @@ impl StoreFile<'_> {
             Self::Pin(seq) => &format!("marks/{seq}.pin"),
             Self::Name(seq) => &format!("marks/{seq}.name"),
             Self::PrivatePaths => "private",
+            Self::OlderPrivatePaths => "private-older",
+            Self::Unfreed => "unfreed",
+            Self::Days => "days.json",
             Self::RefusedPaths => "refused",
             Self::Identity => "identity.json",
             Self::OptedIn => "opted-in",
@@ -176,4 +186,13 @@ pub fn folders_with_temporaries(git_dir: &Path) -> [PathBuf; 9] {
         StoreFile::Inbox.within(git_dir),
         HistoryFile::Sent.within(git_dir),
     ]
+}
+
+/// Whether the files without which git refuses a repository are as we wrote them.
+pub(super) fn is_laid_out(git_dir: &Path, config: &str) -> anyhow::Result<bool> {
+    let read = |file: GitFile| platform::read_file(&file.within(git_dir));
+    Ok(
+        read(GitFile::Head)?.is_some_and(|head| head == HEAD_CONTENT)
+            && read(GitFile::Config)?.is_some_and(|found| found == config.as_bytes()),
+    )
 }

@@ -109,8 +109,10 @@ pub enum Reason {
     TooDeep,
     /// Written by a later version.
     Other,
-    /// It comes last because the scan cache stores these as numbers.
+    // The scan cache stores these as numbers, so new ones come last.
     UnreadableRules,
+    /// A repair could not bring it back. With the empty path, it is not known what is missing.
+    Lost,
 }
 
 /// Each reason's word in a snapshot, and its explanation.
@@ -188,6 +190,7 @@ const REASONS: &[(Reason, &str, &str)] = &[
         "unreadable-rules",
         "under an ignore or attributes file that cannot be read",
     ),
+    (Reason::Lost, "lost", "lost to damage in the store"),
 ];
 
 impl Reason {

@@ -12,8 +12,10 @@ use super::history::HistoryCopy;
 use super::id::Id;
 use super::json::CacheFile;
 use super::layout::{GitFile, HistoryFile};
-use super::objects::Objects;
-use super::pack_folder::{copy_objects, ids_in, pack_indexes, usable_indexes};
+use super::objects::unsound;
+use super::pack_check::is_intact;
+use super::pack_folder::{copy_objects, ids_in, packs_in, require_openable, usable_indexes};
+use super::sound_copy::{copy_sound, copy_sound_part};
 use crate::git::Repository;
 use crate::platform::{self, Stat};
 use crate::text;
@@ -27,6 +29,9 @@ struct Mirrored {
     packs: BTreeSet<String>,
     /// Each folder of loose objects, as a digest of its path and stat.
     folders: BTreeSet<String>,
+    /// The damaged packs whose sound part has been copied, in the same form.
+    #[serde(default)]
+    salvaged: BTreeSet<String>,
 }
 
 /// One pass over a repository's objects.
@@ -35,12 +40,20 @@ struct Mirroring<'a> {
     before: Mirrored,
     after: Mirrored,
     held: OnceCell<Vec<index::File>>,
-    /// The objects to copy one by one.
+    /// The objects to copy one by one, from packs that are intact.
     wanted: Vec<Id>,
+    loose: Vec<LooseObject>,
+    damaged: Vec<PathBuf>,
+}
+
+struct LooseObject {
+    id: Id,
+    file: PathBuf,
 }
 
 impl HistoryCopy {
-    pub fn mirror(&self, repository: &Repository) -> Result<()> {
+    /// Returns the repository's files that are damaged. Only what is sound in them is copied.
+    pub fn mirror(&self, repository: &Repository) -> Result<Vec<PathBuf>> {
         let record = CacheFile::at(self.path(HistoryFile::Mirrored));
         let mut pass = Mirroring {
             history: self,
@@ -48,36 +61,33 @@ impl HistoryCopy {
             after: Mirrored::default(),
             held: OnceCell::new(),
             wanted: Vec::new(),
+            loose: Vec::new(),
+            damaged: Vec::new(),
         };
-        for objects_folder in object_folders(repository)? {
+        for objects_folder in repository.object_folders()? {
             // Loose objects first: a concurrent `git gc` packs them before it removes them.
             pass.find_loose(&objects_folder)?;
             pass.find_packed(&objects_folder)?;
         }
-        self.copy_wanted(repository, pass.wanted)?;
+        pass.want_sound_loose(repository)?;
+        self.copy_wanted(repository, &pass)?;
         record.save(&pass.after);
-        Ok(())
+        Ok(pass.damaged)
     }
 
     /// The size of the repository's packs, which is nearly all of a history large enough to matter.
     pub fn packed_size(repository: &Repository) -> Result<u64> {
         let size = |folder: &PathBuf| platform::tree_size(&folder.join("pack"));
-        object_folders(repository)?.iter().map(size).sum()
+        repository.object_folders()?.iter().map(size).sum()
     }
 
-    fn copy_wanted(&self, repository: &Repository, mut wanted: Vec<Id>) -> Result<()> {
-        let Err(error) = copy_objects(&repository.common_dir, &self.dir, &wanted) else {
-            return Ok(());
-        };
-        // A crash of git's leaves empty loose objects, which must not keep the others from being saved.
-        let objects = Objects::open(&repository.common_dir, self.hash)?;
-        let count = wanted.len();
-        wanted.retain(|id| objects.is_sound(*id));
-        if wanted.len() == count {
-            return Err(error);
+    fn copy_wanted(&self, repository: &Repository, pass: &Mirroring) -> Result<()> {
+        let from = &repository.common_dir;
+        if pass.damaged.is_empty() {
+            return copy_objects(from, &self.dir, &pass.wanted).map(drop);
         }
-        copy_objects(&repository.common_dir, &self.dir, &wanted)?;
-        Ok(())
+        // Git might take one of them from a damaged file.
+        copy_sound(from, &self.dir, self.hash, &pass.wanted).map(drop)
     }
 
     /// Never a hard link, which would share the original's fate if something wrote to it.
@@ -112,7 +122,7 @@ impl Mirroring<'_> {
             let Some(stat) = platform::stat_if_present(&folder)?.filter(Stat::is_dir) else {
                 continue;
             };
-            let stamp = folder_stamp(&folder, &stat);
+            let stamp = stamp_of(&folder, &stat);
             if !self.before.folders.contains(&stamp) {
                 self.want_loose_in(&folder)?;
             }
@@ -132,6 +142,21 @@ impl Mirroring<'_> {
             {
                 // Later, an object that cannot be opened would be taken for a damaged one and left out.
                 platform::require_openable(&file)?;
+                self.loose.push(LooseObject { id, file });
+            }
+        }
+        Ok(())
+    }
+
+    fn want_sound_loose(&mut self, repository: &Repository) -> Result<()> {
+        let ids: Vec<Id> = self.loose.iter().map(|object| object.id).collect();
+        let damaged = unsound(&repository.common_dir, self.history.hash, &ids)?;
+        for LooseObject { id, file } in std::mem::take(&mut self.loose) {
+            if damaged.contains(&id) {
+                self.damaged.push(file);
+                // A file can be mended without its folder changing.
+                self.after.folders.clear();
+            } else {
                 self.wanted.push(id);
             }
         }
@@ -139,24 +164,58 @@ impl Mirroring<'_> {
     }
 
     fn find_packed(&mut self, objects_folder: &Path) -> Result<()> {
-        for index in pack_indexes(&objects_folder.join("pack"), self.history.hash)? {
-            let name = format!("pack-{}", index.pack_checksum());
-            if !self.before.packs.contains(&name) {
-                let new: Vec<Id> = ids_in(&index).filter(|id| self.lacks(*id)).collect();
-                let is_mostly_new = new.len() > index.num_objects() as usize / 2;
-                if is_mostly_new {
-                    self.history.copy_pack(index.path(), &name)?;
-                } else {
-                    self.wanted.extend(new);
-                }
+        let packs = packs_in(&objects_folder.join("pack"))?;
+        require_openable(&packs)?;
+        for pack in packs {
+            let stamp = pack_stamp(&pack)?;
+            let was_salvaged = self.before.salvaged.contains(&stamp);
+            if !was_salvaged && self.take_if_intact(&pack)? {
+                continue;
             }
-            self.after.packs.insert(name);
+            if !was_salvaged {
+                copy_sound_part(&pack, &self.history.dir, self.history.hash)?;
+                self.held.take();
+            }
+            self.after.salvaged.insert(stamp);
+            self.damaged.push(pack);
         }
         Ok(())
     }
+
+    /// Returns false for a pack that is damaged, unless all its objects were copied before.
+    fn take_if_intact(&mut self, pack: &Path) -> Result<bool> {
+        let hash = self.history.hash;
+        let Ok(index) = index::File::at(pack.with_extension("idx"), hash) else {
+            return Ok(false);
+        };
+        let name = format!("pack-{}", index.pack_checksum());
+        if !self.before.packs.contains(&name) {
+            let new: Vec<Id> = ids_in(&index).filter(|id| self.lacks(*id)).collect();
+            if !new.is_empty() && !is_intact(pack, hash)? {
+                return Ok(false);
+            }
+            let is_mostly_new = new.len() > index.num_objects() as usize / 2;
+            if is_mostly_new {
+                self.history.copy_pack(index.path(), &name)?;
+            } else {
+                self.wanted.extend(new);
+            }
+        }
+        self.after.packs.insert(name);
+        Ok(true)
+    }
 }
 
-fn folder_stamp(folder: &Path, stat: &Stat) -> String {
+fn pack_stamp(pack: &Path) -> Result<String> {
+    let mut stamp = String::new();
+    for file in [pack, &pack.with_extension("idx")] {
+        let stat = platform::lstat(file).with_context(|| platform::cannot_read(file))?;
+        stamp += &stamp_of(file, &stat);
+    }
+    Ok(stamp)
+}
+
+fn stamp_of(path: &Path, stat: &Stat) -> String {
     let Stat {
         mode,
         size,
@@ -164,16 +223,8 @@ fn folder_stamp(folder: &Path, stat: &Stat) -> String {
         ctime,
         inode,
     } = stat;
-    let path = text::quote_path(folder);
+    let path = text::quote_path(path);
     text::digest(format!(
         "\"{path}\" Stat {{ mode: {mode}, size: {size}, mtime: {mtime}, ctime: {ctime}, inode: {inode} }}"
     ))
-}
-
-/// The repository's own `objects`, and those that it borrows from.
-fn object_folders(repository: &Repository) -> Result<Vec<PathBuf>> {
-    let own = GitFile::Objects.within(&repository.common_dir);
-    let borrowed = gix::odb::alternate::resolve(own.clone(), &repository.common_dir)
-        .with_context(|| platform::cannot_read(&own.join("info/alternates")))?;
-    Ok([vec![own], borrowed].concat())
 }

@@ -13,6 +13,7 @@ use super::layout::{SNAPSHOT_REFS, StoreFile};
 use super::lock::Lock;
 use super::objects::Objects;
 use super::snapshot::{Draft, Snapshot};
+use super::space;
 use super::writer::Writer;
 use crate::{platform, text};
 
@@ -200,7 +201,7 @@ impl Store {
 
     /// What the sequence file says. It may lag behind the refs, and leads them only once the newest
     /// snapshot has been dropped. Without it, the refs decide.
-    fn recorded_number(&self) -> Result<u64> {
+    pub(super) fn recorded_number(&self) -> Result<u64> {
         let content = platform::read_file(&self.path(StoreFile::Sequence))?.unwrap_or_default();
         Ok(match content.to_str_lossy().trim().parse() {
             Ok(seq) if seq < MAX_NUMBER => seq,
@@ -211,7 +212,7 @@ impl Store {
     /// Makes the writer's objects durable, then names them.
     pub fn add_snapshot(&self, _lock: &Lock, writer: &Writer, draft: Draft) -> Result<Snapshot> {
         let seq = self.last_number()? + 1;
-        let snapshot = draft.commit(writer, seq, &self.record.id)?;
+        let snapshot = draft.commit(writer, seq, &self.record.id, text::now())?;
         writer.finish()?;
         self.write_ref(&Self::snapshot_ref(seq), snapshot.id)?;
         // The file is allowed to lag, so this needs no flush and may fail.
@@ -220,26 +221,66 @@ impl Store {
         Ok(snapshot)
     }
 
+    /// Gives snapshots other content under the numbers that they have. Each comes with its time.
+    pub fn amend_snapshots(
+        &self,
+        lock: &Lock,
+        writer: &Writer,
+        drafts: BTreeMap<u64, (Draft, i64)>,
+    ) -> Result<()> {
+        let mut amended = Vec::new();
+        for (seq, (draft, time)) in drafts {
+            amended.push(draft.commit(writer, seq, &self.record.id, time)?);
+        }
+        writer.finish()?;
+        for snapshot in amended {
+            self.write_ref(&Self::snapshot_ref(snapshot.seq), snapshot.id)?;
+        }
+        self.drop_snapshots(lock, &BTreeSet::new())
+    }
+
     /// Deletes the snapshots' refs, and packs all others but the newest, which hooks read.
     /// Packing forgets garbled lines, so the caller has checked for those or is repairing them.
     pub fn drop_snapshots(&self, _lock: &Lock, dropped: &BTreeSet<u64>) -> Result<()> {
         let last = self.last_number()?;
-        let line = sequence_line(last);
-        platform::write_durably(&self.path(StoreFile::Sequence), line.as_bytes())?;
-
-        let mut kept = self.snapshot_ids()?;
-        kept.retain(|seq, _| !dropped.contains(seq));
-        let packed = kept.iter().map(|(seq, id)| (Self::snapshot_ref(*seq), *id));
-        self.write_packed(SNAPSHOT_REFS, packed.collect())?;
-
-        kept.remove(&last);
-        for seq in kept.keys().chain(dropped) {
+        if dropped.contains(&last) || self.recorded_number()? != last {
+            let line = sequence_line(last);
+            platform::write_durably(&self.path(StoreFile::Sequence), line.as_bytes())?;
+        }
+        if !dropped.is_empty() {
+            platform::write_durably(&self.path(StoreFile::Unfreed), b"")?;
+        }
+        for seq in dropped {
             self.delete_loose_ref(&Self::snapshot_ref(*seq))?;
+        }
+        let mut kept = self.snapshot_ids()?;
+        let is_any_packed = dropped.iter().any(|seq| kept.contains_key(seq));
+        kept.retain(|seq, _| !dropped.contains(seq));
+        let packed = self.pack_refs(kept, last);
+        if is_any_packed {
+            packed?;
+        } else {
+            // Packing only saves time, and a full disk must not keep us from making room.
+            space::unless_full(packed)?;
         }
         for seq in dropped {
             self.clear_marks(*seq)?;
         }
         Ok(platform::sync_dir(&self.ref_path(SNAPSHOT_REFS))?)
+    }
+
+    fn pack_refs(&self, kept: BTreeMap<u64, Id>, last: u64) -> Result<()> {
+        let packed = kept.iter().map(|(seq, id)| (Self::snapshot_ref(*seq), *id));
+        self.write_packed(SNAPSHOT_REFS, packed.collect())?;
+        for seq in kept.keys().filter(|seq| **seq != last) {
+            self.delete_loose_ref(&Self::snapshot_ref(*seq))?;
+        }
+        Ok(())
+    }
+
+    /// Whether objects of dropped snapshots are still in the packs.
+    pub fn has_unfreed(&self) -> Result<bool> {
+        platform::exists(&self.path(StoreFile::Unfreed))
     }
 }
 

@@ -93,6 +93,8 @@ pub struct Objects {
     whole: WholeBlobs,
     /// Trees and small blobs that are only in memory.
     unwritten: HashMap<Id, Vec<u8>>,
+    /// Whether a damaged object counts as one that is not there.
+    is_wary: bool,
     _lock: Option<Lock>,
 }
 
@@ -118,6 +120,7 @@ impl Objects {
             hash,
             whole: WholeBlobs::new(git_dir, hash),
             unwritten: HashMap::new(),
+            is_wary: false,
             _lock: None,
         })
     }
@@ -126,6 +129,14 @@ impl Objects {
     pub fn frozen(mut self) -> Self {
         self.handle.refresh_never();
         self
+    }
+
+    /// For a repository that may be damaged: it has only the objects that hash to their id.
+    pub(super) fn wary(self) -> Self {
+        Self {
+            is_wary: true,
+            ..self
+        }
     }
 
     pub(super) fn with_unwritten(self, unwritten: HashMap<Id, Vec<u8>>) -> Self {
@@ -155,6 +166,9 @@ impl Objects {
 
     /// `None` if the repository does not have the object.
     pub fn kind_if_present(&self, id: Id) -> Result<Option<gix::objs::Kind>> {
+        if self.is_wary && !self.has(id) {
+            return Ok(None);
+        }
         match self.kind(id) {
             Ok(kind) => Ok(Some(kind)),
             Err(error) if self.has(id) => Err(error),
@@ -189,7 +203,7 @@ impl Objects {
     }
 
     pub fn has(&self, id: Id) -> bool {
-        self.handle.exists(&id)
+        self.handle.exists(&id) && (!self.is_wary || self.is_sound(id))
     }
 
     pub fn size(&self, id: Id) -> Result<u64> {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::handle::Store;
-use super::layout::{GIT_CONFIG, GitFile, HEAD_CONTENT, SNAPSHOT_REFS};
+use super::layout::{self, GIT_CONFIG, GitFile, HEAD_CONTENT, SNAPSHOT_REFS};
 use super::lock::{Lock, LockName};
+use super::space;
 use crate::config::locations::DataFile;
 use crate::platform;
 use crate::project::{FORMAT, Project, StoreRecord};
@@ -21,17 +22,28 @@ pub struct AllStores {
 }
 
 impl Store {
-    /// `None` if the project has never been saved.
+    /// `None` if the project has never been saved. A full disk leaves what is missing for a later time.
     pub fn open(project: &Project) -> Result<Option<Self>> {
-        if !platform::exists(&project.store_dir()?)? {
+        let dir = project.store_dir()?;
+        if !platform::exists(&dir)? {
             return Ok(None);
         }
-        Self::create(project).map(Some)
+        if let Some(store) = space::unless_full(Self::create(project))? {
+            return Ok(Some(store));
+        }
+        Self::as_found(dir, project).map(Some)
     }
 
     /// Opens the store, making whatever is missing from it.
     pub fn create(project: &Project) -> Result<Self> {
-        Self::create_in(project.store_dir()?, project)
+        let mut store = Self::as_found(project.store_dir()?, project)?;
+        let became_repository = !store.record.git && project.is_repository();
+        if store.record.id.is_empty() || became_repository || !store.still_exists()? {
+            store
+                .lay_out()
+                .with_context(|| format!("could not set up the store {}", show_path(&store.dir)))?;
+        }
+        Ok(store)
     }
 
     /// The store for what no project's snapshots hold. Its paths start at the root of the file system.
@@ -42,7 +54,9 @@ impl Store {
     /// A store that lasts as long as the folder returned with it.
     pub fn temporary(project: &Project) -> Result<(tempfile::TempDir, Self)> {
         let folder = platform::temp_dir(&std::env::temp_dir())?;
-        let store = Self::create_in(folder.path().join("store"), project)?;
+        let mut store = Self::as_found(folder.path().into(), project)?;
+        // A glance at a project needs only the folders.
+        space::unless_full(store.lay_out())?;
         Ok((folder, store))
     }
 
@@ -83,26 +97,36 @@ impl Store {
         }))
     }
 
-    fn create_in(dir: PathBuf, project: &Project) -> Result<Self> {
-        let found = read_record(&dir)?;
-        let is_complete = match &found {
-            Some(record) => {
-                let became_repository = !record.git && project.is_repository();
-                !became_repository && platform::exists(&GitFile::Head.within(&dir))?
-            }
-            None => false,
-        };
-        let mut store = Self {
-            record: found.unwrap_or_default(),
+    /// Writes nothing. Without a record, its id is empty.
+    fn as_found(dir: PathBuf, project: &Project) -> Result<Self> {
+        Ok(Self {
+            record: read_record(&dir)?.unwrap_or_default(),
             dir,
             project: project.clone(),
-        };
-        if !is_complete {
-            store
-                .lay_out()
-                .with_context(|| format!("could not set up the store {}", show_path(&store.dir)))?;
+        })
+    }
+
+    /// Whether git accepts the store, and its record names its project.
+    pub fn has_sound_layout(&self) -> Result<bool> {
+        let names_project = self.record.root == self.project.stored_name();
+        Ok(names_project && layout::is_laid_out(&self.dir, GIT_CONFIG)?)
+    }
+
+    /// The store with its layout and its record written anew.
+    pub fn with_mended_layout(&self) -> Result<Self> {
+        let mut store = self.clone();
+        store.lay_out()?;
+        store.record.root = self.project.stored_name();
+        if let Some(id) = store.id_in_snapshots()? {
+            store.record.id = id;
         }
+        store.record.write(&store.dir)?;
         Ok(store)
+    }
+
+    fn id_in_snapshots(&self) -> Result<Option<String>> {
+        let latest = self.latest_readable(&self.objects()?)?;
+        Ok(latest.map(|snapshot| snapshot.store))
     }
 
     fn lay_out(&mut self) -> Result<()> {
@@ -132,8 +156,8 @@ impl Store {
     /// A store that lost its record keeps its id, which its snapshots remember and remotes know it by.
     fn new_record(&self) -> Result<StoreRecord> {
         let mut record = StoreRecord::new(&self.project);
-        if let Some(snapshot) = self.latest_readable(&self.objects()?)? {
-            record.id = snapshot.store;
+        if let Some(id) = self.id_in_snapshots()? {
+            record.id = id;
         }
         Ok(record)
     }

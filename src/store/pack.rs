@@ -17,12 +17,13 @@ use super::id::{HASH, Id, STREAM_ABOVE};
 use super::objects::Objects;
 use crate::{platform, text};
 
-const HEADER_LENGTH: u64 = 12;
+pub const HEADER_LENGTH: u64 = 12;
 
-struct IndexRow {
-    id: Id,
-    checksum: u32,
-    offset: u64,
+#[derive(Clone)]
+pub struct IndexRow {
+    pub id: Id,
+    pub checksum: u32,
+    pub offset: u64,
 }
 
 pub struct Pack {
@@ -104,7 +105,29 @@ impl Write for Pack {
     }
 }
 
-fn pack_header(count: usize) -> Result<Vec<u8>> {
+/// Makes a pack of a store end at `length`, after the entries `kept`. This is the one change that is made
+/// to a pack in place. If it is interrupted, those entries are still whole, and a repair finds them.
+pub fn cut_pack(path: &Path, kept: &[IndexRow], length: u64) -> Result<()> {
+    platform::set_permissions(path, 0o600)?;
+    let mut pack = File::options().read(true).write(true).open(path)?;
+    pack.set_len(length)?;
+    pack.write_all(&pack_header(kept.len())?)?;
+    pack.rewind()?;
+    let name = checksum(&pack, length)?;
+    pack.write_all(name.as_slice())?;
+    platform::flush(&pack)?;
+    drop(pack);
+
+    let mut rows = kept.to_vec();
+    rows.sort_unstable_by_key(|row| row.id);
+    let renamed = path.with_file_name(format!("pack-{name}.pack"));
+    platform::write_durably(&renamed.with_extension("idx"), &encode_index(&rows, name)?)?;
+    std::fs::rename(path, renamed)?;
+    platform::remove_if_present(&path.with_extension("idx"))?;
+    Ok(platform::sync_dir(&path.with_file_name(""))?)
+}
+
+pub fn pack_header(count: usize) -> Result<Vec<u8>> {
     let mut header = b"PACK\0\0\0\x02".to_vec();
     header.extend(u32::try_from(count)?.to_be_bytes());
     Ok(header)

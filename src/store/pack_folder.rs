@@ -17,7 +17,7 @@ pub fn pack_files(git_dir: &Path) -> Result<Vec<PathBuf>> {
     packs_in(&GitFile::Packs.within(git_dir))
 }
 
-fn packs_in(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn packs_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let files = platform::children(folder)?;
     let has_index = |pack: &Path| files.binary_search(&pack.with_extension("idx")).is_ok();
     let complete = files.iter().filter(|file| is_pack(file) && has_index(file));
@@ -46,7 +46,7 @@ pub fn require_readable_packs(git_dir: &Path) -> Result<()> {
 
 /// The indexes in a `pack` folder. One that cannot be opened is an error; a garbled one is left out,
 /// as git leaves it out.
-pub(super) fn pack_indexes(folder: &Path, hash: gix::hash::Kind) -> Result<Vec<index::File>> {
+fn pack_indexes(folder: &Path, hash: gix::hash::Kind) -> Result<Vec<index::File>> {
     let packs = packs_in(folder)?;
     require_openable(&packs)?;
     Ok(open_indexes(&packs, hash))
@@ -59,7 +59,9 @@ pub(super) fn usable_indexes(folder: &Path, hash: gix::hash::Kind) -> Vec<index:
 
 fn open_indexes(packs: &[PathBuf], hash: gix::hash::Kind) -> Vec<index::File> {
     let open = |pack: &PathBuf| index::File::at(pack.with_extension("idx"), hash).ok();
-    packs.iter().filter_map(open).collect()
+    // Opening a FIFO would hang.
+    let is_regular = |pack: &&PathBuf| pack.is_file() && pack.with_extension("idx").is_file();
+    packs.iter().filter(is_regular).filter_map(open).collect()
 }
 
 pub(super) fn ids_in(index: &index::File) -> impl Iterator<Item = Id> {

@@ -110,6 +110,11 @@ impl Store {
                 refs.insert(name.into(), id);
             }
         }
+        self.replace_packed(refs)
+    }
+
+    /// Makes `refs` the only packed ones.
+    pub(super) fn replace_packed(&self, refs: BTreeMap<String, Id>) -> Result<()> {
         let mut content = String::from("# pack-refs with: sorted \n");
         for (name, id) in refs {
             content += &format!("{id} {name}\n");

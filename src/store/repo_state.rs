@@ -31,9 +31,16 @@ pub struct About {
     /// The stashes and staged paths that hold local-only content.
     pub private_stashes: BTreeSet<String>,
     pub private_staged: BTreeSet<String>,
+    /// Its history is known to lack objects, which were damaged before they were copied, or since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
 }
 
 impl About {
+    pub fn may_have_holes(&self) -> bool {
+        self.promisor.is_some() || self.incomplete
+    }
+
     pub fn hash(&self) -> gix::hash::Kind {
         if self.sha256 {
             gix::hash::Kind::Sha256

@@ -16,6 +16,10 @@ pub struct Candidate {
     pub awaits_push: bool,
     /// The last one before the project vanished.
     pub last_seen: bool,
+    /// It holds the last copy of a file that was deleted within the past week.
+    pub last_copy: bool,
+    /// It is the first without such a file, and so is needed to undo the deletion.
+    pub after_deletion: bool,
 }
 
 impl Candidate {
@@ -26,6 +30,7 @@ impl Candidate {
             (self.named, Fate::Named),
             (self.awaits_push, Fate::AwaitsPush),
             (self.last_seen, Fate::LastSeen),
+            (self.last_copy, Fate::LastCopy),
         ];
         let (_, fate) = reasons.into_iter().find(|(applies, _)| *applies)?;
         Some(fate)
@@ -41,6 +46,7 @@ pub enum Fate {
     Named,
     AwaitsPush,
     LastSeen,
+    LastCopy,
     Recent,
     Hourly,
     Daily,
@@ -73,7 +79,7 @@ pub fn decide(snapshots: &[Candidate], now: i64, keep_seconds: i64) -> Vec<Fate>
             Fate::Newest
         } else if let Some(protection) = snapshot.protection() {
             protection
-        } else if age <= DAY {
+        } else if age <= DAY || snapshot.after_deletion {
             Fate::Recent
         } else if age > keep_seconds {
             Fate::Expired
@@ -124,18 +130,22 @@ mod tests {
             let now = 100 * DAY + random.i64(0..DAY);
             let keep = random.i64(0..40) * DAY;
             let mut rare = || random.u8(0..20) == 0;
-            let flags: Vec<_> = (0..200).map(|_| [rare(), rare(), rare(), rare()]).collect();
+            let flags: Vec<_> = (0..200).map(|_| [(); 5].map(|()| rare())).collect();
             let mut times: Vec<_> = (0..200)
                 .map(|_| now + HOUR - random.i64(0..50 * DAY))
                 .collect();
             times.sort_unstable();
             let build =
-                |(time, [pinned, named, awaits_push, last_seen]): (i64, [bool; 4])| Candidate {
-                    time,
-                    pinned,
-                    named,
-                    awaits_push,
-                    last_seen,
+                |(time, [pinned, named, awaits_push, last_seen, last_copy]): (i64, [bool; 5])| {
+                    Candidate {
+                        time,
+                        pinned,
+                        named,
+                        awaits_push,
+                        last_seen,
+                        last_copy,
+                        after_deletion: false,
+                    }
                 };
             let all: Vec<_> = times.into_iter().zip(flags.clone()).map(build).collect();
             let fates = decide(&all, now, keep);

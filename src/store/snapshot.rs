@@ -45,7 +45,13 @@ pub struct Draft {
 
 impl Draft {
     /// Writes the commit that makes this snapshot number `seq` of the store with the id `store`.
-    pub(super) fn commit(self, writer: &Writer, seq: u64, store: &str) -> Result<Snapshot> {
+    pub(super) fn commit(
+        self,
+        writer: &Writer,
+        seq: u64,
+        store: &str,
+        time: i64,
+    ) -> Result<Snapshot> {
         let words: Vec<&str> = self.subject.split_whitespace().collect();
         let subject = text::shorten(&text::printable(words.join(" ")), MAX_SUBJECT);
         let origin = match &self.origin {
@@ -56,7 +62,7 @@ impl Draft {
         let commit = Commit {
             tree: self.tree,
             parents: Vec::new(),
-            time: text::now(),
+            time,
             message: format!(
                 "{subject}\n\nNumber: {seq}\nStore: {store}\nFiles: {files}\nBytes: {bytes}\n{origin}\n"
             ),
@@ -100,6 +106,16 @@ impl Snapshot {
         })
     }
 
+    pub fn to_draft(&self) -> Draft {
+        Draft {
+            tree: self.tree,
+            subject: self.subject.clone(),
+            files: self.files,
+            bytes: self.bytes,
+            origin: self.origin.clone(),
+        }
+    }
+
     pub fn is_imported(&self) -> bool {
         self.origin == Origin::Imported
     }
@@ -140,6 +156,8 @@ impl Default for Parts {
 }
 
 impl Parts {
+    pub const FOUND: &str = "found";
+
     fn slots(&mut self) -> [(&'static str, Kind, &mut Id); 6] {
         [
             ("files", Kind::Dir, &mut self.shared),
@@ -164,14 +182,29 @@ impl Parts {
     }
 
     /// Empty parts are left out.
-    pub fn write(mut self, writer: &Writer) -> Result<Id> {
+    pub fn write(self, writer: &Writer) -> Result<Id> {
+        self.write_with_found(writer, HASH.empty_tree())
+    }
+
+    /// `found` is what a repair has kept without knowing its name. No part holds it, so it is neither
+    /// restored nor pushed.
+    pub fn write_with_found(mut self, writer: &Writer, found: Id) -> Result<Id> {
         let mut entries = Vec::new();
+        if !found.is_empty_tree() {
+            entries.push((Self::FOUND.as_bytes(), Kind::Dir, found));
+        }
         for (name, kind, id) in self.slots() {
             if !id.is_empty_tree() && !id.is_empty_blob() {
                 entries.push((name.as_bytes(), kind, *id));
             }
         }
         writer.tree(entries)
+    }
+
+    /// The `found` of the snapshot with this tree.
+    pub fn found_in(objects: &Objects, tree: Id) -> Result<Id> {
+        let found = objects.lookup(tree, Self::FOUND.as_bytes())?;
+        Ok(found.map_or(HASH.empty_tree(), |entry| entry.id))
     }
 
     /// The permissions of shared and local-only paths together.

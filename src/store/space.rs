@@ -1,5 +1,6 @@
 //! The limits on how much the stores may hold.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -43,8 +44,9 @@ pub fn require_under_limit(settings: &Settings) -> Result<()> {
     let size = total_size()?;
     if size > limit {
         bail!(
-            "the stores hold {}, past max_store_gb, in snapshots that are newest, pinned, named or not pushed yet, \
-             so no snapshot is added. Raise max_store_gb, or push or unpin them and run `claude-backup gc`",
+            "the stores hold {}, past max_store_gb, so no snapshot is added. What is left is newest, pinned, \
+             named, not pushed yet, or the last copy of a file deleted in the past week. Raise max_store_gb, \
+             or drop some with `claude-backup gc --keep N` in the largest of `claude-backup projects`",
             text::size(size)
         );
     }
@@ -73,4 +75,38 @@ pub fn require_room(folder: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The bytes that can still be written in `folder`. Without limit where the file system does not say.
+pub fn available(folder: &Path) -> u64 {
+    fs4::available_space(folder).unwrap_or(u64::MAX)
+}
+
+/// Whether `bytes` can be written in `folder` without filling its disk.
+pub(super) fn has_room_for(folder: &Path, bytes: u64) -> bool {
+    available(folder) > bytes + text::MB
+}
+
+/// `None` if the step failed for lack of space.
+pub fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
+    // Git and SQLite give the cause only in words.
+    const PHRASES: [&str; 4] = [
+        "No space left",
+        "Out of diskspace",
+        "Disk quota",
+        "disk is full",
+    ];
+    let is_full = |cause: &(dyn std::error::Error + 'static)| {
+        let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
+        matches!(
+            kind,
+            Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+        ) || PHRASES
+            .iter()
+            .any(|phrase| cause.to_string().contains(phrase))
+    };
+    match outcome {
+        Err(error) if error.chain().any(is_full) => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::action::{Action, ActionKind};
 use super::checkpoint::Checkpoint;
-use crate::store::{Lock, LockName, Store, StoreFile};
+use crate::store::{Lock, LockName, Store, StoreFile, space};
 use crate::{platform, text};
 
 const MAX_LOG_BYTES: u64 = 256 * 1024;
@@ -104,6 +104,76 @@ impl Ledger {
     }
 
     fn open(store: &Store) -> Result<Self> {
+        match Self::open_shared(store) {
+            Err(error) if !is_damaged_file(&error) && space::available(&store.dir) < text::MB => {
+                Self::open_without_room(store).map_err(|_| error)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// A connection that shuts others out keeps the index of SQLite's log in memory, and needs no file.
+    fn open_without_room(store: &Store) -> Result<Self> {
+        let path = store.path(StoreFile::Ledger);
+        let has_content = platform::stat_if_present(&path)?.is_some_and(|stat| stat.size > 0);
+        if has_content {
+            let connection = Connection::open(&path)?;
+            connection.busy_timeout(Duration::from_secs(5))?;
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+            if schema_version(&connection)? > 0 {
+                return Ok(Self { connection, path });
+            }
+        }
+        // No action has ever been recorded, and none can be now.
+        let connection = Connection::open_in_memory()?;
+        connection.execute_batch(&format!("{SCHEMA} PRAGMA query_only = ON"))?;
+        Ok(Self { connection, path })
+    }
+
+    /// Makes the ledger usable, whatever has happened to it. Returns what that has cost, in words.
+    pub fn mend(store: &Store) -> Result<Option<String>> {
+        if !platform::exists(&store.path(StoreFile::Ledger))? {
+            return Ok(None);
+        }
+        match Self::open(store).and_then(|ledger| ledger.remove_damaged_actions()) {
+            Ok(0) => Ok(None),
+            Ok(count) => Ok(Some(format!("{} of the log", text::count(count, "action")))),
+            Err(error) if is_beyond_use(store, &error) => {
+                set_aside(store)?;
+                Ok(Some(
+                    "the list of actions, which `log` and `undo` use".into(),
+                ))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Fails if the damage goes beyond single actions.
+    fn remove_damaged_actions(&self) -> Result<usize> {
+        let connection = &self.connection;
+        let finding: String =
+            connection.pragma_query_value(None, "integrity_check", |row| row.get(0))?;
+        if finding != "ok" {
+            let corrupt = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+            return Err(rusqlite::Error::SqliteFailure(corrupt, Some(finding)).into());
+        }
+        // This changes nothing, but fails if a column is gone or the file claims to be read-only.
+        connection.execute_batch(
+            "DELETE FROM actions WHERE 0 AND coalesce(id, key, started, ended, session, agent, kind, tool, \
+             summary, before, after, destructive, unresolved, failed, undoes, touched)",
+        )?;
+        let mut query = connection.prepare("SELECT *, rowid AS place FROM actions")?;
+        let check = |row: &Row| Ok((row.get::<_, i64>("place")?, read_action(row).is_ok()));
+        let mut damaged: Vec<_> = query.query_map([], check)?.collect::<Result<_, _>>()?;
+        damaged.retain(|(_, is_readable)| !is_readable);
+        for (place, _) in &damaged {
+            connection.execute("DELETE FROM actions WHERE rowid = ?", [place])?;
+        }
+        Ok(damaged.len())
+    }
+
+    fn open_shared(store: &Store) -> Result<Self> {
         let path = store.path(StoreFile::Ledger);
         // We create the file so that it is private; SQLite gives its side files the same mode. An existing
         // file is not opened here, because closing it would drop this process's SQLite locks on it.
@@ -121,8 +191,7 @@ impl Ledger {
         let is_short = log.is_none_or(|log| log.size < MAX_LOG_BYTES);
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
         connection.execute_batch("PRAGMA synchronous = NORMAL")?;
-        let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if version == 0 {
+        if schema_version(&connection)? == 0 {
             let _setup = store.wait_for(LockName::Setup, Lock::patience())?;
             connection.execute_batch(&format!("PRAGMA journal_mode = WAL; {SCHEMA}"))?;
         }
@@ -288,6 +357,10 @@ impl Ledger {
     }
 }
 
+fn schema_version(connection: &Connection) -> Result<i64> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
 fn stored_number(checkpoint: Checkpoint) -> i64 {
     u64::from(checkpoint) as i64
 }
@@ -335,6 +408,20 @@ fn is_damaged_file(error: &anyhow::Error) -> bool {
         code,
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
     )
+}
+
+/// Whether the failure lies in the file's content, and not in its permissions, its disk or another process.
+fn is_beyond_use(store: &Store, error: &anyhow::Error) -> bool {
+    let Some(failure) = error.downcast_ref::<rusqlite::Error>() else {
+        return false;
+    };
+    match failure.sqlite_error_code() {
+        Some(ErrorCode::ReadOnly) => platform::private_file()
+            .open(store.path(StoreFile::Ledger))
+            .is_ok(),
+        None | Some(ErrorCode::Unknown) => true,
+        Some(_) => is_damaged_file(error),
+    }
 }
 
 fn set_aside(store: &Store) -> Result<()> {

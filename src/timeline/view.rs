@@ -196,7 +196,10 @@ impl<'a> View<'a> {
 
     /// The note that says why the path, or a folder above it, is not held.
     pub fn omission(&self, path: &[u8]) -> Option<&Note> {
+        // A repair notes the root when it cannot tell which files a snapshot has lost.
+        let root: &[u8] = b"";
         prefixes(path)
+            .chain([root])
             .find_map(|prefix| self.notes.get(prefix.as_bstr()).filter(|note| note.omitted))
     }
 

@@ -57,7 +57,11 @@ fn last_pushed(store: &Store, status: &PushStatus) -> Result<Snapshot> {
 }
 
 /// A snapshot that changed no shared file has no commit of its own, so an earlier one stands for it.
-fn point_of<'a>(points: &'a [RestorePoint], store: &Store, seq: u64) -> Option<&'a RestorePoint> {
+pub fn point_of<'a>(
+    points: &'a [RestorePoint],
+    store: &Store,
+    seq: u64,
+) -> Option<&'a RestorePoint> {
     let own = points.iter().filter(|point| point.store == store.record.id);
     own.filter(|point| point.number.is_some_and(|number| number <= seq))
         .max_by_key(|point| point.number)

@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 
+use super::days::SeenDays;
+use super::deletions::LastCopies;
 use crate::config::Settings;
 use crate::publish::{self, PushStatus};
 use crate::store::retention::{self, Candidate, Fate};
@@ -9,10 +11,18 @@ use crate::store::{Snapshot, Store};
 use crate::text;
 use crate::timeline::{Checkpoint, Ledger, LogFilter};
 
+pub struct JudgedSnapshot {
+    pub snapshot: Snapshot,
+    pub fate: Fate,
+    /// Whether getting some deleted file back, or undoing its deletion, needs it.
+    pub borders_deletion: bool,
+}
+
 /// Each of the store's snapshots, oldest first, with what retention makes of it. It fails if anything
 /// that could protect one cannot be read.
-pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>> {
+pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<JudgedSnapshot>> {
     let snapshots = store.snapshots_after(&store.objects()?, 0)?;
+    let copies = last_copies(store, &snapshots)?;
     let marks = store.marks()?;
     let pushed_through = pushed_through(store, settings)?;
     let before_deletion = last_before_deletion(store)?;
@@ -29,6 +39,8 @@ pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>
             named: marks.name(seq).is_some(),
             awaits_push: !snapshot.is_imported() && pushed_through.is_some_and(|last| seq > last),
             last_seen: [before_deletion, last_with_files].contains(&Some(seq)),
+            last_copy: copies.recent.contains(&seq),
+            after_deletion: copies.after_recent.contains(&seq),
         }
     };
     let candidates: Vec<_> = snapshots.iter().map(candidate).collect();
@@ -39,7 +51,22 @@ pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<(Snapshot, Fate)>
             *fate = Fate::Daily;
         }
     }
-    Ok(snapshots.into_iter().zip(fates).collect())
+    let valued = &copies.any | &copies.after_recent;
+    let judge = |(snapshot, fate): (Snapshot, Fate)| JudgedSnapshot {
+        borders_deletion: valued.contains(&snapshot.seq),
+        snapshot,
+        fate,
+    };
+    Ok(snapshots.into_iter().zip(fates).map(judge).collect())
+}
+
+fn last_copies(store: &Store, snapshots: &[Snapshot]) -> Result<LastCopies> {
+    let days = SeenDays::until_now(store, snapshots);
+    days.save(store);
+    // An archive that was imported says nothing of what the project has lost.
+    let shows_disk = |snapshot: &&Snapshot| store.project.is_outside() || !snapshot.is_imported();
+    let of_disk: Vec<_> = snapshots.iter().filter(shows_disk).collect();
+    LastCopies::find(&store.objects()?, &of_disk, days.week_old_through())
 }
 
 /// The last snapshot that the remote no longer needs. `None` for a store that nobody has tried to

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-use super::fates::fates;
+use super::fates::{JudgedSnapshot, fates};
 use super::histories::tidy_histories;
 use super::size_limit;
 use super::tidy::{self, Freeing};
@@ -30,6 +30,8 @@ pub struct Collected {
     /// Those that were asked for, and wait for a push.
     pub spared: Vec<u64>,
     pub freed_bytes: u64,
+    /// Whether the disk was too full for all that was dropped to be freed.
+    pub cramped: bool,
     pub dry_run: bool,
 }
 
@@ -49,7 +51,7 @@ struct Choice {
 pub fn gc(store: &Store, settings: &Settings, request: &GcRequest) -> Result<Collected> {
     tidy::require_sound(store)?;
     let mut candidates = Vec::new();
-    for (snapshot, fate) in fates(store, settings)? {
+    for JudgedSnapshot { snapshot, fate, .. } in fates(store, settings)? {
         candidates.push(GcCandidate {
             seq: snapshot.seq,
             time: snapshot.time,
@@ -74,6 +76,7 @@ pub fn gc(store: &Store, settings: &Settings, request: &GcRequest) -> Result<Col
         dropped: choice.dropped.into_iter().collect(),
         spared: choice.spared,
         freed_bytes,
+        cramped: !request.dry_run && store.has_unfreed()?,
         dry_run: request.dry_run,
     })
 }
@@ -123,20 +126,21 @@ impl GcRequest {
 
 fn carry_out(store: &Store, settings: &Settings, dropped: &BTreeSet<u64>) -> Result<()> {
     tidy::drop_and_free(store, dropped)?;
-    tidy::trim_ledger(store)?;
+    // The rest needs room, and can wait until there is some.
+    space::unless_full(tidy::trim_ledger(store))?;
     let freeing = if dropped.is_empty() {
         Freeing::IfGrown
     } else {
         Freeing::Now
     };
-    tidy_histories(store, freeing)
+    space::unless_full(tidy_histories(store, freeing))
         .with_context(|| format!("dropped {}, but", text::count(dropped.len(), "snapshot")))?;
     let _round = Lock::acquire(
         LockName::UpkeepRound,
         &locations::data_dir()?,
         Lock::patience(),
     )?;
-    size_limit::enforce(store, settings)
+    space::unless_full(size_limit::enforce(store, settings)).map(drop)
 }
 
 #[cfg(test)]

@@ -46,7 +46,8 @@ fn tidy_history(
     if freeing == Freeing::Now || has_doubled || !roots.is_needed(&history.key) {
         match collector::free_history(history, roots)? {
             Freed::Done => size_when_freed.save(&Some(size()?)),
-            Freed::Busy => {}
+            Freed::Busy | Freed::Cramped => {}
+            Freed::Damaged if roots.is_known_incomplete(&history.key) => {}
             Freed::Damaged => asking.notify(&format!(
                 "The git history in {} lacks objects, so none of it was freed. `claude-backup verify` \
                  in its project names the snapshots.",

@@ -8,9 +8,10 @@ use bstr::BString;
 use serde::Serialize;
 
 use crate::store::collector::states_of;
+use crate::store::layout::PUBLISHED_REFS;
 use crate::store::repo_state::RepoState;
 use crate::store::{self, Closure, HASH, HistoryCopy, Id, Kind, Objects, Store, join};
-use crate::text;
+use crate::{capture, platform, text};
 
 #[derive(Clone, Serialize)]
 pub struct Damage {
@@ -28,11 +29,20 @@ pub struct Inspection {
     pub broken: BTreeMap<u64, String>,
     /// The snapshots whose files are whole, but not their git history.
     pub without_history: BTreeSet<u64>,
-    /// The store's objects that some snapshot needs and that are missing or damaged.
-    pub wanted: BTreeSet<Id>,
+    pub damaged_histories: Vec<HistoryCopy>,
+    /// The names of the pushed commits that are not whole here.
+    pub broken_tips: BTreeSet<String>,
+    /// Damage that is in no one snapshot, in words.
+    pub faults: Vec<String>,
+    /// The objects that the store needs and that are missing or damaged, each with a path in some tree.
+    pub wanted: BTreeMap<Id, BString>,
 }
 
 impl Inspection {
+    pub fn is_sound(&self) -> bool {
+        self.broken.is_empty() && self.without_history.is_empty() && self.faults.is_empty()
+    }
+
     pub fn damage(&self) -> Vec<Damage> {
         let mut all = self.broken.clone();
         for seq in &self.without_history {
@@ -45,7 +55,14 @@ impl Inspection {
 }
 
 pub fn inspect(store: &Store) -> Result<Inspection> {
-    let mut found = inspect_objects(store)?;
+    let held = store::held_ids(&store.dir, HASH)?;
+    let unsound = store::unsound(&store.dir, HASH, &held)?;
+    let mut found = trace(store, &unsound)?;
+    found.objects = held.len();
+    found.faults = faults_of(store, &found, &unsound)?;
+    for seq in store.lost_refs()? {
+        found.broken.insert(seq, "its ref".into());
+    }
     let objects = store.objects()?;
     let mut checks = HashMap::new();
     for (state, snapshots) in whole_states(store, &objects, &found)? {
@@ -58,13 +75,49 @@ pub fn inspect(store: &Store) -> Result<Inspection> {
         let check = checks.get_mut(&key).expect("it was just inserted");
         if !check.holds(&state, &state.shallow(&objects)?)? {
             found.without_history.extend(snapshots);
+            check.lacks_objects = true;
+        }
+    }
+    for check in checks.into_values() {
+        let has_damaged_files = check.has_damaged_files()?;
+        if has_damaged_files {
+            let folder = text::show_path(&check.history.dir);
+            found
+                .faults
+                .push(format!("the copy of git history in {folder}"));
+        }
+        if has_damaged_files || check.lacks_objects {
+            found.damaged_histories.push(check.history);
         }
     }
     Ok(found)
 }
 
+fn faults_of(store: &Store, found: &Inspection, unsound: &HashSet<Id>) -> Result<Vec<String>> {
+    let has_damaged_pack =
+        !unsound.is_empty() || !store::damaged_packs(&store.dir, HASH)?.is_empty();
+    let checks = [
+        (has_damaged_pack, "a pack of the store"),
+        (!store.has_sound_layout()?, "the store's own settings"),
+        (
+            store.snapshot_refs()?.has_garbled_line,
+            "the list of snapshots",
+        ),
+        (
+            !found.broken_tips.is_empty(),
+            "the copy of what was last pushed",
+        ),
+        (
+            !capture::is_private_list_sound(store)?,
+            "the list of private paths",
+        ),
+    ];
+    let failed = checks.into_iter().filter(|(has_failed, _)| *has_failed);
+    Ok(failed.map(|(_, what)| what.into()).collect())
+}
+
 /// The repository states of the snapshots whose own objects are sound.
-pub fn whole_states(
+fn whole_states(
     store: &Store,
     objects: &Objects,
     found: &Inspection,
@@ -74,41 +127,52 @@ pub fn whole_states(
     states_of(objects, &snapshots)
 }
 
-/// Looks at the store's own objects only.
+/// Says what the store's own objects lack. It rehashes nothing, so the store must have been salvaged.
 pub fn inspect_objects(store: &Store) -> Result<Inspection> {
+    trace(store, &HashSet::new())
+}
+
+fn trace(store: &Store, unsound: &HashSet<Id>) -> Result<Inspection> {
     let refs = store.snapshot_refs()?;
-    let held = store::held_ids(&store.dir, HASH)?;
+    let tips = store.refs_in(PUBLISHED_REFS)?;
     let objects = store.objects()?;
     let mut trees = TreeCheck {
         objects: &objects,
-        unsound: store::unsound(&store.dir, HASH, &held)?,
+        unsound,
         first_bad_paths: HashMap::new(),
-        wanted: BTreeSet::new(),
+        wanted: BTreeMap::new(),
     };
-    let mut broken = BTreeMap::new();
+    let mut found = Inspection {
+        snapshots: refs.ids.len(),
+        broken_tips: tips.damaged,
+        ..Inspection::default()
+    };
     for seq in refs.damaged {
-        broken.insert(seq, "its ref".into());
+        found.broken.insert(seq, "its ref".into());
     }
-    for (seq, id) in &refs.ids {
-        if let Some(path) = trees.first_bad_in_commit(*id) {
-            broken.insert(*seq, describe(&path));
+    for (seq, id) in refs.ids {
+        if let Some(path) = trees.first_bad_in_commit(id) {
+            found.broken.insert(seq, describe(&path));
         }
     }
-    Ok(Inspection {
-        snapshots: refs.ids.len(),
-        objects: held.len(),
-        broken,
-        without_history: BTreeSet::new(),
-        wanted: trees.wanted,
-    })
+    for (name, id) in tips.ids {
+        if trees.first_bad_in_tip(id).is_some() {
+            found.broken_tips.insert(name);
+        }
+    }
+    found.wanted = trees.wanted;
+    Ok(found)
+}
+
+/// The file that a path in a snapshot's tree stands for, unless it is one of the snapshot's records.
+pub fn path_in_project(path: &[u8]) -> Option<&[u8]> {
+    path.strip_prefix(b"files/")
+        .or(path.strip_prefix(b"local/"))
 }
 
 /// A path in a snapshot's tree, as the user knows it.
 fn describe(path: &[u8]) -> String {
-    match path
-        .strip_prefix(b"files/")
-        .or(path.strip_prefix(b"local/"))
-    {
+    match path_in_project(path) {
         Some(file) => text::printable(file),
         None if path.is_empty() => "its own records".into(),
         None => format!("its own records {}", text::printable(path)),
@@ -118,55 +182,65 @@ fn describe(path: &[u8]) -> String {
 /// Walks trees, each only once.
 struct TreeCheck<'a> {
     objects: &'a Objects,
-    unsound: HashSet<Id>,
+    unsound: &'a HashSet<Id>,
     first_bad_paths: HashMap<Id, Option<BString>>,
-    wanted: BTreeSet<Id>,
+    wanted: BTreeMap<Id, BString>,
 }
 
 impl TreeCheck<'_> {
     /// The empty path stands for the commit or tree itself.
     fn first_bad_in_commit(&mut self, id: Id) -> Option<BString> {
-        if !self.is_bad(id)
+        if !self.is_bad(id, b"")
             && let Ok(commit) = self.objects.commit(id)
         {
-            return self.first_bad_in_tree(commit.tree);
+            return self.first_bad_in_tree(commit.tree, b"");
         }
         Some(BString::default())
     }
 
-    fn first_bad_in_tree(&mut self, id: Id) -> Option<BString> {
+    /// A push holds on to trees as well as commits.
+    fn first_bad_in_tip(&mut self, id: Id) -> Option<BString> {
+        if !self.is_bad(id, b"") && self.objects.kind(id).is_ok_and(|kind| kind.is_commit()) {
+            return self.first_bad_in_commit(id);
+        }
+        self.first_bad_in_tree(id, b"")
+    }
+
+    /// The result is a path under `folder`, which is where the tree was come across.
+    fn first_bad_in_tree(&mut self, id: Id, folder: &[u8]) -> Option<BString> {
         if let Some(known) = self.first_bad_paths.get(&id) {
             return known.clone();
         }
         let mut first = Some(BString::default());
-        if !self.is_bad(id)
+        if !self.is_bad(id, folder)
             && let Ok(entries) = self.objects.tree(id)
         {
             first = None;
             // Every entry is looked at, so that all that is wanted gets listed.
             for entry in entries {
-                first = first.or(self.first_bad_in_entry(entry));
+                first = first.or(self.first_bad_in_entry(entry, folder));
             }
         }
         self.first_bad_paths.insert(id, first.clone());
         first
     }
 
-    fn first_bad_in_entry(&mut self, entry: store::Entry) -> Option<BString> {
+    fn first_bad_in_entry(&mut self, entry: store::Entry, folder: &[u8]) -> Option<BString> {
+        let path = join(folder, &entry.name);
         match entry.kind {
             Kind::Gitlink => None,
-            Kind::Dir => match self.first_bad_in_tree(entry.id)? {
+            Kind::Dir => match self.first_bad_in_tree(entry.id, &path)? {
                 below if below.is_empty() => Some(entry.name),
                 below => Some(join(&entry.name, &below)),
             },
-            _ => self.is_bad(entry.id).then_some(entry.name),
+            _ => self.is_bad(entry.id, &path).then_some(entry.name),
         }
     }
 
-    fn is_bad(&mut self, id: Id) -> bool {
+    fn is_bad(&mut self, id: Id, path: &[u8]) -> bool {
         let is_bad = !id.is_empty_tree() && (self.unsound.contains(&id) || !self.objects.has(id));
         if is_bad {
-            self.wanted.insert(id);
+            self.wanted.entry(id).or_insert_with(|| path.into());
         }
         is_bad
     }
@@ -179,6 +253,7 @@ struct HistoryCheck {
     unsound: HashSet<Id>,
     /// Objects that are sound, with all that they need.
     proven: HashSet<Id>,
+    lacks_objects: bool,
 }
 
 impl HistoryCheck {
@@ -188,13 +263,22 @@ impl HistoryCheck {
             rehashed: held.len(),
             unsound: store::unsound(&history.dir, history.hash, &held)?,
             proven: HashSet::new(),
+            lacks_objects: false,
             history,
         })
     }
 
+    fn has_damaged_files(&self) -> Result<bool> {
+        let HistoryCopy { dir, hash, .. } = &self.history;
+        Ok(platform::exists(dir)?
+            && (!self.unsound.is_empty()
+                || !self.history.has_sound_layout()?
+                || !store::damaged_packs(dir, *hash)?.is_empty()))
+    }
+
     /// Whether the copy has all that the state needs, undamaged.
     fn holds(&mut self, state: &RepoState, shallow: &HashSet<Id>) -> Result<bool> {
-        if !crate::platform::exists(&self.history.dir)? {
+        if !platform::exists(&self.history.dir)? {
             return Ok(state.roots().is_empty());
         }
         let objects = self.history.objects()?;
@@ -203,14 +287,16 @@ impl HistoryCheck {
         closure.is_known = &is_proven;
         // gix panics on some damaged packs. A walk that fails either way has met damage.
         let walked = catch_unwind(AssertUnwindSafe(|| closure.add(state.roots(), shallow)));
-        let is_partial = state.about.promisor.is_some();
-        let has_holes = !is_partial && closure.missing.iter().any(|id| !id.is_empty_blob());
+        let has_holes = closure.missing.iter().any(|id| !id.is_empty_blob());
         let found = closure.found;
         let has_unsound = found.iter().any(|id| self.unsound.contains(id));
-        if !matches!(walked, Ok(Ok(()))) || has_holes || has_unsound {
+        if !matches!(walked, Ok(Ok(()))) || has_unsound {
             return Ok(false);
         }
-        self.proven.extend(found);
-        Ok(true)
+        // Another state may need what an incomplete one is known to lack.
+        if !has_holes || state.about.promisor.is_some() {
+            self.proven.extend(found);
+        }
+        Ok(!has_holes || state.about.may_have_holes())
     }
 }

@@ -1,6 +1,8 @@
 //! Keeps the stores small and sound: retention, packing, verification.
 
 mod compare_remote;
+mod days;
+mod deletions;
 mod fates;
 mod gc;
 mod histories;
@@ -14,6 +16,7 @@ mod verify;
 
 pub use gc::{Collected, GcRequest, gc};
 pub use inspect::Damage;
+pub use repair::Loss;
 pub use round::{is_due, run};
 pub use stats::{Stats, stats};
 pub use verify::{Verification, VerifyRequest, verify};

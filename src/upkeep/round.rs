@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::fates::fates;
+use super::fates::{JudgedSnapshot, fates};
 use super::histories::tidy_histories;
 use super::size_limit::{self, log_failure};
 use super::tidy::{self, Freeing};
@@ -53,7 +53,7 @@ pub fn run(store: &Store, settings: &Settings) -> Result<()> {
 
 fn apply_retention(store: &Store, settings: &Settings) -> Result<()> {
     let mut expired = BTreeSet::new();
-    for (snapshot, fate) in fates(store, settings)? {
+    for JudgedSnapshot { snapshot, fate, .. } in fates(store, settings)? {
         if !fate.is_kept() {
             expired.insert(snapshot.seq);
         }

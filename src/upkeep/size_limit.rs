@@ -8,36 +8,43 @@ use super::fates::fates;
 use super::histories::tidy_histories;
 use super::tidy::{Freeing, drop_and_free, tidy};
 use crate::config::Settings;
+use crate::platform;
 use crate::store::{Store, space};
 
-/// A snapshot that nothing protects. The oldest sorts first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Droppable {
-    time: i64,
-    seq: u64,
-    /// Its store's position in the list of stores.
-    owner: usize,
+/// A store, with the snapshots that it could give up.
+struct Donor {
+    store: Store,
+    size: u64,
+    /// Those that hold only superseded versions, oldest first.
+    superseded: Vec<u64>,
+    /// Those that a deleted file's recovery or undo needs, though none is protected. Oldest first.
+    valued: Vec<u64>,
 }
 
-/// Drops the oldest snapshots of all stores until they fit, and stops growth if they cannot.
+/// Drops snapshots of whichever project is largest until all stores fit, and stops growth if they cannot.
 /// A store that cannot be read gives up nothing.
 pub fn enforce(asking: &Store, settings: &Settings) -> Result<()> {
-    let fits = || anyhow::Ok(space::total_size()? <= settings.max_store_bytes());
-    if fits()? {
+    let excess = || anyhow::Ok(space::total_size()?.saturating_sub(settings.max_store_bytes()));
+    if excess()? == 0 {
         return space::mark_under_limit();
     }
-    let stores = Store::all()?.readable;
-    let mut droppable = droppable_snapshots(&stores, settings);
-    while !droppable.is_empty() && !fits()? {
-        let quarter = droppable.len().div_ceil(4);
-        let oldest: Vec<_> = droppable.drain(..quarter).collect();
-        drop_from(&stores, &oldest);
+    let mut donors = Vec::new();
+    for store in Store::all()?.readable {
+        match Donor::of(&store, settings) {
+            Ok(donor) => donors.push(donor),
+            Err(error) => log_failure(&store, Err(error)),
+        }
+    }
+    // Garbage may be all that has to go.
+    log_failure(asking, tidy_histories(asking, Freeing::Now));
+    while let Some(donor) = next_donor(&mut donors, excess()?) {
+        donor.give_some()?;
         log_failure(asking, tidy_histories(asking, Freeing::IfGrown));
     }
-    if !fits()? {
+    if excess()? > 0 {
         log_failure(asking, tidy_histories(asking, Freeing::Now));
     }
-    if fits()? {
+    if excess()? == 0 {
         return space::mark_under_limit();
     }
     space::mark_over_limit(space::total_size()?)?;
@@ -47,32 +54,60 @@ pub fn enforce(asking: &Store, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// Also frees each store's garbage, which may be enough.
-fn droppable_snapshots(stores: &[Store], settings: &Settings) -> Vec<Droppable> {
-    let mut droppable = Vec::new();
-    for (owner, store) in stores.iter().enumerate() {
-        let listed = fates(store, settings).map(|fates| {
-            let unprotected = fates.into_iter().filter(|(_, fate)| !fate.is_protected());
-            droppable.extend(unprotected.map(|(snapshot, _)| Droppable {
-                time: snapshot.time,
-                seq: snapshot.seq,
-                owner,
-            }));
-        });
-        log_failure(store, listed);
-        log_failure(store, tidy(store, Freeing::Now));
-    }
-    droppable.sort_unstable();
-    droppable
+/// The largest that has anything left. Once the largest of all has not, the others are spared unless
+/// they could make up for it.
+fn next_donor(donors: &mut [Donor], excess: u64) -> Option<&mut Donor> {
+    let largest = donors.iter().map(|donor| donor.size).max()?;
+    let able = donors.iter().filter(|donor| donor.can_give());
+    let at_most: u64 = able.map(|donor| donor.size).sum();
+    let able = donors.iter_mut().filter(|donor| donor.can_give());
+    let next = able.max_by_key(|donor| donor.size)?;
+    let is_of_use = next.size == largest || at_most >= excess;
+    (excess > 0 && is_of_use).then_some(next)
 }
 
-fn drop_from(stores: &[Store], chosen: &[Droppable]) {
-    for (at, store) in stores.iter().enumerate() {
-        let own = chosen.iter().filter(|snapshot| snapshot.owner == at);
-        let numbers: BTreeSet<u64> = own.map(|snapshot| snapshot.seq).collect();
-        if !numbers.is_empty() {
-            log_failure(store, drop_and_free(store, &numbers));
+impl Donor {
+    /// Also frees the store's garbage.
+    fn of(store: &Store, settings: &Settings) -> Result<Self> {
+        log_failure(store, tidy(store, Freeing::Now));
+        let mut donor = Self {
+            store: store.clone(),
+            size: platform::tree_size(&store.dir)?,
+            superseded: Vec::new(),
+            valued: Vec::new(),
+        };
+        for judged in fates(store, settings)? {
+            match judged.fate.is_protected() {
+                true => {}
+                false if judged.borders_deletion => donor.valued.push(judged.snapshot.seq),
+                false => donor.superseded.push(judged.snapshot.seq),
+            }
         }
+        Ok(donor)
+    }
+
+    fn can_give(&self) -> bool {
+        !self.superseded.is_empty() || !self.valued.is_empty()
+    }
+
+    /// A quarter at a time, since only freeing shows how much a snapshot took.
+    fn give_some(&mut self) -> Result<()> {
+        let least_valued = if self.superseded.is_empty() {
+            &mut self.valued
+        } else {
+            &mut self.superseded
+        };
+        let quarter = least_valued.len().div_ceil(4);
+        let numbers: BTreeSet<u64> = least_valued.drain(..quarter).collect();
+        let dropped = drop_and_free(&self.store, &numbers);
+        if dropped.is_err() {
+            // Its size says nothing until it is freed, so more would go for no reason.
+            self.superseded.clear();
+            self.valued.clear();
+        }
+        log_failure(&self.store, dropped);
+        self.size = platform::tree_size(&self.store.dir)?;
+        Ok(())
     }
 }
 

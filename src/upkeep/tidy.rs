@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::config::Settings;
 use crate::store::collector::{self, Freed};
 use crate::store::layout::SNAPSHOT_REFS;
+use crate::store::space;
 use crate::store::{self, CacheFile, Closure, GitFile, HASH, Id, Lock, LockName, Store, StoreFile};
 use crate::timeline::Ledger;
-use crate::{platform, text};
+use crate::{capture, platform, text};
 
 const MAX_NEW_PACKS: usize = 32;
 const MAX_LOOSE_REFS: usize = 100;
@@ -47,7 +48,10 @@ fn pack_bytes(store: &Store) -> Result<u64> {
 /// Whether enough has been added since the last upkeep to call for another.
 pub fn has_piled_up(store: &Store, settings: &Settings) -> Result<bool> {
     let tidied = tidied_file(store).load();
-    if store::pack_files(&store.dir)?.len() > tidied.packs + MAX_NEW_PACKS {
+    let packs = store::pack_files(&store.dir)?.len();
+    // Only after a new snapshot, or a list that cannot be shortened would have every hook try again.
+    let has_long_list = packs > tidied.packs && capture::is_private_list_long(store)?;
+    if has_long_list || packs > tidied.packs + MAX_NEW_PACKS {
         return Ok(true);
     }
     Ok(pack_bytes(store)? > tidied.bytes + settings.max_store_bytes() / 20)
@@ -71,6 +75,12 @@ pub fn tidy(store: &Store, freeing: Freeing) -> Result<()> {
 
 fn shrink(store: &Store, freeing: Freeing, tidied: &mut Tidied) -> Result<()> {
     collector::remove_old_temporaries(&store.dir)?;
+    // Trouble with that list is no reason to leave the packs.
+    if let Err(error) = capture::shorten_private_list(store) {
+        store.log(&format!(
+            "could not shorten the list of private paths: {error:#}"
+        ));
+    }
     if freeing == Freeing::IfGrown {
         collector::merge_store_packs(store)?;
     }
@@ -86,18 +96,35 @@ fn shrink(store: &Store, freeing: Freeing, tidied: &mut Tidied) -> Result<()> {
     if freeing == Freeing::IfGrown && !has_grown_by_half {
         return Ok(());
     }
-    if collector::free_store(store)? == Freed::Done {
-        tidied.collected = pack_bytes(store)?;
-    } else if freeing == Freeing::Now {
-        // The smallest known size makes the next upkeep find that the store has grown.
-        tidied.collected = 1;
-        bail!("an upload is under way, so the space will be freed once it has ended");
+    require_all_refs(store)?;
+    let freed = collector::free_store(store)?;
+    // The smallest known size makes the next upkeep find that the store has grown.
+    tidied.collected = 1;
+    match freed {
+        Freed::Done => tidied.collected = pack_bytes(store)?,
+        Freed::Damaged => bail!(DAMAGED),
+        Freed::Busy if freeing == Freeing::Now => {
+            bail!("an upload is under way, so the space will be freed once it has ended")
+        }
+        Freed::Busy | Freed::Cramped => {}
+    }
+    Ok(())
+}
+
+/// A snapshot that has lost its ref would be freed as garbage.
+fn require_all_refs(store: &Store) -> Result<()> {
+    if !store.lost_refs()?.is_empty() {
+        bail!(DAMAGED);
     }
     Ok(())
 }
 
 pub fn drop_and_free(store: &Store, dropped: &BTreeSet<u64>) -> Result<()> {
     needed_objects(store)?;
+    if space::available(&store.dir) < text::MB {
+        // That leaves room for the first small steps.
+        capture::forget_cache(store);
+    }
     drop_unpinned(store, dropped)?;
     tidy(store, Freeing::Now)
 }
@@ -125,6 +152,7 @@ fn needed_objects(store: &Store) -> Result<Vec<Id>> {
     let snapshots = store.all_snapshot_ids()?;
     // An unreadable pack is reported as that, since a repair would not help.
     store::require_readable_packs(&store.dir)?;
+    require_all_refs(store)?;
     let objects = store.objects()?;
     let mut closure = Closure::new(&objects);
     closure
@@ -138,10 +166,10 @@ fn needed_objects(store: &Store) -> Result<Vec<Id>> {
 
 /// Forgets the actions that began more than a day before the oldest snapshot.
 pub fn trim_ledger(store: &Store) -> Result<()> {
-    let mut oldest = text::now();
-    if let Some((seq, id)) = store.all_snapshot_ids()?.pop_first() {
-        oldest = store::Snapshot::read(&store.objects()?, seq, id)?.time;
-    }
+    // After the clock has stepped, the first snapshot need not have the earliest time.
+    let snapshots = store.snapshots_after(&store.objects()?, 0)?;
+    let times = snapshots.iter().map(|snapshot| snapshot.time);
+    let oldest = times.fold(text::now(), i64::min);
     let limit_in_milliseconds = (oldest - 86_400) * 1000;
     Ledger::with(store, |ledger| {
         ledger.trim(limit_in_milliseconds, KEPT_ACTIONS)

@@ -1,15 +1,18 @@
 //! Proves that every snapshot can be restored, and mends what cannot.
 
-use anyhow::{Result, bail};
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
 use serde::Serialize;
 
 use super::compare_remote::compare_remote;
 use super::inspect::{Damage, inspect};
-use super::repair::repair;
+use super::repair::{Found, Loss, repair};
 use crate::config::Settings;
 use crate::git::Progress;
 use crate::publish::{self, PushOptions};
-use crate::store::{Lock, LockName, Store};
+use crate::store::collector::states_of;
+use crate::store::{Id, Lock, LockName, Reason, Store, decode_notes};
 
 pub struct VerifyRequest<'a> {
     pub repair: bool,
@@ -26,14 +29,23 @@ pub struct Verification {
     pub damaged: Vec<Damage>,
     /// Snapshots that are whole again.
     pub repaired: Vec<u64>,
-    /// Those that were beyond repair.
+    /// Damage that is in no one snapshot, and what of that kind was mended.
+    pub faults: Vec<String>,
+    pub repaired_faults: Vec<String>,
+    /// What the repair could not bring back. All else in those snapshots is kept.
+    pub lost: Vec<Loss>,
+    /// The snapshots of which nothing was left.
     pub dropped: Vec<Damage>,
+    pub found: Option<Found>,
+    /// The snapshots that have lost files or git history to damage, now or earlier.
+    pub incomplete: Vec<u64>,
     /// What the comparison with the remote found.
     pub remote: Option<String>,
 }
 
 pub fn verify(store: &Store, settings: &Settings, request: &VerifyRequest) -> Result<Verification> {
-    let mut verification = verify_store(store, settings, request)?;
+    let mut verification = Verification::default();
+    let store = &verify_store(store, settings, request, &mut verification)?;
     if request.remote {
         let mut comparison = compare_remote(store, settings, request.progress);
         if comparison.is_err() && request.repair {
@@ -46,38 +58,58 @@ pub fn verify(store: &Store, settings: &Settings, request: &VerifyRequest) -> Re
     Ok(verification)
 }
 
+/// Returns the store as a repair has left it.
 fn verify_store(
     store: &Store,
     settings: &Settings,
     request: &VerifyRequest,
-) -> Result<Verification> {
+    verification: &mut Verification,
+) -> Result<Store> {
     let _upkeep = store.wait_for(LockName::Upkeep, Lock::patience())?;
     (request.progress)("Rehashing");
-    let mut verification = Verification::default();
-    let refs = store.snapshot_refs()?;
-    if request.repair && (refs.has_garbled_line || !refs.damaged.is_empty()) {
-        verification.repaired = store.rebuild_refs(&store.lock(Lock::patience())?)?;
-    } else if refs.has_garbled_line {
-        bail!("the list of snapshots is damaged. Run `claude-backup verify --repair`");
+    let mut store = store.clone();
+    if request.repair {
+        let repair = repair(&store, settings, request.progress)?;
+        store = repair.store;
+        verification.repaired = repair.mended.into_iter().collect();
+        verification.repaired_faults = repair.mended_files;
+        verification.lost = repair.losses.lost;
+        verification.dropped = repair.losses.dropped;
+        verification.found = repair.losses.found;
     }
-    let mut found = inspect(store)?;
-    let first_damage = found.damage();
-    if request.repair && !first_damage.is_empty() {
-        verification.dropped = repair(store, settings, request.progress)?;
-        found = inspect(store)?;
-        let unmended = [found.damage(), verification.dropped.clone()].concat();
-        verification
-            .repaired
-            .extend(first_damage.iter().map(|damage| damage.seq));
-        verification
-            .repaired
-            .retain(|seq| unmended.iter().all(|damage| damage.seq != *seq));
-    }
+    let found = inspect(&store)?;
     verification.damaged = found.damage();
-    verification.ok = verification.damaged.is_empty();
+    verification.ok = found.is_sound();
     verification.snapshots = found.snapshots;
     verification.objects = found.objects;
-    Ok(verification)
+    verification.faults = found.faults;
+    if verification.ok {
+        verification.incomplete = incomplete_snapshots(&store)?;
+    }
+    Ok(store)
+}
+
+fn incomplete_snapshots(store: &Store) -> Result<Vec<u64>> {
+    let objects = store.objects()?;
+    let snapshots = store.snapshots_after(&objects, 0)?;
+    let mut incomplete = BTreeSet::new();
+    let mut by_notes = HashMap::<Id, Vec<u64>>::new();
+    for snapshot in &snapshots {
+        let notes = snapshot.parts(&objects)?.notes;
+        by_notes.entry(notes).or_default().push(snapshot.seq);
+    }
+    for (notes, numbers) in by_notes {
+        let notes = decode_notes(&objects.blob(notes)?)?;
+        if notes.iter().any(|note| note.reason == Reason::Lost) {
+            incomplete.extend(numbers);
+        }
+    }
+    for (state, numbers) in states_of(&objects, &snapshots)? {
+        if state.about.incomplete {
+            incomplete.extend(numbers);
+        }
+    }
+    Ok(incomplete.into_iter().collect())
 }
 
 fn push_again(store: &Store, settings: &Settings, progress: Progress) -> Result<()> {

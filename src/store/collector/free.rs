@@ -10,15 +10,16 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::roots::{HistoryRoots, Need, StoreRoots};
-use super::sweep;
+use super::{piecemeal, sweep};
 use crate::platform;
 use crate::store::closure::Closure;
 use crate::store::handle::Store;
 use crate::store::history::HistoryCopy;
 use crate::store::id::Id;
-use crate::store::layout::{FETCHED_REFS, GitFile};
+use crate::store::layout::{FETCHED_REFS, GitFile, StoreFile};
 use crate::store::objects::Objects;
 use crate::store::pack_folder::{self, copy_objects, pack_files, repack};
+use crate::store::space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -29,11 +30,23 @@ pub enum Freed {
     Busy,
     /// A needed object is missing. What it led to cannot be told from garbage, so nothing was removed.
     Damaged,
+    /// The disk has no room to copy what is needed, so some unneeded objects are left.
+    Cramped,
 }
 
 /// Frees every object that no snapshot and no pushed tip needs.
 pub fn free_store(store: &Store) -> Result<Freed> {
     pack_folder::require_readable_packs(&store.dir)?;
+    let size = platform::tree_size(&GitFile::Packs.within(&store.dir))?;
+    if space::has_room_for(&store.dir, size)
+        && let Some(freed) = space::unless_full(free_at_once(store))?
+    {
+        return Ok(freed);
+    }
+    free_piecemeal(store)
+}
+
+fn free_at_once(store: &Store) -> Result<Freed> {
     let first = StoreRoots::read(store)?;
     // Git fails here unless it can read all that the roots lead to.
     let mut fresh = repack(&store.dir, &["--revs".into()], first.revisions())?;
@@ -54,12 +67,36 @@ pub fn free_store(store: &Store) -> Result<Freed> {
 
     forget_fetched(store, &roots)?;
     sweep::remove_all_but(&store.dir, &fresh)?;
+    if roots.has_snapshots_of(&first) {
+        platform::remove_if_present(&store.path(StoreFile::Unfreed))?;
+    }
+    Ok(Freed::Done)
+}
+
+fn free_piecemeal(store: &Store) -> Result<Freed> {
+    let Some(_sole_writer) = store.exclude_writers()? else {
+        return Ok(Freed::Busy);
+    };
+    let roots = StoreRoots::read(store)?;
+    let Some(needed) = roots.needed_objects(&store.objects()?)? else {
+        return Ok(Freed::Damaged);
+    };
+    let forgotten = space::unless_full(forget_fetched(store, &roots))?;
+    let is_done = piecemeal::free(&store.dir, &needed)?;
+    if forgotten.is_none() {
+        space::unless_full(forget_fetched(store, &roots))?;
+    }
+    if !is_done {
+        return Ok(Freed::Cramped);
+    }
+    platform::remove_if_present(&store.path(StoreFile::Unfreed))?;
     Ok(Freed::Done)
 }
 
 /// Takes away the refs to objects that are about to go, so that git still finds the store sound.
 fn forget_fetched(store: &Store, roots: &StoreRoots) -> Result<()> {
-    for name in store.refs_in(FETCHED_REFS)?.ids.keys() {
+    let fetched = store.refs_in(FETCHED_REFS)?;
+    for name in fetched.ids.keys().chain(&fetched.damaged) {
         store.delete_loose_ref(&format!("{FETCHED_REFS}/{name}"))?;
     }
     let path = GitFile::Shallow.within(&store.dir);
@@ -85,6 +122,11 @@ pub fn free_history(history: &HistoryCopy, first: &HistoryRoots) -> Result<Freed
         && kept.len() == pack_folder::count_objects(&history.dir, need.hash)?
     {
         return Ok(Freed::Done);
+    }
+    let size = platform::tree_size(&GitFile::Packs.within(&history.dir))?;
+    // A scan takes a tree that is here for proof of all below it, so this cannot be done pack by pack.
+    if !kept.is_empty() && !space::has_room_for(&history.dir, size) {
+        return Ok(Freed::Cramped);
     }
     let mut fresh = copy_within(history, &kept)?;
 

@@ -10,6 +10,7 @@ use crate::platform;
 use crate::store::handle::Store;
 use crate::store::history::HistoryCopy;
 use crate::store::pack_folder::{self, pack_files, repack};
+use crate::store::space;
 
 /// So few packs cost nothing to search.
 const FEW_PACKS: usize = 8;
@@ -43,8 +44,9 @@ fn merge(git_dir: &Path) -> Result<Vec<PathBuf>> {
     }
     by_size.sort();
     let (sizes, mut small): (Vec<u64>, Vec<PathBuf>) = by_size.into_iter().unzip();
-    let large = small.split_off(count_to_merge(&sizes));
-    if small.is_empty() {
+    let count = count_to_merge(&sizes);
+    let large = small.split_off(count);
+    if small.is_empty() || !space::has_room_for(git_dir, sizes[..count].iter().sum()) {
         return Ok(Vec::new());
     }
 

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result};
 
+use crate::store::closure::Closure;
 use crate::store::handle::Store;
-use crate::store::id::Id;
+use crate::store::id::{HASH, Id};
 use crate::store::layout::PUBLISHED_REFS;
 use crate::store::objects::Objects;
 use crate::store::repo_state::RepoState;
@@ -19,6 +20,7 @@ pub(super) struct StoreRoots {
     commits: Vec<Id>,
     /// The pushed commits whose ancestors the remote has, and we do not need.
     chain_tips: HashSet<Id>,
+    snapshots: HashSet<Id>,
 }
 
 impl StoreRoots {
@@ -27,6 +29,7 @@ impl StoreRoots {
         let published = store.refs_in(PUBLISHED_REFS)?;
         let objects = store.objects()?;
         let mut roots = Self {
+            snapshots: snapshots.values().copied().collect(),
             commits: snapshots.into_values().rev().collect(),
             chain_tips: HashSet::new(),
         };
@@ -50,7 +53,23 @@ impl StoreRoots {
         Self {
             commits: added.copied().collect(),
             chain_tips: self.chain_tips.clone(),
+            snapshots: &self.snapshots - &earlier.snapshots,
         }
+    }
+
+    /// Whether no snapshot has been dropped since `earlier`.
+    pub(super) fn has_snapshots_of(&self, earlier: &Self) -> bool {
+        self.snapshots.is_superset(&earlier.snapshots)
+    }
+
+    /// `None` if some of them are missing.
+    pub(super) fn needed_objects(&self, objects: &Objects) -> Result<Option<HashSet<Id>>> {
+        let mut closure = Closure::new(objects);
+        closure.add(self.commits.iter().copied(), &self.chain_tips)?;
+        // The walk passes over the empty tree, which git cannot push unless it is stored.
+        closure.found.push(HASH.empty_tree());
+        let is_whole = closure.missing.is_empty();
+        Ok(is_whole.then(|| closure.found.into_iter().collect()))
     }
 
     /// The input of `git pack-objects --revs`.
@@ -76,6 +95,7 @@ pub(super) struct Need {
     pub(super) shallow: HashSet<Id>,
     /// A partial clone never had all of its objects.
     pub(super) is_partial: bool,
+    is_incomplete: bool,
     pub(super) hash: gix::hash::Kind,
 }
 
@@ -113,6 +133,7 @@ impl HistoryRoots {
                 tips: state.roots(),
                 shallow: state.shallow(&objects)?,
                 is_partial: state.about.promisor.is_some(),
+                is_incomplete: state.about.incomplete,
                 hash: state.hash(),
             };
             self.by_key
@@ -125,6 +146,11 @@ impl HistoryRoots {
 
     pub fn is_needed(&self, key: &str) -> bool {
         self.by_key.contains_key(key)
+    }
+
+    /// Whether the user has been told that the history lacks objects.
+    pub fn is_known_incomplete(&self, key: &str) -> bool {
+        self.needs(key).iter().any(|need| need.is_incomplete)
     }
 
     pub(super) fn needs(&self, key: &str) -> Vec<&Need> {

@@ -24,12 +24,21 @@ pub(super) fn remove_packs(packs: &[PathBuf]) {
 
 /// Empties the pack folder of all but `kept`, half-written packs included. No writer may be at work.
 pub(super) fn remove_all_but(git_dir: &Path, kept: &[PathBuf]) -> Result<()> {
+    remove_temporary_packs(git_dir)?;
     for path in platform::children(&GitFile::Packs.within(git_dir))? {
         let pack = path.with_extension("pack");
+        if !kept.contains(&pack) {
+            remove_packs(&[pack]);
+        }
+    }
+    Ok(())
+}
+
+/// Removes the packs that were never finished. No writer may be at work.
+pub(super) fn remove_temporary_packs(git_dir: &Path) -> Result<()> {
+    for path in platform::children(&GitFile::Packs.within(git_dir))? {
         if is_temporary(&path) {
             remove(&path);
-        } else if !kept.contains(&pack) {
-            remove_packs(&[pack]);
         }
     }
     Ok(())

@@ -1,0 +1,89 @@
+//! Finds the snapshots that hold the last copy of a deleted file.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+use bstr::BString;
+
+use crate::store::{Entry, Id, Objects, Parts, Snapshot};
+
+#[derive(Default)]
+pub struct LastCopies {
+    /// The snapshots that hold the last copy of a file deleted within the past week.
+    pub recent: BTreeSet<u64>,
+    /// Those that came just after these, without which the deletion cannot be undone.
+    pub after_recent: BTreeSet<u64>,
+    /// Those that hold the last copy of any deleted file.
+    pub any: BTreeSet<u64>,
+}
+
+struct Deletion {
+    content: Id,
+    before: u64,
+    after: u64,
+}
+
+impl LastCopies {
+    /// `snapshots` are oldest first. Those up to `week_old_through` are more than a week old.
+    pub fn find(objects: &Objects, snapshots: &[&Snapshot], week_old_through: u64) -> Result<Self> {
+        let mut by_path = HashMap::<BString, Vec<Deletion>>::new();
+        for pair in snapshots.windows(2) {
+            let change =
+                Turnover::between(objects, pair[0].parts(objects)?, pair[1].parts(objects)?)?;
+            for file in &change.added {
+                if let Some(deletions) = by_path.get_mut(&file.name) {
+                    deletions.retain(|deletion| deletion.content != file.id);
+                }
+            }
+            for file in change.deleted() {
+                by_path.entry(file.name).or_default().push(Deletion {
+                    content: file.id,
+                    before: pair[0].seq,
+                    after: pair[1].seq,
+                });
+            }
+        }
+        let mut copies = Self::default();
+        for mut deletions in by_path.into_values() {
+            copies.any.extend(deletions.iter().map(|one| one.before));
+            deletions.retain(|deletion| deletion.after > week_old_through);
+            // What a build deletes and makes again is superseded, and would soon fill any limit. The
+            // first is kept too, in case the later ones only stood in for it.
+            for deletion in deletions.first().into_iter().chain(deletions.last()) {
+                copies.recent.insert(deletion.before);
+                copies.after_recent.insert(deletion.after);
+            }
+        }
+        Ok(copies)
+    }
+}
+
+/// The files that one snapshot has and its neighbour has not.
+#[derive(Default)]
+struct Turnover {
+    removed: Vec<Entry>,
+    added: Vec<Entry>,
+}
+
+impl Turnover {
+    fn between(objects: &Objects, old: Parts, new: Parts) -> Result<Self> {
+        let mut turnover = Self::default();
+        let mut note = |old: Option<Entry>, new: Option<Entry>| match (old, new) {
+            (Some(old), None) => turnover.removed.push(old),
+            (None, Some(new)) => turnover.added.push(new),
+            _ => {}
+        };
+        objects.diff(old.shared, new.shared, &mut note)?;
+        objects.diff(old.local, new.local, &mut note)?;
+        Ok(turnover)
+    }
+
+    /// A file that was renamed, or only became private or shared, is not deleted.
+    fn deleted(mut self) -> Vec<Entry> {
+        let contents: HashSet<Id> = self.added.iter().map(|file| file.id).collect();
+        let paths: HashSet<&BString> = self.added.iter().map(|file| &file.name).collect();
+        self.removed
+            .retain(|file| !contents.contains(&file.id) && !paths.contains(&file.name));
+        self.removed
+    }
+}

@@ -1,0 +1,109 @@
+//! Puts a snapshot together again whose commit or outermost tree is lost, while its parts are not.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::loss::{Loss, Losses};
+use super::sources::PushedFiles;
+use super::strays::{StrayKind, Strays};
+use crate::store::{Draft, Id, Lock, Objects, Origin, Parts, Snapshot, Store, Writer};
+use crate::text;
+
+/// How many combinations of parts are tried for one snapshot.
+const MOST_GUESSES: usize = 200_000;
+
+/// Gives a snapshot that has lost its commit a new one, if there is no doubt which tree was its own.
+pub fn from_strays(store: &Store, lock: &Lock, strays: &Strays, losses: &mut Losses) -> Result<()> {
+    let readable = store.readable_after(&store.objects()?, 0)?;
+    let roots: Vec<Id> = strays.of_kind(StrayKind::Root).collect();
+    let (&[seq], &[tree]) = (readable.damaged.as_slice(), roots.as_slice()) else {
+        return Ok(());
+    };
+    let (draft, time) = stand_in(&readable.snapshots, seq, tree);
+    let drafts = BTreeMap::from([(seq, (draft, time))]);
+    store.amend_snapshots(lock, &store.writer(), drafts)?;
+    let what = "its time and description. It has the only stray tree that fits";
+    losses.lost.push(Loss::of_snapshot(seq, what));
+    Ok(())
+}
+
+/// What takes the place of a lost commit, with the time of the snapshot before it. It counts as imported,
+/// since the rules that it was taken under are unknown.
+pub fn stand_in(others: &[Snapshot], seq: u64, tree: Id) -> (Draft, i64) {
+    let earlier = others.iter().rfind(|other| other.seq < seq);
+    let draft = Draft {
+        tree,
+        subject: "rebuilt by a repair".into(),
+        files: 0,
+        bytes: 0,
+        origin: Origin::Imported,
+    };
+    let neighbour = earlier.or(others.first());
+    (draft, neighbour.map_or_else(text::now, |other| other.time))
+}
+
+/// A snapshot's commit gives the id of its tree, so the right combination of parts proves itself.
+pub fn root_trees(store: &Store, strays: &Strays, pushed: &PushedFiles) -> Result<()> {
+    let objects = store.objects()?;
+    let snapshots = store.readable_after(&objects, 0)?.snapshots;
+    let writer = store.writer();
+    for (at, snapshot) in snapshots.iter().enumerate() {
+        if objects.has(snapshot.tree) {
+            continue;
+        }
+        let near = &snapshots[at.saturating_sub(2)..snapshots.len().min(at + 3)];
+        let mut choices = PartChoices::around(&objects, near, strays);
+        choices.0[0].extend(pushed.get(&snapshot.seq));
+        if let Some(parts) = choices.giving(snapshot.tree)? {
+            parts.write(&writer)?;
+        }
+    }
+    writer.finish()
+}
+
+/// What each part may have been, in the order of [`slots`].
+#[derive(Default)]
+struct PartChoices([BTreeSet<Id>; 6]);
+
+fn slots(parts: &mut Parts) -> [(&mut Id, StrayKind); 6] {
+    [
+        (&mut parts.shared, StrayKind::Folder),
+        (&mut parts.local, StrayKind::Folder),
+        (&mut parts.git, StrayKind::GitState),
+        (&mut parts.notes, StrayKind::Notes),
+        (&mut parts.modes, StrayKind::Modes),
+        (&mut parts.local_modes, StrayKind::Modes),
+    ]
+}
+
+impl PartChoices {
+    /// Each part is new, and so a stray, or empty, or the same as in a snapshot nearby.
+    fn around(objects: &Objects, near: &[Snapshot], strays: &Strays) -> Self {
+        let mut choices = Self::default();
+        let readable = near.iter().flat_map(|snapshot| snapshot.parts(objects));
+        for mut parts in readable.chain([Parts::default()]) {
+            for (choice, (id, kind)) in choices.0.iter_mut().zip(slots(&mut parts)) {
+                choice.insert(*id);
+                choice.extend(strays.of_kind(kind));
+            }
+        }
+        choices
+    }
+
+    fn giving(self, tree: Id) -> Result<Option<Parts>> {
+        let choices = self.0.map(Vec::from_iter);
+        let count = choices.iter().map(Vec::len).fold(1, usize::saturating_mul);
+        for mut number in 0..count.min(MOST_GUESSES) {
+            let mut parts = Parts::default();
+            for (choice, (id, _)) in choices.iter().zip(slots(&mut parts)) {
+                *id = choice[number % choice.len()];
+                number /= choice.len();
+            }
+            if parts.write(&Writer::dry())? == tree {
+                return Ok(Some(parts));
+            }
+        }
+        Ok(None)
+    }
+}

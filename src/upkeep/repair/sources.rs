@@ -1,0 +1,189 @@
+//! The places that may have what the store has lost: the working tree, git objects, and the remote.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::config::Settings;
+use crate::git::{Progress, Repository};
+use crate::publish::{self, PushStatus, RemoteReader, RestorePoint};
+use crate::store::collector;
+use crate::store::repo_state::RepoState;
+use crate::store::{HASH, HistoryCopy, Id, Lock, Store, WantedObjects, Writer};
+use crate::upkeep::compare_remote::point_of;
+use crate::upkeep::inspect::{inspect_objects, path_in_project};
+use crate::{capture, platform};
+
+const UNREACHABLE: &str = "the remote may have what is missing, so nothing was given up. \
+                           Try again once it can be reached";
+
+/// The trees of shared files that the remote has for damaged snapshots, by their numbers.
+pub type PushedFiles = BTreeMap<u64, Id>;
+
+pub struct Sources<'a> {
+    store: &'a Store,
+    settings: &'a Settings,
+    progress: Progress<'a>,
+    pushed: PushedFiles,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(store: &'a Store, settings: &'a Settings, progress: Progress<'a>) -> Self {
+        Self {
+            store,
+            settings,
+            progress,
+            pushed: PushedFiles::new(),
+        }
+    }
+
+    /// Empty until the remote has been asked.
+    pub fn pushed_files(&self) -> &PushedFiles {
+        &self.pushed
+    }
+
+    pub fn take_from_project(&self, lock: &Lock) -> Result<()> {
+        let project = &self.store.project;
+        (self.progress)("Repairing from the working tree");
+        let mut git_dirs = Vec::from_iter(self.objects_of(b"", HASH)?);
+        for state in readable_states(self.store)? {
+            let history = HistoryCopy::named(&state.about.history, state.hash())?;
+            // The scan adds to it, and would take a damaged object there for a good one.
+            collector::salvage_history(&history)?;
+            if history.hash == HASH {
+                git_dirs.extend(self.objects_of(&state.path(), HASH)?);
+                git_dirs.push(history.dir);
+            }
+        }
+        if project.root.is_dir() && !project.is_outside() {
+            // With no cache, a scan stores every file that the store lacks.
+            capture::preview(self.store, self.settings, lock)?;
+        }
+        self.take_from_files()?;
+        git_dirs.sort();
+        git_dirs.dedup();
+        git_dirs.iter().try_for_each(|from| self.take_wanted(from))
+    }
+
+    /// Stores each file that has a lost file's path and content, also one that a scan leaves out by now.
+    pub fn take_from_files(&self) -> Result<()> {
+        let writer = self.store.writer();
+        for (id, path) in inspect_objects(self.store)?.wanted {
+            let Some(path) = path_in_project(&path) else {
+                continue;
+            };
+            let path = self.store.project.path_of(path);
+            // A file that cannot be read is one source less.
+            let Ok(stat) = platform::lstat(&path) else {
+                continue;
+            };
+            let hash = || Writer::hash(&mut File::open(&path)?, stat.size);
+            if stat.is_file() && hash().is_ok_and(|own| own == id) {
+                writer.stream(&mut File::open(&path)?, stat.size)??;
+            } else if stat.is_symlink() {
+                writer.blob(&platform::link_bytes(&path)?)?;
+            }
+        }
+        writer.finish()
+    }
+
+    /// The git folder that holds the objects of the repository at `path`, if there is one to read.
+    pub fn objects_of(&self, path: &[u8], hash: gix::hash::Kind) -> Result<Option<PathBuf>> {
+        if self.store.project.is_outside() {
+            return Ok(None);
+        }
+        let repository = Repository::open(&self.store.project.path_of(path))?;
+        let is_of_use =
+            |own: &Repository| own.hash == hash && own.require_regular_objects().is_ok();
+        Ok(repository.filter(is_of_use).map(|own| own.common_dir))
+    }
+
+    pub fn take_from_remote(&mut self) -> Result<()> {
+        let found = inspect_objects(self.store)?;
+        if found.wanted.is_empty() && found.broken.is_empty() {
+            return Ok(());
+        }
+        let mut pushed = PushedFiles::new();
+        let taken = self.with_remote(|reader, points, status| {
+            for seq in found.broken.keys().filter(|seq| status.is_pushed(**seq)) {
+                if let Some(point) = point_of(points, self.store, *seq) {
+                    self.copy(vec![point.files], reader.dir())?;
+                    pushed.insert(*seq, point.files);
+                }
+            }
+            self.take_wanted(reader.dir())
+        });
+        self.pushed = pushed;
+        // If only pushed commits are missing, the next push can do without them.
+        if found.broken.is_empty() {
+            Ok(())
+        } else {
+            taken
+        }
+    }
+
+    /// Runs `work` on all that the remote has of this store. It is not run if that is nothing.
+    pub fn with_remote(
+        &self,
+        work: impl FnOnce(&RemoteReader, &[RestorePoint], &PushStatus) -> Result<()>,
+    ) -> Result<()> {
+        let store = self.store;
+        let Some(remote) = publish::remote_for(&store.project, self.settings)? else {
+            return Ok(());
+        };
+        let status = PushStatus::read(store, &remote)?;
+        let Some(name) = status.name() else {
+            return Ok(());
+        };
+        let connected = RemoteReader::connect(&remote, &store.dir, self.progress);
+        let mut reader = connected.context(UNREACHABLE)?;
+        if reader.branches_of(name).is_empty() {
+            return Ok(());
+        }
+        let points = reader.points(name).context(UNREACHABLE)?;
+        let is_own = |point: &RestorePoint| point.store == store.record.id;
+        if let Some(own) = points.iter().position(is_own) {
+            reader.open(&points, own, &Vec::new())?;
+        }
+        work(&reader, &points, &status)
+    }
+
+    /// A tree that comes back may reveal more that is missing.
+    fn take_wanted(&self, from: &Path) -> Result<()> {
+        loop {
+            let wanted = inspect_objects(self.store)?.wanted.into_keys().collect();
+            if !self.copy(wanted, from)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns whether `from` had anything that the store lacked.
+    fn copy(&self, roots: Vec<Id>, from: &Path) -> Result<bool> {
+        let wanted = WantedObjects {
+            shallow: &HashSet::from_iter(roots.iter().copied()),
+            roots,
+            hash: HASH,
+        };
+        wanted.copy(from, &self.store.dir)
+    }
+}
+
+/// One state for each history copy that the store uses, as far as damage lets that be read.
+fn readable_states(store: &Store) -> Result<Vec<RepoState>> {
+    let objects = store.objects()?;
+    let snapshots = store.readable_after(&objects, 0)?.snapshots;
+    let readable = snapshots
+        .iter()
+        .flat_map(|snapshot| snapshot.parts(&objects));
+    let git_trees: HashSet<Id> = readable.map(|parts| parts.git).collect();
+    let mut by_history = BTreeMap::new();
+    for git in git_trees {
+        for state in RepoState::read_all(&objects, git).into_iter().flatten() {
+            by_history.insert(state.about.history.clone(), state);
+        }
+    }
+    Ok(by_history.into_values().collect())
+}
