@@ -16,7 +16,7 @@ use super::{copies, git_state, moves, totals, trees, walk};
 use crate::config::Settings;
 use crate::store::{
     Draft, HASH, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile,
-    Writer, space,
+    Unwritten, Writer, space,
 };
 use crate::{platform, text};
 
@@ -82,7 +82,20 @@ pub fn preview(store: &Store, settings: &Settings, _lock: &Lock) -> Result<Previ
     Ok(scanned.tree)
 }
 
-/// The same, but it needs no room on the disk.
+/// The same for a full disk: what the store lacks is returned in memory.
+pub fn preview_in_memory(
+    store: &Store,
+    settings: &Settings,
+    _lock: &Lock,
+) -> Result<(Preview, Unwritten)> {
+    let baseline = ScanBaseline::open(store)?;
+    let writer = Writer::in_memory(&store.dir);
+    let request = CaptureRequest::new("working tree");
+    let scanned = scan(store, settings, &request, &baseline, &writer)?;
+    Ok((scanned.tree, writer.into_unwritten()))
+}
+
+/// A look that needs no room on the disk, and keeps no file's content.
 pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
     let _lock = store.lock(Lock::patience())?;
     let baseline = ScanBaseline::open(store)?;
@@ -91,7 +104,7 @@ pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
     let scanned = scan(store, settings, &request, &baseline, &writer)?;
     Ok(Glance {
         preview: scanned.tree,
-        objects: writer.lay_over(baseline.objects),
+        objects: baseline.objects.with_unwritten(writer.into_unwritten()),
         shortfalls: scanned.shortfalls,
         warnings: scanned.warnings,
     })

@@ -8,7 +8,7 @@ use bstr::BString;
 
 use crate::capture::{self, CaptureRequest, OutsideFiles, Preview, StoreLimits};
 use crate::config::Settings;
-use crate::store::{Lock, Snapshot, Store};
+use crate::store::{Draft, Lock, Snapshot, Store, Unwritten, space};
 use crate::timeline::{Checkpoint, EffectFinder, Revision};
 
 /// `None` if the project's folder is gone. For the outside store it covers `outside_paths`, and saves them.
@@ -35,11 +35,20 @@ pub fn working_tree(
     outside_paths: &[PathBuf],
 ) -> Result<Option<Revision>> {
     let lock = store.lock(Lock::patience())?;
-    Ok(match preview(store, settings, &lock, outside_paths)? {
-        None => None,
-        Some(Preview::Saved(snapshot)) => Some(Revision::Saved(snapshot)),
-        Some(Preview::Unsaved(draft)) => Some(Revision::Unsaved { tree: draft.tree }),
-    })
+    let written = preview(store, settings, &lock, outside_paths);
+    let (preview, unwritten) = match written {
+        Err(error) if space::is_full(&error) && !store.project.is_outside() => {
+            capture::preview_in_memory(store, settings, &lock)?
+        }
+        written => match written? {
+            Some(preview) => (preview, Unwritten::default()),
+            None => return Ok(None),
+        },
+    };
+    Ok(Some(match preview {
+        Preview::Saved(snapshot) => Revision::Saved(snapshot),
+        Preview::Unsaved(Draft { tree, .. }) => Revision::Unsaved { tree, unwritten },
+    }))
 }
 
 pub fn effect_finder<'a>(store: &'a Store, settings: &'a Settings) -> Result<EffectFinder<'a>> {

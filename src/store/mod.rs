@@ -47,7 +47,7 @@ pub use lock::{Lock, LockName};
 pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};
 pub use marks::Marks;
 pub use numbering::Readable;
-pub use objects::{Commit, Entry, Kind, Objects, unsound};
+pub use objects::{Commit, Entry, Kind, Objects, Unwritten, unsound};
 pub use open::AllStores;
 pub use pack::write_pack;
 pub use pack_check::damaged_packs;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
@@ -86,13 +87,15 @@ impl Commit {
     }
 }
 
+/// Trees and blobs that are only in memory.
+pub type Unwritten = Arc<HashMap<Id, Vec<u8>>>;
+
 /// One thread's view of a repository's objects.
 pub struct Objects {
     handle: gix::odb::Handle,
     hash: gix::hash::Kind,
     whole: WholeBlobs,
-    /// Trees and small blobs that are only in memory.
-    unwritten: HashMap<Id, Vec<u8>>,
+    unwritten: Unwritten,
     /// Whether a damaged object counts as one that is not there.
     is_wary: bool,
     _lock: Option<Lock>,
@@ -119,7 +122,7 @@ impl Objects {
             handle,
             hash,
             whole: WholeBlobs::new(git_dir, hash),
-            unwritten: HashMap::new(),
+            unwritten: Unwritten::default(),
             is_wary: false,
             _lock: None,
         })
@@ -139,7 +142,7 @@ impl Objects {
         }
     }
 
-    pub(super) fn with_unwritten(self, unwritten: HashMap<Id, Vec<u8>>) -> Self {
+    pub fn with_unwritten(self, unwritten: Unwritten) -> Self {
         Self { unwritten, ..self }
     }
 
@@ -207,6 +210,9 @@ impl Objects {
     }
 
     pub fn size(&self, id: Id) -> Result<u64> {
+        if let Some(content) = self.unwritten.get(&id) {
+            return Ok(content.len() as u64);
+        }
         let header = self.handle.header(id).with_context(|| unreadable(id))?;
         Ok(header.size())
     }

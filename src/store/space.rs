@@ -89,6 +89,13 @@ pub(super) fn has_room_for(folder: &Path, bytes: u64) -> bool {
 
 /// `None` if the step failed for lack of space.
 pub fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if is_full(&error) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+pub fn is_full(error: &anyhow::Error) -> bool {
     // Git and SQLite give the cause only in words.
     const PHRASES: [&str; 4] = [
         "No space left",
@@ -96,7 +103,7 @@ pub fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
         "Disk quota",
         "disk is full",
     ];
-    let is_full = |cause: &(dyn std::error::Error + 'static)| {
+    let says_so = |cause: &(dyn std::error::Error + 'static)| {
         let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
         matches!(
             kind,
@@ -105,8 +112,5 @@ pub fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
             .iter()
             .any(|phrase| cause.to_string().contains(phrase))
     };
-    match outcome {
-        Err(error) if error.chain().any(is_full) => Ok(None),
-        outcome => outcome.map(Some),
-    }
+    error.chain().any(says_so)
 }

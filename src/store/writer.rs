@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use bstr::ByteSlice;
@@ -12,7 +12,7 @@ use gix::odb::pack::index;
 
 use super::id::{HASH, Id, STREAM_ABOVE, blob_hasher};
 use super::layout::GitFile;
-use super::objects::{Commit, Entry, Kind, Objects};
+use super::objects::{Commit, Entry, Kind, Unwritten};
 use super::pack::{self, Pack};
 use super::pack_folder::usable_indexes;
 use super::whole_blobs::WholeBlobs;
@@ -30,6 +30,8 @@ pub struct Writer {
     failure: OnceLock<String>,
     /// What a dry writer has kept.
     memory: Option<Mutex<HashMap<Id, Vec<u8>>>>,
+    /// Whether the content of files is kept, on disk or in memory.
+    keeps_content: bool,
 }
 
 impl Writer {
@@ -41,6 +43,7 @@ impl Writer {
             idle: Mutex::default(),
             failure: OnceLock::new(),
             memory: None,
+            keeps_content: true,
         }
     }
 
@@ -48,7 +51,16 @@ impl Writer {
     pub fn dry() -> Self {
         Self {
             memory: Some(Mutex::default()),
+            keeps_content: false,
             ..Self::new(Path::new(""))
+        }
+    }
+
+    /// A dry one that also keeps the content that the store lacks.
+    pub fn in_memory(git_dir: &Path) -> Self {
+        Self {
+            memory: Some(Mutex::default()),
+            ..Self::new(git_dir)
         }
     }
 
@@ -56,10 +68,10 @@ impl Writer {
         self.memory.is_some()
     }
 
-    /// Adds what a dry writer has kept to what `objects` can read.
-    pub fn lay_over(self, objects: Objects) -> Objects {
+    /// What a dry writer has kept.
+    pub fn into_unwritten(self) -> Unwritten {
         let memory = self.memory.unwrap_or_default();
-        objects.with_unwritten(std::mem::take(&mut *locked(&memory)))
+        Arc::new(std::mem::take(&mut *locked(&memory)))
     }
 
     pub fn blob(&self, content: &[u8]) -> Result<Id> {
@@ -69,7 +81,9 @@ impl Writer {
     /// Stores a file's content, ready compressed from `donor` if that has it.
     pub fn blob_with(&self, content: &[u8], donor: Option<&WholeBlobs>) -> Result<Id> {
         if self.is_dry() {
-            return Ok(gix::objs::compute_hash(HASH, ObjectKind::Blob, content)?);
+            let id = gix::objs::compute_hash(HASH, ObjectKind::Blob, content)?;
+            let is_kept = self.keeps_content && self.claim(id);
+            return if is_kept { self.blob(content) } else { Ok(id) };
         }
         let adopt = |id| {
             let size = content.len() as u64;
@@ -122,13 +136,13 @@ impl Writer {
 
     /// The outer error is the store's. The inner one is `source`'s, which includes ending before `size`.
     pub fn stream(&self, source: &mut dyn Read, size: u64) -> Result<io::Result<Id>> {
-        if self.is_dry() {
+        if !self.keeps_content {
             return Ok(Self::hash(source, size));
         }
-        if size <= STREAM_ABOVE {
+        if size <= STREAM_ABOVE || self.is_dry() {
             let mut content = vec![0; size as usize];
             return match source.read_exact(&mut content) {
-                Ok(()) => self.blob(&content).map(Ok),
+                Ok(()) => self.blob_with(&content, None).map(Ok),
                 Err(error) => Ok(Err(error)),
             };
         }

@@ -15,7 +15,7 @@ use super::ledger::{Ledger, LogFilter};
 use super::revision::Revision;
 use super::view::{Change, View};
 use crate::project::Project;
-use crate::store::{Objects, Store};
+use crate::store::{Note, Objects, Reason, Store};
 use crate::text;
 
 const LISTED_PATHS: usize = 1000;
@@ -27,6 +27,8 @@ pub struct ProjectEffect {
     pub before: Option<Revision>,
     pub after: Option<Revision>,
     pub changes: Vec<Change>,
+    /// The paths that it changed, and whose earlier content a repair could not bring back.
+    pub lost: Vec<BString>,
     /// The refs, stashes and staged versions that it removed.
     pub git: Vec<String>,
     /// What the snapshots cover, if they are of paths outside any project.
@@ -124,7 +126,7 @@ impl<'a> EffectFinder<'a> {
             let Some(effect) = effect else {
                 return Ok(None);
             };
-            if !effect.changes.is_empty() || !effect.git.is_empty() {
+            if !effect.changes.is_empty() || !effect.git.is_empty() || !effect.lost.is_empty() {
                 effects.push(effect);
             }
         }
@@ -185,6 +187,7 @@ impl<'a> EffectFinder<'a> {
         let SpanEnd::Known(after) = after else {
             return Ok(None);
         };
+        let objects = Revision::objects(&store, [before.as_ref(), after.as_ref()])?;
         let old = View::of_any(&objects, before.as_ref())?;
         let new = View::of_any(&objects, after.as_ref())?;
         let mut changes = old.changes(&new)?;
@@ -196,6 +199,7 @@ impl<'a> EffectFinder<'a> {
             _ => !change.path.is_empty() || before.is_some() == after.is_some(),
         });
         Ok(Some(ProjectEffect {
+            lost: lost_only_before(&old, &new),
             git: git_losses(&old, &new)?,
             store,
             before,
@@ -270,6 +274,15 @@ impl<'a> EffectFinder<'a> {
             .project
             .display(&effect.store.project.path_of(path))
     }
+}
+
+/// What an action left alone is lost from both of its snapshots.
+fn lost_only_before(old: &View, new: &View) -> Vec<BString> {
+    let is_lost = |note: &&Note| note.reason == Reason::Lost;
+    let lost = old.notes.values().filter(is_lost);
+    lost.filter(|note| new.notes.get(&note.path).filter(is_lost).is_none())
+        .map(|note| note.path.clone())
+        .collect()
 }
 
 enum SpanEnd {

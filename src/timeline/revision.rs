@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use anyhow::Result;
 use serde::{Serialize, Serializer};
 
-use crate::store::{Id, Snapshot};
+use crate::store::{Id, Objects, Snapshot, Store, Unwritten};
 use crate::text;
 
 /// A tree in a snapshot's layout, whose objects are in the store.
@@ -14,6 +15,8 @@ pub enum Revision {
     /// The working tree, where it differs from the newest snapshot.
     Unsaved {
         tree: Id,
+        /// Those of its objects that a full disk kept out of the store.
+        unwritten: Unwritten,
     },
     /// A snapshot that only the remote still has. A commit that we did not write has no number.
     Fetched {
@@ -24,10 +27,21 @@ pub enum Revision {
 }
 
 impl Revision {
+    /// The objects with which these two can be compared.
+    pub fn objects(store: &Store, sides: [Option<&Self>; 2]) -> Result<Objects> {
+        let mut objects = store.objects()?;
+        for side in sides {
+            if let Some(Self::Unsaved { unwritten, .. }) = side {
+                objects = objects.with_unwritten(unwritten.clone());
+            }
+        }
+        Ok(objects)
+    }
+
     pub fn tree(&self) -> Id {
         match self {
             Self::Saved(snapshot) => snapshot.tree,
-            Self::Unsaved { tree } | Self::Fetched { tree, .. } => *tree,
+            Self::Unsaved { tree, .. } | Self::Fetched { tree, .. } => *tree,
         }
     }
 

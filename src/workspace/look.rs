@@ -158,7 +158,7 @@ impl Workspace {
         viewer: Viewer,
     ) -> Result<TreeComparison> {
         let store = self.store()?;
-        let objects = store.objects()?;
+        let objects = Revision::objects(&store, [Some(old), new])?;
         let old = View::of_revision(&objects, old)?;
         let new = View::of_any(&objects, new)?;
         let scopes = self.scopes(paths, &[&old, &new], "either snapshot")?;
@@ -245,7 +245,8 @@ impl Workspace {
         let finder = restore::effect_finder(&store, &self.settings)?;
         let mut patch = String::new();
         for effect in finder.of(&action)?.unwrap_or_default() {
-            let objects = effect.store.objects()?;
+            let sides = [effect.before.as_ref(), effect.after.as_ref()];
+            let objects = Revision::objects(&effect.store, sides)?;
             let screen = ContentScreen::new(&effect.store, &self.settings, viewer)?;
             let before = View::of_any(&objects, effect.before.as_ref())?;
             let after = View::of_any(&objects, effect.after.as_ref())?;

@@ -191,11 +191,10 @@ fn running_out_of_open_files_fails_a_snapshot_and_never_thins_it() {
 fn a_block_over_a_damaged_copy_of_the_history_names_the_repair() {
     let sandbox = Sandbox::with(
         "git init -q; head -c 90000 /dev/urandom > a; git add -A; git commit -qm a; git rm -q a; echo b > b
-         git add -A; git commit -qm b; git gc -q; cp -a .git ../sound; chmod u+w .git/objects/pack/*
-         printf ZZZZ | dd of=$(ls .git/objects/pack/*.pack) bs=1 seek=40000 conv=notrunc",
+         git add -A; git commit -qm b; git gc -q",
     );
-    sandbox.verdict("rm -rf .git").exits(2);
-    sandbox.sh("rm -rf .git; mv ../sound .git");
+    sandbox.sh("cb save --no-push
+        printf ZZZZ | dd of=$(ls ~/data/history/*.git/objects/pack/*.pack) bs=1 seek=40000 conv=notrunc");
     sandbox
         .verdict("rm -rf .git")
         .exits(2)

@@ -16,7 +16,11 @@ mod collector;
 #[cfg(unix)]
 mod cover;
 #[cfg(unix)]
+mod damaged_project;
+#[cfg(unix)]
 mod faults;
+#[cfg(target_os = "linux")]
+mod full_disk;
 #[cfg(unix)]
 mod gate;
 #[cfg(unix)]
@@ -36,9 +40,13 @@ mod protection;
 #[cfg(unix)]
 mod publish;
 #[cfg(unix)]
+mod repair;
+#[cfg(unix)]
 mod rescue;
 #[cfg(unix)]
 mod restore;
+#[cfg(unix)]
+mod retention;
 #[cfg(unix)]
 mod setup;
 #[cfg(unix)]

@@ -143,16 +143,6 @@ fn damage_is_found_and_healed_from_the_working_tree_or_the_remote() {
 }
 
 #[test]
-fn what_is_beyond_repair_is_named_and_dropped() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} head -c 300000 /dev/urandom > lost.db"));
-    sandbox.sh("cb save; rm lost.db; cb save");
-    corrupt(&sandbox);
-    sandbox.cb("restore 1").exits(1).says("lost.db");
-    sandbox.ok("verify --repair").says("snapshot 1: lost.db");
-    assert_eq!(sandbox.numbers(), [2]);
-}
-
-#[test]
 fn verify_remote_notices_a_lost_backup() {
     let sandbox = Sandbox::ready();
     sandbox

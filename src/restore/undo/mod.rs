@@ -46,6 +46,12 @@ pub fn undo(
     let chosen = choose::choose(store, &effect_finder(store, settings)?, &request.selection)?;
     let mut report = RestoreReport::new(request.mode);
     report.notes = choose::caveats(store, &chosen.actions)?;
+    for effect in &chosen.effects {
+        report.notes.extend(effect.lost.iter().map(|path| {
+            let path = text::show_path(&effect.store.project.path_of(path));
+            format!("What {path} held was lost to damage in the store, and is not brought back.")
+        }));
+    }
 
     let mut transaction = Transaction::default();
     let mut conflicts = Vec::new();
