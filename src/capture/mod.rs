@@ -45,7 +45,9 @@ pub use self::rebuildable::is_disposable;
 pub use self::request::{
     CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
 };
-pub use self::scan::{forget_cache, glance, preview, preview_in_memory, snapshot_tree, snapshot_tree_locked};
+pub use self::scan::{
+    forget_cache, glance, preview, preview_in_memory, snapshot_tree, snapshot_tree_locked,
+};
 
 /// Reads bytes as each of the binary files that a scan keeps. It must never panic.
 #[cfg(any(test, fuzzing))]

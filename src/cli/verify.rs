@@ -49,7 +49,7 @@ fn report_repair(out: &Output, found: &Verification) {
         out.say(format!("Repaired {}.", repaired.join(", ")));
     }
     if !found.lost.is_empty() {
-        let lines = first_lines(loss_lines(&found.lost).into_iter(), 200);
+        let lines = first_lines(loss_lines(&found.lost), 200);
         out.data(format!("{}\n{lines}", paint(RED, "Lost:")));
     }
     list_damage(out, "Dropped, as beyond repair:", &found.dropped);

@@ -64,9 +64,16 @@ fn an_object_with_another_ones_content_is_not_copied() {
 
 #[test]
 fn a_fifo_among_the_objects_is_never_opened() {
-    for place in ["ready; file=$loose", "packed; file=$pack", "packed; file=$index"] {
+    for place in [
+        "ready; file=$loose",
+        "packed; file=$pack",
+        "packed; file=$index",
+    ] {
         let sandbox = with_damage(&format!("{place}; rm $file; mkfifo $file"), "all");
-        sandbox.verdict("rm c").exits(0).says("is not a regular file");
+        sandbox
+            .verdict("rm c")
+            .exits(0)
+            .says("is not a regular file");
         sandbox.sh("cb push; cb verify --repair");
         let whole = sandbox.verdict("rm -rf .git");
         whole.says("its git state cannot be read");

@@ -3,7 +3,8 @@
 
 use crate::sandbox::{PROJECT, Ran, Sandbox, finish};
 
-const FIVE_VERSIONS: &str = "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big.db; cb save; done";
+const FIVE_VERSIONS: &str =
+    "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big.db; cb save; done";
 
 /// Runs `before`, fills the disk that has the stores and the temporary folder, and runs `after`.
 fn on_a_full_disk(before: &str, after: &str) -> Ran {

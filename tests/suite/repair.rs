@@ -14,7 +14,10 @@ const TWO_DELETED: &str = "
 
 /// Flips a bit in the middle of every stored copy of the object that git calls `name`.
 fn damage_object(sandbox: &Sandbox, git_dir: &Path, name: &str) {
-    let id = sandbox.sh(&format!("git -C '{}' rev-parse '{name}'", git_dir.display()));
+    let id = sandbox.sh(&format!(
+        "git -C '{}' rev-parse '{name}'",
+        git_dir.display()
+    ));
     let mut copies = 0;
     for entry in git_dir.join("objects/pack").read_dir().unwrap() {
         let index = entry.unwrap().path();
@@ -60,14 +63,19 @@ fn one_lost_file_costs_a_snapshot_nothing_else() {
     let sandbox = after_deleting_two();
     damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:local/lost.db");
     let report = sandbox.json("verify --repair");
-    assert_eq!(report["lost"], json!([{"seq": 1, "path": "lost.db", "what": "lost.db"}]));
+    assert_eq!(
+        report["lost"],
+        json!([{"seq": 1, "path": "lost.db", "what": "lost.db"}])
+    );
     assert_eq!(report["dropped"], json!([]));
     let again = sandbox.ok("verify").says("gaps in snapshot 1");
     assert!(!format!("{again:?}").contains("Sound"));
 
     sandbox.cb("gc 1").exits(1).says("pinned");
     sandbox.ok("gc");
-    sandbox.ok("restore first --into ../copy").says("lost.db (lost");
+    sandbox
+        .ok("restore first --into ../copy")
+        .says("lost.db (lost");
     sandbox.sh("rm ../before/lost.db");
     let expected = files(&sandbox.home.join("before"));
     assert_eq!(files(&sandbox.home.join("copy")), expected);
@@ -92,7 +100,9 @@ fn files_outlive_the_list_that_named_them() {
     let report = sandbox.json("verify --repair");
     assert_eq!(lost_paths(&report), ["keys"]);
     let command = report["found"]["command"].as_str().unwrap();
-    let found = sandbox.sh(&format!("cb -q gc; cd ~; {command}; tar -xOf found.tar | sort"));
+    let found = sandbox.sh(&format!(
+        "cb -q gc; cd ~; {command}; tar -xOf found.tar | sort"
+    ));
     assert_eq!(found, "one\ntwo");
     assert_eq!(sandbox.sh("cb show 1 intact.db"), "precious");
 }
@@ -155,7 +165,9 @@ fn history_that_no_place_has_is_named_and_blocks_nothing() {
     sandbox.sh("cb save --no-push; git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now");
     let history = PathBuf::from(sandbox.sh("echo ~/data/history/*.git"));
     damage_object(&sandbox, &history, &blob);
-    sandbox.ok("verify --repair").says("a part of the git history");
+    sandbox
+        .ok("verify --repair")
+        .says("a part of the git history");
     sandbox.sh("cb verify; cb push; cb gc");
     sandbox.verdict("rm -rf .git").exits(0);
 }
@@ -199,7 +211,8 @@ fn well_used() -> Sandbox {
 }
 
 /// Holding the locks of the worker and of a push shows that neither is running.
-const WHEN_IDLE: &str = "flock $(echo ~/data/stores/app-*)/locks/worker flock $(echo ~/data/stores/app-*)/locks/push";
+const WHEN_IDLE: &str =
+    "flock $(echo ~/data/stores/app-*)/locks/worker flock $(echo ~/data/stores/app-*)/locks/push";
 
 /// By default each file meets one harm. `HARMS=4 SEED=n` tries them all, at other places.
 #[test]
@@ -211,7 +224,10 @@ fn after_a_repair_all_works_whichever_file_was_harmed() {
     sandbox.sh(&format!("cd $ROOT; {WHEN_IDLE} tar -cf kept.tar {kept}"));
     let has_content = |file: &PathBuf| file.is_file() && file.metadata().unwrap().len() > 0;
     let all = tree(&sandbox.data, &[]).into_keys();
-    let victims: Vec<_> = all.map(|path| sandbox.data.join(path)).filter(has_content).collect();
+    let victims: Vec<_> = all
+        .map(|path| sandbox.data.join(path))
+        .filter(has_content)
+        .collect();
     assert!(victims.len() > 30, "{victims:?}");
 
     let mut failures = Vec::new();
@@ -219,10 +235,16 @@ fn after_a_repair_all_works_whichever_file_was_harmed() {
         let mut harms = [Harm::Cut, Harm::Flip, Harm::Empty, Harm::Delete];
         random.shuffle(&mut harms);
         for harm in &harms[..setting("HARMS", 1)] {
-            sandbox.sh(&format!("cd $ROOT; {WHEN_IDLE} rm -rf {kept}; tar -xpf kept.tar"));
+            sandbox.sh(&format!(
+                "cd $ROOT; {WHEN_IDLE} rm -rf {kept}; tar -xpf kept.tar"
+            ));
             harm.apply(&file, &mut random);
             let works = std::panic::catch_unwind(|| check_all_works(&sandbox));
-            failures.extend(works.is_err().then(|| format!("{harm:?} {}", file.display())));
+            failures.extend(
+                works
+                    .is_err()
+                    .then(|| format!("{harm:?} {}", file.display())),
+            );
         }
     }
     assert_eq!(failures, [""; 0]);

@@ -16,7 +16,11 @@ fn the_largest_project_pays_for_the_size_limit() {
         ));
         sandbox.configure(json!({"max_store_gb": limit}));
         let ran = sandbox.ok("gc");
-        assert_eq!(ran.err.contains("past max_store_gb"), limit < 0.001, "{ran:?}");
+        assert_eq!(
+            ran.err.contains("past max_store_gb"),
+            limit < 0.001,
+            "{ran:?}"
+        );
         assert_eq!(sandbox.numbers(), [2, 1]);
         sandbox.sh("cd ../large; cb show 6 big.db | cmp - big.db; test $(cb --json list | grep -c '\"seq\"') -le 3");
     }
@@ -64,7 +68,9 @@ fn the_last_copy_of_a_file_from_outside_any_project_stays() {
 fn a_last_copy_stays_for_a_week_of_real_days_whatever_the_clock_says() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.configure(json!({"keep_days": 1}));
-    sandbox.sh("cb save; echo KEY=last > .env; cb save; rm .env; cb save; echo 2 > notes.txt; cb save");
+    sandbox.sh(
+        "cb save; echo KEY=last > .env; cb save; rm .env; cb save; echo 2 > notes.txt; cb save",
+    );
     let gc_on_day = |day: i32| sandbox.sh(&format!("faketime -f {day:+}d claude-backup gc"));
     for day in [400, -400, 0, 400, 0, 2, 4, 6] {
         gc_on_day(day);
