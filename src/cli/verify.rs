@@ -92,6 +92,9 @@ fn report_store(out: &Output, found: &Verification) {
             found.faults.join(", ")
         ));
     }
+    if let Some(failure) = &found.failure {
+        return out.error(failure);
+    }
     if !is_whole(found) {
         return out.error("the store is damaged. Run `claude-backup verify --repair`");
     }
@@ -113,7 +116,7 @@ fn report_store(out: &Output, found: &Verification) {
 }
 
 fn is_whole(found: &Verification) -> bool {
-    found.damaged.is_empty() && found.faults.is_empty()
+    found.damaged.is_empty() && found.faults.is_empty() && found.failure.is_none()
 }
 
 fn list_damage(out: &Output, title: &str, list: &[Damage]) {

@@ -51,7 +51,7 @@ pub use objects::{Commit, Entry, Kind, Objects, Unwritten, unsound};
 pub use open::AllStores;
 pub use pack::write_pack;
 pub use pack_check::damaged_packs;
-pub use pack_folder::{copy_objects, held_ids, pack_files, require_readable_packs};
+pub use pack_folder::{copy_objects, held_ids, pack_files, packed_with, require_readable_packs};
 pub use paths::{is_within, join, prefixes};
 pub use snapshot::{Draft, Origin, Parts, Snapshot};
 pub use sound_copy::WantedObjects;

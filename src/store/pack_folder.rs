@@ -75,6 +75,13 @@ pub fn held_ids(git_dir: &Path, hash: gix::hash::Kind) -> Result<Vec<Id>> {
     Ok(distinct.into_iter().collect())
 }
 
+/// The ids that share a pack with `id`.
+pub fn packed_with(git_dir: &Path, hash: gix::hash::Kind, id: Id) -> Result<BTreeSet<Id>> {
+    let mut indexes = pack_indexes(&GitFile::Packs.within(git_dir), hash)?;
+    indexes.retain(|index| ids_in(index).any(|own| own == id));
+    Ok(indexes.iter().flat_map(ids_in).collect())
+}
+
 /// How many entries the repository's packs have. An object that is in two counts twice.
 pub(super) fn count_objects(git_dir: &Path, hash: gix::hash::Kind) -> Result<usize> {
     let indexes = pack_indexes(&GitFile::Packs.within(git_dir), hash)?;

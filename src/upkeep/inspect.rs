@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::store::collector::states_of;
 use crate::store::layout::PUBLISHED_REFS;
 use crate::store::repo_state::RepoState;
-use crate::store::{self, Closure, HASH, HistoryCopy, Id, Kind, Objects, Store, join};
+use crate::store::{self, Closure, HASH, HistoryCopy, Id, Kind, Lock, Objects, Store, join};
 use crate::{capture, platform, text};
 
 #[derive(Clone, Serialize)]
@@ -254,16 +254,21 @@ struct HistoryCheck {
     /// Objects that are sound, with all that they need.
     proven: HashSet<Id>,
     lacks_objects: bool,
+    /// A pack that was merged away meanwhile would look damaged.
+    _users: Option<Lock>,
 }
 
 impl HistoryCheck {
     fn start(history: HistoryCopy) -> Result<Self> {
+        let users = platform::exists(&history.dir)?.then(|| history.share());
+        let users = users.transpose()?;
         let held = store::held_ids(&history.dir, history.hash)?;
         Ok(Self {
             rehashed: held.len(),
             unsound: store::unsound(&history.dir, history.hash, &held)?,
             proven: HashSet::new(),
             lacks_objects: false,
+            _users: users,
             history,
         })
     }

@@ -100,7 +100,7 @@ impl Donor {
         let quarter = least_valued.len().div_ceil(4);
         let numbers: BTreeSet<u64> = least_valued.drain(..quarter).collect();
         let dropped = drop_and_free(&self.store, &numbers);
-        if dropped.is_err() {
+        if dropped.is_err() || self.store.has_unfreed()? {
             // Its size says nothing until it is freed, so more would go for no reason.
             self.superseded.clear();
             self.valued.clear();

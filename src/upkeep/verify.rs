@@ -39,6 +39,8 @@ pub struct Verification {
     pub found: Option<Found>,
     /// The snapshots that have lost files or git history to damage, now or earlier.
     pub incomplete: Vec<u64>,
+    /// Why a repair that had given something up could not be finished.
+    pub failure: Option<String>,
     /// What the comparison with the remote found.
     pub remote: Option<String>,
 }
@@ -49,8 +51,8 @@ pub fn verify(store: &Store, settings: &Settings, request: &VerifyRequest) -> Re
     if request.remote {
         let mut comparison = compare_remote(store, settings, request.progress);
         if comparison.is_err() && request.repair {
-            push_again(store, settings, request.progress)?;
-            comparison = compare_remote(store, settings, request.progress);
+            comparison = push_again(store, settings, request.progress)
+                .and_then(|()| compare_remote(store, settings, request.progress));
         }
         verification.ok &= comparison.is_ok();
         verification.remote = Some(comparison.unwrap_or_else(|error| format!("{error:#}")));
@@ -69,17 +71,17 @@ fn verify_store(
     (request.progress)("Rehashing");
     let mut store = store.clone();
     if request.repair {
-        let repair = repair(&store, settings, request.progress)?;
-        store = repair.store;
+        let repair = repair(&mut store, settings, request.progress)?;
+        verification.failure = repair.failure.map(|error| format!("{error:#}"));
         verification.repaired = repair.mended.into_iter().collect();
-        verification.repaired_faults = repair.mended_files;
+        verification.repaired_faults = repair.faults;
         verification.lost = repair.losses.lost;
         verification.dropped = repair.losses.dropped;
         verification.found = repair.losses.found;
     }
     let found = inspect(&store)?;
     verification.damaged = found.damage();
-    verification.ok = found.is_sound();
+    verification.ok = found.is_sound() && verification.failure.is_none();
     verification.snapshots = found.snapshots;
     verification.objects = found.objects;
     verification.faults = found.faults;

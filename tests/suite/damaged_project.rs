@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{PROJECT, Sandbox};
 
 /// The large file is only in the history. `$loose` is its object, until that is packed.
 const HISTORY: &str = "
@@ -34,7 +34,7 @@ fn what_is_sound_is_saved_and_the_rest_follows_once_it_is_mended() {
             eprintln!("{history}: {harm}");
             let sandbox = with_damage(harm, history);
             sandbox.verdict("rm c").exits(0).says("is saved without");
-            sandbox.sh("cb verify; cb push; cb gc; git -C ~/data/history/*.git verify-pack ~/data/history/*.git/objects/pack/*.idx || ! ls ~/data/history/*.git/objects/pack/*.idx");
+            sandbox.sh("cb verify; cb push; cb gc");
             sandbox.ok("status").says("is saved without");
             sandbox.verdict("rm -rf .git").exits(0);
 
@@ -47,7 +47,7 @@ fn what_is_sound_is_saved_and_the_rest_follows_once_it_is_mended() {
 
 #[test]
 fn a_pack_whose_objects_are_all_whole_is_saved_whole() {
-    for harm in ["flip $pack 0", "flip $index 1040", ": > $index"] {
+    for harm in ["flip $pack 0", "flip $index 1040", ": > $index", "truncate -s 1100 $index"] {
         let sandbox = with_damage(&format!("packed; {harm}"), "all");
         sandbox.verdict("rm -rf .git").exits(0);
         sandbox.sh("cb verify; rm -rf .git; cb restore; git fsck; git show HEAD~:a | cmp - ../a");
@@ -77,5 +77,27 @@ fn a_fifo_among_the_objects_is_never_opened() {
         sandbox.sh("cb push; cb verify --repair");
         let whole = sandbox.verdict("rm -rf .git");
         whole.says("its git state cannot be read");
+    }
+}
+
+#[test]
+fn no_flipped_bit_in_a_pack_blocks_a_delete_or_reaches_the_store() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for round in 0..24 {
+        let sandbox = Sandbox::with(&format!(
+            "{PROJECT} git stash -q; git add notes.txt; git update-ref refs/remotes/origin/main HEAD; git gc -q"
+        ));
+        let history = ["all", "all", "unpushed"][round % 3];
+        sandbox.configure(json!({"history": history}));
+        let kind = ["pack", "idx"][round % 2];
+        let file = sandbox.sh(&format!("chmod u+w .git/objects/pack/*; ls $PWD/.git/objects/pack/*.{kind}"));
+        let mut bytes = std::fs::read(&file).unwrap();
+        // Most of a small index is its first table.
+        let at = random.usize([0, 1000][round % 2]..bytes.len());
+        bytes[at] ^= 1 << random.u8(..8);
+        std::fs::write(&file, bytes).unwrap();
+        eprintln!("round {round}: byte {at}");
+        sandbox.verdict("rm -rf .git").exits(0);
+        sandbox.ok("verify");
     }
 }

@@ -55,7 +55,7 @@ fn looking_needs_no_room() {
             &format!("cb save; {before}"),
             "echo new > new; git commit -qam more
             for command in status list log files projects stats verify diff 'diff 1' 'find notes.txt' \
-                'show 1 notes.txt' 'gc --dry-run' 'export 1 -o ../out.tar'; do cb $command; done
+                'show 1 notes.txt' 'gc --dry-run' 'export ../out.tar 1' 'diff -p'; do cb $command; done
             mkdir ../unsaved; cb -C ../unsaved status",
         )
         .says("nearly full");

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 
 pub use self::loss::{Found, Loss, Losses};
+use self::rebuild::CommitNeighbours;
 use self::sources::Sources;
 use self::strays::Strays;
 use super::inspect::{inspect, inspect_objects};
@@ -27,68 +28,83 @@ use crate::{capture, platform};
 
 const UPLOADING: &str = "an upload is under way. Try again once it has ended";
 
+#[derive(Default)]
 pub struct Repair {
-    /// With its record as it is now.
-    pub store: Store,
     /// The snapshots that were damaged and are whole again.
     pub mended: BTreeSet<u64>,
     /// What else was damaged, in words.
-    pub mended_files: Vec<String>,
+    pub faults: Vec<String>,
     pub losses: Losses,
+    /// What stopped it after something had been given up, which has to be reported all the same.
+    pub failure: Option<anyhow::Error>,
 }
 
-pub fn repair(store: &Store, settings: &Settings, progress: Progress) -> Result<Repair> {
-    let before = inspect(store)?;
-    let sole_writer = store.exclude_writers()?.context(UPLOADING)?;
-    let store = store.with_mended_layout()?;
-    remove_garbled_shallow_file(&store)?;
-    capture::forget_cache(&store);
-    if !before.is_sound() {
-        collector::salvage_store(&store, &sole_writer)?;
+/// `store` gets its record as it is afterwards.
+pub fn repair(store: &mut Store, settings: &Settings, progress: Progress) -> Result<Repair> {
+    let mut repair = Repair::default();
+    if let Err(error) = repair.run(store, settings, progress) {
+        if repair.losses.is_empty() {
+            return Err(error);
+        }
+        repair.failure = Some(error);
+        repair.mended.clear();
     }
-    let mut mended = BTreeSet::from_iter(store.rebuild_refs(&sole_writer.write)?);
-    mended.extend(before.damage().iter().map(|damage| damage.seq));
-    capture::mend_private_list(&store, &sole_writer.write)?;
-
-    let mut losses = Losses::default();
-    if !mended.is_empty() || !before.is_sound() {
-        let mut sources = Sources::new(&store, settings, progress);
-        losses = mend_snapshots(&store, &mut sources, &sole_writer.write)?;
-        history::mend(&store, &sources, &sole_writer.write, &mut losses)?;
-        release_broken_tips(&store)?;
-    }
-    losses
-        .lost
-        .extend(Ledger::mend(&store)?.map(Loss::of_store));
-    losses.lost.sort();
-    mended.retain(|seq| !losses.touch(*seq));
-    drop(sole_writer);
-
-    // This also rewrites what git keeps of earlier fetches.
-    if collector::free_store(&store)? == Freed::Busy && losses.is_empty() {
-        bail!(UPLOADING);
-    }
-    Ok(Repair {
-        store,
-        mended,
-        mended_files: before.faults,
-        losses,
-    })
+    repair.losses.lost.sort();
+    repair.mended.retain(|seq| !repair.losses.touch(*seq));
+    Ok(repair)
 }
 
-fn mend_snapshots(store: &Store, sources: &mut Sources, lock: &Lock) -> Result<Losses> {
-    let mut losses = Losses::default();
-    // These are listed before a scan adds objects of its own.
-    let strays = Strays::find(store)?;
-    rebuild::from_strays(store, lock, &strays, &mut losses)?;
+impl Repair {
+    fn run(&mut self, store: &mut Store, settings: &Settings, progress: Progress) -> Result<()> {
+        let before = inspect(store)?;
+        self.faults.clone_from(&before.faults);
+        let sole_writer = store.exclude_writers()?.context(UPLOADING)?;
+        let lock = &sole_writer.write;
+        *store = store.with_mended_layout()?;
+        remove_garbled_shallow_file(store)?;
+        capture::forget_cache(store);
+        let neighbours = CommitNeighbours::read(store)?;
+        if !before.is_sound() {
+            collector::salvage_store(store, &sole_writer)?;
+        }
+        self.mended.extend(store.rebuild_refs(lock)?);
+        self.mended.extend(before.damage().iter().map(|one| one.seq));
+        capture::mend_private_list(store, lock)?;
+
+        let losses = &mut self.losses;
+        if !self.mended.is_empty() || !before.is_sound() {
+            // These are listed before a scan adds objects of its own.
+            let strays = Strays::find(store)?;
+            losses.lost = neighbours.rebuild(store, lock, &strays)?;
+            let mut sources = Sources::new(store, settings, progress);
+            take_from_sources(store, &mut sources, lock, &strays)?;
+            amend::take_out_the_lost(store, lock, &strays, sources.pushed_files(), losses)?;
+            history::mend(store, &sources, lock, losses)?;
+            release_broken_tips(store)?;
+        }
+        losses.lost.extend(Ledger::mend(store)?.map(Loss::of_store));
+        drop(sole_writer);
+
+        // This also rewrites what git keeps of earlier fetches.
+        if collector::free_store(store)? == Freed::Busy {
+            bail!(UPLOADING);
+        }
+        Ok(())
+    }
+}
+
+fn take_from_sources(
+    store: &Store,
+    sources: &mut Sources,
+    lock: &Lock,
+    strays: &Strays,
+) -> Result<()> {
     sources.take_from_project(lock)?;
-    rebuild::root_trees(store, &strays, sources.pushed_files())?;
+    rebuild::root_trees(store, strays, sources.pushed_files())?;
     sources.take_from_remote()?;
-    rebuild::root_trees(store, &strays, sources.pushed_files())?;
+    rebuild::root_trees(store, strays, sources.pushed_files())?;
     // A tree that came back may name files that only the project has.
-    sources.take_from_files()?;
-    amend::take_out_the_lost(store, lock, &strays, sources.pushed_files(), &mut losses)?;
-    Ok(losses)
+    sources.take_from_files()
 }
 
 /// Git refuses to do anything in a repository that has one.

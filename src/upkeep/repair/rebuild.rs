@@ -4,28 +4,56 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::loss::{Loss, Losses};
+use super::loss::Loss;
 use super::sources::PushedFiles;
 use super::strays::{StrayKind, Strays};
-use crate::store::{Draft, Id, Lock, Objects, Origin, Parts, Snapshot, Store, Writer};
+use crate::store::{self, Draft, HASH, Id, Lock, Objects, Origin, Parts, Snapshot, Store, Writer};
 use crate::text;
 
 /// How many combinations of parts are tried for one snapshot.
 const MOST_GUESSES: usize = 200_000;
 
-/// Gives a snapshot that has lost its commit a new one, if there is no doubt which tree was its own.
-pub fn from_strays(store: &Store, lock: &Lock, strays: &Strays, losses: &mut Losses) -> Result<()> {
-    let readable = store.readable_after(&store.objects()?, 0)?;
-    let roots: Vec<Id> = strays.of_kind(StrayKind::Root).collect();
-    let (&[seq], &[tree]) = (readable.damaged.as_slice(), roots.as_slice()) else {
-        return Ok(());
-    };
-    let (draft, time) = stand_in(&readable.snapshots, seq, tree);
-    let drafts = BTreeMap::from([(seq, (draft, time))]);
-    store.amend_snapshots(lock, &store.writer(), drafts)?;
-    let what = "its time and description. It has the only stray tree that fits";
-    losses.lost.push(Loss::of_snapshot(seq, what));
-    Ok(())
+/// For each snapshot whose commit is damaged, the objects in that commit's pack. Its tree is among them,
+/// unless an earlier snapshot had the same. A tree that a `diff` left behind usually is not.
+pub struct CommitNeighbours(BTreeMap<u64, BTreeSet<Id>>);
+
+impl CommitNeighbours {
+    /// This has to come before the packs are salvaged.
+    pub fn read(store: &Store) -> Result<Self> {
+        let objects = store.objects()?;
+        let mut neighbours = BTreeMap::new();
+        for (seq, id) in store.snapshot_ids()? {
+            if !objects.is_sound(id) {
+                neighbours.insert(seq, store::packed_with(&store.dir, HASH, id)?);
+            }
+        }
+        Ok(Self(neighbours))
+    }
+
+    /// The stray tree that fits this snapshot, if no other does and it fits no other.
+    fn tree_of(&self, seq: u64, strays: &Strays) -> Option<Id> {
+        let own = self.0.get(&seq)?;
+        let roots = strays.of_kind(StrayKind::Root);
+        let [tree] = Vec::from_iter(roots.filter(|root| own.contains(root)))[..] else {
+            return None;
+        };
+        let claims = self.0.values().filter(|ids| ids.contains(&tree));
+        (claims.count() == 1).then_some(tree)
+    }
+
+    /// Gives the snapshots whose tree is found a new commit.
+    pub fn rebuild(&self, store: &Store, lock: &Lock, strays: &Strays) -> Result<Vec<Loss>> {
+        let readable = store.readable_after(&store.objects()?, 0)?;
+        let mut drafts = BTreeMap::new();
+        for seq in readable.damaged {
+            let tree = self.tree_of(seq, strays);
+            drafts.extend(tree.map(|tree| (seq, stand_in(&readable.snapshots, seq, tree))));
+        }
+        let loss = |seq: &u64| Loss::of_snapshot(*seq, "its time and description");
+        let lost = drafts.keys().map(loss).collect();
+        store.amend_snapshots(lock, &store.writer(), drafts)?;
+        Ok(lost)
+    }
 }
 
 /// What takes the place of a lost commit, with the time of the snapshot before it. It counts as imported,

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bstr::BString;
 
 use crate::config::Settings;
 use crate::git::{Progress, Repository};
@@ -16,7 +17,7 @@ use crate::upkeep::compare_remote::point_of;
 use crate::upkeep::inspect::{inspect_objects, path_in_project};
 use crate::{capture, platform};
 
-const UNREACHABLE: &str = "the remote may have what is missing, so nothing was given up. \
+const UNREACHABLE: &str = "the remote may have what is missing, so that was not given up. \
                            Try again once it can be reached";
 
 /// The trees of shared files that the remote has for damaged snapshots, by their numbers.
@@ -116,12 +117,13 @@ impl<'a> Sources<'a> {
             self.take_wanted(reader.dir())
         });
         self.pushed = pushed;
-        // If only pushed commits are missing, the next push can do without them.
-        if found.broken.is_empty() {
-            Ok(())
-        } else {
-            taken
+        // The next push can do without its last commits, and what is local-only was never there to take.
+        let is_local = |path: &BString| path.starts_with(b"local") || path == "notes";
+        let is_all_local = !found.wanted.is_empty() && found.wanted.values().all(is_local);
+        if found.broken.is_empty() || is_all_local {
+            return Ok(());
         }
+        taken
     }
 
     /// Runs `work` on all that the remote has of this store. It is not run if that is nothing.
