@@ -47,7 +47,12 @@ fn what_is_sound_is_saved_and_the_rest_follows_once_it_is_mended() {
 
 #[test]
 fn a_pack_whose_objects_are_all_whole_is_saved_whole() {
-    for harm in ["flip $pack 0", "flip $index 1040", ": > $index", "truncate -s 1100 $index"] {
+    for harm in [
+        "flip $pack 0",
+        "flip $index 1040",
+        ": > $index",
+        "truncate -s 1100 $index",
+    ] {
         let sandbox = with_damage(&format!("packed; {harm}"), "all");
         sandbox.verdict("rm -rf .git").exits(0);
         sandbox.sh("cb verify; rm -rf .git; cb restore; git fsck; git show HEAD~:a | cmp - ../a");
@@ -90,7 +95,9 @@ fn no_flipped_bit_in_a_pack_blocks_a_delete_or_reaches_the_store() {
         let history = ["all", "all", "unpushed"][round % 3];
         sandbox.configure(json!({"history": history}));
         let kind = ["pack", "idx"][round % 2];
-        let file = sandbox.sh(&format!("chmod u+w .git/objects/pack/*; ls $PWD/.git/objects/pack/*.{kind}"));
+        let file = sandbox.sh(&format!(
+            "chmod u+w .git/objects/pack/*; ls $PWD/.git/objects/pack/*.{kind}"
+        ));
         let mut bytes = std::fs::read(&file).unwrap();
         // Most of a small index is its first table.
         let at = random.usize([0, 1000][round % 2]..bytes.len());

@@ -124,10 +124,18 @@ fn a_tree_that_a_diff_left_behind_never_passes_for_a_snapshot() {
     let sandbox = after_deleting_two();
     sandbox.sh("echo other > notes.txt; cb diff");
     let store = sandbox.store();
-    let root = sandbox.git(&["-C", store.to_str().unwrap(), "rev-parse", "refs/snapshots/1^{tree}"]);
+    let root = sandbox.git(&[
+        "-C",
+        store.to_str().unwrap(),
+        "rev-parse",
+        "refs/snapshots/1^{tree}",
+    ]);
     damage_object(&sandbox, &store, "refs/snapshots/1");
     damage_object(&sandbox, &store, &root);
-    sandbox.ok("verify --repair").says("its local-only files").says("found.tar");
+    sandbox
+        .ok("verify --repair")
+        .says("its local-only files")
+        .says("found.tar");
     assert_eq!(sandbox.sh("cb show first notes.txt"), "notes");
     sandbox.ok("restore 1 --clean");
     assert!(sandbox.read(".env").is_some());
@@ -139,8 +147,15 @@ fn an_unreachable_remote_holds_up_only_what_it_may_have() {
     sandbox.sh("echo other > notes.txt; cb save; mv $REMOTE $ROOT/away");
     damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:local/lost.db");
     sandbox.ok("verify --repair").says("snapshot 1: lost.db");
-    damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:files/notes.txt");
-    sandbox.cb("verify --repair").exits(1).says("can be reached");
+    damage_object(
+        &sandbox,
+        &sandbox.store(),
+        "refs/snapshots/1:files/notes.txt",
+    );
+    sandbox
+        .cb("verify --repair")
+        .exits(1)
+        .says("can be reached");
     sandbox.sh("mv $ROOT/away $REMOTE; cb verify --repair");
     assert_eq!(sandbox.sh("cb show 1 notes.txt"), "notes");
 }

@@ -68,7 +68,8 @@ impl Repair {
             collector::salvage_store(store, &sole_writer)?;
         }
         self.mended.extend(store.rebuild_refs(lock)?);
-        self.mended.extend(before.damage().iter().map(|one| one.seq));
+        self.mended
+            .extend(before.damage().iter().map(|one| one.seq));
         capture::mend_private_list(store, lock)?;
 
         let losses = &mut self.losses;
