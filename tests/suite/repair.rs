@@ -255,7 +255,7 @@ fn well_used() -> Sandbox {
 const WHEN_IDLE: &str =
     "flock $(echo ~/data/stores/app-*)/locks/worker flock $(echo ~/data/stores/app-*)/locks/push";
 
-/// By default each file meets one harm. `HARMS=4 SEED=n` tries them all, at other places.
+/// By default a pack meets every harm, and any other file one. `HARMS=4 SEED=n` tries all, at other places.
 #[test]
 fn after_a_repair_all_works_whichever_file_was_harmed() {
     let setting = |name, usual| std::env::var(name).map_or(usual, |value| value.parse().unwrap());
@@ -275,7 +275,9 @@ fn after_a_repair_all_works_whichever_file_was_harmed() {
     for file in victims {
         let mut harms = [Harm::Cut, Harm::Flip, Harm::Empty, Harm::Delete];
         random.shuffle(&mut harms);
-        for harm in &harms[..setting("HARMS", 1)] {
+        let is_pack = file.extension().is_some_and(|extension| extension == "pack");
+        let count = if is_pack { harms.len() } else { setting("HARMS", 1) };
+        for harm in &harms[..count] {
             sandbox.sh(&format!(
                 "cd $ROOT; {WHEN_IDLE} rm -rf {kept}; tar -xpf kept.tar"
             ));
@@ -297,6 +299,8 @@ fn check_all_works(sandbox: &Sandbox) {
         // The bit was in the number of the store's format, which nothing may overrule.
         return drop(repaired.exits(1));
     }
+    // Each shared file is on the remote.
+    assert!(!repaired.out.contains(".md") && !repaired.out.contains(".py"), "{repaired:?}");
     repaired.exits(0);
     sandbox.sh("echo 3 > notes.txt; rm .gitignore");
     sandbox.act("rm .env notes.txt; git branch -D wip");

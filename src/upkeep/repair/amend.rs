@@ -38,6 +38,8 @@ pub fn take_out_the_lost(
         has_lost_names: false,
     };
     let mut nameless = strays.remaining_work(store)?;
+    nameless.retain(|entry| pushed.values().all(|tree| *tree != entry.id));
+    let mut nameless = amender.what_is_left(nameless)?.kept;
     let mut drafts = BTreeMap::new();
     for seq in damaged.into_iter().rev() {
         let snapshot = snapshots.iter().find(|snapshot| snapshot.seq == seq);
@@ -77,6 +79,12 @@ fn found_in(store: &Store, seq: u64) -> Found {
     let tree = format!("{}:{}", Store::snapshot_ref(seq), Parts::FOUND);
     let command = format!("git --git-dir {git_dir} archive -o found.tar {tree}");
     Found { seq, command }
+}
+
+/// The entries of a tree that are left, with their account.
+struct SiftedEntries {
+    kept: Vec<Entry>,
+    remains: Remains,
 }
 
 /// What is left of a tree.
@@ -181,29 +189,33 @@ impl Amender<'_> {
         if let Some(known) = self.remains.get(&tree) {
             return Ok(known.clone());
         }
+        let entries = if self.is_lost(tree) {
+            let name = BString::default();
+            let kind = Kind::Dir;
+            vec![Entry { name, kind, id: tree }]
+        } else {
+            self.objects.tree(tree)?
+        };
+        let SiftedEntries { kept, mut remains } = self.what_is_left(entries)?;
+        if !kept.is_empty() {
+            remains.tree = self.writer.nested_tree(kept)?;
+        }
+        self.remains.insert(tree, remains.clone());
+        Ok(remains)
+    }
+
+    fn what_is_left(&mut self, entries: Vec<Entry>) -> Result<SiftedEntries> {
         let mut remains = Remains {
             tree: HASH.empty_tree(),
             files: 0,
             bytes: 0,
             lost: Vec::new(),
         };
-        if self.is_lost(tree) {
-            remains.lost.push(Entry {
-                name: BString::default(),
-                kind: Kind::Dir,
-                id: tree,
-            });
-            return Ok(remains);
-        }
         let mut kept = Vec::new();
-        for entry in self.objects.tree(tree)? {
+        for entry in entries {
             kept.extend(self.add_entry(entry, &mut remains)?);
         }
-        if !kept.is_empty() {
-            remains.tree = self.writer.nested_tree(kept)?;
-        }
-        self.remains.insert(tree, remains.clone());
-        Ok(remains)
+        Ok(SiftedEntries { kept, remains })
     }
 
     /// Counts the entry in `remains`, and returns what is left of it.

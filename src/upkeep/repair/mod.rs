@@ -77,7 +77,7 @@ impl Repair {
             // These are listed before a scan adds objects of its own.
             let strays = Strays::find(store)?;
             losses.lost = neighbours.rebuild(store, lock, &strays)?;
-            let mut sources = Sources::new(store, settings, progress);
+            let mut sources = Sources::new(store, settings, progress, &strays);
             take_from_sources(store, &mut sources, lock, &strays)?;
             amend::take_out_the_lost(store, lock, &strays, sources.pushed_files(), losses)?;
             history::mend(store, &sources, lock, losses)?;

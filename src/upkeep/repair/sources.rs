@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::BString;
 
+use super::strays::{StrayKind, Strays};
 use crate::config::Settings;
 use crate::git::{Progress, Repository};
 use crate::publish::{self, PushStatus, RemoteReader, RestorePoint};
 use crate::store::collector;
 use crate::store::repo_state::RepoState;
-use crate::store::{HASH, HistoryCopy, Id, Lock, Store, WantedObjects, Writer};
+use crate::store::{Closure, HASH, HistoryCopy, Id, Lock, Store, WantedObjects, Writer};
 use crate::upkeep::compare_remote::point_of;
 use crate::upkeep::inspect::{inspect_objects, path_in_project};
 use crate::{capture, platform};
@@ -28,15 +29,19 @@ pub struct Sources<'a> {
     settings: &'a Settings,
     progress: Progress<'a>,
     pushed: PushedFiles,
+    /// Trees that no snapshot leads to, and that one may come to hold.
+    stray_trees: Vec<Id>,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(store: &'a Store, settings: &'a Settings, progress: Progress<'a>) -> Self {
+    pub fn new(store: &'a Store, settings: &'a Settings, progress: Progress<'a>, strays: &Strays) -> Self {
+        let kinds = [StrayKind::Root, StrayKind::Folder].into_iter();
         Self {
             store,
             settings,
             progress,
             pushed: PushedFiles::new(),
+            stray_trees: kinds.flat_map(|kind| strays.of_kind(kind)).collect(),
         }
     }
 
@@ -65,7 +70,7 @@ impl<'a> Sources<'a> {
         self.take_from_files()?;
         git_dirs.sort();
         git_dirs.dedup();
-        git_dirs.iter().try_for_each(|from| self.take_wanted(from))
+        git_dirs.iter().try_for_each(|from| self.take_wanted(from, &self.stray_trees))
     }
 
     /// Stores each file that has a lost file's path and content, also one that a scan leaves out by now.
@@ -110,11 +115,11 @@ impl<'a> Sources<'a> {
         let taken = self.with_remote(|reader, points, status| {
             for seq in found.broken.keys().filter(|seq| status.is_pushed(**seq)) {
                 if let Some(point) = point_of(points, self.store, *seq) {
-                    self.copy(vec![point.files], reader.dir())?;
                     pushed.insert(*seq, point.files);
                 }
             }
-            self.take_wanted(reader.dir())
+            let trees = self.stray_trees.iter().chain(pushed.values());
+            self.take_wanted(reader.dir(), &Vec::from_iter(trees.copied()))
         });
         self.pushed = pushed;
         // The next push can do without its last commits, and what is local-only was never there to take.
@@ -152,24 +157,23 @@ impl<'a> Sources<'a> {
         work(&reader, &points, &status)
     }
 
-    /// A tree that comes back may reveal more that is missing.
-    fn take_wanted(&self, from: &Path) -> Result<()> {
+    /// Copies what the store, or one of `trees`, lacks. A tree that comes back may reveal more.
+    fn take_wanted(&self, from: &Path, trees: &[Id]) -> Result<()> {
         loop {
-            let wanted = inspect_objects(self.store)?.wanted.into_keys().collect();
-            if !self.copy(wanted, from)? {
+            let objects = self.store.objects()?.frozen();
+            let mut closure = Closure::new(&objects);
+            closure.add(trees.iter().copied(), &HashSet::new())?;
+            let mut roots = closure.missing;
+            roots.extend(inspect_objects(self.store)?.wanted.into_keys());
+            let wanted = WantedObjects {
+                shallow: &HashSet::from_iter(roots.iter().copied()),
+                roots,
+                hash: HASH,
+            };
+            if !wanted.copy(from, &self.store.dir)? {
                 return Ok(());
             }
         }
-    }
-
-    /// Returns whether `from` had anything that the store lacked.
-    fn copy(&self, roots: Vec<Id>, from: &Path) -> Result<bool> {
-        let wanted = WantedObjects {
-            shallow: &HashSet::from_iter(roots.iter().copied()),
-            roots,
-            hash: HASH,
-        };
-        wanted.copy(from, &self.store.dir)
     }
 }
 
