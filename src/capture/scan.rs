@@ -71,11 +71,19 @@ pub fn snapshot_tree_locked(
 }
 
 /// Looks at the working tree without adding a snapshot.
-pub fn preview(store: &Store, settings: &Settings, _lock: &Lock) -> Result<Preview> {
+pub fn preview(store: &Store, settings: &Settings, lock: &Lock) -> Result<Preview> {
+    preview_with(store, settings, &CaptureRequest::new("working tree"), lock)
+}
+
+pub fn preview_with(
+    store: &Store,
+    settings: &Settings,
+    request: &CaptureRequest,
+    _lock: &Lock,
+) -> Result<Preview> {
     let baseline = ScanBaseline::open(store)?;
     let writer = store.writer();
-    let request = CaptureRequest::new("working tree");
-    let scanned = scan(store, settings, &request, &baseline, &writer)?;
+    let scanned = scan(store, settings, request, &baseline, &writer)?;
     if let Preview::Unsaved(_) = scanned.tree {
         writer.finish()?;
     }
@@ -95,9 +103,8 @@ pub fn preview_in_memory(
     Ok((scanned.tree, writer.into_unwritten()))
 }
 
-/// A look that needs no room on the disk, and keeps no file's content.
+/// A look that writes nothing to the store, and so needs no room there and waits for nobody.
 pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
-    let _lock = store.lock(Lock::patience())?;
     let baseline = ScanBaseline::open(store)?;
     let writer = Writer::dry();
     let request = CaptureRequest::new("working tree");
@@ -246,8 +253,10 @@ fn scan(
 
     let (draft, update) = assemble(&context, request, baseline, &mut walked, git.tree)?;
     if may_reuse && let Some(latest) = baseline.holding(draft.tree) {
-        writer.finish()?;
-        update.save(&baseline.cache_journal, latest);
+        if !writer.is_dry() {
+            writer.finish()?;
+            update.save(&baseline.cache_journal, latest);
+        }
         return Ok(scanned(Preview::Saved(latest.clone()), None));
     }
     Ok(scanned(Preview::Unsaved(draft), Some(update)))

@@ -32,6 +32,7 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
     let objects = store.objects()?;
     let fetched = reader.objects()?;
     let here = objects.files(pushed.parts(&objects)?.shared)?;
+    publish::TreeGauge::new(&fetched).require_within_limits(&[point.files])?;
     let there = fetched.files(point.files)?;
     if let Some(path) = first_difference(store, settings, here, there)? {
         let path = text::printable(path);
@@ -42,7 +43,10 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
     if !status.has_state(seq, settings) {
         return Ok(proven);
     }
-    if !status.state_tip().is_some_and(|tip| fetched.has(tip)) {
+    if !status
+        .state_tip()
+        .map_or(Ok(false), |tip| reader.has_state(name, tip))?
+    {
         bail!("the remote has the files of snapshot {seq}, but no longer its git state. {RESEND}");
     }
     Ok(format!("{proven}, and so is its state branch"))

@@ -166,12 +166,14 @@ fn needed_objects(store: &Store) -> Result<Vec<Id>> {
 
 /// Forgets the actions that began more than a day before the oldest snapshot.
 pub fn trim_ledger(store: &Store) -> Result<()> {
-    // After the clock has stepped, the first snapshot need not have the earliest time.
-    let snapshots = store.snapshots_after(&store.objects()?, 0)?;
-    let times = snapshots.iter().map(|snapshot| snapshot.time);
-    let oldest = times.fold(text::now(), i64::min);
+    let mut oldest = text::now();
+    let mut oldest_seq = store.last_number()? + 1;
+    if let Some((seq, id)) = store.all_snapshot_ids()?.pop_first() {
+        oldest = store::Snapshot::read(&store.objects()?, seq, id)?.time;
+        oldest_seq = seq;
+    }
     let limit_in_milliseconds = (oldest - 86_400) * 1000;
     Ledger::with(store, |ledger| {
-        ledger.trim(limit_in_milliseconds, KEPT_ACTIONS)
+        ledger.trim(limit_in_milliseconds, oldest_seq, KEPT_ACTIONS)
     })
 }

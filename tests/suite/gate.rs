@@ -67,7 +67,7 @@ fn git_state_that_is_not_saved_is_asked_about() {
 }
 
 /// Writes the file's first byte through a mapping, has it saved, and writes that byte again.
-fn write_unseen(sandbox: &Sandbox, name: &str) {
+pub fn write_unseen(sandbox: &Sandbox, name: &str) {
     let path = sandbox.project.join(name);
     let file = std::fs::File::options()
         .read(true)
@@ -253,15 +253,17 @@ fn no_pause_lets_the_home_folder_or_the_backups_be_deleted() {
     let sandbox = Sandbox::ready();
     for pause in ["pause", "pause --offline"] {
         sandbox.ok(pause);
-        for command in ["rm -rf ~", "rm -rf /", "rm -rf ~/data", "rm -rf $REMOTE"] {
+        for command in [
+            "rm -rf ~",
+            "rm -rf /",
+            "find ~ -delete",
+            "rm -rf ~/data",
+            "rm -rf $REMOTE",
+        ] {
             let verdict = sandbox.verdict(command).exits(2).says("themselves");
             assert!(!verdict.err.contains("pause"), "{verdict:?}");
         }
-        for command in [
-            "rm -rf \"$UNSET\"/*",
-            "find ~ -delete",
-            "find $REMOTE/.. -name HEAD -delete",
-        ] {
+        for command in ["rm -rf \"$UNSET\"/*", "find $REMOTE/.. -name HEAD -delete"] {
             asks(sandbox.verdict(command));
         }
     }

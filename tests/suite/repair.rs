@@ -275,8 +275,14 @@ fn after_a_repair_all_works_whichever_file_was_harmed() {
     for file in victims {
         let mut harms = [Harm::Cut, Harm::Flip, Harm::Empty, Harm::Delete];
         random.shuffle(&mut harms);
-        let is_pack = file.extension().is_some_and(|extension| extension == "pack");
-        let count = if is_pack { harms.len() } else { setting("HARMS", 1) };
+        let is_pack = file
+            .extension()
+            .is_some_and(|extension| extension == "pack");
+        let count = if is_pack {
+            harms.len()
+        } else {
+            setting("HARMS", 1)
+        };
         for harm in &harms[..count] {
             sandbox.sh(&format!(
                 "cd $ROOT; {WHEN_IDLE} rm -rf {kept}; tar -xpf kept.tar"
@@ -300,7 +306,10 @@ fn check_all_works(sandbox: &Sandbox) {
         return drop(repaired.exits(1));
     }
     // Each shared file is on the remote.
-    assert!(!repaired.out.contains(".md") && !repaired.out.contains(".py"), "{repaired:?}");
+    assert!(
+        !repaired.out.contains(".md") && !repaired.out.contains(".py"),
+        "{repaired:?}"
+    );
     repaired.exits(0);
     sandbox.sh("echo 3 > notes.txt; rm .gitignore");
     sandbox.act("rm .env notes.txt; git branch -D wip");

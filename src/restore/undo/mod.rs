@@ -18,6 +18,7 @@ use super::transaction::{
     LedgerEntry, Operation, RepositoryScope, Site, SiteReport, Transaction, Wanted,
     WantedRepository,
 };
+use super::unfinished::UnfinishedRestore;
 use crate::config::Settings;
 use crate::error::Refusal;
 use crate::project::Project;
@@ -73,6 +74,17 @@ pub fn undo(
     for site in outcome.sites {
         add_site(&mut report, &store.project, site);
     }
+    // A restore that has been taken back is no longer to be finished.
+    let undoes_restore = chosen
+        .actions
+        .iter()
+        .any(|action| action.kind == ActionKind::Restore);
+    if undoes_restore
+        && request.mode == RunMode::Write
+        && let Err(error) = UnfinishedRestore::abandon_all(store)
+    {
+        report.unrecorded.push(format!("{error:#}"));
+    }
     Ok((chosen.actions, report))
 }
 
@@ -104,17 +116,19 @@ fn plan_project<'a>(
         .flat_map(|effect| effect.outside_paths.clone())
         .collect();
     let site = Site::in_project(store, settings, Operation::Undo, outside_paths)?;
-    let reversal = reverse_files(&site.present()?, effects)?;
-    let mut repositories = Vec::new();
-    for effect in effects.iter().filter(|effect| !effect.git.is_empty()) {
-        repositories.extend(lost_repositories(site.objects(), effect)?);
-    }
-    let wanted = Wanted {
-        changes: reversal.changes.clone(),
-        trust: Trust::Own,
-        repositories,
-    };
-    let plan = transaction.plan(site, wanted)?;
+    let mut reversal = Reversal::default();
+    let plan = transaction.plan(site, |site| {
+        reversal = reverse_files(&site.present()?, effects)?;
+        let mut repositories = Vec::new();
+        for effect in effects.iter().filter(|effect| !effect.git.is_empty()) {
+            repositories.extend(lost_repositories(site.objects(), effect)?);
+        }
+        Ok(Wanted {
+            changes: reversal.changes.clone(),
+            trust: Trust::Own,
+            repositories,
+        })
+    })?;
     let mut conflicts = reversal.conflicts_with(&plan.steps);
     conflicts.extend(plan.skipped.iter().map(|skipped| skipped.path.clone()));
     Ok(conflicts

@@ -48,7 +48,7 @@ pub(super) fn remove_temporary_packs(git_dir: &Path) -> Result<()> {
 pub fn remove_old_temporaries(git_dir: &Path) -> Result<()> {
     for folder in layout::folders_with_temporaries(git_dir) {
         for path in platform::children(&folder)? {
-            if is_temporary(&path) && platform::is_older_than(&path, ABANDONED_SECONDS) {
+            if is_temporary(&path) && platform::is_abandoned(&path, ABANDONED_SECONDS) {
                 remove(&path);
             }
         }

@@ -192,7 +192,11 @@ impl Amender<'_> {
         let entries = if self.is_lost(tree) {
             let name = BString::default();
             let kind = Kind::Dir;
-            vec![Entry { name, kind, id: tree }]
+            vec![Entry {
+                name,
+                kind,
+                id: tree,
+            }]
         } else {
             self.objects.tree(tree)?
         };

@@ -34,7 +34,12 @@ pub struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(store: &'a Store, settings: &'a Settings, progress: Progress<'a>, strays: &Strays) -> Self {
+    pub fn new(
+        store: &'a Store,
+        settings: &'a Settings,
+        progress: Progress<'a>,
+        strays: &Strays,
+    ) -> Self {
         let kinds = [StrayKind::Root, StrayKind::Folder].into_iter();
         Self {
             store,
@@ -70,7 +75,9 @@ impl<'a> Sources<'a> {
         self.take_from_files()?;
         git_dirs.sort();
         git_dirs.dedup();
-        git_dirs.iter().try_for_each(|from| self.take_wanted(from, &self.stray_trees))
+        git_dirs
+            .iter()
+            .try_for_each(|from| self.take_wanted(from, &self.stray_trees))
     }
 
     /// Stores each file that has a lost file's path and content, also one that a scan leaves out by now.

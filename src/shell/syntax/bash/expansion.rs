@@ -59,7 +59,11 @@ impl<'a> Expander<'a> {
         let mut words = Vec::new();
         for field in fields.iter().flat_map(|field| text::expand_braces(field)) {
             subscript::check(self.listener, &unescape(&field));
-            words.push(expand_tilde(field, raw, self.env));
+            if text::has_braces_to_expand(&field) {
+                words.push(Word::unknown());
+            } else {
+                words.push(expand_tilde(field, raw, self.env));
+            }
         }
         words
     }
@@ -83,7 +87,7 @@ impl<'a> Expander<'a> {
     /// Reports the substitutions in text whose value is not worked out, such as arithmetic.
     pub fn report_substitutions(&mut self, text: &str) {
         let env = self.env;
-        nested(self.listener, |listener| {
+        nested(self.listener, text, |listener| {
             Expander::new(listener, env).expand(text, NO_TREE, Quoting::Heredoc)
         });
     }
@@ -204,7 +208,7 @@ impl<'a> Expander<'a> {
     fn fallback(&mut self, raw: &str) -> Value {
         self.report_substitutions(raw);
         let env = self.env;
-        let value = nested(self.listener, |listener| {
+        let value = nested(self.listener, raw, |listener| {
             Expander::new(listener, env).value(raw, NO_TREE)
         });
         value.unwrap_or_else(Value::unknown_output)
