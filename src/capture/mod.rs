@@ -18,6 +18,7 @@ mod hosts;
 mod judge;
 mod listing;
 mod moves;
+mod older_private;
 mod once_private;
 mod outside;
 mod policy;
@@ -34,7 +35,10 @@ mod visit;
 mod walk;
 mod walked;
 
-pub use self::once_private::keep_private;
+pub use self::once_private::{
+    is_private_list_long, is_private_list_sound, keep_private, mend_private_list,
+    shorten_private_list,
+};
 pub use self::outside::{OutsideFiles, capture_outside};
 pub use self::policy::own_folders;
 pub use self::rebuildable::is_disposable;
@@ -42,7 +46,8 @@ pub use self::request::{
     CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
 };
 pub use self::scan::{
-    forget_cache, glance, preview, preview_with, snapshot_tree, snapshot_tree_locked,
+    forget_cache, glance, preview, preview_in_memory, preview_with, snapshot_tree,
+    snapshot_tree_locked,
 };
 
 /// Reads bytes as each of the binary files that a scan keeps. It must never panic.

@@ -16,7 +16,7 @@ use super::{copies, git_state, moves, totals, trees, walk};
 use crate::config::Settings;
 use crate::store::{
     Draft, HASH, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile,
-    Writer, space,
+    Unwritten, Writer, space,
 };
 use crate::{platform, text};
 
@@ -90,7 +90,20 @@ pub fn preview_with(
     Ok(scanned.tree)
 }
 
-/// The same, but it writes nothing to the store, and so needs no room there and waits for nobody.
+/// The same for a full disk: what the store lacks is returned in memory.
+pub fn preview_in_memory(
+    store: &Store,
+    settings: &Settings,
+    _lock: &Lock,
+) -> Result<(Preview, Unwritten)> {
+    let baseline = ScanBaseline::open(store)?;
+    let writer = Writer::in_memory(&store.dir);
+    let request = CaptureRequest::new("working tree");
+    let scanned = scan(store, settings, &request, &baseline, &writer)?;
+    Ok((scanned.tree, writer.into_unwritten()))
+}
+
+/// A look that writes nothing to the store, and so needs no room there and waits for nobody.
 pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
     let baseline = ScanBaseline::open(store)?;
     let writer = Writer::dry();
@@ -98,7 +111,7 @@ pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
     let scanned = scan(store, settings, &request, &baseline, &writer)?;
     Ok(Glance {
         preview: scanned.tree,
-        objects: writer.lay_over(baseline.objects),
+        objects: baseline.objects.with_unwritten(writer.into_unwritten()),
         shortfalls: scanned.shortfalls,
         warnings: scanned.warnings,
     })

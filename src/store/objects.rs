@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
@@ -86,13 +87,17 @@ impl Commit {
     }
 }
 
+/// Trees and blobs that are only in memory.
+pub type Unwritten = Arc<HashMap<Id, Vec<u8>>>;
+
 /// One thread's view of a repository's objects.
 pub struct Objects {
     handle: gix::odb::Handle,
     hash: gix::hash::Kind,
     whole: WholeBlobs,
-    /// Trees and small blobs that are only in memory.
-    unwritten: HashMap<Id, Vec<u8>>,
+    unwritten: Unwritten,
+    /// Whether a damaged object counts as one that is not there.
+    is_wary: bool,
     _lock: Option<Lock>,
 }
 
@@ -117,7 +122,8 @@ impl Objects {
             handle,
             hash,
             whole: WholeBlobs::new(git_dir, hash),
-            unwritten: HashMap::new(),
+            unwritten: Unwritten::default(),
+            is_wary: false,
             _lock: None,
         })
     }
@@ -128,7 +134,15 @@ impl Objects {
         self
     }
 
-    pub(super) fn with_unwritten(self, unwritten: HashMap<Id, Vec<u8>>) -> Self {
+    /// For a repository that may be damaged: it has only the objects that hash to their id.
+    pub(super) fn wary(self) -> Self {
+        Self {
+            is_wary: true,
+            ..self
+        }
+    }
+
+    pub fn with_unwritten(self, unwritten: Unwritten) -> Self {
         Self { unwritten, ..self }
     }
 
@@ -155,6 +169,9 @@ impl Objects {
 
     /// `None` if the repository does not have the object.
     pub fn kind_if_present(&self, id: Id) -> Result<Option<gix::objs::Kind>> {
+        if self.is_wary && !self.has(id) {
+            return Ok(None);
+        }
         match self.kind(id) {
             Ok(kind) => Ok(Some(kind)),
             Err(error) if self.has(id) => Err(error),
@@ -189,10 +206,13 @@ impl Objects {
     }
 
     pub fn has(&self, id: Id) -> bool {
-        self.handle.exists(&id)
+        self.handle.exists(&id) && (!self.is_wary || self.is_sound(id))
     }
 
     pub fn size(&self, id: Id) -> Result<u64> {
+        if let Some(content) = self.unwritten.get(&id) {
+            return Ok(content.len() as u64);
+        }
         let header = self.handle.header(id).with_context(|| unreadable(id))?;
         Ok(header.size())
     }

@@ -23,7 +23,11 @@ mod collector;
 #[cfg(unix)]
 mod cover;
 #[cfg(unix)]
+mod damaged_project;
+#[cfg(unix)]
 mod faults;
+#[cfg(target_os = "linux")]
+mod full_disk;
 #[cfg(unix)]
 mod gate;
 #[cfg(unix)]
@@ -49,11 +53,15 @@ mod protection;
 #[cfg(unix)]
 mod publish;
 #[cfg(unix)]
+mod repair;
+#[cfg(unix)]
 mod replaced_files;
 #[cfg(unix)]
 mod rescue;
 #[cfg(unix)]
 mod restore;
+#[cfg(unix)]
+mod retention;
 #[cfg(unix)]
 mod setup;
 #[cfg(unix)]
