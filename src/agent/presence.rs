@@ -107,13 +107,27 @@ impl<'a> HookEvidence<'a> {
         {
             self.is_plugin_enabled = plugins[id] == true;
         }
-        for (event, moment, _) in self.agent.adapter().events {
+        for (event, moment, tools) in self.agent.adapter().events {
             if *moment == Moment::Before
                 && let Some(entries) = content["hooks"][event].as_array()
             {
-                for handler in entries.iter().flat_map(handlers) {
-                    self.note_handler(name, handler);
+                let shell_tool = tools.split('|').next().unwrap_or(tools);
+                for entry in entries {
+                    self.note_entry(name, entry, shell_tool);
                 }
+            }
+        }
+    }
+
+    fn note_entry(&mut self, file: &str, entry: &Value, shell_tool: &str) {
+        for handler in handlers(entry) {
+            if applies_to(entry, shell_tool) {
+                self.note_handler(file, handler);
+            } else if our_program(handler).is_some() && matches!(self.installed, Presence::Absent) {
+                self.installed = Presence::Broken(format!(
+                    "the matcher in {file} leaves out {shell_tool}. Run `claude-backup install {}` again",
+                    self.agent.adapter().name
+                ));
             }
         }
     }
@@ -156,6 +170,16 @@ impl<'a> HookEvidence<'a> {
             )),
             (found, _) => found,
         }
+    }
+}
+
+/// A matcher is a regular expression. None, an empty one and `*` take every tool.
+fn applies_to(entry: &Value, tool: &str) -> bool {
+    match entry["matcher"].as_str() {
+        Some(matcher) if !matches!(matcher, "" | "*") && !tool.is_empty() => {
+            regex_lite::Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
+        }
+        _ => true,
     }
 }
 

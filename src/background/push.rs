@@ -39,6 +39,20 @@ fn remote_of(store: &Store, settings: &Settings) -> Result<Remote> {
         .context("no remote is set up. Run `claude-backup init`")
 }
 
+/// Has the remote asked about a project that it has a branch of. A failure shows in the project's record.
+pub fn recheck(store: &Store, settings: &Settings) {
+    let ask = || -> Result<(), Failure> {
+        let status = background_status(store, settings)?;
+        if status.is_some_and(|status| status.name().is_some()) {
+            publish::recheck(store, settings, &remote_of(store, settings)?)?;
+        }
+        Ok(())
+    };
+    if let Err(failure) = ask() {
+        store.log(&format!("could not ask the remote: {failure}"));
+    }
+}
+
 /// Pushes what waits in a project that the user has not named. Returns whether anything did.
 pub fn push_waiting(
     store: &Store,

@@ -20,7 +20,7 @@ use crate::restore::{self, Excerpt, RestoreOptions};
 use crate::store::{Store, space};
 use crate::timeline::Revision;
 use crate::workspace::{Overview, Workspace};
-use crate::{platform, text};
+use crate::{background, platform, text};
 
 /// For `pack-objects --stdin-packs`.
 const OLDEST_GIT: [u32; 2] = [2, 32];
@@ -205,6 +205,9 @@ fn remote(
 ) -> Result<String> {
     let own_url = project.and_then(|project| settings.url_for(&project.root));
     let remote = Remote::configured(own_url.unwrap_or(&settings.remote_url))?;
+    context
+        .out
+        .with_progress("Asking the remote", |_| recheck(checks, project, settings));
     if let Some(project) = project
         && let Err(error) = last_push(checks, project, &remote, settings)
     {
@@ -216,6 +219,23 @@ fn remote(
     Ok(format!(
         "{remote} took a test commit without a prompt, gave it back, and removed it"
     ))
+}
+
+/// Brings the record of this project, or of all, in line with the remote. The gaps then show what it
+/// has lost.
+fn recheck(checks: &mut Checks, project: Option<&Project>, settings: &Settings) {
+    let stores = match project {
+        Some(project) => Store::open(project).map(Vec::from_iter),
+        None => Store::all().map(|all| all.readable),
+    };
+    match stores {
+        Ok(stores) => {
+            for store in stores {
+                background::recheck(&store, settings);
+            }
+        }
+        Err(error) => checks.add("last push", Err(error)),
+    }
 }
 
 fn git() -> Result<String> {

@@ -158,6 +158,8 @@ fn changed(entry: &LogEntry) -> String {
         changed.join(", ")
     } else if entry.unreadable.is_some() {
         "unknown".into()
+    } else if entry.is_dropped {
+        "no longer kept".into()
     } else if entry.reversible {
         "folders or modes".into()
     } else {

@@ -39,6 +39,7 @@ fn push_all(out: &Output) -> Result<usize> {
                 progress,
                 ..PushOptions::default()
             };
+            background::recheck(&store, &settings);
             background::push_waiting(&store, &settings, &options)
         });
         match pushed {

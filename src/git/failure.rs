@@ -44,6 +44,13 @@ const PHRASES: &[(Cause, &[&str])] = &[
         ],
     ),
     (
+        Cause::RemoteDamaged,
+        &[
+            "repository corruption on the remote side",
+            "did not send all necessary objects",
+        ],
+    ),
+    (
         Cause::Refused,
         &["exceeds maximum allowed size", "http 413", "fsck error"],
     ),
@@ -78,6 +85,8 @@ pub enum Cause {
     Refused,
     /// A branch on the remote stays locked.
     Locked,
+    /// The remote cannot hand out what it has taken.
+    RemoteDamaged,
     Deadline,
     /// The trouble is on this machine.
     Local,
@@ -133,6 +142,7 @@ impl Failure {
             Cause::HostKey => "the remote's SSH host key is unknown or has changed",
             Cause::Refused => "the remote refused the push",
             Cause::Locked => "a branch on the remote is locked",
+            Cause::RemoteDamaged => "the repository on the remote is damaged",
             Cause::Deadline => "the backup did not finish before the deadline",
             Cause::Local | Cause::Crash => "the backup could not be made",
             Cause::Other => "the transfer failed",
@@ -159,6 +169,10 @@ impl Failure {
             Cause::Locked => {
                 "Unless a push is under way, a git that crashed has left the lock behind: delete that \
                  .lock file in the remote repository, then try again."
+            }
+            Cause::RemoteDamaged => {
+                "Run `claude-backup init --remote URL` with a new, empty repository. Or mend this \
+                 one (`git fsck` there names the damage), then run `claude-backup verify --remote`."
             }
             Cause::Deadline => {
                 "It goes on in the background, so try again shortly, or raise deadline_seconds."

@@ -105,7 +105,14 @@ impl GitOutput {
                 }
             }
         }
-        output.success = child.wait()?.success();
+        let status = child.wait()?;
+        output.success = status.success();
+        // A git that is killed has no last words.
+        if status.code().is_none() {
+            output
+                .stderr
+                .extend(format!("\ngit ended by {status}").as_bytes());
+        }
         Ok(output)
     }
 
@@ -124,7 +131,7 @@ impl GitOutput {
     /// What git said, without progress lines, hints or passwords.
     pub fn complaint(&self) -> String {
         let stderr = self.stderr.to_str_lossy();
-        let lines = stderr.split(['\n', '\r']).map(str::trim);
+        let lines = stderr.split(['\n', '\r', '\0']).map(str::trim);
         let lines: Vec<_> = lines.filter(|line| !is_noise(line)).collect();
         mask_urls(&lines.join("\n"))
     }

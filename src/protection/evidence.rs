@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use crate::capture::{self, Glance, Preview};
 use crate::config::{HistoryExtent, Settings};
+use crate::platform;
 use crate::project::Project;
 use crate::publish::{self, Confirmed, PushStatus};
-use crate::store::{Note, Objects, Snapshot, Store, space};
+use crate::store::{Note, Objects, Snapshot, Store, StoreFile, space};
 use crate::timeline::{Difference, Revision, View};
 
 /// Whether the agents' settings have our hooks in force.
@@ -36,6 +37,8 @@ pub struct ProjectEvidence {
     /// How many snapshots wait for a push. A damaged one has not been pushed either.
     pub unpushed: usize,
     pub damaged: Vec<u64>,
+    /// Whether the last `verify` found damage.
+    pub was_found_damaged: bool,
     /// Why no snapshot can be added.
     pub no_room: Option<String>,
 }
@@ -99,6 +102,7 @@ impl ProjectEvidence {
             pushes,
             unpushed: to_push.count() + waiting.damaged.len(),
             damaged: waiting.damaged,
+            was_found_damaged: platform::exists(&store.path(StoreFile::FoundDamaged))?,
             no_room: room.err().map(|error| format!("{error:#}")),
         })
     }
@@ -123,6 +127,7 @@ impl ProjectEvidence {
             confirmed: Confirmed::Nothing,
             unpushed: 0,
             damaged: Vec::new(),
+            was_found_damaged: false,
             no_room: None,
         }
     }

@@ -114,9 +114,8 @@ pub fn of_project(evidence: &ProjectEvidence, settings: &Settings) -> Vec<Gap> {
             format!("{}.", capitalised(why)),
         ));
     }
-    if !evidence.damaged.is_empty() {
-        let count = text::count(evidence.damaged.len(), "snapshot");
-        let message = format!("The store is damaged, in {count} at least.");
+    if !evidence.damaged.is_empty() || evidence.was_found_damaged {
+        let message = "The store on this machine is damaged.";
         gaps.push(GapKind::Damaged.gap(message, "Run `claude-backup verify --repair`."));
     }
     gaps

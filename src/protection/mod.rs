@@ -28,7 +28,7 @@ impl Protection {
         let mut gaps = gaps::of_setup(Some(&evidence.project.root), settings, hooks);
         gaps.extend(gaps::of_project(evidence, settings));
         Self {
-            survives: Survival::of(evidence, &gaps),
+            survives: Survival::of(evidence, &gaps, settings),
             gaps,
         }
     }

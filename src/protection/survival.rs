@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::evidence::ProjectEvidence;
 use super::gap::{Gap, GapKind};
+use crate::config::{HistoryExtent, Settings};
 use crate::publish::{Confirmed, PushStatus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -19,10 +20,13 @@ pub struct Survival {
     pub deleted_file: Share,
     pub deleted_project: Share,
     pub lost_machine: Share,
+    /// The user has turned the saving of git history off, so it does not count as their work.
+    #[serde(skip)]
+    is_without_history: bool,
 }
 
 impl Survival {
-    pub(super) fn of(evidence: &ProjectEvidence, gaps: &[Gap]) -> Self {
+    pub(super) fn of(evidence: &ProjectEvidence, gaps: &[Gap], settings: &Settings) -> Self {
         let has = |kinds: &[GapKind]| gaps.iter().any(|gap| kinds.contains(&gap.kind));
         let is_all_kept = evidence.is_saved() && !has(&[GapKind::NotSaved, GapKind::Damaged]);
         let here = match &evidence.latest {
@@ -48,6 +52,8 @@ impl Survival {
             deleted_file: here,
             deleted_project: here,
             lost_machine: elsewhere,
+            is_without_history: settings.history == HistoryExtent::Off
+                && evidence.project.is_repository(),
         }
     }
 
@@ -59,10 +65,12 @@ impl Survival {
             Share::Part => "part",
             Share::All => "all",
         };
-        let start = format!(
-            "{} of your work would survive",
-            amount(self.deleted_project)
-        );
+        let work = if self.is_without_history {
+            "your files, but no git history (that setting is off),"
+        } else {
+            "your work"
+        };
+        let start = format!("{} of {work} would survive", amount(self.deleted_project));
         if self.lost_machine == self.deleted_project {
             return format!("{start} a deleted file, a deleted project or a lost machine");
         }

@@ -34,7 +34,7 @@ pub use encryption::{add_recipient, encrypts};
 pub use identity::{is_meant_for_remote, is_opted_in, opt_in, was_published};
 pub use probe::{check_reachable, check_writable};
 pub use prune::{PrunePlan, plan_prune};
-pub use push::{Contact, PushOptions, publish};
+pub use push::{Contact, PushOptions, note_remote_damage, publish, recheck};
 pub use queue::Pusher;
 pub use read::{RemoteReader, RestorePoint, TreeGauge, list_projects};
 pub use status::{Confirmed, LargeHistory, PushStatus};

@@ -79,6 +79,36 @@ pub fn publish(
     Err(Failure::new(Cause::Other, detail))
 }
 
+/// Asks the remote whether it still holds what it confirmed, and records the answer. It sends no snapshot.
+pub fn recheck(store: &Store, settings: &Settings, remote: &Remote) -> Result<(), Failure> {
+    let _turn = Pusher::User.wait_for_turn(store, LockName::Push, Lock::patience())?;
+    let context = PushContext::new(store, settings, remote, &|| false, &|_| {})?;
+    let mut publisher = Publisher::open(context)?;
+    let outcome = publisher.look_at_remote();
+    let is_any_waiting = publisher.files.record.sent.through < store.last_number()?;
+    // A push that failed is not made good by a look that succeeds.
+    if outcome.is_err() || !is_any_waiting {
+        publisher.record_outcome(&outcome)?;
+    }
+    outcome
+}
+
+/// Records whether the remote could hand the project back. While it cannot, nothing counts as confirmed.
+pub fn note_remote_damage(
+    store: &Store,
+    remote: &Remote,
+    damage: Option<Failure>,
+) -> anyhow::Result<()> {
+    let _turn = Pusher::User.wait_for_turn(store, LockName::Push, Lock::patience())?;
+    let mut record = FilesRecord::read(store, remote)?;
+    if damage.is_none() && record.damage.is_none() {
+        return Ok(());
+    }
+    record.failure = damage.clone().map(|failure| (text::now(), failure));
+    record.damage = damage;
+    record.save(store, remote)
+}
+
 /// Whether something is still to be sent.
 enum Backlog {
     Empty(Contact),
@@ -95,13 +125,7 @@ fn attempt(
     let push_lock = pusher.wait_for_turn(store, LockName::Push, Lock::patience())?;
     let is_in_the_way = || pusher.is_in_the_way(store);
     let context = PushContext::new(store, settings, remote, &is_in_the_way, options.progress)?;
-    let mut publisher = Publisher {
-        state: StateBranch::open(&context)?,
-        files: FilesBranch::open(&context)?,
-        context,
-        retreat: Retreat::default(),
-        contact: Contact::None,
-    };
+    let mut publisher = Publisher::open(context)?;
     let outcome = publisher.send_snapshots(options);
     publisher.record_outcome(&outcome)?;
     outcome?;
@@ -144,7 +168,28 @@ enum NextMove {
     LookAgain,
 }
 
-impl Publisher<'_> {
+impl<'a> Publisher<'a> {
+    fn open(context: PushContext<'a>) -> anyhow::Result<Self> {
+        Ok(Self {
+            state: StateBranch::open(&context)?,
+            files: FilesBranch::open(&context)?,
+            context,
+            retreat: Retreat::default(),
+            contact: Contact::None,
+        })
+    }
+
+    fn look_at_remote(&mut self) -> Result<(), Failure> {
+        self.forget_lost_base();
+        self.reconcile()?;
+        self.files.refuse_pruned_paths(&mut self.context)?;
+        self.require_undamaged()
+    }
+
+    fn require_undamaged(&self) -> Result<(), Failure> {
+        self.files.record.damage.clone().map_or(Ok(()), Err)
+    }
+
     fn send_snapshots(&mut self, options: &PushOptions) -> Result<(), Failure> {
         destination::require_separate(&self.context.store.project, self.context.remote)?;
         let give_up = Instant::now() + self.context.settings.deadline().max(RACE_PATIENCE);
@@ -152,7 +197,7 @@ impl Publisher<'_> {
         let mut races_lost = 0;
         loop {
             match self.offer_next() {
-                Ok(NextMove::Stop) => return Ok(()),
+                Ok(NextMove::Stop) => return self.require_undamaged(),
                 Ok(NextMove::OfferMore) => {}
                 Ok(NextMove::LookAgain) if Instant::now() > give_up => {
                     let detail = "other pushes keep moving the branch first";
@@ -169,13 +214,17 @@ impl Publisher<'_> {
         }
     }
 
-    fn prepare(&mut self, options: &PushOptions) -> Result<(), Failure> {
+    fn forget_lost_base(&mut self) {
         let is_held = |id: Id| id.is_empty_tree() || self.context.objects.has(id);
         let base = self.files.base().into_iter().chain(self.state.base());
         if !base.flatten().all(is_held) {
             self.files.forget_base();
             self.state.forget_base();
         }
+    }
+
+    fn prepare(&mut self, options: &PushOptions) -> Result<(), Failure> {
+        self.forget_lost_base();
         let is_state_awaited =
             matches!(options.pusher, Pusher::Hook(_)) && options.history == LargeHistory::Upload;
         if options.check || is_state_awaited || !self.state.record.was_just_refused() {

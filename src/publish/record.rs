@@ -88,6 +88,8 @@ pub struct FilesRecord {
     pub sent: SentSnapshots,
     pub last_push: Option<i64>,
     pub failure: Option<(i64, Failure)>,
+    /// Set from when the remote could not hand the branch back, until it can.
+    pub damage: Option<Failure>,
     /// Lowered when the host refuses a push for its size.
     pub batch_limit: Option<u64>,
     /// Digests of the paths that were pruned from the branch.

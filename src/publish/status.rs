@@ -48,7 +48,7 @@ impl PushStatus {
     /// that it sent. [`Self::state_warnings`] says why a step is missing for good.
     pub fn confirmed(&self, seq: u64, settings: &Settings) -> Confirmed {
         let state = &self.state;
-        if !self.is_pushed(seq) {
+        if !self.is_pushed(seq) || self.files.damage.is_some() {
             Confirmed::Nothing
         } else if !state.sent.contains(seq) || !self.has_audience(settings) {
             Confirmed::Files

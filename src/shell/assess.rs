@@ -16,6 +16,7 @@ const END_BYTES: usize = 16 * 1024;
 
 pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
     let mut analysis = wiring::new_analysis();
+    analysis.start = cwd.into();
     let start = Env {
         cwd: Some(cwd.into()),
         ..Env::default()

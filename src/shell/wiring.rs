@@ -37,7 +37,7 @@ impl SyntaxListener for Analysis {
     }
 
     fn on_substitution(&mut self, text: &str, env: &Env) {
-        self.script(text, Dialect::Bash, env);
+        self.substitution(text, env);
     }
 
     fn on_cmdlet(&mut self, call: &CmdletCall, env: &mut Env) {

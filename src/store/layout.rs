@@ -89,6 +89,8 @@ pub enum StoreFile<'a> {
     Tidied,
     /// Exists from when a snapshot is dropped until its objects are freed.
     Unfreed,
+    /// Exists from when `verify` finds damage until it finds none.
+    FoundDamaged,
     /// The last few days on which upkeep has run.
     Days,
     Ledger,
@@ -121,6 +123,7 @@ impl StoreFile<'_> {
             Self::PrivatePaths => "private",
             Self::OlderPrivatePaths => "private-older",
             Self::Unfreed => "unfreed",
+            Self::FoundDamaged => "found-damaged",
             Self::Days => "days.json",
             Self::RefusedPaths => "refused",
             Self::Identity => "identity.json",

@@ -61,6 +61,9 @@ pub struct LogEntry {
     /// Why its changes could not be worked out, in which case none are listed.
     #[serde(skip)]
     pub unreadable: Option<String>,
+    /// Whether a snapshot that would show what it changed is no longer kept.
+    #[serde(skip)]
+    pub is_dropped: bool,
 }
 
 /// Scans a store's working tree, or the given paths for the outside store. `None` if the folder is gone.
@@ -258,10 +261,11 @@ impl<'a> EffectFinder<'a> {
             finished: action.ended.is_some(),
             undone: self.is_undone(action),
             unreadable: None,
+            is_dropped: false,
         };
         match self.of(action) {
             Ok(Some(effects)) => self.list_changes(&effects, &mut entry),
-            Ok(None) => {}
+            Ok(None) => entry.is_dropped = true,
             Err(error) => entry.unreadable = Some(format!("{error:#}")),
         }
         entry

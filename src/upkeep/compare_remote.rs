@@ -6,7 +6,8 @@ use anyhow::{Context, Result, bail};
 use bstr::BString;
 
 use crate::config::Settings;
-use crate::git::Progress;
+use crate::git::transfer::{Cause, Failure};
+use crate::git::{Progress, Remote};
 use crate::publish::{self, PushStatus, RemoteReader, RestorePoint};
 use crate::store::{Entry, Snapshot, Store};
 use crate::text;
@@ -23,7 +24,7 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
         .name()
         .context("nothing has been pushed yet. Run `claude-backup push`")?;
     let mut reader = RemoteReader::connect(&remote, &store.dir, progress)?;
-    let points = reader.points(name).context(RESEND)?;
+    let points = fetch_points(&mut reader, name, store, &remote)?;
     let pushed = last_pushed(store, &status)?;
     let seq = pushed.seq;
     let point = point_of(&points, store, seq)
@@ -50,6 +51,30 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
         bail!("the remote has the files of snapshot {seq}, but no longer its git state. {RESEND}");
     }
     Ok(format!("{proven}, and so is its state branch"))
+}
+
+/// Damage that the fetch meets is recorded, so that `status` and the hooks know of it.
+fn fetch_points(
+    reader: &mut RemoteReader,
+    name: &str,
+    store: &Store,
+    remote: &Remote,
+) -> Result<Vec<RestorePoint>> {
+    let error = match reader.points(name) {
+        Ok(points) => {
+            publish::note_remote_damage(store, remote, None)?;
+            return Ok(points);
+        }
+        Err(error) => error,
+    };
+    match error.downcast_ref::<Failure>() {
+        Some(failure) if failure.cause == Cause::RemoteDamaged => {
+            publish::note_remote_damage(store, remote, Some(failure.clone()))?;
+            Err(error)
+        }
+        Some(_) => Err(error),
+        None => bail!("{error:#}. {RESEND}"),
+    }
 }
 
 fn last_pushed(store: &Store, status: &PushStatus) -> Result<Snapshot> {

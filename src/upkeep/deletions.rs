@@ -24,18 +24,29 @@ struct Deletion {
 }
 
 impl LastCopies {
-    /// `snapshots` are oldest first. Those up to `week_old_through` are more than a week old.
-    pub fn find(objects: &Objects, snapshots: &[&Snapshot], week_old_through: u64) -> Result<Self> {
+    /// `snapshots` are oldest first. Those up to `week_old_through` are more than a week old. A file that
+    /// differs after one of `before_destruction` counts as deleted, since a stand-in may have its name.
+    pub fn find(
+        objects: &Objects,
+        snapshots: &[&Snapshot],
+        week_old_through: u64,
+        before_destruction: &HashSet<u64>,
+    ) -> Result<Self> {
         let mut by_path = HashMap::<BString, Vec<Deletion>>::new();
         for pair in snapshots.windows(2) {
-            let change =
+            let mut change =
                 Turnover::between(objects, pair[0].parts(objects)?, pair[1].parts(objects)?)?;
             for file in &change.added {
                 if let Some(deletions) = by_path.get_mut(&file.name) {
                     deletions.retain(|deletion| deletion.content != file.id);
                 }
             }
-            for file in change.deleted() {
+            let mut lost = std::mem::take(&mut change.replaced);
+            if !before_destruction.contains(&pair[0].seq) {
+                lost.clear();
+            }
+            lost.extend(change.deleted());
+            for file in lost {
                 by_path.entry(file.name).or_default().push(Deletion {
                     content: file.id,
                     before: pair[0].seq,
@@ -63,6 +74,8 @@ impl LastCopies {
 struct Turnover {
     removed: Vec<Entry>,
     added: Vec<Entry>,
+    /// The older versions of those that both have.
+    replaced: Vec<Entry>,
 }
 
 impl Turnover {
@@ -71,6 +84,7 @@ impl Turnover {
         let mut note = |old: Option<Entry>, new: Option<Entry>| match (old, new) {
             (Some(old), None) => turnover.removed.push(old),
             (None, Some(new)) => turnover.added.push(new),
+            (Some(old), Some(new)) if old.id != new.id => turnover.replaced.push(old),
             _ => {}
         };
         objects.diff(old.shared, new.shared, &mut note)?;

@@ -9,7 +9,7 @@ use crate::publish::{self, PushStatus};
 use crate::store::retention::{self, Candidate, Fate};
 use crate::store::{Snapshot, Store};
 use crate::text;
-use crate::timeline::{Checkpoint, Ledger, LogFilter};
+use crate::timeline::{Action, Checkpoint, Ledger, LogFilter};
 
 pub struct JudgedSnapshot {
     pub snapshot: Snapshot,
@@ -22,10 +22,11 @@ pub struct JudgedSnapshot {
 /// that could protect one cannot be read.
 pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<JudgedSnapshot>> {
     let snapshots = store.snapshots_after(&store.objects()?, 0)?;
-    let copies = last_copies(store, &snapshots)?;
+    let actions = Ledger::with(store, |ledger| ledger.list(&LogFilter::default()))?;
+    let copies = last_copies(store, &snapshots, &actions)?;
     let marks = store.marks()?;
     let pushed_through = pushed_through(store, settings)?;
-    let before_deletion = last_before_deletion(store)?;
+    let before_deletion = last_before_deletion(&actions);
     let last_with_files = snapshots
         .iter()
         .rfind(|snapshot| snapshot.files > 0 && !snapshot.is_imported())
@@ -60,13 +61,21 @@ pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<JudgedSnapshot>> 
     Ok(snapshots.into_iter().zip(fates).map(judge).collect())
 }
 
-fn last_copies(store: &Store, snapshots: &[Snapshot]) -> Result<LastCopies> {
+fn last_copies(store: &Store, snapshots: &[Snapshot], actions: &[Action]) -> Result<LastCopies> {
     let days = SeenDays::until_now(store, snapshots);
     days.save(store);
     // An archive that was imported says nothing of what the project has lost.
     let shows_disk = |snapshot: &&Snapshot| store.project.is_outside() || !snapshot.is_imported();
     let of_disk: Vec<_> = snapshots.iter().filter(shows_disk).collect();
-    LastCopies::find(&store.objects()?, &of_disk, days.week_old_through())
+    let destructive = actions.iter().filter(|action| action.destructive);
+    let before = destructive.filter_map(|action| action.before?.seq());
+    let objects = store.objects()?;
+    LastCopies::find(
+        &objects,
+        &of_disk,
+        days.week_old_through(),
+        &before.collect(),
+    )
 }
 
 /// The last snapshot that the remote no longer needs. `None` for a store that nobody has tried to
@@ -81,10 +90,7 @@ fn pushed_through(store: &Store, settings: &Settings) -> Result<Option<u64>> {
 }
 
 /// The snapshot from before the newest action that deleted the whole project.
-fn last_before_deletion(store: &Store) -> Result<Option<u64>> {
-    let actions = Ledger::with(store, |ledger| ledger.list(&LogFilter::default()))?;
-    let deletion = actions
-        .iter()
-        .find(|action| action.after == Some(Checkpoint::Gone));
-    Ok(deletion.and_then(|action| action.before?.seq()))
+fn last_before_deletion(actions: &[Action]) -> Option<u64> {
+    let is_deletion = |action: &&Action| action.after == Some(Checkpoint::Gone);
+    actions.iter().find(is_deletion)?.before?.seq()
 }

@@ -10,9 +10,10 @@ use super::inspect::{Damage, inspect};
 use super::repair::{Found, Loss, repair};
 use crate::config::Settings;
 use crate::git::Progress;
+use crate::platform;
 use crate::publish::{self, PushOptions};
 use crate::store::collector::states_of;
-use crate::store::{Id, Lock, LockName, Reason, Store, decode_notes};
+use crate::store::{Id, Lock, LockName, Reason, Store, StoreFile, decode_notes};
 
 pub struct VerifyRequest<'a> {
     pub repair: bool,
@@ -82,6 +83,9 @@ fn verify_store(
     let found = inspect(&store)?;
     verification.damaged = found.damage();
     verification.ok = found.is_sound() && verification.failure.is_none();
+    if let Err(error) = remember_finding(&store, verification) {
+        store.log(&format!("could not record the finding: {error:#}"));
+    }
     verification.snapshots = found.snapshots;
     verification.objects = found.objects;
     verification.faults = found.faults;
@@ -89,6 +93,15 @@ fn verify_store(
         verification.incomplete = incomplete_snapshots(&store)?;
     }
     Ok(store)
+}
+
+/// `status` reads no objects, so this is how it learns of damage.
+fn remember_finding(store: &Store, verification: &Verification) -> Result<()> {
+    let marker = store.path(StoreFile::FoundDamaged);
+    if verification.ok {
+        return platform::remove_if_present(&marker);
+    }
+    Ok(platform::write_disposable(&marker, b"")?)
 }
 
 fn incomplete_snapshots(store: &Store) -> Result<Vec<u64>> {

@@ -268,3 +268,25 @@ fn no_pause_lets_the_home_folder_or_the_backups_be_deleted() {
         }
     }
 }
+
+#[test]
+fn a_delete_of_what_a_command_prints_is_followed_out_of_the_project() {
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} mkdir ~/papers; echo draft > ~/papers/a"
+    ));
+    for command in [
+        "cd ~; rm -rf $(ls -A)",
+        "cd; rm -rf $(cat list)",
+        "rm -rf $(ls -d ~/*)",
+        "rm -rf `find ~ -maxdepth 1 | grep -v x`",
+        "rm -rf $(echo ~)",
+        "echo ~ | xargs rm -rf",
+        "for name in $(ls -d ~/*); do rm -rf $name; done",
+    ] {
+        let verdict = sandbox.verdict(command);
+        assert!(verdict.out.contains("whole home folder"), "{command}");
+    }
+    sandbox.verdict("rm -rf $(ls src)").is_silent();
+    sandbox.act("cd ~/papers; rm -rf $(ls)");
+    sandbox.sh("cb undo; grep draft ~/papers/a");
+}

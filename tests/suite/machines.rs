@@ -72,3 +72,12 @@ fn a_machine_goes_on_after_a_prune_and_brings_back_nothing_pruned() {
         );
     }
 }
+
+#[test]
+fn a_path_that_another_machine_has_pruned_is_a_gap_here() {
+    let sandbox = Sandbox::with(&format!("{PROJECT} rm .env"));
+    sandbox.sh(&format!(
+        "{OTHER} cb push; (other; cb push; cb prune --path notes.txt --yes); cb doctor || true"
+    ));
+    assert!(sandbox.gaps().contains(&"private-not-pushed".into()));
+}

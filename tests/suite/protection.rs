@@ -160,3 +160,56 @@ fn looking_adds_nothing_to_the_store_and_needs_no_room() {
     }
     assert_eq!(tree(&objects, &[]), before);
 }
+
+#[test]
+fn what_the_remote_has_lost_is_found_without_a_push() {
+    let sandbox = without_gaps();
+    for loss in [
+        "rm -rf $REMOTE; git init -q --bare -b main $REMOTE",
+        "cd $REMOTE; git branch -qD $(git branch --list 'backup-state/*')",
+    ] {
+        sandbox.sh(loss);
+        assert!(!sandbox.cb("doctor").out.contains("You are protected"));
+        assert_eq!(sandbox.gaps(), ["unpushed"]);
+        sandbox.ok("push");
+        sandbox.sh(&format!("({loss}); cb projects --push; cb verify --remote"));
+        is_safe(&sandbox);
+    }
+    sandbox.sh("touch $ROOT/down; cb doctor || rm $ROOT/down");
+    assert_eq!(sandbox.gaps(), ["unpushed"]);
+    sandbox.ok("doctor").says("You are protected");
+}
+
+#[test]
+fn damage_that_has_been_found_is_a_gap_until_it_is_mended() {
+    let sandbox = without_gaps();
+    sandbox.sh("id=$(git hash-object notes.txt); echo $REMOTE/objects/${id:0:2}/${id:2} > ../object; mv $(cat ../object) ../away");
+    sandbox.cb("verify --remote").exits(1).says("damaged");
+    sandbox.cb("push").exits(1).says("new, empty repository");
+    assert_eq!(sandbox.gaps(), ["unpushed"]);
+    sandbox.verdict("rm notes.txt").exits(2).says("damaged");
+    sandbox.sh("mv ../away $(cat ../object); cb verify --remote");
+    is_safe(&sandbox);
+
+    let packs = sandbox.store().join("objects/pack");
+    sandbox.sh(&format!(
+        "echo 2 > notes.txt; cb push; pack=$(ls -t {}/*.pack | head -1); chmod u+w $pack; echo x >> $pack",
+        packs.display()
+    ));
+    sandbox.cb("verify").exits(1);
+    assert!(sandbox.gaps().contains(&"damaged".into()));
+    sandbox.sh("cb verify --repair; cb push");
+    is_safe(&sandbox);
+}
+
+#[test]
+fn hooks_that_leave_out_the_shell_are_a_gap() {
+    let sandbox = without_gaps();
+    sandbox.sh("sed -i.old 's/Bash|//' ~/.claude/settings.json");
+    has_gap(&sandbox, "no-hooks", ["all", "all"]);
+    sandbox.ok("install claude-code");
+    is_safe(&sandbox);
+
+    sandbox.use_ssh(json!({"history": "off"}));
+    sandbox.try_sh("cb push; cb status").says("no git history");
+}

@@ -44,6 +44,18 @@ fn superseded_versions_go_first_and_a_last_copy_never() {
 }
 
 #[test]
+fn a_stand_in_under_the_same_name_does_not_make_a_last_copy_superseded() {
+    let sandbox = Sandbox::with(PROJECT);
+    sandbox.act("rm .env && cp README.md .env");
+    sandbox.sh(CHURN);
+    sandbox.configure(json!({"max_store_gb": 0.002}));
+    sandbox.sh("cb gc; cb undo; grep s3cr3t .env");
+
+    sandbox.sh("cb gc --keep 1");
+    sandbox.ok("log").says("no longer kept");
+}
+
+#[test]
 fn renames_and_what_a_build_makes_anew_do_not_fill_the_limit() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.sh("for n in 1 2 3 4; do head -c 1000000 /dev/urandom > big.db; cb save; rm big.db; cb save; done

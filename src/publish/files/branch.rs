@@ -50,15 +50,16 @@ impl FilesBranch {
     }
 
     /// Makes the paths that another machine has pruned local-only here too. The remote has only
-    /// their digests, so each is recognised when a waiting snapshot shares it.
-    fn refuse_pruned_paths(&self, context: &mut PushContext) -> Result<()> {
+    /// their digests, so each is recognised when the last pushed snapshot, or a later one, shares it.
+    pub fn refuse_pruned_paths(&self, context: &mut PushContext) -> Result<()> {
         if self.record.pruned.is_empty() {
             return Ok(());
         }
         let check = context.privacy(&self.record);
         let mut pruned = BTreeSet::new();
         let mut previous = self.record.published_tree();
-        for snapshot in context.snapshots_after(self.record.sent.through)?.snapshots {
+        let before_last = self.record.sent.through.saturating_sub(1);
+        for snapshot in context.snapshots_after(before_last)?.snapshots {
             if !snapshot.is_imported() {
                 let shared = snapshot.parts(&context.objects)?.shared;
                 pruned.extend(check.pruned_between(previous, shared)?);
@@ -193,6 +194,7 @@ impl FilesBranch {
             ..std::mem::take(&mut self.record)
         };
         let Some(tip) = claimed.tip else {
+            self.record.damage = None;
             return Ok(());
         };
         self.learn_pruned(&tip);

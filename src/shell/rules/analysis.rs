@@ -23,6 +23,8 @@ const START_BYTES: usize = 128;
 /// Texts within both of these are always read.
 const SHORT_BYTES: usize = 4096;
 const SHALLOW_NESTING: usize = 8;
+/// Each later delete gets them all as targets, so their number has to be bounded.
+const MAX_SUBSTITUTED: usize = 64;
 const MAX_REASON_LENGTH: usize = 200;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
@@ -48,6 +50,11 @@ pub struct Analysis {
     pub risk: Risk,
     /// Where a listing such as `find` looked, for the rest of its pipeline.
     pub listed_folders: Option<Vec<PathBuf>>,
+    /// Where the listings inside `$(...)` looked. Their output may end up in any later word.
+    substituted_folders: Vec<PathBuf>,
+    open_substitutions: usize,
+    /// The folder that the command line starts in.
+    pub start: PathBuf,
     /// Folders that the command itself creates.
     pub(super) new_folders: Vec<PathBuf>,
     pub deadline: Instant,
@@ -63,6 +70,9 @@ impl Analysis {
         Self {
             risk: Risk::read_only(),
             listed_folders: None,
+            substituted_folders: Vec::new(),
+            open_substitutions: 0,
+            start: PathBuf::new(),
             new_folders: Vec::new(),
             deadline: Instant::now() + TIME_LIMIT,
             depth: 0,
@@ -97,6 +107,13 @@ impl Analysis {
     pub fn script(&mut self, text: &str, dialect: Dialect, env: &Env) {
         let recursion = self.recursion;
         recursion.script(self, text, dialect, env);
+    }
+
+    /// Classifies the text inside `$(...)`, whose output becomes part of a word.
+    pub fn substitution(&mut self, text: &str, env: &Env) {
+        self.open_substitutions += 1;
+        self.script(text, Dialect::Bash, env);
+        self.open_substitutions -= 1;
     }
 
     /// Classifies a command that is already split into words, such as the rest of a `sudo` line.
@@ -246,6 +263,9 @@ impl Analysis {
             Some(path) => self.risk.targets.push(Target { path, reach }),
             None => {
                 self.add_unknown_target(word);
+                if reach == Reach::Whole && word.is_output() {
+                    self.add_sources_of_output(env);
+                }
                 self.risk.if_unset.extend(path_if_unset(word, env, reach));
             }
         }
@@ -282,6 +302,27 @@ impl Analysis {
         }
     }
 
+    /// A name that a command prints is most likely one that a listing found, or one in the current
+    /// folder. An unresolved command is taken to hit the folder that it starts in anyway.
+    fn add_sources_of_output(&mut self, env: &Env) {
+        let piped = self.listed_folders.iter().flatten();
+        let listed = self.substituted_folders.iter().chain(piped);
+        let moved_to = env.cwd.iter().filter(|cwd| !cwd.starts_with(&self.start));
+        let target = |path: &PathBuf| Target {
+            path: path.clone(),
+            reach: Reach::Part,
+        };
+        self.risk.targets.extend(listed.chain(moved_to).map(target));
+    }
+
+    pub(super) fn set_listed_folders(&mut self, folders: Option<Vec<PathBuf>>) {
+        if self.open_substitutions > 0 && self.substituted_folders.len() < MAX_SUBSTITUTED {
+            self.substituted_folders
+                .extend(folders.iter().flatten().cloned());
+        }
+        self.listed_folders = folders;
+    }
+
     /// Remembers where a listing of these paths looks, for a delete further down the pipeline.
     pub(super) fn note_listing<'w>(&mut self, paths: impl Iterator<Item = &'w Word>, env: &Env) {
         let mut folders = Vec::new();
@@ -295,10 +336,8 @@ impl Analysis {
         if folders.is_empty() {
             folders.push(Word::here());
         }
-        self.listed_folders = folders
-            .iter()
-            .map(|word| glob::locate(word, env.cwd.as_deref(), FinalLink::Follow))
-            .collect();
+        let locate = |word| glob::locate(word, env.cwd.as_deref(), FinalLink::Follow);
+        self.set_listed_folders(folders.iter().map(locate).collect());
     }
 
     /// Given words that are deleted or moved, records each folder that a wildcard empties.

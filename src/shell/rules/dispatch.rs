@@ -1,5 +1,7 @@
 //! Works out which program and subcommand a command calls, and applies the rule for it.
 
+use std::path::Path;
+
 use super::analysis::Analysis;
 use super::rule::{ProgramRule, RuleEffect};
 use super::{apply, git, lookup};
@@ -134,11 +136,28 @@ fn apply_closest_rule(
     if program == "ls" {
         let is_path = |word: &&Word| !word.escaped().starts_with('-');
         analysis.note_listing(arguments.words.iter().filter(is_path), arguments.env);
+    } else if matches!(
+        program.as_str(),
+        "echo" | "printf" | "realpath" | "readlink"
+    ) {
+        note_printed_paths(analysis, arguments);
     }
     if rule.is_harmless() || only_asks_for_help(rule, arguments.words) {
         return Some(Flow::unchanged(arguments.env));
     }
     Some(apply::apply(analysis, rule, &program, arguments))
+}
+
+/// Most of what such programs print is no path, so only words that lead out of the folder count.
+fn note_printed_paths(analysis: &mut Analysis, arguments: &SimpleCommand) {
+    let leads_out = |word: &&Word| {
+        let escaped = word.escaped();
+        escaped.starts_with("..") || Path::new(escaped).has_root()
+    };
+    let mut paths = arguments.words.iter().filter(leads_out).peekable();
+    if paths.peek().is_some() {
+        analysis.note_listing(paths, arguments.env);
+    }
 }
 
 fn only_asks_for_help(rule: &ProgramRule, words: &[Word]) -> bool {

@@ -26,7 +26,7 @@ const OTHER_ACTIONS: &str = "-delete -print -print0 -printf -ls -fprint -fprint0
 pub fn find(analysis: &mut Analysis, call: &Invocation) {
     let (roots, expression) = split_roots(call.words);
     let folders: Option<Vec<PathBuf>> = roots.iter().map(|root| call.locate(root)).collect();
-    analysis.listed_folders.clone_from(&folders);
+    analysis.set_listed_folders(folders.clone());
     analysis.risk.sought.extend(sought_names(expression));
     let mut search = FindExpression {
         call,

@@ -94,6 +94,11 @@ impl Word {
         self.escaped.starts_with(LISTED)
     }
 
+    /// Whether it starts with what a command prints.
+    pub fn is_output(&self) -> bool {
+        self.escaped.starts_with([OUTPUT, NO_OPTION])
+    }
+
     pub fn escaped(&self) -> &str {
         &self.escaped
     }
