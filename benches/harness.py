@@ -62,6 +62,7 @@ class Options:
     rounds: int
     quick: bool
     against: Path | None
+    projects: list[Path]
 
     @property
     def few(self) -> int:

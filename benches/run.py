@@ -24,6 +24,7 @@ from harness import HERE, MB, ROOT, Bench, Options, Wrong, note
 from local import large, small
 from many import many
 from network import network
+from privacy import privacy
 from scale import scale
 
 # Each with the trees that it needs.
@@ -33,6 +34,7 @@ SECTIONS = {
     "scale": (scale, ["small", "large"]),
     "network": (network, ["small"]),
     "many": (many, ["small", "medium"]),
+    "privacy": (privacy, ["small", "large"]),
 }
 
 
@@ -43,6 +45,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--binary", type=Path, metavar="PATH", help="default: a release build, by cargo")
     parser.add_argument("--against", type=Path, metavar="PATH", help="only compare with this other build")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="these sections")
+    parser.add_argument(
+        "--projects", nargs="+", type=Path, default=[], help="more trees to search for held files"
+    )
     parser.add_argument("--rounds", type=int, metavar="N", help="default: 11, or 2 with --quick")
     parser.add_argument("--quick", action="store_true", help="the small tree and small counts, as a trial")
     args = parser.parse_args()
@@ -104,7 +109,8 @@ def main() -> int:
         scratch = Path(temporary).resolve()
         rounds = args.rounds or (2 if args.quick else 11)
         against = args.against and args.against.resolve()
-        options = Options(binary, args.trees.resolve(), scratch, rounds, args.quick, against)
+        projects = [project.resolve() for project in args.projects]
+        options = Options(binary, args.trees.resolve(), scratch, rounds, args.quick, against, projects)
         build_trees({options.tree(name) for only in args.only for name in SECTIONS[only][1]}, options.trees)
         for source in (HERE / "probes").glob("*.rs"):
             subprocess.run(["rustc", "-O", "--edition=2024", "--out-dir", temporary, str(source)], check=True)

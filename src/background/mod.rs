@@ -13,7 +13,7 @@ mod worker;
 
 pub use job::Job;
 pub use launch::{follow_capture, hand_over, hand_over_late, push_now, request, request_upkeep};
-pub use push::{push, push_waiting, recheck};
+pub use push::{awaiting_recipients, push, push_waiting, recheck};
 pub use run_record::close_abandoned;
 pub use vanished::note_vanished;
 pub use watch::{Watch, WatchKind};

@@ -104,17 +104,39 @@ pub(super) fn retry_others(store: &Store, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// The other projects whose last push to this project's remote failed. One whose store cannot be read
-/// cannot be pushed either, and `projects` reports it.
+/// The other projects whose last push to this project's remote failed, or was not for today's
+/// recipients. One whose store cannot be read cannot be pushed either, and `projects` reports it.
 fn others_that_failed(store: &Store, settings: &Settings) -> Result<Vec<Store>> {
     let remote = remote_of(store, settings)?;
-    let has_failed_here = |other: &Store| {
-        remote_of(other, settings).is_ok_and(|theirs| theirs.identity == remote.identity)
-            && PushStatus::read(other, &remote).is_ok_and(|status| status.failure().is_some())
+    let is_behind = |other: &Store| -> Result<bool> {
+        if other.dir == store.dir || remote_of(other, settings)?.identity != remote.identity {
+            return Ok(false);
+        }
+        let has_failed = PushStatus::read(other, &remote)?.failure().is_some();
+        Ok(has_failed || lacks_recipient(other, settings)?)
     };
     let mut others = Store::all()?.readable;
-    others.retain(|other| other.dir != store.dir && has_failed_here(other));
+    others.retain(|other| matches!(is_behind(other), Ok(true)));
     Ok(others)
+}
+
+/// The projects that have been pushed, but not since the recipients changed.
+pub fn awaiting_recipients(settings: &Settings) -> Result<Vec<Store>> {
+    let mut awaiting = Vec::new();
+    for store in Store::all()?.readable {
+        if lacks_recipient(&store, settings)? {
+            awaiting.push(store);
+        }
+    }
+    Ok(awaiting)
+}
+
+fn lacks_recipient(store: &Store, settings: &Settings) -> Result<bool> {
+    if !publish::encrypts(settings) || !publish::was_published(store)? {
+        return Ok(false);
+    }
+    let status = background_status(store, settings)?;
+    Ok(status.is_some_and(|status| !status.has_audience(settings)))
 }
 
 /// `None` for a project that is not pushed in the background.

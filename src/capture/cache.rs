@@ -14,7 +14,7 @@ use crate::platform::Stat;
 use crate::store::{HASH, Id, Journal, Keep, Reason, Snapshot};
 
 /// Changes with this file's layout, and with any change to how paths are judged.
-pub const VERSION: &[u8] = b"cache-2";
+pub const VERSION: &[u8] = b"cache-3";
 
 /// The two high bits of an entry's flags. The six below them are its `answers`.
 const HAS_BLOB: u8 = 0x40;

@@ -12,6 +12,7 @@ use super::clock::ScanClock;
 use super::once_private::OncePrivate;
 use super::policy::PathPolicy;
 use super::request::CaptureRequest;
+use super::second_opinion::SecondOpinion;
 use crate::config::Settings;
 use crate::git::Progress;
 use crate::store::{Id, Parts, Store, Writer};
@@ -26,6 +27,7 @@ pub struct ScanContext<'a> {
     pub focus: Option<&'a HashSet<BString>>,
     pub reread: Option<&'a HashSet<BString>>,
     pub clock: ScanClock,
+    pub second_opinion: SecondOpinion,
     progress: Progress<'a>,
     /// Read at its first use, since a scan that finds nothing new may not need it.
     once_private: OnceLock<Result<OncePrivate, String>>,
@@ -50,6 +52,7 @@ impl<'a> ScanContext<'a> {
             focus: request.focus,
             reread: request.reread.filter(|paths| !paths.is_empty()),
             clock: ScanClock::now(),
+            second_opinion: SecondOpinion::default(),
             progress: request.progress,
             once_private: OnceLock::new(),
             files_read: AtomicU64::new(0),

@@ -16,6 +16,11 @@ use crate::store::{Id, Keep, Reason, join};
 /// Some file systems keep times to two seconds, so a smaller gap does not show which came first.
 const CLEARLY_EARLIER_NANOSECONDS: i64 = 2_000_000_000;
 
+struct PrivateFile {
+    reason: Reason,
+    mtime: i64,
+}
+
 /// A shared file with the same content as a private one.
 struct SharedTwin {
     folder: BString,
@@ -30,7 +35,10 @@ pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> R
         return Ok(());
     }
     let once_private = context.once_private()?;
-    private.retain(|id, _| !once_private.has_content(*id));
+    private.retain(|id, file| match file.reason {
+        Reason::Secret => !once_private.has_credential_file(*id),
+        _ => !once_private.has_content(*id),
+    });
     if private.is_empty() {
         return Ok(());
     }
@@ -44,8 +52,12 @@ pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> R
     };
     let public: HashSet<Id> = twins.iter().filter(is_public).map(|twin| twin.id).collect();
 
-    for id in private.keys().filter(|id| !public.contains(*id)) {
-        once_private.add_content(*id);
+    for (id, file) in private.iter().filter(|(id, _)| !public.contains(*id)) {
+        walked.newly_private.insert(*id);
+        match file.reason {
+            Reason::Secret => once_private.add_credential_file(*id),
+            _ => once_private.add_content(*id),
+        }
     }
     for twin in twins.iter().filter(|twin| !public.contains(&twin.id)) {
         once_private.add(&twin.path, PrivateUntil::Committed);
@@ -54,36 +66,43 @@ pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> R
     Ok(())
 }
 
-/// The private content that this scan read, each with its file's mtime.
-fn fresh_private_content(walked: &WalkedTree) -> HashMap<Id, i64> {
+/// The private content that this scan read. Where files share it, the stricter reason counts.
+fn fresh_private_content(walked: &WalkedTree) -> HashMap<Id, PrivateFile> {
     let entries = walked.changed.values().flat_map(|folder| &folder.entries);
-    entries
-        .filter(|entry| entry.fresh && has_private_content(entry))
-        .filter_map(|entry| Some((entry.blob?, entry.stat.mtime)))
-        .collect()
+    let fresh = entries.filter(|entry| entry.fresh);
+    let mut files =
+        Vec::from_iter(fresh.filter_map(|entry| Some((entry.blob?, PrivateFile::of(entry)?))));
+    files.sort_by_key(|(_, file)| file.reason != Reason::Secret);
+    files.into_iter().collect()
 }
 
-/// Content under unreadable rules does not count. It would stay private after they are readable.
-fn has_private_content(entry: &EntryRecord) -> bool {
-    let Some(Keep::LocalOnly(reason)) = entry.keep else {
-        return false;
-    };
-    let is_secret = matches!(
-        reason,
-        Reason::Ignored
-            | Reason::WasIgnored
-            | Reason::Filtered
-            | Reason::Setting
-            | Reason::Refused
-            | Reason::Copy
-    );
-    is_secret && entry.stat.size > 0 && !entry.stat.is_symlink()
+impl PrivateFile {
+    /// Content under unreadable rules does not count. It would stay private after they are readable.
+    fn of(entry: &EntryRecord) -> Option<Self> {
+        let Some(Keep::LocalOnly(reason)) = entry.keep else {
+            return None;
+        };
+        let is_secret = matches!(
+            reason,
+            Reason::Ignored
+                | Reason::WasIgnored
+                | Reason::Filtered
+                | Reason::Setting
+                | Reason::Refused
+                | Reason::Pruned
+                | Reason::Copy
+                | Reason::Secret
+        );
+        let mtime = entry.stat.mtime;
+        (is_secret && entry.stat.size > 0 && !entry.stat.is_symlink())
+            .then_some(Self { reason, mtime })
+    }
 }
 
 fn find_twins(
     walked: &WalkedTree,
     folder: &[u8],
-    private: &HashMap<Id, i64>,
+    private: &HashMap<Id, PrivateFile>,
     twins: &mut Vec<SharedTwin>,
 ) -> Result<()> {
     for entry in &walked.folder(folder)?.entries {
@@ -91,14 +110,14 @@ fn find_twins(
             find_twins(walked, &join(folder, &entry.name), private, twins)?;
         } else if entry.keep == Some(Keep::Shared)
             && let Some(id) = entry.blob
-            && let Some(private_mtime) = private.get(&id)
+            && let Some(original) = private.get(&id)
         {
             let clearly_after = entry.stat.mtime.saturating_add(CLEARLY_EARLIER_NANOSECONDS);
             twins.push(SharedTwin {
                 folder: folder.into(),
                 path: join(folder, &entry.name),
                 id,
-                came_first: !entry.fresh || clearly_after < *private_mtime,
+                came_first: !entry.fresh || clearly_after < original.mtime,
             });
         }
     }
@@ -106,10 +125,8 @@ fn find_twins(
 }
 
 fn is_committed(walked: &WalkedTree, path: &[u8]) -> bool {
-    walked.repositories.iter().any(|(root, repository)| {
-        let inside = path.strip_prefix(join(root, b"").as_slice());
-        inside.is_some_and(|inside| matches!(repository.committed(inside), Ok(Some(_))))
-    })
+    let around = walked.repository_of(path);
+    around.is_some_and(|(repository, inside)| matches!(repository.committed(inside), Ok(Some(_))))
 }
 
 /// A twin that did not come first is fresh, so its folder is among the changed ones.

@@ -1,11 +1,14 @@
 //! Finds local-only content in a repository's stashes and index, which the walk does not see.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::once_private::{OncePrivate, PrivateUntil};
 use super::policy::PathPolicy;
 use super::rules::{self, RuleAnswer, RuleKind, RuleLayer};
+use super::secrets::Credentials;
 use super::walked::WalkedTree;
 use crate::config::Globs;
 use crate::git::Repository;
@@ -33,6 +36,7 @@ pub struct GitPrivacy<'a> {
     pub policy: &'a PathPolicy<'a>,
     pub once_private: &'a OncePrivate,
     pub unknown_filters: &'a UnknownFilters,
+    pub newly_private: &'a HashSet<Id>,
     pub repository: &'a Repository,
     pub objects: &'a Objects,
     /// The repository's path in the project.
@@ -57,8 +61,20 @@ impl GitPrivacy<'_> {
         // A blob that cannot be read cannot be pushed either.
         let id_in_store = self.repository.as_sha1(id).unwrap_or(id);
         self.once_private.has_content(id_in_store)
+            || (self.policy.holds_secrets() && self.once_private.has_credential_file(id_in_store))
+            || self.newly_private.contains(&id_in_store)
             || self.is_held_by_settings(&in_project)
             || self.unknown_filters.covers(&in_project)
+            || self.has_uncommitted_credential(path, id)
+    }
+
+    /// A submodule's commit is no blob, and a blob that cannot be read cannot be pushed either.
+    fn has_uncommitted_credential(&self, path: &[u8], id: Id) -> bool {
+        let is_uncommitted = |content: Vec<u8>| {
+            let found = Credentials::in_file(path, &content);
+            !found.is_empty() && !found.are_committed(self.repository, path, id)
+        };
+        self.policy.holds_secrets() && self.objects.blob(id).is_ok_and(is_uncommitted)
     }
 
     fn was_ignored(&self, path: &[u8]) -> bool {
@@ -75,13 +91,18 @@ impl GitPrivacy<'_> {
         prefixes(path).any(|prefix| {
             let is_dir = prefix.len() < path.len();
             policy.settings.local_only.matches(prefix, is_dir)
-                || policy.is_refused(prefix)
+                || policy.is_listed(prefix)
                 || policy.is_excluded(prefix, is_dir)
         })
     }
 
     pub fn is_private_stash(&self, id: Id) -> Result<bool> {
         let stash = self.objects.commit(id)?;
+        if self.policy.holds_secrets()
+            && !Credentials::in_file(b"", stash.message.as_bytes()).is_empty()
+        {
+            return Ok(true);
+        }
         let parent_tree = |position: usize| match stash.parents.get(position) {
             Some(parent) => self.objects.commit(*parent).map(|commit| commit.tree),
             None => Ok(id.kind().empty_tree()),
@@ -124,7 +145,8 @@ impl GitPrivacy<'_> {
 
     /// By the rule files on disk. One that cannot be read may ignore anything.
     fn may_be_ignored(&self, path: &[u8]) -> bool {
-        let user = RuleLayer::of_user(None, b"", &self.repository.config);
+        let repository = self.repository;
+        let user = RuleLayer::of_user(None, b"", &repository.config, &repository.work_dir);
         let own = RuleLayer::of_repository(&user, b"", self.repository);
         self.may_be_ignored_under(&own, b"", path)
     }

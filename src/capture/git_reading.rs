@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
@@ -25,6 +27,7 @@ pub struct RepositoryReader<'a> {
     pub repository: &'a Repository,
     pub history: HistoryCopy,
     pub unknown_filters: &'a UnknownFilters,
+    pub newly_private: &'a HashSet<Id>,
     /// Its state in the newest snapshot.
     pub earlier: Option<RepoState>,
 }
@@ -88,7 +91,7 @@ impl RepositoryReader<'_> {
         let repository = self.repository;
         let remote_name = &self.context.policy.settings.remote_name;
         folder.watch_head_and_index()?;
-        repository.require_regular_objects()?;
+        repository.require_regular_objects_since(self.history.last_mirrored())?;
         let mut refs = folder.refs()?;
         let newest_stash = refs.remove(b"refs/stash".as_bstr());
         let stashes = folder.stashes(newest_stash.and_then(|value| value.object()))?;
@@ -155,24 +158,32 @@ impl RepositoryReader<'_> {
         Ok(())
     }
 
-    fn mark_private(&self, state: &mut RepoState, objects: &Objects) -> Result<()> {
-        if state.stashes.is_empty() && state.index.is_empty() {
+    fn mark_private(
+        &self,
+        state: &mut RepoState,
+        files: &GitFolderFiles,
+        objects: &Objects,
+    ) -> Result<()> {
+        let listed = state.stashes.iter().map(|stash| stash.id);
+        let stashes = Vec::from_iter(listed.chain(autostashes(files)));
+        if stashes.is_empty() && state.index.is_empty() {
             return Ok(());
         }
         let privacy = GitPrivacy {
             policy: &self.context.policy,
             once_private: self.context.once_private()?,
             unknown_filters: self.unknown_filters,
+            newly_private: self.newly_private,
             repository: self.repository,
             objects,
             base: self.path,
         };
         let earlier = self.earlier.as_ref().map(|old| &old.about.private_stashes);
-        for stash in &state.stashes {
-            let hex = stash.id.to_string();
+        for stash in stashes {
+            let hex = stash.to_string();
             let was_private = earlier.is_some_and(|stashes| stashes.contains(&hex));
             // A stash that cannot be read may hold anything.
-            if was_private || privacy.is_private_stash(stash.id).unwrap_or(true) {
+            if was_private || privacy.is_private_stash(stash).unwrap_or(true) {
                 state.about.private_stashes.insert(hex);
             }
         }
@@ -182,7 +193,23 @@ impl RepositoryReader<'_> {
                 state.about.private_staged.insert(text::quote(&staged.path));
             }
         }
+        self.announce_private(state);
         Ok(())
+    }
+
+    fn announce_private(&self, state: &RepoState) {
+        let known = self.earlier.iter().flat_map(RepoState::private_parts);
+        let known = Vec::from_iter(known);
+        let mut new = state.private_parts();
+        new.retain(|part| !known.contains(part));
+        let has_key = !self.context.policy.settings.encrypt_to.is_empty();
+        if !new.is_empty() && !has_key && !self.context.writer.is_dry() {
+            self.context.store.notify(&format!(
+                "Held back {}, for a credential or a local-only file in it. It is saved on this machine \
+                 only; a key from `claude-backup keygen` would back it up, encrypted.",
+                text::first_names(&new, 5)
+            ));
+        }
     }
 
     fn keep_objects(&self, unwritten: &mut UnwrittenState) -> Result<Option<HistoryHoles>> {
@@ -201,7 +228,7 @@ impl RepositoryReader<'_> {
             objects,
             ..
         } = unwritten;
-        self.mark_private(&mut state, &objects)?;
+        self.mark_private(&mut state, &files, &objects)?;
         state.files = self.write_files(files)?;
         state.private = self.write_files(private_files)?;
         state.write(self.context.writer)
@@ -219,6 +246,13 @@ impl RepositoryReader<'_> {
         }
         writer.nested_tree(entries)
     }
+}
+
+/// What a merge or rebase in progress has stashed by itself.
+fn autostashes(files: &GitFolderFiles) -> impl Iterator<Item = Id> {
+    let is_autostash = |name: &[u8]| name.to_ascii_lowercase().ends_with(b"autostash");
+    let named = files.iter().filter(move |(name, _)| is_autostash(name));
+    named.filter_map(|(_, (_, content))| Id::from_hex(content.trim_end()).ok())
 }
 
 fn describe_holes(place: &str, holes: &HistoryHoles) -> String {

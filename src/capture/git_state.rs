@@ -82,6 +82,7 @@ pub fn capture(
             repository,
             history,
             unknown_filters: &unknown_filters,
+            newly_private: &walked.newly_private,
             earlier: earlier.and_then(|tree| RepoState::read(objects, tree).ok()),
         };
         after.insert(name, read_afresh(&reader)?);

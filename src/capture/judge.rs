@@ -8,7 +8,8 @@ use bstr::ByteSlice;
 use super::context::ScanContext;
 use super::once_private::{OncePrivate, PrivateUntil};
 use super::rules::RuleAnswer;
-use super::scope::FolderScope;
+use super::scope::{EnclosingRepository, FolderScope};
+use super::secrets::Credentials;
 use super::verdict::{
     self, ContentSuspicion, FileToJudge, FolderFact, FolderToJudge, FolderVerdict, InLastCommit,
     NameMatch, NameMatches, PathCase, PathFact, PathFacts, PrivacyChange,
@@ -16,7 +17,7 @@ use super::verdict::{
 use super::{hosts, rebuildable};
 use crate::git::Repository;
 use crate::platform::{Folder, Stat};
-use crate::store::{Id, Keep};
+use crate::store::{Id, Keep, Reason};
 
 /// What people add to the name of a file when they make a spare copy of it. Digits may follow.
 const SPARE_COPY_SUFFIXES: &[&str] = &[".bak", ".old", ".orig", ".backup", ".copy", ".save", "~"];
@@ -71,6 +72,10 @@ impl<'a> PathJudge<'a> {
             judge.match_git_rules();
             judge.match_settings();
         }
+        let opinion = &context.second_opinion;
+        let is_ignored = opinion.ignored.contains(path.as_bstr());
+        judge.matches.set(NameMatch::Ignored, is_ignored);
+        judge.may_be_ignored |= opinion.unanswered.contains(path.as_bstr());
         Ok(judge)
     }
 
@@ -113,7 +118,12 @@ impl<'a> PathJudge<'a> {
         matches.set(NameMatch::Excluded, policy.is_excluded(path, is_dir));
         matches.set(NameMatch::LocalOnlySetting, is_local_only);
         matches.set(NameMatch::Unwelcome, is_unwelcome);
-        matches.set(NameMatch::Refused, policy.is_refused(path));
+        matches.set(NameMatch::Refused, policy.is_listed(path));
+        matches.set(
+            NameMatch::Ignored,
+            policy.was_ignored_elsewhere(path, is_dir),
+        );
+        matches.set(NameMatch::Screened, policy.holds_secrets());
         matches.set(NameMatch::Ours, policy.is_ours(path));
     }
 
@@ -137,11 +147,54 @@ impl<'a> PathJudge<'a> {
             max_ignored_bytes: settings.max_ignored_bytes(),
         });
         self.record(verdict.change);
-        verdict.keep
+        match verdict.keep {
+            Some(Keep::LocalOnly(Reason::Refused)) => self
+                .context
+                .policy
+                .why_listed(self.path)
+                .map(Keep::LocalOnly),
+            keep => keep,
+        }
+    }
+
+    /// Whether the verdict rests on an answer that git may still give, and so must not be cached.
+    pub fn awaits_git(&self) -> bool {
+        let unanswered = &self.context.second_opinion.unanswered;
+        unanswered.contains(self.path.as_bstr())
     }
 
     /// The verdict on a file that would be shared by its path, now that its content is known.
-    pub fn content(&self, id: Id) -> Option<Keep> {
+    pub fn content(&self, id: Id, credentials: &Credentials) -> Option<Keep> {
+        let keep = self.as_possible_copy(id);
+        let is_held =
+            || self.has_uncommitted(credentials, id) || self.copies_a_held_file(credentials, id);
+        if keep == Some(Keep::Shared) && is_held() {
+            return Some(Keep::LocalOnly(Reason::Secret));
+        }
+        keep
+    }
+
+    /// Such a copy has lost the name that gave it away.
+    fn copies_a_held_file(&self, credentials: &Credentials, id: Id) -> bool {
+        credentials.is_empty()
+            && self.context.policy.holds_secrets()
+            && self.once_private.has_credential_file(id)
+            && !self.context.was_shared(self.path, id)
+            && !matches!(self.in_last_commit(id), InLastCommit::SameContent)
+    }
+
+    fn has_uncommitted(&self, credentials: &Credentials, id: Id) -> bool {
+        let are_committed = |repository: EnclosingRepository| {
+            credentials.are_committed(repository.git, repository.relative(self.path), id)
+        };
+        if credentials.is_empty() {
+            return false;
+        }
+        // Asking first makes the cached verdict depend on the repository.
+        !(self.is(PathFact::Committed) && self.scope.repository.is_some_and(are_committed))
+    }
+
+    fn as_possible_copy(&self, id: Id) -> Option<Keep> {
         let suspicion = if self.private_until() == Some(PrivateUntil::CommittedAsIs) {
             ContentSuspicion::ListedPath
         } else if self.once_private.has_content(id) {
@@ -219,6 +272,12 @@ impl<'a> PathJudge<'a> {
         InLastCommit::Nothing
     }
 
+    /// A folder in the place of a submodule is that submodule only if it has a `.git`.
+    fn is_bare_folder(&self) -> bool {
+        let dot_git = || self.context.policy.on_disk(self.path).join(".git");
+        self.stat.is_dir() && !dot_git().exists()
+    }
+
     fn is_spare_copy(&self) -> bool {
         let unnumbered = self.path.trim_end_with(|end| end.is_ascii_digit());
         let original = SPARE_COPY_SUFFIXES
@@ -235,7 +294,7 @@ impl<'a> PathJudge<'a> {
         if answers & asked == 0 {
             answers |= asked;
             if let Some(repository) = self.scope.repository
-                && question.answer(repository.git, repository.relative(self.path))
+                && question.answer(repository.git, repository.relative(self.path), self.stat)
             {
                 answers |= yes;
             }
@@ -255,7 +314,7 @@ impl<'a> PathJudge<'a> {
 impl PathFacts for PathJudge<'_> {
     fn is(&self, fact: PathFact) -> bool {
         match fact {
-            PathFact::Tracked => self.ask(RepositoryQuestion::Tracked),
+            PathFact::Tracked => self.ask(RepositoryQuestion::Tracked) && !self.is_bare_folder(),
             PathFact::TracksInside => self.ask(RepositoryQuestion::TracksInside),
             PathFact::Committed => self.ask(RepositoryQuestion::Committed),
             PathFact::SpareCopy => self.is_spare_copy(),
@@ -272,12 +331,15 @@ impl PathFacts for PathJudge<'_> {
 
 impl RepositoryQuestion {
     /// What a damaged repository cannot tell counts as no, which never releases a private file.
-    fn answer(self, repository: &Repository, path: &[u8]) -> bool {
-        match self {
-            Self::Tracked => matches!(repository.tracks(path), Ok(true)),
-            Self::TracksInside => matches!(repository.tracks_under(path), Ok(true)),
-            Self::Committed => matches!(repository.committed(path), Ok(Some(_))),
-        }
+    fn answer(self, repository: &Repository, path: &[u8], stat: Stat) -> bool {
+        let answer = match self {
+            Self::Tracked if stat.is_dir() => repository.tracks_submodule(path),
+            Self::Tracked => repository.tracks(path),
+            Self::TracksInside => repository.tracks_under(path),
+            Self::Committed if stat.is_dir() => repository.has_committed_folder(path),
+            Self::Committed => repository.committed(path).map(|id| id.is_some()),
+        };
+        matches!(answer, Ok(true))
     }
 }
 

@@ -1,12 +1,14 @@
 //! Working tree to snapshot. It only ever reads the project.
 //!
 //! `scan` has the steps in order. `walk` visits the folders, `verdict` decides what becomes of each
-//! path, `trees` and `totals` turn the result into a snapshot, and `git_state` adds the repositories.
+//! path, `secrets` searches what is read, and `second_opinion` has git confirm what is newly shared.
+//! `trees` and `totals` turn the result into a snapshot, and `git_state` adds the repositories.
 
 mod cache;
 mod clock;
 mod context;
 mod copies;
+mod elsewhere;
 mod fields;
 mod git_files;
 mod git_index;
@@ -28,6 +30,9 @@ mod request;
 mod rules;
 mod scan;
 mod scope;
+mod second_opinion;
+mod secrets;
+mod stand_ins;
 mod totals;
 mod trees;
 mod verdict;
@@ -35,9 +40,9 @@ mod visit;
 mod walk;
 mod walked;
 
+pub use self::elsewhere::{keep_file_private, keep_private_under, outer_ignore_lines};
 pub use self::once_private::{
-    is_private_list_long, is_private_list_sound, keep_private, mend_private_list,
-    shorten_private_list,
+    is_private_list_long, is_private_list_sound, mend_private_list, shorten_private_list,
 };
 pub use self::outside::{OutsideFiles, capture_outside};
 pub use self::policy::own_folders;
@@ -49,11 +54,13 @@ pub use self::scan::{
     forget_cache, glance, preview, preview_in_memory, preview_with, snapshot_tree,
     snapshot_tree_locked,
 };
+pub use self::secrets::Credentials;
 
 /// Reads bytes as each of the binary files that a scan keeps. It must never panic.
 #[cfg(any(test, fuzzing))]
 pub fn decode_caches(data: &[u8]) {
     cache::decode(data);
+    secrets::Credentials::in_file(b".env", data);
     once_private::Remembered::default().replay(data);
 
     let segment = [cache::VERSION, data].concat();

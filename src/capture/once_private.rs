@@ -104,7 +104,7 @@ impl PrivateUntil {
     }
 
     /// How long a path with this note in a snapshot stays private, if it does.
-    fn from_note(note: &Note) -> Option<Self> {
+    pub fn from_note(note: &Note) -> Option<Self> {
         match note.reason {
             Reason::Ignored | Reason::WasIgnored | Reason::LargeIgnoredFile => {
                 Some(Self::Committed)
@@ -124,6 +124,12 @@ pub struct OncePrivate {
     has_met_damage: AtomicBool,
     /// Records that are not on disk yet. They take effect in the next scan.
     unsaved: Mutex<Vec<u8>>,
+}
+
+/// An id that stands for the content in that role, and is no object's.
+fn as_credential_file(mut id: Id) -> Id {
+    id.as_mut_slice().reverse();
+    id
 }
 
 impl OncePrivate {
@@ -269,6 +275,16 @@ impl OncePrivate {
         self.remembered.contents.contains(&id) || self.older_tag(fingerprint).is_some()
     }
 
+    /// Whether a file with this content has been held for a credential. Its name may have been the only
+    /// sign of that. Unlike other private content, it is free again under `secrets: "push"`.
+    pub fn has_credential_file(&self, id: Id) -> bool {
+        self.has_content(as_credential_file(id))
+    }
+
+    pub fn add_credential_file(&self, id: Id) {
+        self.add_content(as_credential_file(id));
+    }
+
     /// What may have been on a damaged page counts as private.
     fn older_tag(&self, fingerprint: impl Fn() -> Fingerprint) -> Option<u8> {
         self.older.find(fingerprint).unwrap_or_else(|DamagedPage| {
@@ -332,14 +348,6 @@ impl OncePrivate {
 struct RecalledSoFar {
     local_tree: Id,
     notes: HashSet<Id>,
-}
-
-/// Keeps a file that we wrote from private ones local-only, until it is committed.
-pub fn keep_private(store: &Store, path: &[u8]) -> Result<()> {
-    let _lock = store.lock(Lock::patience())?;
-    let once_private = OncePrivate::load(store)?;
-    once_private.add(path, PrivateUntil::Committed);
-    once_private.save()
 }
 
 pub fn is_private_list_long(store: &Store) -> Result<bool> {

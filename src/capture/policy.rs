@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::rules::read_rule_file;
-use crate::config::{Globs, Settings, locations};
+use crate::config::{Globs, SecretHandling, Settings, locations};
 use crate::git::Remote;
 use crate::platform;
-use crate::store::{Store, Withheld};
+use crate::store::{Reason, Store, StoreFile, Withheld, prefixes};
 
 pub struct PathPolicy<'a> {
     pub settings: &'a Settings,
@@ -19,6 +19,8 @@ pub struct PathPolicy<'a> {
     /// The `exclude` setting, followed by the lines of `.claude-backupignore`.
     exclude: Globs,
     withheld: Withheld<'a>,
+    /// What git ignored on the machine that the project was rescued from.
+    inherited_ignores: Globs,
     /// The data folder and local remotes, where they lie inside the project.
     ours: BTreeSet<BString>,
 }
@@ -30,9 +32,7 @@ impl<'a> PathPolicy<'a> {
         // What this file names must not be stored at all, and local-only files are stored and can
         // be pushed encrypted. So if it cannot be read, there is no safe way to go on.
         let file = project.root.join(".claude-backupignore");
-        if let Some(lines) = read_rule_file(&file).with_context(|| platform::cannot_read(&file))? {
-            exclude.extend(Globs::parse(&lines));
-        }
+        exclude.extend(read_globs(&file)?);
         let ours = own_folders(settings)
             .iter()
             .filter_map(|path| project.relative(path))
@@ -42,6 +42,7 @@ impl<'a> PathPolicy<'a> {
             root: &project.root,
             exclude,
             withheld: store.withheld(settings)?,
+            inherited_ignores: read_globs(&store.path(StoreFile::InheritedIgnores))?,
             ours,
         })
     }
@@ -50,7 +51,9 @@ impl<'a> PathPolicy<'a> {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.exclude.hash(&mut hasher);
-        self.withheld.refused.hash(&mut hasher);
+        self.withheld.listed.hash(&mut hasher);
+        self.inherited_ignores.hash(&mut hasher);
+        self.settings.secrets.hash(&mut hasher);
         self.ours.hash(&mut hasher);
         self.settings.local_only.hash(&mut hasher);
         self.settings.max_file_bytes().hash(&mut hasher);
@@ -82,10 +85,29 @@ impl<'a> PathPolicy<'a> {
         self.ours.contains(path.as_bstr())
     }
 
-    /// Whether the remote refused the path, or it was pruned from there.
-    pub fn is_refused(&self, path: &[u8]) -> bool {
-        self.withheld.refused.contains(path.as_bstr())
+    /// Whether one of the store's lists names the path.
+    pub fn is_listed(&self, path: &[u8]) -> bool {
+        self.withheld.listed.contains_key(path.as_bstr())
     }
+
+    /// Why the path, or a folder above it, is listed.
+    pub fn why_listed(&self, path: &[u8]) -> Option<Reason> {
+        let list = prefixes(path).find_map(|prefix| self.withheld.listed.get(prefix.as_bstr()));
+        list.map(|list| list.reason())
+    }
+
+    pub fn was_ignored_elsewhere(&self, path: &[u8], is_dir: bool) -> bool {
+        self.inherited_ignores.matches(path, is_dir)
+    }
+
+    pub fn holds_secrets(&self) -> bool {
+        self.settings.secrets == SecretHandling::Hold
+    }
+}
+
+fn read_globs(file: &Path) -> Result<Globs> {
+    let lines = read_rule_file(file).with_context(|| platform::cannot_read(file))?;
+    Ok(Globs::parse(&lines.unwrap_or_default()))
 }
 
 /// The data folder, and every configured remote that is on this machine. A URL that does not parse

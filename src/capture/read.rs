@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::context::ScanContext;
 use super::hosts;
 use super::scope::EnclosingRepository;
+use super::secrets::{CredentialTap, Credentials};
 use crate::platform::{Folder, Stat};
 use crate::store::{Id, Reason, WholeBlobs, Writer};
 use crate::text;
@@ -28,6 +29,8 @@ pub struct FileToStore<'a> {
     pub path: &'a [u8],
     pub stat: Stat,
     pub repository: Option<EnclosingRepository<'a>>,
+    /// Whether it is searched for credentials.
+    pub is_screened: bool,
     /// The content that it may still have, which a large file is checked for first.
     pub likely: Option<Id>,
 }
@@ -37,6 +40,7 @@ pub struct StoredContent {
     pub size: u64,
     /// Why a git host would refuse it.
     pub objection: Option<Reason>,
+    pub credentials: Credentials,
 }
 
 /// Stores a file or link.
@@ -84,11 +88,12 @@ impl FileStoring<'_> {
                 return self.store_small(read.map(|_| content));
             }
             match self.store_large(&mut file, size)? {
-                Ok(id) => {
+                Ok((id, credentials)) => {
                     return Ok(Ok(StoredContent {
                         id,
                         size,
                         objection: None,
+                        credentials,
                     }));
                 }
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
@@ -107,7 +112,12 @@ impl FileStoring<'_> {
             Ok(content) => content,
             Err(error) => return Ok(Err(error)),
         };
+        let mut credentials = Credentials::default();
+        if self.source.is_screened && self.source.stat.is_file() {
+            credentials = Credentials::in_file(self.source.name, &content);
+        }
         Ok(Ok(StoredContent {
+            credentials,
             id: self.writer.blob_with(&content, self.donor)?,
             size: content.len() as u64,
             objection: hosts::objection(self.source.name, &content),
@@ -115,24 +125,38 @@ impl FileStoring<'_> {
     }
 
     /// Tries two cheap ways first. If either cannot read the file, the last way reports it.
-    fn store_large(&self, file: &mut File, size: u64) -> Result<io::Result<Id>> {
-        if let Some(likely) = self.source.likely
-            && Writer::hash(file, size).is_ok_and(|hashed| hashed == likely)
-        {
-            return Ok(Ok(likely));
+    fn store_large(&self, file: &mut File, size: u64) -> Result<io::Result<(Id, Credentials)>> {
+        if let Some(likely) = self.source.likely {
+            let (hashed, credentials) = self.tap(file, |source| Writer::hash(source, size));
+            if hashed.is_ok_and(|hashed| hashed == likely) {
+                return Ok(Ok((likely, credentials)));
+            }
         }
         // The index only says where to look. The bytes are compared and hashed all the same.
         if let Some(donor) = self.donor
             && let Some(repository) = self.source.repository
             && let Ok(Some(staged)) = repository.git.staged(repository.relative(self.source.path))
             && file.rewind().is_ok()
-            && self.writer.adopt(file, size, donor, staged)?
         {
-            return Ok(Ok(staged));
+            let adopt = |source: &mut dyn Read| self.writer.adopt(source, size, donor, staged);
+            let (is_adopted, credentials) = self.tap(file, adopt);
+            if is_adopted? {
+                return Ok(Ok((staged, credentials)));
+            }
         }
-        match file.rewind() {
-            Ok(()) => self.writer.stream(file, size),
-            Err(error) => Ok(Err(error)),
+        if let Err(error) = file.rewind() {
+            return Ok(Err(error));
         }
+        let (stored, credentials) = self.tap(file, |source| self.writer.stream(source, size));
+        Ok(stored?.map(|id| (id, credentials)))
+    }
+
+    /// Runs `read`, and searches what it reads.
+    fn tap<T>(&self, file: &mut File, read: impl FnOnce(&mut dyn Read) -> T) -> (T, Credentials) {
+        if !self.source.is_screened {
+            return (read(file), Credentials::default());
+        }
+        let mut tap = CredentialTap::new(file, self.source.name);
+        (read(&mut tap), tap.finish())
     }
 }

@@ -14,7 +14,7 @@ use gix::glob::pattern::Case;
 
 use super::clock::ScanClock;
 use crate::config::{Globs, glob_matches};
-use crate::git::{self, Repository};
+use crate::git::{self, Repository, RuleFileSetting};
 use crate::platform::{self, Stat};
 use crate::text;
 
@@ -107,12 +107,17 @@ impl<'a> RuleLayer<'a> {
     }
 
     /// The user's global files, as `config` names them.
-    pub fn of_user(parent: Option<&'a Self>, folder: &'a [u8], config: &gix::config::File) -> Self {
+    pub fn of_user(
+        parent: Option<&'a Self>,
+        folder: &'a [u8],
+        config: &gix::config::File,
+        work_dir: &Path,
+    ) -> Self {
         Self {
             parent,
             folder,
-            ignore_file: git::user_rule_file(config, "core.excludesFile", "ignore"),
-            attributes_file: git::user_rule_file(config, "core.attributesFile", "attributes"),
+            ignore_file: git::user_rule_file(config, RuleFileSetting::Excludes, work_dir),
+            attributes_file: git::user_rule_file(config, RuleFileSetting::Attributes, work_dir),
             ..Self::default()
         }
     }
@@ -345,10 +350,21 @@ pub fn read_rule_file(file: &Path) -> io::Result<Option<Vec<u8>>> {
     if metadata.len() > MAX_RULE_BYTES {
         return Err(io::Error::other("it is larger than 100 MB"));
     }
-    let bytes = std::fs::read(file)?;
+    let mut bytes = std::fs::read(file)?;
     // Paths in it are bytes, so it is decoded only where a byte order mark asks for that.
     if encoding_rs::Encoding::for_bom(&bytes).is_some() {
-        return Ok(Some(text::decode(&bytes).as_bytes().into()));
+        bytes = text::decode(&bytes).as_bytes().into();
     }
-    Ok(Some(bytes))
+    Ok(Some(with_line_feeds(bytes)))
+}
+
+/// Some editors end a line with a lone CR. One just before another line end stays, since the rule for
+/// macOS's `Icon\r` file is written so.
+fn with_line_feeds(mut bytes: Vec<u8>) -> Vec<u8> {
+    for at in 0..bytes.len() {
+        if bytes[at] == b'\r' && !matches!(bytes.get(at + 1), Some(b'\r' | b'\n' | b']')) {
+            bytes[at] = b'\n';
+        }
+    }
+    bytes
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bstr::BString;
 
 use super::cache::{CacheUpdate, ScanCache};
@@ -11,8 +11,9 @@ use super::git_state::CapturedGitState;
 use super::request::{
     CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
 };
+use super::second_opinion::SecondOpinion;
 use super::walked::WalkedTree;
-use super::{copies, git_state, moves, totals, trees, walk};
+use super::{copies, git_state, moves, stand_ins, totals, trees, walk};
 use crate::config::Settings;
 use crate::store::{
     Draft, HASH, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile,
@@ -224,9 +225,10 @@ fn scan(
         mut walked,
         on_the_move,
     } = walk_until_steady(new_context)?;
+    copies::hold_back_new_copies(&context, &mut walked)?;
     let git = git_state_of(&context, baseline, &walked)?;
 
-    let warnings = walked.warnings();
+    let warnings = [walked.warnings(), context.second_opinion.warnings.clone()].concat();
     let mut shortfalls = git.warnings;
     shortfalls.extend(on_the_move.iter().map(|path| {
         let path = text::printable(path);
@@ -274,9 +276,17 @@ fn walk_until_steady<'a>(
 ) -> Result<SteadyWalk<'a>> {
     let mut give_up = None;
     let mut walks = 0;
+    let mut objections = 0;
+    let mut second_opinion = SecondOpinion::default();
     loop {
-        let context = new_context()?;
+        let mut context = new_context()?;
+        context.second_opinion = second_opinion.clone();
         let walked = platform::threads()?.install(|| walk::walk(&context))?;
+        if second_opinion.ask(&walked) {
+            objections += 1;
+            ensure!(objections < MOST_WALKS, "git keeps objecting to new paths");
+            continue;
+        }
         let on_the_move = moves::find_missed(&context, &walked)?;
         walks += 1;
         let give_up = *give_up.get_or_insert_with(|| Instant::now() + WALKING_AGAIN);
@@ -315,13 +325,13 @@ fn assemble<'a>(
     walked: &mut WalkedTree<'a>,
     git_tree: Id,
 ) -> Result<(Draft, CacheUpdate)> {
-    copies::hold_back_new_copies(context, walked)?;
     let roots = trees::write(context.writer, walked)?;
     let totals = totals::sum_up(walked, baseline.likely_modes())?;
     context.save_once_private()?;
 
     let parts = Parts {
         git: git_tree,
+        stand_ins: stand_ins::write(context, &baseline.objects, walked, &totals.notes)?,
         ..totals.write_parts(context.writer, roots)?
     };
     let draft = Draft {

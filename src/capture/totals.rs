@@ -25,7 +25,7 @@ pub struct TreeTotals {
     pub bytes: u64,
     /// Every folder that has a record.
     pub folders: HashSet<BString>,
-    notes: Vec<Note>,
+    pub notes: Vec<Note>,
     shared_modes: Modes,
     local_modes: Modes,
     /// How many shared paths have the usual mode, and how many have each other one.

@@ -20,8 +20,11 @@ pub enum NameMatch {
     Excluded,
     LocalOnlySetting,
     Unwelcome,
+    /// It is on one of the store's lists.
     Refused,
     Ours,
+    /// Its content is searched for credentials.
+    Screened,
 }
 
 /// A set of [`NameMatch`], in the byte that the scan cache stores.
@@ -33,7 +36,7 @@ impl NameMatches {
         self.0 |= u8::from(is_match) << which as u8;
     }
 
-    fn has(self, which: NameMatch) -> bool {
+    pub fn has(self, which: NameMatch) -> bool {
         self.0 & (1 << which as u8) != 0
     }
 }
@@ -53,11 +56,11 @@ pub struct Inherited {
 /// The facts that cost a look-up, and so are asked for only when the verdict depends on them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PathFact {
-    /// The index has the path. For a folder, that means as a submodule.
+    /// The index has the path, as a file for a file and as a submodule for a folder.
     Tracked,
     /// The index has something inside the folder.
     TracksInside,
-    /// The last commit has the path.
+    /// The last commit has the path, as a file for a file and as a folder for a folder.
     Committed,
     /// It is named like `.env.bak`, after something private.
     SpareCopy,

@@ -82,13 +82,13 @@ impl FolderVisit<'_> {
         if let Some(old) = old
             && self.has_same_rules
         {
-            // Rules can tell a folder from a file, so the matches hold only for the same type.
+            // Rules and git tell a folder from a file, so what they said holds only for the same type.
             let file_type = |stat: &Stat| stat.mode >> 12;
             if file_type(&old.stat) == file_type(stat) {
                 earlier.matches = Some(NameMatches(old.matches));
-            }
-            if self.has_same_repository {
-                earlier.answers = old.answers;
+                if self.has_same_repository {
+                    earlier.answers = old.answers;
+                }
             }
         }
         earlier

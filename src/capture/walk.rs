@@ -11,13 +11,14 @@ use gix::glob::pattern::Case;
 use rayon::prelude::*;
 
 use super::cache::{EntryRecord, FolderRecord};
+use super::clock;
 use super::context::ScanContext;
 use super::judge::PathJudge;
 use super::listing::{FolderListing, SeenEntry};
 use super::read::{self, FileToStore};
 use super::rules::{self, RuleLayer};
 use super::scope::{EnclosingRepository, FolderScope};
-use super::verdict::Inherited;
+use super::verdict::{Inherited, NameMatch, NameMatches};
 use super::visit::{FolderVisit, OpenFolder};
 use super::walked::WalkedTree;
 use crate::git::{self, Repository};
@@ -41,7 +42,7 @@ pub fn walk<'a>(context: &ScanContext<'a>) -> Result<WalkedTree<'a>> {
     let rules = if project.is_repository() {
         RuleLayer::default()
     } else {
-        RuleLayer::of_user(None, b"", &git::user_config())
+        RuleLayer::of_user(None, b"", &git::user_config(), &project.root)
     };
     let scope = FolderScope {
         rules: &rules,
@@ -90,7 +91,7 @@ impl<'a> TreeWalker<'a, '_> {
         let repository_rules;
         let packed;
         if let Ok(Some(git)) = &repository {
-            user_rules = RuleLayer::of_user(Some(scope.rules), path, &git.config);
+            user_rules = RuleLayer::of_user(Some(scope.rules), path, &git.config, &git.work_dir);
             repository_rules = RuleLayer::of_repository(&user_rules, path, git);
             packed = (git.hash == HASH).then(|| WholeBlobs::new(&git.common_dir, HASH));
             scope = scope.under(&user_rules, clock);
@@ -336,11 +337,14 @@ impl<'a> TreeWalker<'a, '_> {
         let mut record = EntryRecord::blank(seen.name.clone());
         record.stat = self.context.clock.for_cache(stat);
         record.keep = judge.file();
+        if judge.awaits_git() {
+            record.stat = clock::never_matching(stat);
+        }
         if !matches!(record.keep, Some(Keep::Shared | Keep::LocalOnly(_))) {
             return Ok(Ok(record));
         }
         if let Some(old) = seen.old
-            && can_reuse_content(old, stat, record.keep)
+            && can_reuse_content(old, stat, record.keep, NameMatches(judge.matches()))
         {
             record.blob = old.blob;
             record.fresh = old.keep != record.keep;
@@ -353,6 +357,7 @@ impl<'a> TreeWalker<'a, '_> {
             path,
             stat,
             repository: visit.scope.repository,
+            is_screened: record.keep == Some(Keep::Shared) && self.context.policy.holds_secrets(),
             likely: same_size.and_then(|old| old.blob),
         };
         let content = match read::store_file(self.context, source)? {
@@ -362,7 +367,7 @@ impl<'a> TreeWalker<'a, '_> {
         if record.keep == Some(Keep::Shared) {
             record.keep = match content.objection {
                 Some(reason) => Some(Keep::LocalOnly(reason)),
-                None => judge.content(content.id),
+                None => judge.content(content.id, &content.credentials),
             };
         }
         record.stat.size = content.size;
@@ -386,8 +391,15 @@ fn is_copy_of_git_folder(path: &[u8], listing: &FolderListing, scope: &FolderSco
 }
 
 /// A file that becomes shared is read again, since its content has not been checked for that.
-fn can_reuse_content(old: &EntryRecord, stat: Stat, keep: Option<Keep>) -> bool {
-    let becomes_shared = keep == Some(Keep::Shared) && old.keep != keep;
+fn can_reuse_content(
+    old: &EntryRecord,
+    stat: Stat,
+    keep: Option<Keep>,
+    matches: NameMatches,
+) -> bool {
+    let becomes_screened =
+        matches.has(NameMatch::Screened) && !NameMatches(old.matches).has(NameMatch::Screened);
+    let becomes_shared = keep == Some(Keep::Shared) && (old.keep != keep || becomes_screened);
     old.stat == stat && old.blob.is_some() && !becomes_shared
 }
 

@@ -1,7 +1,7 @@
 //! The result of a walk: the folders that changed, on top of the cached records of all others.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
 use super::cache::{EntryRecord, FolderRecord, ScanCache};
-use super::rules::UnreadableRuleFile;
+use super::rules::{UnreadableRuleFile, prefix_length};
 use crate::git::Repository;
+use crate::store::{Id, is_within};
 
 pub struct WalkedTree<'a> {
     pub cache: &'a ScanCache<'a>,
@@ -21,6 +22,8 @@ pub struct WalkedTree<'a> {
     pub unreadable_rules: BTreeMap<(PathBuf, BString), UnreadableRuleFile>,
     /// Whether something may have left a folder while the walk was under way.
     pub is_disturbed: bool,
+    /// The content that this scan has been the first to find private.
+    pub newly_private: HashSet<Id>,
 }
 
 impl<'a> WalkedTree<'a> {
@@ -31,6 +34,7 @@ impl<'a> WalkedTree<'a> {
             repositories: Vec::new(),
             unreadable_rules: BTreeMap::new(),
             is_disturbed: false,
+            newly_private: HashSet::new(),
         }
     }
 
@@ -60,6 +64,18 @@ impl<'a> WalkedTree<'a> {
         let folder = self.folder(folder).ok()?;
         let mut entries = folder.entries.iter();
         entries.find(|entry| *entry.name == *name).cloned()
+    }
+
+    /// The innermost repository that the path lies in, and the path there.
+    pub fn repository_of<'p>(&self, path: &'p [u8]) -> Option<(&Repository, &'p [u8])> {
+        let inside = |(root, _): &(BString, Arc<Repository>)| {
+            let is_inside = root.is_empty() || (is_within(path, root) && path != root.as_slice());
+            is_inside.then(|| prefix_length(root))
+        };
+        let around = self.repositories.iter();
+        let around = around.filter_map(|found| Some((&*found.1, inside(found)?)));
+        let (repository, length) = around.max_by_key(|(_, length)| *length)?;
+        Some((repository, &path[length..]))
     }
 
     /// One for each rule file that could not be read.

@@ -2,10 +2,12 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::output::Output;
+use crate::config::keys::{self, Identities};
 use crate::config::locations;
 use crate::platform;
 use crate::workspace::Workspace;
@@ -19,20 +21,46 @@ const SCREENFUL: usize = 30;
 pub struct Context {
     /// The folder given with `-C`, else the current one.
     pub folder: PathBuf,
+    /// The keys given with `--identity`.
+    pub identities: Arc<Identities>,
     pub out: Output,
 }
 
 impl Context {
+    pub fn read_identities(&mut self, file: Option<&Path>) -> Result<()> {
+        if let Some(file) = file {
+            self.identities = Arc::new(keys::read_identities(file)?);
+        }
+        Ok(())
+    }
+
     pub fn workspace(&self) -> Result<Workspace> {
-        let workspace = Workspace::open(&self.folder)?;
-        self.out.warn_all(&workspace.settings.warnings);
-        Ok(workspace)
+        Ok(self.equip(Workspace::open(&self.folder)?))
     }
 
     pub fn workspace_for_recovery(&self) -> Result<Workspace> {
-        let workspace = Workspace::open_for_recovery(&self.folder)?;
+        Ok(self.equip(Workspace::open_for_recovery(&self.folder)?))
+    }
+
+    fn equip(&self, mut workspace: Workspace) -> Workspace {
         self.out.warn_all(&workspace.settings.warnings);
-        Ok(workspace)
+        workspace.identities = Arc::clone(&self.identities);
+        workspace
+    }
+
+    /// Asks a person at a terminal. `None` if there is nobody to ask, or the answer is neither yes nor no.
+    pub fn ask(&self, question: &str) -> Result<Option<bool>> {
+        if !std::io::stdin().is_terminal() {
+            return Ok(None);
+        }
+        self.out.tell_regardless(question);
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
+        Ok(match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => Some(true),
+            "n" | "no" => Some(false),
+            _ => None,
+        })
     }
 
     /// A program that reads the output gets every row.

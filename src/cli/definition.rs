@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use super::{
-    bisect, check, diff, export, files, find, gc, import, init, install, list, log, marks, pause,
-    projects, prune, push, rescue, restore, run, save, show, stats, status, undo, verify,
+    bisect, check, diff, export, files, find, gc, import, init, install, keygen, list, log, marks,
+    pause, projects, prune, push, rescue, restore, run, save, show, stats, status, undo, verify,
 };
 use crate::agent;
 
@@ -34,6 +34,9 @@ pub struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "Everywhere")]
     pub json: bool,
+    /// The file with the key that `keygen` printed, to read what is encrypted on the remote
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Everywhere")]
+    pub identity: Option<PathBuf>,
     #[command(subcommand)]
     pub command: CliCommand,
 }
@@ -48,8 +51,8 @@ pub enum CliCommand {
     Uninstall(install::AgentSettingsArgs),
     /// Check the whole chain, from the hooks to the remote
     Doctor,
-    /// Make a key, so that private files are pushed encrypted
-    Keygen,
+    /// Make a key, so that private files are pushed encrypted, or prove one
+    Keygen(keygen::KeygenArgs),
     /// Turn blocks into warnings for a while
     Pause(pause::PauseArgs),
     /// End a pause

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::context::{Context, DONE, FAILED};
 use super::output::{BOLD, GREEN, PLAIN, RED, YELLOW, paint};
 use super::table::table;
-use super::{gaps, projects};
+use super::{doctor_privacy, gaps, projects};
 use crate::agent::{self, Agent, Presence};
 use crate::capture::{self, CaptureRequest, StoreLimits};
 use crate::config::{Pause, Settings, locations};
@@ -42,10 +42,10 @@ struct Check {
 }
 
 #[derive(Default)]
-struct Checks(Vec<Check>);
+pub struct Checks(Vec<Check>);
 
 impl Checks {
-    fn add(&mut self, name: &'static str, outcome: Result<String>) {
+    pub fn add(&mut self, name: &'static str, outcome: Result<String>) {
         let (status, detail) = match outcome {
             Ok(detail) => (Health::Ok, detail),
             Err(error) => (Health::Failed, format!("{error:#}")),
@@ -57,7 +57,7 @@ impl Checks {
         });
     }
 
-    fn warn(&mut self, name: &'static str, detail: String) {
+    pub fn warn(&mut self, name: &'static str, detail: String) {
         self.0.push(Check {
             name,
             status: Health::Warning,
@@ -141,6 +141,7 @@ fn run_checks(context: &Context) -> Checks {
         let outcome = remote(context, &mut checks, project, &settings);
         checks.add("remote", outcome);
     }
+    doctor_privacy::check_key(&mut checks, &settings);
     checks.add("disk", disk(&settings));
     checks.add("round trip", round_trip());
     checks
@@ -204,7 +205,7 @@ fn remote(
     settings: &Settings,
 ) -> Result<String> {
     let own_url = project.and_then(|project| settings.url_for(&project.root));
-    let remote = Remote::configured(own_url.unwrap_or(&settings.remote_url))?;
+    let remote = publish::configured_remote(own_url.unwrap_or(&settings.remote_url), settings)?;
     context
         .out
         .with_progress("Asking the remote", |_| recheck(checks, project, settings));
@@ -214,6 +215,7 @@ fn remote(
         checks.add("last push", Err(error));
     }
     context.out.with_progress("Trying the remote", |_| {
+        doctor_privacy::check_remote(checks, project, &remote);
         publish::check_writable(project, &remote)
     })?;
     Ok(format!(

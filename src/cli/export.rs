@@ -55,11 +55,9 @@ pub fn run(context: &Context, args: ExportArgs) -> Result<i32> {
         return Ok(DONE);
     }
     let path = from_shell(&args.file);
-    // An archive in the project would otherwise carry its private files to the remote.
-    if private > 0
-        && let Some(inside) = workspace.project.relative(&path)
-    {
-        capture::keep_private(&store, &inside)?;
+    // An archive in a project would otherwise carry its private files to the remote.
+    if private > 0 {
+        capture::keep_file_private(&path)?;
     }
     let count = tarball.write_to_file(&path)?;
     let shown = text::show_path(&path);

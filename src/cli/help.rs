@@ -104,7 +104,8 @@ fn own_help(name: &str) -> (String, String) {
 fn markdown() -> String {
     let mut page = format!(
         "# Commands\n\n<!-- Generated: claude-backup completions markdown > docs/commands.md -->\n\n\
-         Every command takes `-C DIR` (the project, even a deleted one), `-q` and `--json`.\n\n{FOOTER}\n"
+         Every command takes `-C DIR` (the project, even a deleted one), `-q`, `--json` and\n\
+         `--identity FILE` (your key, to read what is encrypted on the remote).\n\n{FOOTER}\n"
     );
     for (title, names) in GROUPS {
         page += &format!("\n## {title}\n");

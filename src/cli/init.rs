@@ -1,3 +1,4 @@
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
@@ -5,14 +6,16 @@ use serde_json::json;
 
 use super::context::{Context, DONE, from_shell};
 use super::gaps::print_gaps;
+use super::keygen::NewKey;
 use super::output::{BOLD, GREEN, paint};
+use super::projects::{self, PushScope};
 use super::status::{self, PrivateFiles};
 use crate::config::locations::DataFile;
-use crate::config::{HistoryExtent, Settings};
-use crate::git::transfer::Cause;
+use crate::config::{HistoryExtent, SecretHandling, Settings};
+use crate::git::transfer::{Branches, Cause};
 use crate::git::{Git, Remote};
 use crate::project::Project;
-use crate::publish::{self, PushOptions, PushStatus};
+use crate::publish::{self, Publicity, PushOptions, PushStatus};
 use crate::store::{GitFile, Store};
 use crate::timeline::View;
 use crate::workspace::{HeldPath, SaveRequest, Workspace};
@@ -23,6 +26,12 @@ pub struct InitArgs {
     /// A private git repository for backups alone: any URL or path. Without one, a folder on this disk
     #[arg(long, value_name = "URL")]
     remote: Option<String>,
+    /// Show the host nothing but ciphertext: turn on encrypt_all, and make a key if there is none
+    #[arg(long)]
+    encrypt: bool,
+    /// Use the remote although anybody can read it
+    #[arg(long)]
+    allow_public: bool,
 }
 
 pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
@@ -40,17 +49,32 @@ pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
     if is_default && !platform::exists(&GitFile::Head.within(&default_path))? {
         Git::init_bare(&default_path)?;
     }
-    require_reachable(context, project.as_ref(), &remote)?;
+    let branches = require_reachable(context, project.as_ref(), &remote)?;
+    let encrypts_all = args.encrypt || settings.encrypt_all;
+    if !encrypts_all {
+        require_private(context, &remote, &args)?;
+    }
+    if !publish::encrypts(&settings) && (encrypts_all || wants_key(context)?) {
+        make_key(context)?;
+    }
 
-    if args.remote.is_some() || !settings.is_enabled() {
-        let file = Settings::update(|settings| {
-            settings.insert("remote_url".into(), json!(remote.url));
+    if args.remote.is_some() || args.encrypt || !settings.is_enabled() {
+        let file = Settings::update(|changed| {
+            if args.remote.is_some() || !settings.is_enabled() {
+                changed.insert("remote_url".into(), json!(remote.url));
+            }
+            if args.encrypt {
+                changed.insert("encrypt_all".into(), json!(true));
+            }
             Ok(())
         })?;
         let shown = text::show_path(&file);
         out.say(format!("{}    {shown}", paint(BOLD, "Settings")));
     }
     out.say(format!("{}      {remote}", paint(BOLD, "Remote")));
+    if encrypts_all && let Some(leftovers) = publish::describe_leftovers(&branches, &remote) {
+        out.warn(&leftovers);
+    }
     if project.is_some() {
         push_first_snapshot(context, &context.workspace()?)?;
     } else {
@@ -62,6 +86,7 @@ pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
         print_gaps(out, "Gaps", &gaps);
         out.result(&json!({"remote": remote.to_string(), "pushed": false, "gaps": gaps}))?;
     }
+    projects::push_all(out, PushScope::ForNewKey)?;
     Ok(DONE)
 }
 
@@ -80,12 +105,17 @@ fn existing_remote(
     Remote::parse(url, default_path)
 }
 
-fn require_reachable(context: &Context, project: Option<&Project>, remote: &Remote) -> Result<()> {
+fn require_reachable(
+    context: &Context,
+    project: Option<&Project>,
+    remote: &Remote,
+) -> Result<Branches> {
     let checked = context.out.with_progress("Checking the remote", |_| {
         publish::check_reachable(project, remote)
     });
-    let Err(failure) = checked else {
-        return Ok(());
+    let failure = match checked {
+        Ok(branches) => return Ok(branches),
+        Err(failure) => failure,
     };
     let mut advice = String::new();
     if let Some(path) = &remote.path
@@ -95,6 +125,47 @@ fn require_reachable(context: &Context, project: Option<&Project>, remote: &Remo
         advice = format!(" `git init --bare {path}` creates it.");
     }
     bail!("{failure}{advice} The settings were not changed.")
+}
+
+fn require_private(context: &Context, remote: &Remote, args: &InitArgs) -> Result<()> {
+    let out = &context.out;
+    match out.with_progress("Asking as a stranger", |_| publish::publicity(remote))? {
+        Publicity::Leaking if args.allow_public => publish::allow_public(remote)?,
+        Publicity::Leaking => bail!(
+            "{remote} is public: it can be read without credentials, so anybody would see your \
+             uncommitted work. Make it private, or add --encrypt to push only ciphertext, or \
+             --allow-public to go ahead. The settings were not changed."
+        ),
+        Publicity::Unanswered(failure) => out.warn(&format!(
+            "it is not known whether {remote} is private, because a request without credentials got \
+             no answer: {failure}"
+        )),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn wants_key(context: &Context) -> Result<bool> {
+    let out = &context.out;
+    if out.json || out.quiet || !std::io::stdout().is_terminal() {
+        return Ok(false);
+    }
+    let question = "Without a key, .env and other private files are never pushed, and so are lost with \
+                    this machine.\nMake one now? You will need a place to keep it, such as a password \
+                    manager. [y/N]";
+    Ok(context.ask(question)? == Some(true))
+}
+
+fn make_key(context: &Context) -> Result<()> {
+    let out = &context.out;
+    let key = NewKey::generate();
+    if out.json {
+        // The result comes only after the push, and a push that fails must not take the key with it.
+        out.tell_regardless(&key.as_file());
+    } else {
+        key.print()?;
+    }
+    key.adopt(out)
 }
 
 fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
@@ -157,8 +228,16 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
 
 fn print_shared(context: &Context, workspace: &Workspace, view: &View, shared_files: u64) {
     let out = &context.out;
+    let settings = &workspace.settings;
+    let manner = if settings.encrypt_all {
+        "encrypted, names included"
+    } else if settings.secrets == SecretHandling::Hold {
+        "except new credentials of the kinds that are recognised"
+    } else {
+        "secrets among them included"
+    };
     out.say(format!(
-        "  {} that git tracks or does not ignore, secrets among them included",
+        "  {} that git tracks or does not ignore, {manner}",
         text::count(shared_files, "file")
     ));
     if view.parts.git.is_empty_tree() {

@@ -72,9 +72,12 @@ fn row(snapshot: &SnapshotRow, show_time: fn(i64) -> String) -> Vec<TableCell> {
     let changes = match snapshot.changes {
         Some(counts) if counts.removed == 0 => (PLAIN, counts.to_string()),
         Some(counts) => (RED, counts.to_string()),
+        None if snapshot.machine.is_some() => (PLAIN, String::new()),
         None => (RED, "?".into()),
     };
-    let place = if snapshot.pushed {
+    let place = if let Some(machine) = &snapshot.machine {
+        (GREEN, format!("pushed by {machine}"))
+    } else if snapshot.pushed {
         (GREEN, "pushed".into())
     } else {
         (YELLOW, "local".into())

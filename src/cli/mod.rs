@@ -7,6 +7,7 @@ mod context;
 mod definition;
 mod diff;
 mod doctor;
+mod doctor_privacy;
 mod export;
 mod files;
 mod find;
@@ -25,8 +26,10 @@ mod pause;
 mod projects;
 mod prune;
 mod push;
+mod remote_listing;
 mod report;
 mod rescue;
+mod rescue_all;
 mod restore;
 mod run;
 mod save;
@@ -39,6 +42,7 @@ mod verify;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::FromArgMatches;
@@ -84,12 +88,15 @@ fn parse_and_run() -> i32 {
     let mut out = Output::default();
     out.json = cli.json;
     out.quiet = cli.quiet;
-    let context = Context {
+    let mut context = Context {
         folder: from_shell(&cli.directory.unwrap_or_default()),
+        identities: Arc::default(),
         out,
     };
-    let outcome =
-        dispatch(&context, cli.command).and_then(|code| context.out.finish().map(|()| code));
+    let outcome = context
+        .read_identities(cli.identity.as_deref())
+        .and_then(|()| dispatch(&context, cli.command))
+        .and_then(|code| context.out.finish().map(|()| code));
     match outcome {
         Ok(code) => code,
         // The reader has closed the pipe, as `head` does when it has seen enough.
@@ -118,7 +125,7 @@ fn dispatch(context: &Context, command: CliCommand) -> Result<i32> {
         CliCommand::Install(args) => install::install(context, args),
         CliCommand::Uninstall(args) => install::uninstall(context, args),
         CliCommand::Doctor => doctor::run(context),
-        CliCommand::Keygen => keygen::run(context),
+        CliCommand::Keygen(args) => keygen::run(context, args),
         CliCommand::Pause(args) => pause::pause(context, args),
         CliCommand::Resume => pause::resume(context),
         CliCommand::Completions(args) => help::completions(context, args),

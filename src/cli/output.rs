@@ -80,8 +80,13 @@ impl Output {
     /// On stderr, where it stays out of a pipe's data.
     pub fn aside(&self, message: &str) {
         if !self.quiet {
-            to_stderr(&text::printable_lines(message));
+            self.tell_regardless(message);
         }
+    }
+
+    /// On stderr, even if quiet was asked for: a question, or what must not be missed.
+    pub fn tell_regardless(&self, message: &str) {
+        to_stderr(&text::printable_lines(message));
     }
 
     pub fn warn(&self, message: &str) {

@@ -20,7 +20,11 @@ pub struct ProjectsArgs {
 
 pub fn run(context: &Context, args: ProjectsArgs) -> Result<i32> {
     let out = &context.out;
-    let failed_pushes = if args.push { push_all(out)? } else { 0 };
+    let failed_pushes = if args.push {
+        push_all(out, PushScope::Everything)?
+    } else {
+        0
+    };
     let overview = gather(out)?;
     print_overview(out, &overview);
     out.result(&overview.projects)?;
@@ -28,11 +32,23 @@ pub fn run(context: &Context, args: ProjectsArgs) -> Result<i32> {
     Ok(if is_complete { DONE } else { FAILED })
 }
 
+#[derive(Clone, Copy)]
+pub enum PushScope {
+    Everything,
+    /// The projects that have not been pushed for today's recipients. It is a side matter of the
+    /// command, and so stays off stdout, which may be going into a key file.
+    ForNewKey,
+}
+
 /// Returns how many failed. One failure does not stop the others.
-fn push_all(out: &Output) -> Result<usize> {
+pub fn push_all(out: &Output, scope: PushScope) -> Result<usize> {
     let settings = Settings::load()?;
+    let stores = match scope {
+        PushScope::Everything => Store::all()?.readable,
+        PushScope::ForNewKey => background::awaiting_recipients(&settings)?,
+    };
     let mut failures = 0;
-    for store in Store::all()?.readable {
+    for store in stores {
         let path = text::show_path(&store.project.root);
         let pushed = out.with_progress(&format!("Pushing {path}"), |progress| {
             let options = PushOptions {
@@ -42,13 +58,17 @@ fn push_all(out: &Output) -> Result<usize> {
             background::recheck(&store, &settings);
             background::push_waiting(&store, &settings, &options)
         });
-        match pushed {
-            Ok(false) => continue,
-            Ok(true) => out.say(format!("Pushed {path}.")),
-            Err(failure) => {
+        match (pushed, scope) {
+            (Ok(false), _) => continue,
+            (Ok(true), PushScope::Everything) => out.say(format!("Pushed {path}.")),
+            (Ok(true), PushScope::ForNewKey) => out.aside(&format!("Pushed {path}, encrypted.")),
+            (Err(failure), PushScope::Everything) => {
                 out.error(&format!("{path} was not pushed: {failure}"));
                 failures += 1;
             }
+            (Err(failure), PushScope::ForNewKey) => out.warn(&format!(
+                "{path} is not yet pushed for the key: {failure} `claude-backup projects --push` tries again"
+            )),
         }
         out.warn_all(&store.take_notices());
     }

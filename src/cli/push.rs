@@ -1,7 +1,10 @@
+use std::path::PathBuf;
+
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::context::{Context, DONE};
+use super::prune;
 use crate::publish::{self, PushOptions, PushStatus};
 use crate::workspace::{SaveRequest, Workspace};
 use crate::{background, text};
@@ -11,12 +14,24 @@ pub struct PushArgs {
     /// Also send older snapshots that the remote lacks, as after it was wiped
     #[arg(long)]
     all: bool,
+    /// Push a path again that was pruned, or that the remote refused
+    #[arg(long, value_name = "PATH")]
+    allow: Vec<PathBuf>,
 }
 
 pub fn run(context: &Context, args: PushArgs) -> Result<i32> {
     let out = &context.out;
     let workspace = context.workspace()?;
     let remote = workspace.require_remote()?;
+    for path in &args.allow {
+        let path = prune::inside(&workspace, path)?;
+        if !publish::allow(&workspace.store()?, &remote, &path)? {
+            out.warn(&format!(
+                "{} was neither pruned nor refused",
+                text::printable(&path)
+            ));
+        }
+    }
     save_first(context, &workspace)?;
     let store = workspace.store()?;
     publish::opt_in(&store)?;

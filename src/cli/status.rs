@@ -7,7 +7,7 @@ use super::output::{BOLD, DIM, Output, PLAIN, RED, YELLOW, difference_lines, fir
 use super::table::{TableCell, table};
 use super::{gaps, projects};
 use crate::workspace::{HeldPath, Overview, ProjectStatus, StatusFacts};
-use crate::{agent, text};
+use crate::{agent, publish, text};
 
 const SHOWN_PATHS: usize = 12;
 
@@ -37,10 +37,18 @@ pub fn run(context: &Context, args: StatusArgs) -> Result<i32> {
     print_changes(out, &status);
     let private = if status.encrypted {
         PrivateFiles::PushedEncrypted
+    } else if publish::encrypts(&workspace.settings) {
+        PrivateFiles::AwaitingPush
     } else {
         PrivateFiles::NotPushed
     };
     print_held_paths(out, &status.local_only, &status.omitted, private);
+    if !status.stale.is_empty() && !workspace.settings.encrypt_all {
+        let title =
+            "Stale on the remote's plain branch, which has the last version without the credential";
+        let lines = first_lines(status.stale.iter().map(text::printable), SHOWN_PATHS);
+        out.say(format!("\n{}\n{lines}", paint(BOLD, title)));
+    }
     if status.snapshot.is_none() && !status.published {
         out.say(
             "\nIf this folder is not one of your projects, `claude-backup projects` shows those.",
@@ -123,6 +131,7 @@ fn print_changes(out: &Output, status: &StatusFacts) {
 #[derive(Clone, Copy)]
 pub enum PrivateFiles {
     PushedEncrypted,
+    AwaitingPush,
     NotPushed,
 }
 
@@ -134,6 +143,9 @@ pub fn print_held_paths(
 ) {
     let title = match private {
         PrivateFiles::PushedEncrypted => "Pushed only in encrypted form",
+        PrivateFiles::AwaitingPush => {
+            "On this machine only, until the next push sends them encrypted"
+        }
         PrivateFiles::NotPushed => {
             "On this machine only (`claude-backup keygen` has them pushed encrypted)"
         }

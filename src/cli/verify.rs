@@ -28,6 +28,7 @@ pub fn run(context: &Context, args: VerifyArgs) -> Result<i32> {
         let request = VerifyRequest {
             repair: args.repair,
             remote: args.remote,
+            identities: &context.identities,
             progress,
         };
         upkeep::verify(&store, &workspace.settings, &request)

@@ -62,6 +62,10 @@ pub enum DataFile<'a> {
     Offline,
     /// When pushes were made to one remote, by the remote's key.
     Sent(&'a str),
+    /// Exists once the user has insisted on a remote that anybody can read, by the remote's key.
+    PublicAllowed(&'a str),
+    /// When `keygen --check` last proved a key, and which.
+    KeyProof,
     /// The sockets of shared SSH connections.
     SshSockets,
     /// What an agent's settings file held before `install`, by a digest of its path.
@@ -85,6 +89,8 @@ impl DataFile<'_> {
             Self::Paused => data_dir.join("paused"),
             Self::Offline => data_dir.join("offline"),
             Self::Sent(key) => data_dir.join(format!("sent-{key}")),
+            Self::PublicAllowed(key) => data_dir.join(format!("public-{key}")),
+            Self::KeyProof => data_dir.join("key-proof.json"),
             Self::SshSockets => data_dir.join("ssh"),
             Self::Installed(digest) => data_dir.join(format!("installed/{digest}.json")),
         }

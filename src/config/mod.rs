@@ -11,4 +11,4 @@ pub mod stored_form;
 
 pub use globs::{Globs, glob_matches};
 pub use pause::Pause;
-pub use settings::{HistoryExtent, Settings, Uncovered};
+pub use settings::{HistoryExtent, SecretHandling, Settings, Uncovered};

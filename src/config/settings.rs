@@ -40,6 +40,8 @@ pub struct Settings {
     max_history_mb: f64,
     #[serde(deserialize_with = "recipients")]
     pub encrypt_to: Vec<String>,
+    pub encrypt_all: bool,
+    pub secrets: SecretHandling,
     #[serde(deserialize_with = "amount")]
     keep_days: f64,
     #[serde(deserialize_with = "positive")]
@@ -47,6 +49,17 @@ pub struct Settings {
     /// One line for each key that we do not know.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// The file's content, as the user wrote it.
+    #[serde(skip)]
+    pub written: JsonObject,
+}
+
+/// What becomes of a version of a file with a credential that the last commit's version lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SecretHandling {
+    Hold,
+    Push,
 }
 
 /// What happens to a delete whose target cannot be saved.
@@ -83,6 +96,8 @@ const KEYS: &[&str] = &[
     "history",
     "max_history_mb",
     "encrypt_to",
+    "encrypt_all",
+    "secrets",
     "keep_days",
     "max_store_gb",
 ];
@@ -105,9 +120,12 @@ impl Default for Settings {
             history: HistoryExtent::All,
             max_history_mb: 500.0,
             encrypt_to: Vec::new(),
+            encrypt_all: false,
+            secrets: SecretHandling::Hold,
             keep_days: 30.0,
             max_store_gb: 5.0,
             warnings: Vec::new(),
+            written: JsonObject::new(),
         }
     }
 }
@@ -133,6 +151,7 @@ impl Settings {
                 settings.warnings.push(unknown_key_warning(path, key));
             }
         }
+        settings.written = object;
         Ok(settings)
     }
 

@@ -130,6 +130,38 @@ impl<'a> Git<'a> {
         self
     }
 
+    /// For plumbing that has to see the working tree's paths.
+    pub fn in_work_tree(mut self, folder: &Path) -> Self {
+        self.command.current_dir(folder);
+        self.env("GIT_WORK_TREE", folder)
+    }
+
+    /// Takes away every source of credentials. `home` is an empty folder.
+    pub(super) fn like_a_stranger(mut self, home: &Path) -> Self {
+        for name in ["NETRC", "GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_CONFIG_COUNT"] {
+            self.command.env_remove(name);
+        }
+        self.env("HOME", home)
+            .env("USERPROFILE", home)
+            .env("GIT_CONFIG_GLOBAL", platform::NULL_DEVICE)
+            .config("credential.helper=")
+            .config("http.extraHeader=")
+            .config("http.emptyAuth=false")
+    }
+
+    /// For input that may be too large to hold in memory. It is read from its start.
+    pub fn input_from(mut self, mut file: std::fs::File) -> Result<Self> {
+        std::io::Seek::rewind(&mut file)?;
+        self.command.stdin(file);
+        Ok(self)
+    }
+
+    /// For output that may be too large to hold in memory.
+    pub fn output_to(mut self, file: std::fs::File) -> Self {
+        self.command.stdout(file);
+        self
+    }
+
     /// Lets git read the objects of another repository, without linking the two on disk.
     pub fn borrowing(self, git_dir: &Path) -> Self {
         let path = platform::path_bytes(&git_dir.join("objects"))

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bstr::ByteSlice;
 use gix::config::file::{Metadata, includes, init};
 use gix::config::{File as Config, Source};
 
-use super::command::Git;
+use super::rule_files;
 use crate::config::locations;
 use crate::platform;
 
@@ -16,14 +15,6 @@ pub fn user_config() -> Config {
     let home = locations::home();
     let includes = includes::Options::follow_without_conditional(home.as_deref());
     load(&[], includes)
-}
-
-/// The user's own ignore or attributes file: what `key` names, else `git/<name>` in the XDG folder.
-pub fn user_rule_file(config: &Config, key: &str, name: &str) -> Option<PathBuf> {
-    match config.string(key) {
-        Some(path) => Some(locations::expand_home(&platform::bytes_path(&path))),
-        None => gix::path::env::xdg_config(name, &mut gix::path::env::var),
-    }
 }
 
 /// The settings that hold in a repository. A file that cannot be read is left out, so
@@ -40,10 +31,7 @@ pub fn repository_config(git_dir: &Path, common_dir: &Path) -> Config {
     };
     let includes = includes::Options::follow(interpolation, conditions);
     let mut config = load(&own_files(git_dir, common_dir), includes);
-    if has_includes_for_git(&config) {
-        // Git fails if no file is set, or if it cannot read the settings and so applies none.
-        let _ = take_excludes_file_from_git(&mut config, git_dir);
-    }
+    rule_files::settle_includes(&mut config, git_dir);
     config
 }
 
@@ -69,24 +57,6 @@ fn own_files(git_dir: &Path, common_dir: &Path) -> [(Source, PathBuf); 2] {
         (Source::Local, common_dir.join("config")),
         (Source::Worktree, git_dir.join("config.worktree")),
     ]
-}
-
-/// These two kinds of include can bring ignore rules, and only git itself judges them rightly.
-fn has_includes_for_git(config: &Config) -> bool {
-    let mut sections = config.sections_by_name("includeIf").into_iter().flatten();
-    sections.any(|section| {
-        section.header().subsection_name().is_some_and(|condition| {
-            condition.starts_with(b"hasconfig:") || condition.starts_with(b"onbranch:")
-        })
-    })
-}
-
-fn take_excludes_file_from_git(config: &mut Config, git_dir: &Path) -> Result<()> {
-    let git = Git::at(git_dir).args(["config", "--get", "core.excludesFile"]);
-    let file = git.read()?;
-    let mut section = config.new_section("core", None)?;
-    section.push("excludesFile", Some(file.trim_end().as_bstr()))?;
-    Ok(())
 }
 
 /// A broken file is left out, and the others still apply. Git takes no rule from such a file

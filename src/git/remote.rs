@@ -17,6 +17,8 @@ pub struct Remote {
     pub path: Option<PathBuf>,
     /// The same for every spelling of one repository's address.
     pub identity: String,
+    /// Under `encrypt_all`, a digest of who can read what is sent. Each audience has records of its own.
+    pub sealed_for: Option<String>,
 }
 
 impl Remote {
@@ -38,6 +40,7 @@ impl Remote {
         Ok(Self {
             url: url.into(),
             path: None,
+            sealed_for: None,
             // Remote helpers define address forms of their own, which only git can judge.
             identity: identity.unwrap_or_else(|| mask_urls(url)),
         })
@@ -57,6 +60,7 @@ impl Remote {
         Self {
             url,
             path: Some(path),
+            sealed_for: None,
             identity: format!("/{trimmed}"),
         }
     }
@@ -80,9 +84,24 @@ impl Remote {
         mask_urls(&self.url) != self.url
     }
 
+    pub fn is_sealed(&self) -> bool {
+        self.sealed_for.is_some()
+    }
+
+    /// The same repository, with the branches and records that it has without `encrypt_all`.
+    pub fn unsealed(&self) -> Self {
+        Self {
+            sealed_for: None,
+            ..self.clone()
+        }
+    }
+
     /// Names this remote's records in a store.
     pub fn key(&self) -> String {
-        text::digest(&self.identity)
+        match &self.sealed_for {
+            Some(audience) => text::digest(format!("{} {audience}", self.identity)),
+            None => text::digest(&self.identity),
+        }
     }
 }
 

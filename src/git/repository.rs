@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use bstr::{BStr, BString, ByteSlice};
 use gix::ObjectId;
 use gix::hash::Kind::{Sha1, Sha256};
+use gix::index::entry::Mode as IndexMode;
 use gix::objs::FindExt;
 
 use super::command::Git;
@@ -49,7 +50,7 @@ pub struct Repository {
     pub config: gix::config::File,
     pub hash: gix::hash::Kind,
     index: ReadOnce<gix::index::File>,
-    folded_paths: ReadOnce<Vec<BString>>,
+    folded_paths: ReadOnce<Vec<(BString, IndexMode)>>,
     objects: ReadOnce<Arc<gix::odb::Store>>,
     regular_objects: ReadOnce<()>,
     head_tree: ReadOnce<Option<ObjectId>>,
@@ -218,14 +219,29 @@ impl Repository {
         }
     }
 
-    /// Whether the index has the path. For a folder, that means as a submodule.
+    /// Whether the index has a file or link at the path.
     pub fn tracks(&self, path: &[u8]) -> Result<bool> {
+        Ok(self
+            .index_mode(path)?
+            .is_some_and(|mode| !mode.is_submodule()))
+    }
+
+    pub fn tracks_submodule(&self, path: &[u8]) -> Result<bool> {
+        Ok(self
+            .index_mode(path)?
+            .is_some_and(|mode| mode.is_submodule()))
+    }
+
+    fn index_mode(&self, path: &[u8]) -> Result<Option<IndexMode>> {
         let path = self.spelling(path);
-        if self.index()?.entry_index_by_path(&path).is_ok() {
-            return Ok(true);
+        let index = self.index()?;
+        if let Ok(at) = index.entry_index_by_path(&path) {
+            return Ok(Some(index.entry(at).mode));
         }
         let lower = BString::from(path.to_ascii_lowercase());
-        Ok(self.folded_paths()?.binary_search(&lower).is_ok())
+        let folded = self.folded_paths()?;
+        let found = folded.binary_search_by(|(path, _)| path.cmp(&lower));
+        Ok(found.ok().map(|at| folded[at].1))
     }
 
     /// What the index has at the path.
@@ -242,20 +258,21 @@ impl Repository {
         }
         let lower = BString::from(prefix.to_ascii_lowercase());
         let folded = self.folded_paths()?;
-        let first = folded.get(folded.partition_point(|path| *path < lower));
-        Ok(first.is_some_and(|path| path.starts_with(&lower)))
+        let first = folded.get(folded.partition_point(|(path, _)| *path < lower));
+        Ok(first.is_some_and(|(path, _)| path.starts_with(&lower)))
     }
 
     /// The index's paths in lower case, sorted. Empty unless the file system ignores case.
-    fn folded_paths(&self) -> Result<&Vec<BString>> {
+    fn folded_paths(&self) -> Result<&Vec<(BString, IndexMode)>> {
         self.folded_paths.get(|| {
-            let mut paths: Vec<BString> = Vec::new();
+            let mut paths = Vec::new();
             if self.flag("core.ignoreCase") {
                 let index = self.index()?;
                 for entry in index.entries() {
-                    paths.push(entry.path(index).to_ascii_lowercase().into());
+                    let lower = BString::from(entry.path(index).to_ascii_lowercase());
+                    paths.push((lower, entry.mode));
                 }
-                paths.sort_unstable();
+                paths.sort_unstable_by(|a, b| a.0.cmp(&b.0));
             }
             Ok(paths)
         })
@@ -271,18 +288,24 @@ impl Repository {
 
     /// Fails if a FIFO or a device stands among the objects. Whoever opened it would wait for ever.
     pub fn require_regular_objects(&self) -> Result<()> {
+        self.require_regular_objects_since(None)
+    }
+
+    /// Leaves out the folders of loose objects that have not changed since a check at that time,
+    /// in nanoseconds.
+    pub fn require_regular_objects_since(&self, checked: Option<i64>) -> Result<()> {
         let check = || {
             // The first also covers the file that names the others.
-            require_no_special_file(&self.common_dir.join("objects"))?;
+            require_no_special_file(&self.common_dir.join("objects"), checked)?;
             let folders = self.object_folders()?;
             folders[1..]
                 .iter()
-                .try_for_each(|folder| require_no_special_file(folder))
+                .try_for_each(|folder| require_no_special_file(folder, None))
         };
         self.regular_objects.get(check).copied()
     }
 
-    fn objects(&self) -> Result<gix::odb::store::Handle<Arc<gix::odb::Store>>> {
+    pub(super) fn objects(&self) -> Result<gix::odb::store::Handle<Arc<gix::odb::Store>>> {
         let store = self.objects.get(|| {
             self.require_regular_objects()?;
             let options = gix::odb::store::init::Options {
@@ -343,46 +366,6 @@ impl Repository {
         tree.copied()
     }
 
-    /// What the last commit has at the path.
-    pub fn committed(&self, path: &[u8]) -> Result<Option<ObjectId>> {
-        let Some(mut id) = self.head_tree()? else {
-            return Ok(None);
-        };
-        let objects = self.objects()?;
-        let mut buffer = Vec::new();
-        let mut is_folder = true;
-        for name in self.spelling(path).split_str("/") {
-            if !is_folder {
-                return Ok(None);
-            }
-            let mut entries = objects.find_tree_iter(&id, &mut buffer)?;
-            let found = entries.find(|entry| match entry {
-                Ok(entry) => entry.filename == name,
-                Err(_) => true,
-            });
-            let Some(entry) = found.transpose()? else {
-                return Ok(None);
-            };
-            id = entry.oid.to_owned();
-            is_folder = entry.mode.is_tree();
-        }
-        Ok(Some(id))
-    }
-
-    /// The id that one of this repository's blobs has in a store.
-    pub fn as_sha1(&self, blob: ObjectId) -> Result<ObjectId> {
-        if self.hash == Sha1 {
-            return Ok(blob);
-        }
-        let mut buffer = Vec::new();
-        let content = self.objects()?.find_blob(&blob, &mut buffer)?.data;
-        Ok(gix::objs::compute_hash(
-            Sha1,
-            gix::objs::Kind::Blob,
-            content,
-        )?)
-    }
-
     /// The first commit on the first-parent line. A shallow clone does not know its own.
     pub fn root_commit(&self) -> Result<Option<String>> {
         if self.head()?.is_none() || platform::exists(&self.common_dir.join("shallow"))? {
@@ -405,13 +388,18 @@ impl Repository {
 }
 
 /// What cannot be listed is passed over, and left for whoever reads the objects to report.
-fn require_no_special_file(folder: &Path) -> Result<()> {
+fn require_no_special_file(folder: &Path, checked: Option<i64>) -> Result<()> {
+    let is_unchanged = |inner: &Path| {
+        let is_fan_out = platform::file_name(inner).len() == 2;
+        let is_older = |time| platform::lstat(inner).is_ok_and(|stat| stat.ctime < time);
+        is_fan_out && checked.is_some_and(is_older)
+    };
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let Ok(mut kind) = entry.file_type() else {
             continue;
         };
-        if kind.is_dir() {
-            require_no_special_file(&entry.path())?;
+        if kind.is_dir() && !is_unchanged(&entry.path()) {
+            require_no_special_file(&entry.path(), None)?;
         } else if kind.is_symlink() {
             kind = std::fs::metadata(entry.path()).map_or(kind, |target| target.file_type());
         }

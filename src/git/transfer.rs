@@ -90,6 +90,10 @@ pub enum FetchExtent {
     Depth(u32),
     /// The newest commit, without its files where the host can leave them out.
     TipMessages,
+    /// The same for every commit.
+    Messages,
+    /// The newest commit, with at least its small files.
+    TipLabels,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -175,6 +179,8 @@ impl Connection<'_> {
             FetchExtent::Whole => Vec::new(),
             FetchExtent::Depth(depth) => vec![format!("--depth={depth}")],
             FetchExtent::TipMessages => vec!["--depth=1".into(), "--filter=tree:0".into()],
+            FetchExtent::Messages => vec!["--filter=tree:0".into()],
+            FetchExtent::TipLabels => vec!["--depth=1".into(), "--filter=blob:limit=256k".into()],
         };
         let fetch = self
             .git()
@@ -213,6 +219,14 @@ impl Connection<'_> {
     pub fn replace(&self, updates: &[RefUpdate]) -> Result<PushReply, Failure> {
         let leases: Vec<_> = updates.iter().map(RefUpdate::lease).collect();
         let refspecs: Vec<_> = updates.iter().map(RefUpdate::refspec).collect();
+        self.send(&|| self.git(), &leases, &refspecs)
+    }
+
+    /// Deletes the branches, but only if each is still at the given commit.
+    pub fn remove(&self, branches: &Branches) -> Result<PushReply, Failure> {
+        let lease = |(name, id)| format!("--force-with-lease=refs/heads/{name}:{id}");
+        let leases = Vec::from_iter(branches.iter().map(lease));
+        let refspecs = Vec::from_iter(branches.keys().map(|name| format!(":refs/heads/{name}")));
         self.send(&|| self.git(), &leases, &refspecs)
     }
 

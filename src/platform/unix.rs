@@ -232,3 +232,12 @@ pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     std::os::unix::fs::FileExt::read_at(file, buffer, offset)
 }
+
+/// Empty if the system does not say.
+pub fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the length is that of the buffer, less one byte that stays zero.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    let length = name.iter().take_while(|byte| **byte != 0).count();
+    String::from_utf8_lossy(&name[..length]).into()
+}

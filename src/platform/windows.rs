@@ -237,3 +237,9 @@ pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     std::os::windows::fs::FileExt::seek_read(file, buffer, offset)
 }
+
+/// Empty if the system does not say.
+pub fn host_name() -> String {
+    let name = std::env::var_os("COMPUTERNAME").unwrap_or_default();
+    name.to_string_lossy().into()
+}

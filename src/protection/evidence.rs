@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
+use bstr::BString;
 
 use crate::capture::{self, Glance, Preview};
 use crate::config::{HistoryExtent, Settings};
 use crate::platform;
 use crate::project::Project;
 use crate::publish::{self, Confirmed, PushStatus};
+use crate::store::repo_state::RepoState;
 use crate::store::{Note, Objects, Snapshot, Store, StoreFile, space};
 use crate::timeline::{Difference, Revision, View};
 
@@ -53,6 +55,10 @@ pub struct TreeEvidence {
     pub has_git_changed: bool,
     /// The paths that are not shared.
     pub notes: Vec<Note>,
+    /// The files of which an older version is shared, because the present one holds a credential.
+    pub stale: Vec<BString>,
+    /// The stashes and staged versions that hold local-only content, described.
+    pub private_git_state: Vec<String>,
     /// Why a snapshot lacks something, apart from the paths that it omits.
     pub shortfalls: Vec<String>,
     pub warnings: Vec<String>,
@@ -151,6 +157,8 @@ impl TreeEvidence {
             is_saved: matches!(glance.preview, Preview::Saved(_)),
             difference: Difference::of(&old.changes(&new)?),
             has_git_changed: old.parts.git != new.parts.git,
+            stale: stale_paths(&new)?,
+            private_git_state: private_git_state(&new)?,
             notes: new.notes.into_values().collect(),
             shortfalls: glance.shortfalls,
             warnings: glance.warnings,
@@ -164,8 +172,20 @@ impl TreeEvidence {
             is_saved: base.is_some(),
             difference: Difference::of(&old.changes(&nothing)?),
             has_git_changed: old.parts.git != nothing.parts.git,
+            stale: stale_paths(&old)?,
+            private_git_state: private_git_state(&old)?,
             notes: old.notes.into_values().collect(),
             ..Self::default()
         })
     }
+}
+
+fn private_git_state(view: &View) -> Result<Vec<String>> {
+    let states = RepoState::read_all(view.objects, view.parts.git)?;
+    Ok(states.iter().flat_map(RepoState::private_parts).collect())
+}
+
+fn stale_paths(view: &View) -> Result<Vec<BString>> {
+    let stand_ins = view.objects.files(view.parts.stand_ins)?;
+    Ok(stand_ins.into_iter().map(|file| file.name).collect())
 }

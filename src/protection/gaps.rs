@@ -96,7 +96,7 @@ pub fn of_project(evidence: &ProjectEvidence, settings: &Settings) -> Vec<Gap> {
     }
     let mut gaps = Vec::new();
     if settings.url_for(root).is_some() {
-        gaps.extend(of_pushes(evidence));
+        gaps.extend(of_pushes(evidence, settings));
     }
     match &evidence.tree {
         Ok(tree) => {
@@ -122,7 +122,7 @@ pub fn of_project(evidence: &ProjectEvidence, settings: &Settings) -> Vec<Gap> {
 }
 
 /// The one thing that most needs a push.
-fn of_pushes(evidence: &ProjectEvidence) -> Option<Gap> {
+fn of_pushes(evidence: &ProjectEvidence, settings: &Settings) -> Option<Gap> {
     if !evidence.is_opted_in {
         let message =
             "This is a plain folder, which stays on this machine until it is pushed once.";
@@ -141,7 +141,10 @@ fn of_pushes(evidence: &ProjectEvidence) -> Option<Gap> {
         }
         return Some(GapKind::Unpushed.gap(message, fix));
     }
-    let message = if pushes.and_then(PushStatus::name).is_none() {
+    let is_new = pushes.and_then(PushStatus::name).is_none();
+    let message = if is_new && settings.encrypt_all {
+        "This project has not been pushed under encrypt_all, for today's keys.".into()
+    } else if is_new {
         "This project has never been pushed.".into()
     } else if evidence.confirmed == Confirmed::Nothing {
         format!(
@@ -170,19 +173,47 @@ fn of_private_files(
     tree: &TreeEvidence,
     settings: &Settings,
 ) -> Vec<Gap> {
-    let mut messages = Vec::new();
-    let private: Vec<_> = tree.notes.iter().filter(|note| !note.omitted).collect();
+    const MAKE_KEY: &str = "Run `claude-backup keygen`, which has such things pushed encrypted.";
+    let mut gaps = Vec::new();
+    let mut add = |message, fix: &str| gaps.push(GapKind::PrivateNotPushed.gap(message, fix));
+    let private = tree.notes.iter().filter(|note| !note.omitted);
+    let (pruned, private): (Vec<_>, Vec<_>) =
+        private.partition(|note| note.reason == Reason::Pruned);
     if !private.is_empty() && !publish::encrypts(settings) {
-        messages.push(format!("Only this machine has {}.", names(&private)));
+        add(only_here(private), MAKE_KEY);
+    }
+    if !tree.private_git_state.is_empty() && !publish::encrypts(settings) {
+        let named = text::first_names(&tree.private_git_state, NAMED_PATHS);
+        add(
+            format!("Only this machine has {named}, for the local-only content in it."),
+            MAKE_KEY,
+        );
+    }
+    if !pruned.is_empty() {
+        let fix = "Once the secret is out of it, run `claude-backup push --allow PATH`.";
+        add(only_here(pruned), fix);
     }
     if evidence.confirmed == Confirmed::HistoryInPart {
-        messages
-            .push("Only this machine has the git history, since it holds a private file.".into());
+        let message =
+            "Only this machine has the git history, since it holds a path that may not be pushed.";
+        for advice in evidence
+            .pushes
+            .iter()
+            .flat_map(PushStatus::withheld_histories)
+        {
+            add(message.into(), &advice);
+        }
     }
-    let fix =
-        "Run `claude-backup keygen` and `claude-backup push`, which sends such things encrypted.";
-    let gap = |message| GapKind::PrivateNotPushed.gap(message, fix);
-    messages.into_iter().map(gap).collect()
+    gaps
+}
+
+/// Names the first few files of each kind, so that a notebook is not lost among ignored files.
+fn only_here(mut notes: Vec<&Note>) -> String {
+    notes.sort_by_key(|note| note.reason);
+    let describe =
+        |alike: &[&Note]| format!("{} ({})", names(alike), alike[0].reason.explanation());
+    let kinds = Vec::from_iter(notes.chunk_by(|a, b| a.reason == b.reason).map(describe));
+    format!("Only this machine has {}.", kinds.join("; "))
 }
 
 fn of_omissions(tree: &TreeEvidence) -> Vec<Gap> {
@@ -223,14 +254,11 @@ fn step_to_save(reason: Reason) -> Option<&'static str> {
     })
 }
 
-/// Such as "a, b, c and 4 more".
 fn names(notes: &[&Note]) -> String {
-    let first = notes.iter().take(NAMED_PATHS);
-    let named: Vec<_> = first.map(|note| text::printable(&note.path)).collect();
-    match notes.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
+    text::first_names(
+        &Vec::from_iter(notes.iter().map(|note| &note.path)),
+        NAMED_PATHS,
+    )
 }
 
 /// Our errors start with a lower-case word, or with a path, which stays as it is.

@@ -6,12 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::encryption::Encryption;
-use super::message::CommitMessages;
+use super::message::{CommitMessages, Sender};
+use super::names::Cargo;
 use super::privacy::PrivacyCheck;
-use super::record::FilesRecord;
+use super::record::{FilesRecord, StateRecord};
+use super::rules::TravellingRules;
+use super::runs::Haste;
+use super::sealed::SealedTips;
 use super::{names, traffic};
 use crate::config::Settings;
-use crate::git::transfer::{Connection, Failure, FetchExtent, Fetched};
+use crate::git::transfer::{Branches, Connection, Failure, FetchExtent, Fetched};
 use crate::git::{Progress, Remote};
 use crate::store::layout::FETCHED_REFS;
 use crate::store::{self, Closure, Commit, HASH, Id, Objects, Readable, Snapshot, Store, Withheld};
@@ -25,6 +29,12 @@ pub struct PushContext<'a> {
     pub connection: Connection<'a>,
     pub objects: Objects,
     pub withheld: Withheld<'a>,
+    pub sealed_tips: SealedTips<'a>,
+    pub haste: Haste,
+    /// The encoded rules that go with an encrypted state. Empty without encryption.
+    rules: Vec<u8>,
+    /// The trailers that say who is pushing.
+    sender: Sender,
     /// The snapshots whose commit can be read, but whose content has turned out to be damaged.
     damaged: BTreeSet<u64>,
 }
@@ -57,7 +67,15 @@ impl<'a> PushContext<'a> {
             is_in_the_way,
             progress,
         };
+        let mut rules = Vec::new();
+        if Encryption::of(settings).is_on() {
+            rules = TravellingRules::of(store, settings).encode()?;
+        }
         Ok(Self {
+            sealed_tips: SealedTips::new(store, remote),
+            haste: Haste::None,
+            rules,
+            sender: Sender::of(store)?,
             store,
             settings,
             remote,
@@ -73,12 +91,13 @@ impl<'a> PushContext<'a> {
             objects: &self.objects,
             withheld: &self.withheld,
             pruned: &files.pruned,
+            rules: &self.rules,
         }
     }
 
     pub fn messages<'s>(&'s self, files: &'s FilesRecord) -> CommitMessages<'s> {
         CommitMessages {
-            store_id: &self.store.record.id,
+            sender: &self.sender,
             files,
         }
     }
@@ -87,8 +106,26 @@ impl<'a> PushContext<'a> {
         Encryption::of(self.settings).audience()
     }
 
-    pub fn state_branch(&self, files: &FilesRecord) -> String {
-        names::state_branch(&files.name, &self.store.record.id)
+    pub fn state_branch(&self, files: &FilesRecord, state: &StateRecord) -> String {
+        let store_id = &self.store.record.id;
+        if self.remote.is_sealed() {
+            return names::sealed_branch(store_id, &state.chain, Cargo::State);
+        }
+        names::state_branch(&files.name, store_id)
+    }
+
+    /// A name for a chain that follows `previous`. Under `encrypt_all` it names the branch too.
+    pub fn next_chain(&self, previous: &str, branches: &Branches) -> String {
+        if self.remote.is_sealed() {
+            return names::next_sealed_chain(&self.store.record.id, previous, branches.keys());
+        }
+        names::random_name()
+    }
+
+    /// The remote's branches. A sealed one has its inner tip.
+    pub fn branches(&self) -> Result<Branches, Failure> {
+        let listed = self.connection.branches()?;
+        Ok(self.sealed_tips.see_through(&self.objects, listed))
     }
 
     pub fn count_sent(&self, bytes: u64) {

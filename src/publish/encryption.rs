@@ -1,4 +1,4 @@
-//! The wrapper round the bytes of a state branch, and the only user of the `encrypt_to` setting.
+//! The wrapper round the bytes of a state branch or a sealed branch.
 
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -17,14 +17,30 @@ pub fn encrypts(settings: &Settings) -> bool {
     Encryption::of(settings).is_on()
 }
 
-/// Adds a recipient to the settings file, and returns where that is.
-pub fn add_recipient(recipient: &str) -> Result<PathBuf> {
+/// Adds recipients to the settings file, and returns where that is.
+pub fn add_recipients(new: &[String]) -> Result<PathBuf> {
     Settings::update(|settings| {
         let value = settings.entry("encrypt_to").or_insert(json!([]));
         let recipients = value.as_array_mut().context("encrypt_to is not a list")?;
-        recipients.push(json!(recipient));
+        for recipient in new {
+            if !recipients.contains(&json!(recipient)) {
+                recipients.push(json!(recipient));
+            }
+        }
         Ok(())
     })
+}
+
+/// Whether the identities open what is encrypted under these settings, tried on a few bytes.
+pub fn can_open(identities: &Identities, settings: &Settings) -> Result<bool> {
+    const SAMPLE: &[u8] = b"claude-backup";
+    let encrypted = Encryption::of(settings).wrapped(SAMPLE)?;
+    let mut opened = Vec::new();
+    match Wrapping::Encrypted.open(&encrypted[..], identities, &mut opened) {
+        Ok(()) => Ok(opened == SAMPLE),
+        Err(error) if is_undecryptable(&error) => Ok(false),
+        Err(error) => Err(error),
+    }
 }
 
 /// How bytes are wrapped on their way out. With no recipient they pass through unchanged.
@@ -56,6 +72,12 @@ impl<'a> Encryption<'a> {
     /// What the name of a wrapped file or pack ends in.
     pub fn suffix(self) -> &'static str {
         if self.is_on() { SUFFIX } else { "" }
+    }
+
+    pub fn wrapped(self, content: &[u8]) -> Result<Vec<u8>> {
+        let mut wrapped = Vec::new();
+        self.wrap(&mut wrapped, |output| Ok(output.write_all(content)?))?;
+        Ok(wrapped)
     }
 
     /// Runs `fill` with a stream that leads to `output`.
@@ -106,8 +128,7 @@ impl Wrapping {
         match self {
             Self::Clear => io::copy(&mut source, output)?,
             Self::Encrypted => {
-                let keys = identities.iter();
-                let keys = keys.map(|identity| identity.as_ref() as &dyn age::Identity);
+                let keys = identities.keys();
                 io::copy(&mut age::Decryptor::new(source)?.decrypt(keys)?, output)?
             }
         };

@@ -20,10 +20,18 @@ impl PublishedIdentity {
             Stored::Whole(fixed) if !fixed.name.is_empty() => Ok(fixed),
             // A garbled file does little harm: a remote that has this store's state branch goes on
             // under that branch's name, whatever is worked out here.
-            Stored::Whole(_) | Stored::Damaged | Stored::Absent => Ok(Self {
-                name: store.project.branch_name(),
-                project_id: project_id(&store.project, &store.record.id),
-            }),
+            Stored::Whole(_) | Stored::Damaged | Stored::Absent => {
+                // A rescued folder with nothing to know it by stays the project that it was.
+                let inherited = store.lineage()?.map(|lineage| lineage.project_id);
+                let fallback = inherited.filter(|id| !id.is_empty());
+                Ok(Self {
+                    name: store.project.branch_name(),
+                    project_id: project_id(
+                        &store.project,
+                        fallback.as_ref().unwrap_or(&store.record.id),
+                    ),
+                })
+            }
         }
     }
 

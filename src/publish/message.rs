@@ -2,18 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::record::FilesRecord;
-use crate::store::{Commit, Id, Snapshot};
+use anyhow::Result;
+use bstr::BString;
 
+use super::machine::machine_name;
+use super::record::FilesRecord;
+use super::runs::Afresh;
+use crate::store::{Commit, Id, Snapshot, Store};
+use crate::text;
+
+pub const AFRESH: &str = "Afresh";
 pub const CHAIN_ID: &str = "Chain-Id";
+pub const CONTINUES: &str = "Continues";
 pub const FILES_TREE: &str = "Files-Tree";
 pub const KEPT_FROM: &str = "Kept-From";
+pub const MACHINE: &str = "Machine";
 pub const PART: &str = "Part";
 pub const PROJECT_ID: &str = "Project-Id";
 pub const PRUNED_BEFORE: &str = "Pruned-Before";
 pub const REPLACES: &str = "Replaces";
 pub const SNAPSHOT_ID: &str = "Snapshot-Id";
 pub const SNAPSHOT_NUMBER: &str = "Snapshot-Number";
+pub const STALE: &str = "Stale";
 pub const STORE_ID: &str = "Store-Id";
 pub const WITHHELD: &str = "Withheld";
 
@@ -28,15 +38,76 @@ pub fn compose(subject: &str, trailers: &[(&str, String)]) -> String {
     message
 }
 
+/// Who pushes.
+pub struct Sender {
+    store_id: String,
+    machine: String,
+    /// `<store>:<number>` for each store whose work this one goes on with.
+    continues: String,
+}
+
+impl Sender {
+    pub fn of(store: &Store) -> Result<Self> {
+        let predecessors = store.lineage()?.unwrap_or_default().predecessors;
+        let pairs = predecessors.iter().map(|(id, last)| format!("{id}:{last}"));
+        Ok(Self {
+            store_id: store.record.id.clone(),
+            machine: machine_name(),
+            continues: Vec::from_iter(pairs).join(" "),
+        })
+    }
+}
+
+/// The stores that a commit's writer goes on from, each with its last snapshot at the time.
+pub fn predecessors(commit: &Commit) -> BTreeMap<String, u64> {
+    let parse = |pair: &str| {
+        let (id, last) = pair.split_once(':')?;
+        Some((id.into(), last.parse().ok()?))
+    };
+    let pairs = commit.trailer(CONTINUES).unwrap_or("").split(' ');
+    pairs.filter_map(parse).collect()
+}
+
+/// The value of [`STALE`]: a JSON list of quoted paths, or nothing.
+pub fn join_stale(paths: &[BString]) -> String {
+    if paths.is_empty() {
+        return String::new();
+    }
+    serde_json::Value::from_iter(paths.iter().map(|path| text::quote(path))).to_string()
+}
+
+/// The files of which the commit's tree has an older version than its snapshot had.
+pub fn stale_paths(commit: &Commit) -> Vec<BString> {
+    let listed = commit
+        .trailer(STALE)
+        .map(serde_json::from_str::<Vec<String>>);
+    let unquote = |path: String| text::unquote(path.as_bytes()).unwrap_or(path.into());
+    listed
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(unquote)
+        .collect()
+}
+
+/// What the message of a state commit says beyond its snapshot.
+pub struct StateTrailers<'a> {
+    pub chain: &'a str,
+    pub files: Id,
+    pub stale: &'a str,
+    pub afresh: Option<Afresh>,
+}
+
 /// Writes the messages of one store's commits.
 pub struct CommitMessages<'a> {
-    pub store_id: &'a str,
+    pub sender: &'a Sender,
     pub files: &'a FilesRecord,
 }
 
 impl CommitMessages<'_> {
-    pub fn for_files(&self, snapshot: &Snapshot) -> String {
+    pub fn for_files(&self, snapshot: &Snapshot, stale: &[BString]) -> String {
         let mut trailers = self.chain_trailers();
+        trailers.push((STALE, join_stale(stale)));
         trailers.extend(self.snapshot_trailers(snapshot));
         compose(&snapshot.subject, &trailers)
     }
@@ -49,8 +120,13 @@ impl CommitMessages<'_> {
         compose(subject, &trailers)
     }
 
-    pub fn for_state(&self, subject: &str, chain: &str, snapshot: &Snapshot, files: Id) -> String {
-        let mut trailers = vec![(CHAIN_ID, chain.into()), (FILES_TREE, files.to_string())];
+    pub fn for_state(&self, subject: &str, snapshot: &Snapshot, own: &StateTrailers) -> String {
+        let mut trailers = vec![
+            (CHAIN_ID, own.chain.into()),
+            (FILES_TREE, own.files.to_string()),
+            (STALE, own.stale.into()),
+            (AFRESH, own.afresh.map_or("", Afresh::word).into()),
+        ];
         trailers.extend(self.snapshot_trailers(snapshot));
         compose(subject, &trailers)
     }
@@ -62,9 +138,11 @@ impl CommitMessages<'_> {
         ]
     }
 
-    fn snapshot_trailers(&self, snapshot: &Snapshot) -> [(&'static str, String); 4] {
+    fn snapshot_trailers(&self, snapshot: &Snapshot) -> [(&'static str, String); 6] {
         [
-            (STORE_ID, self.store_id.into()),
+            (MACHINE, self.sender.machine.clone()),
+            (CONTINUES, self.sender.continues.clone()),
+            (STORE_ID, self.sender.store_id.clone()),
             (SNAPSHOT_NUMBER, snapshot.seq.to_string()),
             (SNAPSHOT_ID, snapshot.id.to_string()),
             (PROJECT_ID, self.files.project_id.clone()),

@@ -1,9 +1,10 @@
 //! The one exit: the only code that writes a commit for a remote, or pushes one.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::packs::StateFile;
 use super::privacy::{Cleared, PlainTree};
+use super::sealed::SealedFile;
 use crate::git::transfer::{Connection, Failure, PushReply, RefUpdate};
 use crate::store::{Commit, Id, Writer};
 
@@ -17,7 +18,11 @@ pub struct CommitHeader {
 
 /// A commit whose tree has passed the privacy check.
 #[derive(Clone, Copy)]
-pub struct OutgoingCommit(Id);
+pub struct OutgoingCommit {
+    id: Id,
+    /// Whether it is ciphertext alone. Nothing else may go to a remote under `encrypt_all`.
+    is_opaque: bool,
+}
 
 impl OutgoingCommit {
     pub fn of_tree(
@@ -34,8 +39,16 @@ impl OutgoingCommit {
         Self::write(writer, writer.nested_tree(entries.collect())?, header)
     }
 
+    pub fn of_sealed(writer: &Writer, files: &[SealedFile], header: CommitHeader) -> Result<Self> {
+        let entries = files.iter().map(|file| file.entry().clone());
+        Ok(Self {
+            is_opaque: true,
+            ..Self::write(writer, writer.nested_tree(entries.collect())?, header)?
+        })
+    }
+
     pub fn id(self) -> Id {
-        self.0
+        self.id
     }
 
     fn write(writer: &Writer, tree: Id, header: CommitHeader) -> Result<Self> {
@@ -45,7 +58,10 @@ impl OutgoingCommit {
             time: header.time,
             message: header.message,
         };
-        writer.commit(&commit).map(Self)
+        Ok(Self {
+            id: writer.commit(&commit)?,
+            is_opaque: false,
+        })
     }
 }
 
@@ -61,19 +77,28 @@ pub fn push<'a>(
     connection: &Connection,
     updates: impl IntoIterator<Item = &'a BranchUpdate>,
 ) -> Result<PushReply, Failure> {
-    connection.push(&ref_updates(updates))
+    connection.push(&ref_updates(connection, updates)?)
 }
 
 /// Rewrites the branches, if each is still where it is expected.
 pub fn replace(connection: &Connection, updates: &[BranchUpdate]) -> Result<PushReply, Failure> {
-    connection.replace(&ref_updates(updates))
+    connection.replace(&ref_updates(connection, updates)?)
 }
 
-fn ref_updates<'a>(updates: impl IntoIterator<Item = &'a BranchUpdate>) -> Vec<RefUpdate<'a>> {
-    let convert = |update: &'a BranchUpdate| RefUpdate {
-        branch: &update.branch,
-        commit: update.commit.id(),
-        expected: update.expected,
-    };
-    updates.into_iter().map(convert).collect()
+fn ref_updates<'a>(
+    connection: &Connection,
+    updates: impl IntoIterator<Item = &'a BranchUpdate>,
+) -> Result<Vec<RefUpdate<'a>>> {
+    let mut converted = Vec::new();
+    for update in updates {
+        if connection.remote.is_sealed() && !update.commit.is_opaque {
+            bail!("a commit that is not encrypted was about to be pushed under encrypt_all");
+        }
+        converted.push(RefUpdate {
+            branch: &update.branch,
+            commit: update.commit.id,
+            expected: update.expected,
+        });
+    }
+    Ok(converted)
 }

@@ -1,5 +1,6 @@
 //! Turns what is cleared into the files of a state commit: packed, wrapped, and cut into chunks.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, Write};
@@ -75,6 +76,7 @@ pub struct Packer<'a> {
     objects: &'a Objects,
     writer: &'a Writer,
     encryption: Encryption<'a>,
+    packed_bytes: Cell<u64>,
 }
 
 impl<'a> Packer<'a> {
@@ -84,7 +86,13 @@ impl<'a> Packer<'a> {
             objects: check.objects,
             writer,
             encryption: check.encryption(),
+            packed_bytes: Cell::new(0),
         }
+    }
+
+    /// The size of the packs that it has made since this was last asked.
+    pub fn take_packed_bytes(&self) -> u64 {
+        self.packed_bytes.take()
     }
 
     /// Packs only what the `previous` state tree did not have.
@@ -132,10 +140,7 @@ impl<'a> Packer<'a> {
     }
 
     pub fn manifest(&self, manifest: &StateManifest) -> Result<StateFile> {
-        let mut content = Vec::new();
-        self.encryption.wrap(&mut content, |output| {
-            Ok(output.write_all(manifest.encode().as_bytes())?)
-        })?;
+        let content = self.encryption.wrapped(manifest.encode().as_bytes())?;
         let name = format!("{MANIFEST_FILE}{}", self.encryption.suffix());
         Ok(StateFile::new(name, self.writer.blob(&content)?))
     }
@@ -152,6 +157,7 @@ impl<'a> Packer<'a> {
             size: chunk_bytes as usize,
             buffer: Vec::new(),
             chunks: Vec::new(),
+            total: &self.packed_bytes,
         };
         self.encryption.wrap(&mut chunker, fill)?;
         chunker.cut()?;
@@ -172,12 +178,14 @@ struct Chunker<'a> {
     size: usize,
     buffer: Vec<u8>,
     chunks: Vec<Id>,
+    total: &'a Cell<u64>,
 }
 
 impl Chunker<'_> {
     fn cut(&mut self) -> Result<()> {
         if !self.buffer.is_empty() {
             self.chunks.push(self.writer.blob(&self.buffer)?);
+            self.total.update(|total| total + self.buffer.len() as u64);
             self.buffer.clear();
         }
         Ok(())

@@ -10,10 +10,15 @@ use bstr::{BString, ByteSlice};
 
 use super::digests;
 use super::encryption::Encryption;
+use super::progress_files;
+use super::rules::RULES_FILE;
+use super::unscreened;
+use crate::capture::Credentials;
+use crate::config::SecretHandling;
 use crate::store::repo_state::RepoState;
 use crate::store::{
     Closure, Entry, HASH, Id, Kind, Modes, Objects, Parts, Reason, Snapshot, TreeFilter, Withheld,
-    Writer, join, prefixes,
+    Writer, join, overlay, prefixes,
 };
 use crate::text;
 
@@ -92,6 +97,8 @@ pub struct PrivacyCheck<'a> {
     pub withheld: &'a Withheld<'a>,
     /// Digests of the paths that some machine has pruned. Those may not leave at all.
     pub pruned: &'a BTreeSet<String>,
+    /// The encoded rules, which go only with an encrypted state.
+    pub rules: &'a [u8],
 }
 
 impl<'a> PrivacyCheck<'a> {
@@ -104,8 +111,9 @@ impl<'a> PrivacyCheck<'a> {
         digests::of_rules(&self.withheld.digest(), self.pruned)
     }
 
-    /// The snapshot's shared files, less what has become private since it was taken. `published`
-    /// is a tree that the remote has, and `newest` is the store's newest snapshot.
+    /// The snapshot's shared files, with the stand-ins for those that are held for a credential, less
+    /// what has become private since it was taken. `published` is a tree that the remote has,
+    /// and `newest` is the store's newest snapshot.
     pub fn files(
         &self,
         writer: &Writer,
@@ -114,26 +122,74 @@ impl<'a> PrivacyCheck<'a> {
         published: Id,
     ) -> Result<Cleared<PlainTree>> {
         let parts = snapshot.parts(self.objects)?;
-        let mut dropped = self.ignored_since(parts, newest.parts(self.objects)?)?;
-        dropped.extend(self.pruned_between(published, parts.shared)?);
+        let offered = overlay(self.objects, writer, parts.shared, parts.stand_ins)?;
+        if offered != parts.shared {
+            writer.finish()?;
+        }
+        let mut dropped = self.private_since(parts, newest.parts(self.objects)?)?;
+        dropped.extend(self.pruned_between(published, offered)?);
+        dropped.extend(self.unscreened_credentials(snapshot, newest, published, offered)?);
         // An empty tree goes through the filter, which stores it. Git cannot push it otherwise.
         let is_unaffected = snapshot.was_taken_under(&self.withheld.digest())
             && dropped.is_empty()
-            && !parts.shared.is_empty_tree();
+            && !offered.is_empty_tree();
         if is_unaffected {
-            return Ok(Cleared::new(parts.shared));
+            return Ok(Cleared::new(offered));
         }
         let is_dropped = |path: &[u8], is_dir| {
             dropped.contains(path.as_bstr())
                 || self.withheld.names(path, is_dir)
                 || self.withheld.settings.exclude.matches(path, is_dir)
         };
-        let tree = TreeFilter::new(self.objects, writer, is_dropped).apply(parts.shared)?;
+        let tree = TreeFilter::new(self.objects, writer, is_dropped).apply(offered)?;
         // The caller goes on to read the tree.
-        if tree != parts.shared {
+        if tree != offered {
             writer.finish()?;
         }
         Ok(Cleared::new(tree))
+    }
+
+    fn holds_secrets(&self) -> bool {
+        let settings = self.withheld.settings;
+        settings.secrets == SecretHandling::Hold && !settings.encrypt_all
+    }
+
+    /// A version that today's rules still share needs no second look.
+    fn unscreened_credentials(
+        &self,
+        snapshot: &Snapshot,
+        newest: &Snapshot,
+        published: Id,
+        offered: Id,
+    ) -> Result<Vec<BString>> {
+        let digest = self.withheld.digest();
+        if !self.holds_secrets() || snapshot.was_taken_under(&digest) {
+            return Ok(Vec::new());
+        }
+        let git = snapshot.parts(self.objects)?.git;
+        let shared_now = newest.parts(self.objects)?.shared;
+        let mut paths = Vec::new();
+        for file in unscreened::held_files(self.objects, published, offered, git)? {
+            let now = self.objects.lookup(shared_now, &file.name)?;
+            if !newest.was_taken_under(&digest) || now.is_none_or(|now| now.id != file.id) {
+                paths.push(file.name);
+            }
+        }
+        Ok(paths)
+    }
+
+    /// The paths at which `cleared`, the snapshot's tree from [`Self::files`], has a stand-in.
+    pub fn stale_paths(&self, snapshot: &Snapshot, cleared: Id) -> Result<Vec<BString>> {
+        let mut stale = Vec::new();
+        for file in self
+            .objects
+            .files(snapshot.parts(self.objects)?.stand_ins)?
+        {
+            if self.objects.lookup(cleared, &file.name)?.is_some() {
+                stale.push(file.name);
+            }
+        }
+        Ok(stale)
     }
 
     /// The pruned paths at or under which `new` adds or changes a file.
@@ -147,8 +203,8 @@ impl<'a> PrivacyCheck<'a> {
         Ok(found)
     }
 
-    /// The paths that were shared `then`, and are ignored `now`.
-    fn ignored_since(&self, then: Parts, now: Parts) -> Result<HashSet<BString>> {
+    /// The paths that were shared `then`, and `now` are ignored, or held for a credential in that version.
+    fn private_since(&self, then: Parts, now: Parts) -> Result<HashSet<BString>> {
         let mut ignored = HashSet::new();
         if then.notes == now.notes {
             return Ok(ignored);
@@ -156,11 +212,18 @@ impl<'a> PrivacyCheck<'a> {
         let earlier = then.read_notes(self.objects)?;
         let known: HashSet<BString> = earlier.into_iter().map(|note| note.path).collect();
         for note in now.read_notes(self.objects)? {
-            if means_ignored(note.reason)
-                && !known.contains(&note.path)
-                && self.objects.lookup(then.shared, &note.path)?.is_some()
-                && self.objects.lookup(now.shared, &note.path)?.is_none()
-            {
+            if known.contains(&note.path) {
+                continue;
+            }
+            let in_tree = |tree| self.objects.lookup(tree, &note.path);
+            let is_private = match note.reason {
+                Reason::Secret => in_tree(then.shared)? == in_tree(now.local)?,
+                reason if means_ignored(reason) => {
+                    in_tree(then.shared)?.is_some() && in_tree(now.shared)?.is_none()
+                }
+                _ => false,
+            };
+            if is_private {
                 ignored.insert(note.path);
             }
         }
@@ -171,25 +234,27 @@ impl<'a> PrivacyCheck<'a> {
     /// a local-only file.
     pub fn state(&self, writer: &Writer, snapshot: &Snapshot) -> Result<Cleared<StateTree>> {
         let parts = snapshot.parts(self.objects)?;
-        let sendable = if self.encryption().is_on() {
-            Parts {
-                shared: HASH.empty_tree(),
-                local: self.without_pruned(writer, parts.local)?,
-                ..parts
-            }
-        } else {
-            Parts {
+        if !self.encryption().is_on() {
+            let public = Parts {
                 modes: self.public_modes(writer, snapshot, parts.modes)?,
                 git: self.public_git_tree(writer, parts.git)?,
                 ..Parts::default()
-            }
+            };
+            return public.write(writer).map(Cleared::new);
+        }
+        let sendable = Parts {
+            shared: HASH.empty_tree(),
+            stand_ins: HASH.empty_tree(),
+            local: self.without_pruned(writer, parts.local)?,
+            ..parts
         };
-        sendable.write(writer).map(Cleared::new)
+        let rules = (RULES_FILE, Kind::File, writer.blob(self.rules)?);
+        sendable.write_beside(writer, rules).map(Cleared::new)
     }
 
-    /// The subject of a state commit. Commit messages are never encrypted.
+    /// The subject of a state commit. Commit messages are encrypted only under `encrypt_all`.
     pub fn state_subject<'s>(&self, snapshot: &'s Snapshot) -> &'s str {
-        if self.encryption().is_on() {
+        if self.encryption().is_on() && !self.withheld.settings.encrypt_all {
             "private files or git state"
         } else {
             &snapshot.subject
@@ -220,7 +285,7 @@ impl<'a> PrivacyCheck<'a> {
     fn public_git_tree(&self, writer: &Writer, git: Id) -> Result<Id> {
         let mut repositories = Vec::new();
         for mut state in self.repositories(git)? {
-            state.files = self.without_private_patches(writer, &state)?;
+            state.files = self.public_progress_files(writer, &state)?;
             repositories.push((RepoState::entry_name(&state.path()), state.write(writer)?));
         }
         let entries = repositories.iter();
@@ -242,6 +307,7 @@ impl<'a> PrivacyCheck<'a> {
             });
             for state in &mut states {
                 self.remove_private_entries(state);
+                progress_files::release_former_head(self.objects, state)?;
             }
         }
         Ok(states)
@@ -253,6 +319,8 @@ impl<'a> PrivacyCheck<'a> {
         let private_staged = std::mem::take(&mut state.about.private_staged);
         let stashes = &mut state.stashes;
         stashes.retain(|stash| !private_stashes.contains(&stash.id.to_string()));
+        let is_private_stash = |id: &Id| private_stashes.contains(&id.to_string());
+        state.needs.retain(|id| !is_private_stash(id));
         state.index.retain(|entry| {
             !private_staged.contains(&text::quote(&entry.path))
                 && !self.holds_back(&join(&base, &entry.path), Kind::File)
@@ -260,21 +328,26 @@ impl<'a> PrivacyCheck<'a> {
         state.private = HASH.empty_tree();
     }
 
-    /// A stopped rebase keeps the commit's diff as text in the git folder.
-    fn without_private_patches(&self, writer: &Writer, state: &RepoState) -> Result<Id> {
-        if state.files.is_empty_tree() || !self.has_rules() {
+    /// A stopped rebase or `git am` keeps a diff as text in the git folder.
+    fn public_progress_files(&self, writer: &Writer, state: &RepoState) -> Result<Id> {
+        if state.files.is_empty_tree() {
             return Ok(state.files);
         }
         let base = state.path();
         let is_private = |path: BString| self.holds_back(&join(&base, &path), Kind::File);
-        let mut patches = HashSet::new();
-        for file in self.objects.files(state.files)? {
+        let files = self.objects.files(state.files)?;
+        let mut dropped = HashSet::<BString>::from_iter(
+            progress_files::former_head(&files).map(|file| file.name.clone()),
+        );
+        for file in files {
             let content = self.objects.blob(file.id)?;
-            if content.lines().filter_map(patched_path).any(is_private) {
-                patches.insert(file.name);
+            let has_credential =
+                self.holds_secrets() && !Credentials::in_file(b"", &content).is_empty();
+            if has_credential || progress_files::patched_paths(&content).any(is_private) {
+                dropped.insert(file.name);
             }
         }
-        let is_dropped = |path: &[u8], _| patches.contains(path.as_bstr());
+        let is_dropped = |path: &[u8], _| dropped.contains(path.as_bstr());
         TreeFilter::new(self.objects, writer, is_dropped).apply(state.files)
     }
 
@@ -341,14 +414,6 @@ fn means_ignored(reason: Reason) -> bool {
             | Reason::LargeIgnoredFolder
             | Reason::Rebuildable
     )
-}
-
-/// The path in a line like `+++ b/src/main.rs`.
-fn patched_path(line: &[u8]) -> Option<BString> {
-    let quoted = line.strip_prefix(b"+++ ").or(line.strip_prefix(b"--- "))?;
-    // Git's own headers are quoted rightly, so any other line is part of a file's text.
-    let path = text::unquote(quoted.trim_end()).ok()?;
-    path.get("b/".len()..).map(BString::from)
 }
 
 /// Clears the trees of a files branch that was fetched from the remote, without the pruned paths.

@@ -1,4 +1,4 @@
-//! The branches that hold no snapshot: the README, and the one that tests a remote.
+//! Tests a remote, with a branch that holds nothing.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,48 +7,28 @@ use anyhow::anyhow;
 
 use super::outgoing::{self, BranchUpdate, CommitHeader, OutgoingCommit};
 use super::privacy::Cleared;
-use super::{destination, message, names};
-use crate::git::transfer::{Connection, Failure, FetchExtent, Fetched, PushReply};
+use super::{destination, message, names, readme};
+use crate::git::transfer::{Branches, Connection, Failure, FetchExtent, Fetched, PushReply};
 use crate::git::{Git, Remote};
 use crate::project::Project;
 use crate::store::Writer;
 use crate::{platform, text};
 
-/// Fixed, so that two machines that race push the same commit.
-const README_TIME: i64 = 1_767_225_600;
-
-pub fn push_readme(connection: &Connection) -> Result<(), Failure> {
-    let writer = Writer::new(connection.git_dir);
-    let header = CommitHeader {
-        parents: Vec::new(),
-        time: README_TIME,
-        message: "How to get your files back\n\n[skip ci]\n".into(),
-    };
-    let update = BranchUpdate {
-        branch: "main".into(),
-        commit: OutgoingCommit::of_tree(&writer, Cleared::readme(&writer)?, header)?,
-        expected: None,
-    };
-    writer.finish()?;
-    // Any reply will do: a host that protects `main` may refuse it, and the backups matter more.
-    outgoing::push(connection, [&update])?;
-    Ok(())
-}
-
-/// Checks that the remote answers, and is not the project's own.
-pub fn check_reachable(project: Option<&Project>, remote: &Remote) -> Result<(), Failure> {
+/// Checks that the remote answers, and is not the project's own. Returns its branches.
+pub fn check_reachable(project: Option<&Project>, remote: &Remote) -> Result<Branches, Failure> {
     let scratch = prepare(project, remote)?;
-    connect(scratch.path(), remote).branches()?;
-    Ok(())
+    connect(scratch.path(), remote).branches()
 }
 
 /// Checks the same, and that a commit can be pushed, fetched and removed.
 pub fn check_writable(project: Option<&Project>, remote: &Remote) -> Result<(), Failure> {
     let scratch = prepare(project, remote)?;
+    let remote = &remote.unsealed();
     let connection = connect(scratch.path(), remote);
     // The first branch pushed becomes a host's default, which then cannot be removed.
-    if connection.branches()?.is_empty() && remote.path.is_none() {
-        push_readme(&connection)?;
+    let branches = connection.branches()?;
+    if remote.path.is_none() {
+        readme::provide(&connection, &branches)?;
     }
     let update = test_branch(scratch.path())?;
     require_unrefused(outgoing::push(&connection, [&update])?)?;

@@ -1,56 +1,23 @@
-//! One push, from the snapshots that wait to the record of what the remote has confirmed.
+//! Pushes, and the other changes to the record of a remote, each under its lock.
 
 use std::time::{Duration, Instant};
 
+use bstr::BString;
+
 use super::context::PushContext;
-use super::files::{FilesBatch, FilesBranch};
-use super::history::{HistoryUpload, UploadEnd};
+use super::options::{Contact, PushOptions};
+use super::publisher::{Backlog, Publisher};
 use super::queue::Pusher;
-use super::record::FilesRecord;
-use super::retreat::Retreat;
-use super::state::{StateBatch, StateBranch};
+use super::record::{FilesRecord, StateRecord};
+use super::runs::Haste;
 use super::status::LargeHistory;
-use super::{destination, outgoing, probe};
 use crate::config::{Pause, Settings};
-use crate::git::transfer::{Cause, Failure, PushReply};
-use crate::git::{Progress, Remote};
-use crate::store::layout::FETCHED_REFS;
-use crate::store::{GitFile, Id, Lock, LockName, Store};
+use crate::git::Remote;
+use crate::git::transfer::{Cause, Failure};
+use crate::store::{Lock, LockName, PathList, Store};
 use crate::text;
 
-/// How long to go on racing other machines for the branch, at the least.
-const RACE_PATIENCE: Duration = Duration::from_secs(60);
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(86_400);
-
-#[derive(Clone, Copy)]
-pub struct PushOptions<'a> {
-    /// Asks the remote whether it still holds what it confirmed.
-    pub check: bool,
-    /// Also sends the snapshots that were passed over.
-    pub all: bool,
-    pub history: LargeHistory,
-    pub pusher: Pusher<'a>,
-    pub progress: Progress<'a>,
-}
-
-impl Default for PushOptions<'_> {
-    fn default() -> Self {
-        Self {
-            check: false,
-            all: false,
-            history: LargeHistory::Upload,
-            pusher: Pusher::User,
-            progress: &|_| {},
-        }
-    }
-}
-
-/// Whether a push that succeeded had any reason to talk to the remote.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Contact {
-    None,
-    Made,
-}
 
 /// Sends every snapshot that is waiting. The outcome is also recorded, for `PushStatus`.
 pub fn publish(
@@ -62,6 +29,7 @@ pub fn publish(
     // The state branch can turn out to have changed in the middle of a long upload.
     let again = PushOptions {
         check: true,
+        afresh: None,
         ..*options
     };
     for options in [options, &again] {
@@ -99,20 +67,33 @@ pub fn note_remote_damage(
     remote: &Remote,
     damage: Option<Failure>,
 ) -> anyhow::Result<()> {
-    let _turn = Pusher::User.wait_for_turn(store, LockName::Push, Lock::patience())?;
-    let mut record = FilesRecord::read(store, remote)?;
-    if damage.is_none() && record.damage.is_none() {
-        return Ok(());
-    }
-    record.failure = damage.clone().map(|failure| (text::now(), failure));
-    record.damage = damage;
-    record.save(store, remote)
+    FilesRecord::amend(store, remote, |record| {
+        if damage.is_some() || record.damage.is_some() {
+            record.failure = damage.clone().map(|failure| (text::now(), failure));
+            record.damage = damage;
+        }
+    })
 }
 
-/// Whether something is still to be sent.
-enum Backlog {
-    Empty(Contact),
-    Remaining,
+/// Lets a path be pushed again that was pruned or refused. Returns whether it was either.
+pub fn allow(store: &Store, remote: &Remote, path: &BString) -> anyhow::Result<bool> {
+    let digest = text::digest(path);
+    let mut was_held = false;
+    for list in PathList::ALL {
+        was_held |= list.read(store)?.contains(path);
+        list.remove(store, path)?;
+    }
+    FilesRecord::amend(store, remote, |record| {
+        was_held |= record.pruned.remove(&digest);
+        record.allowed.insert(digest);
+    })?;
+    let _state = store.wait_for(LockName::State, Lock::patience())?;
+    let mut state = StateRecord::read(store, remote)?;
+    if !state.withheld.is_empty() {
+        state.owe_history_again();
+        state.save(store, remote)?;
+    }
+    Ok(was_held)
 }
 
 fn attempt(
@@ -124,7 +105,10 @@ fn attempt(
     let pusher = options.pusher;
     let push_lock = pusher.wait_for_turn(store, LockName::Push, Lock::patience())?;
     let is_in_the_way = || pusher.is_in_the_way(store);
-    let context = PushContext::new(store, settings, remote, &is_in_the_way, options.progress)?;
+    let mut context = PushContext::new(store, settings, remote, &is_in_the_way, options.progress)?;
+    if let Pusher::Hook(_) = pusher {
+        context.haste = Haste::HookWaits;
+    }
     let mut publisher = Publisher::open(context)?;
     let outcome = publisher.send_snapshots(options);
     publisher.record_outcome(&outcome)?;
@@ -144,263 +128,4 @@ fn attempt(
         drop(push_lock);
     }
     publisher.send_history()
-}
-
-struct Publisher<'a> {
-    context: PushContext<'a>,
-    files: FilesBranch,
-    state: StateBranch,
-    retreat: Retreat,
-    contact: Contact,
-}
-
-/// What one `git push` offers.
-struct Offer {
-    files: FilesBatch,
-    state: Option<StateBatch>,
-}
-
-/// What to do after an offer.
-enum NextMove {
-    Stop,
-    OfferMore,
-    /// Somebody else has pushed first.
-    LookAgain,
-}
-
-impl<'a> Publisher<'a> {
-    fn open(context: PushContext<'a>) -> anyhow::Result<Self> {
-        Ok(Self {
-            state: StateBranch::open(&context)?,
-            files: FilesBranch::open(&context)?,
-            context,
-            retreat: Retreat::default(),
-            contact: Contact::None,
-        })
-    }
-
-    fn look_at_remote(&mut self) -> Result<(), Failure> {
-        self.forget_lost_base();
-        self.reconcile()?;
-        self.files.refuse_pruned_paths(&mut self.context)?;
-        self.require_undamaged()
-    }
-
-    fn require_undamaged(&self) -> Result<(), Failure> {
-        self.files.record.damage.clone().map_or(Ok(()), Err)
-    }
-
-    fn send_snapshots(&mut self, options: &PushOptions) -> Result<(), Failure> {
-        destination::require_separate(&self.context.store.project, self.context.remote)?;
-        let give_up = Instant::now() + self.context.settings.deadline().max(RACE_PATIENCE);
-        self.prepare(options)?;
-        let mut races_lost = 0;
-        loop {
-            match self.offer_next() {
-                Ok(NextMove::Stop) => return self.require_undamaged(),
-                Ok(NextMove::OfferMore) => {}
-                Ok(NextMove::LookAgain) if Instant::now() > give_up => {
-                    let detail = "other pushes keep moving the branch first";
-                    return Err(Failure::new(Cause::Other, detail));
-                }
-                Ok(NextMove::LookAgain) => {
-                    let longest_pause = (races_lost * 60).min(1000);
-                    std::thread::sleep(Duration::from_millis(fastrand::u64(0..=longest_pause)));
-                    races_lost += 1;
-                    self.reconcile()?;
-                }
-                Err(failure) => self.go_round_damage(failure)?,
-            }
-        }
-    }
-
-    fn forget_lost_base(&mut self) {
-        let is_held = |id: Id| id.is_empty_tree() || self.context.objects.has(id);
-        let base = self.files.base().into_iter().chain(self.state.base());
-        if !base.flatten().all(is_held) {
-            self.files.forget_base();
-            self.state.forget_base();
-        }
-    }
-
-    fn prepare(&mut self, options: &PushOptions) -> Result<(), Failure> {
-        self.forget_lost_base();
-        let is_state_awaited =
-            matches!(options.pusher, Pusher::Hook(_)) && options.history == LargeHistory::Upload;
-        if options.check || is_state_awaited || !self.state.record.was_just_refused() {
-            self.state.record.refusal = None;
-        }
-        if options.check || self.files.record.tip.is_none() {
-            self.reconcile()?;
-        }
-        if options.all {
-            self.files.record.sent.through = 0;
-            self.state.record.sent.through = 0;
-            self.state.record.history_through = 0;
-        }
-        Ok(())
-    }
-
-    /// Looks at the remote, and brings the records in line with what is there.
-    fn reconcile(&mut self) -> Result<(), Failure> {
-        let context = &self.context;
-        // Fetches run under the lock that we hold, so these are left from an earlier one. If one
-        // cannot be removed and is in the way, the next fetch says so.
-        let _ = std::fs::remove_file(GitFile::ShallowLock.within(&context.store.dir));
-        let _ = std::fs::remove_dir_all(GitFile::Ref(FETCHED_REFS).within(&context.store.dir));
-        self.save()?;
-        let branches = context.connection.branches()?;
-        self.contact = Contact::Made;
-        if branches.is_empty() {
-            probe::push_readme(&context.connection)?;
-        }
-        self.files.reconcile(context, &branches)?;
-        let files = &self.files.record;
-        self.state.reconcile(context, files, &branches)?;
-        Ok(self.save()?)
-    }
-
-    fn offer_next(&mut self) -> Result<NextMove, Failure> {
-        let offer = self.build_offer()?;
-        let state_update = offer.state.as_ref().and_then(|state| state.update.as_ref());
-        let updates: Vec<_> = offer.files.update.iter().chain(state_update).collect();
-        if updates.is_empty() {
-            return Ok(self.accept(offer)?);
-        }
-        match outgoing::push(&self.context.connection, updates)? {
-            PushReply::Accepted { bytes } => {
-                self.contact = Contact::Made;
-                self.files.record.last_push = Some(text::now());
-                self.context.count_sent(bytes);
-                return Ok(self.accept(offer)?);
-            }
-            PushReply::Moved => return Ok(NextMove::LookAgain),
-            PushReply::Refused(failure) if offer.files.update.is_none() => {
-                self.state.give_up(&self.context, failure);
-            }
-            PushReply::Refused(_) if state_update.is_some() => self.retreat.send_branches_apart(),
-            PushReply::Refused(failure) => {
-                let context = &mut self.context;
-                let record = &mut self.files.record;
-                let retreat = &mut self.retreat;
-                retreat.give_way(context, record, &offer.files, failure)?;
-            }
-        }
-        Ok(NextMove::OfferMore)
-    }
-
-    fn build_offer(&mut self) -> anyhow::Result<Offer> {
-        let writer = self.context.store.writer();
-        let files = self.files.next_batch(&mut self.context, &writer)?;
-        let mut state = None;
-        if self.state.can_send() && !self.retreat.defers_state(&files) {
-            let context = &self.context;
-            let record = &self.files.record;
-            state = Some(self.state.next_batch(context, record, &writer, &files)?);
-        }
-        writer.finish()?;
-        Ok(Offer { files, state })
-    }
-
-    fn accept(&mut self, offer: Offer) -> anyhow::Result<NextMove> {
-        let context = &self.context;
-        let is_last = offer.files.is_last && !self.retreat.defers_state(&offer.files);
-        self.retreat.confirm(context.store)?;
-        self.files.accept(context, offer.files)?;
-        if let Some(batch) = offer.state {
-            self.state.accept(context, &self.files.record, batch)?;
-        }
-        self.save()?;
-        if is_last {
-            Ok(NextMove::Stop)
-        } else {
-            Ok(NextMove::OfferMore)
-        }
-    }
-
-    /// Returns the failure, unless older snapshots turn out to be damaged. Those are then left out.
-    fn go_round_damage(&mut self, failure: Failure) -> Result<(), Failure> {
-        if failure.cause != Cause::Local {
-            return Err(failure);
-        }
-        let mut done_through = self.files.record.sent.through;
-        if self.state.can_send() {
-            let state = &self.state.record;
-            done_through = done_through.min(state.sent.through.min(state.history_through));
-        }
-        // If the search fails too, the first failure is the one to report.
-        match self.context.find_damage(done_through) {
-            Ok(true) => Ok(()),
-            Ok(false) | Err(_) => Err(failure),
-        }
-    }
-
-    fn record_outcome(&mut self, outcome: &Result<(), Failure>) -> anyhow::Result<()> {
-        let context = &self.context;
-        match outcome {
-            Ok(()) if self.files.record.failure.is_none() => return Ok(()),
-            Ok(()) => self.files.record.failure = None,
-            Err(failure) => {
-                let remote = context.remote;
-                let line = format!("push to {remote} failed: {failure}");
-                context.store.log(&line);
-                // The snapshots that were skipped to please the host wait again, since it refused
-                // the push all the same.
-                if failure.cause == Cause::Refused {
-                    self.files = FilesBranch::open(context)?;
-                }
-                self.files.record.failure = Some((text::now(), failure.clone()));
-            }
-        }
-        self.save()
-    }
-
-    /// Uploads the git history that was too large to go along with the state.
-    fn send_history(&mut self) -> Result<Backlog, Failure> {
-        if self.state.record.owes_history() {
-            self.contact = Contact::Made;
-        }
-        let outcome = self.upload();
-        let context = &self.context;
-        self.state.record.failure = None;
-        match &outcome {
-            Ok(UploadEnd::Complete | UploadEnd::BranchMoved) => {}
-            Ok(UploadEnd::Refused(failure)) => self.state.give_up(context, failure.clone()),
-            Err(failure) => {
-                let remote = context.remote;
-                let line = format!("upload of git history to {remote} failed: {failure}");
-                context.store.log(&line);
-                self.state.record.failure = Some((text::now(), failure.clone()));
-            }
-        }
-        self.state.save(context)?;
-        if matches!(outcome?, UploadEnd::BranchMoved) {
-            return Ok(Backlog::Remaining);
-        }
-        // Pushes of the files may have gone ahead meanwhile, without their state.
-        let files = FilesRecord::read(context.store, context.remote)?;
-        if self.state.can_send() && files.sent.through > self.state.record.sent.through {
-            return Ok(Backlog::Remaining);
-        }
-        Ok(Backlog::Empty(self.contact))
-    }
-
-    fn upload(&mut self) -> Result<UploadEnd, Failure> {
-        loop {
-            let upload = HistoryUpload {
-                context: &self.context,
-                files: &mut self.files.record,
-                state: &mut self.state.record,
-            };
-            match upload.run() {
-                Ok(end) => return Ok(end),
-                Err(failure) => self.go_round_damage(failure)?,
-            }
-        }
-    }
-
-    fn save(&self) -> anyhow::Result<()> {
-        self.files.save(&self.context)?;
-        self.state.save(&self.context)
-    }
 }

@@ -6,10 +6,15 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::names;
+use super::queue::Pusher;
+use super::runs::RunMeter;
 use crate::git::Remote;
 use crate::git::transfer::Failure;
 use crate::store::layout::PUBLISHED_REFS;
-use crate::store::{HASH, HistoryCopy, Id, Store, StoreFile, Stored, hex, read_json, sealed_json};
+use crate::store::{
+    HASH, HistoryCopy, Id, Lock, LockName, Store, StoreFile, Stored, hex, read_json, sealed_json,
+};
 use crate::text::MB;
 use crate::{platform, text};
 
@@ -94,6 +99,11 @@ pub struct FilesRecord {
     pub batch_limit: Option<u64>,
     /// Digests of the paths that were pruned from the branch.
     pub pruned: BTreeSet<String>,
+    /// Digests of those that the user has since allowed. They hold until the next prune.
+    pub allowed: BTreeSet<String>,
+    /// Under `encrypt_all`, the sealed branch that carries the chain.
+    pub sealed: Option<String>,
+    pub run: RunMeter,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -107,6 +117,11 @@ pub struct StateRecord {
     pub tree: Option<Id>,
     #[serde(with = "hex")]
     pub files: Option<Id>,
+    /// The files that it calls stale, as its trailer does.
+    pub stale: String,
+    pub run: RunMeter,
+    /// Set from when the git history is to be sent whole again, until a commit says so.
+    pub restarts_history: bool,
     /// Who can read what was sent. It is empty until something is.
     pub audience: String,
     pub sent: SentSnapshots,
@@ -130,6 +145,9 @@ pub struct PendingUpload {
     #[serde(with = "hex")]
     pub held: Option<Id>,
     pub sent_chunks: usize,
+    /// A digest of the privacy rules that it was packed under.
+    #[serde(default)]
+    pub rules: String,
     pub owed: Vec<HistoryLabel>,
     /// What `history_through` and `history_of` become once it is done.
     pub through: u64,
@@ -169,6 +187,19 @@ impl FilesRecord {
         hold(store, &name, self.tip)?;
         hold(store, &format!("{name}-seen"), self.foreign_tip())?;
         write(store, &name, self)
+    }
+
+    /// Changes the record outside a push.
+    pub fn amend(store: &Store, remote: &Remote, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let _turn = Pusher::User.wait_for_turn(store, LockName::Push, Lock::patience())?;
+        let mut record = Self::read(store, remote)?;
+        change(&mut record);
+        record.save(store, remote)
+    }
+
+    pub fn branch(&self) -> String {
+        let clear = || names::files_branch(&self.name);
+        self.sealed.clone().unwrap_or_else(clear)
     }
 
     /// Where another machine has moved the branch to, if one has.

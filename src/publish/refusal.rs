@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bstr::{BString, ByteSlice};
 
 use crate::git::transfer::Failure;
-use crate::store::Entry;
+use crate::store::{Entry, prefixes};
 use crate::text;
 
 const WORKFLOWS: &[u8] = b".github/workflows/";
@@ -29,10 +29,20 @@ pub fn state_refused(failure: &Failure) -> String {
     )
 }
 
-pub fn history_withheld(path: &str) -> String {
+/// `pruned` has the digests of the paths that may not be pushed even encrypted.
+pub fn history_withheld(path: &str, pruned: &BTreeSet<String>) -> String {
+    let is_pruned = |prefix: &&[u8]| pruned.contains(&text::digest(prefix));
+    let Some(pruned) = prefixes(path.as_bytes()).find(is_pruned) else {
+        return format!(
+            "The git history is not pushed, because it holds {path}, which is local-only. It is kept \
+             on this machine; `claude-backup keygen` lets it be pushed encrypted."
+        );
+    };
     format!(
-        "The git history is not pushed, because it holds {path}, which is local-only. It is kept \
-         on this machine; `claude-backup keygen` lets it be pushed encrypted."
+        "The git history is not pushed, because it holds {path}, which has been pruned from the \
+         remote. It is kept on this machine. To resume, take the path out of every commit and \
+         stash, as `git filter-repo` does, or run `claude-backup push --allow {}`.",
+        text::shell_word(pruned)
     )
 }
 

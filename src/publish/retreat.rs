@@ -10,7 +10,7 @@ use super::files::{FilesBatch, OfferedFile};
 use super::record::FilesRecord;
 use super::refusal;
 use crate::git::transfer::Failure;
-use crate::store::Store;
+use crate::store::{PathList, Store};
 use crate::text::{self, MB};
 
 const MAX_REFUSALS: u32 = 40;
@@ -52,7 +52,10 @@ impl Retreat {
         let mut at_fault = BTreeSet::new();
         if self.refusals < MAX_REFUSALS {
             let offered: Vec<_> = batch.files.iter().map(|file| &file.entry).collect();
-            at_fault = refusal::named_paths(&offered, &failure);
+            // A host that sees only ciphertext cannot mean any of our paths.
+            if !context.remote.is_sealed() {
+                at_fault = refusal::named_paths(&offered, &failure);
+            }
             let is_too_large = at_fault.is_empty()
                 && refusal::is_about_size(&failure)
                 && batch.bytes() > SMALLEST_REFUSED_BYTES;
@@ -65,7 +68,10 @@ impl Retreat {
             }
         }
         if !at_fault.is_empty() {
-            context.withheld.refused.extend(at_fault.iter().cloned());
+            let refused = at_fault
+                .iter()
+                .map(|path| (path.clone(), PathList::Refused));
+            context.withheld.listed.extend(refused);
             self.paths.extend(at_fault);
         } else if let Some(newest) = batch.newest
             && newest > record.sent.through + 1
@@ -90,12 +96,12 @@ impl Retreat {
             } else {
                 ""
             };
-            store.refuse(paths)?;
+            PathList::Refused.add(store, paths)?;
             store.notify(&format!(
                 "The remote refused {}, which is now local-only: kept on this machine and not \
                  pushed ({said}).{remedy} To offer it again, remove its line from {}.",
                 names.join(", "),
-                text::show_path(&store.refused_file())
+                text::show_path(&PathList::Refused.file(store))
             ));
         }
         let skipped = std::mem::take(&mut self.skipped_snapshots);

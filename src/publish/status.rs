@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::encryption::Encryption;
 use super::record::{FilesRecord, StateRecord};
-use super::{names, refusal};
+use super::refusal;
 use crate::config::Settings;
 use crate::git::Remote;
 use crate::git::transfer::Failure;
@@ -81,7 +81,8 @@ impl PushStatus {
         files_are_settled && (state_is_settled || state.was_just_refused())
     }
 
-    fn has_audience(&self, settings: &Settings) -> bool {
+    /// Whether what was last sent is for the recipients that the settings have now.
+    pub fn has_audience(&self, settings: &Settings) -> bool {
         self.state.audience == Encryption::of(settings).audience()
     }
 
@@ -109,7 +110,7 @@ impl PushStatus {
     }
 
     pub fn branch(&self) -> Option<String> {
-        self.name().map(names::files_branch)
+        self.name().map(|_| self.files.branch())
     }
 
     pub fn last_push(&self) -> Option<i64> {
@@ -139,7 +140,7 @@ impl PushStatus {
     pub fn withheld_histories(&self) -> Vec<String> {
         let withheld = self.state.withheld.values();
         withheld
-            .map(|(_, path)| refusal::history_withheld(path))
+            .map(|(_, path)| refusal::history_withheld(path, &self.files.pruned))
             .collect()
     }
 

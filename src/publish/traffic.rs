@@ -14,7 +14,7 @@ use crate::{platform, text};
 const GB: u64 = 1024 * MB;
 
 pub fn bytes_sent(remote: &Remote) -> Result<u64> {
-    let content = platform::read_file(&DataFile::Sent(&remote.key()).path()?)?;
+    let content = platform::read_file(&DataFile::Sent(&remote.unsealed().key()).path()?)?;
     Ok(content.map_or(0, |digits| parse_total(&digits)))
 }
 
@@ -33,7 +33,8 @@ pub fn count_sent(store: &Store, remote: &Remote, bytes: u64) {
 }
 
 fn add_to_total(remote: &Remote, bytes: u64) -> Result<u64> {
-    let mut file = platform::private_file().open(DataFile::Sent(&remote.key()).path()?)?;
+    let mut file =
+        platform::private_file().open(DataFile::Sent(&remote.unsealed().key()).path()?)?;
     // The counter is its own lock. Nothing else is waited for while it is held.
     file.lock()?;
     let mut digits = Vec::new();

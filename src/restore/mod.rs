@@ -9,7 +9,6 @@ mod import;
 mod report;
 mod request;
 mod rescue;
-mod rescue_folder;
 mod rewind;
 mod scan;
 mod transaction;
@@ -21,7 +20,9 @@ pub use export::export;
 pub use import::import;
 pub use report::{RestoreReport, RunMode, Skipped, Step, Verb};
 pub use request::{Excerpt, RestoreOptions};
-pub use rescue::{RescueReport, RescueRequest, pick_point, rescue};
+pub use rescue::{
+    RescueOutcome, RescueReport, RescueRequest, folder_name, pick_point, rescue, rescue_unless_done,
+};
 pub use rewind::{finish_restore, restore_from};
 pub use scan::{effect_finder, snapshot_after, working_tree};
 pub use undo::{UndoRequest, UndoSelection, undo};

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::disk::{Trust, under};
 use super::report::{RestoreReport, RunMode};
@@ -17,7 +17,7 @@ use crate::git::Repository;
 use crate::store::repo_state::RepoState;
 use crate::store::{Lock, Snapshot, Store, join, prefixes};
 use crate::timeline::{ActionKind, Change, Revision, View};
-use crate::{platform, text};
+use crate::{capture, platform, text};
 
 const NAMED_OMISSIONS: usize = 8;
 
@@ -98,6 +98,9 @@ impl<'a> Rewind<'a> {
             options,
             ..
         } = self;
+        if options.mode == RunMode::Write {
+            self.keep_private(settings)?;
+        }
         if let Some(folder) = self.other_folder {
             // The lock keeps the snapshots from being dropped while they are read.
             let _lock = store.lock(Lock::patience())?;
@@ -117,6 +120,27 @@ impl<'a> Rewind<'a> {
             RunMode::DryRun => run(),
             RunMode::Write => as_unfinished(store, excerpts, options, run),
         }
+    }
+
+    /// The project knows its own private files. Another folder does not, and nor does it know those of
+    /// another machine.
+    fn keep_private(&self, settings: &Settings) -> Result<()> {
+        let folder = self.other_folder.unwrap_or(&self.store.project.root);
+        for excerpt in self.excerpts {
+            let is_fetched = matches!(excerpt.revision, Revision::Fetched { .. });
+            if self.other_folder.is_none() && !is_fetched {
+                continue;
+            }
+            let objects = Revision::objects(self.store, [Some(&excerpt.revision), None])?;
+            let view = View::of_revision(&objects, &excerpt.revision)?;
+            let notes = view
+                .notes
+                .values()
+                .filter(|note| excerpt.covers(&note.path));
+            capture::keep_private_under(folder, &Vec::from_iter(notes), settings)
+                .context("could not record which files are private, so nothing was written")?;
+        }
+        Ok(())
     }
 
     fn run(mut self, mut site: Site, entry: Option<LedgerEntry>) -> Result<RestoreReport> {

@@ -74,3 +74,21 @@ impl<'a, F: Fn(&[u8], bool) -> bool> TreeFilter<'a, F> {
         Ok(filtered)
     }
 }
+
+/// The tree with all files of both. Where both have a path, `base` keeps its own.
+pub fn overlay(objects: &Objects, writer: &Writer, base: Id, added: Id) -> Result<Id> {
+    if added.is_empty_tree() {
+        return Ok(base);
+    }
+    let mut entries = objects.tree(base)?;
+    for entry in objects.tree(added)? {
+        match entries.iter_mut().find(|own| own.name == entry.name) {
+            Some(own) if own.kind == Kind::Dir && entry.kind == Kind::Dir => {
+                own.id = overlay(objects, writer, own.id, entry.id)?;
+            }
+            Some(_) => {}
+            None => entries.push(entry),
+        }
+    }
+    writer.nested_tree(entries)
+}

@@ -76,6 +76,18 @@ pub enum StoreFile<'a> {
     OlderPrivatePaths,
     /// The paths that a remote has refused.
     RefusedPaths,
+    /// The paths that have been pruned from a remote.
+    PrunedPaths,
+    /// The paths that were under `local_only` where they came from.
+    InheritedPaths,
+    /// The lines of the global ignore file of the machine that the project was rescued from.
+    InheritedIgnores,
+    /// Where the project was rescued from.
+    Lineage,
+    /// The list of the snapshots that the remote had of it then.
+    InheritedSnapshots,
+    /// A repository with those snapshots, once they have been fetched. It can be fetched again.
+    InheritedStore,
     /// The project's name and id on remotes, fixed at its first push.
     Identity,
     /// Exists once the user has asked for the project to be pushed, which a plain folder needs.
@@ -126,6 +138,12 @@ impl StoreFile<'_> {
             Self::FoundDamaged => "found-damaged",
             Self::Days => "days.json",
             Self::RefusedPaths => "refused",
+            Self::PrunedPaths => "pruned",
+            Self::InheritedPaths => "inherited-local-only",
+            Self::InheritedIgnores => "inherited-ignore",
+            Self::Lineage => "lineage.json",
+            Self::InheritedSnapshots => "inherited.json",
+            Self::InheritedStore => "inherited.git",
             Self::Identity => "identity.json",
             Self::OptedIn => "opted-in",
             Self::Remotes => "remotes",

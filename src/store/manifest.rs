@@ -113,6 +113,8 @@ pub enum Reason {
     UnreadableRules,
     /// A repair could not bring it back. With the empty path, it is not known what is missing.
     Lost,
+    Secret,
+    Pruned,
 }
 
 /// Each reason's word in a snapshot, and its explanation.
@@ -131,7 +133,7 @@ const REASONS: &[(Reason, &str, &str)] = &[
     (
         Reason::Filtered,
         "filtered",
-        "under a git filter, such as git-crypt",
+        "under a git filter, such as git-crypt or one that strips notebooks",
     ),
     (Reason::Setting, "local-only", "matches local_only"),
     (
@@ -191,6 +193,16 @@ const REASONS: &[(Reason, &str, &str)] = &[
         "under an ignore or attributes file that cannot be read",
     ),
     (Reason::Lost, "lost", "lost to damage in the store"),
+    (
+        Reason::Secret,
+        "secret",
+        "holds a credential that is not committed",
+    ),
+    (
+        Reason::Pruned,
+        "pruned",
+        "pruned from the remote, so not pushed even encrypted",
+    ),
 ];
 
 impl Reason {

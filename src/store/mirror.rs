@@ -75,6 +75,13 @@ impl HistoryCopy {
         Ok(pass.damaged)
     }
 
+    /// A time by which the last pass had begun, unless that was a long one. The objects were checked
+    /// for special files before it.
+    pub fn last_mirrored(&self) -> Option<i64> {
+        let record = platform::lstat(&self.path(HistoryFile::Mirrored)).ok()?;
+        Some(record.ctime - SETTLED_SECONDS * 1_000_000_000)
+    }
+
     /// The size of the repository's packs, which is nearly all of a history large enough to matter.
     pub fn packed_size(repository: &Repository) -> Result<u64> {
         let size = |folder: &PathBuf| platform::tree_size(&folder.join("pack"));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use bstr::ByteSlice;
 
 use super::handle::Store;
@@ -207,6 +207,18 @@ impl Store {
             Ok(seq) if seq < MAX_NUMBER => seq,
             _ => 0,
         })
+    }
+
+    /// Has the next snapshot get a higher number than `seq`.
+    pub(super) fn skip_numbers_through(&self, _lock: &Lock, seq: u64) -> Result<()> {
+        if seq >= MAX_NUMBER / 2 {
+            bail!("{seq} is too high for a snapshot's number");
+        }
+        let line = sequence_line(self.last_number()?.max(seq));
+        Ok(platform::write_durably(
+            &self.path(StoreFile::Sequence),
+            line.as_bytes(),
+        )?)
     }
 
     /// Makes the writer's objects durable, then names them.

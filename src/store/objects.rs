@@ -340,13 +340,19 @@ impl Objects {
 
 /// Those of `ids` that are missing, or do not hash to their id.
 pub fn unsound(git_dir: &Path, hash: gix::hash::Kind, ids: &[Id]) -> Result<HashSet<Id>> {
+    const BATCH: usize = 4096;
     let check = |ids: &[Id]| -> Result<Vec<Id>> {
         let objects = Objects::open(git_dir, hash)?;
         let bad = ids.iter().filter(|id| !objects.is_sound(**id));
         Ok(bad.copied().collect())
     };
-    let chunks: Vec<Vec<Id>> = ids.par_chunks(4096).map(check).collect::<Result<_>>()?;
-    Ok(chunks.into_iter().flatten().collect())
+    // Starting threads would be most of the cost of the usual few.
+    let chunks: Result<Vec<Vec<Id>>> = if ids.len() <= BATCH {
+        ids.chunks(BATCH).map(check).collect()
+    } else {
+        ids.par_chunks(BATCH).map(check).collect()
+    };
+    Ok(chunks?.into_iter().flatten().collect())
 }
 
 fn unreadable(id: Id) -> String {

@@ -121,6 +121,18 @@ pub struct RepoState {
 }
 
 impl RepoState {
+    /// Describes each stash and staged version that holds local-only content.
+    pub fn private_parts(&self) -> Vec<String> {
+        let is_private =
+            |stash: &&Stash| self.about.private_stashes.contains(&stash.id.to_string());
+        let stashes = self.stashes.iter().filter(is_private);
+        let stashes = stashes.map(|stash| format!("the stash {}", stash.id.to_hex_with_len(8)));
+        let staged = self.about.private_staged.iter();
+        stashes
+            .chain(staged.map(|path| format!("the staged {path}")))
+            .collect()
+    }
+
     pub fn path(&self) -> BString {
         unquote(self.about.path.as_bytes()).unwrap_or_else(|_| self.about.path.as_str().into())
     }

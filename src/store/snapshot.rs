@@ -140,6 +140,9 @@ pub struct Parts {
     pub notes: Id,
     /// The state of the project's repositories.
     pub git: Id,
+    /// The last cleared versions of the files that are held for a credential. They are pushed in the
+    /// place of those, and never restored.
+    pub stand_ins: Id,
 }
 
 impl Default for Parts {
@@ -151,6 +154,7 @@ impl Default for Parts {
             local_modes: HASH.empty_blob(),
             notes: HASH.empty_blob(),
             git: HASH.empty_tree(),
+            stand_ins: HASH.empty_tree(),
         }
     }
 }
@@ -158,7 +162,7 @@ impl Default for Parts {
 impl Parts {
     pub const FOUND: &str = "found";
 
-    fn slots(&mut self) -> [(&'static str, Kind, &mut Id); 6] {
+    fn slots(&mut self) -> [(&'static str, Kind, &mut Id); 7] {
         [
             ("files", Kind::Dir, &mut self.shared),
             ("local", Kind::Dir, &mut self.local),
@@ -166,6 +170,7 @@ impl Parts {
             ("local-modes", Kind::File, &mut self.local_modes),
             ("notes", Kind::File, &mut self.notes),
             ("git", Kind::Dir, &mut self.git),
+            ("stand-ins", Kind::Dir, &mut self.stand_ins),
         ]
     }
 
@@ -188,14 +193,17 @@ impl Parts {
 
     /// `found` is what a repair has kept without knowing its name. No part holds it, so it is neither
     /// restored nor pushed.
-    pub fn write_with_found(mut self, writer: &Writer, found: Id) -> Result<Id> {
+    pub fn write_with_found(self, writer: &Writer, found: Id) -> Result<Id> {
+        self.write_beside(writer, (Self::FOUND, Kind::Dir, found))
+    }
+
+    /// With one more entry, which is no part.
+    pub fn write_beside(mut self, writer: &Writer, extra: (&str, Kind, Id)) -> Result<Id> {
         let mut entries = Vec::new();
-        if !found.is_empty_tree() {
-            entries.push((Self::FOUND.as_bytes(), Kind::Dir, found));
-        }
-        for (name, kind, id) in self.slots() {
+        let parts = self.slots().map(|(name, kind, id)| (name, kind, *id));
+        for (name, kind, id) in parts.into_iter().chain([extra]) {
             if !id.is_empty_tree() && !id.is_empty_blob() {
-                entries.push((name.as_bytes(), kind, *id));
+                entries.push((name.as_bytes(), kind, id));
             }
         }
         writer.tree(entries)

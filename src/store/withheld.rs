@@ -1,6 +1,6 @@
 //! Paths that must not be published, whatever an earlier snapshot says of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -8,24 +8,85 @@ use bstr::{BString, ByteSlice};
 
 use super::handle::Store;
 use super::layout::StoreFile;
+use super::manifest::Reason;
 use super::paths::prefixes;
-use crate::config::{Settings, stored_form};
+use crate::config::{SecretHandling, Settings, stored_form};
 use crate::{platform, text};
 
 /// The paths that may not leave the machine in the clear today.
 pub struct Withheld<'a> {
     pub settings: &'a Settings,
-    pub refused: BTreeSet<BString>,
+    /// Those that are withheld by name, each with the list that names it.
+    pub listed: BTreeMap<BString, PathList>,
+}
+
+/// A store's lists of paths. Of two that have a path, the later one counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PathList {
+    Refused,
+    Inherited,
+    Pruned,
+}
+
+impl PathList {
+    pub const ALL: [Self; 3] = [Self::Refused, Self::Inherited, Self::Pruned];
+
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Refused => Reason::Refused,
+            Self::Inherited => Reason::Setting,
+            Self::Pruned => Reason::Pruned,
+        }
+    }
+
+    pub fn file(self, store: &Store) -> PathBuf {
+        store.path(match self {
+            Self::Refused => StoreFile::RefusedPaths,
+            Self::Inherited => StoreFile::InheritedPaths,
+            Self::Pruned => StoreFile::PrunedPaths,
+        })
+    }
+
+    /// The file has one path a line, so that a person can remove one. A line whose quoting is broken
+    /// stands for itself.
+    pub fn read(self, store: &Store) -> Result<BTreeSet<BString>> {
+        let content = platform::read_file(&self.file(store))?.unwrap_or_default();
+        let content = text::decode(&content);
+        let lines = content.split(['\r', '\n']).filter(|line| !line.is_empty());
+        let path = |line: &str| text::unquote(line.as_bytes()).unwrap_or_else(|_| line.into());
+        Ok(lines.map(path).collect())
+    }
+
+    pub fn add(self, store: &Store, paths: impl IntoIterator<Item = BString>) -> Result<()> {
+        self.change(store, |all| all.extend(paths))
+    }
+
+    pub fn remove(self, store: &Store, path: &BString) -> Result<()> {
+        self.change(store, |all| _ = all.remove(path))
+    }
+
+    fn change(self, store: &Store, change: impl FnOnce(&mut BTreeSet<BString>)) -> Result<()> {
+        let before = self.read(store)?;
+        let mut after = before.clone();
+        change(&mut after);
+        if after == before {
+            return Ok(());
+        }
+        let lines: String = after.iter().map(|path| text::quote(path) + "\n").collect();
+        let file = self.file(store);
+        platform::write_durably(&file, lines.as_bytes())
+            .with_context(|| format!("could not write {}", text::show_path(&file)))
+    }
 }
 
 impl Withheld<'_> {
     pub fn is_empty(&self) -> bool {
-        self.refused.is_empty() && self.settings.local_only.is_empty()
+        self.listed.is_empty() && self.settings.local_only.is_empty()
     }
 
     /// Whether this very path is named. The folders above it are the caller's to ask about.
     pub fn names(&self, path: &[u8], is_dir: bool) -> bool {
-        self.refused.contains(path.as_bstr()) || self.settings.local_only.matches(path, is_dir)
+        self.listed.contains_key(path.as_bstr()) || self.settings.local_only.matches(path, is_dir)
     }
 
     pub fn covers_file(&self, path: &[u8]) -> bool {
@@ -45,39 +106,21 @@ impl Withheld<'_> {
     pub fn digest(&self) -> String {
         let local_only = self.settings.local_only.stored_form();
         let exclude = self.settings.exclude.stored_form();
-        let refused = stored_form::of_paths(&self.refused);
-        text::digest(format!("({local_only}, {exclude}, {refused})"))
+        let listed = stored_form::of_paths(self.listed.keys());
+        let secrets = match self.settings.secrets {
+            SecretHandling::Hold => ", hold",
+            SecretHandling::Push => "",
+        };
+        text::digest(format!("({local_only}, {exclude}, {listed}{secrets})"))
     }
 }
 
 impl Store {
     pub fn withheld<'a>(&self, settings: &'a Settings) -> Result<Withheld<'a>> {
-        Ok(Withheld {
-            settings,
-            refused: self.refused_paths()?,
-        })
-    }
-
-    /// The file has one path a line, so that a person can remove one. A line whose quoting is broken
-    /// stands for itself.
-    pub fn refused_paths(&self) -> Result<BTreeSet<BString>> {
-        let content = platform::read_file(&self.refused_file())?.unwrap_or_default();
-        let content = text::decode(&content);
-        let lines = content.lines().filter(|line| !line.is_empty());
-        let path = |line: &str| text::unquote(line.as_bytes()).unwrap_or_else(|_| line.into());
-        Ok(lines.map(path).collect())
-    }
-
-    pub fn refused_file(&self) -> PathBuf {
-        self.path(StoreFile::RefusedPaths)
-    }
-
-    pub fn refuse(&self, paths: impl IntoIterator<Item = BString>) -> Result<()> {
-        let mut all = self.refused_paths()?;
-        all.extend(paths);
-        let lines: String = all.iter().map(|path| text::quote(path) + "\n").collect();
-        let file = self.refused_file();
-        platform::write_durably(&file, lines.as_bytes())
-            .with_context(|| format!("could not write {}", text::show_path(&file)))
+        let mut listed = BTreeMap::new();
+        for list in PathList::ALL {
+            listed.extend(list.read(self)?.into_iter().map(|path| (path, list)));
+        }
+        Ok(Withheld { settings, listed })
     }
 }

@@ -72,6 +72,15 @@ pub fn json_path(path: &[u8]) -> String {
     path.to_str().map_or_else(|_| quote(path), String::from)
 }
 
+/// Such as "a, b, c and 4 more".
+pub fn first_names(names: &[impl AsRef<[u8]>], most: usize) -> String {
+    let named: Vec<_> = names.iter().take(most).map(printable).collect();
+    match names.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
 pub fn shorten(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}...", &text[..end]),

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::damage::{DamagedSnapshots, Searched, newest_first};
-use crate::store::{Entry, Id, Marks, Objects, Parts, Snapshot, Store};
+use crate::store::{Entry, Id, InheritedSnapshot, Marks, Objects, Parts, Snapshot, Store};
 use crate::text;
 
 #[derive(Default)]
@@ -33,6 +33,40 @@ pub struct SnapshotRow {
     pub pushed: bool,
     /// Against the snapshot before it. `None` if either is damaged.
     pub changes: Option<Counts>,
+    /// For a snapshot from before a rescue, which only the remote has: the machine that took it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+}
+
+impl SnapshotRow {
+    /// `None` if the filter leaves it out.
+    pub fn inherited(old: InheritedSnapshot, filter: &ListFilter) -> Option<Self> {
+        let is_wanted = !filter.only_pinned && filter.takes(old.time, [old.subject.as_str()]);
+        is_wanted.then_some(Self {
+            seq: old.seq,
+            id: old.id,
+            time: old.time,
+            name: None,
+            message: old.subject,
+            files: old.files,
+            bytes: old.bytes,
+            pinned: false,
+            pushed: true,
+            changes: None,
+            machine: Some(old.machine),
+        })
+    }
+}
+
+impl ListFilter {
+    /// `texts` are a snapshot's subject and name.
+    fn takes<'t>(&self, time: i64, texts: impl IntoIterator<Item = &'t str>) -> bool {
+        let holds = |grep: &String| {
+            let mut texts = texts.into_iter();
+            texts.any(|text| text.to_lowercase().contains(&grep.to_lowercase()))
+        };
+        self.since.is_none_or(|since| time >= since) && self.grep.as_ref().is_none_or(holds)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -196,14 +230,11 @@ impl SnapshotLister<'_> {
     }
 
     fn is_wanted(&self, snapshot: &Snapshot) -> bool {
-        if self.filter.since.is_some_and(|since| snapshot.time < since) {
-            return false;
-        }
-        let Some(grep) = &self.filter.grep else {
-            return true;
-        };
-        let holds = |text: &str| text.to_lowercase().contains(&grep.to_lowercase());
-        holds(&snapshot.subject) || self.marks.name(snapshot.seq).is_some_and(holds)
+        let name = self.marks.name(snapshot.seq);
+        self.filter.takes(
+            snapshot.time,
+            name.into_iter().chain([snapshot.subject.as_str()]),
+        )
     }
 
     fn row(&self, snapshot: Snapshot, changes: Option<Counts>) -> SnapshotRow {
@@ -218,6 +249,7 @@ impl SnapshotLister<'_> {
             pushed: (self.is_pushed)(snapshot.seq) && !snapshot.is_imported(),
             message: snapshot.subject,
             changes,
+            machine: None,
         }
     }
 }

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, bail};
 use bstr::BString;
 
 use crate::config::Settings;
+use crate::config::keys::Identities;
 use crate::git::transfer::{Cause, Failure};
 use crate::git::{Progress, Remote};
-use crate::publish::{self, PushStatus, RemoteReader, RestorePoint};
+use crate::publish::{self, PushStatus, RemoteAccess, RemoteReader, RestorePoint};
 use crate::store::{Entry, Snapshot, Store};
 use crate::text;
 
@@ -16,14 +17,21 @@ const RESEND: &str = "`claude-backup push` sends the newest snapshot again";
 
 /// Fetches into an empty repository, where git rehashes everything, so equal ids mean equal bytes.
 /// Returns what was proven, in words.
-pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) -> Result<String> {
+pub fn compare_remote(
+    store: &Store,
+    settings: &Settings,
+    identities: &Identities,
+    progress: Progress,
+) -> Result<String> {
     let remote = publish::remote_for(&store.project, settings)?
         .context("no remote is set up. Run `claude-backup init`")?;
     let status = PushStatus::read(store, &remote)?;
     let name = status
         .name()
         .context("nothing has been pushed yet. Run `claude-backup push`")?;
-    let mut reader = RemoteReader::connect(&remote, &store.dir, progress)?;
+    let access = RemoteAccess::new(&remote, identities);
+    let mut reader = RemoteReader::connect(&access, &store.dir, progress)?;
+    let name = &reader.name_of(&store.record.id, name);
     let points = fetch_points(&mut reader, name, store, &remote)?;
     let pushed = last_pushed(store, &status)?;
     let seq = pushed.seq;
@@ -32,7 +40,12 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
 
     let objects = store.objects()?;
     let fetched = reader.objects()?;
-    let here = objects.files(pushed.parts(&objects)?.shared)?;
+    let parts = pushed.parts(&objects)?;
+    let here = [
+        objects.files(parts.shared)?,
+        objects.files(parts.stand_ins)?,
+    ]
+    .concat();
     publish::TreeGauge::new(&fetched).require_within_limits(&[point.files])?;
     let there = fetched.files(point.files)?;
     if let Some(path) = first_difference(store, settings, here, there)? {
@@ -49,6 +62,13 @@ pub fn compare_remote(store: &Store, settings: &Settings, progress: Progress) ->
         .map_or(Ok(false), |tip| reader.has_state(name, tip))?
     {
         bail!("the remote has the files of snapshot {seq}, but no longer its git state. {RESEND}");
+    }
+    if !identities.is_empty() {
+        let at = points
+            .iter()
+            .position(|other| other.commits == point.commits);
+        let opened = reader.open(&points, at.unwrap_or(0))?;
+        opened.failure.map_or(Ok(()), Err)?;
     }
     Ok(format!("{proven}, and so is its state branch"))
 }

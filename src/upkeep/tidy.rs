@@ -81,8 +81,9 @@ fn shrink(store: &Store, freeing: Freeing, tidied: &mut Tidied) -> Result<()> {
             "could not shorten the list of private paths: {error:#}"
         ));
     }
-    if freeing == Freeing::IfGrown {
-        collector::merge_store_packs(store)?;
+    match freeing {
+        Freeing::IfGrown => collector::merge_store_packs(store)?,
+        Freeing::Now => store.forget_inherited_content()?,
     }
     let loose_refs = platform::children(&GitFile::Ref(SNAPSHOT_REFS).within(&store.dir))?;
     if loose_refs.len() > MAX_LOOSE_REFS {

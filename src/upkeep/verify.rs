@@ -9,6 +9,7 @@ use super::compare_remote::compare_remote;
 use super::inspect::{Damage, inspect};
 use super::repair::{Found, Loss, repair};
 use crate::config::Settings;
+use crate::config::keys::Identities;
 use crate::git::Progress;
 use crate::platform;
 use crate::publish::{self, PushOptions};
@@ -19,6 +20,7 @@ pub struct VerifyRequest<'a> {
     pub repair: bool,
     /// Also compares the remote's copy.
     pub remote: bool,
+    pub identities: &'a Identities,
     pub progress: Progress<'a>,
 }
 
@@ -47,13 +49,17 @@ pub struct Verification {
 }
 
 pub fn verify(store: &Store, settings: &Settings, request: &VerifyRequest) -> Result<Verification> {
+    if request.remote {
+        publish::require_key(store, settings, request.identities)?;
+    }
     let mut verification = Verification::default();
     let store = &verify_store(store, settings, request, &mut verification)?;
     if request.remote {
-        let mut comparison = compare_remote(store, settings, request.progress);
+        let mut comparison = compare_remote(store, settings, request.identities, request.progress);
         if comparison.is_err() && request.repair {
-            comparison = push_again(store, settings, request.progress)
-                .and_then(|()| compare_remote(store, settings, request.progress));
+            comparison = push_again(store, settings, request.progress).and_then(|()| {
+                compare_remote(store, settings, request.identities, request.progress)
+            });
         }
         verification.ok &= comparison.is_ok();
         verification.remote = Some(comparison.unwrap_or_else(|error| format!("{error:#}")));
@@ -72,7 +78,7 @@ fn verify_store(
     (request.progress)("Rehashing");
     let mut store = store.clone();
     if request.repair {
-        let repair = repair(&mut store, settings, request.progress)?;
+        let repair = repair(&mut store, settings, request.identities, request.progress)?;
         verification.failure = repair.failure.map(|error| format!("{error:#}"));
         verification.repaired = repair.mended.into_iter().collect();
         verification.repaired_faults = repair.faults;

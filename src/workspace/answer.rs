@@ -1,8 +1,6 @@
 //! A result that comes with reasons to doubt it.
 
-use anyhow::anyhow;
-
-use crate::timeline::{DamagedSnapshots, Searched};
+use crate::timeline::Searched;
 
 /// A front end has to show the warnings along with the value.
 #[must_use]
@@ -26,13 +24,5 @@ impl<T> From<Searched<T>> for Answer<T> {
             value: searched.found,
             warnings: Vec::from_iter(searched.damaged.warning()),
         }
-    }
-}
-
-/// The error for a search that found nothing. `rest` goes on from "no snapshot".
-pub(super) fn in_no_snapshot(rest: &str, damaged: &DamagedSnapshots) -> anyhow::Error {
-    match damaged.warning() {
-        Some(warning) => anyhow!("no readable snapshot {rest}. But {warning}"),
-        None => anyhow!("no snapshot {rest}"),
     }
 }

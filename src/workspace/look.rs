@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use bstr::BString;
 use serde::Serialize;
 
-use super::answer::{Answer, in_no_snapshot};
+use super::answer::Answer;
 use super::open::Workspace;
 use super::viewer::{ContentScreen, PrivateToday, Viewer};
 use crate::store::{Id, Kind, Store, is_within};
@@ -60,6 +60,11 @@ impl Workspace {
         let is_pushed = |seq| pushes.as_ref().is_some_and(|pushes| pushes.is_pushed(seq));
         let mut answer = Answer::from(timeline::list(&store, filter, &is_pushed)?);
         answer.warnings.extend(warnings);
+        let inherited = store.inherited_snapshots()?.into_iter();
+        answer
+            .value
+            .extend(inherited.filter_map(|old| SnapshotRow::inherited(old, filter)));
+        answer.value.truncate(filter.limit.unwrap_or(usize::MAX));
         Ok(answer)
     }
 
@@ -113,7 +118,7 @@ impl Workspace {
                 "has {}. `claude-backup find` searches by part of a name",
                 text::show_path(argument)
             );
-            return Err(in_no_snapshot(&rest, &searched.damaged));
+            return Err(self.in_no_snapshot(&rest, &searched.damaged));
         };
         let revision = Revision::Saved(saved.snapshot);
         Ok(Answer {
@@ -202,7 +207,8 @@ impl Workspace {
             content,
             limit,
         };
-        let mut answer = Answer::from(timeline::find_versions(&store, &query)?);
+        let mut answer = Answer::from(self.versions(&store, &query)?);
+        answer.warnings.extend(self.inherited_warning());
         if content.is_some() {
             // That a file matches says something about its content.
             let screen = ContentScreen::new(&store, &self.settings, viewer)?;

@@ -3,13 +3,14 @@
 //! Its methods are in layers, and each file calls only those in the layers above it:
 //!
 //! 1. `open`: the project, its store and its remote.
-//! 2. `paths`: arguments to paths.
+//! 2. `paths`: arguments to paths. `inherited`: the snapshots of the machine that it was rescued from.
 //! 3. `revisions` and `search`: arguments to snapshots.
 //! 4. `look`, `save`, `status`, `restore` and `recover`: the commands.
 //!
 //! `overview` is about all projects at once.
 
 mod answer;
+mod inherited;
 mod look;
 mod open;
 mod overview;

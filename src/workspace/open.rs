@@ -1,10 +1,12 @@
 //! Finds the project that a command is about, with its store and its remote.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 
 use crate::config::Settings;
+use crate::config::keys::Identities;
 use crate::git::Remote;
 use crate::project::{self, Project};
 use crate::publish::{self, PushStatus};
@@ -16,6 +18,10 @@ pub struct Workspace {
     /// Where the user is, which relative paths start from.
     pub cwd: PathBuf,
     pub settings: Settings,
+    /// For what has to be read from the remote.
+    pub identities: Arc<Identities>,
+    /// Fetched at most once. The error says why they could not be.
+    pub(super) inherited: OnceLock<Result<Option<Store>, String>>,
 }
 
 impl Workspace {
@@ -47,11 +53,17 @@ impl Workspace {
         if let Some(store) = Store::open(&project)? {
             background::close_abandoned(&store, &settings);
         }
-        Ok(Self {
+        Ok(Self::new(project, platform::resolve(folder), settings))
+    }
+
+    pub fn new(project: Project, cwd: PathBuf, settings: Settings) -> Self {
+        Self {
             project,
-            cwd: platform::resolve(folder),
+            cwd,
             settings,
-        })
+            identities: Arc::default(),
+            inherited: OnceLock::new(),
+        }
     }
 
     pub fn store(&self) -> Result<Store> {

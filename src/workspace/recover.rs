@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::BString;
 
-use super::answer::in_no_snapshot;
 use super::open::Workspace;
 use super::search::SavedPath;
 use crate::project::Project;
 use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, UnfinishedRestore};
 use crate::store::Store;
-use crate::timeline::{self, DamagedSnapshots, PathPattern, Revision, Version, VersionQuery, View};
+use crate::timeline::{DamagedSnapshots, PathPattern, Revision, Version, VersionQuery, View};
 use crate::{platform, text};
 
 /// What the arguments turned out to mean.
@@ -36,12 +35,6 @@ impl Recovery {
             self.stores.len() - 1
         });
         self.stores[at].1.entry(seq).or_default().push(path);
-    }
-
-    fn versions(&mut self, store: &Store, pattern: &PathPattern) -> Result<Vec<Version>> {
-        let searched = timeline::find_versions(store, &VersionQuery::all(pattern))?;
-        self.damaged.include(searched.damaged);
-        Ok(searched.found)
     }
 }
 
@@ -71,6 +64,7 @@ impl Workspace {
             .sort_by(|a, b| a.0.project.root.cmp(&b.0.project.root));
         let mut all = RestoreReport::new(options.mode);
         all.warnings.extend(recovery.damaged.warning());
+        all.warnings.extend(self.inherited_warning());
         for (store, paths) in recovery.stores {
             let report = self.recover_from(&store, paths, options)?;
             if store.project == self.project {
@@ -83,6 +77,17 @@ impl Workspace {
             all.notes.extend(recovery.hints);
         }
         Ok(all)
+    }
+
+    fn versions_for(
+        &self,
+        recovery: &mut Recovery,
+        store: &Store,
+        pattern: &PathPattern,
+    ) -> Result<Vec<Version>> {
+        let searched = self.versions(store, &VersionQuery::all(pattern))?;
+        recovery.damaged.include(searched.damaged);
+        Ok(searched.found)
     }
 
     /// Takes one path from snapshot `seq`. If the path exists, the user must be missing something else:
@@ -102,7 +107,7 @@ impl Workspace {
         if is_missing(&store.project, &path) {
             return Ok(());
         }
-        let versions = recovery.versions(store, &PathPattern::under(&path))?;
+        let versions = self.versions_for(recovery, store, &PathPattern::under(&path))?;
         let missing: Vec<_> = versions
             .iter()
             .filter(|version| is_missing(&store.project, &version.path))
@@ -131,7 +136,7 @@ impl Workspace {
     /// Takes the newest version of each file that matches. If some of those are missing, only they are meant.
     fn choose_matching(&self, recovery: &mut Recovery, argument: &Path) -> Result<()> {
         let store = self.store()?;
-        let mut versions = recovery.versions(&store, &self.pattern(argument))?;
+        let mut versions = self.versions_for(recovery, &store, &self.pattern(argument))?;
         let mut seen = HashSet::new();
         versions.retain(|version| seen.insert(version.path.clone()));
         let is_gone = |version: &Version| is_missing(&self.project, &version.path);
@@ -145,7 +150,7 @@ impl Workspace {
                      what is not saved",
                     text::show_path(argument)
                 );
-                return Err(in_no_snapshot(&rest, &recovery.damaged));
+                return Err(self.in_no_snapshot(&rest, &recovery.damaged));
             }
             [only] => self.choose_path(recovery, &store, only.seq, only.path.clone())?,
             several => {
@@ -163,9 +168,16 @@ impl Workspace {
         paths: BTreeMap<u64, Vec<BString>>,
         options: &RestoreOptions,
     ) -> Result<RestoreReport> {
+        // A path may have been found in the inherited store, which is never written from directly.
+        let store = &Store::open(&store.project)?.unwrap_or(store.clone());
+        let inherited = store.inherited_snapshots()?;
         let mut excerpts = Vec::new();
         for (seq, paths) in paths {
-            let revision = Revision::Saved(self.local(store, &seq.to_string())?);
+            let revision = if inherited.iter().any(|old| old.seq == seq) {
+                self.inherited_revision(store, seq)?
+            } else {
+                Revision::Saved(self.local(store, &seq.to_string())?)
+            };
             excerpts.push(Excerpt { revision, paths });
         }
         let mut report = restore::restore_from(store, &self.settings, &excerpts, options)?;

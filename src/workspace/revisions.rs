@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::inherited::copy_tree;
 use super::open::Workspace;
-use crate::publish::{PushStatus, RemoteReader};
-use crate::store::{self, Closure, Id, Lock, Parts, Snapshot, Store};
+use crate::publish::{self, PushStatus, RemoteAccess, RemoteReader};
+use crate::store::{self, Id, InheritedSnapshot, Parts, Snapshot, Store, Writer};
 use crate::timeline::{self, Revision, View};
 use crate::{restore, text};
 
@@ -33,6 +34,9 @@ impl Workspace {
         }
         if let Some(snapshot) = timeline::resolve(store, &store.objects()?, reference)? {
             return Ok(Revision::Saved(snapshot));
+        }
+        if let Some(seq) = inherited_number(store, reference)? {
+            return self.inherited_revision(store, seq);
         }
         self.fetch(store, reference)?
             .ok_or_else(|| unknown(reference))
@@ -77,21 +81,30 @@ impl Workspace {
             return Ok(None);
         };
         // A number too short to be an id, and never pushed, is not worth a connection.
-        if reference.len() < 7 && reference.parse().is_ok_and(|seq| !pushes.is_pushed(seq)) {
+        let last = store.last_number()?;
+        let was_never_pushed = |seq| seq > last || !(pushes.is_pushed(seq) || remote.is_sealed());
+        if reference.len() < 7 && reference.parse().is_ok_and(was_never_pushed) {
             return Ok(None);
         }
-        let mut reader = RemoteReader::connect(&remote, &store.dir, &|_| {})
-            .with_context(|| format!("{} The remote may have it, but", unknown(reference)))?;
-        let points = reader.points(name)?;
+        let may_have_it = || format!("{} The remote may have it, but", unknown(reference));
+        publish::require_key(store, &self.settings, &self.identities).with_context(may_have_it)?;
+        let access = RemoteAccess::new(&remote, &self.identities);
+        let mut reader =
+            RemoteReader::connect(&access, &store.dir, &|_| {}).with_context(may_have_it)?;
+        let points = reader.points(&reader.name_of(&store.record.id, name))?;
         let Some(at) = restore::pick_point(&points, reference, Some(&store.record.id)) else {
             return Ok(None);
         };
-        let opened = reader.open(&points, at, &Vec::new())?;
+        let opened = reader.open(&points, at)?;
         if let Some(failure) = opened.failure {
             return Err(failure);
         }
         Ok(Some(Revision::Fetched {
-            tree: copy_files(&reader, store, opened.parts)?,
+            tree: copy_files(
+                &reader,
+                store,
+                reader.omitting(opened.parts, &opened.stale)?,
+            )?,
             number: points[at].number,
             time: points[at].time,
         }))
@@ -101,19 +114,33 @@ impl Workspace {
 /// Copies a fetched snapshot's files into the store, and returns its tree. Its git state is left out:
 /// only `rescue` takes the care that a remote's git state needs.
 fn copy_files(reader: &RemoteReader, store: &Store, parts: Parts) -> Result<Id> {
-    let fetched = reader.objects()?;
-    let mut closure = Closure::new(&fetched);
-    closure.add([parts.shared, parts.modes], &Default::default())?;
-    let _lock = store.lock(Lock::patience())?;
-    let writer = store.writer();
-    store::copy_objects(reader.dir(), &store.dir, &closure.found)?;
+    let writer = Writer::new(reader.dir());
     let files_only = Parts {
         git: store::HASH.empty_tree(),
         ..parts
     };
     let tree = files_only.write(&writer)?;
     writer.finish()?;
+    copy_tree(reader.dir(), store, tree)?;
     Ok(tree)
+}
+
+/// The snapshot of the machine that the project was rescued from that goes by the REF, if one does.
+fn inherited_number(store: &Store, reference: &str) -> Result<Option<u64>> {
+    let time = reference
+        .strip_prefix('@')
+        .and_then(|time| timeline::parse_time(time).ok());
+    let is_meant = |old: &&InheritedSnapshot| {
+        reference == "latest"
+            || reference == old.seq.to_string()
+            || (reference.len() >= 6 && old.id.starts_with(&reference.to_lowercase()))
+            || time.is_some_and(|time| old.time <= time)
+    };
+    Ok(store
+        .inherited_snapshots()?
+        .iter()
+        .find(is_meant)
+        .map(|old| old.seq))
 }
 
 fn looks_like_reference(word: &str) -> bool {

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bstr::BString;
 
 use super::open::Workspace;
 use crate::project::Project;
 use crate::store::{Id, Kind, Modes, Objects, Snapshot, Store};
-use crate::timeline::{DamagedSnapshots, Searched, newest_first};
+use crate::timeline::{self, DamagedSnapshots, Searched, Version, VersionQuery, newest_first};
 
 pub struct SavedPath {
     pub store: Store,
@@ -38,10 +38,59 @@ impl Workspace {
                 return Ok(Searched { found, damaged });
             }
         }
-        Ok(Searched {
-            found: None,
-            damaged,
-        })
+        let found = self.newest_inherited_with(argument)?;
+        Ok(Searched { found, damaged })
+    }
+
+    /// The error for a search that found nothing. `rest` goes on from "no snapshot".
+    pub(super) fn in_no_snapshot(&self, rest: &str, damaged: &DamagedSnapshots) -> anyhow::Error {
+        match damaged.warning().or(self.inherited_warning()) {
+            Some(warning) => anyhow!("no readable snapshot {rest}. But {warning}"),
+            None => anyhow!("no snapshot {rest}"),
+        }
+    }
+
+    fn newest_inherited_with(&self, argument: &Path) -> Result<Option<SavedPath>> {
+        let Some(store) = self.inherited_store() else {
+            return Ok(None);
+        };
+        for path in self.readings(argument) {
+            if let Some(snapshot) = newest_in_store(store, &path)?.found {
+                let store = store.clone();
+                return Ok(Some(SavedPath {
+                    store,
+                    snapshot,
+                    path,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The versions in the project's own snapshots, and then the other ones in those that it has inherited.
+    pub(super) fn versions(
+        &self,
+        store: &Store,
+        query: &VersionQuery,
+    ) -> Result<Searched<Vec<Version>>> {
+        let mut searched = timeline::find_versions(store, query)?;
+        let is_full = Some(searched.found.len()) == query.limit;
+        if is_full || store.dir != self.project.store_dir()? {
+            return Ok(searched);
+        }
+        if let Some(inherited) = self.inherited_store() {
+            let known = HashSet::<_>::from_iter(
+                searched
+                    .found
+                    .iter()
+                    .map(|own| (own.path.clone(), own.blob)),
+            );
+            let mut older = timeline::find_versions(inherited, query)?.found;
+            older.retain(|old| !known.contains(&(old.path.clone(), old.blob)));
+            searched.found.extend(older);
+            searched.found.truncate(query.limit.unwrap_or(usize::MAX));
+        }
+        Ok(searched)
     }
 
     /// The projects that could hold what an argument points at, each with its path there.

@@ -49,6 +49,9 @@ pub struct StatusFacts {
     /// Whether the local-only files are on the remote, encrypted.
     pub encrypted: bool,
     pub local_only: Vec<HeldPath>,
+    /// The files of which the shared version is an older one, because the present one holds a credential.
+    #[serde(serialize_with = "text::serialize_paths")]
+    pub stale: Vec<BString>,
     pub omitted: Vec<HeldPath>,
     pub warnings: Vec<String>,
 }
@@ -145,6 +148,7 @@ impl StatusFacts {
         self.difference = tree.difference;
         self.git_changed = tree.has_git_changed;
         self.local_only = HeldPath::local_only(&tree.notes);
+        self.stale = tree.stale;
         self.omitted = HeldPath::omitted(&tree.notes);
 
         let damaged = DamagedSnapshots::from_iter(evidence.damaged);

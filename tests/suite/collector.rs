@@ -247,3 +247,21 @@ fn a_repair_rebuilds_a_lost_index() {
         sandbox.sh("cb verify --repair; cb restore 1; git fsck; git diff --exit-code");
     }
 }
+
+#[test]
+fn a_history_is_kept_whole_for_the_snapshots_from_before_or_after_it_was_shallow() {
+    for (clone, change, whole) in [("--depth 1", "--unshallow", 2), ("", "--depth 1", 1)] {
+        let sandbox = Sandbox::with(&format!(
+            "git init -q ~/origin; for n in 1 2 3; do echo $n > ~/origin/f; git -C ~/origin add f; git -C ~/origin commit -qm $n; done
+            git clone -q {clone} file://$HOME/origin ."
+        ));
+        sandbox.sh(&format!(
+            "echo unneeded | git hash-object -w --stdin; cb save; git fetch -q {change}; cb save
+            rm -rf .git ~/origin; cb gc; cb verify; cb restore {whole} --git --into ~/out"
+        ));
+        assert_eq!(
+            sandbox.sh("git -C ~/out log --format=%s -p -- f | grep -c '^+[123]'"),
+            "3"
+        );
+    }
+}

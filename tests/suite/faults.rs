@@ -298,11 +298,11 @@ fn the_clock_stepping_back_and_months_passing() {
         sandbox.sh(&format!("echo {offset} > notes.txt; NO_FAKE_STAT=1 DONT_FAKE_MONOTONIC=1 faketime -f {offset} claude-backup {arguments}"))
     };
     at("+400d", "save");
-    sandbox.act("echo now > notes.txt");
-    sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "now");
+    sandbox.act("echo now >> notes.txt");
+    sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "+400d\nnow");
     assert_eq!(
         sandbox.sh("cb -q gc; cb show latest notes.txt; cb show 1 notes.txt"),
-        "now\n+400d"
+        "+400d\nnow\n+400d"
     );
 
     // Upkeep for one project reaches another, long deleted.
@@ -312,4 +312,18 @@ fn the_clock_stepping_back_and_months_passing() {
         sandbox.sh("cb -C ../gone list --json | grep -c '\"seq\"'") == "2"
             && sandbox.numbers() == [3]
     });
+}
+
+#[test]
+fn a_pack_that_only_git_cannot_read_is_not_taken_for_a_race() {
+    let sandbox = Sandbox::ready();
+    sandbox.sh("ls ~/data/stores/app*/objects/pack/*.pack > ~/packs; echo 2 > notes.txt; cb save --no-push");
+    for pack in sandbox.sh("chmod u+w $(cat ~/packs); cat ~/packs").lines() {
+        let mut content = std::fs::read(pack).unwrap();
+        *content.last_mut().unwrap() ^= 1;
+        std::fs::write(pack, content).unwrap();
+    }
+    sandbox.cb("push").exits(1).says("verify --repair");
+    sandbox.sh("cb verify --repair; cb push");
+    assert_eq!(sandbox.there("show backup/app:notes.txt"), "2");
 }

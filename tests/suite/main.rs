@@ -37,6 +37,10 @@ mod hook;
 #[cfg(unix)]
 mod interrupted;
 #[cfg(unix)]
+mod keys;
+#[cfg(unix)]
+mod leaks;
+#[cfg(unix)]
 mod long_paths;
 #[cfg(unix)]
 mod look;
@@ -46,6 +50,8 @@ mod losses;
 mod machines;
 #[cfg(unix)]
 mod model;
+#[cfg(unix)]
+mod new_laptop;
 #[cfg(unix)]
 mod outages;
 #[cfg(unix)]
@@ -62,6 +68,10 @@ mod rescue;
 mod restore;
 #[cfg(unix)]
 mod retention;
+#[cfg(unix)]
+mod sealed;
+#[cfg(unix)]
+mod secrets;
 #[cfg(unix)]
 mod setup;
 #[cfg(unix)]

@@ -20,8 +20,9 @@ fn private_files_travel_only_encrypted() {
         .try_sh(r#"cb rescue "$REMOTE" app ../without; test -f ../without/notes.txt -a ! -e ../without/.env"#)
         .exits(0)
         .says("--identity");
+    std::fs::write(sandbox.home.join("wrong"), Sandbox::empty().sh("cb keygen")).unwrap();
     sandbox
-        .try_sh(r#"cb keygen > ../wrong; cb rescue "$REMOTE" app ../bad --identity ../wrong"#)
+        .try_sh(r#"cb rescue "$REMOTE" app ../bad --identity ../wrong"#)
         .exits(1)
         .says("cannot decrypt");
     assert!(!sandbox.home.join("bad").exists());
@@ -106,7 +107,7 @@ fn no_hook_or_configured_program_comes_back_enabled() {
     );
 }
 
-fn follow_the_readme(sandbox: &Sandbox) {
+pub fn follow_the_readme(sandbox: &Sandbox) {
     let readme = sandbox.there("show main:README.md");
     let steps: String = readme
         .split("```sh\n")

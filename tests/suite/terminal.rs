@@ -1,13 +1,13 @@
-//! `browse` ends when it is told to or loses its terminal, and gives the terminal back as it was.
+//! What needs a terminal: `init` asks about a key, and `browse` gives the terminal back as it was.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::process::Child;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
-use crate::sandbox::{BINARY, Sandbox};
+use crate::sandbox::{BINARY, PROJECT, Sandbox};
 
 const LEAVE_FULL_SCREEN: &str = "\x1b[?1049l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
@@ -106,5 +106,30 @@ fn browse_ends_on_a_signal_and_gives_the_terminal_back() {
         assert!(read_until(&mut terminal, SHOW_CURSOR).contains(LEAVE_FULL_SCREEN));
         assert!(echoes(&terminal), "{signal}");
         assert_ends(&sandbox, child);
+    }
+}
+
+#[test]
+fn init_offers_a_key_on_a_terminal() {
+    for (answer, wants_key) in [("y\n", true), ("\n", false)] {
+        let sandbox = Sandbox::with(PROJECT);
+        let (mut outer, inner) = open_terminal();
+        let mut command = sandbox.command(BINARY);
+        command
+            .arg("init")
+            .stdin(inner.try_clone().unwrap())
+            .stdout(inner.try_clone().unwrap())
+            .stderr(inner.try_clone().unwrap());
+        let child = command.spawn().unwrap();
+        read_until(&mut outer, "[y/N]");
+        outer.write_all(answer.as_bytes()).unwrap();
+        let shown = read_until(&mut outer, "is on the branch");
+        assert_ends(&sandbox, child);
+
+        assert_eq!(shown.contains("AGE-SECRET-KEY-1"), wants_key);
+        if wants_key {
+            std::fs::write(sandbox.home.join("key"), shown).unwrap();
+            sandbox.sh("cb rescue $REMOTE app ~/out --identity ~/key; cmp .env ~/out/.env");
+        }
     }
 }

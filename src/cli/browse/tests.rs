@@ -30,11 +30,7 @@ impl BrowseFixture {
         let root = platform::resolve(folder.path());
         let project = Project::at(root.clone());
         let (scratch, store) = Store::temporary(&project).unwrap();
-        let workspace = Workspace {
-            project,
-            cwd: root,
-            settings: Settings::default(),
-        };
+        let workspace = Workspace::new(project, root, Settings::default());
         let fixture = Self {
             workspace,
             store,

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use crate::publish::context::PushContext;
-use crate::publish::names;
 use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
 use crate::publish::privacy::{Cleared, PlainTree};
 use crate::publish::record::FilesRecord;
@@ -125,7 +124,11 @@ impl BatchBuilder<'_> {
                 self.plan_part(&snapshot, tree, deferred)?;
                 return Ok(BatchRoom::Full);
             }
-            let message = self.context.messages(self.record).for_files(&snapshot);
+            let stale = check.stale_paths(&snapshot, tree.id())?;
+            let message = self
+                .context
+                .messages(self.record)
+                .for_files(&snapshot, &stale);
             self.plan(tree, snapshot.time, message);
         }
         self.batch.snapshots.push((snapshot, tree.id()));
@@ -204,7 +207,7 @@ impl BatchBuilder<'_> {
             tip = Some(commit);
         }
         self.batch.update = tip.map(|commit| BranchUpdate {
-            branch: names::files_branch(&self.record.name),
+            branch: self.record.branch(),
             commit,
             expected: self.record.seen,
         });

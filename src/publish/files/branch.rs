@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use bstr::BString;
 
 use super::batch::FilesBatch;
 use super::claim::{claim_branch, name_used_before};
@@ -11,10 +12,12 @@ use crate::git::transfer::{Branches, Failure};
 use crate::publish::context::{Descent, FetchedTip, PushContext};
 use crate::publish::identity::{self, PublishedIdentity};
 use crate::publish::message::{self, SNAPSHOT_ID};
-use crate::publish::names;
+use crate::publish::names::{self, Cargo};
 use crate::publish::read::TreeGauge;
 use crate::publish::record::{FilesRecord, SentSnapshots};
-use crate::store::{Id, Writer};
+use crate::publish::runs::RunMeter;
+use crate::store::{Id, PathList, Writer};
+use crate::text;
 
 /// How many commits to fetch, try after try, in search of our last one.
 const SEARCH_DEPTHS: [u32; 4] = [2, 32, 512, 8192];
@@ -25,7 +28,16 @@ pub struct FilesBranch {
 
 impl FilesBranch {
     pub fn open(context: &PushContext) -> Result<Self> {
-        let record = FilesRecord::read(context.store, context.remote)?;
+        let mut record = FilesRecord::read(context.store, context.remote)?;
+        // What is pruned stays so on any remote, and whatever becomes of the record.
+        let listed = context.withheld.listed.iter();
+        let pruned = listed.filter(|(_, list)| **list == PathList::Pruned);
+        record
+            .pruned
+            .extend(pruned.map(|(path, _)| text::digest(path)));
+        if let Some(lineage) = context.store.lineage()? {
+            record.pruned.extend(&lineage.pruned - &record.allowed);
+        }
         Ok(Self { record })
     }
 
@@ -66,16 +78,56 @@ impl FilesBranch {
                 previous = shared;
             }
         }
-        if !pruned.is_subset(&context.withheld.refused) {
-            context.store.refuse(pruned.iter().cloned())?;
-            context.withheld.refused.extend(pruned);
+        // The first release lists what it prunes among the refused paths.
+        let listed = &mut context.withheld.listed;
+        let is_pruned = |path: &&BString| self.record.pruned.contains(&text::digest(path));
+        pruned.extend(listed.keys().filter(is_pruned).cloned());
+        PathList::Pruned.add(context.store, pruned.iter().cloned())?;
+        listed.extend(pruned.into_iter().map(|path| (path, PathList::Pruned)));
+        Ok(())
+    }
+
+    /// Under `encrypt_all`, starts a new run if the present one is spent and a snapshot is waiting.
+    pub fn renew_run(&mut self, context: &PushContext) -> Result<()> {
+        let record = &mut self.record;
+        if record.sealed.is_none() || record.sent.through >= context.store.last_number()? {
+            return Ok(());
+        }
+        let measure = || match record.tree {
+            Some(tree) => TreeGauge::new(&context.objects).weigh(tree),
+            None => Ok(0),
+        };
+        if record.run.is_spent(text::now(), context.haste, measure)? {
+            self.start_run(context, &Branches::new());
         }
         Ok(())
     }
 
-    /// Records that the remote has taken the batch.
-    pub fn accept(&mut self, context: &PushContext, batch: FilesBatch) -> Result<()> {
+    /// Has the snapshot `newest` sent again, as the start of a run.
+    pub fn start_afresh(&mut self, context: &PushContext, newest: u64) {
+        if self.record.sealed.is_some() {
+            self.start_run(context, &Branches::new());
+            let sent = &mut self.record.sent;
+            sent.through = sent.through.min(newest - 1);
+        }
+    }
+
+    /// What was sent before stays on its own branch.
+    fn start_run(&mut self, context: &PushContext, branches: &Branches) {
+        self.forget_base();
         let record = &mut self.record;
+        record.chain = context.next_chain(&record.chain, branches);
+        record.run = RunMeter::starting(text::now());
+        if context.remote.is_sealed() {
+            let store_id = &context.store.record.id;
+            record.sealed = Some(names::sealed_branch(store_id, &record.chain, Cargo::Files));
+        }
+    }
+
+    /// Records that the remote has taken the batch, in a push of `bytes` in all.
+    pub fn accept(&mut self, context: &PushContext, batch: FilesBatch, bytes: u64) -> Result<()> {
+        let record = &mut self.record;
+        record.run.bytes += bytes.min(batch.bytes());
         if let Some(update) = batch.update {
             let identity = PublishedIdentity {
                 name: record.name.clone(),
@@ -105,11 +157,17 @@ impl FilesBranch {
 
     /// Brings the record in line with the `branches` that the remote has listed.
     pub fn reconcile(&mut self, context: &PushContext, branches: &Branches) -> Result<(), Failure> {
-        let found = branches.get(&self.name()).copied();
+        let found = branches.get(&self.record.branch()).copied();
         let is_continued = match self.record.tip {
             None => false,
             Some(_) if found == self.record.seen => true,
-            Some(ours) => found.is_some() && self.follow(context, ours)?,
+            Some(ours) => match found {
+                Some(found) if self.record.sealed.is_some() => {
+                    self.follow_own(context, ours, found)
+                }
+                Some(_) => self.follow(context, ours)?,
+                None => false,
+            },
         };
         if !is_continued {
             self.start_anew(context, branches)?;
@@ -117,19 +175,28 @@ impl FilesBranch {
         Ok(())
     }
 
-    fn name(&self) -> String {
-        names::files_branch(&self.record.name)
+    /// Nobody else writes to a sealed branch, but the answer to a push of ours may have been lost.
+    fn follow_own(&mut self, context: &PushContext, ours: Id, found: Id) -> bool {
+        let is_continued = context.descent(found, ours) == Descent::Descends;
+        if is_continued {
+            self.record.seen = Some(found);
+        }
+        is_continued
     }
 
     /// Whether the branch still grows from `ours`. Merging with one that does not would bring back
     /// what was purged from it.
     fn follow(&mut self, context: &PushContext, ours: Id) -> Result<bool, Failure> {
         for depth in SEARCH_DEPTHS {
-            let Some(tip) = context.fetch_tip(&self.name(), depth)? else {
+            let Some(tip) = context.fetch_tip(&self.record.branch(), depth)? else {
                 return Ok(false);
             };
+            let remains = remains_of(context, &tip, ours)?;
+            if remains.is_some() || message::replaces(&tip.commit, ours) {
+                self.record.allowed.clear();
+            }
             self.learn_pruned(&tip);
-            if let Some(remains) = remains_of(context, &tip, ours)? {
+            if let Some(remains) = remains {
                 self.follow_prune(&remains, tip.id);
                 return Ok(true);
             }
@@ -159,7 +226,7 @@ impl FilesBranch {
 
     fn learn_pruned(&mut self, tip: &FetchedTip) {
         let digests = message::pruned_digests(&tip.commit);
-        self.record.pruned.extend(digests);
+        self.record.pruned.extend(&digests - &self.record.allowed);
     }
 
     /// Picks the branch, and builds on whatever it holds.
@@ -171,7 +238,7 @@ impl FilesBranch {
             store.notify(&format!(
                 "{} was gone or rewritten on {}. It starts again from the newest snapshot; \
                  `claude-backup push --all` sends the older ones.",
-                names::files_branch(&claimed.name),
+                self.record.branch(),
                 context.remote
             ));
         }
@@ -183,13 +250,12 @@ impl FilesBranch {
             _ => 1,
         };
         let tip_id = claimed.tip.as_ref().map(|tip| tip.id);
+        self.start_run(context, branches);
         self.record = FilesRecord {
             name: claimed.name,
             project_id: identity.project_id,
-            chain: names::random_name(),
             tip: tip_id,
             seen: tip_id,
-            tree: None,
             sent: SentSnapshots::starting_at(first_to_send),
             ..std::mem::take(&mut self.record)
         };

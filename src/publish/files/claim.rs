@@ -26,6 +26,11 @@ pub fn claim_branch(
     branches: &Branches,
     identity: &PublishedIdentity,
 ) -> Result<ClaimedBranch, Failure> {
+    if context.remote.is_sealed() {
+        // The host has no name to clash with. Whoever opens the labels tells namesakes apart.
+        let name = identity.name.clone();
+        return Ok(ClaimedBranch { name, tip: None });
+    }
     let used_before = name_used_before(branches, &context.store.record.id);
     let suffix = text::digest(&identity.project_id);
     let mut candidates = Vec::from_iter(used_before.map(String::from));

@@ -111,7 +111,8 @@ impl HistorySearch<'_> {
         };
         let path = text::printable(path);
         if !record.withheld.contains_key(key) {
-            self.context.store.notify(&refusal::history_withheld(&path));
+            let notice = refusal::history_withheld(&path, &self.files.pruned);
+            self.context.store.notify(&notice);
         }
         record.withheld.insert(key.clone(), (rules.into(), path));
     }

@@ -32,7 +32,11 @@ pub struct SentObjects(Journal);
 
 impl SentRegistry {
     pub fn open(context: &PushContext, history: &HistoryCopy) -> Result<Self> {
-        let name = format!("{}-{}", context.remote.key(), context.audience());
+        let mut name = format!("{}-{}", context.remote.key(), context.audience());
+        // Each store drops its own sealed runs, so no other may lean on them.
+        if context.remote.is_sealed() {
+            name += &format!("-{}", context.store.record.id);
+        }
         let holders_file = history.path(HistoryFile::SentHolders(&name));
         let holders = match read_json(&holders_file)? {
             Stored::Whole(holders) => holders,

@@ -7,10 +7,10 @@ use super::owed::{HistorySearch, SearchLimit};
 use super::registry::SentRegistry;
 use crate::git::transfer::{Failure, PushReply};
 use crate::publish::context::PushContext;
-use crate::publish::outgoing::{self, BranchUpdate, CommitHeader, OutgoingCommit};
+use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
 use crate::publish::packs::{self, Packer, StateFile};
 use crate::publish::record::{FilesRecord, PendingUpload, StateRecord};
-use crate::publish::refusal;
+use crate::publish::{channel, refusal};
 use crate::store::{Entry, Id, Kind};
 use crate::text::{self, MB};
 
@@ -45,7 +45,7 @@ impl HistoryUpload<'_> {
     pub fn run(mut self) -> Result<UploadEnd, Failure> {
         while self.state.owes_history() {
             let mut upload = match &self.state.upload {
-                Some(upload) if self.context.objects.has(upload.held_tree()) => upload.clone(),
+                Some(upload) if self.can_resume(upload) => upload.clone(),
                 _ => self.prepare()?,
             };
             match self.send_chunks(&mut upload)? {
@@ -55,6 +55,12 @@ impl HistoryUpload<'_> {
             }
         }
         Ok(UploadEnd::Complete)
+    }
+
+    /// What was packed under other rules may hold what is private by now.
+    fn can_resume(&self, upload: &PendingUpload) -> bool {
+        let rules = self.context.privacy(self.files).rules_digest();
+        upload.rules == rules && self.context.objects.has(upload.held_tree())
     }
 
     /// Packs what is owed. The chunks stay in the store until they are all sent.
@@ -89,6 +95,7 @@ impl HistoryUpload<'_> {
         Ok(PendingUpload {
             held: Some(held),
             sent_chunks: 0,
+            rules: context.privacy(self.files).rules_digest(),
             owed: all_owed.into_iter().map(|owed| owed.label).collect(),
             through: after.history_through,
             git: after.history_of,
@@ -103,9 +110,12 @@ impl HistoryUpload<'_> {
             self.state.save(context.store, context.remote)?;
             let (batch, allowance) = self.next_batch(&chunks[upload.sent_chunks..])?;
             let update = self.commit(batch)?;
-            match outgoing::push(&context.connection, [&update])? {
+            match channel::send(context, self.files, &[&update])? {
                 PushReply::Accepted { bytes } => {
                     context.count_sent(bytes);
+                    if context.remote.is_sealed() {
+                        self.state.run.history_bytes += bytes;
+                    }
                     self.state.tip = Some(update.commit.id());
                     upload.sent_chunks += batch.len();
                 }
@@ -147,7 +157,7 @@ impl HistoryUpload<'_> {
         let commit = OutgoingCommit::of_state(&writer, chunks, header)?;
         writer.finish()?;
         Ok(BranchUpdate {
-            branch: self.context.state_branch(self.files),
+            branch: self.context.state_branch(self.files, self.state),
             commit,
             expected: self.state.tip,
         })
@@ -161,7 +171,7 @@ impl HistoryUpload<'_> {
             let lines = objects.blob(list.id)?;
             let ids: Result<_, _> = lines.lines().map(Id::from_hex).collect();
             let ids = ids.context("the list of uploaded objects is damaged")?;
-            let branch = self.context.state_branch(self.files);
+            let branch = self.context.state_branch(self.files, self.state);
             SentRegistry::register(self.context, branch, label, ids)?;
         }
         self.state.history_through = upload.through;

@@ -3,7 +3,7 @@ use std::path::Path;
 use super::*;
 use crate::config::{Settings, keys};
 use crate::store::repo_state::{About, RefValue, Staged, Stash};
-use crate::store::{Commit, HistoryCopy, Note, Origin, encode_notes};
+use crate::store::{Commit, HistoryCopy, Note, Origin, PathList, encode_notes};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Transport {
@@ -76,13 +76,18 @@ impl ScratchStore {
         let settings = Settings::parse(Path::new("settings"), &json.to_string()).unwrap();
         let withheld = Withheld {
             settings: &settings,
-            refused: rules.refused.iter().copied().map(BString::from).collect(),
+            listed: rules
+                .refused
+                .iter()
+                .map(|path| ((*path).into(), PathList::Refused))
+                .collect(),
         };
         self.writer.finish().unwrap();
         ask(&PrivacyCheck {
             objects: &self.objects,
             withheld: &withheld,
             pruned: &rules.pruned.iter().map(text::digest).collect(),
+            rules: b"",
         })
     }
 
@@ -359,6 +364,24 @@ fn what_was_ignored_while_a_snapshot_waited_stays_behind() {
     let waiting = store.taken_under(&rules, then);
     let sent = store.sent_files(&rules, &waiting, &store.snapshot(now));
     assert_eq!(sent, ["deleted", "large", "noted/a", "tracked/a"]);
+}
+
+#[test]
+fn a_stand_in_goes_in_the_place_of_a_held_version_unless_its_path_is_private() {
+    let store = ScratchStore::new();
+    let now = store.snapshot(Parts {
+        local: store.tree(&["d/held", "new"]),
+        stand_ins: store.tree(&["d/held"]),
+        notes: store.notes(&[("d/held", Reason::Secret), ("new", Reason::Secret)]),
+        ..store.sharing(&["d/a"])
+    });
+    let rules = GivenRules::default();
+    assert_eq!(store.sent_files(&rules, &now, &now), ["d/a", "d/held"]);
+    let private = GivenRules::local_only("held");
+    assert_eq!(store.sent_files(&private, &now, &now), ["d/a"]);
+
+    let unscreened = store.taken_under(&rules, store.sharing(&["d/a", "new"]));
+    assert_eq!(store.sent_files(&rules, &unscreened, &now), ["d/a"]);
 }
 
 #[test]

@@ -60,7 +60,9 @@ impl AgeVerdicts {
     }
 
     fn keep(&mut self, point: &RestorePoint) {
-        self.needed.extend(&point.commits);
+        let is_current = |id: &&Id| self.cutoff.is_none() || !point.superseded.contains(id);
+        self.needed.extend(point.commits.iter().filter(is_current));
+        self.expired.extend(&point.superseded);
         self.needed.insert(point.files_commit);
     }
 

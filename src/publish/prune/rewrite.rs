@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use bstr::BString;
-use serde::Serialize;
 
 use super::age::AgeVerdicts;
+use super::request::{PruneCounts, PruneRequest};
 use crate::publish::message::{
     self, FILES_TREE, KEPT_FROM, PRUNED_BEFORE, REPLACES, WITHHELD, set_trailer,
 };
@@ -17,16 +17,12 @@ use crate::publish::read::{TreeGauge, ancestry, state_commits};
 use crate::store::{Commit, Id, Objects, Writer};
 use crate::text;
 
-/// What becomes of the commits of the files branches.
-#[derive(Default, Serialize)]
-pub struct CommitCounts {
-    #[serde(rename = "commits_dropped")]
-    pub dropped: usize,
-    #[serde(rename = "commits_kept")]
-    pub kept: usize,
-    /// Those that held one of the paths.
-    #[serde(rename = "commits_changed")]
-    pub changed: usize,
+/// The packs that a state branch loses, by the names of their folders.
+pub struct DroppedPacks<'a> {
+    /// Those that may hold a pruned path. The branch's writer has to send again what was in them.
+    pub holding: &'a BTreeSet<String>,
+    /// Those that no snapshot which stays needs.
+    pub spent: BTreeSet<String>,
 }
 
 /// Files branches go through it first, since state commits name their trees.
@@ -37,23 +33,23 @@ pub struct BranchRewriter<'a> {
     paths: &'a [BString],
     /// Each files tree as a trailer names it, and what it becomes.
     new_trees: HashMap<String, Id>,
-    pub counts: CommitCounts,
+    counts: &'a mut PruneCounts,
 }
 
 impl<'a> BranchRewriter<'a> {
     pub fn new(
         objects: &'a Objects,
         writer: &'a Writer,
-        cutoff: Option<i64>,
-        paths: &'a [BString],
+        request: &'a PruneRequest,
+        counts: &'a mut PruneCounts,
     ) -> Self {
         Self {
             objects,
             writer,
-            cutoff,
-            paths,
+            cutoff: request.cutoff,
+            paths: request.paths,
             new_trees: HashMap::new(),
-            counts: CommitCounts::default(),
+            counts,
         }
     }
 
@@ -72,16 +68,16 @@ impl<'a> BranchRewriter<'a> {
         for (id, mut commit) in ancestry(self.objects, tip)? {
             let parents = new_parents(&commit, &stand_ins);
             if ages.drops(id, &commit) && id != tip {
-                self.counts.dropped += 1;
+                self.counts.commits_dropped += 1;
                 stand_ins.insert(id, parents);
                 continue;
             }
             gauge.require_within_limits(&[commit.tree])?;
             let tree = prune_tree(commit.tree)?;
             self.new_trees.insert(commit.tree.to_string(), tree.id());
-            self.counts.kept += 1;
+            self.counts.commits_kept += 1;
             if tree.id() != commit.tree {
-                self.counts.changed += 1;
+                self.counts.commits_changed += 1;
             }
             let is_unchanged = tree.id() == commit.tree && parents == commit.parents;
             let has_news = id == tip
@@ -123,14 +119,16 @@ impl<'a> BranchRewriter<'a> {
         set_trailer(commit, PRUNED_BEFORE, cutoff.as_deref());
     }
 
-    /// Packs build on each other, so those of a dropped commit move to the first one that stays.
+    /// Packs build on each other, so those of a dropped commit move to the first one that stays,
+    /// unless they are spent.
     pub fn state_branch(
-        &self,
+        &mut self,
         branch: &str,
         tip: Id,
         ages: &AgeVerdicts,
-        dropped_packs: &BTreeSet<String>,
+        packs: &DroppedPacks,
     ) -> Result<Option<BranchUpdate>> {
+        self.counts.packs_freed += packs.spent.len();
         let commits = state_commits(self.objects, tip)?;
         let is_snapshot = |(_, commit): &(Id, Commit)| commit.trailer(FILES_TREE).is_some();
         let newest_snapshot = commits.iter().rposition(is_snapshot).unwrap_or(0);
@@ -138,13 +136,8 @@ impl<'a> BranchRewriter<'a> {
         let mut carried = Vec::new();
         let mut has_lost_packs = false;
         for (at, (id, mut commit)) in commits.into_iter().enumerate() {
-            let mut files = Vec::new();
-            for entry in self.objects.files(commit.tree)? {
-                match StateFile::kept(entry, dropped_packs) {
-                    Some(file) => files.push(file),
-                    None => has_lost_packs = true,
-                }
-            }
+            let (mut files, has_lost_some) = self.kept_files(&commit, packs)?;
+            has_lost_packs |= has_lost_some;
             if ages.drops(id, &commit) && at < newest_snapshot {
                 carried.extend(files.into_iter().filter(StateFile::is_chunk));
                 continue;
@@ -173,6 +166,19 @@ impl<'a> BranchRewriter<'a> {
             new_tip = Some(new);
         }
         Ok(update(branch, tip, new_tip))
+    }
+
+    /// Also returns whether any was dropped that the writer still counts on.
+    fn kept_files(&self, commit: &Commit, packs: &DroppedPacks) -> Result<(Vec<StateFile>, bool)> {
+        let mut entries = self.objects.files(commit.tree)?;
+        entries.retain(|entry| StateFile::kept(entry.clone(), &packs.spent).is_some());
+        let needed = entries.len();
+        let kept = entries
+            .into_iter()
+            .filter_map(|entry| StateFile::kept(entry, packs.holding));
+        let kept = Vec::from_iter(kept);
+        let has_lost_some = kept.len() < needed;
+        Ok((kept, has_lost_some))
     }
 }
 

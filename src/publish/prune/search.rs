@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
+use crate::config::keys::Identities;
 use crate::publish::encryption::Wrapping;
 use crate::publish::manifest::{MANIFEST_FILE, StateManifest};
 use crate::publish::names::STATE_OWNER;
@@ -75,7 +76,7 @@ impl PackSearch<'_> {
         let objects = self.objects;
         let unpacker = Unpacker {
             fetched: objects,
-            identities: &Vec::new(),
+            identities: &Identities::default(),
             git_dir: self.reader.dir(),
             hash: HASH,
         };
@@ -135,7 +136,7 @@ impl PackSearch<'_> {
         history.create()?;
         let unpacker = Unpacker {
             fetched: self.objects,
-            identities: &Vec::new(),
+            identities: &Identities::default(),
             git_dir: &history.dir,
             hash: history.hash,
         };

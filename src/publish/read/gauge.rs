@@ -115,6 +115,19 @@ impl<'a> TreeGauge<'a> {
         Ok(self.measure(tree, 0)?.files)
     }
 
+    /// Roughly what the tree takes uncompressed, its own entries included.
+    pub fn weigh(&mut self, tree: Id) -> Result<u64> {
+        const ENTRY_BYTES: u64 = 64;
+        let extent = self.measure(tree, 0)?;
+        Ok(extent
+            .bytes
+            .saturating_add(extent.entries.saturating_mul(ENTRY_BYTES)))
+    }
+
+    pub fn count_bytes(&mut self, tree: Id) -> Result<u64> {
+        Ok(self.measure(tree, 0)?.bytes)
+    }
+
     /// For an object that is about to be read into memory.
     pub(super) fn require_small(&mut self, id: Id) -> Result<()> {
         if self.size(id)? > MAX_OBJECT_BYTES {

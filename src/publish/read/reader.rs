@@ -1,72 +1,48 @@
-//! A scratch repository into which a remote's branches are fetched and unpacked.
+//! One project's branches, clear and sealed alike, fetched and turned into a list of snapshots.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use bstr::ByteSlice;
+use anyhow::{Result, anyhow, bail};
 
-use super::gauge::{PastLimit, TreeGauge, require_shallow_path};
-use super::points::{PointList, RestorePoint, StateCommit};
-use super::unpack::{RemotePacks, Unpacker, packs_on};
+use super::catalog::{RemoteAccess, SealedCatalog, SealedRun};
+use super::download::Download;
+use super::points::{PointList, RestorePoint};
+use super::unseal::unseal;
 use crate::config::keys::Identities;
-use crate::git::transfer::{Branches, Connection, FetchExtent, Fetched};
-use crate::git::{Git, Progress, Remote};
-use crate::publish::encryption::Wrapping;
-use crate::publish::manifest::{MANIFEST_FILE, StateManifest};
+use crate::git::Progress;
+use crate::git::transfer::{Branches, FetchExtent};
 use crate::publish::message;
-use crate::publish::names::{self, FILES_PREFIX, STATE_OWNER};
-use crate::store::layout::FETCHED_REFS;
-use crate::store::repo_state::RepoState;
-use crate::store::{GitFile, HASH, HistoryCopy, Id, Objects, Parts};
-use crate::{platform, text};
+use crate::publish::names::{self, Cargo, FILES_PREFIX, SealedName};
+use crate::store::{Id, Objects};
+use crate::text;
 
 pub struct RemoteReader<'a> {
-    scratch: tempfile::TempDir,
-    remote: &'a Remote,
-    progress: Progress<'a>,
-    listed: Branches,
-    fetched: Branches,
-}
-
-pub struct UnpackedPoint {
-    pub parts: Parts,
-    /// What the remote does not have of it, or we cannot read.
-    pub gaps: Vec<String>,
-    /// Why its state or history could not be fetched or unpacked. Another try may get further.
-    pub failure: Option<anyhow::Error>,
-}
-
-/// Marks an error that is not known to come from what the remote holds.
-#[derive(Debug)]
-struct UnpackFailure;
-
-impl std::fmt::Display for UnpackFailure {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("could not unpack the git state, modes and private files")
-    }
+    pub(in crate::publish) download: Download<'a>,
+    access: &'a RemoteAccess<'a>,
+    pub(in crate::publish) catalog: &'a SealedCatalog,
+    /// The inner tips of the sealed branches that have been fetched.
+    unsealed: Branches,
 }
 
 impl<'a> RemoteReader<'a> {
     /// The scratch repository lies in `folder` until this is dropped.
-    pub fn connect(remote: &'a Remote, folder: &Path, progress: Progress<'a>) -> Result<Self> {
-        let scratch = platform::temp_dir(folder)
-            .with_context(|| format!("could not write in {}", text::show_path(folder)))?;
-        Git::init_bare(scratch.path())?;
-        let mut reader = Self {
-            scratch,
-            remote,
-            progress,
-            listed: Branches::new(),
-            fetched: Branches::new(),
-        };
-        reader.listed = reader.connection().branches()?;
-        Ok(reader)
+    pub fn connect(
+        access: &'a RemoteAccess,
+        folder: &Path,
+        progress: Progress<'a>,
+    ) -> Result<Self> {
+        let download = Download::connect(access.remote, folder, progress)?;
+        Ok(Self {
+            catalog: access.catalog(&download.listed, folder)?,
+            download,
+            access,
+            unsealed: Branches::new(),
+        })
     }
 
     pub fn dir(&self) -> &Path {
-        self.scratch.path()
+        self.download.dir()
     }
 
     /// Where [`Self::open`] puts the repositories' objects.
@@ -75,77 +51,101 @@ impl<'a> RemoteReader<'a> {
     }
 
     pub fn objects(&self) -> Result<Objects> {
-        Objects::open(self.dir(), HASH)
+        self.download.objects()
     }
 
-    pub(in crate::publish) fn connection(&self) -> Connection<'_> {
-        Connection {
-            git_dir: self.dir(),
-            remote: self.remote,
-            patience: Duration::from_secs(60),
-            is_in_the_way: &|| false,
-            progress: self.progress,
-        }
+    pub(super) fn identities(&self) -> &'a Identities {
+        self.access.identities
     }
 
-    /// The names of the projects that have a files branch.
-    pub fn projects(&self) -> impl Iterator<Item = &str> {
-        let branches = self.listed.keys();
+    /// The names of the projects that have a files branch in the clear.
+    pub(in crate::publish) fn clear_projects(&self) -> impl Iterator<Item = &str> {
+        let branches = self.download.listed.keys();
         branches.filter_map(|branch| branch.strip_prefix(FILES_PREFIX))
     }
 
-    /// The project's files branch, then its state branches.
-    pub fn branches_of(&self, project: &str) -> Vec<String> {
-        let files = names::files_branch(project);
-        let mut branches = self.state_branches(project);
-        if self.listed.contains_key(&files) {
-            branches.insert(0, files);
-        }
+    /// Those too whose sealed branches the keys open.
+    pub fn projects(&self) -> BTreeSet<&str> {
+        let sealed = self.catalog.projects.keys().map(String::as_str);
+        self.clear_projects().chain(sealed).collect()
+    }
+
+    /// What a store's project is called here. `recorded` is the name that it was pushed under, which a
+    /// namesake may share if both are sealed.
+    pub fn name_of(&self, store_id: &str, recorded: &str) -> String {
+        let is_its = |runs: &[SealedRun]| runs.iter().any(|run| run.label.store == store_id);
+        let mut projects = self.catalog.projects.iter();
+        let own = projects.find(|(_, runs)| is_its(runs));
+        own.map_or(recorded, |(name, _)| name).into()
+    }
+
+    fn sealed_branches(&self, project: &str, cargo: Cargo) -> impl Iterator<Item = String> {
+        let runs = self.catalog.projects.get(project).into_iter().flatten();
+        runs.filter(move |run| run.cargo == cargo)
+            .map(|run| run.branch.clone())
+    }
+
+    fn files_branches(&self, project: &str) -> Vec<String> {
+        let mut branches = vec![names::files_branch(project)];
+        branches.retain(|branch| self.download.listed.contains_key(branch));
+        branches.extend(self.sealed_branches(project, Cargo::Files));
         branches
     }
 
+    /// A store's later branches come after its earlier ones.
     pub fn state_branches(&self, project: &str) -> Vec<String> {
         let folder = names::state_folder(project);
-        let branches = self.listed.keys().rev();
-        let own = branches.filter(|branch| branch.starts_with(&folder));
-        own.cloned().collect()
+        let listed = self.download.listed.keys().rev();
+        let clear = listed.filter(|branch| branch.starts_with(&folder)).cloned();
+        clear
+            .chain(self.sealed_branches(project, Cargo::State))
+            .collect()
     }
 
-    pub fn fetch(&mut self, branches: &[String], extent: FetchExtent) -> Result<()> {
-        let mut new: Vec<&str> = branches.iter().map(String::as_str).collect();
-        new.retain(|branch| !self.fetched.contains_key(*branch));
-        if new.is_empty() {
-            return Ok(());
-        }
-        if self.connection().fetch(&new, extent)? == Fetched::BranchMissing {
-            bail!("a branch was removed from the remote just now. Try again");
-        }
-        for (at, branch) in new.into_iter().enumerate() {
-            let name = format!("{FETCHED_REFS}/{at}");
-            let line = std::fs::read(GitFile::Ref(&name).within(self.dir()))?;
-            let tip = Id::from_hex(line.trim_end())?;
-            self.fetched.insert(branch.into(), tip);
+    pub fn branches_of(&self, project: &str) -> Vec<String> {
+        [self.files_branches(project), self.state_branches(project)].concat()
+    }
+
+    /// The sealed state branches that have been opened, of the same store as `branch`.
+    pub(super) fn sibling_runs(&self, branch: &str) -> Vec<String> {
+        let place = |name| SealedName::parse(name).map(|name| (name.folder, name.cargo));
+        let opened = self.unsealed.keys();
+        opened
+            .filter(|other| place(other) == place(branch))
+            .cloned()
+            .collect()
+    }
+
+    pub fn fetch(&mut self, branches: &[String]) -> Result<()> {
+        self.download.fetch(branches, FetchExtent::Whole)?;
+        for branch in branches {
+            if SealedName::parse(branch).is_some() && !self.unsealed.contains_key(branch) {
+                let label = unseal(&self.download, branch, self.identities())?;
+                self.unsealed.insert(branch.clone(), label.tip);
+            }
         }
         Ok(())
     }
 
-    /// The branch must have been fetched.
+    /// The branch must have been fetched. Of a sealed one, this is the inner tip.
     pub(in crate::publish) fn tip(&self, branch: &str) -> Id {
-        self.fetched[branch]
+        match self.unsealed.get(branch) {
+            Some(inner) => *inner,
+            None => self.download.tip(branch),
+        }
     }
 
     /// Fetches the project, and lists its snapshots, newest first.
     pub fn points(&mut self, project: &str) -> Result<Vec<RestorePoint>> {
-        let files_branch = names::files_branch(project);
-        if !self.listed.contains_key(&files_branch) {
+        let files_branches = self.files_branches(project);
+        let Some(first) = files_branches.first() else {
             return Err(self.no_such_project(project));
-        }
-        self.fetch(&self.branches_of(project), FetchExtent::Whole)?;
+        };
+        self.fetch(&self.branches_of(project))?;
         let points = self.fetched_points(project)?;
         if points.is_empty() {
             bail!(
-                "the first push of '{}' was never finished. Its commits on {files_branch} hold \
-                 some of the files",
+                "the first push of '{}' was never finished. Its commits on {first} hold some of the files",
                 text::printable(project)
             );
         }
@@ -155,8 +155,10 @@ impl<'a> RemoteReader<'a> {
     /// The project's branches must have been fetched.
     pub(in crate::publish) fn fetched_points(&self, project: &str) -> Result<Vec<RestorePoint>> {
         let objects = self.objects()?;
-        let files_tip = self.tip(&names::files_branch(project));
-        let mut list = PointList::of_files_branch(&objects, files_tip)?;
+        let mut list = PointList::default();
+        for branch in self.files_branches(project) {
+            list.add_files_branch(&objects, &branch, self.tip(&branch))?;
+        }
         for branch in self.state_branches(project) {
             list.add_state_branch(&objects, &branch, self.tip(&branch))?;
         }
@@ -175,196 +177,16 @@ impl<'a> RemoteReader<'a> {
     }
 
     fn no_such_project(&self, project: &str) -> anyhow::Error {
-        let mut known = Vec::from_iter(self.projects().take(20));
-        if known.is_empty() {
-            known.push("none");
+        let project = text::printable(project);
+        let known = text::first_names(&Vec::from_iter(self.projects()), 20);
+        let remote = self.access.remote;
+        match self.access.advice_on_unopened() {
+            Some(advice) if known.is_empty() => anyhow!(advice),
+            Some(advice) => anyhow!("'{project}' is not among {known}. {advice}"),
+            None if known.is_empty() => {
+                anyhow!("{remote} has no project named '{project}'. Its projects: none")
+            }
+            None => anyhow!("{remote} has no project named '{project}'. Its projects: {known}"),
         }
-        anyhow!(
-            "{} has no project named '{}'. Its projects: {}",
-            self.remote,
-            text::printable(project),
-            text::printable(known.join(", "))
-        )
     }
-
-    /// Unpacks what belongs to `points[at]`. If it has no state, the same store's last one is used.
-    pub fn open(
-        &mut self,
-        points: &[RestorePoint],
-        at: usize,
-        identities: &Identities,
-    ) -> Result<UnpackedPoint> {
-        let point = &points[at];
-        TreeGauge::new(&self.objects()?).require_within_limits(&[point.files])?;
-        let mut unpacked = UnpackedPoint {
-            parts: Parts {
-                shared: point.files,
-                ..Parts::default()
-            },
-            gaps: Vec::new(),
-            failure: None,
-        };
-        let mut same_store = points[at..].iter().filter(|old| old.store == point.store);
-        let found = same_store.find_map(|old| Some((old.time, old.state.as_ref()?)));
-        let Some((time, state)) = found else {
-            let gap = "git state, modes and empty folders: \
-                       the remote has only the files of this snapshot";
-            unpacked.gaps.push(gap.into());
-            return Ok(unpacked);
-        };
-        if point.state.is_none() {
-            unpacked.gaps.push(format!(
-                "the latest git state, modes and private files: those of {} are used",
-                text::timestamp(time)
-            ));
-        }
-        match self.open_state(state, identities, &mut unpacked) {
-            Ok(()) => {}
-            Err(error) if error.is::<PastLimit>() => return Err(error),
-            Err(error) if error.is::<UnpackFailure>() => unpacked.failure = Some(error),
-            Err(error) => unpacked.gaps.push(gap_for(&error, identities)?),
-        }
-        Ok(unpacked)
-    }
-
-    /// `unpacked` gets the state as soon as that is whole, and keeps it if the history then fails.
-    fn open_state(
-        &mut self,
-        commit: &StateCommit,
-        identities: &Identities,
-        unpacked: &mut UnpackedPoint,
-    ) -> Result<()> {
-        let objects = self.objects()?;
-        let (manifest, wrapping) = read_manifest(&objects, commit.id, identities)?;
-        let packs = self
-            .fetch_packs(&objects, &manifest, &commit.branch)
-            .context(UnpackFailure)?;
-        (self.progress)("Unpacking the state");
-        let unpacker = Unpacker {
-            fetched: &objects,
-            identities,
-            git_dir: self.dir(),
-            hash: HASH,
-        };
-        unpacker
-            .unpack(&packs, STATE_OWNER)
-            .context(UnpackFailure)?;
-        let (parts, states) = read_state(&objects, manifest.state)?;
-        // This is read only to prove that it is whole.
-        objects.files(parts.local)?;
-        unpacked.parts = Parts {
-            shared: unpacked.parts.shared,
-            ..parts
-        };
-
-        let keys = states
-            .iter()
-            .map(|state| (&state.about.history, state.hash()));
-        for (key, hash) in keys.collect::<HashSet<_>>() {
-            (self.progress)("Unpacking the git history");
-            let history = HistoryCopy::within(&self.histories(), key, hash);
-            history.create().context(UnpackFailure)?;
-            let into_history = Unpacker {
-                git_dir: &history.dir,
-                hash,
-                ..unpacker
-            };
-            into_history.unpack(&packs, key).context(UnpackFailure)?;
-        }
-        if wrapping == Wrapping::Clear {
-            unpacked.gaps.extend(counted_gaps(&manifest));
-        }
-        Ok(())
-    }
-
-    /// The packs of `own_branch`, and of the other branches that the manifest names.
-    fn fetch_packs(
-        &mut self,
-        objects: &Objects,
-        manifest: &StateManifest,
-        own_branch: &str,
-    ) -> Result<RemotePacks> {
-        let mut branches = Vec::from_iter(manifest.other_branches.iter().cloned());
-        branches.retain(|branch| self.listed.contains_key(branch));
-        branches.push(own_branch.into());
-        self.fetch(&branches, FetchExtent::Whole)?;
-        let mut packs = RemotePacks::new();
-        for branch in &branches {
-            packs.extend(packs_on(objects, self.tip(branch))?);
-        }
-        Ok(packs)
-    }
-}
-
-/// Reads an unpacked state tree, once it is known to be within the limits.
-pub fn read_state(objects: &Objects, tree: Id) -> Result<(Parts, Vec<RepoState>)> {
-    let mut gauge = TreeGauge::new(objects);
-    gauge.require_within_limits(&[tree])?;
-    let parts = Parts::read(objects, tree)?;
-    let git_files = objects.files(parts.git)?.into_iter().map(|file| file.id);
-    for id in git_files.chain([parts.modes, parts.local_modes, parts.notes]) {
-        gauge.require_small(id)?;
-    }
-    let states = RepoState::read_all(objects, parts.git)?;
-    let modes = parts.all_modes(objects)?;
-    for path in modes
-        .listed
-        .into_keys()
-        .chain(states.iter().map(RepoState::path))
-    {
-        require_shallow_path(&path)?;
-    }
-    Ok((parts, states))
-}
-
-fn read_manifest(
-    objects: &Objects,
-    commit: Id,
-    identities: &Identities,
-) -> Result<(StateManifest, Wrapping)> {
-    let mut gauge = TreeGauge::new(objects);
-    let tree = objects.commit(commit)?.tree;
-    gauge.require_small(tree)?;
-    let mut entries = objects.tree(tree)?.into_iter();
-    let entry = entries.find(|entry| entry.name.starts_with_str(MANIFEST_FILE));
-    let entry = entry.context("they were pruned")?;
-    gauge.require_small(entry.id)?;
-    let (_, wrapping) = Wrapping::split(&entry.name.to_str_lossy());
-    let mut content = Vec::new();
-    wrapping.open(&objects.blob(entry.id)?[..], identities, &mut content)?;
-    Ok((StateManifest::decode(&content)?, wrapping))
-}
-
-/// The files are worth having without their state, so only a wrong key stays an error.
-fn gap_for(error: &anyhow::Error, identities: &Identities) -> Result<String> {
-    match error.downcast_ref::<age::DecryptError>() {
-        Some(_) if identities.is_empty() => {
-            let gap = "private files, git state, modes and empty folders: they are encrypted. \
-                       Pass --identity FILE";
-            Ok(gap.into())
-        }
-        Some(age::DecryptError::NoMatchingKeys) => bail!(
-            "this identity cannot decrypt the backup. Pass the one that `keygen` printed, or none \
-             to get the shared files alone"
-        ),
-        _ => Ok(format!("git state, modes and private files: {error:#}")),
-    }
-}
-
-/// An unencrypted state names no path that stayed behind, and only counts them.
-fn counted_gaps(manifest: &StateManifest) -> Vec<String> {
-    let mut gaps = Vec::new();
-    if manifest.local_only > 0 {
-        gaps.push(format!(
-            "{} (ignored or private): pushed only with encrypt_to",
-            text::count(manifest.local_only, "local-only file")
-        ));
-    }
-    if manifest.omitted > 0 {
-        gaps.push(format!(
-            "{} (rebuildable, too large or excluded): never saved",
-            text::count(manifest.omitted, "omitted path")
-        ));
-    }
-    gaps
 }

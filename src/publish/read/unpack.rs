@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, btree_map};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::ancestry::ancestry;
 use super::gauge::TreeGauge;
+use super::joining::JoinedPack;
 use crate::config::keys::Identities;
 use crate::git::Git;
 use crate::platform;
@@ -17,10 +18,6 @@ use crate::publish::encryption::{self, Wrapping};
 use crate::publish::names::{self, PACKS_FOLDER};
 use crate::publish::packs::PackName;
 use crate::store::{Commit, GitFile, Id, Objects};
-
-/// A pack starts with these bytes, and then the number of its entries.
-const SIGNATURE: &[u8] = b"PACK\0\0\0\x02";
-const HEADER_BYTES: u64 = 12;
 
 /// One pack's chunks, by their names.
 type PackChunks = BTreeMap<BString, Id>;
@@ -65,45 +62,28 @@ pub struct Unpacker<'a> {
     pub hash: gix::hash::Kind,
 }
 
-/// A pack whose checksum is right.
-struct WholePack {
-    entry_count: u32,
-    /// What lies between its header and its checksum.
-    entries: io::Take<File>,
-}
-
 impl Unpacker<'_> {
-    /// Joins all of one owner's whole packs into one, so that git indexes them in one go. Returns
-    /// the path of the index.
+    /// Joins all of one owner's whole packs into one, and returns the path of its index. An upload that
+    /// never finished is passed over, and so is one for other recipients.
     pub fn unpack(&self, packs: &RemotePacks, owner: &str) -> Result<PathBuf> {
         let file_name = format!("pack-{}.pack", names::random_name());
         let path = GitFile::Packs.within(self.git_dir).join(file_name);
-        let mut joined = platform::private_file().open(&path)?;
-        joined.write_all(&[0; HEADER_BYTES as usize])?;
-        let mut entry_count = 0u32;
+        let mut joined = JoinedPack::new(platform::private_file().open(&path)?, self.hash)?;
         for (folder, chunks) in packs {
             if let Some(name) = PackName::parse(folder)
                 && name.owner == owner
-                && let Some(mut pack) = self.assemble(chunks, name.wrapping)?
+                && let Some(pack) = self.assemble(chunks, name.wrapping)?
             {
-                io::copy(&mut pack.entries, &mut joined)?;
-                let sum = entry_count.checked_add(pack.entry_count);
-                entry_count = sum.context("the packs are damaged")?;
+                joined.add(pack)?;
             }
         }
-        let length = joined.stream_position()?;
-        joined.rewind()?;
-        joined.write_all(SIGNATURE)?;
-        joined.write_all(&entry_count.to_be_bytes())?;
-        let checksum = self.checksum(&mut joined, length)?;
-        joined.write_all(checksum.as_slice())?;
-        drop(joined);
+        drop(joined.finish()?);
         Git::at(self.git_dir).arg("index-pack").arg(&path).read()?;
         Ok(path.with_extension("idx"))
     }
 
-    /// `None` for an upload that never finished, or one for other recipients.
-    fn assemble(&self, chunks: &PackChunks, wrapping: Wrapping) -> Result<Option<WholePack>> {
+    /// `None` if it cannot be decrypted.
+    fn assemble(&self, chunks: &PackChunks, wrapping: Wrapping) -> Result<Option<File>> {
         let mut file = tempfile::tempfile_in(self.git_dir)?;
         let source = ChunkReader {
             objects: self.fetched,
@@ -111,39 +91,10 @@ impl Unpacker<'_> {
             current: io::Cursor::default(),
         };
         match wrapping.open(source, self.identities, &mut file) {
-            Ok(()) => self.check(file),
+            Ok(()) => Ok(Some(file)),
             Err(error) if encryption::is_undecryptable(&error) => Ok(None),
             Err(error) => Err(error),
         }
-    }
-
-    fn check(&self, mut file: File) -> Result<Option<WholePack>> {
-        let checksum_bytes = self.hash.len_in_bytes() as u64;
-        let length = file.metadata()?.len().saturating_sub(checksum_bytes);
-        if length < HEADER_BYTES {
-            return Ok(None);
-        }
-        let actual = self.checksum(&mut file, length)?;
-        let mut stated = Vec::new();
-        file.read_to_end(&mut stated)?;
-        if actual.as_slice() != stated {
-            return Ok(None);
-        }
-        let mut entry_count = [0; 4];
-        file.seek(SeekFrom::Start(SIGNATURE.len() as u64))?;
-        file.read_exact(&mut entry_count)?;
-        Ok(Some(WholePack {
-            entry_count: u32::from_be_bytes(entry_count),
-            entries: file.take(length - HEADER_BYTES),
-        }))
-    }
-
-    /// Hashes the first `length` bytes, and leaves the file's position after them.
-    fn checksum(&self, file: &mut File, length: u64) -> Result<Id> {
-        let mut hashed = gix::hash::io::Write::new(io::sink(), self.hash);
-        file.rewind()?;
-        io::copy(&mut file.take(length), &mut hashed)?;
-        Ok(hashed.hash.try_finalize()?)
     }
 }
 

@@ -8,9 +8,12 @@ use crate::publish::context::PushContext;
 use crate::publish::files::FilesBatch;
 use crate::publish::history::{HistorySearch, OwedHistory, SearchLimit, SentRegistry};
 use crate::publish::manifest::StateManifest;
+use crate::publish::message::{self, StateTrailers};
 use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
 use crate::publish::packs::{Packer, StateFile};
+use crate::publish::read::TreeGauge;
 use crate::publish::record::{FilesRecord, StateRecord};
+use crate::publish::runs::{Afresh, RunMeter};
 use crate::store::repo_state::RepoState;
 use crate::store::{Id, Snapshot, Writer};
 use crate::text;
@@ -60,7 +63,7 @@ impl StateBatch {
             record.refusals = 0;
         }
         let update = builder.tip.map(|commit| BranchUpdate {
-            branch: context.state_branch(files),
+            branch: context.state_branch(files, state),
             commit,
             expected: state.tip,
         });
@@ -127,6 +130,10 @@ impl StateBuilder<'_> {
         for owed in &history {
             self.uncommitted.extend(owed.pack(&self.packer, files)?);
         }
+        let bytes = self.packer.take_packed_bytes();
+        if self.context.remote.is_sealed() {
+            self.record.run.history_bytes += bytes;
+        }
         Ok(history)
     }
 
@@ -134,23 +141,56 @@ impl StateBuilder<'_> {
     fn add_snapshot(&mut self, snapshot: &Snapshot, files_tree: Id) -> Result<()> {
         let check = self.context.privacy(self.files);
         let tree = check.state(self.writer, snapshot)?;
-        let is_new_state = self.record.tree != Some(tree.id());
-        if is_new_state {
+        let stale = message::join_stale(&check.stale_paths(snapshot, files_tree)?);
+        self.record.sent.add(snapshot.seq);
+        let is_same = self.record.tree == Some(tree.id())
+            && self.record.files == Some(files_tree)
+            && self.record.stale == stale;
+        if is_same {
+            return Ok(());
+        }
+        let afresh = self.start_run_if_due(snapshot)?;
+        if self.record.tree != Some(tree.id()) {
             let chunks = self.packer.state(self.record.tree, tree)?;
             self.uncommitted.extend(chunks);
+            self.record.run.bytes += self.packer.take_packed_bytes();
         }
-        if is_new_state || self.record.files != Some(files_tree) {
-            let manifest = self.manifest(snapshot, tree.id())?;
-            self.uncommitted.push(self.packer.manifest(&manifest)?);
-            let messages = self.context.messages(self.files);
-            let subject = check.state_subject(snapshot);
-            let message = messages.for_state(subject, &self.record.chain, snapshot, files_tree);
-            self.commit(snapshot.time, message)?;
-            self.record.tree = Some(tree.id());
-            self.record.files = Some(files_tree);
-        }
-        self.record.sent.add(snapshot.seq);
+        let manifest = self.manifest(snapshot, tree.id())?;
+        self.uncommitted.push(self.packer.manifest(&manifest)?);
+        let trailers = StateTrailers {
+            chain: &self.record.chain,
+            files: files_tree,
+            stale: &stale,
+            afresh,
+        };
+        let messages = self.context.messages(self.files);
+        let message = messages.for_state(check.state_subject(snapshot), snapshot, &trailers);
+        self.commit(snapshot.time, message)?;
+        self.record.tree = Some(tree.id());
+        self.record.files = Some(files_tree);
+        self.record.stale = stale;
         Ok(())
+    }
+
+    /// Returns what the snapshot's commit sends whole. A sealed run is a branch, and starts with a push.
+    fn start_run_if_due(&mut self, snapshot: &Snapshot) -> Result<Option<Afresh>> {
+        let context = self.context;
+        let record = &mut self.record;
+        if let Some(previous) = record.tree {
+            let measure = || TreeGauge::new(&context.objects).weigh(previous);
+            let run = &mut record.run;
+            if context.remote.is_sealed() || !run.is_spent(snapshot.time, context.haste, measure)? {
+                return Ok(None);
+            }
+            record.tree = None;
+        }
+        if !context.remote.is_sealed() {
+            record.run = RunMeter::starting(snapshot.time);
+        }
+        if std::mem::take(&mut record.restarts_history) {
+            return Ok(Some(Afresh::All));
+        }
+        Ok(Some(Afresh::State))
     }
 
     fn manifest(&self, snapshot: &Snapshot, state: Id) -> Result<StateManifest> {
@@ -163,7 +203,7 @@ impl StateBuilder<'_> {
             let registry = SentRegistry::of_repository(self.context, &repository)?;
             other_branches.extend(registry.holders.branches);
         }
-        other_branches.remove(&self.context.state_branch(self.files));
+        other_branches.remove(&self.context.state_branch(self.files, &self.record));
         Ok(StateManifest {
             state,
             local_only: (notes.len() - omitted) as u64,

@@ -1,14 +1,16 @@
 //! Keeps the record of the state branch in line with what the remote holds.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::batch::StateBatch;
 use crate::git::transfer::{Branches, Failure};
 use crate::publish::context::{Descent, PushContext};
 use crate::publish::files::FilesBatch;
 use crate::publish::history::SentRegistry;
+use crate::publish::read::TreeGauge;
 use crate::publish::record::{FilesRecord, SentSnapshots, StateRecord};
-use crate::publish::{message, names, refusal};
+use crate::publish::runs::{Afresh, RunMeter};
+use crate::publish::{message, refusal};
 use crate::store::repo_state::RepoState;
 use crate::store::{Id, Lock, LockName, Writer};
 use crate::text;
@@ -77,6 +79,63 @@ impl StateBranch {
         record.audience = audience;
     }
 
+    /// Whether the remote has to be asked before anything can be sent.
+    pub fn lacks_chain(&self) -> bool {
+        self.can_send() && self.record.chain.is_empty()
+    }
+
+    /// Under `encrypt_all`, starts a new run if the present one is spent and a snapshot is waiting.
+    pub fn renew_run(&mut self, context: &PushContext) -> Result<()> {
+        let is_idle = self.can_send() && !self.record.owes_history();
+        let record = &mut self.record;
+        if !context.remote.is_sealed()
+            || !is_idle
+            || record.sent.through >= context.store.last_number()?
+        {
+            return Ok(());
+        }
+        let measure = || match record.tree {
+            Some(tree) => TreeGauge::new(&context.objects).weigh(tree),
+            None => Ok(0),
+        };
+        if record.run.is_spent(text::now(), context.haste, measure)? {
+            self.start_run(context, Afresh::All)?;
+        }
+        Ok(())
+    }
+
+    /// Has the state of the snapshot `newest` sent again, as the start of a run.
+    pub fn start_afresh(
+        &mut self,
+        context: &PushContext,
+        extent: Afresh,
+        newest: u64,
+    ) -> Result<()> {
+        ensure!(
+            self.can_send(),
+            "the state branch is busy or refused. Run `claude-backup push`"
+        );
+        self.start_run(context, extent)?;
+        let sent = &mut self.record.sent;
+        sent.through = sent.through.min(newest - 1);
+        Ok(())
+    }
+
+    fn start_run(&mut self, context: &PushContext, extent: Afresh) -> Result<()> {
+        self.record.tree = None;
+        if extent == Afresh::All {
+            self.forget_lost_history(context, &|_| true)?;
+            self.record.owe_history_again();
+            self.record.restarts_history = true;
+        }
+        if context.remote.is_sealed() {
+            self.record.tip = None;
+            self.record.chain = context.next_chain(&self.record.chain, &Branches::new());
+            self.record.run = RunMeter::starting(text::now());
+        }
+        Ok(())
+    }
+
     /// Records that the remote has taken the batch.
     pub fn accept(
         &mut self,
@@ -88,7 +147,7 @@ impl StateBranch {
         for owed in &batch.history {
             SentRegistry::register(
                 context,
-                context.state_branch(files),
+                context.state_branch(files, &self.record),
                 &owed.label,
                 owed.ids(),
             )?;
@@ -115,13 +174,16 @@ impl StateBranch {
         if self.is_busy() {
             return Ok(());
         }
-        let name = context.state_branch(files);
+        let name = context.state_branch(files, &self.record);
         let is_continued = self.follow(context, &name, branches.get(&name).copied())?;
-        let is_lost =
-            |branch: &String| !branches.contains_key(branch) || (*branch == name && !is_continued);
+        // A sealed run that starts anew has all of the history itself.
+        let is_replaced = |branch: &String| *branch == name || context.remote.is_sealed();
+        let is_lost = |branch: &String| {
+            !branches.contains_key(branch) || (is_replaced(branch) && !is_continued)
+        };
         let has_lost_history = self.forget_lost_history(context, &is_lost)?;
         if !is_continued {
-            self.start_anew(files);
+            self.start_anew(files, context.next_chain(&self.record.chain, branches));
         } else if has_lost_history {
             self.record.owe_history_again();
         }
@@ -143,6 +205,10 @@ impl StateBranch {
         if ours.is_some_and(|ours| context.descent(found, ours) == Descent::Descends) {
             self.record.tip = Some(found);
             return Ok(true);
+        }
+        if context.remote.is_sealed() {
+            self.record.tip = None;
+            return Ok(false);
         }
         let tip = context.fetch_tip(name, 1)?;
         self.record.tip = tip.as_ref().map(|tip| tip.id);
@@ -183,14 +249,15 @@ impl StateBranch {
     }
 
     /// Starts with the last snapshot whose files were offered, if the remote has those.
-    fn start_anew(&mut self, files: &FilesRecord) {
+    fn start_anew(&mut self, files: &FilesRecord, chain: String) {
         let mut first = files.sent.through;
         if !files.sent.contains(first) {
             first += 1;
         }
         let sent = SentSnapshots::starting_at(first);
         self.record = StateRecord {
-            chain: names::random_name(),
+            chain,
+            run: RunMeter::starting(text::now()),
             tip: self.record.tip,
             history_through: sent.through,
             sent,

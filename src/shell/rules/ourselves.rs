@@ -6,6 +6,14 @@ use crate::shell::syntax::env::Env;
 use crate::shell::syntax::listener::SimpleCommand;
 use crate::shell::syntax::word::Word;
 
+/// `init --encrypt` may make a key that only the agent gets to see.
+const WEAKENING_FLAGS: [(&str, &str); 4] = [
+    ("undo", "--force"),
+    ("init", "--allow-public"),
+    ("init", "--encrypt"),
+    ("push", "--allow"),
+];
+
 pub fn judge(analysis: &mut Analysis, call: &Invocation) {
     let Some((subcommand, rest)) = call.arguments.operands.split_first() else {
         return;
@@ -23,13 +31,17 @@ pub fn judge(analysis: &mut Analysis, call: &Invocation) {
         return;
     }
     match subcommand.as_str() {
+        "keygen" if call.arguments.has("--check") => {}
         "pause" | "prune" | "gc" | "uninstall" | "keygen" => {
             analysis.risk.weakens = Some(format!("claude-backup {subcommand}"));
         }
-        "undo" if call.arguments.has("--force") => {
-            analysis.risk.weakens = Some("claude-backup undo --force".into());
+        _ => {
+            let is_given =
+                |(name, flag): &&(&str, &str)| *name == subcommand && call.arguments.has(flag);
+            if let Some((name, flag)) = WEAKENING_FLAGS.iter().find(is_given) {
+                analysis.risk.weakens = Some(format!("claude-backup {name} {flag}"));
+            }
         }
-        _ => {}
     }
 }
 

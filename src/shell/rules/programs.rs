@@ -228,7 +228,8 @@ pub static RULES: &[ProgramRule] = &[
     rule("perl ruby", Custom(code::interpreter))
         .with("-e= -E= -M= -I= -r= -v")
         .when(&[("-i?", Custom(files::edit_in_place))]),
-    rule("claude-backup", Custom(ourselves::judge)).with("-C= --force --remote= --yes"),
+    rule("claude-backup", Custom(ourselves::judge))
+        .with("-C= --allow= --allow-public --check --encrypt --force --identity= --remote= --yes"),
 
     // Development tools.
     rule("npm pnpm yarn cargo rustc rustup go pip pip3 uv poetry java javac mvn gradle dotnet \

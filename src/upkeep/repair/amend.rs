@@ -8,7 +8,7 @@ use bstr::BString;
 
 use super::loss::{Found, Loss, Losses};
 use super::rebuild::stand_in;
-use super::sources::PushedFiles;
+use super::sources::{PushedFiles, PushedParts};
 use super::strays::Strays;
 use crate::store::{
     Draft, Entry, HASH, Id, Kind, Lock, Modes, Note, Objects, Parts, Reason, Snapshot, Store,
@@ -30,15 +30,13 @@ pub fn take_out_the_lost(
     let mut damaged = BTreeSet::from_iter(inspect_objects(store)?.broken.into_keys());
     // One that has just got a new commit still has to be counted.
     damaged.extend(losses.lost.iter().filter_map(|loss| loss.seq));
-    let mut amender = Amender {
-        objects: &objects,
-        writer: &writer,
-        remains: HashMap::new(),
-        lost: Vec::new(),
-        has_lost_names: false,
-    };
+    let mut amender = Amender::new(&objects, &writer);
     let mut nameless = strays.remaining_work(store)?;
-    nameless.retain(|entry| pushed.values().all(|tree| *tree != entry.id));
+    nameless.retain(|entry| {
+        pushed
+            .values()
+            .all(|parts| !parts.ids().contains(&entry.id))
+    });
     let mut nameless = amender.what_is_left(nameless)?.kept;
     let mut drafts = BTreeMap::new();
     for seq in damaged.into_iter().rev() {
@@ -116,27 +114,33 @@ struct Amender<'a> {
     has_lost_names: bool,
 }
 
-impl Amender<'_> {
-    /// `pushed` is the tree of shared files that the remote has for it.
+impl<'a> Amender<'a> {
+    fn new(objects: &'a Objects, writer: &'a Writer) -> Self {
+        Self {
+            objects,
+            writer,
+            remains: HashMap::new(),
+            lost: Vec::new(),
+            has_lost_names: false,
+        }
+    }
+
     fn amend(
         &mut self,
         seq: u64,
         snapshot: Option<&Snapshot>,
-        pushed: Option<Id>,
+        pushed: Option<PushedParts>,
     ) -> Result<AmendedSnapshot> {
         let root = snapshot.map(|snapshot| snapshot.tree);
         let root = root.filter(|tree| tree.is_empty_tree() || self.objects.has(*tree));
-        let mut parts = Parts {
-            shared: pushed.unwrap_or(HASH.empty_tree()),
-            ..Parts::default()
-        };
+        let mut parts = pushed.map(PushedParts::parts).unwrap_or_default();
         let mut found = HASH.empty_tree();
         let mut lost_paths = Vec::new();
-        self.has_lost_names = root.is_none();
+        self.has_lost_names = root.is_none() && !matches!(pushed, Some(PushedParts::Whole(_)));
         if let Some(root) = root {
             parts = Parts::read(self.objects, root)?;
             found = self.remains_of(Parts::found_in(self.objects, root)?)?.tree;
-        } else {
+        } else if self.has_lost_names {
             let what = match pushed {
                 Some(_) => "its local-only files, permissions and git state",
                 None => "the list of its files, and its git state",
@@ -152,6 +156,7 @@ impl Amender<'_> {
             local: local.tree,
             notes: self.notes_with(seq, parts.notes, lost_paths)?,
             git: self.git_state_left(seq, parts.git)?,
+            stand_ins: self.remains_of(parts.stand_ins)?.tree,
             ..parts
         };
         Ok(AmendedSnapshot {

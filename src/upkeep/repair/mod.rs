@@ -19,6 +19,7 @@ use self::sources::Sources;
 use self::strays::Strays;
 use super::inspect::{inspect, inspect_objects};
 use crate::config::Settings;
+use crate::config::keys::Identities;
 use crate::git::Progress;
 use crate::store::collector::{self, Freed};
 use crate::store::layout::PUBLISHED_REFS;
@@ -40,9 +41,14 @@ pub struct Repair {
 }
 
 /// `store` gets its record as it is afterwards.
-pub fn repair(store: &mut Store, settings: &Settings, progress: Progress) -> Result<Repair> {
+pub fn repair(
+    store: &mut Store,
+    settings: &Settings,
+    identities: &Identities,
+    progress: Progress,
+) -> Result<Repair> {
     let mut repair = Repair::default();
-    if let Err(error) = repair.run(store, settings, progress) {
+    if let Err(error) = repair.run(store, settings, identities, progress) {
         if repair.losses.is_empty() {
             return Err(error);
         }
@@ -55,7 +61,13 @@ pub fn repair(store: &mut Store, settings: &Settings, progress: Progress) -> Res
 }
 
 impl Repair {
-    fn run(&mut self, store: &mut Store, settings: &Settings, progress: Progress) -> Result<()> {
+    fn run(
+        &mut self,
+        store: &mut Store,
+        settings: &Settings,
+        identities: &Identities,
+        progress: Progress,
+    ) -> Result<()> {
         let before = inspect(store)?;
         self.faults.clone_from(&before.faults);
         let sole_writer = store.exclude_writers()?.context(UPLOADING)?;
@@ -77,7 +89,7 @@ impl Repair {
             // These are listed before a scan adds objects of its own.
             let strays = Strays::find(store)?;
             losses.lost = neighbours.rebuild(store, lock, &strays)?;
-            let mut sources = Sources::new(store, settings, progress, &strays);
+            let mut sources = Sources::new(store, settings, identities, progress, &strays);
             take_from_sources(store, &mut sources, lock, &strays)?;
             amend::take_out_the_lost(store, lock, &strays, sources.pushed_files(), losses)?;
             history::mend(store, &sources, lock, losses)?;

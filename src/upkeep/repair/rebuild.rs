@@ -82,7 +82,11 @@ pub fn root_trees(store: &Store, strays: &Strays, pushed: &PushedFiles) -> Resul
         }
         let near = &snapshots[at.saturating_sub(2)..snapshots.len().min(at + 3)];
         let mut choices = PartChoices::around(&objects, near, strays);
-        choices.0[0].extend(pushed.get(&snapshot.seq));
+        if let Some(pushed) = pushed.get(&snapshot.seq) {
+            for (choice, (id, _)) in choices.0.iter_mut().zip(slots(&mut pushed.parts())) {
+                choice.insert(*id);
+            }
+        }
         if let Some(parts) = choices.giving(snapshot.tree)? {
             parts.write(&writer)?;
         }
@@ -92,9 +96,9 @@ pub fn root_trees(store: &Store, strays: &Strays, pushed: &PushedFiles) -> Resul
 
 /// What each part may have been, in the order of [`slots`].
 #[derive(Default)]
-struct PartChoices([BTreeSet<Id>; 6]);
+struct PartChoices([BTreeSet<Id>; 7]);
 
-fn slots(parts: &mut Parts) -> [(&mut Id, StrayKind); 6] {
+fn slots(parts: &mut Parts) -> [(&mut Id, StrayKind); 7] {
     [
         (&mut parts.shared, StrayKind::Folder),
         (&mut parts.local, StrayKind::Folder),
@@ -102,6 +106,7 @@ fn slots(parts: &mut Parts) -> [(&mut Id, StrayKind); 6] {
         (&mut parts.notes, StrayKind::Notes),
         (&mut parts.modes, StrayKind::Modes),
         (&mut parts.local_modes, StrayKind::Modes),
+        (&mut parts.stand_ins, StrayKind::Folder),
     ]
 }
 

@@ -9,11 +9,12 @@ use bstr::BString;
 
 use super::strays::{StrayKind, Strays};
 use crate::config::Settings;
+use crate::config::keys::Identities;
 use crate::git::{Progress, Repository};
-use crate::publish::{self, PushStatus, RemoteReader, RestorePoint};
+use crate::publish::{self, KeyFit, PushStatus, RemoteAccess, RemoteReader, RestorePoint};
 use crate::store::collector;
 use crate::store::repo_state::RepoState;
-use crate::store::{Closure, HASH, HistoryCopy, Id, Lock, Store, WantedObjects, Writer};
+use crate::store::{Closure, HASH, HistoryCopy, Id, Lock, Parts, Store, WantedObjects, Writer};
 use crate::upkeep::compare_remote::point_of;
 use crate::upkeep::inspect::{inspect_objects, path_in_project};
 use crate::{capture, platform};
@@ -21,12 +22,44 @@ use crate::{capture, platform};
 const UNREACHABLE: &str = "the remote may have what is missing, so that was not given up. \
                            Try again once it can be reached";
 
-/// The trees of shared files that the remote has for damaged snapshots, by their numbers.
-pub type PushedFiles = BTreeMap<u64, Id>;
+/// What the remote has for damaged snapshots, by their numbers.
+pub type PushedFiles = BTreeMap<u64, PushedParts>;
+
+#[derive(Clone, Copy)]
+pub enum PushedParts {
+    Shared(Id),
+    /// Only a key opens that.
+    Whole(Parts),
+}
+
+impl PushedParts {
+    pub fn parts(self) -> Parts {
+        match self {
+            Self::Whole(parts) => parts,
+            Self::Shared(shared) => Parts {
+                shared,
+                ..Parts::default()
+            },
+        }
+    }
+
+    pub fn ids(self) -> [Id; 6] {
+        let parts = self.parts();
+        [
+            parts.shared,
+            parts.local,
+            parts.git,
+            parts.notes,
+            parts.modes,
+            parts.local_modes,
+        ]
+    }
+}
 
 pub struct Sources<'a> {
     store: &'a Store,
     settings: &'a Settings,
+    identities: &'a Identities,
     progress: Progress<'a>,
     pushed: PushedFiles,
     /// Trees that no snapshot leads to, and that one may come to hold.
@@ -37,6 +70,7 @@ impl<'a> Sources<'a> {
     pub fn new(
         store: &'a Store,
         settings: &'a Settings,
+        identities: &'a Identities,
         progress: Progress<'a>,
         strays: &Strays,
     ) -> Self {
@@ -44,6 +78,7 @@ impl<'a> Sources<'a> {
         Self {
             store,
             settings,
+            identities,
             progress,
             pushed: PushedFiles::new(),
             stray_trees: kinds.flat_map(|kind| strays.of_kind(kind)).collect(),
@@ -120,19 +155,30 @@ impl<'a> Sources<'a> {
         }
         let mut pushed = PushedFiles::new();
         let taken = self.with_remote(|reader, points, status| {
-            for seq in found.broken.keys().filter(|seq| status.is_pushed(**seq)) {
-                if let Some(point) = point_of(points, self.store, *seq) {
-                    pushed.insert(*seq, point.files);
+            let seqs = found.broken.keys().filter(|seq| status.is_pushed(**seq));
+            let with_point = |seq: &u64| Some((*seq, point_of(points, self.store, *seq)?.clone()));
+            let (seqs, points): (Vec<_>, Vec<_>) = seqs.filter_map(with_point).unzip();
+            for (seq, point) in seqs.iter().zip(&points) {
+                let shared = reader.without(point.files, &point.stale)?;
+                pushed.insert(*seq, PushedParts::Shared(shared));
+            }
+            if !self.identities.is_empty() {
+                for (at, fetched) in reader.open_files(&points)?.into_iter().enumerate() {
+                    if fetched.key == KeyFit::Opens && points[at].number == Some(seqs[at]) {
+                        pushed.insert(seqs[at], PushedParts::Whole(fetched.parts));
+                    }
                 }
             }
-            let trees = self.stray_trees.iter().chain(pushed.values());
-            self.take_wanted(reader.dir(), &Vec::from_iter(trees.copied()))
+            let mut roots = self.stray_trees.clone();
+            roots.extend(pushed.values().flat_map(|parts| parts.ids()));
+            self.take_wanted(reader.dir(), &roots)
         });
         self.pushed = pushed;
-        // The next push can do without its last commits, and what is local-only was never there to take.
+        // The next push can do without its last commits, and what is local-only is there only for a key.
         let is_local = |path: &BString| path.starts_with(b"local") || path == "notes";
         let is_all_local = !found.wanted.is_empty() && found.wanted.values().all(is_local);
-        if found.broken.is_empty() || is_all_local {
+        let may_have_local = self.settings.encrypt_all || !self.identities.is_empty();
+        if found.broken.is_empty() || (is_all_local && !may_have_local) {
             return Ok(());
         }
         taken
@@ -141,7 +187,7 @@ impl<'a> Sources<'a> {
     /// Runs `work` on all that the remote has of this store. It is not run if that is nothing.
     pub fn with_remote(
         &self,
-        work: impl FnOnce(&RemoteReader, &[RestorePoint], &PushStatus) -> Result<()>,
+        work: impl FnOnce(&mut RemoteReader, &[RestorePoint], &PushStatus) -> Result<()>,
     ) -> Result<()> {
         let store = self.store;
         let Some(remote) = publish::remote_for(&store.project, self.settings)? else {
@@ -151,17 +197,21 @@ impl<'a> Sources<'a> {
         let Some(name) = status.name() else {
             return Ok(());
         };
-        let connected = RemoteReader::connect(&remote, &store.dir, self.progress);
+        publish::require_key(store, self.settings, self.identities)
+            .context("the remote may have what is missing, so that was not given up")?;
+        let access = RemoteAccess::new(&remote, self.identities);
+        let connected = RemoteReader::connect(&access, &store.dir, self.progress);
         let mut reader = connected.context(UNREACHABLE)?;
+        let name = &reader.name_of(&store.record.id, name);
         if reader.branches_of(name).is_empty() {
             return Ok(());
         }
         let points = reader.points(name).context(UNREACHABLE)?;
         let is_own = |point: &RestorePoint| point.store == store.record.id;
         if let Some(own) = points.iter().position(is_own) {
-            reader.open(&points, own, &Vec::new())?;
+            reader.open(&points, own)?;
         }
-        work(&reader, &points, &status)
+        work(&mut reader, &points, &status)
     }
 
     /// Copies what the store, or one of `trees`, lacks. A tree that comes back may reveal more.

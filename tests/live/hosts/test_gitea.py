@@ -51,3 +51,36 @@ class GiteaTest(scenarios.Scenarios[Gitea]):
         self.user.set_remote(self.server.url(self.name, "hunter2-secret"))
         self.assert_blocked(CREDENTIALS)
         self.assert_kept_secret("hunter2-secret")
+
+    def public_url(self) -> str:
+        name = f"{self.name}-public"
+        self.server.api("user/repos", {"name": name, "private": False})
+        return self.server.url(name)
+
+    def test_a_private_repository_is_found_to_be_so(self) -> None:
+        self.init()
+        self.user.backup("install", "claude-code")
+        self.assertIn("cannot be read without credentials", self.user.backup("doctor").stdout)
+
+    def test_a_public_repository_is_refused_until_the_user_insists(self) -> None:
+        url = self.public_url()
+        self.assertIn("is public", self.user.backup("init", "--remote", url, code=1).stderr)
+        self.assertEqual(self.user.git("ls-remote", url), "")
+        self.user.set_remote(url)
+        self.assertIn("is public", self.user.backup("doctor", code=1).stdout)
+        self.user.backup("init", "--allow-public")
+        self.assertIn("backup/project", self.user.git("ls-remote", url))
+
+    def test_a_public_repository_may_hold_ciphertext(self) -> None:
+        url = self.public_url()
+        key = self.user.folder / "key"
+        key.write_text(self.user.backup("init", "--remote", url, "--encrypt").stdout)
+        self.user.edit()
+        self.assertNotIn("permissionDecision", self.user.before_delete().stdout)
+        self.assertNotIn("project", self.user.git("ls-remote", url))
+        rescued = self.user.folder / "rescued"
+        self.user.backup("rescue", url, "--all", rescued, "--identity", key)
+        self.assertEqual(
+            self.user.git("hash-object", rescued / "project/src/work.txt"),
+            self.user.git("hash-object", "src/work.txt"),
+        )

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::machine::{Files, SECRET, files_in};
+use super::machine::{Files, IDENTITY, SECRET, files_in};
 use super::{Host, World};
 
 impl World {
@@ -28,7 +28,7 @@ impl World {
         let folder = machine.empty_folder();
         machine
             .cb(&format!(
-                "rescue $REMOTE app ~/out --at {} $([ ! -e ~/key ] || echo --identity ~/key)",
+                "rescue $REMOTE app ~/out --at {} {IDENTITY}",
                 machine.last_pushed()
             ))
             .exits(0);

@@ -11,6 +11,9 @@ pub const IGNORE_RULES: &str = "printf '.env\\nkeys/\\n' > .gitignore";
 /// Every private file's content starts with this.
 pub const SECRET: &str = "s3cr3t";
 
+/// The flag for the machine's key, if it has one.
+pub const IDENTITY: &str = "$([ ! -e ~/key ] || echo --identity ~/key)";
+
 pub type Files = BTreeMap<PathBuf, String>;
 
 pub struct Machine {
@@ -58,6 +61,10 @@ impl Machine {
 
     pub fn encrypt(&self) {
         self.sandbox.sh("cb keygen > ~/key");
+    }
+
+    pub fn encrypt_all(&self) {
+        self.sandbox.sh("cb init --encrypt > ~/key");
     }
 
     /// Runs the product by this machine's clock.
@@ -108,11 +115,13 @@ impl Machine {
 
     /// The id of this machine's newest snapshot on the remote. One that changed nothing there has no commit.
     pub fn last_pushed(&self) -> String {
-        self.sandbox.sh(
-            r#"store=$(sed -n 's/.*"id": *"\(.*\)".*/\1/p' ~/data/stores/app*/project.json)
-            git -C $REMOTE log --all --grep "Store-Id: $store" --format='%(trailers:key=Snapshot-Number,key=Snapshot-Id,valueonly,separator=%x20)' |
-                sort -n | tail -1 | cut -d' ' -f2"#,
-        )
+        let store = self
+            .sandbox
+            .sh(r#"sed -n 's/.*"id": *"\(.*\)".*/\1/p' ~/data/stores/app*/project.json"#);
+        let own = self.cb(&format!(
+            "--json rescue $REMOTE app {IDENTITY} --machine {store}"
+        ));
+        own.exits(0).json()[0]["id"].as_str().unwrap().into()
     }
 
     pub fn empty_folder(&self) -> PathBuf {

@@ -40,8 +40,10 @@ impl World {
     fn new(seed: u64, clocks: Clocks) -> Self {
         let first = Machine::first();
         let machines = [Machine::cloned_from(&first), first];
-        if seed.is_multiple_of(2) {
-            machines.iter().for_each(Machine::encrypt);
+        match seed % 3 {
+            0 => machines.iter().for_each(Machine::encrypt_all),
+            2 => machines.iter().for_each(Machine::encrypt),
+            _ => {}
         }
         Self {
             random: fastrand::Rng::with_seed(seed),
@@ -97,11 +99,11 @@ fn run(usual_seeds: &str, clocks: Clocks) {
 
 #[test]
 fn the_promises_hold_through_random_work_and_faults() {
-    run("1..2", Clocks::True);
+    run("1..3", Clocks::True);
 }
 
 #[test]
 #[ignore = "needs faketime; .ci/run includes it"]
 fn the_promises_hold_while_the_clocks_step() {
-    run("3..4", Clocks::Stepping);
+    run("4..6", Clocks::Stepping);
 }

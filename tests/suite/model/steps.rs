@@ -1,6 +1,6 @@
 //! What can happen in one step.
 
-use super::machine::{IGNORE_RULES, SECRET};
+use super::machine::{IDENTITY, IGNORE_RULES, SECRET};
 use super::{Clocks, Host, World};
 use crate::sandbox::random_edits;
 
@@ -188,7 +188,7 @@ impl World {
             machine.cb("verify").exits(0);
             return;
         }
-        machine.cb("verify --repair");
+        machine.cb(&format!("verify --repair {IDENTITY}"));
         machine.is_damaged = false;
         machine.damaged_through = machine.saved.keys().max().copied().unwrap_or(0);
         machine.cb("verify").exits(0);
@@ -198,8 +198,8 @@ impl World {
     fn set_host(&mut self, host: Host) {
         let refused = match host {
             Host::Accepts => "nothing",
-            Host::RefusesState => "backup-state/",
-            Host::RefusesAll => "backup",
+            Host::RefusesState => "-e backup-state/ -e sealed/.*1$",
+            Host::RefusesAll => "-e backup -e sealed/",
         };
         self.machine().sandbox.sh(&format!(
             "mkdir -p $REMOTE/hooks; cd $REMOTE/hooks

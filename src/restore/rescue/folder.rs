@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 
-use super::disk::{NameCheck, OnDisk, is_safe_path, under};
 use crate::platform::{self, TEMP_PREFIX};
+use crate::restore::disk::{NameCheck, OnDisk, is_safe_path, under};
 use crate::text;
 use crate::timeline::Change;
 
@@ -132,6 +132,23 @@ impl<'a> RescueFolder<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether the folder has content, and no rescue into it is unfinished.
+pub fn is_filled(root: &Path) -> Result<bool> {
+    Ok(root.is_dir() && has_content(root)? && !platform::exists(&mark_in(root))?)
+}
+
+/// The folder for a project among others. Its name comes from the remote, so it must not lead elsewhere,
+/// and two projects must not share one.
+pub fn folder_name(project: &str) -> String {
+    let is_plain = |character: char| character.is_alphanumeric() || "-_.".contains(character);
+    let plain = project.replace(|character| !is_plain(character), "-");
+    let plain = plain.trim_matches('.');
+    if plain == project && !plain.is_empty() {
+        return project.into();
+    }
+    format!("{plain}-{}", &text::digest(project)[..8])
 }
 
 pub fn not_empty(root: &Path) -> String {
