@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::sandbox::{BINARY, Ran, Sandbox, files, finish};
+use crate::sandbox::{BINARY, Ran, Sandbox, finish};
 
 fn import(sandbox: &Sandbox, archive: &[u8]) -> Ran {
     let mut command = sandbox.command(BINARY);
@@ -91,6 +91,8 @@ fn other_formats_are_named_with_the_way_in() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_sparse_file_is_imported_exactly_or_refused() {
+    use crate::sandbox::files;
+
     let sandbox = Sandbox::ready();
     sandbox.sh("mkdir ../in; cd ../in; echo after > z; truncate -s 9M holes
          for at in $(seq 30); do echo $at | dd of=holes bs=256k seek=$at conv=notrunc; done");
