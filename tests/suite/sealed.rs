@@ -329,3 +329,28 @@ fn a_snapshot_that_is_sent_again_is_listed_once() {
     assert_eq!(numbers, "21");
     assert_comes_back(&sandbox);
 }
+
+#[test]
+fn sealed_pushes_are_split_to_fit_the_hosts_limit() {
+    let sandbox = sealed(
+        r#"git init -q
+        for n in $(seq 12); do head -c 500000 /dev/urandom > f$n; done
+        git add -A; git commit -qm big
+        git -C "$REMOTE" config receive.maxInputSize 2000000"#,
+    );
+    assert_eq!(sandbox.ok("push").err, "");
+    assert_comes_back(&sandbox);
+
+    sandbox.sh("for n in $(seq 8); do head -c 500000 /dev/urandom > f$n; done");
+    sandbox.verdict("git checkout .").exits(0);
+    assert_comes_back(&sandbox);
+}
+
+#[test]
+fn a_file_larger_than_one_sealed_chunk_comes_back() {
+    let sandbox = sealed("git init -q; head -c 12000000 /dev/urandom > big; git add big");
+    sandbox.ok("push");
+    let names = sandbox.there("log --all --format= --name-only");
+    assert!(names.contains("00002.age"), "{names}");
+    assert_comes_back(&sandbox);
+}
