@@ -45,6 +45,9 @@ pub fn run(context: &Context, args: ExportArgs) -> Result<i32> {
         time: revision.time(),
         is_compressed: args.gzip || has_extension(&args.file, &["gz", "tgz"]),
     };
+    if let Some(warning) = tarball.view.loss_warning(&tarball.scopes) {
+        out.warn(&warning);
+    }
     let private = tarball.count_private();
     if private > 0 {
         let files = text::count(private, "local-only file");

@@ -61,8 +61,11 @@ fn step_line(step: &Step) -> String {
 }
 
 fn summary(report: &RestoreReport, paths: usize, verb: &str) -> String {
-    if report.is_empty() {
+    if report.is_empty() && report.warnings.is_empty() {
         return "Nothing to do: it is all there already.".into();
+    }
+    if report.is_empty() {
+        return "Nothing to do: all that can be brought back is there already.".into();
     }
     if report.dry_run {
         return "Nothing was changed: this was a dry run.".into();

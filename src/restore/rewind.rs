@@ -15,7 +15,7 @@ use super::unfinished::{UnfinishedRestore, as_unfinished};
 use crate::config::Settings;
 use crate::git::Repository;
 use crate::store::repo_state::RepoState;
-use crate::store::{Lock, Snapshot, Store, join, prefixes};
+use crate::store::{Lock, Reason, Snapshot, Store, join, prefixes};
 use crate::timeline::{ActionKind, Change, Revision, View};
 use crate::{capture, platform, text};
 
@@ -181,6 +181,9 @@ impl<'a> Rewind<'a> {
             self.report
                 .notes
                 .extend(omitted_note(site.root(), &target, excerpt));
+            self.report
+                .warnings
+                .extend(target.loss_warning(&excerpt.paths));
         }
         if let Some(resumed) = self.resumed {
             changes = self.spare_later_work(site, resumed, changes)?;
@@ -344,6 +347,7 @@ fn omitted_note(root: &Path, target: &View, excerpt: &Excerpt) -> Option<String>
     let mut missed = Vec::new();
     for note in target.notes.values() {
         if note.omitted
+            && note.reason != Reason::Lost
             && excerpt.covers(&note.path)
             && platform::lstat(&under(root, &note.path)).is_err()
         {

@@ -10,9 +10,11 @@ use serde::Serialize;
 
 use super::revision::Revision;
 use crate::store::{
-    Entry, HASH, Id, Kind, Modes, Note, Objects, Parts, Snapshot, is_within, join, prefixes,
+    Entry, HASH, Id, Kind, Modes, Note, Objects, Parts, Reason, Snapshot, is_within, join, prefixes,
 };
 use crate::text;
+
+const NAMED_LOSSES: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Item {
@@ -131,6 +133,30 @@ impl<'a> View<'a> {
             None => Parts::default(),
         };
         Self::new(objects, parts)
+    }
+
+    /// What to tell somebody who takes these `scopes` from it, if damage has cost it something there.
+    pub fn loss_warning(&self, scopes: &[BString]) -> Option<String> {
+        let mut lost = Vec::new();
+        for Note { path, reason, .. } in self.notes.values() {
+            let overlaps = |scope: &BString| is_within(path, scope) || is_within(scope, path);
+            if *reason != Reason::Lost || !scopes.iter().any(overlaps) {
+                continue;
+            }
+            if path.is_empty() {
+                lost.push(BString::from("a list of its files"));
+            } else {
+                lost.push(path.clone());
+            }
+        }
+        if lost.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "the snapshot is incomplete. Lost to damage in the store: {}. \
+             `claude-backup find NAME` looks for other versions",
+            text::first_names(&lost, NAMED_LOSSES)
+        ))
     }
 
     fn lookup(&self, root: Id, path: &[u8]) -> Result<Option<(Kind, Id)>> {

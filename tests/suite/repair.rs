@@ -75,7 +75,7 @@ fn one_lost_file_costs_a_snapshot_nothing_else() {
     sandbox.ok("gc");
     sandbox
         .ok("restore first --into ../copy")
-        .says("lost.db (lost");
+        .says("in the store: lost.db");
     sandbox.sh("rm ../before/lost.db");
     let expected = files(&sandbox.home.join("before"));
     assert_eq!(files(&sandbox.home.join("copy")), expected);
@@ -91,6 +91,28 @@ fn a_loss_is_never_called_sound_nor_taken_for_a_deletion() {
     assert!(!format!("{ran:?}").contains("Sound"));
     sandbox.sh("echo newer > lost.db; cb restore 1 --clean");
     assert_eq!(sandbox.read("lost.db").unwrap(), "newer\n");
+}
+
+#[test]
+fn whatever_takes_from_an_incomplete_snapshot_warns_even_when_quiet() {
+    let sandbox = after_deleting_two();
+    damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:local/lost.db");
+    sandbox.ok("verify --repair");
+    assert_eq!(sandbox.ok("-q restore 1 intact.db --into ../one").err, "");
+    for command in [
+        "restore 1 --into ../copy",
+        "export ../copy.tar 1",
+        "undo",
+        "restore 1",
+    ] {
+        let warned = sandbox.ok(&format!("-q {command}")).err;
+        assert!(warned.contains("lost.db"), "{command}: {warned}");
+    }
+    sandbox.sh("echo newer > lost.db");
+    sandbox
+        .ok("restore 1")
+        .says("lost.db")
+        .says("all that can be brought back");
 }
 
 #[test]

@@ -48,9 +48,9 @@ pub fn undo(
     let mut report = RestoreReport::new(request.mode);
     report.notes = choose::caveats(store, &chosen.actions)?;
     for effect in &chosen.effects {
-        report.notes.extend(effect.lost.iter().map(|path| {
+        report.warnings.extend(effect.lost.iter().map(|path| {
             let path = text::show_path(&effect.store.project.path_of(path));
-            format!("What {path} held was lost to damage in the store, and is not brought back.")
+            format!("what {path} held was lost to damage in the store, and is not brought back")
         }));
     }
 

@@ -141,9 +141,30 @@ impl World {
         if restored.code != 0 && (machine.is_damaged || seq <= machine.damaged_through) {
             return;
         }
-        restored.exits(0);
-        assert_eq!(files_in(&folder), machine.saved[&seq], "snapshot {seq}");
+        let warnings = restored.exits(0).err;
+        let (found, saved) = (files_in(&folder), &machine.saved[&seq]);
+        if machine.losses.iter().any(|loss| loss["seq"] == seq) {
+            check_what_is_left(&found, saved, &warnings);
+        } else {
+            assert_eq!(&found, saved, "snapshot {seq}");
+        }
         self.count("restored");
+    }
+}
+
+/// After a repair that reported a loss, each file comes back with its content, or is warned of.
+fn check_what_is_left(found: &Files, saved: &Files, warnings: &str) {
+    let (found, saved) = (content_of(found), content_of(saved));
+    for (path, content) in &found {
+        assert_eq!(saved.get(path), Some(content), "{path:?}");
+    }
+    let named = warnings.split_once("in the store: ").unwrap_or_default().1;
+    let named = named.split_once(". `").unwrap_or_default().0;
+    for path in saved.keys().filter(|path| !found.contains_key(*path)) {
+        let explains = |lost: &str| {
+            lost == "a list of its files" || (!lost.is_empty() && path.starts_with(lost))
+        };
+        assert!(named.split(", ").any(explains), "{path:?}: {warnings}");
     }
 }
 
@@ -153,16 +174,21 @@ fn shared_content(files: &Files, status: &Value) -> Files {
     let held: Vec<&Path> = held
         .map(|one| Path::new(one["path"].as_str().unwrap()))
         .collect();
-    let mut shared = Files::new();
+    let mut shared = content_of(files);
+    shared.retain(|path, _| !held.iter().any(|held| path.starts_with(held)));
+    shared
+}
+
+/// Without folders and modes.
+fn content_of(files: &Files) -> Files {
+    let mut contents = Files::new();
     for (path, description) in files {
         let content = match description.split_once("}) ") {
             Some((_mode, content)) => content,
             None if description.starts_with("->") => description,
             None => continue,
         };
-        if !held.iter().any(|held| path.starts_with(held)) {
-            shared.insert(path.clone(), content.into());
-        }
+        contents.insert(path.clone(), content.into());
     }
-    shared
+    contents
 }

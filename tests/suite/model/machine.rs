@@ -25,6 +25,8 @@ pub struct Machine {
     pub is_damaged: bool,
     /// The snapshots up to this one may have lost something to a flipped bit.
     pub damaged_through: u64,
+    /// What repairs have reported as lost.
+    pub losses: Vec<Value>,
     /// Whether the project has a folder that cannot be read. It is called `shut`.
     pub has_shut_folder: bool,
     pub clock_hours: i32,
@@ -54,6 +56,7 @@ impl Machine {
             pinned: None,
             is_damaged: false,
             damaged_through: 0,
+            losses: Vec::new(),
             has_shut_folder: false,
             clock_hours: 0,
         }

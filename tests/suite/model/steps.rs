@@ -188,7 +188,10 @@ impl World {
             machine.cb("verify").exits(0);
             return;
         }
-        machine.cb(&format!("verify --repair {IDENTITY}"));
+        let report = machine.cb(&format!("--json verify --repair {IDENTITY}"));
+        let report = report.exits(0).json();
+        let lost = report["lost"].as_array().unwrap();
+        machine.losses.extend(lost.iter().cloned());
         machine.is_damaged = false;
         machine.damaged_through = machine.saved.keys().max().copied().unwrap_or(0);
         machine.cb("verify").exits(0);
