@@ -84,6 +84,11 @@ impl Remote {
         mask_urls(&self.url) != self.url
     }
 
+    /// The address as it may be written anywhere but in the settings.
+    pub fn url_without_credentials(&self) -> String {
+        mask_urls(&self.url).replace("://***@", "://")
+    }
+
     pub fn is_sealed(&self) -> bool {
         self.sealed_for.is_some()
     }
@@ -169,6 +174,20 @@ mod tests {
             ("https://host/a@b", "https://host/a@b"),
         ] {
             assert_eq!(mask_urls(given), shown);
+        }
+    }
+
+    #[test]
+    fn an_address_without_its_credentials_is_the_same_repository() {
+        for (given, kept) in [
+            ("https://me:hunter2@host/x.git", "https://host/x.git"),
+            ("http://token@host:3000/x", "http://host:3000/x"),
+            ("ssh://git@host/x", "ssh://git@host/x"),
+            ("git@host:x", "git@host:x"),
+        ] {
+            let parse = |url| Remote::parse(url, Path::new("/")).unwrap();
+            assert_eq!(parse(given).url_without_credentials(), kept);
+            assert_eq!(parse(given).identity, parse(kept).identity);
         }
     }
 

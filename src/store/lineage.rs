@@ -15,7 +15,7 @@ use crate::text;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Lineage {
-    /// The remote's address, and the project's name and id there.
+    /// The remote's address without any credentials, and the project's name and id there.
     pub remote: String,
     pub project: String,
     pub project_id: String,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::open::Workspace;
 use crate::git::Remote;
 use crate::platform;
-use crate::publish::{FetchedParts, KeyFit, RemoteAccess, RemoteReader};
+use crate::publish::{self, FetchedParts, KeyFit, RemoteAccess, RemoteReader};
 use crate::store::{
     self, Closure, Draft, Id, InheritedSnapshot, Lineage, Lock, Origin, Store, StoreFile,
 };
@@ -76,13 +76,22 @@ impl Workspace {
         Ok(Some(inherited))
     }
 
+    /// The lineage has no credentials, so the settings' address is used if it is the same repository's.
+    fn inherited_remote(&self, own: &Store, lineage: &Lineage) -> Result<Remote> {
+        let recorded = Remote::parse(&lineage.remote, &own.dir)?;
+        Ok(match publish::remote_for(&self.project, &self.settings)? {
+            Some(configured) if configured.identity == recorded.identity => configured.unsealed(),
+            _ => recorded,
+        })
+    }
+
     fn fetch_inherited(
         &self,
         own: &Store,
         lineage: &Lineage,
         listed: &[InheritedSnapshot],
     ) -> Result<()> {
-        let remote = Remote::parse(&lineage.remote, &own.dir)?;
+        let remote = self.inherited_remote(own, lineage)?;
         let access = RemoteAccess::new(&remote, &self.identities);
         let mut reader = RemoteReader::connect(&access, &own.dir, &|_| {})?;
         let by_id: HashMap<&str, &InheritedSnapshot> =

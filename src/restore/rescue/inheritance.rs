@@ -184,7 +184,7 @@ pub fn record_lineage(
     let store = store_at(request.folder)?;
     let lock = store.lock(Lock::patience())?;
     let mut lineage = Lineage {
-        remote: request.access.remote.url.clone(),
+        remote: request.access.remote.url_without_credentials(),
         project: request.project.into(),
         project_id: point.project_id.clone(),
         pruned: points

@@ -45,7 +45,7 @@ pub fn rescue_unless_done(request: &RescueRequest, progress: Progress) -> Result
     // A branch that we did not write leaves no lineage by itself.
     if store.lineage()?.is_none() {
         store.set_lineage(&Lineage {
-            remote: remote.url.clone(),
+            remote: remote.url_without_credentials(),
             project: request.project.into(),
             ..Lineage::default()
         })?;

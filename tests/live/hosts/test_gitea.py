@@ -36,6 +36,7 @@ class GiteaTest(scenarios.Scenarios[Gitea]):
         self.user.backup("verify", "--remote")
         self.user.backup("rescue", self.url)
         self.user.backup("rescue", self.url, "project", self.user.folder / "rescued")
+        self.user.backup("-C", self.user.folder / "rescued", "restore", "1", "--dry-run")
         self.assert_kept_secret(self.server.token)
 
         self.server.stop()
