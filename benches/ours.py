@@ -40,7 +40,10 @@ class Ours:
 
     @property
     def store(self) -> Path:
-        (store,) = (self.data / "stores").iterdir()
+        """The tree's own. A folder that private files were restored into has one too."""
+        records = (self.data / "stores").glob("*/project.json")
+        root = str(self.tree.root)
+        (store,) = (one.parent for one in records if json.loads(one.read_text())["root"] == root)
         return store
 
     def command(self, *args: Word) -> Sample:
