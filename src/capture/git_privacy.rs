@@ -43,6 +43,14 @@ pub struct GitPrivacy<'a> {
     pub base: &'a [u8],
 }
 
+/// Whether a version has still to be read for credentials.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CredentialSearch {
+    Due,
+    /// The last scan has read it, and found none.
+    Done,
+}
+
 /// A `.gitignore` that is in a stash.
 struct StashedIgnoreFile {
     /// Empty, or ending in a slash.
@@ -52,7 +60,7 @@ struct StashedIgnoreFile {
 
 impl GitPrivacy<'_> {
     /// For a version that the last commit does not have. `path` is in the repository.
-    pub fn is_private(&self, path: &[u8], id: Id) -> bool {
+    pub fn is_private(&self, path: &[u8], id: Id, search: CredentialSearch) -> bool {
         let in_project = join(self.base, path);
         if self.was_ignored(&in_project) && !matches!(self.repository.committed(path), Ok(Some(_)))
         {
@@ -65,7 +73,7 @@ impl GitPrivacy<'_> {
             || self.newly_private.contains(&id_in_store)
             || self.is_held_by_settings(&in_project)
             || self.unknown_filters.covers(&in_project)
-            || self.has_uncommitted_credential(path, id)
+            || (search == CredentialSearch::Due && self.has_uncommitted_credential(path, id))
     }
 
     /// A submodule's commit is no blob, and a blob that cannot be read cannot be pushed either.
@@ -96,7 +104,7 @@ impl GitPrivacy<'_> {
         })
     }
 
-    pub fn is_private_stash(&self, id: Id) -> Result<bool> {
+    pub fn is_private_stash(&self, id: Id, search: CredentialSearch) -> Result<bool> {
         let stash = self.objects.commit(id)?;
         if self.policy.holds_secrets()
             && !Credentials::in_file(b"", stash.message.as_bytes()).is_empty()
@@ -117,7 +125,7 @@ impl GitPrivacy<'_> {
                 .diff(base, tree, &mut |_, new| changed.extend(new))?;
         }
         let all = || changed.iter().chain(&untracked);
-        if all().any(|file| self.is_private(&file.name, file.id)) {
+        if all().any(|file| self.is_private(&file.name, file.id, search)) {
             return Ok(true);
         }
         // `git stash -a` takes an untracked `.gitignore` away along with what it ignores.

@@ -1,8 +1,7 @@
 //! Reads one repository's state and writes it to the store.
 
-use std::path::PathBuf;
-
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
@@ -11,10 +10,10 @@ use super::context::ScanContext;
 use super::git_files::{self, GitFolderFiles, GitFolderReader};
 use super::git_index;
 use super::git_objects::{self, HistoryHoles};
-use super::git_privacy::{GitPrivacy, UnknownFilters};
-use crate::git::{Repository, mask_urls};
+use super::git_privacy::{CredentialSearch, GitPrivacy, UnknownFilters};
+use crate::git::{Repository, without_credentials};
 use crate::platform::Stat;
-use crate::store::repo_state::{About, Promisor, RepoState};
+use crate::store::repo_state::{About, Promisor, RepoState, Staged};
 use crate::store::{Entry, GitFile, HASH, HistoryCopy, HistoryFile, Id, Objects};
 use crate::text;
 
@@ -30,6 +29,8 @@ pub struct RepositoryReader<'a> {
     pub newly_private: &'a HashSet<Id>,
     /// Its state in the newest snapshot.
     pub earlier: Option<RepoState>,
+    /// Whether the stashes and staged versions of that state have been searched for credentials.
+    pub earlier_search: CredentialSearch,
 }
 
 pub struct RepositoryReading {
@@ -182,19 +183,44 @@ impl RepositoryReader<'_> {
         for stash in stashes {
             let hex = stash.to_string();
             let was_private = earlier.is_some_and(|stashes| stashes.contains(&hex));
+            let search = self.search_of_stash(stash);
             // A stash that cannot be read may hold anything.
-            if was_private || privacy.is_private_stash(stash).unwrap_or(true) {
+            if was_private || privacy.is_private_stash(stash, search).unwrap_or(true) {
                 state.about.private_stashes.insert(hex);
             }
         }
         for staged in &state.index {
             let is_removal = staged.mode == 0;
-            if !is_removal && privacy.is_private(&staged.path, staged.id) {
+            let search = self.search_of_staged(staged, state.about.index_base);
+            if !is_removal && privacy.is_private(&staged.path, staged.id, search) {
                 state.about.private_staged.insert(text::quote(&staged.path));
             }
         }
         self.announce_private(state);
         Ok(())
+    }
+
+    fn search_of_stash(&self, id: Id) -> CredentialSearch {
+        match &self.earlier {
+            Some(old) if old.stashes.iter().any(|stash| stash.id == id) => self.earlier_search,
+            _ => CredentialSearch::Due,
+        }
+    }
+
+    /// Which credentials are new depends on the last commit, whose tree is `base`.
+    fn search_of_staged(&self, staged: &Staged, base: Option<Id>) -> CredentialSearch {
+        let was_cleared = |old: &RepoState| {
+            old.about.index_base == base
+                && old.index.binary_search(staged).is_ok()
+                && !old
+                    .about
+                    .private_staged
+                    .contains(&text::quote(&staged.path))
+        };
+        match &self.earlier {
+            Some(old) if was_cleared(old) => self.earlier_search,
+            _ => CredentialSearch::Due,
+        }
     }
 
     fn announce_private(&self, state: &RepoState) {
@@ -277,7 +303,7 @@ fn promisor(repository: &Repository) -> Option<Promisor> {
         Some(repository.config.string(key.as_str())?.to_string())
     };
     Some(Promisor {
-        url: mask_urls(&setting("url")?).replace("://***@", "://"),
+        url: without_credentials(&setting("url")?),
         filter: setting("partialCloneFilter").unwrap_or_default(),
         name,
     })

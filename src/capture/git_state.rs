@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::context::ScanContext;
-use super::git_privacy::UnknownFilters;
+use super::git_privacy::{CredentialSearch, UnknownFilters};
 use super::git_reading::RepositoryReader;
 use super::walked::WalkedTree;
 use crate::config::HistoryExtent;
@@ -37,6 +37,9 @@ struct CachedRepository {
     #[serde(with = "store::hex")]
     tree: Option<Id>,
     warning: Option<String>,
+    /// Whether that tree's stashes and staged versions were searched for credentials.
+    #[serde(default)]
+    is_searched: bool,
 }
 
 fn warnings(cache: &GitStateCache) -> Vec<String> {
@@ -67,8 +70,8 @@ pub fn capture(
     for (path, repository) in &walked.repositories {
         let name = RepoState::entry_name(path);
         let earlier = earlier_trees.get(name.as_bytes()).copied();
-        if let Some(cached) = before.get(&name)
-            && cached.tree == earlier
+        let cached = before.get(&name).filter(|cached| cached.tree == earlier);
+        if let Some(cached) = cached
             && is_current(cached, context, repository, &unknown_filters)
         {
             after.insert(name, cached.clone());
@@ -84,6 +87,10 @@ pub fn capture(
             unknown_filters: &unknown_filters,
             newly_private: &walked.newly_private,
             earlier: earlier.and_then(|tree| RepoState::read(objects, tree).ok()),
+            earlier_search: match cached {
+                Some(cached) if cached.is_searched => CredentialSearch::Done,
+                _ => CredentialSearch::Due,
+            },
         };
         after.insert(name, read_afresh(&reader)?);
     }
@@ -139,6 +146,7 @@ fn read_afresh(reader: &RepositoryReader) -> Result<CachedRepository> {
         stamp,
         tree: reading.tree,
         warning: reading.warning,
+        is_searched: context.policy.holds_secrets(),
     })
 }
 

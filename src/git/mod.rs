@@ -18,7 +18,7 @@ pub use command::Git;
 pub use config::user_config;
 pub use exposure::{Exposure, exposure};
 pub use output::Progress;
-pub use remote::{Remote, mask_urls};
+pub use remote::{Remote, mask_urls, without_credentials};
 pub use repository::Repository;
 pub use rewriting::destinations;
 pub use rule_files::{RuleFileSetting, user_rule_file};

@@ -84,11 +84,6 @@ impl Remote {
         mask_urls(&self.url) != self.url
     }
 
-    /// The address as it may be written anywhere but in the settings.
-    pub fn url_without_credentials(&self) -> String {
-        mask_urls(&self.url).replace("://***@", "://")
-    }
-
     pub fn is_sealed(&self) -> bool {
         self.sealed_for.is_some()
     }
@@ -126,6 +121,11 @@ impl fmt::Display for Remote {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&text::printable(mask_urls(&self.url)))
     }
+}
+
+/// An address as it may be written anywhere but in the settings.
+pub fn without_credentials(url: &str) -> String {
+    mask_urls(url).replace("://***@", "://")
 }
 
 /// Hides the credentials of every URL in `message`. Over HTTP a lone user name is often a token.
@@ -186,7 +186,7 @@ mod tests {
             ("git@host:x", "git@host:x"),
         ] {
             let parse = |url| Remote::parse(url, Path::new("/")).unwrap();
-            assert_eq!(parse(given).url_without_credentials(), kept);
+            assert_eq!(without_credentials(given), kept);
             assert_eq!(parse(given).identity, parse(kept).identity);
         }
     }

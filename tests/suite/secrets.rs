@@ -117,6 +117,35 @@ fn a_secret_that_is_staged_or_stashed_is_held_and_history_goes_on() {
 }
 
 #[test]
+fn what_is_staged_or_stashed_is_searched_again_whenever_the_answer_may_differ() {
+    let held = |sandbox: &Sandbox| {
+        sandbox.sh("git branch b$RANDOM; cb save --no-push");
+        let about = sandbox.sh(r#"cd ~/data/stores/app*
+            newest=$(git for-each-ref --sort=-v:refname --count=1 --format='%(refname)' refs/snapshots)
+            git show $newest:git/$(git ls-tree --name-only $newest:git)/about"#);
+        let about: serde_json::Value = serde_json::from_str(&about).unwrap();
+        ["private_staged", "private_stashes"].map(|list| about[list].as_array().unwrap().len())
+    };
+    let leak = format!("echo {} >> README.md", token());
+
+    let sandbox = Sandbox::with(PROJECT);
+    sandbox.configure(json!({"secrets": "push"}));
+    sandbox.sh(&format!("{leak}; git stash -q; {leak}; git add README.md"));
+    assert_eq!(held(&sandbox), [0, 0]);
+    sandbox.configure(json!({}));
+    assert_eq!(held(&sandbox), [1, 1]);
+    assert_eq!(held(&sandbox), [1, 1]);
+
+    let sandbox = Sandbox::with(PROJECT);
+    sandbox.sh(&format!(
+        "{leak}; git commit -qam leak; echo more >> README.md; git add README.md"
+    ));
+    assert_eq!(held(&sandbox), [0, 0]);
+    sandbox.sh("git reset -q --soft HEAD~");
+    assert_eq!(held(&sandbox), [1, 0]);
+}
+
+#[test]
 fn what_the_last_commit_has_is_no_reason_to_hold_a_file() {
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} echo {} > fixture; git add fixture; git commit -qm fixture; echo ed1ted >> fixture",

@@ -61,6 +61,8 @@ fn what_only_looks_like_one_is_not() {
         "https://user:${PASSWORD}@host/".into(),
         "https://host:8080/me@example.org".into(),
         "ssh://git@host/x".into(),
+        "http://foo:bar:baz@host/".into(),
+        "dotenv://:key_1234@dotenv.org/vault".into(),
         armoured("PUBLIC", &format!("\n{BODY}\n")),
         armoured("PRIVATE", "\n...\n"),
         armoured("PRIVATE", "\\n\" + theKeyThatWasJustRead + \""),

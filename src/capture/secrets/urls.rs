@@ -11,7 +11,10 @@ const SHORTEST_PASSWORD: usize = 4;
 /// What manuals, tests and local defaults use.
 const STOCK_PASSWORDS: &str = "pass passwd password passwort secret test testing changeme \
     token apikey api_key access_token mypass mypassword mysecret mysecretpassword \
-    redacted hidden guest admin root postgres mysql user username 1234 12345 123456";
+    redacted hidden guest admin root postgres mysql user username 1234 12345 123456 \
+    key_1234";
+/// A password that is made of nothing else is an example.
+const FILLER_WORDS: [&[u8]; 4] = [b"foo", b"bar", b"baz", b"qux"];
 
 /// `user:password`, if the text round `://` is a URL that has a real one.
 pub fn password(before: &[u8], after: &[u8]) -> Option<Vec<u8>> {
@@ -44,5 +47,8 @@ fn is_template(password: &[u8]) -> bool {
 fn is_stock(password: &[u8]) -> bool {
     let lower = password.to_ascii_lowercase();
     let mut stock = STOCK_PASSWORDS.split_whitespace();
-    stock.any(|word| word.as_bytes() == lower) || is_placeholder(password)
+    let mut words = lower.split(|byte| !byte.is_ascii_alphanumeric());
+    stock.any(|word| word.as_bytes() == lower)
+        || words.all(|word| FILLER_WORDS.contains(&word))
+        || is_placeholder(password)
 }

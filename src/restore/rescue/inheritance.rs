@@ -12,7 +12,7 @@ use super::choice::line_of;
 use super::request::RescueRequest;
 use crate::config::json_file::JsonObject;
 use crate::config::{Globs, Settings};
-use crate::git::mask_urls;
+use crate::git::{mask_urls, without_credentials};
 use crate::project::{self, Project};
 use crate::publish::{self, RestorePoint, TreeGauge, UnpackedPoint};
 use crate::store::repo_state::RepoState;
@@ -184,7 +184,7 @@ pub fn record_lineage(
     let store = store_at(request.folder)?;
     let lock = store.lock(Lock::patience())?;
     let mut lineage = Lineage {
-        remote: request.access.remote.url_without_credentials(),
+        remote: without_credentials(&request.access.remote.url),
         project: request.project.into(),
         project_id: point.project_id.clone(),
         pruned: points

@@ -7,7 +7,7 @@ use super::choice::{choose_machine, choose_point, source_name};
 use super::folder::{self, RescueFolder};
 use super::inheritance::{self, SettingsReport};
 use super::request::{RescueReport, RescueRequest};
-use crate::git::{Progress, Remote};
+use crate::git::{Progress, Remote, without_credentials};
 use crate::project::Project;
 use crate::publish::{RemoteReader, RestorePoint, TreeGauge, UnpackedPoint};
 use crate::restore::disk::Trust;
@@ -45,7 +45,7 @@ pub fn rescue_unless_done(request: &RescueRequest, progress: Progress) -> Result
     // A branch that we did not write leaves no lineage by itself.
     if store.lineage()?.is_none() {
         store.set_lineage(&Lineage {
-            remote: remote.url_without_credentials(),
+            remote: without_credentials(&remote.url),
             project: request.project.into(),
             ..Lineage::default()
         })?;
