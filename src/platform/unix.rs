@@ -170,9 +170,11 @@ pub fn kill_tree(child: &mut Child) {
 
 /// Starts a process that is nobody's descendant. Agents kill a hook's descendants, even across `setsid`.
 pub fn spawn_detached(command: &mut Command) -> io::Result<Option<std::process::ChildStdout>> {
-    // SAFETY: between fork and exec this calls only `setsid`, `fork` and `_exit`, all async-signal-safe.
+    // SAFETY: every call between fork and exec is async-signal-safe.
     unsafe {
         command.pre_exec(|| {
+            // Our caller may wait for a pipe or lock that we inherited, and the child outlives us.
+            close_fds::set_fds_cloexec(libc::STDERR_FILENO + 1, &[]);
             rustix::process::setsid()?;
             match libc::fork() {
                 -1 => Err(io::Error::last_os_error()),

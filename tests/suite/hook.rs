@@ -131,6 +131,27 @@ fn the_end_of_a_session_is_saved_and_pushed_by_the_worker() {
     sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "last");
 }
 
+/// A wrapper may wait for the end of any pipe that it gave the hook, not only the standard three.
+#[cfg(unix)]
+#[test]
+fn the_worker_holds_no_pipe_of_the_hooks_caller() {
+    let sandbox = Sandbox::ready();
+    let stall = r#"#!/bin/sh
+        for _ in $(seq 300); do [ -e go ] || sleep 0.1; done
+        touch go"#;
+    let payload = sandbox.payload("SessionEnd", "", json!({}));
+    std::fs::write(sandbox.root.join("stall"), stall).unwrap();
+    std::fs::write(sandbox.root.join("payload"), payload.to_string()).unwrap();
+    sandbox.sh(r#"install -m 755 "$ROOT/stall" "$REMOTE/hooks/pre-receive""#);
+
+    sandbox.sh(r#"echo last > notes.txt; cb hook < "$ROOT/payload" 7>&1 | cat"#);
+
+    let go = sandbox.remote.join("go");
+    assert!(!go.exists(), "the pipe stayed open until the push ended");
+    std::fs::write(go, "").unwrap();
+    sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "last");
+}
+
 #[test]
 fn a_failed_background_push_is_reported_once() {
     let sandbox = Sandbox::ready();
