@@ -100,14 +100,27 @@ fn a_missing_remote_blocks_unless_the_state_is_confirmed_or_the_user_says_otherw
     assert_eq!(sandbox.ok("show notes.txt").out, "notes\nmore\n");
 }
 
+/// Makes pushes wait until the returned file is removed. After 30 seconds the remote removes it
+/// itself, so that a test which waits for the push fails and does not hang.
+fn hold_pushes(sandbox: &Sandbox) -> std::path::PathBuf {
+    let script = r#"#!/bin/sh
+        for _ in $(seq 300); do [ -e hold ] || exit 0; sleep 0.1; done
+        rm -f hold"#;
+    std::fs::write(sandbox.root.join("stall"), script).unwrap();
+    sandbox.sh(r#"mkdir -p "$REMOTE/hooks"
+        install -m 755 "$ROOT/stall" "$REMOTE/hooks/pre-receive"
+        touch "$REMOTE/hold""#);
+    sandbox.remote.join("hold")
+}
+
 #[test]
 fn a_stalled_push_blocks_at_the_deadline_and_finishes_behind() {
     let sandbox = Sandbox::ready();
     sandbox.configure(json!({"deadline_seconds": 2}));
-    sandbox.sh(r#"mkdir -p "$REMOTE/hooks"; printf '#!/bin/sh\nwhile [ -e "%s/hold" ]; do sleep 0.1; done\n' "$ROOT" > "$REMOTE/hooks/pre-receive"
-        chmod +x "$REMOTE/hooks/pre-receive"; touch "$ROOT/hold"; echo late > notes.txt"#);
+    let hold = hold_pushes(&sandbox);
+    sandbox.sh("echo late > notes.txt");
     sandbox.verdict("rm notes.txt").exits(2).says("deadline");
-    sandbox.sh(r#"rm "$ROOT/hold""#);
+    std::fs::remove_file(hold).unwrap();
     sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "late");
     sandbox.configure(json!({}));
     sandbox.verdict("rm notes.txt").exits(0);
@@ -136,19 +149,14 @@ fn the_end_of_a_session_is_saved_and_pushed_by_the_worker() {
 #[test]
 fn the_worker_holds_no_pipe_of_the_hooks_caller() {
     let sandbox = Sandbox::ready();
-    let stall = r#"#!/bin/sh
-        for _ in $(seq 300); do [ -e go ] || sleep 0.1; done
-        touch go"#;
+    let hold = hold_pushes(&sandbox);
     let payload = sandbox.payload("SessionEnd", "", json!({}));
-    std::fs::write(sandbox.root.join("stall"), stall).unwrap();
     std::fs::write(sandbox.root.join("payload"), payload.to_string()).unwrap();
-    sandbox.sh(r#"install -m 755 "$ROOT/stall" "$REMOTE/hooks/pre-receive""#);
 
     sandbox.sh(r#"echo last > notes.txt; cb hook < "$ROOT/payload" 7>&1 | cat"#);
 
-    let go = sandbox.remote.join("go");
-    assert!(!go.exists(), "the pipe stayed open until the push ended");
-    std::fs::write(go, "").unwrap();
+    assert!(hold.exists(), "the pipe stayed open until the push ended");
+    std::fs::remove_file(hold).unwrap();
     sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "last");
 }
 
