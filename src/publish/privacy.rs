@@ -443,4 +443,6 @@ pub fn kept_file(file: &Entry, dropped_packs: &BTreeSet<String>) -> Option<Clear
 }
 
 #[cfg(test)]
+mod scratch;
+#[cfg(test)]
 mod tests;
