@@ -45,7 +45,8 @@ if [ "$1" != hook ]; then
   echo "claude-backup is not installed. Run /agent-backup:setup" >&2
   exit 1
 fi
-cat >/dev/null
+# The hook for prompts prints nothing. `grep -c` reads all of the payload, as some agents require.
+LC_ALL=C grep -ac '"hook_event_name": *"UserPromptSubmit"' >/dev/null && exit 0
 config=${CLAUDE_BACKUP_CONFIG:-${CLAUDE_CONFIG_DIR:-$HOME/.claude}/backup-config.json}
 [ -f "$config" ] && LC_ALL=C tr -d '\000\r\n\t ' <"$config" | LC_ALL=C grep -aq '"remote_url":"[^"]' || exit 0
 next="Install Rust or a release archive of the plugin, then run /agent-backup:setup."

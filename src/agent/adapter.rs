@@ -42,6 +42,7 @@ const CLAUDE_CODE: Adapter = Adapter {
     file: "settings.json",
     events: &[
         ("SessionStart", Moment::SessionStart, ""),
+        ("UserPromptSubmit", Moment::Prompt, ""),
         ("PreToolUse", Moment::Before, CLAUDE_TOOLS),
         ("PostToolUse", Moment::After, CLAUDE_TOOLS_AFTER),
         (
@@ -65,6 +66,7 @@ const CODEX: Adapter = Adapter {
     file: "hooks.json",
     events: &[
         ("SessionStart", Moment::SessionStart, ""),
+        ("UserPromptSubmit", Moment::Prompt, ""),
         (
             "PreToolUse",
             Moment::Before,
@@ -91,6 +93,7 @@ const GEMINI: Adapter = Adapter {
     file: "settings.json",
     events: &[
         ("SessionStart", Moment::SessionStart, ""),
+        ("BeforeAgent", Moment::Prompt, ""),
         (
             "BeforeTool",
             Moment::Before,
@@ -117,6 +120,7 @@ const CURSOR: Adapter = Adapter {
     file: "hooks.json",
     events: &[
         ("sessionStart", Moment::SessionStart, ""),
+        ("beforeSubmitPrompt", Moment::Prompt, ""),
         ("beforeShellExecution", Moment::Before, ""),
         ("preToolUse", Moment::Before, ""),
         ("afterShellExecution", Moment::After, ""),
@@ -131,6 +135,14 @@ const CURSOR: Adapter = Adapter {
     can_ask: false,
     after_install: "Restart Cursor for it to take effect.",
 };
+
+impl Adapter {
+    pub fn prompt_event(&self) -> &'static str {
+        let mut events = self.events.iter();
+        let found = events.find(|(_, moment, _)| *moment == Moment::Prompt);
+        found.map_or("", |(name, ..)| name)
+    }
+}
 
 impl Agent {
     pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor];

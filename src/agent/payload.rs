@@ -32,6 +32,10 @@ impl PayloadFields<'_> {
         self.0.get(key).is_some_and(|raw| raw.get() != "null")
     }
 
+    fn is_true(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|raw| raw.get() == "true")
+    }
+
     /// Read as bytes, so that half a surrogate pair costs one character and not the whole command.
     fn text(&self, key: &str) -> Option<String> {
         let raw = self.0.get(key)?.get();
@@ -73,7 +77,16 @@ pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)
         return Ok(None);
     };
     let root = workspace_root(&fields);
-    let cwd = working_folder(&fields, agent, root.clone()).context("it has no absolute cwd")?;
+    let cwd = working_folder(&fields, agent, root.clone());
+    let prompt = (moment == Moment::Prompt).then(|| fields.text("prompt").unwrap_or_default());
+    // The hook for prompts has nothing to say, whatever it is given.
+    if prompt
+        .as_deref()
+        .is_some_and(|prompt| cwd.is_none() || is_not_the_users(prompt))
+    {
+        return Ok(None);
+    }
+    let cwd = cwd.context("it has no absolute cwd")?;
     let call = match moment {
         Moment::Before | Moment::After | Moment::AfterFailure => {
             Some(tool_call(&fields, agent, &name)?)
@@ -89,8 +102,14 @@ pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)
         cwd,
         launch: root.or_else(launch_folder_from_env),
         call,
+        prompt,
     };
     Ok(Some((agent, event)))
+}
+
+/// Claude Code also submits a prompt of its own when a background task reports back.
+fn is_not_the_users(prompt: &str) -> bool {
+    prompt.trim_start().starts_with("<task-notification>")
 }
 
 /// Cursor also runs Claude Code's hooks, and Codex its plugins, so the payload counts for more than
@@ -100,7 +119,7 @@ fn sender(fields: &PayloadFields, event: &str, named: Option<Agent>) -> Agent {
         Agent::Cursor
     } else if fields.has("turn_id") {
         Agent::Codex
-    } else if ["BeforeTool", "AfterTool", "AfterAgent"].contains(&event) {
+    } else if ["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"].contains(&event) {
         Agent::Gemini
     } else {
         named.unwrap_or(Agent::ClaudeCode)
@@ -163,7 +182,13 @@ fn tool_call(fields: &PayloadFields, agent: Agent, event: &str) -> Result<ToolCa
         Agent::Cursor => String::new(),
         _ => fields.text("tool_use_id").unwrap_or_default(),
     };
+    // A command that runs for long can also be sent to the background, which only its result tells.
+    let is_background = tool == "Monitor"
+        || input.is_true("run_in_background")
+        || input.is_true("is_background")
+        || fields.object("tool_response").is_set("backgroundTaskId");
     Ok(ToolCall {
+        is_background,
         id: tidy(&id, 100).replace(' ', "_"),
         tool: tidy(&tool, 100),
         intent: intent(&tool, input, agent),

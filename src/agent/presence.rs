@@ -31,6 +31,16 @@ pub fn presence(agent: Agent, project: Option<&Path>, settings: &Settings) -> Pr
     }
 }
 
+/// Whether the hooks were installed without the one for prompts, as the first release did.
+pub fn lacks_prompt_hook(
+    agent: Agent,
+    project: Option<&Path>,
+    settings: &Settings,
+) -> Result<bool> {
+    let evidence = HookEvidence::gather(agent, project, settings)?;
+    Ok(!evidence.is_plugin_enabled && !evidence.has_prompt_hook)
+}
+
 /// `--plugin-dir` leaves no trace in the settings, but the plugin's launcher tells us where it is.
 pub fn launching_plugin() -> Option<PathBuf> {
     std::env::var_os("CLAUDE_BACKUP_PLUGIN").map(PathBuf::from)
@@ -62,6 +72,7 @@ struct HookEvidence<'a> {
     settings: &'a Settings,
     /// By the handlers that `install` writes.
     installed: Presence,
+    has_prompt_hook: bool,
     is_plugin_enabled: bool,
     /// The file that turns all hooks off.
     disabled_in: Option<String>,
@@ -75,6 +86,7 @@ impl<'a> HookEvidence<'a> {
             agent,
             settings,
             installed: Presence::Absent,
+            has_prompt_hook: false,
             is_plugin_enabled: false,
             disabled_in: None,
             is_trusted: agent != Agent::Codex,
@@ -108,9 +120,13 @@ impl<'a> HookEvidence<'a> {
             self.is_plugin_enabled = plugins[id] == true;
         }
         for (event, moment, tools) in self.agent.adapter().events {
-            if *moment == Moment::Before
-                && let Some(entries) = content["hooks"][event].as_array()
-            {
+            let Some(entries) = content["hooks"][event].as_array() else {
+                continue;
+            };
+            if *moment == Moment::Prompt {
+                let mut all = entries.iter().flat_map(handlers);
+                self.has_prompt_hook |= all.any(|handler| our_program(handler).is_some());
+            } else if *moment == Moment::Before {
                 let shell_tool = tools.split('|').next().unwrap_or(tools);
                 for entry in entries {
                     self.note_entry(name, entry, shell_tool);

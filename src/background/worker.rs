@@ -84,8 +84,8 @@ fn serve(store: &Store) -> Result<()> {
     Ok(())
 }
 
-struct Worker<'a> {
-    store: &'a Store,
+struct Worker {
+    store: Store,
     schedule: PushSchedule,
     /// The newest snapshot number when upkeep was last considered.
     tidied: Option<u64>,
@@ -100,10 +100,10 @@ enum Urgency {
     CheckRemote,
 }
 
-impl<'a> Worker<'a> {
-    fn new(store: &'a Store) -> Self {
+impl Worker {
+    fn new(store: &Store) -> Self {
         Self {
-            store,
+            store: store.clone(),
             schedule: PushSchedule::default(),
             tidied: None,
         }
@@ -113,6 +113,7 @@ impl<'a> Worker<'a> {
     /// the store has been deleted.
     fn work(&mut self) -> Result<Option<u64>> {
         while self.store.still_exists()? {
+            self.store = self.store.reopened()?;
             let settings = Settings::load()?;
             let urgency = self.take_requests(&settings)?;
             let newest = self.store.last_number()?;
@@ -138,24 +139,24 @@ impl<'a> Worker<'a> {
 
     fn take_requests(&mut self, settings: &Settings) -> Result<Urgency> {
         let mut urgency = Urgency::WhenDue;
-        if Job::Push.take(self.store)?.is_some() {
+        if Job::Push.take(&self.store)?.is_some() {
             urgency = Urgency::AtOnce;
         }
-        if let Some(subject) = Job::Capture.take(self.store)? {
+        if let Some(subject) = Job::Capture.take(&self.store)? {
             self.capture(settings, &subject);
             urgency = Urgency::AtOnce;
         }
-        if Job::Check.take(self.store)?.is_some() {
+        if Job::Check.take(&self.store)?.is_some() {
             urgency = Urgency::CheckRemote;
         }
-        if Job::Retry.take(self.store)?.is_some() {
+        if Job::Retry.take(&self.store)?.is_some() {
             self.schedule.note_agent_at_work();
         }
         Ok(urgency)
     }
 
     fn capture(&self, settings: &Settings, subject: &str) {
-        let store = self.store;
+        let store = &self.store;
         match capture::snapshot_tree(store, settings, &CaptureRequest::new(subject)) {
             Ok(capture) => note_vanished(store, &capture),
             Err(_) if matches!(store.project.is_present(), Ok(false)) => {}
@@ -169,7 +170,7 @@ impl<'a> Worker<'a> {
         settings: &Settings,
         urgency: Urgency,
     ) -> Result<Option<(u64, PushStatus)>> {
-        let Some(status) = background_status(self.store, settings)? else {
+        let Some(status) = background_status(&self.store, settings)? else {
             return Ok(None);
         };
         let Some(latest) = self.store.latest_readable(&self.store.objects()?)? else {
@@ -199,8 +200,8 @@ impl<'a> Worker<'a> {
             pusher: Pusher::Background,
             ..PushOptions::default()
         };
-        let pushed = push(self.store, settings, &options);
-        let status = background_status(self.store, settings)?;
+        let pushed = push(&self.store, settings, &options);
+        let status = background_status(&self.store, settings)?;
         let is_settled =
             status.is_none_or(|status| status.is_settled(seq, settings, LargeHistory::Upload));
         if pushed.is_ok() && is_settled {
@@ -213,8 +214,8 @@ impl<'a> Worker<'a> {
 
     fn tidy(&self, settings: &Settings) {
         let tidy_if_due = || -> Result<()> {
-            if upkeep::is_due(self.store, settings)? {
-                upkeep::run(self.store, settings)?;
+            if upkeep::is_due(&self.store, settings)? {
+                upkeep::run(&self.store, settings)?;
             }
             Ok(())
         };

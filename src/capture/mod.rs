@@ -22,6 +22,7 @@ mod listing;
 mod moves;
 mod older_private;
 mod once_private;
+mod originals;
 mod outside;
 mod policy;
 mod read;

@@ -173,9 +173,8 @@ impl OncePrivate {
         self.record(OLDER_PAGES, format!("{count}\0").as_bytes());
     }
 
-    /// Moves all that the journal says, but for the holds, to the older part. That is written first, so
-    /// that a crash in between leaves everything in both. What was on damaged pages is recalled.
-    fn shorten(mut self, store: &Store) -> Result<()> {
+    /// All that it says, but for the holds. What was on damaged pages is recalled.
+    fn entries(&mut self, store: &Store) -> Result<BTreeMap<Fingerprint, u8>> {
         let pages = self.older.all_pages().flatten();
         let mut entries: BTreeMap<Fingerprint, u8> = pages.flatten().copied().collect();
         let is_damaged = self.older.all_pages().any(|page| page.is_err());
@@ -193,6 +192,28 @@ impl OncePrivate {
         for id in &self.remembered.contents {
             entries.insert(Fingerprint::of_content(id.as_slice()), OLDER_CONTENT);
         }
+        Ok(entries)
+    }
+
+    /// Adds all that is private in the project of which this one is a copy.
+    pub fn take_over(mut self, store: &Store, original: &Store) -> Result<()> {
+        let own = self.entries(store)?;
+        let mut all = Self::load(original)?.entries(original)?;
+        all.extend(&own);
+        if all.len() == own.len() {
+            return Ok(());
+        }
+        self.replace_with(store, all)
+    }
+
+    /// Moves all that the journal says, but for the holds, to the older part.
+    fn shorten(mut self, store: &Store) -> Result<()> {
+        let entries = self.entries(store)?;
+        self.replace_with(store, entries)
+    }
+
+    /// The older part is written first, so that a crash in between leaves everything in both.
+    fn replace_with(self, store: &Store, entries: BTreeMap<Fingerprint, u8>) -> Result<()> {
         let file = store.path(StoreFile::OlderPrivatePaths);
         let pages = OlderPrivate::write(&file, &Vec::from_iter(entries))?;
 

@@ -13,7 +13,7 @@ use super::request::{
 };
 use super::second_opinion::SecondOpinion;
 use super::walked::WalkedTree;
-use super::{copies, git_state, moves, stand_ins, totals, trees, walk};
+use super::{copies, git_state, moves, originals, stand_ins, totals, trees, walk};
 use crate::config::Settings;
 use crate::store::{
     Draft, HASH, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile,
@@ -45,7 +45,7 @@ pub fn snapshot_tree_locked(
     request: &CaptureRequest,
     lock: &Lock,
 ) -> Result<CaptureOutcome> {
-    let baseline = ScanBaseline::open(store)?;
+    let baseline = ScanBaseline::open_to_write(store)?;
     let writer = store.writer();
     let scanned = scan(store, settings, request, &baseline, &writer)?;
     let outcome = |snapshot, novelty| CaptureOutcome {
@@ -82,7 +82,7 @@ pub fn preview_with(
     request: &CaptureRequest,
     _lock: &Lock,
 ) -> Result<Preview> {
-    let baseline = ScanBaseline::open(store)?;
+    let baseline = ScanBaseline::open_to_write(store)?;
     let writer = store.writer();
     let scanned = scan(store, settings, request, &baseline, &writer)?;
     if let Preview::Unsaved(_) = scanned.tree {
@@ -137,6 +137,16 @@ struct ScanBaseline {
 }
 
 impl ScanBaseline {
+    /// The caller holds the store's lock.
+    fn open_to_write(store: &Store) -> Result<Self> {
+        let baseline = Self::open(store)?;
+        if !originals::inherit_if_new_folder(store, baseline.latest.as_ref())? {
+            return Ok(baseline);
+        }
+        forget_cache(store);
+        Self::open(store)
+    }
+
     fn open(store: &Store) -> Result<Self> {
         store.project.require_present()?;
         platform::raise_open_file_limit();

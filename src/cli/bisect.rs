@@ -6,12 +6,13 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::context::{Context, DONE};
-use crate::restore::{self, Trial};
+use crate::restore::{self, BisectNews};
 use crate::text;
 
 #[derive(clap::Args)]
 pub struct BisectArgs {
-    /// The program and its arguments. It runs in a scratch copy of each snapshot tried
+    /// The program and its arguments. It runs in a scratch copy of each snapshot tried, with a copy of
+    /// the installed dependencies, such as node_modules
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
@@ -23,11 +24,13 @@ pub fn run(context: &Context, args: BisectArgs) -> Result<i32> {
         .project
         .relative(&workspace.cwd)
         .unwrap_or_default();
-    let report = |trial: Trial| {
-        let outcome = if trial.succeeded { "succeeds" } else { "fails" };
-        out.aside(&format!("snapshot {}: {outcome}", trial.snapshot.seq));
+    let tell = |news| match news {
+        BisectNews::Warning(warning) => out.warn(&warning),
+        BisectNews::Succeeds(seq) => out.aside(&format!("snapshot {seq}: succeeds")),
+        BisectNews::Fails(seq) => out.aside(&format!("snapshot {seq}: fails")),
     };
-    let searched = restore::bisect(&workspace.store()?, &folder, &args.command, &report)?;
+    let store = workspace.store()?;
+    let searched = restore::bisect(&store, &workspace.settings, &folder, &args.command, &tell)?;
     out.warn_all(searched.damaged.warning().as_slice());
     let found = match searched.found {
         Some(found) => found,

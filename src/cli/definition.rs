@@ -81,7 +81,7 @@ pub enum CliCommand {
     Find(find::FindArgs),
     /// Find the newest snapshot in which a command succeeds
     Bisect(bisect::BisectArgs),
-    /// List what agents did, or show one action as a diff
+    /// List what agents did, by action, prompt or session, or show one action as a diff
     Log(log::LogArgs),
     /// Explore the timeline in the terminal
     Browse,
@@ -93,8 +93,11 @@ pub enum CliCommand {
     Restore(restore::RestoreArgs),
     /// Bring back files from the newest snapshot that has them
     Recover(restore::RecoverArgs),
-    /// Revert one action or a whole session, keeping later work
+    /// Take back a prompt's work, an action or a session, keeping later work
+    #[command(after_help = undo::RULES)]
     Undo(undo::UndoArgs),
+    /// Take back the newest undo
+    Redo(undo::MannerArgs),
     /// Rebuild a project from the remote alone
     Rescue(rescue::RescueArgs),
     /// Write a snapshot as a tar archive

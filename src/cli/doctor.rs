@@ -133,7 +133,7 @@ fn run_checks(context: &Context) -> Checks {
     checks.add("binary", binary());
     hooks(&mut checks, project, &settings);
     if let Some(left) = Pause::Full.remaining() {
-        let left = text::span(left.as_secs());
+        let left = text::length(left);
         let problem = anyhow!("nothing is blocked for another {left}. Run `claude-backup resume`");
         checks.add("pause", Err(problem));
     }
@@ -280,8 +280,21 @@ fn hooks(checks: &mut Checks, project: Option<&Project>, settings: &Settings) {
             Presence::Installed(place) => Ok(format!("{title}, through {place}")),
             Presence::Broken(why) => Err(anyhow!("{title}: {why}")),
         };
+        let is_installed = outcome.is_ok();
         checks.add("hooks", outcome);
         is_found = true;
+        // Settings that cannot be read have just failed the check above.
+        if is_installed && matches!(agent::lacks_prompt_hook(agent, root, settings), Ok(true)) {
+            let name = agent.adapter().name;
+            checks.warn(
+                "prompts",
+                format!(
+                    "{title} has no hook for prompts ({}), so its turns are listed without them. Run \
+                     `claude-backup install {name}` again, with --project if the hooks are the project's",
+                    agent.adapter().prompt_event()
+                ),
+            );
+        }
     }
     if !is_found {
         checks.add("hooks", plugin());

@@ -31,7 +31,9 @@ const GROUPS: &[(&str, &[&str])] = &[
     ),
     (
         "Get back",
-        &["restore", "recover", "undo", "rescue", "export", "import"],
+        &[
+            "restore", "recover", "undo", "redo", "rescue", "export", "import",
+        ],
     ),
     (
         "Keep",
@@ -41,7 +43,8 @@ const GROUPS: &[(&str, &[&str])] = &[
 ];
 
 const FOOTER: &str = "\
-Lost something? `claude-backup undo` reverts the agent's last change, and
+Lost something? `claude-backup undo --turn` takes back what the agent did for your
+last prompt, `claude-backup undo` its last change alone, and
 `claude-backup recover PATH` brings a file or folder back.
 
 A REF is a snapshot's number, the start of its id, its name, `latest`, `latest~2`
@@ -95,7 +98,7 @@ fn own_help(name: &str) -> (String, String) {
         .bin_name(format!("claude-backup {name}"))
         .disable_help_flag(true)
         .term_width(100)
-        .help_template("{usage}\n\n{all-args}");
+        .help_template("{usage}\n\n{all-args}{after-help}");
     let help = own.render_help().to_string();
     let lines: Vec<_> = help.trim_end().lines().map(str::trim_end).collect();
     (about, lines.join("\n"))

@@ -1,19 +1,40 @@
-//! `log`: the recorded actions, or one of them as a diff.
+//! `log`: the recorded actions, turns or sessions, or one action as a diff.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::context::{Context, DONE};
-use super::output::{BOLD, DIM, Output, PLAIN, RED, paint};
-use super::table::{TableCell, table};
+use super::log_tables::{self, outcome};
+use super::output::{BOLD, DIM, Output, RED, paint};
 use crate::store::Store;
-use crate::text;
 use crate::timeline::{self, Action, ActionKind, LogEntry, LogFilter};
-use crate::workspace::{Viewer, Workspace};
+use crate::workspace::{Answer, Viewer, Workspace};
+use crate::{platform, text};
+
+const NAMED_PATHS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct LogArgs {
-    /// Show what this action changed, as a diff
-    action: Option<i64>,
+    /// An action's number, to show what it changed as a diff; or a path, as for --path
+    #[arg(value_name = "ACTION|PATH")]
+    subject: Option<PathBuf>,
+    /// List the turns: each prompt, with what the agent changed for it
+    #[arg(long, group = "form")]
+    turns: bool,
+    /// List the sessions
+    #[arg(long, group = "form")]
+    sessions: bool,
+    /// Only those that changed this file or folder. May be repeated
+    #[arg(long, value_name = "PATH")]
+    path: Vec<PathBuf>,
+    /// Only those since this time, such as 2h or 2026-01-31
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only this turn's
+    #[arg(long, value_name = "N")]
+    turn: Option<i64>,
     /// Only the session whose id starts with ID
     #[arg(long, value_name = "ID")]
     session: Option<String>,
@@ -24,7 +45,7 @@ pub struct LogArgs {
     #[arg(long)]
     kind: Option<ActionKind>,
     /// Write OpenTelemetry spans, as OTLP JSON
-    #[arg(long, conflicts_with = "action")]
+    #[arg(long, group = "form", conflicts_with = "subject")]
     otel: bool,
     /// At most N [default: 30 on a terminal, otherwise all]
     #[arg(short = 'n', long, value_name = "N")]
@@ -34,47 +55,86 @@ pub struct LogArgs {
 pub fn run(context: &Context, args: LogArgs) -> Result<i32> {
     let out = &context.out;
     let workspace = context.workspace_for_recovery()?;
-    if let Some(id) = args.action {
-        print_action(out, &workspace, id)?;
-        return Ok(DONE);
-    }
-    let default_limit = if args.otel {
-        None
-    } else {
-        context.default_limit()
-    };
-    let answer = workspace.log(&LogFilter {
+    let number = args
+        .subject
+        .as_ref()
+        .and_then(|subject| subject.to_str()?.parse::<i64>().ok());
+    let mut filter = LogFilter {
         session: args.session,
         agent: args.agent,
         kind: args.kind,
-        limit: args.limit.or(default_limit),
-    })?;
-    out.warn_all(&answer.warnings);
+        turn: args.turn,
+        since: args
+            .since
+            .map(|since| timeline::parse_time(since.trim_start_matches('@')))
+            .transpose()?,
+        paths: args.path,
+        limit: args
+            .limit
+            .or(context.default_limit().filter(|_| !args.otel)),
+    };
+    match number {
+        None => filter.paths.extend(args.subject),
+        Some(turn) if args.turns => filter.turn = Some(turn),
+        Some(id) => return print_action(out, &workspace, id, &filter).map(|()| DONE),
+    }
+    if args.turns {
+        let turns = workspace.log(&filter, |query| query.turns())?;
+        return print_list(out, "turn", &filter, turns, log_tables::of_turns);
+    }
+    if args.sessions {
+        let sessions = workspace.log(&filter, |query| query.sessions())?;
+        return print_list(out, "session", &filter, sessions, log_tables::of_sessions);
+    }
+    let Answer { value, warnings } = workspace.log(&filter, |query| query.actions())?;
     if args.otel {
-        print_spans(out, &workspace, &answer.value)?;
+        out.warn_all(&warnings);
+        print_spans(out, &workspace, &value)?;
         return Ok(DONE);
     }
-    let entries: Vec<LogEntry> = answer.value.into_iter().map(|(_, entry)| entry).collect();
-    if entries.is_empty() {
-        out.say("No recorded actions.");
-    } else {
-        let headings = [">#", "when", "session", "kind", "action", "changed"];
-        let length = session_length(&entries);
-        out.data(table(
-            &headings,
-            entries.iter().map(|entry| row(entry, length)),
+    let value = value.into_iter().map(|(_, entry)| entry).collect();
+    print_list(
+        out,
+        "action",
+        &filter,
+        Answer { value, warnings },
+        log_tables::of_actions,
+    )
+}
+
+fn print_list<T: Serialize>(
+    out: &Output,
+    noun: &str,
+    filter: &LogFilter,
+    list: Answer<Vec<T>>,
+    table: fn(&[T]) -> String,
+) -> Result<i32> {
+    out.warn_all(&list.warnings);
+    if !list.value.is_empty() {
+        if !out.json {
+            out.data(table(&list.value));
+        }
+    } else if let Some(path) = filter.paths.first() {
+        let path = text::shell_word(&platform::path_bytes(path));
+        out.say(format!(
+            "No recorded {noun} changed {path}. `claude-backup find {path}` lists its versions, whoever made them."
         ));
+    } else {
+        out.say(format!("No recorded {noun}s."));
     }
-    out.result(&entries)?;
+    out.result(&list.value)?;
     Ok(DONE)
 }
 
-fn print_action(out: &Output, workspace: &Workspace, id: i64) -> Result<()> {
-    let (entry, patch) = workspace.action(id, Viewer::User)?;
+fn print_action(out: &Output, workspace: &Workspace, id: i64, filter: &LogFilter) -> Result<()> {
+    let (entry, patch) = workspace.action(id, filter, Viewer::User)?;
     let title = paint(BOLD, format!("Action {id}:"));
     out.data(format!("{title} {}", text::printable(&entry.summary)));
+    let turn = entry
+        .turn
+        .map_or(String::new(), |turn| format!(", turn {turn}"));
     let details = format!(
-        "{}, {}, by {} in session {}; {}",
+        "{}, {}, by {} in session {}{turn}; {}",
         entry.kind.name(),
         text::ago(entry.time),
         entry.agent,
@@ -82,8 +142,19 @@ fn print_action(out: &Output, workspace: &Workspace, id: i64) -> Result<()> {
         outcome(&entry)
     );
     out.data(paint(DIM, details));
-    for loss in &entry.git {
+    for loss in &entry.paths.git {
         out.data(format!("{} {loss}", paint(RED, "removed")));
+    }
+    for (paths, what) in [
+        (&entry.paths.presumed, "Presumed to be its doing"),
+        (&entry.others, "Changed meanwhile, not by it"),
+    ] {
+        if !paths.is_empty() {
+            out.data(format!(
+                "{what}: {}.",
+                text::first_names(paths, NAMED_PATHS)
+            ));
+        }
     }
     if entry.unresolved {
         out.data("Some of its targets could not be known beforehand, so only this project was saved for them.");
@@ -100,69 +171,4 @@ fn print_spans(out: &Output, workspace: &Workspace, actions: &[(Action, LogEntry
     let spans = timeline::to_otlp(&store_id.unwrap_or_default(), actions);
     out.raw(format!("{spans}\n").as_bytes());
     Ok(())
-}
-
-/// How much of a session's id it takes to tell it from its neighbours in the list.
-fn session_length(entries: &[LogEntry]) -> usize {
-    let look_alike = |pair: &[LogEntry], length: usize| {
-        let start = pair[0].session.get(..length);
-        pair[0].session != pair[1].session
-            && start.is_some_and(|start| pair[1].session.starts_with(start))
-    };
-    for length in [14, 20] {
-        if !entries.windows(2).any(|pair| look_alike(pair, length)) {
-            return length;
-        }
-    }
-    200
-}
-
-fn row(entry: &LogEntry, session_length: usize) -> Vec<TableCell> {
-    let session: String = entry.session.chars().take(session_length).collect();
-    let style = if entry.destructive { RED } else { PLAIN };
-    vec![
-        (BOLD, entry.id.to_string()),
-        (PLAIN, text::ago(entry.time)),
-        (DIM, session.trim_end_matches('-').into()),
-        (DIM, entry.kind.name()),
-        (style, text::shorten(&entry.summary, 60)),
-        (PLAIN, outcome(entry)),
-    ]
-}
-
-/// What an action changed, and how it ended.
-fn outcome(entry: &LogEntry) -> String {
-    let mut outcome = changed(entry);
-    if entry.failed {
-        outcome += " (failed)";
-    }
-    if entry.undone {
-        outcome += " (undone)";
-    }
-    if !entry.finished {
-        outcome += " (unfinished)";
-    }
-    outcome
-}
-
-fn changed(entry: &LogEntry) -> String {
-    let mut changed = Vec::new();
-    for path in entry.changed.iter().take(2) {
-        changed.push(text::shorten(&text::printable(path), 70));
-    }
-    if entry.changed_count > 2 {
-        changed.push(format!("{} more", entry.changed_count - 2));
-    }
-    changed.extend(entry.git.iter().take(2).cloned());
-    if !changed.is_empty() {
-        changed.join(", ")
-    } else if entry.unreadable.is_some() {
-        "unknown".into()
-    } else if entry.is_dropped {
-        "no longer kept".into()
-    } else if entry.reversible {
-        "folders or modes".into()
-    } else {
-        "nothing".into()
-    }
 }

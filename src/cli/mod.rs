@@ -20,6 +20,7 @@ mod install;
 mod keygen;
 mod list;
 mod log;
+mod log_tables;
 mod marks;
 mod output;
 mod pause;
@@ -105,7 +106,7 @@ fn parse_and_run() -> i32 {
             context.out.error(&format!("{error:#}"));
             match error.downcast_ref() {
                 Some(Refusal::Usage(_)) => USAGE,
-                Some(Refusal::Conflict(_)) => CONFLICT,
+                Some(Refusal::Conflict(_) | Refusal::Ambiguous(_)) => CONFLICT,
                 None => FAILED,
             }
         }
@@ -146,7 +147,8 @@ fn dispatch(context: &Context, command: CliCommand) -> Result<i32> {
         CliCommand::Check(args) => check::run(context, args),
         CliCommand::Restore(args) => restore::restore(context, args),
         CliCommand::Recover(args) => restore::recover(context, args),
-        CliCommand::Undo(args) => undo::run(context, args),
+        CliCommand::Undo(args) => undo::undo(context, args),
+        CliCommand::Redo(args) => undo::redo(context, args),
         CliCommand::Rescue(args) => rescue::run(context, args),
         CliCommand::Export(args) => export::run(context, args),
         CliCommand::Import(args) => import::run(context, args),

@@ -26,7 +26,7 @@ pub fn pause(context: &Context, args: PauseArgs) -> Result<i32> {
             "a pause lasts a year at most. `claude-backup uninstall` removes the hooks for good",
         ));
     }
-    let span = text::span(length.as_secs());
+    let span = text::length(length);
     if args.offline {
         Pause::Offline.start(length)?;
         // Otherwise more would be lifted than the user has just been told.

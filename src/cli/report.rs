@@ -1,42 +1,84 @@
 //! Prints what a `restore`, `recover` or `undo` did.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
+use bstr::BString;
+use serde::Serialize;
 
 use super::context::{DONE, FAILED};
 use super::output::{GREEN, Output, RED, YELLOW, first_lines, paint};
 use crate::restore::{RestoreReport, Skipped, Step, Verb};
 use crate::text;
 
-const SHOWN_CHANGES: usize = 20;
+pub const SHOWN_CHANGES: usize = 20;
 const SHOWN_FAILURES: usize = 50;
+
+/// What to say beside some of the paths.
+pub type StepLabels<'a> = HashMap<&'a BString, Vec<&'static str>>;
 
 /// `verb` starts the summary, as in "Restored". Returns the exit code.
 pub fn print(out: &Output, report: &RestoreReport, verb: &str) -> Result<i32> {
-    let steps = report.notable_changes();
-    let mut lines: Vec<_> = steps.iter().map(|step| step_line(step)).collect();
-    for line in &report.git {
-        lines.push(format!("{}  {line}", paint(GREEN, "git    ")));
-    }
-    if !lines.is_empty() {
-        if report.dry_run {
+    print_steps(out, report, &StepLabels::new());
+    print_outcome(out, report, verb);
+    print_notes(out, report);
+    conclude(out, report, report)
+}
+
+pub fn print_steps(out: &Output, report: &RestoreReport, labels: &StepLabels) {
+    let lines = step_lines(report, labels);
+    if report.dry_run {
+        if !lines.is_empty() {
             out.data(first_lines(lines, usize::MAX));
-        } else {
+        }
+        print_git_lines(report, |lines| out.data(lines));
+    } else {
+        if !lines.is_empty() {
             out.say(first_lines(lines, SHOWN_CHANGES));
         }
+        print_git_lines(report, |lines| out.say(lines));
     }
-    out.say(summary(report, steps.len(), verb));
+}
+
+/// Those with a label come first, so that they are the last to be cut off.
+pub fn step_lines(report: &RestoreReport, labels: &StepLabels) -> Vec<String> {
+    let mut steps = report.notable_changes();
+    steps.sort_by_key(|step| !labels.contains_key(&step.path));
+    let line = |step: &Step| match labels.get(&step.path) {
+        Some(labels) => format!("{} ({})", step_line(step), labels.join(", ")),
+        None => step_line(step),
+    };
+    steps.into_iter().map(line).collect()
+}
+
+/// None is ever cut off: each may be the only word on where a commit has gone.
+pub fn print_git_lines(report: &RestoreReport, print: impl Fn(String)) {
+    for line in &report.git {
+        print(format!("  {}  {line}", paint(GREEN, "git    ")));
+    }
+}
+
+pub fn print_outcome(out: &Output, report: &RestoreReport, verb: &str) {
+    out.say(summary(report, report.notable_changes().len(), verb));
     if let (Some(safety), Some(action)) = (report.safety, report.action) {
         out.say(format!("The state before this is snapshot {safety}; `claude-backup undo {action}` goes back to it."));
     }
+}
+
+pub fn print_notes(out: &Output, report: &RestoreReport) {
     for note in &report.notes {
         out.say(text::printable(note));
     }
+}
+
+/// Prints what went wrong, and `result` if JSON was asked for. Returns the exit code.
+pub fn conclude(out: &Output, report: &RestoreReport, result: &impl Serialize) -> Result<i32> {
     out.warn_all(&report.warnings);
     print_skipped(out, &report.skipped);
     for problem in &report.unrecorded {
         out.error(problem);
     }
-    out.result(report)?;
+    out.result(result)?;
     Ok(if report.is_success() { DONE } else { FAILED })
 }
 

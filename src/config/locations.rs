@@ -52,6 +52,10 @@ pub enum DataFile<'a> {
     DefaultRemote,
     /// One file for each warning that has been shown lately.
     Warned,
+    /// One file for each session, with its present turn.
+    Turns,
+    /// Which store belongs to a path that a project has moved to or from, by a digest of the path.
+    Place(&'a str),
     /// Its mtime is that of the last round of upkeep over all stores.
     UpkeepDone,
     /// Exists while the stores are past `max_store_gb`.
@@ -84,6 +88,8 @@ impl DataFile<'_> {
             Self::Histories => data_dir.join("history"),
             Self::DefaultRemote => data_dir.join("remote.git"),
             Self::Warned => data_dir.join("warned"),
+            Self::Turns => data_dir.join("turns"),
+            Self::Place(digest) => data_dir.join(format!("places/{digest}.json")),
             Self::UpkeepDone => data_dir.join("upkeep-done"),
             Self::OverLimit => data_dir.join("over-limit"),
             Self::Paused => data_dir.join("paused"),

@@ -11,11 +11,22 @@ use crate::background::{self, Job};
 use crate::capture::{CaptureOutcome, Novelty};
 use crate::project::Project;
 use crate::shell::Class;
-use crate::store::Store;
-use crate::timeline::{Action, Checkpoint, Ledger, Touched};
+use crate::store::{Id, Store};
+use crate::timeline::{Action, Checkpoint, Ledger, Touched, TurnStart};
 use crate::{platform, restore, text};
 
 pub fn observe(hook: &HookRun, warnings: &mut Warnings) -> Result<()> {
+    let ended = match hook.event.moment {
+        Moment::Stop => TurnStart::end_if_unprompted(&hook.event.session),
+        Moment::SessionEnd => TurnStart::end(&hook.event.session),
+        _ => Ok(()),
+    };
+    if let Err(error) = ended {
+        warnings.once(
+            "turn",
+            format!("The end of the turn was not recorded: {error:#}."),
+        );
+    }
     let own = hook.own_project(warnings);
     match (hook.event.moment, &hook.event.call, own) {
         (
@@ -78,10 +89,42 @@ fn close_unreported(
         save_touched(hook, &mut action, "end of turn", warnings);
         Ledger::with_kept(store, &mut ledger, |ledger| {
             action.after = Some(ledger.next_start(&action)?.unwrap_or(now));
+            action.unreported = true;
+            ledger.amend(&action)?;
             ledger.close(&action)
         })?;
     }
+    settle_background(hook, store, &mut ledger)
+}
+
+/// No snapshot of the other places that a command in the background reaches is taken when it reports back,
+/// since it may not have begun. Each is taken at the end of the first turn by which it has changed.
+fn settle_background(hook: &HookRun, store: &Store, ledger: &mut Option<Ledger>) -> Result<()> {
+    let mut unsettled = Ledger::with_kept(store, ledger, |ledger| ledger.unsettled())?;
+    unsettled.retain(|action| action.session == hook.event.session && action.is_background());
+    for mut action in unsettled {
+        for touched in action
+            .touched
+            .iter_mut()
+            .filter(|touched| touched.after.is_none())
+        {
+            let store = store_of(touched)?;
+            let after = snapshot_touched(hook, &store, touched, "end of turn")?;
+            if tree_at(&store, after)? != tree_at(&store, touched.before)? {
+                touched.after = Some(after);
+            }
+        }
+        Ledger::with_kept(store, ledger, |ledger| ledger.amend(&action))?;
+    }
     Ok(())
+}
+
+fn tree_at(store: &Store, checkpoint: Checkpoint) -> Result<Option<Id>> {
+    let Some(seq) = checkpoint.seq() else {
+        return Ok(None);
+    };
+    let snapshot = store.snapshot(&store.objects()?, seq)?;
+    Ok(snapshot.map(|snapshot| snapshot.tree))
 }
 
 /// What the ledger knows of a call that has just ended.
@@ -103,6 +146,10 @@ fn look_up(
     let key = call.key(&hook.event.session);
     match Ledger::with_kept(store, ledger, |ledger| ledger.newest_with_key(&key)) {
         Ok(Some(action)) if action.ended.is_none() => KnownCall::Open(Box::new(action)),
+        // A subagent's call can outlast the turn, at whose end it was given up.
+        Ok(Some(action)) if action.unreported && !call.id.is_empty() => {
+            KnownCall::Open(Box::new(action))
+        }
         // Without an id, it may be an earlier call of the same command.
         Ok(Some(_)) if !call.id.is_empty() => KnownCall::Closed,
         Ok(_) | Err(_) => KnownCall::Unrecorded,
@@ -127,12 +174,20 @@ fn end_call(hook: &HookRun, call: &ToolCall, own: &Project, warnings: &mut Warni
                 Some(capture) => capture,
                 None => capture.insert(hook.snapshot(&store, &subject, warnings)?),
             };
-            let action = ended(hook, *action, checkpoint_of(after), warnings);
-            Ledger::with_kept(&store, &mut ledger, |ledger| ledger.close(&action))
+            close(
+                hook,
+                *action,
+                checkpoint_of(after),
+                &store,
+                &mut ledger,
+                warnings,
+            )
         }
         KnownCall::Unrecorded => {
             let action = whole_action(hook.action(call, own), capture.as_ref());
-            Ledger::with_kept(&store, &mut ledger, |ledger| ledger.add(&action).map(drop))
+            let turn = hook.turn(warnings);
+            let add = |ledger: &mut Ledger| ledger.add_in(turn.as_ref(), &action).map(drop);
+            Ledger::with_kept(&store, &mut ledger, add)
         }
         KnownCall::Closed => Ok(()),
     };
@@ -156,20 +211,45 @@ fn end_call_without_project(
     };
     let mut ledger = None;
     if let KnownCall::Open(action) = look_up(hook, call, &store, &mut ledger) {
-        let action = ended(hook, *action, Checkpoint::Gone, warnings);
-        let written = Ledger::with_kept(&store, &mut ledger, |ledger| ledger.close(&action));
+        let written = close(
+            hook,
+            *action,
+            Checkpoint::Gone,
+            &store,
+            &mut ledger,
+            warnings,
+        );
         warn_if_unrecorded(written, warnings);
     }
     Ok(())
 }
 
-fn ended(hook: &HookRun, mut action: Action, after: Checkpoint, warnings: &mut Warnings) -> Action {
-    save_touched(hook, &mut action, &hook.subject("after"), warnings);
+fn close(
+    hook: &HookRun,
+    mut action: Action,
+    after: Checkpoint,
+    store: &Store,
+    ledger: &mut Option<Ledger>,
+    warnings: &mut Warnings,
+) -> Result<()> {
+    let is_news = action.unreported || (hook.footprint.is_background && !action.is_background());
+    action.unreported = false;
+    if let Some(claim) = &mut action.claim {
+        claim.is_background |= hook.footprint.is_background;
+    }
+    if !action.is_background() {
+        save_touched(hook, &mut action, &hook.subject("after"), warnings);
+    }
     if action.before.is_some() {
         action.after = Some(after);
     }
     action.failed = hook.event.moment == Moment::AfterFailure;
-    action
+    Ledger::with_kept(store, ledger, |ledger| {
+        if is_news {
+            ledger.amend(&action)?;
+        }
+        ledger.close(&action)
+    })
 }
 
 /// For a call whose start was not recorded: it is taken to have begun at the snapshot before.
@@ -194,7 +274,9 @@ fn checkpoint_of(capture: &CaptureOutcome) -> Checkpoint {
 /// Saves how the other places that the action reached into stand after it.
 fn save_touched(hook: &HookRun, action: &mut Action, subject: &str, warnings: &mut Warnings) {
     for touched in &mut action.touched {
-        match snapshot_touched(hook, touched, subject) {
+        let saved =
+            store_of(touched).and_then(|store| snapshot_touched(hook, &store, touched, subject));
+        match saved {
             Ok(after) => touched.after = Some(after),
             Err(error) => {
                 let root = text::printable(&touched.root);
@@ -206,10 +288,18 @@ fn save_touched(hook: &HookRun, action: &mut Action, subject: &str, warnings: &m
     }
 }
 
-fn snapshot_touched(hook: &HookRun, touched: &Touched, subject: &str) -> Result<Checkpoint> {
-    let store = Store::create(&Project::from_stored_name(&touched.root)?)?;
+fn store_of(touched: &Touched) -> Result<Store> {
+    Store::create(&touched.project()?)
+}
+
+fn snapshot_touched(
+    hook: &HookRun,
+    store: &Store,
+    touched: &Touched,
+    subject: &str,
+) -> Result<Checkpoint> {
     let paths = touched.paths.iter().map(|path| text::unquote_path(path));
     let paths = paths.collect::<Result<Vec<_>>>()?;
     let lock = store.lock(hook.deadline)?;
-    restore::snapshot_after(&store, hook.settings, &lock, &paths, subject)
+    restore::snapshot_after(store, hook.settings, &lock, &paths, subject)
 }

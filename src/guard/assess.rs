@@ -7,7 +7,7 @@ use super::decide::{Danger, Facts};
 use super::event::{Event, Moment};
 use super::places::holds_home;
 use crate::config::Settings;
-use crate::shell::{self, Class, Dialect, Reach, Risk, Target};
+use crate::shell::{self, Class, Dialect, Footprint, Reach, Risk, Target};
 use crate::{capture, platform, text};
 
 /// A quick look that spares the most frequent commands the parser. `false` only means "not sure".
@@ -25,14 +25,21 @@ pub fn is_plainly_read_only(event: &Event) -> bool {
     event.moment == Moment::Before && std::panic::catch_unwind(look).unwrap_or(false)
 }
 
-pub fn risk_of(event: &Event) -> Risk {
-    match &event.call {
-        Some(call) => call.risk(&event.cwd),
-        None => Risk {
+pub fn risk_of(event: &Event) -> (Risk, Footprint) {
+    let Some(call) = &event.call else {
+        let unknown = Risk {
             class: Class::Unknown,
             ..Risk::read_only()
-        },
+        };
+        return (unknown, Footprint::default());
+    };
+    let (risk, mut footprint) = call.assess(&event.cwd);
+    footprint.is_background |= call.is_background;
+    // Afterwards, wildcards and destinations no longer read as they did when the command ran.
+    if event.moment != Moment::Before && matches!(call.intent, Intent::Shell { .. }) {
+        footprint.is_complete = false;
     }
+    (risk, footprint)
 }
 
 /// What is known before the command has been parsed. Until then, any command may destroy work.

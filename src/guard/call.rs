@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::locations;
 use crate::project::Project;
-use crate::shell::{self, Class, Dialect, Reach, Risk, Target};
+use crate::shell::{self, Class, Dialect, Footprint, Reach, Risk, Target};
 use crate::timeline::{self, ActionKind};
 use crate::{platform, text};
 
@@ -26,6 +26,8 @@ pub struct ToolCall {
     pub id: String,
     pub tool: String,
     pub intent: Intent,
+    /// Whether the agent lets it run on after reporting its end.
+    pub is_background: bool,
 }
 
 pub enum Intent {
@@ -48,13 +50,16 @@ pub enum Intent {
 }
 
 impl ToolCall {
-    pub fn risk(&self, cwd: &Path) -> Risk {
-        match &self.intent {
+    pub fn assess(&self, cwd: &Path) -> (Risk, Footprint) {
+        let risk = match &self.intent {
             Intent::Shell {
                 command,
                 dialect,
                 folder,
-            } => shell::assess(command, *dialect, &platform::resolve(&cwd.join(folder))),
+            } => {
+                let folder = platform::resolve(&cwd.join(folder));
+                return shell::assess_with_footprint(command, *dialect, &folder);
+            }
             Intent::Edit { writes, deletes } => {
                 let class = if deletes.is_empty() {
                     Class::Unknown
@@ -70,7 +75,13 @@ impl ToolCall {
             },
             Intent::Read => self.known_risk(Class::ReadOnly, Vec::new()),
             Intent::Other => self.known_risk(Class::Unknown, Vec::new()),
-        }
+        };
+        let mut footprint = Footprint {
+            is_complete: matches!(self.intent, Intent::Edit { .. }) && !risk.targets.is_empty(),
+            ..Footprint::default()
+        };
+        footprint.add_targets(&risk.targets);
+        (risk, footprint)
     }
 
     fn known_risk(&self, class: Class, targets: Vec<Target>) -> Risk {
@@ -176,6 +187,7 @@ mod tests {
             id: "id".into(),
             tool: "Edit".into(),
             intent,
+            is_background: false,
         };
         let released = text::digest(r#"["/a/it's \"é\"", "b\\c"] []"#);
         assert_eq!(

@@ -122,6 +122,17 @@ impl<'a> Cover<'a> {
         }
     }
 
+    /// Has the path saved as an outside file if it can be. The command does not destroy it.
+    pub fn add_unthreatened(&mut self, path: PathBuf) {
+        if self
+            .outside_files
+            .add(&path, self.settings, self.deadline)
+            .is_ok()
+        {
+            self.outside_paths.push(path);
+        }
+    }
+
     fn add_matches(&mut self, folder: &Path, sought: &GlobSet) -> Result<()> {
         let ours = capture::own_folders(self.settings);
         let mut pending = vec![folder.to_path_buf()];

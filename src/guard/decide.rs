@@ -280,10 +280,9 @@ fn warn_of_failed_backup(backup: &Backup, warnings: &mut Warnings) {
 }
 
 fn pause_note(policy: &GatePolicy) -> String {
-    let span = |left: Duration| text::span(left.as_secs());
     match (policy.pause, policy.offline) {
-        (Some(left), _) => format!(" (paused for another {})", span(left)),
-        (None, Some(left)) => format!(" (offline for up to {})", span(left)),
+        (Some(left), _) => format!(" (paused for another {})", text::length(left)),
+        (None, Some(left)) => format!(" (offline for up to {})", text::length(left)),
         (None, None) => String::new(),
     }
 }

@@ -7,6 +7,7 @@ use super::call::ToolCall;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
     SessionStart,
+    Prompt,
     Before,
     After,
     AfterFailure,
@@ -24,4 +25,6 @@ pub struct Event {
     /// Where the agent was started.
     pub launch: Option<PathBuf>,
     pub call: Option<ToolCall>,
+    /// What the user has just written.
+    pub prompt: Option<String>,
 }

@@ -6,15 +6,15 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use bstr::BString;
 
-use super::call::ToolCall;
+use super::call::{Intent, ToolCall};
 use super::event::{Event, Moment};
 use super::warning::Warnings;
 use crate::capture::{self, CaptureOutcome, CaptureRequest};
 use crate::config::Settings;
 use crate::project::Project;
-use crate::shell::{Class, Risk};
+use crate::shell::{Class, Footprint, Risk};
 use crate::store::{Store, StoreFile};
-use crate::timeline::Action;
+use crate::timeline::{Action, Claim, TurnStart};
 use crate::{background, platform, publish, text};
 
 /// How many targets are offered for a snapshot's subject.
@@ -24,6 +24,7 @@ pub struct HookRun<'a> {
     pub event: &'a Event,
     pub settings: &'a Settings,
     pub risk: &'a Risk,
+    pub footprint: &'a Footprint,
     pub deadline: Instant,
 }
 
@@ -116,7 +117,10 @@ impl HookRun<'_> {
 
     /// The call as the ledger holds it, as yet without snapshots.
     pub fn action(&self, call: &ToolCall, project: &Project) -> Action {
+        let mut claim = Claim::new(self.footprint, project);
+        claim.is_shell = matches!(call.intent, Intent::Shell { .. });
         Action {
+            claim: (self.risk.class != Class::ReadOnly).then_some(claim),
             key: call.key(&self.event.session),
             started: Action::now(),
             session: self.event.session.clone(),
@@ -129,6 +133,16 @@ impl HookRun<'_> {
             failed: self.event.moment == Moment::AfterFailure,
             ..Action::default()
         }
+    }
+
+    /// The turn that a new action belongs to. If that cannot be told, it is recorded in none.
+    pub fn turn(&self, warnings: &mut Warnings) -> Option<TurnStart> {
+        let present = TurnStart::present(&self.event.session, self.event.agent);
+        let warn = |error| {
+            let message = format!("`undo --turn` will not know this action: {error:#}.");
+            warnings.once("turn", message);
+        };
+        present.map_err(warn).ok()
     }
 
     /// Whether the command may hit anything in the agent's project, whatever its known targets are.

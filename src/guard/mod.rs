@@ -12,6 +12,7 @@ mod decide;
 mod event;
 mod hook_run;
 mod places;
+mod prompt;
 mod push;
 mod record;
 mod save;
@@ -19,6 +20,7 @@ mod sort;
 mod steps;
 mod supervise;
 mod threat;
+mod unthreatened;
 mod warning;
 
 pub use call::{Intent, ToolCall};

@@ -11,7 +11,7 @@ use crate::capture::CaptureOutcome;
 use crate::project::Project;
 use crate::publish::{self, PushStatus};
 use crate::store::Store;
-use crate::timeline::{Action, Checkpoint, Ledger, LedgerOpening, Touched};
+use crate::timeline::{Action, Checkpoint, Ledger, LedgerOpening, Touched, TurnStart};
 use crate::{background, text};
 
 /// `action` is the tool call, as yet without snapshots.
@@ -26,7 +26,8 @@ pub fn record(
     let is_blocked = matches!(verdict, Verdict::Block(_));
     if !is_blocked {
         let ledger = saved.ledger.take().and_then(LedgerOpening::finish);
-        warn_if_unrecorded(open_action(action, &saved, ledger), warnings);
+        let turn = hook.turn(warnings);
+        warn_if_unrecorded(open_action(action, turn.as_ref(), &saved, ledger), warnings);
     }
     let Some(own) = saved.projects.iter().find(|project| project.is_own) else {
         return;
@@ -43,7 +44,12 @@ pub fn record(
     }
 }
 
-fn open_action(mut action: Action, saved: &Saved, mut ledger: Option<Ledger>) -> Result<()> {
+fn open_action(
+    mut action: Action,
+    turn: Option<&TurnStart>,
+    saved: &Saved,
+    mut ledger: Option<Ledger>,
+) -> Result<()> {
     let mut own_store = None;
     for project in &saved.projects {
         let before = Checkpoint::Snapshot(project.capture.snapshot.seq);
@@ -54,6 +60,7 @@ fn open_action(mut action: Action, saved: &Saved, mut ledger: Option<Ledger>) ->
             let root = project.store.project.stored_name();
             action.touched.push(Touched {
                 root,
+                store: Some(project.store.record.id.clone()),
                 before,
                 after: None,
                 paths: Vec::new(),
@@ -63,6 +70,7 @@ fn open_action(mut action: Action, saved: &Saved, mut ledger: Option<Ledger>) ->
     if let Some(outside) = &saved.outside {
         let touched = Touched {
             root: Project::outside().stored_name(),
+            store: None,
             before: Checkpoint::Snapshot(outside.snapshot.seq),
             after: None,
             paths: outside
@@ -78,7 +86,7 @@ fn open_action(mut action: Action, saved: &Saved, mut ledger: Option<Ledger>) ->
         None if action.touched.is_empty() => return Ok(()),
         None => Store::outside()?,
     };
-    Ledger::with_kept(&store, &mut ledger, |ledger| ledger.add(&action))?;
+    Ledger::with_kept(&store, &mut ledger, |ledger| ledger.add_in(turn, &action))?;
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use super::audit::audit;
 use super::cover::Cover;
 use super::hook_run::HookRun;
 use super::threat::{Threat, threat_to};
+use super::unthreatened::unthreatened_paths;
 use super::warning::Warnings;
 use crate::background;
 use crate::capture::{self, CaptureOutcome};
@@ -70,11 +71,25 @@ pub fn save(
             snapshot.examine(&targets, cover)?;
         }
     }
-    if !cover.outside_files.is_empty() {
+    let threatened = cover.outside_paths.clone();
+    let has_threatened_files = !cover.outside_files.is_empty();
+    let roots = saved
+        .projects
+        .iter()
+        .map(|project| project.store.project.root.clone());
+    for path in unthreatened_paths(hook, &Vec::from_iter(roots.chain(threatened.clone()))) {
+        cover.add_unthreatened(path);
+    }
+    if has_threatened_files || cover.outside_paths.len() > threatened.len() {
         match save_outside(hook, cover) {
             Ok(outside) => saved.outside = Some(outside),
+            Err(error) if !has_threatened_files => {
+                let message =
+                    format!("`undo` will not know what this does outside the project: {error:#}.");
+                warnings.once("outside", message);
+            }
             Err(error) => {
-                for path in cover.outside_paths.clone() {
+                for path in threatened {
                     cover.cannot_save(&path, &format!("{error:#}"));
                 }
             }

@@ -21,6 +21,15 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
+impl Outcome {
+    pub(super) fn silent() -> Self {
+        Self {
+            verdict: Verdict::Proceed,
+            warnings: Vec::new(),
+        }
+    }
+}
+
 pub struct HookInput {
     pub event: Event,
     /// The defaults, if the user's cannot be read.
@@ -36,7 +45,7 @@ pub fn run(input: &HookInput, report: FactReport) -> Outcome {
     let HookInput {
         event, settings, ..
     } = input;
-    let risk = assess::risk_of(event);
+    let (risk, footprint) = assess::risk_of(event);
     let mut facts = assess::facts_of_risk(event, &risk, settings);
     report(&facts);
 
@@ -44,6 +53,7 @@ pub fn run(input: &HookInput, report: FactReport) -> Outcome {
         event,
         settings,
         risk: &risk,
+        footprint: &footprint,
         deadline: input.deadline,
     };
     let mut warnings = Warnings::default();

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::assess;
 use super::decide::{Backup, Decision, Facts, GatePolicy, Verdict, decide};
-use super::event::Event;
+use super::event::{Event, Moment};
 use super::steps::{self, HookInput, Outcome, decide_now};
+use super::{assess, prompt};
 use crate::background;
 use crate::config::Settings;
 use crate::git::transfer::{Cause, Failure};
@@ -19,6 +19,8 @@ use crate::project::Project;
 const WORKING_SHARE: f64 = 0.97;
 /// How long the few reads and writes after a missed deadline may take.
 const GRACE: Duration = Duration::from_millis(500);
+/// How long a prompt may be held up.
+const PROMPT_LIMIT: Duration = Duration::from_secs(1);
 /// Enough to walk a tree, or a command, that is nested as deep as we allow.
 const STACK_BYTES: usize = 64 << 20;
 
@@ -33,12 +35,15 @@ pub fn guard(
     let first_facts = assess::facts_of_event(&event);
     // The most frequent case is not worth a thread, which alone takes a tenth of its time.
     if settings.is_ok() && assess::is_plainly_read_only(&event) {
-        return Outcome {
-            verdict: Verdict::Proceed,
-            warnings: Vec::new(),
-        };
+        return Outcome::silent();
     }
     on_facts(&first_facts);
+    if event.moment == Moment::Prompt {
+        // A failure costs at most the turn's text. The hooks that follow report what lies behind it.
+        let begin = move || prompt::begin_turn(&event, &settings?);
+        let _ = within(started + PROMPT_LIMIT, begin);
+        return Outcome::silent();
+    }
 
     let settings_error = settings.as_ref().err().map(|error| format!("{error:#}"));
     let settings = settings.unwrap_or_default();

@@ -6,6 +6,8 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::catalog::{ParameterType, ToolSpec};
+use crate::restore::UndoSelection;
+use crate::timeline;
 
 pub struct ToolArguments(Map<String, Value>);
 
@@ -50,7 +52,11 @@ impl ToolArguments {
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {
-        let Some(Value::Array(paths)) = self.0.get("paths") else {
+        self.paths_in("paths")
+    }
+
+    pub fn paths_in(&self, name: &str) -> Vec<PathBuf> {
+        let Some(Value::Array(paths)) = self.0.get(name) else {
             return Vec::new();
         };
         paths
@@ -67,6 +73,23 @@ impl ToolArguments {
     pub fn action(&self) -> Option<i64> {
         self.number("action").map(|id| id as i64)
     }
+
+    pub fn turn_to_undo(&self) -> Option<UndoSelection> {
+        as_turn(self.0.get("turn")?)
+    }
+
+    pub fn since(&self) -> Result<Option<i64>> {
+        let parse = |since: String| timeline::parse_time(since.trim_start_matches('@'));
+        self.text("since").map(parse).transpose()
+    }
+}
+
+fn as_turn(value: &Value) -> Option<UndoSelection> {
+    if *value == true || *value == "last" {
+        return Some(UndoSelection::LastTurn);
+    }
+    let id = value.as_i64().or_else(|| value.as_str()?.parse().ok());
+    id.map(UndoSelection::Turn)
 }
 
 fn check_type(name: &str, kind: ParameterType, value: &Value) -> Result<()> {
@@ -79,6 +102,7 @@ fn check_type(name: &str, kind: ParameterType, value: &Value) -> Result<()> {
         ParameterType::String if !value.is_string() => "a string",
         ParameterType::Ref if !value.is_string() && !value.is_u64() => "a string",
         ParameterType::Strings if !is_strings() => "a list of strings",
+        ParameterType::Turn if as_turn(value).is_none() => "a turn's number, or \"last\"",
         ParameterType::Integer if !value.is_u64() => "a whole number",
         ParameterType::Boolean if !value.is_boolean() => "true or false",
         _ => return Ok(()),

@@ -16,6 +16,7 @@ pub enum McpTool {
     Restore,
     Recover,
     Undo,
+    Redo,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +47,8 @@ pub enum ParameterType {
     Strings,
     /// A string, for which an agent may also give a bare snapshot number.
     Ref,
+    /// A number, or `last`. An agent may also write those as a string, and as `true`.
+    Turn,
     Integer,
     Boolean,
 }
@@ -76,6 +79,16 @@ const LIMIT: ToolParameter = parameter(
     "limit",
     ParameterType::Integer,
     "At most this many; 30 if left out",
+);
+const SINCE: ToolParameter = parameter(
+    "since",
+    ParameterType::String,
+    "Only those since, such as `2h`",
+);
+const SKIP_CONFLICTS: ToolParameter = parameter(
+    "skip_conflicts",
+    ParameterType::Boolean,
+    "Leave the paths whose later work would be lost, and do the rest",
 );
 const DRY_RUN: ToolParameter = parameter("dry_run", ParameterType::Boolean, "Only return the plan");
 const DIRECTORY: ToolParameter = parameter(
@@ -124,11 +137,7 @@ pub const TOOLS: &[ToolSpec] = &[
                 ParameterType::String,
                 "Only those whose message or name holds this",
             ),
-            parameter(
-                "since",
-                ParameterType::String,
-                "Only those since, such as `2h`",
-            ),
+            SINCE,
         ],
         required: &[],
     },
@@ -199,11 +208,20 @@ pub const TOOLS: &[ToolSpec] = &[
     ToolSpec {
         tool: McpTool::Log,
         name: "log",
-        description: "List recorded commands and edits, newest first, with the paths that each changed. With an action, its diff.",
+        description: "List recorded commands and edits, newest first, with the paths that each changed. With an action, its diff. With turns, the user's prompts instead, each with what was changed for it.",
         impact: ToolImpact::ReadOnly,
         parameters: &[
             parameter("action", ParameterType::Integer, "An action's id"),
+            parameter("turns", ParameterType::Boolean, "List the turns"),
+            parameter("sessions", ParameterType::Boolean, "List the sessions"),
+            parameter("turn", ParameterType::Integer, "Only this turn's"),
             parameter("session", ParameterType::String, "Only this session's"),
+            parameter(
+                "path",
+                ParameterType::String,
+                "Only those that changed this file or folder",
+            ),
+            SINCE,
             LIMIT,
         ],
         required: &[],
@@ -243,7 +261,7 @@ pub const TOOLS: &[ToolSpec] = &[
     ToolSpec {
         tool: McpTool::Undo,
         name: "undo",
-        description: "Revert the paths that one action or session changed, keeping later work. It changes nothing if one has changed since.",
+        description: "Revert what one action, turn or session changed, keeping later work and what others changed meanwhile. It changes nothing if later work overlaps.",
         impact: ToolImpact::Destructive,
         parameters: &[
             parameter(
@@ -252,8 +270,27 @@ pub const TOOLS: &[ToolSpec] = &[
                 "An id from `log`; the newest change if left out",
             ),
             parameter("session", ParameterType::String, "A whole session instead"),
+            parameter(
+                "turn",
+                ParameterType::Turn,
+                "A whole turn instead: its id from `log` with turns, or `last` for the newest that changed something",
+            ),
+            parameter(
+                "only",
+                ParameterType::Strings,
+                "Only these files or folders",
+            ),
+            SKIP_CONFLICTS,
             DRY_RUN,
         ],
+        required: &[],
+    },
+    ToolSpec {
+        tool: McpTool::Redo,
+        name: "redo",
+        description: "Take back the newest undo, keeping later work.",
+        impact: ToolImpact::Destructive,
+        parameters: &[SKIP_CONFLICTS, DRY_RUN],
         required: &[],
     },
 ];
@@ -286,6 +323,7 @@ impl ToolParameter {
         let mut schema = match self.kind {
             ParameterType::String | ParameterType::Ref => json!({"type": "string"}),
             ParameterType::Strings => json!({"type": "array", "items": {"type": "string"}}),
+            ParameterType::Turn => json!({"anyOf": [{"type": "integer"}, {"type": "string"}]}),
             ParameterType::Integer => json!({"type": "integer"}),
             ParameterType::Boolean => json!({"type": "boolean"}),
         };

@@ -11,9 +11,11 @@ use super::catalog::{McpTool, ToolSpec};
 use super::render;
 use crate::agent;
 use crate::error::Refusal;
-use crate::restore::{self, RestoreOptions, RestoreReport, RunMode, UndoRequest, UndoSelection};
+use crate::restore::{
+    OnConflict, RestoreOptions, RestoreReport, RunMode, UndoRequest, UndoSelection,
+};
 use crate::text::{self, MB};
-use crate::timeline::{self, ListFilter, LogFilter};
+use crate::timeline::{ListFilter, LogFilter};
 use crate::workspace::{Answer, DiffDetail, Overview, SaveRequest, Viewer, Workspace};
 
 /// Who asks, for the ledger.
@@ -44,6 +46,7 @@ pub fn call(spec: &ToolSpec, folder: &Path, given: Map<String, Value>) -> Result
         McpTool::Restore => restore,
         McpTool::Recover => recover,
         McpTool::Undo => undo,
+        McpTool::Redo => redo,
     };
     tool(&workspace, &arguments)
 }
@@ -65,14 +68,12 @@ fn checkpoint(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer
 }
 
 fn list(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {
-    let mut filter = ListFilter {
+    let filter = ListFilter {
         grep: arguments.text("grep"),
+        since: arguments.since()?,
         limit: Some(arguments.limit()),
         ..ListFilter::default()
     };
-    if let Some(since) = arguments.text("since") {
-        filter.since = Some(timeline::parse_time(since.trim_start_matches('@'))?);
-    }
     as_json(workspace.list(&filter)?)
 }
 
@@ -157,17 +158,26 @@ fn find(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<Strin
 }
 
 fn log(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {
-    if let Some(id) = arguments.action() {
-        let (entry, patch) = workspace.action(id, Viewer::Agent)?;
-        let text = format!("{}\n{patch}", render::json(&entry)?);
-        return Ok(Answer::certain(render::cap(text)));
-    }
     let filter = LogFilter {
         session: arguments.text("session"),
+        turn: arguments.number("turn").map(|id| id as i64),
+        since: arguments.since()?,
+        paths: Vec::from_iter(arguments.text("path").map(PathBuf::from)),
         limit: Some(arguments.limit()),
         ..LogFilter::default()
     };
-    let Answer { value, warnings } = workspace.log(&filter)?;
+    if let Some(id) = arguments.action() {
+        let (entry, patch) = workspace.action(id, &filter, Viewer::Agent)?;
+        let text = format!("{}\n{patch}", render::json(&entry)?);
+        return Ok(Answer::certain(render::cap(text)));
+    }
+    match [arguments.flag("turns"), arguments.flag("sessions")] {
+        [true, true] => bail!("give 'turns' or 'sessions', not both"),
+        [true, _] => return as_json(workspace.log(&filter, |query| query.turns())?),
+        [_, true] => return as_json(workspace.log(&filter, |query| query.sessions())?),
+        _ => {}
+    }
+    let Answer { value, warnings } = workspace.log(&filter, |query| query.actions())?;
     let value: Vec<_> = value.into_iter().map(|(_, entry)| entry).collect();
     as_json(Answer { value, warnings })
 }
@@ -177,29 +187,57 @@ fn restore(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<St
         Some(reference) => Some(workspace.revision(&workspace.store()?, &reference)?),
         None => None,
     };
-    conclude(&workspace.restore(revision, &arguments.paths(), &restore_options(arguments))?)
+    let report = workspace.restore(revision, &arguments.paths(), &restore_options(arguments))?;
+    conclude(&report, &report)
 }
 
 fn recover(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {
-    conclude(&workspace.recover(&arguments.paths(), &restore_options(arguments))?)
+    let report = workspace.recover(&arguments.paths(), &restore_options(arguments))?;
+    conclude(&report, &report)
 }
 
 fn undo(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {
-    let selection = match (arguments.action(), arguments.text("session")) {
-        (Some(_), Some(_)) => bail!("give 'action' or 'session', not both"),
-        (Some(id), None) => UndoSelection::Action(id),
-        (None, Some(session)) => UndoSelection::Session(session),
-        (None, None) => UndoSelection::Last,
-    };
+    let mut named = Vec::from_iter(arguments.action().map(UndoSelection::Action));
+    named.extend(arguments.text("session").map(UndoSelection::Session));
+    named.extend(arguments.turn_to_undo());
+    if named.len() > 1 {
+        bail!("give only one of 'action', 'turn' and 'session'");
+    }
+    revert(
+        workspace,
+        arguments,
+        named.pop().unwrap_or(UndoSelection::Last),
+    )
+}
+
+fn redo(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {
+    revert(workspace, arguments, UndoSelection::LastUndo)
+}
+
+fn revert(
+    workspace: &Workspace,
+    arguments: &ToolArguments,
+    selection: UndoSelection,
+) -> Result<Answer<String>> {
     let request = UndoRequest {
         selection,
+        only: arguments.paths_in("only"),
         mode: RunMode::from_flag(arguments.flag("dry_run")),
-        force: false,
+        on_conflict: if arguments.flag("skip_conflicts") {
+            OnConflict::Skip
+        } else {
+            OnConflict::Refuse
+        },
         agent: AGENT,
     };
-    match restore::undo(&workspace.store()?, &workspace.settings, &request) {
-        Ok((_, report)) => conclude(&report),
-        Err(error) if matches!(error.downcast_ref(), Some(Refusal::Conflict(_))) => {
+    match workspace.undo(&workspace.store()?, &request, Viewer::Agent, None) {
+        Ok(undone) => conclude(&undone.report, &undone),
+        Err(error)
+            if matches!(
+                error.downcast_ref(),
+                Some(Refusal::Conflict(_) | Refusal::Ambiguous(_))
+            ) =>
+        {
             bail!("{error}. Only the user may decide that: ask them")
         }
         Err(error) => Err(error),
@@ -215,8 +253,8 @@ fn restore_options(arguments: &ToolArguments) -> RestoreOptions {
     }
 }
 
-fn conclude(report: &RestoreReport) -> Result<Answer<String>> {
-    let rendered = render::json(report)?;
+fn conclude(report: &RestoreReport, result: &impl Serialize) -> Result<Answer<String>> {
+    let rendered = render::json(result)?;
     if !report.skipped.is_empty() {
         bail!("Some paths were not restored; see \"skipped\". {rendered}");
     }

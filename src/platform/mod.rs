@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod crash;
+mod folder_id;
 #[cfg_attr(unix, path = "long_paths_unix.rs")]
 #[cfg_attr(windows, path = "long_paths_windows.rs")]
 mod long_paths;
@@ -16,6 +17,7 @@ mod write;
 
 #[cfg(unix)]
 pub use crash::*;
+pub use folder_id::FolderId;
 pub use long_paths::{create_dir, list, open_to_read, remove_dir, remove_file};
 pub use paths::*;
 pub use read::*;

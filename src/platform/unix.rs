@@ -78,6 +78,10 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
     Ok(convert(stat))
 }
 
+pub(super) fn device_and_inode(_path: &Path, metadata: &fs::Metadata) -> io::Result<[u64; 2]> {
+    Ok([metadata.dev(), metadata.ino()])
+}
+
 /// A parallel walk holds a folder open for each level of each thread, and macOS starts at 256.
 pub fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

@@ -8,8 +8,9 @@ use std::process::{Child, Command, Stdio};
 
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
-    FILE_READ_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandleEx,
+    BY_HANDLE_FILE_INFORMATION, FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS,
+    FILE_FLAG_OPEN_REPARSE_POINT, FILE_READ_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandle,
+    GetFileInformationByHandleEx,
 };
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW,
@@ -54,13 +55,28 @@ impl Folder {
     }
 }
 
+fn open_for_attributes(path: &Path) -> io::Result<File> {
+    OpenOptions::new()
+        .access_mode(FILE_READ_ATTRIBUTES)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
+        .open(path)
+}
+
+pub(super) fn device_and_inode(path: &Path, _metadata: &fs::Metadata) -> io::Result<[u64; 2]> {
+    let file = open_for_attributes(path)?;
+    let mut found = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: the handle is open, and the buffer has the type that the call fills.
+    if unsafe { GetFileInformationByHandle(file.as_raw_handle(), &raw mut found) } == 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let index = (u64::from(found.nFileIndexHigh) << 32) | u64::from(found.nFileIndexLow);
+    Ok([found.dwVolumeSerialNumber.into(), index])
+}
+
 pub fn lstat(path: &Path) -> io::Result<Stat> {
     const UNIX_EPOCH_IN_TICKS: i64 = 116_444_736_000_000_000;
     let nanos = |ticks: i64| ticks.wrapping_sub(UNIX_EPOCH_IN_TICKS).wrapping_mul(100);
-    let file = OpenOptions::new()
-        .access_mode(FILE_READ_ATTRIBUTES)
-        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
-        .open(path)?;
+    let file = open_for_attributes(path)?;
     let metadata = file.metadata()?;
     // std does not expose the change time, the one stamp that restoring an mtime cannot hide.
     let mut basic = FILE_BASIC_INFO::default();

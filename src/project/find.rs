@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::moves::{claim_for_any, present_path};
 use super::record::StoreRecord;
 use super::root::{Project, is_folder};
 use crate::config::locations;
@@ -12,8 +13,12 @@ use crate::{platform, text};
 impl Project {
     /// The project that a command given in `folder` is about, even if that has been deleted.
     pub fn find(folder: &Path) -> Result<Self> {
-        let folder = platform::resolve(folder);
+        let folder = present_path(folder)?;
         if let Some(project) = Self::enclosing(&folder)? {
+            project.claim_store_if_moved()?;
+            return Ok(project);
+        }
+        if let Some(project) = moved_plain_folder(&folder)? {
             return Ok(project);
         }
         if !is_folder(&folder)? {
@@ -65,8 +70,21 @@ fn agents_project(folder: PathBuf, launch: Option<PathBuf>) -> Result<Project> {
     }
     match nearest(&folder, Project::store_exists)? {
         Some(project) => Ok(project),
-        None => plain_folder(launch.unwrap_or(folder)),
+        None => match moved_plain_folder(&folder)? {
+            Some(project) => Ok(project),
+            None => plain_folder(launch.unwrap_or(folder)),
+        },
     }
+}
+
+/// Only its store marks a plain folder as a project, so one that has moved looks like any other folder.
+fn moved_plain_folder(resolved: &Path) -> Result<Option<Project>> {
+    let roots = resolved.ancestors().take_while(|root| can_be_project(root));
+    let candidates: Vec<_> = roots.map(|root| Project::at(root.into())).collect();
+    if !claim_for_any(&candidates)? {
+        return Ok(None);
+    }
+    nearest(resolved, Project::store_exists)
 }
 
 /// One that has lost its `.git`, or is gone altogether, still counts. Otherwise its files would be

@@ -2,11 +2,14 @@
 
 mod find;
 mod identity;
+mod moves;
 mod names;
+mod place;
 mod record;
 mod root;
 
 pub use find::can_be_project;
 pub use identity::project_id;
+pub use moves::present_path;
 pub use record::{FORMAT, StoreRecord};
 pub use root::Project;

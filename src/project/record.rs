@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::root::Project;
-use crate::{platform, text};
+use crate::platform::{self, FolderId};
+use crate::text;
 
 /// The version of everything in a store. A newer one is refused.
 pub const FORMAT: u32 = 1;
@@ -23,6 +24,9 @@ pub struct StoreRecord {
     pub root: String,
     /// Whether the project has been a git working tree.
     pub git: bool,
+    /// Which folder was at the root when it was last saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<FolderId>,
 }
 
 impl StoreRecord {
@@ -35,6 +39,7 @@ impl StoreRecord {
             id: text::digest(format!("{seed:?} {root}")),
             root,
             git: project.is_repository(),
+            folder: project.folder_id(),
         }
     }
 

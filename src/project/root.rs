@@ -6,9 +6,11 @@ use anyhow::{Context, Result, bail};
 use bstr::BString;
 
 use super::names::legal_name;
+use super::place::PlaceRecord;
 use crate::config::locations::DataFile;
 use crate::git::Repository;
-use crate::{platform, text};
+use crate::platform::{self, FolderId};
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Project {
@@ -69,6 +71,14 @@ impl Project {
         is_folder(&self.root)
     }
 
+    /// `None` if it cannot be told, so that no other folder passes for this one.
+    pub fn folder_id(&self) -> Option<FolderId> {
+        if self.is_outside() {
+            return None;
+        }
+        FolderId::of(&self.root).ok()
+    }
+
     pub fn require_present(&self) -> Result<()> {
         if !self.is_present()? {
             let root = text::show_path(&self.root);
@@ -97,9 +107,16 @@ impl Project {
         if self.is_outside() {
             return DataFile::Store("outside").path();
         }
+        let name = match PlaceRecord::of(&self.root)? {
+            Some(record) => record.store,
+            None => self.store_name(&text::digest(platform::path_bytes(&self.root))),
+        };
+        DataFile::Store(&name).path()
+    }
+
+    pub(super) fn store_name(&self, suffix: &str) -> String {
         let name: String = legal_name(&self.root).chars().take(40).collect();
-        let digest = text::digest(platform::path_bytes(&self.root));
-        DataFile::Store(&format!("{name}-{digest}")).path()
+        format!("{name}-{suffix}")
     }
 
     /// Whether the project has ever been saved. A store that cannot be looked for is an error.

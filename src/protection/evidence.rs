@@ -159,7 +159,7 @@ impl TreeEvidence {
             has_git_changed: old.parts.git != new.parts.git,
             stale: stale_paths(&new)?,
             private_git_state: private_git_state(&new)?,
-            notes: new.notes.into_values().collect(),
+            notes: new.notes.values().cloned().collect(),
             shortfalls: glance.shortfalls,
             warnings: glance.warnings,
         })
@@ -174,7 +174,7 @@ impl TreeEvidence {
             has_git_changed: old.parts.git != nothing.parts.git,
             stale: stale_paths(&old)?,
             private_git_state: private_git_state(&old)?,
-            notes: old.notes.into_values().collect(),
+            notes: old.notes.values().cloned().collect(),
             ..Self::default()
         })
     }

@@ -24,7 +24,7 @@ pub fn of_setup(root: Option<&Path>, settings: &Settings, hooks: HookLookup) -> 
         (Pause::Offline, "Commands do not wait for their push"),
     ] {
         if let Some(left) = pause.remaining() {
-            let message = format!("{effect} for another {}.", text::span(left.as_secs()));
+            let message = format!("{effect} for another {}.", text::length(left));
             gaps.push(GapKind::Paused.gap(message, "Run `claude-backup resume`."));
         }
     }

@@ -7,39 +7,51 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
+use super::dependencies::Dependencies;
 use super::disk::{Trust, under};
 use super::report::RestoreReport;
-use super::transaction::{Site, Transaction, Wanted};
-use crate::store::{Snapshot, Store};
+use super::transaction::{Outputs, Site, Transaction, Wanted};
+use crate::config::Settings;
+use crate::store::{Parts, Snapshot, Store};
 use crate::timeline::{Searched, View, newest_first};
-use crate::{platform, text};
+use crate::{capture, platform, text};
 
-pub struct Trial<'a> {
-    pub snapshot: &'a Snapshot,
-    pub succeeded: bool,
+/// What there is to tell while the search goes on.
+pub enum BisectNews {
+    /// What the copies lack. It comes before the first trial.
+    Warning(String),
+    Succeeds(u64),
+    Fails(u64),
 }
 
 /// `folder` is where in the project the command runs.
 pub fn bisect(
     store: &Store,
+    settings: &Settings,
     folder: &[u8],
     command: &[OsString],
-    report: &dyn Fn(Trial),
+    tell: &dyn Fn(BisectNews),
 ) -> Result<Searched<Option<Snapshot>>> {
     let Searched {
         found: snapshots,
         damaged,
     } = distinct_snapshots(store)?;
+    let scratch = platform::temp_dir(&std::env::temp_dir())?;
+    let trials = platform::resolve(scratch.path()).join("trial");
+    let root = trials.join(store.project.root.file_name().unwrap_or("root".as_ref()));
+    let dependencies = copy_dependencies(store, settings, &root, scratch.path(), tell)?;
     let position = newest_success(snapshots.len(), &mut |at| {
         let snapshot = &snapshots[at];
-        let scratch = platform::temp_dir(&std::env::temp_dir())?;
-        let name = store.project.root.file_name().unwrap_or("root".as_ref());
-        let root = scratch.path().join(name);
         write_copy(store, snapshot, &root)?;
-        let succeeded = run_in_copy(command, &root, folder)?;
-        report(Trial {
-            snapshot,
-            succeeded,
+        let succeeded = dependencies.lend(|| run_in_copy(command, &root, folder, &dependencies))?;
+        // The command may have left what cannot be removed, so the copy is first moved out of the way.
+        let used = scratch.path().join(format!("used-{at}"));
+        std::fs::rename(&trials, &used).context("could not clear the scratch copy")?;
+        let _ = std::fs::remove_dir_all(used);
+        tell(if succeeded {
+            BisectNews::Succeeds(snapshot.seq)
+        } else {
+            BisectNews::Fails(snapshot.seq)
         });
         Ok(succeeded)
     })?;
@@ -47,6 +59,26 @@ pub fn bisect(
         found: position.map(|at| snapshots[at].clone()),
         damaged,
     })
+}
+
+fn copy_dependencies(
+    store: &Store,
+    settings: &Settings,
+    root: &Path,
+    shelf: &Path,
+    tell: &dyn Fn(BisectNews),
+) -> Result<Dependencies> {
+    let mut notes = Vec::new();
+    if store.project.is_present()? && !store.project.is_outside() {
+        let glance = capture::glance(store, settings)?;
+        notes = Parts::read(&glance.objects, glance.preview.tree())?.read_notes(&glance.objects)?;
+    }
+    let (dependencies, warnings) =
+        Dependencies::copy(&store.project.root, notes.iter(), root, shelf);
+    for warning in warnings {
+        tell(BisectNews::Warning(warning));
+    }
+    Ok(dependencies)
 }
 
 /// Newest first. Of neighbours with the same files, only the newest is kept.
@@ -75,12 +107,16 @@ fn distinct_snapshots(store: &Store) -> Result<Searched<Vec<Snapshot>>> {
 }
 
 fn write_copy(store: &Store, snapshot: &Snapshot, root: &Path) -> Result<()> {
-    std::fs::create_dir(root)?;
+    std::fs::create_dir_all(root)?;
     let mut transaction = Transaction::default();
     transaction.plan(Site::in_folder(root, store)?, |site| {
         let target = View::of(site.objects(), snapshot)?;
+        let changes = site.present()?.changes(&target)?;
+        let mut outputs = Outputs::default();
+        outputs.add(&target, snapshot.time, &changes);
         Ok(Wanted {
-            changes: site.present()?.changes(&target)?,
+            changes,
+            outputs,
             trust: Trust::Own,
             repositories: Vec::new(),
         })
@@ -99,7 +135,12 @@ fn write_copy(store: &Store, snapshot: &Snapshot, root: &Path) -> Result<()> {
 }
 
 /// Returns whether the command succeeds. It fails in a snapshot where its folder cannot be entered.
-fn run_in_copy(command: &[OsString], root: &Path, folder: &[u8]) -> Result<bool> {
+fn run_in_copy(
+    command: &[OsString],
+    root: &Path,
+    folder: &[u8],
+    dependencies: &Dependencies,
+) -> Result<bool> {
     let work_dir = under(root, folder);
     // A link could lead back into the real project.
     let is_inside = platform::resolve(&work_dir).starts_with(platform::resolve(root));
@@ -115,6 +156,13 @@ fn run_in_copy(command: &[OsString], root: &Path, folder: &[u8]) -> Result<bool>
     } else {
         Command::new(program)
     };
+    // An activated virtual environment would otherwise lead to the real project's programs.
+    for name in ["PATH", "VIRTUAL_ENV"] {
+        if let Some(paths) = std::env::var_os(name) {
+            let moved = std::env::split_paths(&paths).map(|path| dependencies.in_scratch(&path));
+            child.env(name, std::env::join_paths(moved)?);
+        }
+    }
     child
         .args(arguments)
         .current_dir(&work_dir)

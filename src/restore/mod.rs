@@ -3,6 +3,7 @@
 
 mod archive;
 mod bisect;
+mod dependencies;
 mod disk;
 mod export;
 mod import;
@@ -15,7 +16,7 @@ mod transaction;
 mod undo;
 mod unfinished;
 
-pub use bisect::{Trial, bisect};
+pub use bisect::{BisectNews, bisect};
 pub use export::export;
 pub use import::import;
 pub use report::{RestoreReport, RunMode, Skipped, Step, Verb};
@@ -25,5 +26,5 @@ pub use rescue::{
 };
 pub use rewind::{finish_restore, restore_from};
 pub use scan::{effect_finder, snapshot_after, working_tree};
-pub use undo::{UndoRequest, UndoSelection, undo};
+pub use undo::{Consent, NamedAction, OnConflict, UndoReport, UndoRequest, UndoSelection, undo};
 pub use unfinished::UnfinishedRestore;

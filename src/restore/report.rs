@@ -61,6 +61,9 @@ pub struct Step {
     pub(super) old: Option<Item>,
     #[serde(skip)]
     pub(super) new: Option<Item>,
+    /// The file is to look as if it was written before this time, in seconds.
+    #[serde(skip)]
+    pub(super) older_than: Option<i64>,
 }
 
 impl Step {

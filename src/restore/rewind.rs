@@ -9,7 +9,7 @@ use super::disk::{Trust, under};
 use super::report::{RestoreReport, RunMode};
 use super::request::{Excerpt, RestoreOptions};
 use super::transaction::{
-    LedgerEntry, Operation, RepositoryScope, Site, Transaction, Wanted, WantedRepository,
+    LedgerEntry, Operation, Outputs, RepositoryScope, Site, Transaction, Wanted, WantedRepository,
 };
 use super::unfinished::{UnfinishedRestore, as_unfinished};
 use crate::config::Settings;
@@ -171,10 +171,13 @@ impl<'a> Rewind<'a> {
         self.report.warnings.clear();
         let present = site.present()?;
         let mut changes = Vec::new();
+        let mut outputs = Outputs::default();
         let mut states = Vec::new();
         for excerpt in self.excerpts {
             let target = View::of_revision(site.objects(), &excerpt.revision)?;
-            changes.extend(self.wanted_changes(&present, &target, excerpt)?);
+            let wanted = self.wanted_changes(&present, &target, excerpt)?;
+            outputs.add(&target, excerpt.revision.time(), &wanted);
+            changes.extend(wanted);
             let mut saved = RepoState::read_all(site.objects(), target.parts.git)?;
             saved.retain(|state| excerpt.covers(&join(&state.path(), b".git")));
             states.extend(saved);
@@ -207,6 +210,7 @@ impl<'a> Rewind<'a> {
         };
         Ok(Wanted {
             changes,
+            outputs,
             trust: self.trust(),
             repositories: states.into_iter().map(whole).collect(),
         })

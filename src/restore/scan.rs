@@ -56,7 +56,7 @@ pub fn working_tree(
     }))
 }
 
-pub fn effect_finder<'a>(store: &'a Store, settings: &'a Settings) -> Result<EffectFinder<'a>> {
+pub fn effect_finder<'a>(store: &Store, settings: &'a Settings) -> Result<EffectFinder<'a>> {
     let scan = |store: &Store, paths: &[PathBuf]| working_tree(store, settings, paths);
     EffectFinder::new(store, Box::new(scan))
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::footprint::Footprint;
 use super::risk::{Class, Risk};
+use super::rules::analysis::Analysis;
 use super::syntax::bash::subscript;
 use super::syntax::dialect::Dialect;
 use super::syntax::env::Env;
@@ -15,6 +17,10 @@ use super::wiring;
 const END_BYTES: usize = 16 * 1024;
 
 pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
+    assess_with_footprint(command, dialect, cwd).0
+}
+
+pub fn assess_with_footprint(command: &str, dialect: Dialect, cwd: &Path) -> (Risk, Footprint) {
     let mut analysis = wiring::new_analysis();
     analysis.start = cwd.into();
     let start = Env {
@@ -26,7 +32,7 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
         for end in ends_of(command) {
             analysis.script(&end.replace(is_marker, ""), dialect, &start);
         }
-        return finish(analysis.risk);
+        return finish(analysis);
     }
     analysis.allow_for(command);
     if command.contains(is_marker) {
@@ -44,10 +50,11 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
         && analysis.risk.class == Class::Destructive
         && let Some(widened) = glob::widen_extended(command)
     {
+        analysis.doubt_footprint();
         analysis.allow_for(&widened);
         analysis.script(&widened, dialect, &start);
     }
-    finish(analysis.risk)
+    finish(analysis)
 }
 
 /// The whole words at the start, and the whole commands at the end. What makes a command this long is
@@ -62,12 +69,19 @@ fn ends_of(command: &str) -> [&str; 2] {
     ]
 }
 
-/// Gives a read-only risk its reason, and drops repeated targets.
-fn finish(mut risk: Risk) -> Risk {
+/// Gives a read-only risk its reason, drops repeated targets, and adds the others to the footprint.
+fn finish(analysis: Analysis) -> (Risk, Footprint) {
+    let Analysis {
+        mut risk,
+        mut footprint,
+        ..
+    } = analysis;
     if risk.class == Class::ReadOnly {
         risk.reason = "every part is known to change no file".into();
     }
     let mut seen = BTreeSet::new();
     risk.targets.retain(|target| seen.insert(target.clone()));
-    risk
+    footprint.add_targets(&risk.targets);
+    footprint.is_complete &= !risk.unresolved;
+    (risk, footprint)
 }

@@ -5,6 +5,7 @@
 //! `wiring` joins the two. docs/shell-rules.md explains how to add a rule.
 
 mod assess;
+mod footprint;
 mod risk;
 mod rules;
 mod shortcut;
@@ -12,6 +13,8 @@ mod syntax;
 mod wiring;
 
 pub use assess::assess;
+pub(crate) use assess::assess_with_footprint;
+pub(crate) use footprint::{Footprint, FootprintPath, MAX_FOOTPRINT_PATHS, Touch};
 pub use risk::{Class, Reach, Risk, Target};
 pub use shortcut::is_plainly_read_only;
 pub use syntax::dialect::Dialect;

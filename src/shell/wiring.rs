@@ -22,7 +22,10 @@ impl Recursion for Classifier {
     fn script(&self, analysis: &mut Analysis, text: &str, dialect: Dialect, env: &Env) {
         match dialect {
             Dialect::Bash => bash::parse::read(analysis, text, env),
-            Dialect::Powershell => powershell::statement::read(analysis, text, env),
+            Dialect::Powershell => {
+                analysis.doubt_footprint();
+                powershell::statement::read(analysis, text, env);
+            }
         }
     }
 
@@ -58,6 +61,14 @@ impl SyntaxListener for Analysis {
 
     fn on_pipeline_end(&mut self) {
         self.listed_folders = None;
+    }
+
+    fn on_background(&mut self) {
+        self.footprint.is_background = true;
+    }
+
+    fn on_loop(&mut self) {
+        self.doubt_footprint();
     }
 
     fn on_doubt(&mut self, reason: &str) {

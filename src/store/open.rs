@@ -37,6 +37,9 @@ impl Store {
     /// Opens the store, making whatever is missing from it.
     pub fn create(project: &Project) -> Result<Self> {
         let mut store = Self::as_found(project.store_dir()?, project)?;
+        if store.record.id.is_empty() && project.claim_store_if_moved()? {
+            store = Self::as_found(project.store_dir()?, project)?;
+        }
         let became_repository = !store.record.git && project.is_repository();
         if store.record.id.is_empty() || became_repository || !store.still_exists()? {
             store
@@ -69,6 +72,12 @@ impl Store {
             }
         }
         Ok(all)
+    }
+
+    /// The store as its record stands now, for a process that has run for a while. Its project may have moved.
+    pub fn reopened(&self) -> Result<Self> {
+        let project = read_record(&self.dir)?.and_then(|record| record.project());
+        Self::as_found(self.dir.clone(), project.as_ref().unwrap_or(&self.project))
     }
 
     /// Whether the store is still there. The user may delete it under a running worker.

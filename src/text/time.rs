@@ -21,6 +21,22 @@ pub fn span(seconds: u64) -> String {
     }
 }
 
+/// A length that somebody has chosen, or what is left of it. Unlike [`span`] it is never rounded down.
+pub fn length(duration: Duration) -> String {
+    let seconds = duration.as_secs() + u64::from(duration.subsec_nanos() > 0);
+    let (units, amount) = match seconds {
+        0..600 => (("minute", 60, "second"), seconds),
+        _ if seconds.div_ceil(60) < 48 * 60 => (("hour", 60, "minute"), seconds.div_ceil(60)),
+        _ => (("day", 24, "hour"), seconds.div_ceil(3600)),
+    };
+    let (large, per_large, small) = units;
+    match (amount / per_large, amount % per_large) {
+        (0, rest) => count(rest, small),
+        (whole, 0) => count(whole, large),
+        (whole, rest) => format!("{} {}", count(whole, large), count(rest, small)),
+    }
+}
+
 pub fn ago(time: i64) -> String {
     match now().saturating_sub(time) {
         ..5 => "just now".into(),

@@ -1,8 +1,15 @@
 //! One tool call or restore, with the snapshots before and after it.
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
+use super::claim::Claim;
+use crate::project::Project;
+use crate::text;
+
+/// Two installations of the hook report one event within this time.
+pub const SAME_MOMENT_MS: i64 = 3000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -31,10 +38,20 @@ impl ActionKind {
 pub struct Touched {
     /// In the form of [`crate::project::Project::stored_name`].
     pub root: String,
+    /// The id of its store, which another project at the same path does not share. The first release has none.
+    #[serde(default)]
+    pub store: Option<String>,
     pub before: Checkpoint,
     pub after: Option<Checkpoint>,
     /// What the snapshots of outside paths cover, in the form of [`crate::text::quote_path`].
     pub paths: Vec<String>,
+}
+
+impl Touched {
+    /// Where it is today.
+    pub fn project(&self) -> Result<Project> {
+        Project::from_stored_name(&self.root)?.followed_to_store(self.store.as_deref())
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -59,12 +76,39 @@ pub struct Action {
     pub failed: bool,
     /// For an undo, the ids of the actions that it reverted.
     pub undoes: Vec<i64>,
+    /// For an undo, the ids of the actions of which it reverted only the paths in its claim.
+    pub undoes_in_part: Vec<i64>,
     pub touched: Vec<Touched>,
+    /// The ledger fills it in.
+    pub turn: Option<i64>,
+    /// `None` where nothing is known of what it does, as for all that the first release recorded.
+    pub claim: Option<Claim>,
+    /// The agent stopped without reporting its end, as it does when the user has declined it.
+    pub unreported: bool,
 }
 
 impl Action {
     /// The time, in the unit of `started` and `ended`.
     pub fn now() -> i64 {
         jiff::Timestamp::now().as_millisecond()
+    }
+
+    /// Whether an agent asked for it. The others are our own restores, and what `run` and `watch` saw.
+    pub fn is_tool_call(&self) -> bool {
+        !self.key.is_empty()
+    }
+
+    pub fn is_background(&self) -> bool {
+        self.claim.as_ref().is_some_and(|claim| claim.is_background)
+    }
+
+    pub fn may_change_files(&self) -> bool {
+        self.before.is_some() || !self.touched.is_empty()
+    }
+
+    /// Such as "action 4 (`rm -rf src`)".
+    pub fn title(&self) -> String {
+        let summary = text::shorten(&text::printable(&self.summary), 60);
+        format!("action {} (`{summary}`)", self.id)
     }
 }

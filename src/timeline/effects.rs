@@ -1,24 +1,26 @@
 //! What an action changed, worked out from the snapshots around it.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use bstr::BString;
-use serde::Serialize;
+use bstr::{BString, ByteSlice};
 
-use super::action::{Action, ActionKind};
+use super::action::{Action, ActionKind, Touched};
+use super::appends::{AppendSearch, KnownLogs};
 use super::checkpoint::Checkpoint;
+use super::claim::Claim;
 use super::git_losses::git_losses;
-use super::ledger::{Ledger, LogFilter};
+use super::history::{NOW, ProjectHistory};
 use super::revision::Revision;
+use super::undone::UndoState;
 use super::view::{Change, View};
+use super::whose::{Alibi, AttributedChange, Attribution, Whose};
 use crate::project::Project;
-use crate::store::{Note, Objects, Reason, Store};
-use crate::text;
-
-const LISTED_PATHS: usize = 1000;
+use crate::store::{Note, Reason, Store};
+use crate::{platform, text};
 
 /// An action's effect on one project, or on the paths outside any.
 pub struct ProjectEffect {
@@ -26,7 +28,8 @@ pub struct ProjectEffect {
     /// `None` where the project's folder did not exist.
     pub before: Option<Revision>,
     pub after: Option<Revision>,
-    pub changes: Vec<Change>,
+    /// All that differs, whoever did it. Of two changes to one path, the newer comes first.
+    pub changes: Vec<AttributedChange>,
     /// The paths that it changed, and whose earlier content a repair could not bring back.
     pub lost: Vec<BString>,
     /// The refs, stashes and staged versions that it removed.
@@ -35,56 +38,53 @@ pub struct ProjectEffect {
     pub outside_paths: Vec<PathBuf>,
 }
 
-#[derive(Clone, Serialize)]
-pub struct LogEntry {
-    pub id: i64,
-    #[serde(serialize_with = "text::serialize_time")]
-    pub time: i64,
-    pub session: String,
-    pub agent: String,
-    pub kind: ActionKind,
-    pub tool: String,
-    pub summary: String,
-    /// The first thousand. Those outside this project are absolute.
-    #[serde(serialize_with = "text::serialize_paths")]
-    pub changed: Vec<BString>,
-    pub changed_count: usize,
-    pub git: Vec<String>,
-    pub reversible: bool,
-    pub before: Option<Checkpoint>,
-    pub after: Option<Checkpoint>,
-    pub destructive: bool,
-    pub unresolved: bool,
-    pub failed: bool,
-    pub finished: bool,
-    pub undone: bool,
-    /// Why its changes could not be worked out, in which case none are listed.
-    #[serde(skip)]
-    pub unreadable: Option<String>,
-    /// Whether a snapshot that would show what it changed is no longer kept.
-    #[serde(skip)]
-    pub is_dropped: bool,
+impl ProjectEffect {
+    /// Those that are its own or presumed.
+    pub fn actions_changes(&self) -> impl Iterator<Item = &Change> {
+        let its = self.changes.iter().filter(|entry| entry.is_the_actions());
+        its.map(|entry| &entry.change)
+    }
+
+    pub fn changed_something(&self) -> bool {
+        self.actions_changes().next().is_some() || !self.git.is_empty() || !self.lost.is_empty()
+    }
 }
 
 /// Scans a store's working tree, or the given paths for the outside store. `None` if the folder is gone.
 type TreeScanner<'a> = Box<dyn Fn(&Store, &[PathBuf]) -> Result<Option<Revision>> + 'a>;
 
+/// What has been read of one project.
+struct OpenProject {
+    history: ProjectHistory,
+    logs: KnownLogs,
+    /// It is scanned once at most.
+    working_tree: OnceCell<Option<Revision>>,
+}
+
 /// The stretch of one project's history that an action covers.
 struct ActionSpan {
-    project: Project,
+    project: Rc<OpenProject>,
     before: Checkpoint,
     /// `None` means that it lasts until now.
     after: Option<Checkpoint>,
     outside_paths: Vec<PathBuf>,
 }
 
+/// One end of a span.
+#[derive(Clone)]
+struct SpanEnd {
+    /// `None` if the project's folder did not exist.
+    revision: Option<Revision>,
+    /// Its place among the snapshots.
+    number: u64,
+}
+
 /// Works out the effects of the actions in one store's ledger.
 pub struct EffectFinder<'a> {
-    store: &'a Store,
+    own: Rc<OpenProject>,
+    others: RefCell<HashMap<PathBuf, Rc<OpenProject>>>,
     scan: TreeScanner<'a>,
-    /// This store's working tree, which is scanned once at most.
-    working_tree: OnceCell<Option<Revision>>,
-    undone: HashSet<i64>,
+    pub undo_state: UndoState,
     /// The snapshots around each of our own restores and undos.
     own_spans: HashSet<(Option<Checkpoint>, Option<Checkpoint>)>,
     /// For each snapshot that one of those began from and was killed, the id of the last that was.
@@ -92,227 +92,340 @@ pub struct EffectFinder<'a> {
 }
 
 impl<'a> EffectFinder<'a> {
-    pub fn new(store: &'a Store, scan: TreeScanner<'a>) -> Result<Self> {
+    pub fn new(store: &Store, scan: TreeScanner<'a>) -> Result<Self> {
+        let own = open_project(store)?;
         let mut own_spans = HashSet::new();
         let mut killed_at = HashMap::new();
-        let undone = Ledger::with(store, |ledger| {
-            for kind in [ActionKind::Restore, ActionKind::Undo] {
-                let own = ledger.list(&LogFilter {
-                    kind: Some(kind),
-                    ..LogFilter::default()
-                })?;
-                own_spans.extend(own.iter().map(|action| (action.before, action.after)));
-                for killed in own.iter().filter(|action| action.ended.is_none()) {
-                    if let Some(Checkpoint::Snapshot(seq)) = killed.before {
-                        let last = killed_at.entry(seq).or_insert(killed.id);
-                        *last = killed.id.max(*last);
-                    }
-                }
+        for action in own.history.actions.iter().filter(|action| is_ours(action)) {
+            own_spans.insert((action.before, action.after));
+            if let (Some(Checkpoint::Snapshot(seq)), None) = (action.before, action.ended) {
+                killed_at.insert(seq, action.id);
             }
-            ledger.undone()
-        })?;
+        }
         Ok(Self {
-            store,
+            undo_state: UndoState::of(&own.history.actions),
+            own,
+            others: RefCell::default(),
             scan,
-            working_tree: OnceCell::new(),
-            undone,
             own_spans,
             killed_at,
         })
     }
 
-    pub fn is_undone(&self, action: &Action) -> bool {
-        self.undone.contains(&action.id)
+    pub fn history(&self) -> &ProjectHistory {
+        &self.own.history
+    }
+
+    /// The project whose ledger it reads.
+    pub fn acting(&self) -> &Project {
+        &self.own.history.store.project
+    }
+
+    /// The action that the user has named.
+    pub fn require(&self, id: i64) -> Result<&Action> {
+        let action = self.history().action(id);
+        action.with_context(|| format!("there is no action {id}. `claude-backup log` lists them"))
     }
 
     /// `None` if a snapshot that it needs has been dropped; one that is damaged is an error. Projects in
-    /// which nothing changed are left out.
+    /// which nothing differs are left out.
     pub fn of(&self, action: &Action) -> Result<Option<Vec<ProjectEffect>>> {
-        let mut effects = Vec::new();
-        for span in self.spans(action)? {
-            let effect = self.compare(span).with_context(|| {
-                format!(
-                    "what action {} changed cannot be read (`claude-backup verify` looks for damage)",
-                    action.id
-                )
-            })?;
-            let Some(effect) = effect else {
+        self.find(action).with_context(|| {
+            format!(
+                "what action {} changed cannot be read (`claude-backup verify` looks for damage)",
+                action.id
+            )
+        })
+    }
+
+    fn find(&self, action: &Action) -> Result<Option<Vec<ProjectEffect>>> {
+        let mut spans = Vec::from_iter(self.span_in_own_project(action));
+        for touched in &action.touched {
+            let Some(span) = self.span_elsewhere(touched)? else {
                 return Ok(None);
             };
-            if !effect.changes.is_empty() || !effect.git.is_empty() || !effect.lost.is_empty() {
+            spans.push(span);
+        }
+        let mut effects = Vec::new();
+        for span in spans {
+            let Some(effect) = self.compare(action, span)? else {
+                return Ok(None);
+            };
+            if !effect.changes.is_empty() || effect.changed_something() {
                 effects.push(effect);
             }
         }
+        leave_what_came_from_unsaved(&mut effects);
         Ok(Some(effects))
     }
 
-    fn spans(&self, action: &Action) -> Result<Vec<ActionSpan>> {
-        let mut spans = Vec::from_iter(self.span_in_own_project(action)?);
-        for touched in &action.touched {
-            let paths = touched.paths.iter().map(|path| text::unquote_path(path));
-            spans.push(ActionSpan {
-                project: Project::from_stored_name(&touched.root)?,
-                before: touched.before,
-                after: touched.after,
-                outside_paths: paths.collect::<Result<_>>()?,
-            });
-        }
-        Ok(spans)
-    }
-
-    fn span_in_own_project(&self, action: &Action) -> Result<Option<ActionSpan>> {
-        let Some(before) = action.before else {
-            return Ok(None);
-        };
-        // When an agent runs `claude-backup undo`, both its tool call and the undo are recorded, between
-        // the same snapshots. The changes are credited to the undo alone.
-        let killed = before.seq().and_then(|seq| self.killed_at.get(&seq));
-        let only_ran_ours = !matches!(action.kind, ActionKind::Restore | ActionKind::Undo)
+    /// When an agent runs `claude-backup undo`, both its tool call and the undo are recorded, between the
+    /// same snapshots. The changes are credited to the undo alone.
+    pub fn only_ran_ours(&self, action: &Action) -> bool {
+        let before = action.before.and_then(Checkpoint::seq);
+        let killed = before.and_then(|seq| self.killed_at.get(&seq));
+        !is_ours(action)
+            && action.before != action.after
             && (self.own_spans.contains(&(action.before, action.after))
-                || killed.is_some_and(|id| *id > action.id));
-        if only_ran_ours || action.after == Some(before) {
-            return Ok(None);
+                || killed.is_some_and(|id| *id > action.id))
+    }
+
+    fn span_in_own_project(&self, action: &Action) -> Option<ActionSpan> {
+        let before = action.before?;
+        let saw_no_change = action.after == Some(before) && !action.is_background();
+        if saw_no_change || self.only_ran_ours(action) {
+            return None;
         }
-        // An action whose end was never reported lasts until the next one began.
-        let after = match action.after {
-            Some(after) => Some(after),
-            None => Ledger::with(self.store, |ledger| ledger.next_start(action))?,
-        };
-        Ok(Some(ActionSpan {
-            project: self.store.project.clone(),
+        Some(ActionSpan {
+            project: self.own.clone(),
             before,
-            after,
+            after: self.history().end_of(action),
             outside_paths: Vec::new(),
-        }))
+        })
     }
 
-    /// `None` if the store or one of the two snapshots is no longer kept.
-    fn compare(&self, span: ActionSpan) -> Result<Option<ProjectEffect>> {
-        let Some(store) = Store::open(&span.project)? else {
-            return Ok(None);
-        };
-        let objects = store.objects()?;
-        let SpanEnd::Known(before) = read_checkpoint(&store, &objects, span.before)? else {
-            return Ok(None);
-        };
-        let after = match span.after {
-            Some(after) => read_checkpoint(&store, &objects, after)?,
-            None => SpanEnd::Known(self.working_tree_of(&store, &span.outside_paths)?),
-        };
-        let SpanEnd::Known(after) = after else {
-            return Ok(None);
-        };
-        let objects = Revision::objects(&store, [before.as_ref(), after.as_ref()])?;
-        let old = View::of_any(&objects, before.as_ref())?;
-        let new = View::of_any(&objects, after.as_ref())?;
-        let mut changes = old.changes(&new)?;
-        // A path that only started or stopped being saved was neither created nor deleted. And a view of
-        // a missing project has a root with the default mode, which is no change of mode.
-        changes.retain(|change| match (change.old, change.new) {
-            (None, _) => old.omission(&change.path).is_none(),
-            (Some(item), None) if item.is_dir() => new.omission(&change.path).is_none(),
-            _ => !change.path.is_empty() || before.is_some() == after.is_some(),
-        });
-        Ok(Some(ProjectEffect {
-            lost: lost_only_before(&old, &new),
-            git: git_losses(&old, &new)?,
-            store,
-            before,
-            after,
-            changes,
-            outside_paths: span.outside_paths,
-        }))
-    }
-
-    fn working_tree_of(
-        &self,
-        store: &Store,
-        outside_paths: &[PathBuf],
-    ) -> Result<Option<Revision>> {
-        if store.dir != self.store.dir || store.project.is_outside() {
-            return (self.scan)(store, outside_paths);
+    /// `None` if its store is no longer kept.
+    fn span_elsewhere(&self, touched: &Touched) -> Result<Option<ActionSpan>> {
+        let project = touched.project()?;
+        let mut others = self.others.borrow_mut();
+        if !others.contains_key(&project.root) {
+            let Some(store) = Store::open(&project)? else {
+                return Ok(None);
+            };
+            others.insert(project.root.clone(), open_project(&store)?);
         }
-        if let Some(known) = self.working_tree.get() {
+        let paths = touched.paths.iter().map(|path| text::unquote_path(path));
+        Ok(Some(ActionSpan {
+            project: others[&project.root].clone(),
+            before: touched.before,
+            after: touched.after,
+            outside_paths: paths.collect::<Result<_>>()?,
+        }))
+    }
+
+    /// `None` if one of its snapshots is no longer kept.
+    fn compare(&self, action: &Action, span: ActionSpan) -> Result<Option<ProjectEffect>> {
+        let (Some(before), Some(after)) = (
+            self.read_end(&span, Some(span.before))?,
+            self.read_end(&span, span.after)?,
+        ) else {
+            return Ok(None);
+        };
+        if !action.is_background() {
+            let stage = Stage::Running;
+            return self.sort(action, &span, [before, after], stage).map(Some);
+        }
+        // Elsewhere, no snapshot is taken until the turn ends, so all of the span may be late.
+        if !Rc::ptr_eq(&span.project, &self.own) {
+            let stage = Stage::InBackground;
+            return self.sort(action, &span, [before, after], stage).map(Some);
+        }
+        let mut effect = self.sort(action, &span, [before, after.clone()], Stage::Running)?;
+        if let Some(Checkpoint::Snapshot(seq)) = span.after {
+            let Some(next) = self.next_end(&span, seq)? else {
+                return Ok(None);
+            };
+            let late = self.sort(action, &span, [after, next], Stage::InBackground)?;
+            add_late(&mut effect, late);
+        }
+        Ok(Some(effect))
+    }
+
+    fn sort(
+        &self,
+        action: &Action,
+        span: &ActionSpan,
+        [before, after]: [SpanEnd; 2],
+        stage: Stage,
+    ) -> Result<ProjectEffect> {
+        let history = &span.project.history;
+        let with_unsaved;
+        let objects = match &after.revision {
+            Some(unsaved @ Revision::Unsaved { .. }) => {
+                with_unsaved = Revision::objects(&history.store, [Some(unsaved), None])?;
+                &with_unsaved
+            }
+            _ => history.objects(),
+        };
+        let old = history.view(objects, before.revision.as_ref())?;
+        let new = history.view(objects, after.revision.as_ref())?;
+        let changes = real_changes(
+            &old,
+            &new,
+            before.revision.is_some() == after.revision.is_some(),
+        )?;
+
+        let nothing_claimed = Claim::default();
+        let claim = action.claim.as_ref().unwrap_or(&nothing_claimed);
+        let search = AppendSearch {
+            history,
+            known: &span.project.logs,
+            working_tree: &|| self.working_tree_of(span),
+            action,
+            from: before.number,
+            to: after.number,
+        };
+        let attribution = Attribution::new(self.history(), claim, search, &new)?;
+        let counts_git = match stage {
+            Stage::Running => attribution.may_cost_git_state(&changes)?,
+            Stage::InBackground => action.destructive,
+        };
+        let changes = match stage {
+            Stage::Running => attribution.sort(changes)?,
+            Stage::InBackground => attribution.sort_late(changes)?,
+        };
+        Ok(ProjectEffect {
+            lost: lost_only_before(&old, &new),
+            git: if counts_git {
+                git_losses(&old, &new)?
+            } else {
+                Vec::new()
+            },
+            store: history.store.clone(),
+            before: before.revision,
+            after: after.revision,
+            changes,
+            outside_paths: span.outside_paths.clone(),
+        })
+    }
+
+    /// `None` for the checkpoint means now, and as the result that the snapshot is no longer kept.
+    fn read_end(
+        &self,
+        span: &ActionSpan,
+        checkpoint: Option<Checkpoint>,
+    ) -> Result<Option<SpanEnd>> {
+        let end = |revision, number| Some(SpanEnd { revision, number });
+        Ok(match checkpoint {
+            None => end(self.working_tree_of(span)?, NOW),
+            Some(Checkpoint::Gone) => end(None, self.number_of_absence(span)),
+            Some(Checkpoint::Snapshot(seq)) => match span.project.history.snapshot(seq)? {
+                Some(snapshot) => end(Some(Revision::Saved(snapshot)), seq),
+                None => None,
+            },
+        })
+    }
+
+    /// A project that is gone has no snapshot, so it takes the number of the span's other end.
+    fn number_of_absence(&self, span: &ActionSpan) -> u64 {
+        let mut ends = [Some(span.before), span.after].into_iter().flatten();
+        ends.find_map(Checkpoint::seq).unwrap_or(NOW)
+    }
+
+    /// The first snapshot of the working tree after `seq`, or else the working tree itself.
+    fn next_end(&self, span: &ActionSpan, mut seq: u64) -> Result<Option<SpanEnd>> {
+        loop {
+            seq = span.project.history.next_number(seq);
+            let checkpoint = (seq != NOW).then_some(Checkpoint::Snapshot(seq));
+            let end = self.read_end(span, checkpoint)?;
+            let revision = end.as_ref().and_then(|end| end.revision.as_ref());
+            if !revision.is_some_and(Revision::is_foreign) || seq == NOW {
+                return Ok(end);
+            }
+        }
+    }
+
+    fn working_tree_of(&self, span: &ActionSpan) -> Result<Option<Revision>> {
+        let OpenProject {
+            history,
+            working_tree,
+            ..
+        } = &*span.project;
+        if history.store.project.is_outside() {
+            return (self.scan)(&history.store, &span.outside_paths);
+        }
+        if let Some(known) = working_tree.get() {
             return Ok(known.clone());
         }
-        let scanned = (self.scan)(store, outside_paths)?;
-        Ok(self.working_tree.get_or_init(|| scanned).clone())
-    }
-
-    /// One action that cannot be read must not hide the rest of a log, so the entry holds the error.
-    pub fn describe(&self, action: &Action) -> LogEntry {
-        let mut entry = LogEntry {
-            id: action.id,
-            time: action.started / 1000,
-            session: action.session.clone(),
-            agent: action.agent.clone(),
-            kind: action.kind,
-            tool: action.tool.clone(),
-            summary: action.summary.clone(),
-            changed: Vec::new(),
-            changed_count: 0,
-            git: Vec::new(),
-            reversible: false,
-            before: action.before,
-            after: action.after,
-            destructive: action.destructive,
-            unresolved: action.unresolved,
-            failed: action.failed,
-            finished: action.ended.is_some(),
-            undone: self.is_undone(action),
-            unreadable: None,
-            is_dropped: false,
-        };
-        match self.of(action) {
-            Ok(Some(effects)) => self.list_changes(&effects, &mut entry),
-            Ok(None) => entry.is_dropped = true,
-            Err(error) => entry.unreadable = Some(format!("{error:#}")),
-        }
-        entry
-    }
-
-    fn list_changes(&self, effects: &[ProjectEffect], entry: &mut LogEntry) {
-        for effect in effects {
-            let files = effect.changes.iter().filter(|change| change.is_of_file());
-            entry
-                .changed
-                .extend(files.map(|change| self.shown_path(effect, &change.path)));
-            entry.git.extend(effect.git.iter().cloned());
-        }
-        entry.reversible = !effects.is_empty();
-        entry.changed_count = entry.changed.len();
-        entry.changed.truncate(LISTED_PATHS);
+        let scanned = (self.scan)(&history.store, &[])?;
+        Ok(working_tree.get_or_init(|| scanned).clone())
     }
 
     /// A path of an effect, relative to the acting project if it is inside.
     pub fn shown_path(&self, effect: &ProjectEffect, path: &[u8]) -> BString {
-        self.store
-            .project
-            .display(&effect.store.project.path_of(path))
+        self.acting().display(&effect.store.project.path_of(path))
     }
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    /// Up to the end that the agent reported.
+    Running,
+    /// After it.
+    InBackground,
+}
+
+fn open_project(store: &Store) -> Result<Rc<OpenProject>> {
+    Ok(Rc::new(OpenProject {
+        history: ProjectHistory::open(store)?,
+        logs: KnownLogs::default(),
+        working_tree: OnceCell::new(),
+    }))
+}
+
+fn is_ours(action: &Action) -> bool {
+    matches!(action.kind, ActionKind::Restore | ActionKind::Undo)
+}
+
+/// A path that only started or stopped being saved was neither created nor deleted. And a view of a missing
+/// project has a root with the default mode, which is no change of mode.
+fn real_changes(old: &View, new: &View, roots_compare: bool) -> Result<Vec<Change>> {
+    let mut changes = old.changes(new)?;
+    changes.retain(|change| match (change.old, change.new) {
+        (None, _) => old.omission(&change.path).is_none(),
+        (Some(item), None) if item.is_dir() => new.omission(&change.path).is_none(),
+        _ => !change.path.is_empty() || roots_compare,
+    });
+    Ok(changes)
+}
+
+fn add_late(effect: &mut ProjectEffect, late: ProjectEffect) {
+    if !late.changed_something() {
+        return;
+    }
+    effect.after = late.after;
+    effect.changes.splice(0..0, late.changes);
+    effect
+        .changes
+        .sort_by(|a, b| a.change.path.cmp(&b.change.path));
+    effect.git.extend(late.git);
+    effect.lost.extend(late.lost);
+}
+
+/// Undoing a move removes the file from its new place, which is right only if it comes back to the old one.
+fn leave_what_came_from_unsaved(effects: &mut [ProjectEffect]) {
+    let mut all = effects.iter().flat_map(|effect| &effect.changes);
+    if all.all(|entry| entry.moved_from.is_none()) {
+        return;
+    }
+    let mut coming_back = HashSet::new();
+    for effect in effects.iter() {
+        let saved = effect
+            .actions_changes()
+            .filter(|change| change.old.is_some());
+        coming_back.extend(saved.map(|change| folded(&effect.store.project.path_of(&change.path))));
+    }
+    for entry in effects.iter_mut().flat_map(|effect| &mut effect.changes) {
+        let is_lost = |source: &PathBuf| !coming_back.contains(&folded(source));
+        if entry.is_the_actions() && entry.moved_from.as_ref().is_some_and(is_lost) {
+            entry.whose = Whose::Anothers(Alibi::MovedFromUnsaved);
+        }
+    }
+}
+
+/// In lower case, like the paths of a claim.
+fn folded(path: &Path) -> Vec<u8> {
+    platform::path_bytes(path).to_lowercase()
 }
 
 /// What an action left alone is lost from both of its snapshots.
 fn lost_only_before(old: &View, new: &View) -> Vec<BString> {
+    if old.parts.notes == new.parts.notes {
+        return Vec::new();
+    }
     let is_lost = |note: &&Note| note.reason == Reason::Lost;
     let lost = old.notes.values().filter(is_lost);
     lost.filter(|note| new.notes.get(&note.path).filter(is_lost).is_none())
         .map(|note| note.path.clone())
         .collect()
-}
-
-enum SpanEnd {
-    /// With `None` if the project's folder did not exist.
-    Known(Option<Revision>),
-    Dropped,
-}
-
-fn read_checkpoint(store: &Store, objects: &Objects, checkpoint: Checkpoint) -> Result<SpanEnd> {
-    let Checkpoint::Snapshot(seq) = checkpoint else {
-        return Ok(SpanEnd::Known(None));
-    };
-    Ok(match store.snapshot(objects, seq)? {
-        Some(snapshot) => SpanEnd::Known(Some(Revision::Saved(snapshot))),
-        None => SpanEnd::Dropped,
-    })
 }

@@ -1,4 +1,4 @@
-//! Makes a command fit to keep: short, on one line, and without the credentials that we can recognise.
+//! Makes a command or a prompt fit to keep: short, on one line, and without the credentials that we can recognise.
 
 use regex_lite::Regex;
 
@@ -22,6 +22,10 @@ const LEADS: &[(&[&str], &str)] = &[
     (
         NAMES,
         r"(?i)(?:--?[\w-]*(?:password|passphrase|passwd|secret|token|api-?key|access-?key|auth)|_(?:key|token|password))\s+",
+    ),
+    (
+        &[" is "],
+        r"(?i)\b(?:password|passphrase|secret|token|(?:api|access) key) is\s+",
     ),
     (&["-u"], r#"\s(?:-u\s*|--user[= ])["']?[^\s:]+:"#),
     (
@@ -82,6 +86,7 @@ mod tests {
             "git clone https://me:hunter2@host/x",
             "psql postgres://me:hunter2@host/db",
             "mysql -u root -phunter2 db",
+            "log in, my password is hunter2",
             "tool --token hunter2",
             "aws configure set aws_secret_access_key hunter2",
             "echo ghp_hunter2hunter2hunter2",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::action::Action;
-use super::effects::LogEntry;
+use super::log::LogEntry;
 use crate::text;
 
 const TRACE_ID_DIGITS: usize = 32;
@@ -74,7 +74,7 @@ impl SessionTrace<'_> {
             string_attribute("claude_backup.kind", &action.kind.name()),
             string_attribute("claude_backup.summary", &action.summary),
             int_attribute("claude_backup.action", action.id),
-            int_attribute("claude_backup.changed", entry.changed_count),
+            int_attribute("claude_backup.changed", entry.paths.changed_count),
         ];
         attributes.extend(self.common_attributes());
         if action.failed {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::hash_map;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -92,23 +93,45 @@ pub struct View<'a> {
     pub objects: &'a Objects,
     pub parts: Parts,
     /// By path.
-    pub notes: BTreeMap<BString, Note>,
-    modes: Modes,
+    pub notes: Arc<BTreeMap<BString, Note>>,
+    modes: Arc<Modes>,
     trees: RefCell<HashMap<Id, TreeEntries>>,
+}
+
+/// The lists of the view that was made last. Neighbouring snapshots mostly have the same.
+#[derive(Default)]
+pub struct ViewLists {
+    parts: Parts,
+    notes: Arc<BTreeMap<BString, Note>>,
+    modes: Arc<Modes>,
 }
 
 impl<'a> View<'a> {
     pub fn new(objects: &'a Objects, parts: Parts) -> Result<Self> {
-        let notes = parts
-            .read_notes(objects)?
-            .into_iter()
-            .map(|note| (note.path.clone(), note))
-            .collect();
+        Self::reusing(objects, parts, &mut ViewLists::default())
+    }
+
+    /// For a caller that makes many views.
+    pub fn reusing(objects: &'a Objects, parts: Parts, last: &mut ViewLists) -> Result<Self> {
+        let mut notes = last.notes.clone();
+        if parts.notes != last.parts.notes {
+            let all = parts.read_notes(objects)?.into_iter();
+            notes = Arc::new(all.map(|note| (note.path.clone(), note)).collect());
+        }
+        let mut modes = last.modes.clone();
+        if [parts.modes, parts.local_modes] != [last.parts.modes, last.parts.local_modes] {
+            modes = Arc::new(parts.all_modes(objects)?);
+        }
+        *last = ViewLists {
+            parts,
+            notes: notes.clone(),
+            modes: modes.clone(),
+        };
         Ok(Self {
             objects,
             parts,
             notes,
-            modes: parts.all_modes(objects)?,
+            modes,
             trees: RefCell::default(),
         })
     }
@@ -220,6 +243,12 @@ impl<'a> View<'a> {
         Ok(found.is_some_and(|(kind, _)| kind != Kind::Dir))
     }
 
+    /// Whether git ignores the path, as it does a build's output and a server's log.
+    pub fn is_ignored(&self, path: &[u8]) -> bool {
+        let mut notes = prefixes(path).filter_map(|prefix| self.notes.get(prefix.as_bstr()));
+        notes.any(|note| matches!(note.reason, Reason::Ignored | Reason::WasIgnored))
+    }
+
     /// The note that says why the path, or a folder above it, is not held.
     pub fn omission(&self, path: &[u8]) -> Option<&Note> {
         // A repair notes the root when it cannot tell which files a snapshot has lost.
@@ -284,7 +313,8 @@ impl<'a> View<'a> {
             .diff_where(self.parts.shared, new.parts.shared, enters, &mut note)?;
         self.objects
             .diff_where(self.parts.local, new.parts.local, enters, &mut note)?;
-        for path in self.unseen_by_tree_diff(new, sides.keys())? {
+        let come_or_gone = sides.iter().filter(|(_, both)| both.contains(&None));
+        for path in self.unseen_by_tree_diff(new, come_or_gone.map(|(path, _)| path))? {
             let items = [self.item(&path)?, new.item(&path)?];
             sides.insert(path, items);
         }
@@ -295,11 +325,11 @@ impl<'a> View<'a> {
     }
 
     /// The paths that may differ although a comparison of git trees does not report them: the folders
-    /// above the files that differ, and whatever may have another mode.
+    /// above the files that have come or gone, and whatever may have another mode.
     fn unseen_by_tree_diff<'p>(
         &self,
         new: &View,
-        differing_files: impl Iterator<Item = &'p BString>,
+        come_or_gone: impl Iterator<Item = &'p BString>,
     ) -> Result<BTreeSet<BString>> {
         let mut paths: BTreeSet<BString> = BTreeSet::new();
         let mut add = |path: &[u8]| {
@@ -307,10 +337,13 @@ impl<'a> View<'a> {
                 paths.extend(prefixes(path).map(BString::from));
             }
         };
-        for file in differing_files {
+        for file in come_or_gone {
             if let Some(end) = file.rfind_byte(b'/') {
                 add(&file[..end]);
             }
+        }
+        if Arc::ptr_eq(&self.modes, &new.modes) {
+            return Ok(paths);
         }
         for (one, other) in [(&self.modes, &new.modes), (&new.modes, &self.modes)] {
             for (key, mode) in &one.listed {

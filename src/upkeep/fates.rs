@@ -9,7 +9,7 @@ use crate::publish::{self, PushStatus};
 use crate::store::retention::{self, Candidate, Fate};
 use crate::store::{Snapshot, Store};
 use crate::text;
-use crate::timeline::{Action, Checkpoint, Ledger, LogFilter};
+use crate::timeline::{Action, Checkpoint, Ledger};
 
 pub struct JudgedSnapshot {
     pub snapshot: Snapshot,
@@ -22,7 +22,7 @@ pub struct JudgedSnapshot {
 /// that could protect one cannot be read.
 pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<JudgedSnapshot>> {
     let snapshots = store.snapshots_after(&store.objects()?, 0)?;
-    let actions = Ledger::with(store, |ledger| ledger.list(&LogFilter::default()))?;
+    let actions = Ledger::with(store, |ledger| ledger.all())?;
     let copies = last_copies(store, &snapshots, &actions)?;
     let marks = store.marks()?;
     let pushed_through = pushed_through(store, settings)?;

@@ -16,8 +16,8 @@ use crate::store::{Lock, LockName, Store, space};
 
 /// How often every store is looked at.
 const ROUND_SECONDS: u64 = 6 * 3600;
-/// How long it is remembered that a session was given a warning.
-const WARNED_SECONDS: u64 = 7 * 86_400;
+/// How long a session's warnings and present turn are remembered.
+const SESSION_SECONDS: u64 = 7 * 86_400;
 
 fn round_marker() -> Result<PathBuf> {
     DataFile::UpkeepDone.path()
@@ -47,7 +47,7 @@ pub fn run(store: &Store, settings: &Settings) -> Result<()> {
         log_failure(&other, apply_retention(&other, settings));
     }
     log_failure(store, tidy_histories(store, Freeing::IfGrown));
-    log_failure(store, forget_old_warnings());
+    log_failure(store, forget_old_sessions());
     size_limit::enforce(store, settings)
 }
 
@@ -66,10 +66,12 @@ fn apply_retention(store: &Store, settings: &Settings) -> Result<()> {
     tidy::trim_ledger(store)
 }
 
-fn forget_old_warnings() -> Result<()> {
-    for marker in platform::children(&DataFile::Warned.path()?)? {
-        if platform::is_older_than(&marker, WARNED_SECONDS) {
-            platform::remove_if_present(&marker)?;
+fn forget_old_sessions() -> Result<()> {
+    for folder in [DataFile::Warned, DataFile::Turns] {
+        for file in platform::children(&folder.path()?)? {
+            if platform::is_older_than(&file, SESSION_SECONDS) {
+                platform::remove_if_present(&file)?;
+            }
         }
     }
     Ok(())

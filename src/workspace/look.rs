@@ -1,4 +1,4 @@
-//! Reading snapshots and the ledger.
+//! Reading snapshots.
 
 use std::path::{Path, PathBuf};
 
@@ -10,11 +10,11 @@ use super::answer::Answer;
 use super::open::Workspace;
 use super::viewer::{ContentScreen, PrivateToday, Viewer};
 use crate::store::{Id, Kind, Store, is_within};
+use crate::text;
 use crate::timeline::{
-    self, Action, Change, ContentSearch, Difference, Disclosure, Ledger, ListFilter, LogEntry,
-    LogFilter, PathPattern, Revision, SnapshotRow, Version, VersionQuery, View,
+    self, ContentSearch, Difference, Disclosure, ListFilter, PathPattern, Revision, SnapshotRow,
+    Version, VersionQuery, View,
 };
-use crate::{restore, text};
 
 #[derive(Serialize)]
 pub struct FileRow {
@@ -227,44 +227,5 @@ impl Workspace {
             );
         }
         Ok(answer)
-    }
-
-    pub fn log(&self, filter: &LogFilter) -> Result<Answer<Vec<(Action, LogEntry)>>> {
-        let mut answer = Answer::certain(Vec::new());
-        let Some(store) = Store::open(&self.project)? else {
-            return Ok(answer);
-        };
-        let actions = Ledger::with(&store, |ledger| ledger.list(filter))?;
-        let finder = restore::effect_finder(&store, &self.settings)?;
-        for action in actions {
-            let entry = finder.describe(&action);
-            answer.warnings.extend(entry.unreadable.clone());
-            answer.value.push((action, entry));
-        }
-        Ok(answer)
-    }
-
-    /// One action, with the diff of all that it changed. That is empty once its snapshots have been dropped.
-    pub fn action(&self, id: i64, viewer: Viewer) -> Result<(LogEntry, String)> {
-        let store = self.store()?;
-        let action = Ledger::with(&store, |ledger| ledger.require(id))?;
-        let finder = restore::effect_finder(&store, &self.settings)?;
-        let mut patch = String::new();
-        for effect in finder.of(&action)?.unwrap_or_default() {
-            let sides = [effect.before.as_ref(), effect.after.as_ref()];
-            let objects = Revision::objects(&effect.store, sides)?;
-            let screen = ContentScreen::new(&effect.store, &self.settings, viewer)?;
-            let before = View::of_any(&objects, effect.before.as_ref())?;
-            let after = View::of_any(&objects, effect.after.as_ref())?;
-            for change in effect.changes.iter().filter(|change| change.is_of_file()) {
-                let disclosure = screen.disclosure(&change.path, &[&before, &after])?;
-                let shown = Change {
-                    path: finder.shown_path(&effect, &change.path),
-                    ..*change
-                };
-                patch += &timeline::patch(&objects, &shown, disclosure)?;
-            }
-        }
-        Ok((finder.describe(&action), patch))
     }
 }

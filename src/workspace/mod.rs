@@ -5,10 +5,11 @@
 //! 1. `open`: the project, its store and its remote.
 //! 2. `paths`: arguments to paths. `inherited`: the snapshots of the machine that it was rescued from.
 //! 3. `revisions` and `search`: arguments to snapshots.
-//! 4. `look`, `save`, `status`, `restore` and `recover`: the commands.
+//! 4. `look`, `actions`, `save`, `status`, `restore` and `recover`: the commands.
 //!
 //! `overview` is about all projects at once.
 
+mod actions;
 mod answer;
 mod inherited;
 mod look;

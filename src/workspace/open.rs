@@ -49,11 +49,18 @@ impl Workspace {
         Self::with(folder, project, settings)
     }
 
-    fn with(folder: &Path, project: Project, settings: Settings) -> Result<Self> {
+    fn with(folder: &Path, project: Project, mut settings: Settings) -> Result<Self> {
         if let Some(store) = Store::open(&project)? {
             background::close_abandoned(&store, &settings);
         }
-        Ok(Self::new(project, platform::resolve(folder), settings))
+        let cwd = project::present_path(folder)?;
+        if cwd != platform::resolve(folder) {
+            let root = text::show_path(&project.root);
+            settings
+                .warnings
+                .push(format!("that project has moved to {root}"));
+        }
+        Ok(Self::new(project, cwd, settings))
     }
 
     pub fn new(project: Project, cwd: PathBuf, settings: Settings) -> Self {

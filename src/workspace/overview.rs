@@ -64,7 +64,8 @@ impl Overview {
         let mut projects = Vec::new();
         for store in &stores.readable {
             let whose = || format!("the snapshots of {}", text::show_path(&store.project.root));
-            match describe(store, &settings, hooks).with_context(whose) {
+            let row = after_rename(store).and_then(|store| describe(&store, &settings, hooks));
+            match row.with_context(whose) {
                 Ok(row) => projects.extend(row),
                 Err(error) => failures.push(error),
             }
@@ -100,6 +101,14 @@ impl Overview {
             all().filter(|one| one.lost_machine == Share::All).count(),
         ]
     }
+}
+
+/// A project that has only been renamed is not to be called deleted.
+fn after_rename(store: &Store) -> Result<Store> {
+    if !store.project.root.is_dir() && store.project.follow_rename()? {
+        return store.reopened();
+    }
+    Ok(store.clone())
 }
 
 /// `None` for a store that has no snapshot.

@@ -11,7 +11,7 @@ use crate::restore::{
     self, Excerpt, RestoreOptions, RestoreReport, RunMode, UnfinishedRestore, Verb,
 };
 use crate::store::{Snapshot, Store};
-use crate::timeline::{Action, Checkpoint, Counts, Ledger, LogFilter, Revision, View};
+use crate::timeline::{self, Action, Checkpoint, Counts, Ledger, Revision, View};
 use crate::{platform, text};
 
 impl Workspace {
@@ -140,7 +140,8 @@ impl Workspace {
         let objects = store.objects()?;
         // The ledger only helps to choose. A broken one must not keep anybody from their files.
         let mut warnings = Vec::new();
-        let recent = recent_actions(store, 200).unwrap_or_else(|error| {
+        let recent = Ledger::with(store, |ledger| ledger.newest(200));
+        let recent = recent.unwrap_or_else(|error| {
             warnings.push(format!(
                 "the newest snapshot may be from after the damage; \
                 the ledger cannot tell: {error:#}"
@@ -226,12 +227,14 @@ impl Workspace {
 
     /// The newest that changed something and has not been undone.
     fn last_destructive_action(&self, store: &Store) -> Result<Option<Action>> {
-        let actions = recent_actions(store, 2000)?;
         let finder = restore::effect_finder(store, &self.settings)?;
-        let is_in_force = |action: &Action| {
-            action.destructive && !finder.is_undone(action) && finder.describe(action).reversible
+        let is_in_force = |action: &&Action| {
+            action.destructive
+                && !finder.undo_state.is_undone(action)
+                && timeline::describe(&finder, action).paths.reversible
         };
-        Ok(actions.into_iter().find(is_in_force))
+        let mut recent = finder.history().actions.iter().rev().take(2000);
+        Ok(recent.find(is_in_force).cloned())
     }
 }
 
@@ -241,14 +244,6 @@ fn check_destination(into: &Path) -> Result<()> {
         return Err(usage("--into takes a folder that is not inside .git"));
     }
     Ok(())
-}
-
-fn recent_actions(store: &Store, limit: usize) -> Result<Vec<Action>> {
-    let filter = LogFilter {
-        limit: Some(limit),
-        ..LogFilter::default()
-    };
-    Ledger::with(store, |ledger| ledger.list(&filter))
 }
 
 fn is_destructive_and_led_to(action: &Action, seq: u64) -> bool {

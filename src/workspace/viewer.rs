@@ -32,10 +32,10 @@ impl<'a> PrivateToday<'a> {
             Viewer::User => store.latest_readable(&objects)?,
         };
         let notes = View::of_tree(&objects, newest.map(|snapshot| snapshot.tree))?.notes;
-        let local_only = notes.into_values().filter(|note| !note.omitted);
+        let local_only = notes.values().filter(|note| !note.omitted);
         Ok(Self {
             withheld: store.withheld(settings)?,
-            in_newest_snapshot: local_only.map(|note| note.path).collect(),
+            in_newest_snapshot: local_only.map(|note| note.path.clone()).collect(),
         })
     }
 

@@ -203,7 +203,7 @@ fn overlapping_actions_are_said_to_overlap() {
     let sandbox = Sandbox::ready();
     let mut slow = sandbox.payload("PreToolUse", "Bash", json!({"command": "make"}));
     sandbox.hook(&slow).is_silent();
-    sandbox.act("rm notes.txt");
+    sandbox.act("eval 'rm $(ls notes.*)'");
     slow["hook_event_name"] = json!("PostToolUseFailure");
     sandbox.hook(&slow).is_silent();
     sandbox

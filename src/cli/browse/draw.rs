@@ -16,12 +16,12 @@ const HELP: &[&str] = &[
     "↑ ↓ j k g G   move, or jump to either end",
     "tab ← →       switch between the timeline and its files",
     "space b       scroll the diff (also PgDn, PgUp)",
-    "/             search commands, names and paths; esc clears",
+    "/             search prompts, commands, names and paths; esc clears",
     "r             restore the selected file, after a preview",
-    "u             undo the selected action, after a preview",
+    "u             undo the selected action or turn, after a preview",
     "q             quit",
     "",
-    "$ is an action, ! a destructive one, a number a snapshot.",
+    "> is a turn, $ an action, ! a destructive one, a number a snapshot.",
 ];
 
 /// The lines with the file's name that start each patch. The list of files shows that already.
@@ -155,6 +155,16 @@ impl<T> ListPane<'_, T> {
 fn timeline_line(browser: &Browser, row: &TimelineRow) -> Line<'static> {
     let action = match row {
         TimelineRow::Snapshot { seq, id, .. } => return snapshot_line(browser, *seq, *id),
+        TimelineRow::Turn(turn) => {
+            let prompt = turn
+                .start
+                .prompt
+                .as_deref()
+                .unwrap_or("(prompt not recorded)");
+            return Line::from(format!("> {} {}", turn.id, text::printable(prompt)))
+                .magenta()
+                .bold();
+        }
         TimelineRow::Action(action) => action,
     };
     let summary = text::printable(&action.summary);

@@ -35,7 +35,10 @@ pub fn press(browser: &mut Browser, key: KeyEvent) -> ControlFlow<()> {
         }
     };
     if let Err(error) = outcome {
-        browser.message = format!("{error:#}");
+        browser.message = format!("{error:#}")
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
     }
     ControlFlow::Continue(())
 }

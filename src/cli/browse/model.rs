@@ -7,14 +7,12 @@ use bstr::BString;
 
 use super::rows::{self, ChangedFile, TimelineRow};
 use crate::restore::{
-    self, Excerpt, RestoreOptions, RestoreReport, RunMode, UndoRequest, UndoSelection,
+    self, Excerpt, RestoreOptions, RunMode, UndoReport, UndoRequest, UndoSelection,
 };
 use crate::store::{Marks, Objects, Snapshot, Store};
 use crate::text;
-use crate::timeline::{
-    self, DamagedSnapshots, Disclosure, Ledger, LogFilter, Revision, VersionQuery,
-};
-use crate::workspace::Workspace;
+use crate::timeline::{self, DamagedSnapshots, Disclosure, Ledger, Revision, VersionQuery};
+use crate::workspace::{Viewer, Workspace};
 
 /// A change that the user has asked for, and has yet to confirm.
 pub enum Proposal {
@@ -23,9 +21,7 @@ pub enum Proposal {
         seq: u64,
         path: BString,
     },
-    Undo {
-        action: i64,
-    },
+    Undo(UndoSelection),
 }
 
 #[derive(Default)]
@@ -105,8 +101,9 @@ impl<'a> Browser<'a> {
     /// Loads the rows whose text, or one of whose changed paths, matches. The empty query matches all.
     pub fn search(&mut self, query: String) -> Result<()> {
         let mut snapshots = timeline::newest_first(&self.store)?;
-        let actions = Ledger::with(&self.store, |ledger| ledger.list(&LogFilter::default()))?;
-        let mut rows = rows::interleave(&snapshots.found, actions);
+        let actions = Ledger::with(&self.store, |ledger| ledger.all())?;
+        let turns = Ledger::with(&self.store, |ledger| ledger.turns())?;
+        let mut rows = rows::group_by_turn(rows::interleave(&snapshots.found, actions), &turns);
         self.marks = self.store.marks()?;
         if !query.is_empty() {
             snapshots
@@ -132,6 +129,7 @@ impl<'a> Browser<'a> {
         let matches = |text: &str| text.to_lowercase().contains(&query);
         rows.retain(|row| match row {
             TimelineRow::Action(action) => matches(&action.summary),
+            TimelineRow::Turn(turn) => turn.start.prompt.as_deref().is_some_and(matches),
             TimelineRow::Snapshot { seq, id, previous } => {
                 previous.is_some_and(|previous| last_seen.contains(&previous))
                     || self.marks.name(*seq).is_some_and(matches)
@@ -217,32 +215,48 @@ impl<'a> Browser<'a> {
     }
 
     pub fn propose_undo(&mut self) -> Result<()> {
-        let Some(TimelineRow::Action(action)) = self.rows.get(self.row) else {
-            bail!("select an action, marked with $ or !, to undo it")
+        let (selection, title) = match self.rows.get(self.row) {
+            Some(TimelineRow::Action(action)) => (
+                UndoSelection::Action(action.id),
+                format!("Undo action {}: {}?", action.id, action.summary),
+            ),
+            Some(TimelineRow::Turn(turn)) => (
+                UndoSelection::Turn(turn.id),
+                format!("Undo all of turn {}?", turn.id),
+            ),
+            _ => {
+                bail!("select an action, marked with $ or !, or a turn, marked with >, to undo it")
+            }
         };
-        let title = format!("Undo action {}: {}?", action.id, action.summary);
-        self.propose(Proposal::Undo { action: action.id }, title)
+        self.propose(Proposal::Undo(selection), title)
     }
 
     fn propose(&mut self, proposal: Proposal, title: String) -> Result<()> {
-        let report = self.perform(&proposal, RunMode::DryRun)?;
+        let UndoReport {
+            report, presumed, ..
+        } = self.perform(&proposal, RunMode::DryRun)?;
         if report.is_empty() {
             bail!("nothing to do: it is that way already");
         }
+        // The popup may have room for only the first lines, so the plain steps come last.
         let mut preview = vec![title];
         for skipped in &report.skipped {
             preview.push(format!("skip     {}", skipped.reason));
         }
+        preview.extend(report.git.iter().cloned());
+        if !presumed.is_empty() {
+            preview.push(format!("presumed {}", text::first_names(&presumed, 3)));
+        }
         for step in report.notable_changes() {
             preview.push(format!("{:8} {}", step.verb.word(), step.shown_path()));
         }
-        preview.extend(report.git);
+        preview.extend(report.notes);
         self.mode = BrowserMode::Confirming { proposal, preview };
         Ok(())
     }
 
     pub fn carry_out(&mut self, proposal: &Proposal) -> Result<()> {
-        let report = self.perform(proposal, RunMode::Write)?;
+        let report = self.perform(proposal, RunMode::Write)?.report;
         self.search(String::new())?;
         self.message = if let Some(skipped) = report.skipped.first() {
             skipped.message()
@@ -250,23 +264,28 @@ impl<'a> Browser<'a> {
             problem.clone()
         } else {
             let paths = text::count(report.notable_changes().len(), "path");
-            format!("Done: {paths} changed. It is the newest action, and can be undone.")
+            let git = report.git.iter().map(|line| format!(" Git: {line}."));
+            format!(
+                "Done: {paths} changed. It is the newest action, and can be undone.{}",
+                String::from_iter(git)
+            )
         };
         Ok(())
     }
 
-    fn perform(&self, proposal: &Proposal, mode: RunMode) -> Result<RestoreReport> {
+    /// A restore fills only the part that it has in common with an undo.
+    fn perform(&self, proposal: &Proposal, mode: RunMode) -> Result<UndoReport> {
         let settings = &self.workspace.settings;
         match proposal {
-            Proposal::Undo { action } => {
+            Proposal::Undo(selection) => {
                 let request = UndoRequest {
-                    selection: UndoSelection::Action(*action),
+                    selection: selection.clone(),
                     mode,
-                    force: false,
                     agent: "cli",
+                    ..UndoRequest::default()
                 };
-                let (_, report) = restore::undo(&self.store, settings, &request)?;
-                Ok(report)
+                self.workspace
+                    .undo(&self.store, &request, Viewer::User, None)
             }
             Proposal::Restore { store, seq, path } => {
                 let excerpt = Excerpt {
@@ -278,7 +297,10 @@ impl<'a> Browser<'a> {
                     agent: "cli",
                     ..RestoreOptions::default()
                 };
-                restore::restore_from(store, settings, &[excerpt], &options)
+                Ok(UndoReport {
+                    report: restore::restore_from(store, settings, &[excerpt], &options)?,
+                    ..UndoReport::default()
+                })
             }
         }
     }

@@ -1,12 +1,14 @@
 //! The rows of the timeline, and the files that each changed.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use bstr::BString;
 
 use crate::config::Settings;
 use crate::restore;
 use crate::store::{Id, Objects, Snapshot, Store};
-use crate::timeline::{Action, Change, Checkpoint, Revision, View};
+use crate::timeline::{Action, Change, Checkpoint, EffectFinder, Revision, Turn, View};
 
 pub enum TimelineRow {
     /// It is read only once it is on the screen.
@@ -16,6 +18,8 @@ pub enum TimelineRow {
         previous: Option<u64>,
     },
     Action(Box<Action>),
+    /// The heading of the rows below it. A turn that others interrupt has several.
+    Turn(Box<Turn>),
 }
 
 pub struct ChangedFile {
@@ -29,7 +33,7 @@ pub struct ChangedFile {
 /// Both lists are newest first. An action goes right above the snapshot that it started from, and one that
 /// cannot change files is left out.
 pub fn interleave(snapshots: &[(u64, Id)], mut actions: Vec<Action>) -> Vec<TimelineRow> {
-    actions.retain(|action| action.before.is_some() || !action.touched.is_empty());
+    actions.retain(Action::may_change_files);
     let mut actions = actions.into_iter().peekable();
     let mut rows = Vec::new();
     for (at, &(seq, id)) in snapshots.iter().enumerate() {
@@ -46,6 +50,24 @@ pub fn interleave(snapshots: &[(u64, Id)], mut actions: Vec<Action>) -> Vec<Time
     rows
 }
 
+/// Puts each turn above its actions, and above the snapshots that those led to.
+pub fn group_by_turn(rows: Vec<TimelineRow>, turns: &[Turn]) -> Vec<TimelineRow> {
+    let mut grouped = Vec::new();
+    let mut present_turn = None;
+    for row in rows {
+        if let TimelineRow::Action(action) = &row
+            && std::mem::replace(&mut present_turn, action.turn) != action.turn
+            && let Ok(found) = turns.binary_search_by_key(&action.turn, |turn| Some(turn.id))
+        {
+            let is_result = |above: &TimelineRow| matches!(above, TimelineRow::Snapshot { seq, .. } if action.after == Some(Checkpoint::Snapshot(*seq)));
+            let place = grouped.len() - usize::from(grouped.last().is_some_and(is_result));
+            grouped.insert(place, TimelineRow::Turn(Box::new(turns[found].clone())));
+        }
+        grouped.push(row);
+    }
+    grouped
+}
+
 impl TimelineRow {
     pub fn changed_files(
         &self,
@@ -60,7 +82,10 @@ impl TimelineRow {
                 &Snapshot::read(objects, *seq, *id)?,
                 *previous,
             ),
-            Self::Action(action) => files_of_action(store, settings, action),
+            Self::Action(action) => {
+                files_of_action(&restore::effect_finder(store, settings)?, action)
+            }
+            Self::Turn(turn) => files_of_turn(&restore::effect_finder(store, settings)?, turn),
         }
     }
 }
@@ -94,19 +119,28 @@ fn files_of_snapshot(
     Ok(files)
 }
 
+/// Each goes from how the turn found it to how it left it.
+fn files_of_turn(finder: &EffectFinder, turn: &Turn) -> Result<Vec<ChangedFile>> {
+    let mut files: BTreeMap<BString, ChangedFile> = BTreeMap::new();
+    let actions = finder.history().actions.iter();
+    for action in actions.filter(|action| action.turn == Some(turn.id)) {
+        for file in files_of_action(finder, action)? {
+            let new = file.change.new;
+            files.entry(file.shown.clone()).or_insert(file).change.new = new;
+        }
+    }
+    files.retain(|_, file| file.change.old != file.change.new);
+    Ok(files.into_values().collect())
+}
+
 /// Each is restored from before the action, or from after it if the action made it.
-fn files_of_action(
-    store: &Store,
-    settings: &Settings,
-    action: &Action,
-) -> Result<Vec<ChangedFile>> {
-    let finder = restore::effect_finder(store, settings)?;
+fn files_of_action(finder: &EffectFinder, action: &Action) -> Result<Vec<ChangedFile>> {
     let effects = finder
         .of(action)?
         .context("the snapshots around this action are no longer kept")?;
     let mut files = Vec::new();
     for effect in &effects {
-        for change in &effect.changes {
+        for change in effect.actions_changes() {
             let source = match change.files() {
                 [None, None] => continue,
                 [Some(_), _] => &effect.before,

@@ -96,6 +96,7 @@ fn press(browser: &mut Browser, typed: &str) -> bool {
 fn labels(browser: &Browser) -> Vec<String> {
     let label = |row: &TimelineRow| match row {
         TimelineRow::Snapshot { seq, .. } => seq.to_string(),
+        TimelineRow::Turn(turn) => format!("turn {}", turn.id),
         TimelineRow::Action(action) => action.summary.clone(),
     };
     browser.rows.iter().map(label).collect()

@@ -13,7 +13,7 @@ use crate::publish::{RemoteReader, RestorePoint, TreeGauge, UnpackedPoint};
 use crate::restore::disk::Trust;
 use crate::restore::report::{Skipped, Step};
 use crate::restore::transaction::{
-    RepositoryScope, Site, SiteReport, Transaction, Wanted, WantedRepository,
+    Outputs, RepositoryScope, Site, SiteReport, Transaction, Wanted, WantedRepository,
 };
 use crate::store::repo_state::RepoState;
 use crate::store::{Lineage, Objects, Store, StoreFile};
@@ -241,8 +241,11 @@ fn wanted(
         state,
         scope: RepositoryScope::Missing,
     };
+    let mut outputs = Outputs::default();
+    outputs.add(target, text::now(), &changes);
     Ok(Wanted {
         changes,
+        outputs,
         trust: Trust::Foreign,
         repositories: states.iter().cloned().map(if_missing).collect(),
     })

@@ -1,8 +1,10 @@
 //! Carries a plan out. Each file is checked again just before it goes, and each new one appears whole.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, bail};
 use bstr::ByteSlice;
@@ -16,6 +18,8 @@ use crate::text;
 use crate::timeline::Item;
 
 const CHANGED: &str = "it changed while the restore ran, and was left as it is";
+/// FAT keeps times in steps of this length.
+const COARSEST_TICK: Duration = Duration::from_secs(2);
 
 pub struct Applied<'a> {
     pub attempts: Vec<StepAttempt<'a>>,
@@ -267,7 +271,7 @@ fn write_share<'a>(root: &Path, content_dir: &Path, steps: &[&'a Step]) -> Vec<S
 fn write(root: &Path, objects: &Objects, step: &Step) -> Result<WriteProof> {
     let path = under(root, &step.path);
     let new = step.new.context("nothing to write")?;
-    let temporary = write_temporary(path.parent().unwrap_or(root), objects, new)?;
+    let temporary = write_temporary(path.parent().unwrap_or(root), objects, new, step.older_than)?;
     let proof = WriteProof::Hashed(platform::lstat(temporary.path())?);
     match step.old {
         Some(old) => replace(temporary, &path, old, new)?,
@@ -277,7 +281,12 @@ fn write(root: &Path, objects: &Objects, step: &Step) -> Result<WriteProof> {
 }
 
 /// Fails if the stored content does not hash to its id.
-fn write_temporary(folder: &Path, objects: &Objects, item: Item) -> Result<PendingFile> {
+fn write_temporary(
+    folder: &Path,
+    objects: &Objects,
+    item: Item,
+    older_than: Option<i64>,
+) -> Result<PendingFile> {
     if item.kind == Kind::Link {
         let mut target = Vec::new();
         objects.copy_blob(item.id, &mut target)?;
@@ -285,8 +294,18 @@ fn write_temporary(folder: &Path, objects: &Objects, item: Item) -> Result<Pendi
     }
     let (pending, mut file) = PendingFile::create(folder)?;
     objects.copy_blob(item.id, &mut file)?;
+    if let Some(time) = older_than {
+        // Some file systems let nobody set a time. The bytes matter more.
+        let _ = backdate(&file, time);
+    }
     platform::set_file_permissions(&file, item.mode)?;
     Ok(pending)
+}
+
+/// The file's own time counts too, since the file system's clock may be behind ours.
+fn backdate(file: &File, time: i64) -> std::io::Result<()> {
+    let time = UNIX_EPOCH + Duration::from_secs(time.max(0).unsigned_abs());
+    file.set_modified(file.metadata()?.modified()?.min(time) - COARSEST_TICK)
 }
 
 fn create(temporary: PendingFile, path: &Path, new: Item) -> Result<()> {
@@ -324,6 +343,7 @@ mod tests {
             verb: Verb::RemoveFolder,
             old: Some(Item::folder(0o755)),
             new: None,
+            older_than: None,
         };
         remove_folder(root, &step)
     }

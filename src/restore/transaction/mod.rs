@@ -15,6 +15,7 @@
 
 mod apply;
 mod git;
+mod outputs;
 mod plan;
 mod proof;
 mod site;
@@ -25,21 +26,24 @@ use rayon::ThreadPool;
 
 use self::git::HistoryNotSaved;
 pub use self::git::{RepositoryScope, WantedRepository};
+pub use self::outputs::Outputs;
 pub use self::plan::Plan;
 use self::proof::ScannedFile;
 pub use self::site::{Operation, Site};
 
 use super::disk::Trust;
-use super::report::{RestoreReport, RunMode, Skipped};
+use super::report::{RestoreReport, RunMode, Skipped, Verb};
 use crate::project::Project;
+use crate::shell::{Footprint, MAX_FOOTPRINT_PATHS, Touch};
 use crate::store::{Store, join};
-use crate::timeline::{self, Action, ActionKind, Change, Checkpoint, Ledger, Touched};
+use crate::timeline::{self, Action, ActionKind, Change, Checkpoint, Claim, Ledger, Touched};
 use crate::{platform, text};
 
 /// What a command wants one site to become.
 pub struct Wanted {
     /// From [`Site::present`] to the wanted state.
     pub changes: Vec<Change>,
+    pub outputs: Outputs,
     pub trust: Trust,
     pub repositories: Vec<WantedRepository>,
 }
@@ -95,12 +99,14 @@ impl<'a> Transaction<'a> {
         let mut draft = |site: &Site| {
             let Wanted {
                 changes,
+                outputs,
                 trust,
                 repositories,
             } = want(site)?;
             let changes = site.replaceable(changes)?;
             let names = site.name_check(trust);
-            let plan = Plan::new(site.root(), &site.present()?, changes, trust, names)?;
+            let mut plan = Plan::new(site.root(), &site.present()?, changes, trust, names)?;
+            outputs.backdate(&mut plan.steps);
             anyhow::Ok((plan, repositories))
         };
         let (mut plan, mut repositories) = draft(&site)?;
@@ -114,6 +120,15 @@ impl<'a> Transaction<'a> {
             repositories,
         });
         Ok(&self.sites[self.sites.len() - 1].plan)
+    }
+
+    /// Whether it would write no file and mend no repository.
+    pub fn is_empty(&self) -> bool {
+        let is_idle = |planned: &PlannedSite| {
+            let mut steps = planned.plan.steps.iter();
+            planned.repositories.is_empty() && steps.all(|step| step.verb == Verb::RemoveFolder)
+        };
+        self.sites.iter().all(is_idle)
     }
 
     /// What [`Self::commit`] would do.
@@ -184,11 +199,13 @@ impl<'a> Transaction<'a> {
             let paths = planned.site.outside_paths().iter();
             entry.action.touched.push(Touched {
                 root: project.stored_name(),
+                store: planned.site.store_id().filter(|_| !project.is_outside()),
                 before,
                 after: None,
                 paths: paths.map(|path| text::quote_path(path)).collect(),
             });
         }
+        entry.action.claim = Some(Claim::new(&self.footprint(), &entry.store.project));
         let error = match Ledger::with(entry.store, |ledger| ledger.add(&entry.action)) {
             Ok(id) => return Ok(Some(id)),
             Err(error) => error,
@@ -209,6 +226,24 @@ impl<'a> Transaction<'a> {
             unrecorded.push(problem);
         }
         Ok(None)
+    }
+
+    /// What else changes meanwhile, such as a server's log, is not the transaction's to take back.
+    fn footprint(&self) -> Footprint {
+        let mut footprint = Footprint::empty();
+        for PlannedSite { site, plan, .. } in &self.sites {
+            let Some(project) = site.project() else {
+                continue;
+            };
+            if plan.steps.len() > MAX_FOOTPRINT_PATHS / 2 {
+                footprint.add(project.root.clone(), Touch::Fills, None);
+                continue;
+            }
+            for step in &plan.steps {
+                footprint.add(project.path_of(&step.path), Touch::Writes, None);
+            }
+        }
+        footprint
     }
 
     /// Step 5: the snapshots of the result.

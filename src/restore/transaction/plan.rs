@@ -289,6 +289,7 @@ impl<'a> Planner<'a> {
             verb,
             old,
             new,
+            older_than: None,
         };
         self.steps.insert((path.into(), verb), step);
     }

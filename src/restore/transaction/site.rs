@@ -206,6 +206,10 @@ impl<'a> Site<'a> {
         Some(&self.baseline.as_ref()?.store.project)
     }
 
+    pub(super) fn store_id(&self) -> Option<String> {
+        Some(self.baseline.as_ref()?.store.record.id.clone())
+    }
+
     pub(super) fn outside_paths(&self) -> &[PathBuf] {
         self.baseline
             .as_ref()

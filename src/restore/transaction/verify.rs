@@ -162,6 +162,7 @@ mod tests {
             verb,
             old: None,
             new: content.map(file),
+            older_than: None,
         }
     }
 

@@ -1,141 +1,307 @@
 //! Picks the actions that an undo is about.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail};
 
-use crate::error::usage;
-use crate::store::Store;
+use super::request::{UndoRequest, UndoSelection};
+use crate::error::{Refusal, usage};
 use crate::text;
-use crate::timeline::{Action, ActionKind, EffectFinder, Ledger, LogFilter, ProjectEffect};
+use crate::timeline::{
+    Action, ActionKind, AttributedChange, EffectFinder, ProjectEffect, Turn, Whose,
+};
 
-pub enum UndoSelection {
-    /// The newest action that changed something and is neither an undo nor undone.
-    Last,
-    Action(i64),
-    /// By the start of its id.
-    Session(String),
-}
-
-/// At least one action, and the effects of all. Both are newest first.
-#[derive(Default)]
-pub struct ChosenActions {
-    pub actions: Vec<Action>,
+/// An action, with all that differs between its snapshots.
+pub struct Suspect {
+    pub action: Action,
     pub effects: Vec<ProjectEffect>,
+    pub is_undone: bool,
+    /// The paths that undos of a part of it have reverted.
+    undone_paths: HashSet<PathBuf>,
 }
 
-impl ChosenActions {
-    /// An action that changed nothing is passed over.
-    fn add(&mut self, finder: &EffectFinder, action: Action) -> Result<()> {
-        let effects = finder.of(&action)?.with_context(|| {
-            format!(
-                "the snapshots around action {} are no longer kept, so it cannot be undone",
-                action.id
-            )
-        })?;
-        if !effects.is_empty() {
-            self.actions.push(action);
-            self.effects.extend(effects);
-        }
-        Ok(())
+impl Suspect {
+    pub fn has_undone(&self, effect: &ProjectEffect, entry: &AttributedChange) -> bool {
+        let path = || effect.store.project.path_of(&entry.change.path);
+        (self.is_undone && entry.is_the_actions())
+            || (!self.undone_paths.is_empty() && self.undone_paths.contains(&path()))
     }
-}
 
-pub fn choose(
-    store: &Store,
-    finder: &EffectFinder,
-    selection: &UndoSelection,
-) -> Result<ChosenActions> {
-    let is_in_force =
-        |action: &Action| action.kind != ActionKind::Undo && !finder.is_undone(action);
-    let mut chosen = ChosenActions::default();
-    let if_none = match selection {
-        UndoSelection::Action(id) => {
-            chosen.add(finder, Ledger::with(store, |ledger| ledger.require(*id))?)?;
-            format!("action {id} changed no file, so there is nothing to undo")
-        }
-        UndoSelection::Last => {
-            let all = Ledger::with(store, |ledger| ledger.list(&LogFilter::default()))?;
-            for action in all.into_iter().filter(is_in_force) {
-                chosen.add(finder, action)?;
-                if !chosen.actions.is_empty() {
-                    break;
+    pub fn presumes_something(&self) -> bool {
+        let mut all = self.effects.iter().flat_map(|effect| &effect.changes);
+        all.any(|entry| entry.whose == Whose::Presumed)
+    }
+
+    fn changed_something(&self) -> bool {
+        self.effects.iter().any(ProjectEffect::changed_something)
+    }
+
+    /// Somebody else's change counts only if `only` names its very path.
+    fn has_something_to_undo(&self, only: &[PathBuf]) -> bool {
+        self.effects.iter().any(|effect| {
+            let is_wanted = |entry: &AttributedChange| {
+                if only.is_empty() {
+                    return entry.is_the_actions();
                 }
-            }
-            "no recorded action is left to undo. `claude-backup list` shows the snapshots to restore from".into()
-        }
-        UndoSelection::Session(session) => {
-            for action in session_actions(store, session)?
-                .into_iter()
-                .filter(is_in_force)
+                let path = effect.store.project.path_of(&entry.change.path);
+                only.contains(&path)
+                    || (entry.is_the_actions() && only.iter().any(|scope| path.starts_with(scope)))
+            };
+            let has_more_than_files = !effect.git.is_empty() || !effect.lost.is_empty();
+            let mut pending = effect
+                .changes
+                .iter()
+                .filter(|entry| !self.has_undone(effect, entry));
+            pending.any(is_wanted) || (has_more_than_files && !self.is_undone && only.is_empty())
+        })
+    }
+}
+
+/// Every list is newest first.
+#[derive(Default)]
+pub struct UndoChoice {
+    /// At least one.
+    pub suspects: Vec<Suspect>,
+    pub turn: Option<Turn>,
+    /// The newer actions that changed no saved file.
+    pub passed_over: Vec<Action>,
+    /// The actions of the turn or session that changed no saved file.
+    pub idle: Vec<Suspect>,
+}
+
+pub fn choose(finder: &EffectFinder, request: &UndoRequest) -> Result<UndoChoice> {
+    let chooser = Chooser {
+        finder,
+        only: &request.only,
+    };
+    match &request.selection {
+        UndoSelection::Last => chooser.last_action(),
+        UndoSelection::Action(id) => chooser.action(*id),
+        UndoSelection::Session(start) => chooser.session(start),
+        UndoSelection::LastTurn => chooser.last_turn(),
+        UndoSelection::Turn(id) => chooser.turn(*id),
+        UndoSelection::LastUndo => chooser.last_undo(),
+    }
+}
+
+struct Chooser<'a> {
+    finder: &'a EffectFinder<'a>,
+    only: &'a [PathBuf],
+}
+
+impl Chooser<'_> {
+    fn newest_first(&self) -> impl Iterator<Item = &Action> {
+        self.finder.history().actions.iter().rev()
+    }
+
+    fn examine(&self, action: &Action) -> Result<Suspect> {
+        let effects_of = |action: &Action| {
+            self.finder.of(action)?.with_context(|| {
+                format!(
+                    "the snapshots around action {} are no longer kept, so it cannot be undone",
+                    action.id
+                )
+            })
+        };
+        let mut undone_paths = HashSet::new();
+        for id in self.finder.undo_state.partial_undos(action) {
+            // Without the undo's snapshots its paths are tried again, and found to be reverted already.
+            for effect in self
+                .finder
+                .of(self.finder.require(*id)?)?
+                .unwrap_or_default()
             {
-                chosen.add(finder, action)?;
+                undone_paths.extend(
+                    effect
+                        .actions_changes()
+                        .map(|change| effect.store.project.path_of(&change.path)),
+                );
             }
-            format!(
-                "session '{}' has no change left to undo",
-                text::printable(session)
-            )
         }
-    };
-    if chosen.actions.is_empty() {
-        bail!(if_none);
+        Ok(Suspect {
+            action: action.clone(),
+            effects: effects_of(action)?,
+            is_undone: self.finder.undo_state.is_undone(action),
+            undone_paths,
+        })
     }
-    Ok(chosen)
+
+    /// Sorts some actions into those that have something left to undo, and those that changed nothing.
+    fn gather<'b>(&self, actions: impl IntoIterator<Item = &'b Action>) -> Result<UndoChoice> {
+        let mut choice = UndoChoice::default();
+        for action in actions {
+            // What an undo has left as somebody else's can still be asked for by its path.
+            let is_spent = self.only.is_empty() && self.finder.undo_state.is_undone(action);
+            if action.kind == ActionKind::Undo || is_spent || self.finder.only_ran_ours(action) {
+                continue;
+            }
+            let suspect = self.examine(action)?;
+            if suspect.has_something_to_undo(self.only) {
+                choice.suspects.push(suspect);
+            } else if !suspect.changed_something() && self.only.is_empty() {
+                choice.idle.push(suspect);
+            }
+        }
+        Ok(choice)
+    }
+
+    fn last_action(&self) -> Result<UndoChoice> {
+        let mut passed_over = Vec::new();
+        for action in self.newest_first() {
+            let mut choice = self.gather([action])?;
+            if !choice.suspects.is_empty() {
+                require_no_unsaved_loss(&passed_over, &action.title(), &action.id.to_string())?;
+                choice.passed_over = passed_over;
+                return Ok(choice);
+            }
+            passed_over.extend(choice.idle.into_iter().map(|idle| idle.action));
+        }
+        let rest = "`claude-backup list` shows the snapshots to restore from";
+        Err(self.nothing_left("no recorded action", &passed_over, rest))
+    }
+
+    fn last_turn(&self) -> Result<UndoChoice> {
+        let mut passed_over = Vec::new();
+        for turn in self.finder.history().turns.iter().rev() {
+            let mut choice = self.gather_turn(turn)?;
+            if !choice.suspects.is_empty() {
+                let argument = format!("--turn {}", turn.id);
+                require_no_unsaved_loss(&passed_over, &format!("turn {}", turn.id), &argument)?;
+                choice.passed_over = passed_over;
+                return Ok(choice);
+            }
+            // Whoever has undone a turn was told then what that could not bring back.
+            let mut actions = self
+                .newest_first()
+                .filter(|action| action.turn == Some(turn.id));
+            if !actions.any(|action| self.finder.undo_state.is_undone(action)) {
+                passed_over.extend(choice.idle.into_iter().map(|idle| idle.action));
+            }
+        }
+        let rest = "`claude-backup log` lists the actions, including those that are in no turn";
+        Err(self.nothing_left("no recorded turn", &passed_over, rest))
+    }
+
+    fn nothing_left(&self, subject: &str, passed_over: &[Action], rest: &str) -> anyhow::Error {
+        let mut message = format!("{subject} is left to undo{}.", self.scope_words());
+        if let Some(action) = passed_over.iter().find(|action| may_have_destroyed(action)) {
+            message += &format!(" The destructive {} changed no saved file.", action.title());
+        }
+        anyhow::anyhow!("{message} {rest}")
+    }
+
+    fn scope_words(&self) -> String {
+        if self.only.is_empty() {
+            return String::new();
+        }
+        let shown = self
+            .only
+            .iter()
+            .map(|path| self.finder.acting().display(path));
+        format!(" at {}", text::first_names(&Vec::from_iter(shown), 5))
+    }
+
+    fn gather_turn(&self, turn: &Turn) -> Result<UndoChoice> {
+        let actions = self
+            .newest_first()
+            .filter(|action| action.turn == Some(turn.id));
+        Ok(UndoChoice {
+            turn: Some(turn.clone()),
+            ..self.gather(actions)?
+        })
+    }
+
+    fn turn(&self, id: i64) -> Result<UndoChoice> {
+        let mut turns = self.finder.history().turns.iter();
+        let turn = turns.find(|turn| turn.id == id).with_context(|| {
+            format!("there is no turn {id}. `claude-backup log --turns` lists them")
+        })?;
+        self.require_some(self.gather_turn(turn)?, &format!("turn {id}"))
+    }
+
+    /// The session whose id is `start`, or else the only one whose id starts with it.
+    fn session(&self, start: &str) -> Result<UndoChoice> {
+        let mut actions: Vec<_> = self
+            .newest_first()
+            .filter(|action| action.session.starts_with(start))
+            .collect();
+        if actions.iter().any(|action| action.session == start) {
+            actions.retain(|action| action.session == start);
+        }
+        let name = text::printable(start);
+        let Some(first) = actions.first() else {
+            bail!("there is no session '{name}'. `claude-backup log --sessions` lists them")
+        };
+        if actions.iter().any(|action| action.session != first.session) {
+            return Err(usage(format!(
+                "several sessions start with '{name}'. Give more of the id"
+            )));
+        }
+        self.require_some(self.gather(actions)?, &format!("session '{name}'"))
+    }
+
+    fn require_some(&self, choice: UndoChoice, name: &str) -> Result<UndoChoice> {
+        if choice.suspects.is_empty() {
+            bail!("{name} has no change left to undo{}", self.scope_words());
+        }
+        Ok(choice)
+    }
+
+    fn action(&self, id: i64) -> Result<UndoChoice> {
+        let suspect = self.examine(self.finder.require(id)?)?;
+        if suspect.changed_something() || !self.only.is_empty() {
+            return Ok(UndoChoice::of(suspect));
+        }
+        let mut message = format!("action {id} changed no saved file, so there is nothing to undo");
+        for effect in &suspect.effects {
+            if let Some(other) = effect
+                .changes
+                .iter()
+                .find(|entry| entry.change.is_of_file())
+            {
+                let path = text::shell_word(&self.finder.shown_path(effect, &other.change.path));
+                message += &format!(
+                    ". Others changed files meanwhile: `claude-backup undo {id} --only {path}` takes one back"
+                );
+                break;
+            }
+        }
+        bail!(message)
+    }
+
+    fn last_undo(&self) -> Result<UndoChoice> {
+        let mut all = self.newest_first();
+        let undo = all
+            .find(|action| self.finder.undo_state.can_be_redone(action))
+            .context("there is no undo to take back. `claude-backup log --kind undo` lists them")?;
+        self.examine(undo).map(UndoChoice::of)
+    }
 }
 
-/// The actions of the session whose id is `start`, or else of the only one whose id starts with it.
-fn session_actions(store: &Store, start: &str) -> Result<Vec<Action>> {
-    let filter = LogFilter {
-        session: Some(start.into()),
-        ..LogFilter::default()
-    };
-    let mut actions = Ledger::with(store, |ledger| ledger.list(&filter))?;
-    if actions.iter().any(|action| action.session == start) {
-        actions.retain(|action| action.session == start);
+impl UndoChoice {
+    fn of(suspect: Suspect) -> Self {
+        Self {
+            suspects: vec![suspect],
+            ..Self::default()
+        }
     }
-    let name = text::printable(start);
-    let Some(first) = actions.first() else {
-        bail!("there is no session '{name}'. `claude-backup log` lists them")
-    };
-    if actions.iter().any(|action| action.session != first.session) {
-        return Err(usage(format!(
-            "several sessions start with '{name}'. Give more of the id"
-        )));
-    }
-    Ok(actions)
 }
 
-/// The ways in which undoing these actions may do more or less than the user expects.
-pub fn caveats(store: &Store, actions: &[Action]) -> Result<Vec<String>> {
-    let mut notes = Vec::new();
-    for action in actions {
-        let mut others = Ledger::with(store, |ledger| ledger.overlapping(action))?;
-        others.retain(|other| {
-            other.before != other.after && actions.iter().all(|chosen| chosen.id != other.id)
-        });
-        if !others.is_empty() {
-            let ids: Vec<_> = others.iter().map(|other| other.id.to_string()).collect();
-            notes.push(format!(
-                "Action {} overlapped with action {}, so some of these changes may be the other's.",
-                action.id,
-                ids.join(", ")
-            ));
-        }
-        if action.ended.is_none() {
-            notes.push(format!(
-                "Action {} never reported its end, so all that changed until the next action counts as \
-                 its doing.",
-                action.id
-            ));
-        }
-    }
-    let reaches_beyond_files = |action: &Action| {
-        matches!(
-            action.kind,
-            ActionKind::Command | ActionKind::Network | ActionKind::FileDelete
-        )
+/// `watch` also calls an action destructive, but only for files that it saw go.
+pub fn may_have_destroyed(action: &Action) -> bool {
+    action.destructive && action.is_tool_call()
+}
+
+/// Somebody who asks for an undo after a destructive command means that command. If it took nothing that
+/// was saved, reverting the work before it would only add to the loss.
+fn require_no_unsaved_loss(passed_over: &[Action], older: &str, argument: &str) -> Result<()> {
+    let Some(newer) = passed_over.iter().find(|action| may_have_destroyed(action)) else {
+        return Ok(());
     };
-    if actions.iter().any(reaches_beyond_files) {
-        notes
-            .push("Effects beyond files, such as on servers and databases, are not undone.".into());
-    }
-    Ok(notes)
+    bail!(Refusal::Ambiguous(format!(
+        "nothing was undone. The destructive {} changed no saved file, so undo cannot bring back whatever it \
+         took. The newest that can be undone is {older}: if you mean that, run `claude-backup undo {argument}`",
+        newer.title()
+    )))
 }

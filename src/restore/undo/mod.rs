@@ -1,201 +1,267 @@
-//! Reverts actions: only the paths that they changed, and all of those or none.
+//! Reverts actions: only what they changed, keeping later work, and all of that or nothing.
+//!
+//! `choose` picks the actions and `select` their changes. `share` plans those in one project, with
+//! `reversal` and `merge`.
 
 mod choose;
+mod merge;
+mod request;
 mod reversal;
+mod select;
+mod share;
+mod wording;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+use bstr::BString;
 
-pub use self::choose::UndoSelection;
+pub use self::request::{
+    Consent, LineScreen, NamedAction, OnConflict, UndoReport, UndoRequest, UndoSelection,
+};
 
-use self::reversal::Reversal;
-use super::disk::Trust;
+use self::choose::UndoChoice;
+use self::request::NamedTurn;
+use self::reversal::UndoConflict;
+use self::select::PickedChanges;
+use self::share::{PlannedShare, SharePlanner};
 use super::report::{RestoreReport, RunMode};
 use super::scan::effect_finder;
-use super::transaction::{
-    LedgerEntry, Operation, RepositoryScope, Site, SiteReport, Transaction, Wanted,
-    WantedRepository,
-};
+use super::transaction::{LedgerEntry, SiteReport, Transaction, TransactionReport};
 use super::unfinished::UnfinishedRestore;
 use crate::config::Settings;
 use crate::error::Refusal;
 use crate::project::Project;
-use crate::store::repo_state::RepoState;
-use crate::store::{Objects, Store};
+use crate::store::Store;
 use crate::text;
-use crate::timeline::{Action, ActionKind, ProjectEffect, Revision, View};
+use crate::timeline::{ActionKind, EffectFinder};
 
-const NAMED_CONFLICTS: usize = 10;
-
-pub struct UndoRequest {
-    pub selection: UndoSelection,
-    pub mode: RunMode,
-    /// Go on despite conflicts. What they would lose is saved first, like everything else.
-    pub force: bool,
-    /// Who asks, for the ledger.
-    pub agent: &'static str,
-}
-
-/// Returns the actions that it took, with what it did.
+/// `consent` is asked if the plan rests on a guess. No lock is held meanwhile, so the plan is made again
+/// afterwards, and asked about again if it has changed.
 pub fn undo(
     store: &Store,
     settings: &Settings,
     request: &UndoRequest,
-) -> Result<(Vec<Action>, RestoreReport)> {
-    let chosen = choose::choose(store, &effect_finder(store, settings)?, &request.selection)?;
-    let mut report = RestoreReport::new(request.mode);
-    report.notes = choose::caveats(store, &chosen.actions)?;
-    for effect in &chosen.effects {
-        report.warnings.extend(effect.lost.iter().map(|path| {
-            let path = text::show_path(&effect.store.project.path_of(path));
-            format!("what {path} held was lost to damage in the store, and is not brought back")
-        }));
-    }
-
-    let mut transaction = Transaction::default();
-    let mut conflicts = Vec::new();
-    for effects in by_project(chosen.effects) {
-        conflicts.extend(plan_project(&mut transaction, settings, &effects)?);
-    }
-    if !conflicts.is_empty() && !request.force {
-        bail!(refusal(&store.project, conflicts));
-    }
-
-    let outcome = match request.mode {
-        RunMode::DryRun => transaction.preview(),
-        RunMode::Write => {
-            transaction.commit(Some(ledger_entry(store, &chosen.actions, request.agent)))?
-        }
-    };
-    report.action = outcome.action;
-    report.unrecorded = outcome.unrecorded;
-    for site in outcome.sites {
-        add_site(&mut report, &store.project, site);
-    }
-    // A restore that has been taken back is no longer to be finished.
-    let undoes_restore = chosen
-        .actions
-        .iter()
-        .any(|action| action.kind == ActionKind::Restore);
-    if undoes_restore
-        && request.mode == RunMode::Write
-        && let Err(error) = UnfinishedRestore::abandon_all(store)
-    {
-        report.unrecorded.push(format!("{error:#}"));
-    }
-    Ok((chosen.actions, report))
-}
-
-/// Outer projects come first, so that a worktree finds its repository back. Each keeps its effects' order.
-fn by_project(effects: Vec<ProjectEffect>) -> Vec<Vec<ProjectEffect>> {
-    let mut groups: Vec<Vec<ProjectEffect>> = Vec::new();
-    for effect in effects {
-        match groups
-            .iter_mut()
-            .find(|group| group[0].store.project == effect.store.project)
-        {
-            Some(group) => group.push(effect),
-            None => groups.push(vec![effect]),
-        }
-    }
-    groups.sort_by(|a, b| a[0].store.project.root.cmp(&b[0].store.project.root));
-    groups
-}
-
-/// Adds one project's share to the transaction, and returns the paths that conflict.
-fn plan_project<'a>(
-    transaction: &mut Transaction<'a>,
-    settings: &'a Settings,
-    effects: &[ProjectEffect],
-) -> Result<Vec<PathBuf>> {
-    let store = &effects[0].store;
-    let outside_paths = effects
-        .iter()
-        .flat_map(|effect| effect.outside_paths.clone())
-        .collect();
-    let site = Site::in_project(store, settings, Operation::Undo, outside_paths)?;
-    let mut reversal = Reversal::default();
-    let plan = transaction.plan(site, |site| {
-        reversal = reverse_files(&site.present()?, effects)?;
-        let mut repositories = Vec::new();
-        for effect in effects.iter().filter(|effect| !effect.git.is_empty()) {
-            repositories.extend(lost_repositories(site.objects(), effect)?);
-        }
-        Ok(Wanted {
-            changes: reversal.changes.clone(),
-            trust: Trust::Own,
-            repositories,
-        })
-    })?;
-    let mut conflicts = reversal.conflicts_with(&plan.steps);
-    conflicts.extend(plan.skipped.iter().map(|skipped| skipped.path.clone()));
-    Ok(conflicts
-        .iter()
-        .map(|path| store.project.path_of(path))
-        .collect())
-}
-
-fn reverse_files(present: &View, effects: &[ProjectEffect]) -> Result<Reversal> {
-    let actions: Vec<_> = effects
-        .iter()
-        .map(|effect| effect.changes.as_slice())
-        .collect();
-    let mut items = BTreeMap::new();
-    for change in actions.iter().copied().flatten() {
-        if let Some(item) = present.item(&change.path)? {
-            items.insert(change.path.clone(), item);
-        }
-    }
-    Ok(reversal::reverse(&actions, &items))
-}
-
-fn lost_repositories(objects: &Objects, effect: &ProjectEffect) -> Result<Vec<WantedRepository>> {
-    let states = |revision: Option<&Revision>| {
-        RepoState::read_all(objects, View::of_any(objects, revision)?.parts.git)
-    };
-    let later = states(effect.after.as_ref())?;
-    let mut wanted = Vec::new();
-    for state in states(effect.before.as_ref())? {
-        let scope = match later
-            .iter()
-            .find(|after| after.about.path == state.about.path)
-        {
-            Some(after) => RepositoryScope::Lost(Box::new(state.lost_in(after)?)),
-            None => RepositoryScope::Removed,
+    screen: LineScreen,
+    consent: Option<Consent>,
+) -> Result<UndoReport> {
+    let mut agreed: Option<UndoReport> = None;
+    loop {
+        let finder = effect_finder(store, settings)?;
+        let choice = choose::choose(&finder, request)?;
+        let picked = select::select(&finder, &choice, &request.only)?;
+        let undo = Undo {
+            finder: &finder,
+            request,
+            choice: &choice,
+            picked: &picked,
         };
-        wanted.push(WantedRepository { state, scope });
+        let (transaction, shares) = undo.plan(settings, screen)?;
+        if request.mode == RunMode::DryRun {
+            return Ok(undo.report(RunMode::DryRun, &shares, transaction.preview()));
+        }
+        if let Some(consent) = consent {
+            let plan = undo.report(RunMode::DryRun, &shares, transaction.preview());
+            if plan.rests_on_a_guess() && !agreed.is_some_and(|agreed| plan.is_same_plan(&agreed)) {
+                drop(transaction);
+                if !consent(&plan)? {
+                    bail!("nothing was changed");
+                }
+                agreed = Some(plan);
+                continue;
+            }
+        }
+        return undo.carry_out(store, transaction, &shares);
     }
-    Ok(wanted)
 }
 
-fn refusal(acting: &Project, mut conflicts: Vec<PathBuf>) -> Refusal {
-    conflicts.dedup();
-    let shown = |path: &PathBuf| text::printable(acting.display(path));
-    let named: Vec<_> = conflicts.iter().take(NAMED_CONFLICTS).map(shown).collect();
-    let mut named = named.join(", ");
-    if conflicts.len() > NAMED_CONFLICTS {
-        named += &format!(" and {} more", conflicts.len() - NAMED_CONFLICTS);
-    }
-    Refusal::Conflict(format!(
-        "nothing was undone, because later work would be lost: {named} changed since, or cannot be saved. \
-         `claude-backup undo --force` with the same arguments saves the present state first, then undoes"
-    ))
+struct Undo<'a> {
+    finder: &'a EffectFinder<'a>,
+    request: &'a UndoRequest,
+    choice: &'a UndoChoice,
+    picked: &'a PickedChanges<'a>,
 }
 
-fn ledger_entry<'a>(store: &'a Store, actions: &[Action], agent: &str) -> LedgerEntry<'a> {
-    let summary = match actions {
-        [only] => format!("undo {}: {}", only.id, only.summary),
-        _ => format!(
-            "undo {} of session {}",
-            text::count(actions.len(), "action"),
-            actions[0].session
-        ),
-    };
-    let mut entry = LedgerEntry::new(store, ActionKind::Undo, agent, &summary);
-    entry.action.undoes = actions.iter().map(|action| action.id).collect();
-    entry
+impl Undo<'_> {
+    /// Leaving a path out can put it in the way of another, so skipping goes on until nothing conflicts.
+    fn plan<'s>(
+        &self,
+        settings: &'s Settings,
+        screen: LineScreen,
+    ) -> Result<(Transaction<'s>, Vec<PlannedShare>)> {
+        let on_conflict = self.request.on_conflict;
+        let mut skipped: Vec<Vec<UndoConflict>> = vec![Vec::new(); self.picked.projects.len()];
+        loop {
+            let mut transaction = Transaction::default();
+            let mut shares = Vec::new();
+            for (share, skipped) in self.picked.projects.iter().zip(&skipped) {
+                let planner = SharePlanner {
+                    share,
+                    skipped,
+                    on_conflict,
+                    screen,
+                };
+                shares.push(planner.add_to(&mut transaction, settings)?);
+            }
+            let has_conflicts = shares.iter().any(|share| !share.conflicts.is_empty());
+            let mut has_news = false;
+            for (share, skipped) in shares.iter_mut().zip(&mut skipped) {
+                let known =
+                    BTreeSet::from_iter(skipped.iter().map(|conflict| conflict.path.clone()));
+                share
+                    .conflicts
+                    .retain(|conflict| !known.contains(&conflict.path));
+                has_news |= !share.conflicts.is_empty();
+                skipped.append(&mut share.conflicts);
+                share.conflicts = skipped.clone();
+            }
+            let is_refused = match on_conflict {
+                OnConflict::Skip if has_news => continue,
+                OnConflict::Skip => {
+                    has_conflicts
+                        || (transaction.is_empty() && skipped.iter().any(|some| !some.is_empty()))
+                }
+                OnConflict::Refuse => has_conflicts,
+                OnConflict::Overwrite => false,
+            };
+            if is_refused {
+                bail!(Refusal::Conflict(wording::refusal(
+                    &self.conflicts(&shares),
+                    on_conflict
+                )));
+            }
+            return Ok((transaction, shares));
+        }
+    }
+
+    /// Each project's share, with the project.
+    fn by_project<'b>(
+        &'b self,
+        shares: &'b [PlannedShare],
+    ) -> impl Iterator<Item = (&'b Project, &'b PlannedShare)> {
+        let projects = self
+            .picked
+            .projects
+            .iter()
+            .map(|share| &share.store.project);
+        projects.zip(shares)
+    }
+
+    fn conflicts(&self, shares: &[PlannedShare]) -> Vec<UndoConflict> {
+        let mut conflicts = Vec::new();
+        for (project, share) in self.by_project(shares) {
+            conflicts.extend(share.conflicts.iter().map(|conflict| {
+                UndoConflict {
+                    path: self
+                        .finder
+                        .acting()
+                        .display(&project.path_of(&conflict.path)),
+                    ..conflict.clone()
+                }
+            }));
+        }
+        conflicts
+    }
+
+    fn carry_out(
+        &self,
+        store: &Store,
+        transaction: Transaction,
+        shares: &[PlannedShare],
+    ) -> Result<UndoReport> {
+        let outcome = transaction.commit(Some(self.ledger_entry(store, shares)))?;
+        let mut undone = self.report(RunMode::Write, shares, outcome);
+        // A restore that has been taken back is no longer to be finished.
+        let mut kinds = self
+            .choice
+            .suspects
+            .iter()
+            .map(|suspect| suspect.action.kind);
+        if kinds.any(|kind| kind == ActionKind::Restore)
+            && let Err(error) = UnfinishedRestore::abandon_all(store)
+        {
+            undone.report.unrecorded.push(format!("{error:#}"));
+        }
+        Ok(undone)
+    }
+
+    fn ledger_entry<'s>(&self, store: &'s Store, shares: &[PlannedShare]) -> LedgerEntry<'s> {
+        let suspects = &self.choice.suspects;
+        let newest = &suspects[0].action;
+        let summary = match (&self.request.selection, &self.choice.turn) {
+            (UndoSelection::LastUndo, _) => format!("redo {}: {}", newest.id, newest.summary),
+            (_, Some(turn)) => match &turn.start.prompt {
+                Some(prompt) => format!("undo turn {}: {prompt}", turn.id),
+                None => format!("undo turn {}", turn.id),
+            },
+            _ if suspects.len() == 1 => format!("undo {}: {}", newest.id, newest.summary),
+            _ => format!(
+                "undo {} of session {}",
+                text::count(suspects.len(), "action"),
+                newest.session
+            ),
+        };
+        let mut entry = LedgerEntry::new(store, ActionKind::Undo, self.request.agent, &summary);
+        let is_in_part = |id: &i64| {
+            self.picked.in_part.contains(id)
+                || shares.iter().any(|share| share.in_part.contains(id))
+        };
+        for id in suspects.iter().map(|suspect| suspect.action.id) {
+            if is_in_part(&id) {
+                entry.action.undoes_in_part.push(id);
+            } else {
+                entry.action.undoes.push(id);
+            }
+        }
+        entry
+    }
+
+    fn report(
+        &self,
+        mode: RunMode,
+        shares: &[PlannedShare],
+        outcome: TransactionReport,
+    ) -> UndoReport {
+        let acting = self.finder.acting();
+        let choice = self.choice;
+        let mut undone = UndoReport {
+            report: RestoreReport::new(mode),
+            actions: choice
+                .suspects
+                .iter()
+                .map(|suspect| (&suspect.action).into())
+                .collect(),
+            turn: choice.turn.as_ref().map(|turn| NamedTurn {
+                id: turn.id,
+                prompt: turn.start.prompt.clone(),
+            }),
+            passed_over: choice.passed_over.iter().map(NamedAction::from).collect(),
+            left: self.picked.left.clone(),
+            conflicts: self.conflicts(shares),
+            ..UndoReport::default()
+        };
+        for (project, share) in self.by_project(shares) {
+            let shown = |path: &BString| acting.display(&project.path_of(path));
+            undone.presumed.extend(share.presumed.iter().map(shown));
+            undone.merged.extend(share.merged.iter().map(shown));
+        }
+        let report = &mut undone.report;
+        report.notes = wording::left_notes(&undone.left);
+        report
+            .notes
+            .extend(wording::caveats(self.finder.history(), choice));
+        report.warnings = wording::losses(choice);
+        report.warnings.extend(wording::conflict_warning(
+            &undone.conflicts,
+            self.request.on_conflict,
+        ));
+        report.action = outcome.action;
+        report.unrecorded = outcome.unrecorded;
+        for site in outcome.sites {
+            add_site(report, acting, site);
+        }
+        undone
+    }
 }
 
 /// Adds one project's report, with its paths as they are shown from the acting project.

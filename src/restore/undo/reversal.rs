@@ -1,63 +1,90 @@
 //! Undo's plan for one project's files, as a pure function.
 //!
-//! The actions are played backwards, in memory, from how the tree is now. Each path that an action changed
-//! goes back to how that action found it. It conflicts if it is neither as the action left it nor as the
-//! action found it, because it then holds somebody's later work:
+//! The changes are played backwards, in memory, from how the tree is now. Each path goes back to how its
+//! action found it. If it is neither as the action left it nor as the action found it, it holds somebody's
+//! later work:
 //!
 //! ```text
 //! the action    now    the plan
 //! a -> b        b      b -> a
 //! a -> b        a      nothing to do
-//! a -> b        c      c -> a, and a conflict
+//! a -> b        c      c without the action's lines; if those cannot be told apart, c -> a and a conflict
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
 use bstr::BString;
+use serde::Serialize;
 
+use super::merge::{MergeOutcome, Versions};
 use crate::restore::report::{Step, Verb};
+use crate::store::{Id, Kind};
+use crate::text;
 use crate::timeline::{Change, Item};
+
+/// A path that cannot be reverted without losing something.
+#[derive(Clone, Debug, Serialize)]
+pub struct UndoConflict {
+    #[serde(serialize_with = "text::serialize_path")]
+    pub path: BString,
+    pub reason: String,
+    /// The lines that overlap, with their headings.
+    pub lines: Vec<String>,
+}
+
+impl UndoConflict {
+    pub fn new(path: &BString, reason: impl Into<String>) -> Self {
+        Self {
+            path: path.clone(),
+            reason: reason.into(),
+            lines: Vec::new(),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Reversal {
-    /// From how the tree is now, to how it was before the actions.
+    /// From how the tree is now, to how it would be without the changes. Conflicts are overwritten.
     pub changes: Vec<Change>,
-    /// The paths that have changed since an action changed them.
-    changed_since: Vec<BString>,
-    /// What is to be at each path that an action changed.
+    /// The files that keep later edits.
+    pub merged: BTreeSet<BString>,
+    pub conflicts: BTreeMap<BString, UndoConflict>,
+    /// What is to be at each path that was changed.
     wanted: BTreeMap<BString, Option<Item>>,
 }
 
-/// `actions` has each action's changes, newest action first. `present` has what is now at their paths.
-pub fn reverse(actions: &[&[Change]], present: &BTreeMap<BString, Item>) -> Reversal {
-    let mut wanted: BTreeMap<BString, Option<Item>> = BTreeMap::new();
-    let mut changed_since = Vec::new();
-    for change in actions.iter().copied().flatten() {
-        let current = match wanted.get(&change.path) {
+type MergeFiles<'a> = &'a mut dyn FnMut(Versions<Id>) -> Result<MergeOutcome<Id>>;
+
+/// `changes` are newest first. `present` has what is now at their paths.
+pub fn reverse(
+    changes: &[Change],
+    present: &BTreeMap<BString, Item>,
+    merge: MergeFiles,
+) -> Result<Reversal> {
+    let mut reversal = Reversal::default();
+    for change in changes {
+        let current = match reversal.wanted.get(&change.path) {
             Some(after_newer_reverts) => *after_newer_reverts,
             None => present.get(&change.path).copied(),
         };
+        let mut wanted = change.old;
         if is_later_work(current, change) {
-            changed_since.push(change.path.clone());
+            wanted = reversal.keep_later_work(current, change, merge)?;
         }
-        wanted.insert(change.path.clone(), change.old);
+        reversal.wanted.insert(change.path.clone(), wanted);
     }
-    let mut changes = Vec::new();
-    for (path, new) in &wanted {
+    for (path, new) in &reversal.wanted {
         let old = present.get(path).copied();
         if old != *new {
-            changes.push(Change {
+            reversal.changes.push(Change {
                 path: path.clone(),
                 old,
                 new: *new,
             });
         }
     }
-    Reversal {
-        changes,
-        changed_since,
-        wanted,
-    }
+    Ok(reversal)
 }
 
 /// A folder has no content of its own to lose, so it is later work only where a file has to come back.
@@ -71,14 +98,105 @@ fn is_later_work(current: Option<Item>, change: &Change) -> bool {
     current_file != new_file && current_file != old_file
 }
 
+/// The one that the revert leaves, unless the action and later work each made it something else.
+fn settled<T: PartialEq>(Versions { before, after, now }: Versions<T>) -> Option<T> {
+    if now == after {
+        Some(before)
+    } else {
+        (before == after || now == before).then_some(now)
+    }
+}
+
+fn how_it_differs(current: Option<Item>, change: &Change) -> &'static str {
+    match (current, change.files()) {
+        (None, _) => "it has been deleted or moved since",
+        (Some(item), _) if item.is_dir() => "a folder has taken its place since",
+        (_, [_, None]) => "it has been made again since",
+        (_, [None, _]) => "the undo would delete it, and it has been changed since",
+        _ => "it has been changed since, and a link cannot be merged",
+    }
+}
+
 impl Reversal {
+    fn conflict(&mut self, path: &BString, reason: &str) -> &mut UndoConflict {
+        let entry = self.conflicts.entry(path.clone());
+        entry.or_insert_with(|| UndoConflict::new(path, reason))
+    }
+
+    fn keep_later_work(
+        &mut self,
+        current: Option<Item>,
+        change: &Change,
+        merge: MergeFiles,
+    ) -> Result<Option<Item>> {
+        let is_file = |item: &Item| matches!(item.kind, Kind::File | Kind::Executable);
+        let [Some(before), Some(after), Some(now)] =
+            [change.old, change.new, current].map(|side| side.filter(is_file))
+        else {
+            self.conflict(&change.path, how_it_differs(current, change));
+            return Ok(change.old);
+        };
+        let ids = Versions {
+            before: before.id,
+            after: after.id,
+            now: now.id,
+        };
+        let id = match settled(ids) {
+            Some(id) => id,
+            None => self.merge_content(&change.path, ids, merge)?,
+        };
+        let modes = Versions {
+            before: (before.kind, before.mode),
+            after: (after.kind, after.mode),
+            now: (now.kind, now.mode),
+        };
+        let (kind, mode) = settled(modes).unwrap_or_else(|| {
+            self.conflict(&change.path, "its permissions have been changed since");
+            modes.before
+        });
+        Ok(Some(Item { kind, id, mode }))
+    }
+
+    fn merge_content(
+        &mut self,
+        path: &BString,
+        ids: Versions<Id>,
+        merge: MergeFiles,
+    ) -> Result<Id> {
+        Ok(match merge(ids)? {
+            MergeOutcome::Clean(id) => {
+                self.merged.insert(path.clone());
+                id
+            }
+            MergeOutcome::Overlap { forced, lines } => {
+                let conflict = self.conflict(path, "the same lines have been changed since");
+                if conflict.lines.is_empty() {
+                    conflict.lines = lines;
+                }
+                forced
+            }
+            MergeOutcome::Binary => {
+                self.conflict(
+                    path,
+                    "it has been changed since, and a binary file cannot be merged",
+                );
+                ids.before
+            }
+            MergeOutcome::TooLarge => {
+                self.conflict(path, "it has been changed since, and is too large to merge");
+                ids.before
+            }
+        })
+    }
+
     /// The paths whose later work `steps` would lose. Besides those that have changed since, they are the
     /// files that have to make way although no action touched them.
-    pub fn conflicts_with(&self, steps: &[Step]) -> Vec<BString> {
-        let mut conflicts = self.changed_since.clone();
+    pub fn conflicts_with(&self, steps: &[Step]) -> Vec<UndoConflict> {
+        let mut conflicts = Vec::from_iter(self.conflicts.values().cloned());
         for step in steps {
             if step.verb == Verb::Delete && !self.wanted.contains_key(&step.path) {
-                conflicts.push(step.path.clone());
+                let reason = "it has been made since, and would have to make way";
+                conflicts.push(UndoConflict::new(&step.path, reason));
             }
         }
         conflicts
@@ -86,116 +204,4 @@ impl Reversal {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::store::{Kind, Writer};
-
-    /// `-` is nothing, `dir` a folder, `link` a link, and any other word a file with that content. A mode
-    /// may follow, as in `a:600`.
-    fn item(word: &str) -> Option<Item> {
-        let (content, mode) = word.split_once(':').unwrap_or((word, "644"));
-        let mode = u32::from_str_radix(mode, 8).unwrap();
-        let id = Writer::hash(&mut content.as_bytes(), content.len() as u64).unwrap();
-        match content {
-            "-" => None,
-            "dir" => Some(Item::folder(mode)),
-            "link" => Some(Item {
-                kind: Kind::Link,
-                id,
-                mode: 0,
-            }),
-            _ => Some(Item {
-                kind: Kind::File,
-                id,
-                mode,
-            }),
-        }
-    }
-
-    /// Reads words such as `path=old>new`.
-    fn changes(written: &str) -> Vec<Change> {
-        let change = |word: &str| {
-            let (path, sides) = word.split_once('=').unwrap();
-            let (old, new) = sides.split_once('>').unwrap();
-            Change {
-                path: path.into(),
-                old: item(old),
-                new: item(new),
-            }
-        };
-        written.split_whitespace().map(change).collect()
-    }
-
-    /// `actions` are oldest first and separated by `;`. `now` has words such as `path=content`.
-    fn reversal_of(actions: &str, now: &str) -> Reversal {
-        let actions: Vec<_> = actions.rsplit(';').map(changes).collect();
-        let actions: Vec<_> = actions.iter().map(Vec::as_slice).collect();
-        let entry = |word: &str| {
-            let (path, content) = word.split_once('=').unwrap();
-            (path.into(), item(content).unwrap())
-        };
-        reverse(&actions, &now.split_whitespace().map(entry).collect())
-    }
-
-    /// The case, the actions, the tree now, the plan, and the paths that conflict.
-    #[rustfmt::skip]
-    const CASES: &[[&str; 5]] = &[
-        ["an edit",                       "f=a>b",              "f=b",          "f=b>a",             ""],
-        ["a deletion",                    "f=a>-",              "",             "f=->a",             ""],
-        ["a creation",                    "f=->a",              "f=a",          "f=a>-",             ""],
-        ["a move",                        "f=a>- g=->a",        "g=a",          "f=->a g=a>-",       ""],
-        ["other paths are left alone",    "f=a>b",              "f=b g=c",      "f=b>a",             ""],
-        ["an edit already undone",        "f=a>b",              "f=a",          "",                  ""],
-        ["a creation already undone",     "f=->a",              "",             "",                  ""],
-        ["half undone",                   "f=a>b g=a>b",        "f=a g=b",      "g=b>a",             ""],
-        ["a later edit",                  "f=a>b g=a>b",        "f=c g=b",      "f=c>a g=b>a",       "f"],
-        ["a later deletion",              "f=a>b",              "",             "f=->a",             "f"],
-        ["made again since",              "f=a>-",              "f=c",          "f=c>a",             "f"],
-        ["a new file edited since",       "f=->a",              "f=b",          "f=b>-",             "f"],
-        ["a link in a file's place",      "f=a>link",           "f=link",       "f=link>a",          ""],
-        ["a later link",                  "f=a>b",              "f=link",       "f=link>a",          "f"],
-        ["a mode",                        "f=a>a:600",          "f=a:600",      "f=a:600>a",         ""],
-        ["a later mode",                  "f=a>b",              "f=b:600",      "f=b:600>a",         "f"],
-        ["a removed folder",              "d=dir>- d/f=a>-",    "",             "d=->dir d/f=->a",   ""],
-        ["a new folder",                  "d=->dir",            "d=dir",        "d=dir>-",           ""],
-        ["a folder made again since",     "d=dir>- d/f=a>-",    "d=dir",        "d/f=->a",           ""],
-        ["a folder's later mode",         "d=dir>dir:700",      "d=dir:750",    "d=dir:750>dir",     ""],
-        ["a folder in a file's place",    "f=a>dir",            "f=dir",        "f=dir>a",           ""],
-        ["a later folder for a file",     "f=a>-",              "f=dir",        "f=dir>a",           "f"],
-        ["a later file for a folder",     "d=dir>-",            "d=a",          "d=a>dir",           "d"],
-        ["two edits",                     "f=a>b; f=b>c",       "f=c",          "f=c>a",             ""],
-        ["made and removed",              "f=->a; f=a>-",       "",             "",                  ""],
-        ["there and back",                "f=a>b; f=b>a",       "f=a",          "",                  ""],
-        ["the newer one already undone",  "f=a>b; f=b>c",       "f=b",          "f=b>a",             ""],
-        ["an edit between two actions",   "f=a>b; f=x>c",       "f=c",          "f=c>a",             "f"],
-        ["two actions on two paths",      "f=a>b; g=->a",       "f=b g=b",      "f=b>a g=b>-",       "g"],
-    ];
-
-    #[test]
-    fn each_path_goes_back_and_later_work_conflicts() {
-        for [case, actions, now, plan, conflicts] in CASES {
-            let reversal = reversal_of(actions, now);
-            assert_eq!(reversal.changes, changes(plan), "{case}");
-            let conflicts: Vec<_> = conflicts.split_whitespace().collect();
-            assert_eq!(reversal.conflicts_with(&[]), conflicts, "{case}");
-        }
-    }
-
-    #[test]
-    fn a_later_file_that_has_to_make_way_conflicts() {
-        let reversal = reversal_of("f=a>dir f/made=->a", "f=dir f/made=a");
-        let step = |path: &str, verb| Step {
-            path: path.into(),
-            verb,
-            old: None,
-            new: None,
-        };
-        let steps = [
-            step("f", Verb::Create),
-            step("f/made", Verb::Delete),
-            step("f/later", Verb::Delete),
-            step("f/empty", Verb::RemoveFolder),
-        ];
-        assert_eq!(reversal.conflicts_with(&steps), ["f/later"]);
-    }
-}
+mod tests;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::invocation::Invocation;
+use crate::shell::footprint::{Footprint, Touch};
 use crate::shell::risk::{Class, Reach, Risk, Target};
 use crate::shell::syntax::dialect::Dialect;
 use crate::shell::syntax::disk::PathState;
@@ -25,6 +26,8 @@ const SHORT_BYTES: usize = 4096;
 const SHALLOW_NESTING: usize = 8;
 /// Each later delete gets them all as targets, so their number has to be bounded.
 const MAX_SUBSTITUTED: usize = 64;
+/// Each path that is made is checked against them all. After more, the footprint counts as incomplete.
+const MAX_EARLIER_TARGETS: usize = 64;
 const MAX_REASON_LENGTH: usize = 200;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
@@ -48,6 +51,10 @@ pub trait Recursion {
 
 pub struct Analysis {
     pub risk: Risk,
+    /// As yet without the risk's targets.
+    pub footprint: Footprint,
+    /// Whether the footprint has all that the command now being judged can do.
+    is_accounted_for: bool,
     /// Where a listing such as `find` looked, for the rest of its pipeline.
     pub listed_folders: Option<Vec<PathBuf>>,
     /// Where the listings inside `$(...)` looked. Their output may end up in any later word.
@@ -69,6 +76,8 @@ impl Analysis {
     pub fn new(recursion: &'static dyn Recursion) -> Self {
         Self {
             risk: Risk::read_only(),
+            footprint: Footprint::empty(),
+            is_accounted_for: false,
             listed_folders: None,
             substituted_folders: Vec::new(),
             open_substitutions: 0,
@@ -173,6 +182,9 @@ impl Analysis {
 impl Analysis {
     /// The first finding of the highest class gives the reason. `program` may be empty.
     pub(super) fn raise(&mut self, class: Class, program: &str, reason: &str) {
+        if !self.is_accounted_for {
+            self.doubt_footprint();
+        }
         if class > self.risk.class {
             self.risk.class = class;
             self.risk.program = program.into();
@@ -217,6 +229,9 @@ impl Analysis {
         if SINKS.contains(&word.escaped()) {
             return;
         }
+        if !self.is_accounted_for {
+            self.note_write(word, env);
+        }
         let cwd = env.cwd.as_deref();
         for file in glob::expand_or_unknown(word, cwd) {
             let path = glob::locate(&file, cwd, FinalLink::Follow);
@@ -232,6 +247,51 @@ impl Analysis {
             self.destructive(program, &format!("overwrites {name}"));
             self.add_target(&file, env, Reach::Content);
         }
+    }
+}
+
+// The footprint. Whatever raises the class makes it incomplete, unless it has been accounted for.
+impl Analysis {
+    pub fn doubt_footprint(&mut self) {
+        self.footprint.is_complete = false;
+    }
+
+    /// `judge` must run no other command, since that would count as accounted for too.
+    pub(super) fn accounted_for<T>(&mut self, judge: impl FnOnce(&mut Self) -> T) -> T {
+        self.is_accounted_for = true;
+        let result = judge(self);
+        self.is_accounted_for = false;
+        result
+    }
+
+    pub(super) fn has_made_paths(&self) -> bool {
+        !self.footprint.paths.is_empty()
+    }
+
+    pub(super) fn note_write(&mut self, word: &Word, env: &Env) {
+        if SINKS.contains(&word.escaped()) {
+            return;
+        }
+        match glob::locate(word, env.cwd.as_deref(), FinalLink::Follow) {
+            Some(path) if !word.is_glob() => self.note_touch(path, Touch::Writes, None),
+            _ => self.doubt_footprint(),
+        }
+    }
+
+    /// Paths are found on the disk as it is before the command. Where an earlier part of it has removed or
+    /// replaced something, they may lead elsewhere by the time that they are used.
+    pub(super) fn note_touch(&mut self, path: PathBuf, touch: Touch, moved_from: Option<PathBuf>) {
+        if self.footprint.is_complete {
+            let removes = |target: &Target| {
+                let is_on_the_way = path.starts_with(&target.path) || target.path.is_symlink();
+                matches!(target.reach, Reach::Whole | Reach::Moved) && is_on_the_way
+            };
+            let mut earlier = self.footprint.paths.iter();
+            self.footprint.is_complete = self.risk.targets.len() <= MAX_EARLIER_TARGETS
+                && !self.risk.targets.iter().any(removes)
+                && !earlier.any(|made| made.touch == Touch::Fills && path.starts_with(&made.path));
+        }
+        self.footprint.add(path, touch, moved_from);
     }
 }
 

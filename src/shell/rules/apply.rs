@@ -1,6 +1,7 @@
 //! Carries out one rule for one command.
 
 use super::analysis::Analysis;
+use super::effects;
 use super::git::discard;
 use super::invocation::Invocation;
 use super::options::ParsedArguments;
@@ -31,8 +32,15 @@ pub fn apply(
         stdin: command.stdin,
     };
     let effect = effect_for(rule, &call.arguments);
-    judge_options(analysis, rule, effect, &call);
-    carry_out(analysis, effect, &call, command.words)
+    let judge = |analysis: &mut Analysis| {
+        judge_options(analysis, rule, effect, &call);
+        carry_out(analysis, effect, &call, command.words)
+    };
+    if effects::account_for(analysis, &call, command.words) {
+        analysis.accounted_for(judge)
+    } else {
+        judge(analysis)
+    }
 }
 
 /// The effect of the first switch that applies, or else the rule's own.

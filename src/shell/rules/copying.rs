@@ -13,7 +13,7 @@ use crate::shell::syntax::scan::before;
 use crate::shell::syntax::word::Word;
 
 /// The destination is the `-t` folder, or else the last operand.
-fn sources_and_destination<'a>(call: &'a Invocation) -> Option<(&'a [Word], &'a Word)> {
+pub fn sources_and_destination<'a>(call: &'a Invocation) -> Option<(&'a [Word], &'a Word)> {
     let arguments = &call.arguments;
     if let Some(folder) = arguments.value("-t --target-directory") {
         return Some((&arguments.operands, folder));

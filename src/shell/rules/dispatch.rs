@@ -19,6 +19,8 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/local/bin",
     "/opt/homebrew/bin",
 ];
+/// Wrappers that may return while their command still runs.
+const DETACHING: &[&str] = &["setsid", "coproc"];
 /// A rule is for at most this many words, as in `git stash drop`.
 const MAX_RULE_WORDS: usize = 3;
 
@@ -133,6 +135,7 @@ fn apply_closest_rule(
     }
     let rule = lookup::find(parent, name)?;
     analysis.risk.uses_network |= rule.uses_network;
+    analysis.footprint.is_background |= DETACHING.contains(&program.as_str());
     if program == "ls" {
         let is_path = |word: &&Word| !word.escaped().starts_with('-');
         analysis.note_listing(arguments.words.iter().filter(is_path), arguments.env);

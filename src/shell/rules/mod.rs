@@ -12,6 +12,7 @@ mod code;
 mod copying;
 pub mod dispatch;
 pub mod dotnet;
+mod effects;
 mod files;
 mod find;
 mod git;

@@ -7,8 +7,9 @@ use crate::shell::syntax::listener::SimpleCommand;
 use crate::shell::syntax::word::Word;
 
 /// `init --encrypt` may make a key that only the agent gets to see.
-const WEAKENING_FLAGS: [(&str, &str); 4] = [
+const WEAKENING_FLAGS: [(&str, &str); 5] = [
     ("undo", "--force"),
+    ("redo", "--force"),
     ("init", "--allow-public"),
     ("init", "--encrypt"),
     ("push", "--allow"),

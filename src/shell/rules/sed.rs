@@ -24,6 +24,15 @@ pub fn judge(analysis: &mut Analysis, call: &Invocation) {
     }
 }
 
+/// Whether the script surely writes no other file, and runs nothing.
+pub fn only_edits(script: &Word) -> bool {
+    let mut outputs = Vec::new();
+    let is_understood = script
+        .known()
+        .is_some_and(|text| read_script(&text, &mut outputs));
+    is_understood && outputs.is_empty()
+}
+
 /// Collects the files that the script writes, and returns whether all of it was understood.
 fn read_script(script: &str, outputs: &mut Vec<Word>) -> bool {
     let is_address_or_separator =

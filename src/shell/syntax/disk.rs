@@ -26,7 +26,7 @@ impl PathState {
         Self::from_metadata(path.metadata())
     }
 
-    pub(super) fn without_following(path: &Path) -> Self {
+    pub fn without_following(path: &Path) -> Self {
         Self::from_metadata(path.symlink_metadata())
     }
 

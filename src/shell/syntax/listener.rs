@@ -45,6 +45,10 @@ pub trait SyntaxListener {
     fn on_redirect(&mut self, operator: &str, file: &Word, env: &Env);
     fn on_variable(&mut self, name: &str, scope: VariableScope);
     fn on_pipeline_end(&mut self);
+    /// A statement ends in `&`.
+    fn on_background(&mut self);
+    /// A loop, whose later rounds may start in states that are not followed.
+    fn on_loop(&mut self);
     /// Something is not understood, so the line cannot be called read-only.
     fn on_doubt(&mut self, reason: &str);
 

@@ -7,12 +7,13 @@ use bstr::{BString, ByteSlice};
 
 use super::backup::GitBackup;
 use super::index::{self, IndexEntries};
+use super::recovered::{is_free, names_to_try, short_name, way_back};
 use super::write::{add_setting, git_at, parse_settings, push_stash, write_file};
 use crate::git::Repository;
 use crate::restore::disk::under;
 use crate::restore::report::RunMode;
 use crate::store::repo_state::RepoState;
-use crate::store::{Entry, Id, Objects, is_within};
+use crate::store::{Entry, Id, Objects};
 use crate::{platform, text};
 
 /// The files that show that a merge, cherry-pick, revert or rebase is in progress.
@@ -44,6 +45,7 @@ pub fn mend(
         lost,
         mode,
         done: Vec::new(),
+        advice: Vec::new(),
     };
     mender.add_objects()?;
     let refs = mender.add_refs()?;
@@ -55,11 +57,8 @@ pub fn mend(
         RunMode::DryRun => "bring back",
         RunMode::Write => "brought back",
     };
-    Ok(mender
-        .done
-        .iter()
-        .map(|what| format!("{verb} {what}"))
-        .collect())
+    let done = mender.done.iter().map(|what| format!("{verb} {what}"));
+    Ok(done.chain(mender.advice).collect())
 }
 
 struct Mender<'a> {
@@ -69,6 +68,8 @@ struct Mender<'a> {
     lost: Option<&'a RepoState>,
     mode: RunMode,
     done: Vec<String>,
+    /// How the user can do what we will not.
+    advice: Vec<String>,
 }
 
 impl<'a> Mender<'a> {
@@ -159,6 +160,10 @@ impl<'a> Mender<'a> {
                 .context("no name is free for a branch")?;
             if refs.insert(chosen.clone(), id).is_none() {
                 self.create_ref(&chosen, id)?;
+                if let Some(present) = refs.get(name) {
+                    self.advice
+                        .push(way_back(self.repository, name, *present, &chosen)?);
+                }
             }
         }
         Ok(refs)
@@ -178,8 +183,8 @@ impl<'a> Mender<'a> {
         } else {
             "branch"
         };
-        let short = name.splitn_str(3, "/").last().unwrap_or(name);
-        self.done.push(format!("{kind} {}", text::printable(short)));
+        self.done
+            .push(format!("{kind} {}", text::printable(short_name(name))));
         Ok(())
     }
 
@@ -340,52 +345,6 @@ impl<'a> Mender<'a> {
         self.done.push("the merge or rebase in progress".into());
         Ok(())
     }
-}
-
-/// The names that a saved ref may come back under, best first. There are none for refs other than
-/// branches, tags and a detached HEAD, since those are not the user's work.
-fn names_to_try(name: &[u8]) -> Vec<BString> {
-    let mut names = Vec::new();
-    let (folder, short) = if name == b"HEAD" {
-        ("refs/heads/", &b"detached"[..])
-    } else if let Some(branch) = name.strip_prefix(b"refs/heads/") {
-        ("refs/heads/", branch)
-    } else if let Some(tag) = name.strip_prefix(b"refs/tags/") {
-        ("refs/tags/", tag)
-    } else {
-        return names;
-    };
-    if name != b"HEAD" {
-        names.push(name.into());
-    }
-    let mut add = |prefix: &str, suffix: &str| {
-        names.push(
-            [
-                folder.as_bytes(),
-                prefix.as_bytes(),
-                short,
-                suffix.as_bytes(),
-            ]
-            .concat()
-            .into(),
-        );
-    };
-    add("recovered/", "");
-    for number in 2..50 {
-        add("recovered/", &format!("-{number}"));
-    }
-    // A branch that is itself named `recovered` rules out all of the above.
-    for number in 2..52 {
-        add(&format!("recovered-{number}/"), "");
-    }
-    names
-}
-
-/// Refs are paths, so `a` and `a/b` cannot both exist.
-fn is_free(name: &[u8], refs: &BTreeMap<BString, Id>) -> bool {
-    !refs
-        .keys()
-        .any(|other| is_within(other, name) || is_within(name, other))
 }
 
 fn current_refs(repository: &Repository) -> Result<BTreeMap<BString, Id>> {

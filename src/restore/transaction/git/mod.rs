@@ -5,6 +5,7 @@ mod configure;
 mod index;
 mod mend;
 mod rebuild;
+mod recovered;
 mod relink;
 mod trust;
 mod write;

@@ -14,6 +14,8 @@ use crate::shell::syntax::listener::{
 use crate::shell::syntax::scan::before;
 use crate::shell::syntax::word::{Value, Word};
 
+const LOOPS: [&str; 3] = ["while_statement", "for_statement", "c_style_for_statement"];
+
 /// Reads a tree that `trust` has passed.
 pub fn read(listener: &mut dyn SyntaxListener, root: Node, source: &str, env: &Env) {
     let reader = PartReader { listener, source };
@@ -57,6 +59,7 @@ impl StatementWalk<'_> {
             // A statement that runs in the background changes nothing for the next.
             let after = &self.reader.source[statement.end_byte()..];
             if after.trim_start_matches([' ', '\t']).starts_with('&') {
+                self.reader.listener.on_background();
                 flow = Flow::either(envs);
             }
         }
@@ -166,6 +169,9 @@ impl StatementWalk<'_> {
     }
 
     fn compound(&mut self, node: Node, envs: Vec<Env>) -> Flow {
+        if LOOPS.contains(&node.kind()) {
+            self.reader.listener.on_loop();
+        }
         match node.kind() {
             "subshell" => {
                 self.sequence(&children(node), envs.clone());

@@ -1,0 +1,168 @@
+//! A copy of a project starts its own history, but with the original's memory of what is private. Without
+//! that, a secret that only that memory holds back would be pushed from the copy.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bstr::BString;
+
+use super::once_private::OncePrivate;
+use crate::git::Repository;
+use crate::project::StoreRecord;
+use crate::store::repo_state::{RefValue, RepoState};
+use crate::store::{
+    Id, Kind, Objects, Parts, PathList, Reason, Snapshot, Store, StoreFile, Writer, join, space,
+};
+use crate::text::MB;
+use crate::{platform, text};
+
+/// How many files, and how many refs, of another project are looked for in this one.
+const SAMPLE: usize = 32;
+const MAX_SAMPLED_BYTES: u64 = MB;
+
+/// For a scan that holds the store's lock. If the project is new, or another folder than at the last scan,
+/// it takes over what each project that it may be a copy of keeps private. Returns whether there was one.
+pub fn inherit_if_new_folder(store: &Store, latest: Option<&Snapshot>) -> Result<bool> {
+    let folder = store.project.folder_id();
+    let is_first = latest.is_none();
+    if store.record.folder == folder && !is_first {
+        return Ok(false);
+    }
+    // A caller that has run for long holds an old record.
+    let Some(mut record) = StoreRecord::load(&store.dir)? else {
+        return Ok(false);
+    };
+    let is_another_folder = record.folder.is_some() && record.folder != folder;
+    let has_inherited = (is_first || is_another_folder) && inherit(store)?;
+    if record.folder != folder {
+        record.folder = folder;
+        space::unless_full(record.write(&store.dir))?;
+    }
+    Ok(has_inherited)
+}
+
+fn inherit(store: &Store) -> Result<bool> {
+    let mut has_inherited = false;
+    for other in Store::all()?.readable {
+        if other.dir == store.dir || other.project.is_outside() {
+            continue;
+        }
+        let original = text::show_path(&other.project.root);
+        match may_be_original(&other, store) {
+            Ok(false) => {}
+            Ok(true) => {
+                take_over(store, &other).with_context(|| {
+                    format!("this looks like a copy of {original}, and what is private there could not be taken over")
+                })?;
+                has_inherited = true;
+            }
+            // Damage to one store must not keep every new project from being saved.
+            Err(error) => store.notify(&format!(
+                "If this is a copy of {original}, what used to be ignored there is not known here: {error:#}."
+            )),
+        }
+    }
+    Ok(has_inherited)
+}
+
+fn take_over(store: &Store, original: &Store) -> Result<()> {
+    for list in PathList::ALL {
+        list.add(store, list.read(original)?)?;
+    }
+    let ignores = store.path(StoreFile::InheritedIgnores);
+    if !platform::exists(&ignores)?
+        && let Some(lines) = platform::read_file(&original.path(StoreFile::InheritedIgnores))?
+    {
+        platform::write_durably(&ignores, &lines)?;
+    }
+    OncePrivate::load(store)?.take_over(store, original)
+}
+
+/// A wrong yes only keeps some uncommitted files on this machine, so a little likeness is enough.
+fn may_be_original(other: &Store, store: &Store) -> Result<bool> {
+    let objects = other.objects()?;
+    let Some(latest) = other.latest_readable(&objects)? else {
+        return Ok(false);
+    };
+    let parts = latest.parts(&objects)?;
+    let root = &store.project.root;
+    let is_here = |path: &[u8]| platform::lstat(&store.project.path_of(path)).is_ok();
+
+    let mut sample = Vec::new();
+    for note in parts.read_notes(&objects)? {
+        let is_by_memory = !note.omitted && note.reason != Reason::Ignored;
+        if is_by_memory && sample.len() < SAMPLE && is_here(&note.path) {
+            let entry = objects.lookup(parts.local, &note.path)?;
+            sample.extend(
+                entry
+                    .filter(|entry| entry.kind != Kind::Dir)
+                    .map(|entry| (note.path, entry.id)),
+            );
+        }
+    }
+    let has_remembered_path = !sample.is_empty();
+    add_topmost_files(&objects, parts, &mut sample)?;
+    let is_same = |(path, id): &&(BString, Id)| holds(&store.project.path_of(path), *id);
+    let same = sample.iter().filter(is_same).count();
+    if same > 0 && (has_remembered_path || same * 2 >= sample.len()) {
+        return Ok(true);
+    }
+    shares_a_commit(root, &RepoState::read_all(&objects, parts.git)?)
+}
+
+fn add_topmost_files(
+    objects: &Objects,
+    parts: Parts,
+    sample: &mut Vec<(BString, Id)>,
+) -> Result<()> {
+    let mut folders =
+        VecDeque::from([parts.shared, parts.local].map(|tree| (BString::default(), tree)));
+    while let Some((folder, tree)) = folders.pop_front() {
+        for entry in objects.tree(tree)? {
+            let path = join(&folder, &entry.name);
+            match entry.kind {
+                _ if sample.len() >= SAMPLE => return Ok(()),
+                Kind::Dir => folders.push_back((path, entry.id)),
+                Kind::File | Kind::Executable if !entry.id.is_empty_blob() => {
+                    sample.push((path, entry.id))
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A file that cannot be read is no sign of a copy.
+fn holds(path: &Path, id: Id) -> bool {
+    let hash = |size| Writer::hash(&mut platform::open_to_read(path)?, size);
+    platform::lstat(path).is_ok_and(|stat| {
+        stat.is_file()
+            && stat.size <= MAX_SAMPLED_BYTES
+            && hash(stat.size).is_ok_and(|found| found == id)
+    })
+}
+
+fn shares_a_commit(root: &Path, states: &[RepoState]) -> Result<bool> {
+    let Some(state) = states.iter().find(|state| state.path().is_empty()) else {
+        return Ok(false);
+    };
+    // The scan itself reports a repository that cannot be read.
+    let Ok(Some(repository)) = Repository::open(root) else {
+        return Ok(false);
+    };
+    if repository.hash != state.hash() {
+        return Ok(false);
+    }
+    let Ok(objects) = Objects::open(&repository.common_dir, repository.hash) else {
+        return Ok(false);
+    };
+    let objects = objects.frozen();
+    let mut tips = state
+        .refs
+        .values()
+        .filter_map(RefValue::object)
+        .take(SAMPLE);
+    Ok(tips.any(|id| objects.has(id)))
+}

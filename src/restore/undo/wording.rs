@@ -1,0 +1,159 @@
+//! What an undo has to say besides its plan.
+
+use super::choose::{UndoChoice, may_have_destroyed};
+use super::request::{LeftPath, OnConflict};
+use super::reversal::UndoConflict;
+use crate::text;
+use crate::timeline::{Action, ActionKind, Checkpoint, ProjectHistory};
+
+const NAMED_CONFLICTS: usize = 10;
+const NAMED_PATHS: usize = 5;
+
+pub fn refusal(conflicts: &[UndoConflict], on_conflict: OnConflict) -> String {
+    let skipping = match on_conflict {
+        OnConflict::Skip => "",
+        OnConflict::Refuse | OnConflict::Overwrite => "`--skip-conflicts` undoes the rest, and ",
+    };
+    format!(
+        "nothing was undone, because later work would be lost:\n{}\n\
+         With the same arguments, {skipping}`--force` saves the present state first, then undoes all",
+        list(conflicts)
+    )
+}
+
+pub fn losses(choice: &UndoChoice) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for effect in choice.suspects.iter().flat_map(|suspect| &suspect.effects) {
+        warnings.extend(effect.lost.iter().map(|path| {
+            let path = text::show_path(&effect.store.project.path_of(path));
+            format!("what {path} held was lost to damage in the store, and is not brought back")
+        }));
+    }
+    warnings
+}
+
+pub fn conflict_warning(conflicts: &[UndoConflict], on_conflict: OnConflict) -> Option<String> {
+    if conflicts.is_empty() {
+        return None;
+    }
+    Some(match on_conflict {
+        OnConflict::Skip | OnConflict::Refuse => {
+            format!("these are not undone:\n{}", list(conflicts))
+        }
+        OnConflict::Overwrite => {
+            let paths: Vec<_> = conflicts.iter().map(|conflict| &conflict.path).collect();
+            format!(
+                "this overwrites later work in {}",
+                text::first_names(&paths, NAMED_PATHS)
+            )
+        }
+    })
+}
+
+fn list(conflicts: &[UndoConflict]) -> String {
+    let mut lines = Vec::new();
+    for conflict in conflicts.iter().take(NAMED_CONFLICTS) {
+        lines.push(format!(
+            "  {}: {}",
+            text::printable(&conflict.path),
+            conflict.reason
+        ));
+        lines.extend(conflict.lines.iter().map(|line| format!("    {line}")));
+    }
+    if let Some(more @ [_, ..]) = conflicts.get(NAMED_CONFLICTS..) {
+        let paths: Vec<_> = more.iter().map(|conflict| &conflict.path).collect();
+        lines.push(format!(
+            "  and also {}",
+            text::first_names(&paths, 4 * NAMED_CONFLICTS)
+        ));
+    }
+    lines.join("\n")
+}
+
+/// One sentence for each reason, and one on how to take such a path after all.
+pub fn left_notes(left: &[LeftPath]) -> Vec<String> {
+    let Some(first) = left.first() else {
+        return Vec::new();
+    };
+    let mut by_reason = Vec::from_iter(left);
+    by_reason.sort_by_key(|left| &left.reason);
+    let mut notes = Vec::new();
+    for group in by_reason.chunk_by(|a, b| a.reason == b.reason) {
+        let paths: Vec<_> = group.iter().map(|left| &left.path).collect();
+        notes.push(format!(
+            "Left alone: {} ({}).",
+            text::first_names(&paths, NAMED_PATHS),
+            group[0].reason
+        ));
+    }
+    notes.push(format!(
+        "To revert such a path too, name it: `claude-backup undo {} --only {}`.",
+        first.action,
+        text::shell_word(&first.path)
+    ));
+    notes
+}
+
+/// The ways in which undoing these actions may do more or less than the user expects.
+pub fn caveats(history: &ProjectHistory, choice: &UndoChoice) -> Vec<String> {
+    let mut notes = Vec::new();
+    for suspect in &choice.suspects {
+        let action = &suspect.action;
+        if suspect.is_undone {
+            notes.push(format!("Action {} has been undone before.", action.id));
+        }
+        if suspect.presumes_something() {
+            notes.extend(overlap_note(history, choice, action));
+        }
+        if action.ended.is_none() || action.unreported {
+            notes.push(format!(
+                "Action {} never reported its end, so it is taken to have lasted until the next one began.",
+                action.id
+            ));
+        }
+    }
+    for idle in choice
+        .idle
+        .iter()
+        .filter(|idle| may_have_destroyed(&idle.action))
+    {
+        notes.push(format!(
+            "The destructive {} changed no saved file, so whatever it took does not come back.",
+            idle.action.title()
+        ));
+    }
+    let mut kinds = choice.suspects.iter().map(|suspect| suspect.action.kind);
+    if kinds.any(|kind| {
+        matches!(
+            kind,
+            ActionKind::Command | ActionKind::Network | ActionKind::FileDelete
+        )
+    }) {
+        notes
+            .push("Effects beyond files, such as on servers and databases, are not undone.".into());
+    }
+    notes
+}
+
+/// Names the others that ran at the same time, and whose effects are not all known either.
+fn overlap_note(history: &ProjectHistory, choice: &UndoChoice, action: &Action) -> Option<String> {
+    let from = action.before.and_then(Checkpoint::seq)?;
+    let to = action.after.and_then(Checkpoint::seq)?;
+    let mut ids = Vec::new();
+    for (other, _) in history.during(from, to) {
+        let is_chosen = choice
+            .suspects
+            .iter()
+            .any(|chosen| chosen.action.id == other.id);
+        if !is_chosen && !other.claim.as_ref().is_some_and(|claim| claim.is_complete) {
+            ids.push(other.id.to_string());
+        }
+    }
+    (!ids.is_empty()).then(|| {
+        format!(
+            "Action {} overlapped with action {}, so some of the presumed changes may be the other's.",
+            action.id,
+            text::first_names(&ids, NAMED_CONFLICTS)
+        )
+    })
+}

@@ -1,0 +1,132 @@
+//! Tells a file that something keeps appending to, such as a server's log, from one that an action wrote.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::action::Action;
+use super::history::{NOW, ProjectHistory};
+use super::revision::Revision;
+use super::view::{Change, Item, View};
+use crate::store::{Kind, Objects};
+use crate::text::MB;
+
+/// How many pauses between actions are looked at on each side of one. People append to their own files
+/// too, so a file that git does not ignore is a log only if it grew right beside the action.
+const PAUSES_IF_IGNORED: usize = 8;
+const PAUSES_OTHERWISE: usize = 1;
+/// How many snapshots away those pauses are looked for.
+const REACH: u64 = 64;
+/// Larger files are compared by their sizes alone.
+const MAX_COMPARED_BYTES: u64 = 32 * MB;
+
+/// Whether `longer` is `shorter` with more at its end. A missing file counts as an empty one.
+pub fn extends(objects: &Objects, shorter: Option<Item>, longer: Option<Item>) -> Result<bool> {
+    if !has_grown(objects, shorter, longer)? {
+        return Ok(false);
+    }
+    let (Some(shorter), Some(longer)) = (shorter, longer) else {
+        return Ok(true);
+    };
+    Ok(objects.size(longer.id)? > MAX_COMPARED_BYTES
+        || objects
+            .blob(longer.id)?
+            .starts_with(&objects.blob(shorter.id)?))
+}
+
+fn has_grown(objects: &Objects, old: Option<Item>, new: Option<Item>) -> Result<bool> {
+    let is_file = |item: &Item| matches!(item.kind, Kind::File | Kind::Executable);
+    if !old.iter().chain(&new).all(is_file) {
+        return Ok(false);
+    }
+    let size = |item: Item| match item.id {
+        id if id.is_empty_blob() => Ok(0),
+        id => objects.size(id),
+    };
+    Ok(old.map(size).transpose()? < new.map(size).transpose()?)
+}
+
+/// The ignored files of one project that have been found to be logs. From then on it is enough that they
+/// grow, since reading every version of a long log would take seconds.
+#[derive(Default)]
+pub struct KnownLogs(RefCell<HashSet<BString>>);
+
+/// Looks at the pauses round one action.
+pub struct AppendSearch<'a> {
+    pub history: &'a ProjectHistory,
+    pub known: &'a KnownLogs,
+    pub working_tree: &'a dyn Fn() -> Result<Option<Revision>>,
+    pub action: &'a Action,
+    /// The numbers of the snapshots round the action.
+    pub from: u64,
+    pub to: u64,
+}
+
+impl AppendSearch<'_> {
+    /// Whether the change only appends to a file that is also appended to between actions. `new` is the
+    /// view after it.
+    pub fn is_log(&self, change: &Change, new: &View) -> Result<bool> {
+        let is_ignored = new.is_ignored(&change.path);
+        // A source file that the action made and the user added to is the action's.
+        if change.old.is_none() && !is_ignored {
+            return Ok(false);
+        }
+        if !has_grown(new.objects, change.old, change.new)? {
+            return Ok(false);
+        }
+        if self.known.0.borrow().contains(change.path.as_bstr()) {
+            return Ok(true);
+        }
+        let most = if is_ignored {
+            PAUSES_IF_IGNORED
+        } else {
+            PAUSES_OTHERWISE
+        };
+        let is_log = self.grew_in_a_pause(&change.path, most, is_ignored)?
+            && extends(new.objects, change.old, change.new)?;
+        if is_log && is_ignored {
+            self.known.0.borrow_mut().insert(change.path.clone());
+        }
+        Ok(is_log)
+    }
+
+    fn grew_in_a_pause(&self, path: &[u8], most: usize, is_ignored: bool) -> Result<bool> {
+        let reach = if is_ignored { REACH } else { 1 };
+        let earlier = (self.from.saturating_sub(reach).max(1)..self.from).rev();
+        let later = self.to..self.to.saturating_add(reach).min(self.history.newest() + 1);
+        let is_pause = |seq: &u64| self.is_pause(*seq);
+        let pauses = earlier.filter(is_pause).take(most);
+        for seq in pauses.chain(later.filter(is_pause).take(most)) {
+            if self.grew_after(seq, path)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether no action was under way from this snapshot to the next. `run` and `watch` cover all the
+    /// time there is, so to an agent's tool call they do not count.
+    fn is_pause(&self, seq: u64) -> bool {
+        let under_way = self.history.during(seq, self.history.next_number(seq));
+        let counts = |other: &Action| other.is_tool_call() || !self.action.is_tool_call();
+        !under_way.iter().any(|(other, _)| counts(other))
+    }
+
+    fn grew_after(&self, seq: u64, path: &[u8]) -> Result<bool> {
+        let history = self.history;
+        let Some(old @ Some(_)) = history.item_at(seq, path)? else {
+            return Ok(false);
+        };
+        let next = history.next_number(seq);
+        if next != NOW {
+            let new = history.item_at(next, path)?.flatten();
+            return Ok(old != new && extends(history.objects(), old, new)?);
+        }
+        let now = (self.working_tree)()?;
+        let objects = Revision::objects(&history.store, [now.as_ref(), None])?;
+        let new = history.view(&objects, now.as_ref())?.item(path)?;
+        extends(&objects, old, new)
+    }
+}

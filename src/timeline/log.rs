@@ -1,0 +1,393 @@
+//! Actions as `log` shows them: one by one, by turn and by session.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use bstr::BString;
+use serde::Serialize;
+
+use super::action::{Action, ActionKind};
+use super::checkpoint::Checkpoint;
+use super::effects::{EffectFinder, ProjectEffect};
+use super::turn::Turn;
+use super::whose::Whose;
+use crate::text;
+
+const LISTED_PATHS: usize = 1000;
+
+#[derive(Clone, Default)]
+pub struct LogFilter {
+    /// The start of a session's id.
+    pub session: Option<String>,
+    pub agent: Option<String>,
+    pub kind: Option<ActionKind>,
+    pub turn: Option<i64>,
+    /// In seconds.
+    pub since: Option<i64>,
+    /// Only the actions that changed something at or under one of these absolute paths.
+    pub paths: Vec<PathBuf>,
+    pub limit: Option<usize>,
+}
+
+impl LogFilter {
+    /// By all that can be told without its snapshots.
+    fn admits(&self, action: &Action) -> bool {
+        self.admits_session(&action.session, &action.agent, action.started)
+            && self.kind.is_none_or(|kind| kind == action.kind)
+            && self.turn.is_none_or(|turn| Some(turn) == action.turn)
+    }
+
+    fn admits_session(&self, session: &str, agent: &str, started: i64) -> bool {
+        self.session
+            .as_ref()
+            .is_none_or(|start| session.starts_with(start))
+            && self.agent.as_ref().is_none_or(|wanted| wanted == agent)
+            && self.since.is_none_or(|since| started / 1000 >= since)
+    }
+
+    pub fn covers(&self, effect: &ProjectEffect, path: &[u8]) -> bool {
+        let is_under = |wanted: &PathBuf| effect.store.project.path_of(path).starts_with(wanted);
+        self.paths.is_empty() || self.paths.iter().any(is_under)
+    }
+}
+
+/// The files that some actions changed. Those outside this project are absolute.
+#[derive(Clone, Default, Serialize)]
+pub struct ChangedPaths {
+    /// The first thousand.
+    #[serde(serialize_with = "text::serialize_paths")]
+    pub changed: Vec<BString>,
+    pub changed_count: usize,
+    /// Those among them that are only presumed to be the actions' doing.
+    #[serde(serialize_with = "text::serialize_paths")]
+    pub presumed: Vec<BString>,
+    pub git: Vec<String>,
+    pub reversible: bool,
+    /// Why some changes could not be worked out, in which case they are not listed.
+    #[serde(skip)]
+    pub unreadable: Option<String>,
+    /// Whether a snapshot that would show some is no longer kept.
+    #[serde(skip)]
+    pub is_dropped: bool,
+}
+
+impl ChangedPaths {
+    fn absorb(&mut self, other: &Self) {
+        self.changed.extend(other.changed.iter().cloned());
+        self.presumed.extend(other.presumed.iter().cloned());
+        self.git.extend(other.git.iter().cloned());
+        self.reversible |= other.reversible;
+        self.unreadable = self.unreadable.take().or(other.unreadable.clone());
+        self.is_dropped |= other.is_dropped;
+    }
+
+    /// Counts the paths, and keeps the first of them.
+    fn finish(&mut self) {
+        for paths in [&mut self.changed, &mut self.presumed] {
+            let mut seen = BTreeSet::new();
+            paths.retain(|path| seen.insert(path.clone()));
+        }
+        self.changed_count = self.changed.len();
+        self.changed.truncate(LISTED_PATHS);
+        self.presumed.truncate(LISTED_PATHS);
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct LogEntry {
+    pub id: i64,
+    #[serde(serialize_with = "text::serialize_time")]
+    pub time: i64,
+    pub session: String,
+    pub agent: String,
+    pub turn: Option<i64>,
+    pub kind: ActionKind,
+    pub tool: String,
+    pub summary: String,
+    #[serde(flatten)]
+    pub paths: ChangedPaths,
+    /// The first thousand files that changed meanwhile, and are somebody else's doing.
+    #[serde(serialize_with = "text::serialize_paths")]
+    pub others: Vec<BString>,
+    pub before: Option<Checkpoint>,
+    pub after: Option<Checkpoint>,
+    pub destructive: bool,
+    pub unresolved: bool,
+    pub background: bool,
+    pub failed: bool,
+    pub finished: bool,
+    pub undone: bool,
+    pub partly_undone: bool,
+}
+
+/// What the actions of a turn or a session add up to.
+#[derive(Clone, Default, Serialize)]
+pub struct ActionGroup {
+    /// Their ids, oldest first.
+    pub actions: Vec<i64>,
+    #[serde(flatten)]
+    pub paths: ChangedPaths,
+    pub destructive: bool,
+    /// Whether they changed something, and all of that has been undone.
+    pub undone: bool,
+}
+
+impl ActionGroup {
+    /// `entries` are newest first.
+    fn of(entries: &[LogEntry]) -> Self {
+        let mut group = Self::default();
+        for entry in entries.iter().rev() {
+            group.actions.push(entry.id);
+            group.paths.absorb(&entry.paths);
+            group.destructive |= entry.destructive;
+        }
+        group.paths.finish();
+        let is_spent = |entry: &LogEntry| entry.undone || !entry.paths.reversible;
+        group.undone = group.paths.reversible && entries.iter().all(is_spent);
+        group
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct TurnEntry {
+    pub id: i64,
+    #[serde(serialize_with = "text::serialize_time")]
+    pub time: i64,
+    pub session: String,
+    pub agent: String,
+    pub prompt: Option<String>,
+    #[serde(flatten)]
+    pub group: ActionGroup,
+}
+
+#[derive(Clone, Serialize)]
+pub struct SessionEntry {
+    pub session: String,
+    pub agent: String,
+    #[serde(serialize_with = "text::serialize_time")]
+    pub started: i64,
+    /// Of its newest action.
+    #[serde(serialize_with = "text::serialize_time")]
+    pub time: i64,
+    pub turns: Vec<i64>,
+    /// Its first.
+    pub prompt: Option<String>,
+    #[serde(flatten)]
+    pub group: ActionGroup,
+}
+
+/// Answers one filter. Every list is newest first.
+pub struct LogQuery<'a> {
+    finder: &'a EffectFinder<'a>,
+    filter: &'a LogFilter,
+    /// Why the answer may lack something.
+    warnings: Vec<String>,
+    /// How many actions could not be searched for the paths, since their snapshots have been dropped.
+    unsearched: usize,
+}
+
+impl<'a> LogQuery<'a> {
+    pub fn new(finder: &'a EffectFinder<'a>, filter: &'a LogFilter) -> Self {
+        Self {
+            finder,
+            filter,
+            warnings: Vec::new(),
+            unsearched: 0,
+        }
+    }
+
+    pub fn into_warnings(mut self) -> Vec<String> {
+        if self.unsearched > 0 {
+            self.warnings.push(format!(
+                "{} could not be searched for the path, since the snapshots around them are no longer kept",
+                text::count(self.unsearched, "older action")
+            ));
+        }
+        self.warnings
+    }
+
+    fn limit(&self) -> usize {
+        self.filter.limit.unwrap_or(usize::MAX)
+    }
+
+    pub fn actions(&mut self) -> Vec<(Action, LogEntry)> {
+        let limit = self.limit();
+        let all = self.finder.history().actions.iter().rev();
+        all.filter_map(|action| Some((action.clone(), self.entry(action)?)))
+            .take(limit)
+            .collect()
+    }
+
+    pub fn turns(&mut self) -> Vec<TurnEntry> {
+        let history = self.finder.history();
+        let mut by_turn: HashMap<i64, Vec<&Action>> = HashMap::new();
+        for action in history.actions.iter().rev() {
+            if let Some(turn) = action.turn {
+                by_turn.entry(turn).or_default().push(action);
+            }
+        }
+        let limit = self.limit();
+        let listed = history.turns.iter().rev().filter_map(|turn| {
+            let actions = by_turn.get(&turn.id).map_or(&[][..], Vec::as_slice);
+            self.turn_entry(turn, actions)
+        });
+        listed.take(limit).collect()
+    }
+
+    fn turn_entry(&mut self, turn: &Turn, actions: &[&Action]) -> Option<TurnEntry> {
+        let Turn { id, start } = turn;
+        let filter = self.filter;
+        let entries = self.entries(actions);
+        // A turn in which the agent only talked is listed too, unless the filter is about actions.
+        let stands_alone = filter.paths.is_empty()
+            && filter.kind.is_none()
+            && filter.turn.is_none_or(|wanted| wanted == *id)
+            && filter.admits_session(&start.session, &start.agent, start.started);
+        (stands_alone || !entries.is_empty()).then(|| TurnEntry {
+            id: *id,
+            time: start.started / 1000,
+            session: start.session.clone(),
+            agent: start.agent.clone(),
+            prompt: start.prompt.clone(),
+            group: ActionGroup::of(&entries),
+        })
+    }
+
+    pub fn sessions(&mut self) -> Vec<SessionEntry> {
+        let mut order = Vec::new();
+        let mut by_session: HashMap<&str, Vec<&Action>> = HashMap::new();
+        for action in self.finder.history().actions.iter().rev() {
+            let actions = by_session.entry(&action.session).or_default();
+            if actions.is_empty() {
+                order.push(action.session.as_str());
+            }
+            actions.push(action);
+        }
+        let limit = self.limit();
+        let listed = order
+            .iter()
+            .filter_map(|session| self.session_entry(&by_session[session]));
+        listed.take(limit).collect()
+    }
+
+    fn session_entry(&mut self, actions: &[&Action]) -> Option<SessionEntry> {
+        let entries = self.entries(actions);
+        let newest = entries.first()?;
+        let turns = self.finder.history().turns.iter();
+        let turns: Vec<_> = turns
+            .filter(|turn| turn.start.session == newest.session)
+            .collect();
+        Some(SessionEntry {
+            session: newest.session.clone(),
+            agent: newest.agent.clone(),
+            started: entries.last()?.time,
+            time: newest.time,
+            turns: turns.iter().map(|turn| turn.id).collect(),
+            prompt: turns.iter().find_map(|turn| turn.start.prompt.clone()),
+            group: ActionGroup::of(&entries),
+        })
+    }
+
+    /// With all of their paths, for a group to count.
+    fn entries(&mut self, actions: &[&Action]) -> Vec<LogEntry> {
+        actions
+            .iter()
+            .filter_map(|action| self.whole_entry(action))
+            .collect()
+    }
+
+    fn entry(&mut self, action: &Action) -> Option<LogEntry> {
+        let mut entry = self.whole_entry(action)?;
+        entry.paths.finish();
+        Some(entry)
+    }
+
+    /// `None` if the filter leaves it out.
+    fn whole_entry(&mut self, action: &Action) -> Option<LogEntry> {
+        if !self.filter.admits(action) {
+            return None;
+        }
+        let entry = list_changes(self.finder, action, self.filter);
+        self.warnings.extend(entry.paths.unreadable.clone());
+        if self.filter.paths.is_empty() {
+            return Some(entry);
+        }
+        self.unsearched += usize::from(entry.paths.is_dropped);
+        entry.paths.reversible.then_some(entry)
+    }
+}
+
+/// One action that cannot be read must not hide the rest of a log, so the entry holds the error.
+pub fn describe(finder: &EffectFinder, action: &Action) -> LogEntry {
+    let mut entry = list_changes(finder, action, &LogFilter::default());
+    entry.paths.finish();
+    entry
+}
+
+fn list_changes(finder: &EffectFinder, action: &Action, filter: &LogFilter) -> LogEntry {
+    let undone = finder.undo_state.is_undone(action);
+    let mut entry = LogEntry {
+        id: action.id,
+        time: action.started / 1000,
+        session: action.session.clone(),
+        agent: action.agent.clone(),
+        turn: action.turn,
+        kind: action.kind,
+        tool: action.tool.clone(),
+        summary: action.summary.clone(),
+        paths: ChangedPaths::default(),
+        others: Vec::new(),
+        before: action.before,
+        after: action.after,
+        destructive: action.destructive,
+        unresolved: action.unresolved,
+        background: action.is_background(),
+        failed: action.failed,
+        finished: action.ended.is_some(),
+        undone,
+        partly_undone: !undone && !finder.undo_state.partial_undos(action).is_empty(),
+    };
+    match finder.of(action) {
+        Ok(Some(effects)) => {
+            for effect in &effects {
+                add_effect(&mut entry, finder, effect, filter);
+            }
+        }
+        Ok(None) => entry.paths.is_dropped = true,
+        Err(error) => entry.paths.unreadable = Some(format!("{error:#}")),
+    }
+    entry.others.truncate(LISTED_PATHS);
+    entry
+}
+
+fn add_effect(
+    entry: &mut LogEntry,
+    finder: &EffectFinder,
+    effect: &ProjectEffect,
+    filter: &LogFilter,
+) {
+    let paths = &mut entry.paths;
+    if filter.paths.is_empty() {
+        paths.git.extend(effect.git.iter().cloned());
+        paths.reversible |= effect.changed_something();
+    }
+    for attributed in &effect.changes {
+        let change = &attributed.change;
+        if !filter.covers(effect, &change.path) {
+            continue;
+        }
+        paths.reversible |= attributed.is_the_actions();
+        if !change.is_of_file() {
+            continue;
+        }
+        let shown = finder.shown_path(effect, &change.path);
+        match attributed.whose {
+            Whose::Own => paths.changed.push(shown),
+            Whose::Presumed => {
+                paths.presumed.push(shown.clone());
+                paths.changed.push(shown);
+            }
+            Whose::Anothers(_) => entry.others.push(shown),
+        }
+    }
+}
