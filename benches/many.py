@@ -1,12 +1,13 @@
-"""The section `many`: projects with a long history of snapshots, one edit each."""
+"""The sections `many` and `log`: projects with a long history of snapshots or actions, one edit each."""
 
 import json
+import shlex
 from functools import partial
 from pathlib import Path
 
 import processes
 from harness import Bench, Sample, Targets, interleave, note, require
-from ours import POST, UNKNOWN, Ours
+from ours import POST, PRE, UNKNOWN, Ours
 from tree import Tree
 
 
@@ -79,6 +80,40 @@ def ageing(bench: Bench, count: int, targets: Targets) -> None:
     targets.ratio(
         "Small tree: its peak memory", found["old"].mb, "at the tenth", found["young"].mb, None, "MB"
     )
+
+
+def logging(bench: Bench, count: int, targets: Targets) -> None:
+    """Every other action has effects that are not known, and the user edits a file before every tenth."""
+    ours = Ours(Tree.copy(bench, bench.options.tree("small"))).publish()
+    for number in range(count):
+        if number % 10 == 0:
+            ours.tree.edit()
+        path = ours.tree.last_edited
+        command = UNKNOWN if number % 2 else f"echo more >> {shlex.quote(path)}"
+        ours.hook(PRE, command)
+        if number % 2:
+            ours.tree.edit()
+        else:
+            ours.tree.append(path)
+        ours.hook(POST, command, is_new=False)
+    ours.publish()
+
+    def log() -> Sample:
+        sample = ours.command("log", "--json")
+        changed = [one for one in json.loads(sample.output) if one["changed"] or one["others"]]
+        require(len(changed) == count, f"`log` shows {len(changed)} actions with a change, not {count}")
+        return sample
+
+    found = interleave(bench.options.rounds, {"log": log})
+    targets.limit(f"Small tree: `log` of {count:,} actions", found["log"].ms, 500, "ms")
+    processes.end(processes.workers())
+
+
+def log(bench: Bench) -> None:
+    count, targets = 30 if bench.options.quick else 3000, Targets()
+    print(f"## {count:,} actions\n")
+    logging(bench, count, targets)
+    targets.print()
 
 
 def many(bench: Bench) -> None:

@@ -22,7 +22,7 @@ import processes
 from compare import compare
 from harness import HERE, MB, ROOT, Bench, Options, Wrong, note
 from local import large, small
-from many import many
+from many import log, many
 from network import network
 from privacy import privacy
 from scale import scale
@@ -34,6 +34,7 @@ SECTIONS = {
     "scale": (scale, ["small", "large"]),
     "network": (network, ["small"]),
     "many": (many, ["small", "medium"]),
+    "log": (log, ["small"]),
     "privacy": (privacy, ["small", "large"]),
 }
 

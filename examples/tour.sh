@@ -30,13 +30,18 @@ hook() {
     "$PWD" "$1" "$2" | claude-backup hook
 }
 
+user_asks() {
+  echo "# You ask: $1"
+  printf '{"session_id":"tour","cwd":"%s","hook_event_name":"UserPromptSubmit","prompt":"%s"}' "$PWD" "$1" |
+    claude-backup hook
+}
+
 agent_runs() {
   echo "# The agent runs: $1"
   if hook PreToolUse "$1"; then
     bash -c "$1"
     hook PostToolUse "$1"
   fi
-  echo
 }
 
 git init -q --bare ~/backups.git
@@ -48,10 +53,18 @@ echo .env >.gitignore
 claude-backup -q init --remote ~/backups.git
 echo 'a day of work, never committed' >src/checkout.py
 echo 'API_KEY=example' >.env
+printf '# Shop\n\nSells tea.\n\nOpen on weekdays.\n' >README.md
 
+user_asks 'tidy up the project'
+agent_runs 'sed s/Shop/Store/ README.md > new; mv new README.md'
 agent_runs 'rm -rf src .env'
-show claude-backup log
-show claude-backup undo
+echo '# You add a line to README.md.'
+echo 'Closed in August.' >>README.md
+echo
+show claude-backup log --turns
+show claude-backup undo --turn
+grep -q '# Shop' README.md
+grep -q August README.md
 grep -q 'a day of work' src/checkout.py
 test -f .env
 

@@ -69,6 +69,16 @@ fn keep_private_in(
     settings: &Settings,
 ) -> Result<()> {
     let _lock = store.lock(Lock::patience())?;
+    keep_private_locked(store, prefix, notes, settings)
+}
+
+/// For the files of `notes` under `prefix`. The caller holds the store's lock.
+pub(super) fn keep_private_locked(
+    store: &Store,
+    prefix: &[u8],
+    notes: &[&Note],
+    settings: &Settings,
+) -> Result<()> {
     let once_private = OncePrivate::load(store)?;
     let mut by_setting = Vec::new();
     for note in notes {

@@ -7,9 +7,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bstr::BString;
 
+use super::cache::FolderRecord;
+use super::elsewhere;
 use super::once_private::OncePrivate;
+use super::walked::WalkedTree;
+use crate::config::Settings;
 use crate::git::Repository;
-use crate::project::StoreRecord;
+use crate::project::{FormerFolder, Project, StoreRecord};
 use crate::store::repo_state::{RefValue, RepoState};
 use crate::store::{
     Id, Kind, Objects, Parts, PathList, Reason, Snapshot, Store, StoreFile, Writer, join, space,
@@ -19,6 +23,7 @@ use crate::{platform, text};
 
 /// How many files, and how many refs, of another project are looked for in this one.
 const SAMPLE: usize = 32;
+const FORMER_FOLDERS: usize = 8;
 const MAX_SAMPLED_BYTES: u64 = MB;
 
 /// For a scan that holds the store's lock. If the project is new, or another folder than at the last scan,
@@ -26,7 +31,7 @@ const MAX_SAMPLED_BYTES: u64 = MB;
 pub fn inherit_if_new_folder(store: &Store, latest: Option<&Snapshot>) -> Result<bool> {
     let folder = store.project.folder_id();
     let is_first = latest.is_none();
-    if store.record.folder == folder && !is_first {
+    if (store.record.folder == folder && !is_first) || store.is_temporary()? {
         return Ok(false);
     }
     // A caller that has run for long holds an old record.
@@ -36,8 +41,50 @@ pub fn inherit_if_new_folder(store: &Store, latest: Option<&Snapshot>) -> Result
     let is_another_folder = record.folder.is_some() && record.folder != folder;
     let has_inherited = (is_first || is_another_folder) && inherit(store)?;
     if record.folder != folder {
+        if let (Some(folder), Some(latest)) = (record.folder, latest) {
+            let snapshot = latest.seq;
+            record
+                .former_folders
+                .insert(0, FormerFolder { folder, snapshot });
+            record.former_folders.truncate(FORMER_FOLDERS);
+        }
         record.folder = folder;
         space::unless_full(record.write(&store.dir))?;
+    }
+    Ok(has_inherited)
+}
+
+/// A project that is moved into another becomes a folder of that, whose own memory knows nothing of it.
+/// Returns whether the walk came across one, and so has to be made again.
+pub fn inherit_from_inner_projects(
+    store: &Store,
+    walked: &WalkedTree,
+    settings: &Settings,
+) -> Result<bool> {
+    let is_new = |(path, record): &(&BString, &FolderRecord)| {
+        let known = walked.cache.folder(path);
+        !path.is_empty() && known.is_none_or(|known| known.stat.inode != record.stat.inode)
+    };
+    let mut arrivals = walked.changed.iter().filter(is_new).peekable();
+    if arrivals.peek().is_none() || store.is_temporary()? {
+        return Ok(false);
+    }
+    let mut others = Store::all()?.readable;
+    others.retain(|other| other.dir != store.dir && other.record.folder.is_some());
+    if others.is_empty() {
+        return Ok(false);
+    }
+    let mut has_inherited = false;
+    for (path, _) in arrivals {
+        let folder = Project::at(store.project.path_of(path)).folder_id();
+        for inner in others.iter().filter(|other| other.record.folder == folder) {
+            let objects = inner.objects()?;
+            if let Some(latest) = inner.latest_readable(&objects)? {
+                let notes = latest.parts(&objects)?.read_notes(&objects)?;
+                elsewhere::keep_private_locked(store, path, &Vec::from_iter(&notes), settings)?;
+                has_inherited |= !notes.is_empty();
+            }
+        }
     }
     Ok(has_inherited)
 }
@@ -82,15 +129,27 @@ fn take_over(store: &Store, original: &Store) -> Result<()> {
 /// A wrong yes only keeps some uncommitted files on this machine, so a little likeness is enough.
 fn may_be_original(other: &Store, store: &Store) -> Result<bool> {
     let objects = other.objects()?;
-    let Some(latest) = other.latest_readable(&objects)? else {
-        return Ok(false);
-    };
-    let parts = latest.parts(&objects)?;
+    let mut snapshots = Vec::from_iter(other.latest_readable(&objects)?);
+    for former in &other.record.former_folders {
+        if Some(former.folder) == store.project.folder_id() {
+            return Ok(true);
+        }
+        snapshots.extend(other.snapshot(&objects, former.snapshot)?);
+    }
+    for snapshot in snapshots {
+        if resembles(store, &objects, snapshot.parts(&objects)?)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn resembles(store: &Store, objects: &Objects, parts: Parts) -> Result<bool> {
     let root = &store.project.root;
     let is_here = |path: &[u8]| platform::lstat(&store.project.path_of(path)).is_ok();
 
     let mut sample = Vec::new();
-    for note in parts.read_notes(&objects)? {
+    for note in parts.read_notes(objects)? {
         let is_by_memory = !note.omitted && note.reason != Reason::Ignored;
         if is_by_memory && sample.len() < SAMPLE && is_here(&note.path) {
             let entry = objects.lookup(parts.local, &note.path)?;
@@ -102,13 +161,13 @@ fn may_be_original(other: &Store, store: &Store) -> Result<bool> {
         }
     }
     let has_remembered_path = !sample.is_empty();
-    add_topmost_files(&objects, parts, &mut sample)?;
+    add_topmost_files(objects, parts, &mut sample)?;
     let is_same = |(path, id): &&(BString, Id)| holds(&store.project.path_of(path), *id);
     let same = sample.iter().filter(is_same).count();
     if same > 0 && (has_remembered_path || same * 2 >= sample.len()) {
         return Ok(true);
     }
-    shares_a_commit(root, &RepoState::read_all(&objects, parts.git)?)
+    shares_a_commit(root, &RepoState::read_all(objects, parts.git)?)
 }
 
 fn add_topmost_files(

@@ -230,11 +230,16 @@ fn scan(
     let cache = baseline.usable_cache(store);
     let previous = baseline.latest_parts;
     let new_context = || ScanContext::new(store, settings, request, &cache, writer, previous);
+    let mut steady = walk_until_steady(new_context)?;
+    if !writer.is_dry() && originals::inherit_from_inner_projects(store, &steady.walked, settings)?
+    {
+        steady = walk_until_steady(new_context)?;
+    }
     let SteadyWalk {
         context,
         mut walked,
         on_the_move,
-    } = walk_until_steady(new_context)?;
+    } = steady;
     copies::hold_back_new_copies(&context, &mut walked)?;
     let git = git_state_of(&context, baseline, &walked)?;
 

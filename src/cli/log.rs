@@ -26,7 +26,7 @@ pub struct LogArgs {
     /// List the sessions
     #[arg(long, group = "form")]
     sessions: bool,
-    /// Only those that changed this file or folder. May be repeated
+    /// Only those that changed this file, folder or glob. May be repeated
     #[arg(long, value_name = "PATH")]
     path: Vec<PathBuf>,
     /// Only those since this time, such as 2h or 2026-01-31
@@ -119,6 +119,8 @@ fn print_list<T: Serialize>(
         out.say(format!(
             "No recorded {noun} changed {path}. `claude-backup find {path}` lists its versions, whoever made them."
         ));
+    } else if filter.is_narrowed() {
+        out.say(format!("No recorded {noun}s match that."));
     } else {
         out.say(format!("No recorded {noun}s."));
     }

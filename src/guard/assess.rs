@@ -7,7 +7,7 @@ use super::decide::{Danger, Facts};
 use super::event::{Event, Moment};
 use super::places::holds_home;
 use crate::config::Settings;
-use crate::shell::{self, Class, Dialect, Footprint, Reach, Risk, Target};
+use crate::shell::{self, Class, Dialect, Footprint, Reach, Risk, Target, Touch};
 use crate::{capture, platform, text};
 
 /// A quick look that spares the most frequent commands the parser. `false` only means "not sure".
@@ -35,6 +35,13 @@ pub fn risk_of(event: &Event) -> (Risk, Footprint) {
     };
     let (risk, mut footprint) = call.assess(&event.cwd);
     footprint.is_background |= call.is_background;
+    let mut written = footprint
+        .paths
+        .iter()
+        .filter(|known| known.touch == Touch::Writes);
+    if footprint.is_complete && written.any(|known| platform::may_lead_elsewhere(&known.path)) {
+        footprint.is_complete = false;
+    }
     // Afterwards, wildcards and destinations no longer read as they did when the command ran.
     if event.moment != Moment::Before && matches!(call.intent, Intent::Shell { .. }) {
         footprint.is_complete = false;

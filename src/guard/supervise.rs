@@ -19,8 +19,10 @@ use crate::project::Project;
 const WORKING_SHARE: f64 = 0.97;
 /// How long the few reads and writes after a missed deadline may take.
 const GRACE: Duration = Duration::from_millis(500);
-/// How long a prompt may be held up.
-const PROMPT_LIMIT: Duration = Duration::from_secs(1);
+/// How long a prompt may be held up. Without the first step two turns would pass for one, so only a dead
+/// disk cuts that short. The second may have to wait for the ledger, and can be done without.
+const BEGIN_TURN_LIMIT: Duration = Duration::from_secs(15);
+const LIST_TURN_LIMIT: Duration = Duration::from_secs(2);
 /// Enough to walk a tree, or a command, that is nested as deep as we allow.
 const STACK_BYTES: usize = 64 << 20;
 
@@ -39,9 +41,7 @@ pub fn guard(
     }
     on_facts(&first_facts);
     if event.moment == Moment::Prompt {
-        // A failure costs at most the turn's text. The hooks that follow report what lies behind it.
-        let begin = move || prompt::begin_turn(&event, &settings?);
-        let _ = within(started + PROMPT_LIMIT, begin);
+        note_prompt(event, settings);
         return Outcome::silent();
     }
 
@@ -68,6 +68,16 @@ pub fn guard(
         let facts = reports.try_iter().last().unwrap_or(first_facts);
         after_interruption(input, facts, failure)
     })
+}
+
+/// This hook has to stay silent. The hooks that follow meet whatever makes it fail, and report that.
+fn note_prompt(event: Event, settings: Result<Settings>) {
+    let begin = move || anyhow::Ok((prompt::begin_turn(&event, &settings?)?, event));
+    if let Ok(Ok((Some(start), event))) = within(Instant::now() + BEGIN_TURN_LIMIT, begin) {
+        let _ = within(Instant::now() + LIST_TURN_LIMIT, move || {
+            prompt::list_turn(&event, start)
+        });
+    }
 }
 
 /// The verdict that a fresh process gives for one that crashed, from the facts that it last reported.

@@ -82,6 +82,12 @@ pub(super) fn device_and_inode(_path: &Path, metadata: &fs::Metadata) -> io::Res
     Ok([metadata.dev(), metadata.ino()])
 }
 
+/// Whether writing to the path may change another: it is a symlink, or a file with several names.
+pub fn may_lead_elsewhere(path: &Path) -> bool {
+    path.symlink_metadata()
+        .is_ok_and(|found| found.is_symlink() || (found.is_file() && found.nlink() > 1))
+}
+
 /// A parallel walk holds a folder open for each level of each thread, and macOS starts at 256.
 pub fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

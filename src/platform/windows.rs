@@ -62,15 +62,24 @@ fn open_for_attributes(path: &Path) -> io::Result<File> {
         .open(path)
 }
 
-pub(super) fn device_and_inode(path: &Path, _metadata: &fs::Metadata) -> io::Result<[u64; 2]> {
+fn information(path: &Path) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
     let file = open_for_attributes(path)?;
     let mut found = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and the buffer has the type that the call fills.
     if unsafe { GetFileInformationByHandle(file.as_raw_handle(), &raw mut found) } == 0 {
         return Err(io::Error::last_os_error());
     }
+    Ok(found)
+}
+
+pub(super) fn device_and_inode(path: &Path, _metadata: &fs::Metadata) -> io::Result<[u64; 2]> {
+    let found = information(path)?;
     let index = (u64::from(found.nFileIndexHigh) << 32) | u64::from(found.nFileIndexLow);
     Ok([found.dwVolumeSerialNumber.into(), index])
+}
+
+pub fn may_lead_elsewhere(path: &Path) -> bool {
+    path.is_symlink() || information(path).is_ok_and(|found| found.nNumberOfLinks > 1)
 }
 
 pub fn lstat(path: &Path) -> io::Result<Stat> {

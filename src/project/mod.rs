@@ -11,5 +11,5 @@ mod root;
 pub use find::can_be_project;
 pub use identity::project_id;
 pub use moves::present_path;
-pub use record::{FORMAT, StoreRecord};
+pub use record::{FORMAT, FormerFolder, StoreRecord};
 pub use root::Project;

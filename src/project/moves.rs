@@ -22,8 +22,8 @@ impl Project {
         claim_for_any(std::slice::from_ref(self))
     }
 
-    /// For a project whose folder is gone: looks whether it has only been renamed, and if so has its store
-    /// follow. Returns whether it did.
+    /// For a project whose folder is gone, or is another one: looks whether it has only been renamed, and if
+    /// so has its store follow. Returns whether it did.
     pub fn follow_rename(&self) -> Result<bool> {
         let recorded = StoreRecord::load(&self.store_dir()?)?.and_then(|record| record.folder);
         let (Some(recorded), Some(parent)) = (recorded, self.root.parent()) else {
@@ -31,7 +31,9 @@ impl Project {
         };
         // What cannot be listed here is found once a command is given in it.
         for sibling in platform::list(parent).unwrap_or_default() {
-            if FolderId::of(&sibling).is_ok_and(|found| found.is_surely(recorded)) {
+            if sibling != self.root
+                && FolderId::of(&sibling).is_ok_and(|found| found.is_surely(recorded))
+            {
                 return Self::at(sibling).claim_store_if_moved();
             }
         }

@@ -27,6 +27,16 @@ pub struct StoreRecord {
     /// Which folder was at the root when it was last saved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<FolderId>,
+    /// The last few that were there before it. Each may live on elsewhere.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_folders: Vec<FormerFolder>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FormerFolder {
+    pub folder: FolderId,
+    /// The number of its last snapshot.
+    pub snapshot: u64,
 }
 
 impl StoreRecord {
@@ -40,6 +50,7 @@ impl StoreRecord {
             root,
             git: project.is_repository(),
             folder: project.folder_id(),
+            former_folders: Vec::new(),
         }
     }
 

@@ -147,6 +147,8 @@ fn run_in_copy(
     if !is_inside || std::fs::create_dir_all(&work_dir).is_err() {
         return Ok(false);
     }
+    let redirect = |word: &OsString| dependencies.redirect(word.as_ref()).into_os_string();
+    let command = Vec::from_iter(command.iter().map(redirect));
     let (program, arguments) = command
         .split_first()
         .context("there is no command to run")?;
@@ -159,7 +161,7 @@ fn run_in_copy(
     // An activated virtual environment would otherwise lead to the real project's programs.
     for name in ["PATH", "VIRTUAL_ENV"] {
         if let Some(paths) = std::env::var_os(name) {
-            let moved = std::env::split_paths(&paths).map(|path| dependencies.in_scratch(&path));
+            let moved = std::env::split_paths(&paths).map(|path| dependencies.redirect(&path));
             child.env(name, std::env::join_paths(moved)?);
         }
     }

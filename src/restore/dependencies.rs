@@ -2,6 +2,7 @@
 //! clones where the file system has those, so that the command cannot harm the real ones.
 
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -81,8 +82,17 @@ impl Dependencies {
         (copies, warnings)
     }
 
-    /// A path of the project as it is in the scratch copy. Any other stays as it is.
-    pub fn in_scratch(&self, path: &Path) -> PathBuf {
+    /// The copy's path for one that is among the dependencies. Any other stays as it is.
+    pub fn redirect(&self, path: &Path) -> PathBuf {
+        let mut folders = self.folders.iter();
+        if folders.any(|(folder, _)| path.starts_with(under(&self.project, folder))) {
+            self.in_scratch(path)
+        } else {
+            path.into()
+        }
+    }
+
+    fn in_scratch(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(&self.project) {
             Ok(inside) => self.scratch.join(inside),
             Err(_) => path.into(),
@@ -107,12 +117,12 @@ impl Dependencies {
             }
             fs::rename(copy, &place)
                 .with_context(|| format!("could not provide {}", text::printable(path)))?;
-            lent.push((place, copy));
+            lent.push((stamp(&place)?, place, copy));
         }
         let outcome = run();
-        for (place, copy) in lent {
-            // If the command has removed it, it is copied again for the next trial.
-            if platform::resolve(&place) == place {
+        for (as_lent, place, copy) in lent {
+            // One that the command has changed or removed is copied again for the next trial.
+            if platform::resolve(&place) == place && stamp(&place).is_ok_and(|now| now == as_lent) {
                 let _ = fs::rename(place, copy);
             }
         }
@@ -168,6 +178,20 @@ impl Dependencies {
         }
         rewritten
     }
+}
+
+/// Differs after any change in the folder, but for the byte code that Python leaves wherever it reads.
+fn stamp(folder: &Path) -> Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    for child in platform::children(folder)? {
+        let stat = platform::lstat(&child)?;
+        if !stat.is_dir() {
+            (&child, stat).hash(&mut hasher);
+        } else if platform::file_name(&child) != b"__pycache__" {
+            (&child, stamp(&child)?).hash(&mut hasher);
+        }
+    }
+    Ok(hasher.finish())
 }
 
 fn is_dependency_folder(path: &Path) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::handle::Store;
-use super::layout::{self, GIT_CONFIG, GitFile, HEAD_CONTENT, SNAPSHOT_REFS};
+use super::layout::{self, GIT_CONFIG, GitFile, HEAD_CONTENT, SNAPSHOT_REFS, StoreFile};
 use super::lock::{Lock, LockName};
 use super::space;
 use crate::config::locations::DataFile;
@@ -37,7 +37,7 @@ impl Store {
     /// Opens the store, making whatever is missing from it.
     pub fn create(project: &Project) -> Result<Self> {
         let mut store = Self::as_found(project.store_dir()?, project)?;
-        if store.record.id.is_empty() && project.claim_store_if_moved()? {
+        if store.settle_move()? {
             store = Self::as_found(project.store_dir()?, project)?;
         }
         let became_repository = !store.record.git && project.is_repository();
@@ -47,6 +47,20 @@ impl Store {
                 .with_context(|| format!("could not set up the store {}", show_path(&store.dir)))?;
         }
         Ok(store)
+    }
+
+    /// Returns whether the project's path has another store now: that of a folder which has moved to it, or
+    /// a new one, because its own has followed a folder that was renamed to make way.
+    fn settle_move(&self) -> Result<bool> {
+        if self.record.id.is_empty() {
+            return self.project.claim_store_if_moved();
+        }
+        let folders = self.record.folder.zip(self.project.folder_id());
+        let is_replaced = folders.is_some_and(|(recorded, present)| recorded != present);
+        // A restore makes the folder anew, and is to end in the store that it began in.
+        Ok(is_replaced
+            && !platform::exists(&self.path(StoreFile::UnfinishedRestores))?
+            && self.project.follow_rename()?)
     }
 
     /// The store for what no project's snapshots hold. Its paths start at the root of the file system.
@@ -61,6 +75,10 @@ impl Store {
         // A glance at a project needs only the folders.
         space::unless_full(store.lay_out())?;
         Ok((folder, store))
+    }
+
+    pub fn is_temporary(&self) -> Result<bool> {
+        Ok(!self.dir.starts_with(DataFile::Stores.path()?))
     }
 
     pub fn all() -> Result<AllStores> {

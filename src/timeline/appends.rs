@@ -9,16 +9,15 @@ use bstr::{BString, ByteSlice};
 use super::action::Action;
 use super::history::{NOW, ProjectHistory};
 use super::revision::Revision;
-use super::view::{Change, Item, View};
+use super::view::{Change, Item};
 use crate::store::{Kind, Objects};
 use crate::text::MB;
 
-/// How many pauses between actions are looked at on each side of one. People append to their own files
-/// too, so a file that git does not ignore is a log only if it grew right beside the action.
-const PAUSES_IF_IGNORED: usize = 8;
-const PAUSES_OTHERWISE: usize = 1;
+/// How many pauses between actions are looked at on each side of one, for a file that is named like a log.
+const PAUSES: usize = 8;
 /// How many snapshots away those pauses are looked for.
 const REACH: u64 = 64;
+const LOG_ENDINGS: [&str; 4] = [".log", ".out", ".err", "_log"];
 /// Larger files are compared by their sizes alone.
 const MAX_COMPARED_BYTES: u64 = 32 * MB;
 
@@ -48,7 +47,14 @@ fn has_grown(objects: &Objects, old: Option<Item>, new: Option<Item>) -> Result<
     Ok(old.map(size).transpose()? < new.map(size).transpose()?)
 }
 
-/// The ignored files of one project that have been found to be logs. From then on it is enough that they
+pub fn is_named_like_a_log(path: &[u8]) -> bool {
+    let path = path.to_lowercase();
+    let mut names = path.split_str("/");
+    names.any(|name| name == b"log" || name == b"logs")
+        || LOG_ENDINGS.iter().any(|ending| path.ends_with_str(ending))
+}
+
+/// The files of one project that have been found to be logs. From then on it is enough that they
 /// grow, since reading every version of a long log would take seconds.
 #[derive(Default)]
 pub struct KnownLogs(RefCell<HashSet<BString>>);
@@ -65,45 +71,60 @@ pub struct AppendSearch<'a> {
 }
 
 impl AppendSearch<'_> {
-    /// Whether the change only appends to a file that is also appended to between actions. `new` is the
-    /// view after it.
-    pub fn is_log(&self, change: &Change, new: &View) -> Result<bool> {
-        let is_ignored = new.is_ignored(&change.path);
+    /// Whether the change only appends to a file that is also appended to between actions. `objects` has
+    /// both of its versions.
+    pub fn is_log(&self, change: &Change, objects: &Objects) -> Result<bool> {
+        let path = &change.path;
+        let is_named_so = is_named_like_a_log(path);
         // A source file that the action made and the user added to is the action's.
-        if change.old.is_none() && !is_ignored {
+        if (change.old.is_none() && !is_named_so) || !has_grown(objects, change.old, change.new)? {
             return Ok(false);
         }
-        if !has_grown(new.objects, change.old, change.new)? {
-            return Ok(false);
-        }
-        if self.known.0.borrow().contains(change.path.as_bstr()) {
+        if self.known.0.borrow().contains(path) {
             return Ok(true);
         }
-        let most = if is_ignored {
-            PAUSES_IF_IGNORED
+        let is_kept_up = if is_named_so {
+            self.grew_in_any_pause(path)?
         } else {
-            PAUSES_OTHERWISE
+            self.grew_steadily(path)?
         };
-        let is_log = self.grew_in_a_pause(&change.path, most, is_ignored)?
-            && extends(new.objects, change.old, change.new)?;
-        if is_log && is_ignored {
-            self.known.0.borrow_mut().insert(change.path.clone());
+        let is_log = is_kept_up && extends(objects, change.old, change.new)?;
+        if is_log && is_named_so {
+            self.known.0.borrow_mut().insert(path.clone());
         }
         Ok(is_log)
     }
 
-    fn grew_in_a_pause(&self, path: &[u8], most: usize, is_ignored: bool) -> Result<bool> {
-        let reach = if is_ignored { REACH } else { 1 };
-        let earlier = (self.from.saturating_sub(reach).max(1)..self.from).rev();
-        let later = self.to..self.to.saturating_add(reach).min(self.history.newest() + 1);
-        let is_pause = |seq: &u64| self.is_pause(*seq);
-        let pauses = earlier.filter(is_pause).take(most);
-        for seq in pauses.chain(later.filter(is_pause).take(most)) {
+    fn earlier_pauses(&self) -> impl Iterator<Item = u64> {
+        let earlier = self.from.saturating_sub(REACH).max(1)..self.from;
+        earlier.rev().filter(|seq| self.is_pause(*seq))
+    }
+
+    fn grew_in_any_pause(&self, path: &[u8]) -> Result<bool> {
+        let later = self.to..self.to.saturating_add(REACH).min(self.history.newest() + 1);
+        let later = later.filter(|seq| self.is_pause(*seq)).take(PAUSES);
+        for seq in self.earlier_pauses().take(PAUSES).chain(later) {
             if self.grew_after(seq, path)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// People append to their own files too, so once before the action is no sign. It has to go on right
+    /// after the action, or have happened in both of the pauses before.
+    fn grew_steadily(&self, path: &[u8]) -> Result<bool> {
+        if self.to != NOW && self.is_pause(self.to) && self.grew_after(self.to, path)? {
+            return Ok(true);
+        }
+        let just_before = self.from.saturating_sub(1);
+        if just_before == 0 || !self.is_pause(just_before) || !self.grew_after(just_before, path)? {
+            return Ok(false);
+        }
+        match self.earlier_pauses().nth(1) {
+            Some(seq) => self.grew_after(seq, path),
+            None => Ok(false),
+        }
     }
 
     /// Whether no action was under way from this snapshot to the next. `run` and `watch` cover all the

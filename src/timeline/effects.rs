@@ -265,7 +265,7 @@ impl<'a> EffectFinder<'a> {
             from: before.number,
             to: after.number,
         };
-        let attribution = Attribution::new(self.history(), claim, search, &new)?;
+        let attribution = Attribution::new(self.history(), claim, search, objects)?;
         let counts_git = match stage {
             Stage::Running => attribution.may_cost_git_state(&changes)?,
             Stage::InBackground => action.destructive,
@@ -380,10 +380,9 @@ fn real_changes(old: &View, new: &View, roots_compare: bool) -> Result<Vec<Chang
 }
 
 fn add_late(effect: &mut ProjectEffect, late: ProjectEffect) {
-    if !late.changed_something() {
-        return;
+    if late.changed_something() {
+        effect.after = late.after;
     }
-    effect.after = late.after;
     effect.changes.splice(0..0, late.changes);
     effect
         .changes

@@ -1,9 +1,10 @@
 //! Actions as `log` shows them: one by one, by turn and by session.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::BString;
+use gix::glob::wildmatch;
 use serde::Serialize;
 
 use super::action::{Action, ActionKind};
@@ -11,11 +12,11 @@ use super::checkpoint::Checkpoint;
 use super::effects::{EffectFinder, ProjectEffect};
 use super::turn::Turn;
 use super::whose::Whose;
-use crate::text;
+use crate::{platform, text};
 
 const LISTED_PATHS: usize = 1000;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct LogFilter {
     /// The start of a session's id.
     pub session: Option<String>,
@@ -24,12 +25,21 @@ pub struct LogFilter {
     pub turn: Option<i64>,
     /// In seconds.
     pub since: Option<i64>,
-    /// Only the actions that changed something at or under one of these absolute paths.
+    /// Only the actions that changed something at or under one of these absolute paths, which may be globs.
     pub paths: Vec<PathBuf>,
     pub limit: Option<usize>,
 }
 
 impl LogFilter {
+    /// Whether it leaves anything out, its limit aside.
+    pub fn is_narrowed(&self) -> bool {
+        let all = Self {
+            limit: self.limit,
+            ..Self::default()
+        };
+        *self != all
+    }
+
     /// By all that can be told without its snapshots.
     fn admits(&self, action: &Action) -> bool {
         self.admits_session(&action.session, &action.agent, action.started)
@@ -46,8 +56,17 @@ impl LogFilter {
     }
 
     pub fn covers(&self, effect: &ProjectEffect, path: &[u8]) -> bool {
-        let is_under = |wanted: &PathBuf| effect.store.project.path_of(path).starts_with(wanted);
-        self.paths.is_empty() || self.paths.iter().any(is_under)
+        if self.paths.is_empty() {
+            return true;
+        }
+        let path = effect.store.project.path_of(path);
+        let matches = |pattern: &Path| {
+            let [pattern, path] = [pattern, &path].map(platform::path_bytes);
+            wildmatch(pattern.as_ref(), path.as_ref(), wildmatch::Mode::empty())
+        };
+        self.paths
+            .iter()
+            .any(|wanted| path.starts_with(wanted) || matches(wanted))
     }
 }
 

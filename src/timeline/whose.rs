@@ -8,11 +8,11 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::action::Action;
-use super::appends::{AppendSearch, extends};
+use super::appends::{AppendSearch, extends, is_named_like_a_log};
 use super::claim::{Claim, ClaimIndex, Fit};
 use super::history::{Ending, ProjectHistory, Window};
-use super::view::{Change, Item, View};
-use crate::store::prefixes;
+use super::view::{Change, Item};
+use crate::store::{Objects, prefixes};
 
 /// What version-control tools other than git keep in a working tree.
 const TOOL_STATE: [&str; 9] = [
@@ -44,6 +44,8 @@ pub enum Alibi {
     OnlyAppendedTo,
     ToolState,
     NeverRan,
+    /// The action may have gone on in the background, and anybody else may have been at work.
+    AfterItsEnd,
     /// Removing it would leave no copy on the disk.
     MovedFromUnsaved,
 }
@@ -55,6 +57,9 @@ impl Alibi {
             Self::NamedBy(id) => format!("action {id} changed it"),
             Self::OnlyAppendedTo => "something keeps appending to it".into(),
             Self::ToolState => "it is a version-control tool's own state".into(),
+            Self::AfterItsEnd => {
+                "it changed after a command went to the background, which may have done it".into()
+            }
             Self::NeverRan => "the action seems not to have run".into(),
             Self::MovedFromUnsaved => "it was moved here from a place that was not saved".into(),
         }
@@ -72,6 +77,13 @@ pub struct AttributedChange {
 }
 
 impl AttributedChange {
+    /// Its path, or for a version-control tool's state that tool's folder, whose inside means nothing to people.
+    pub fn telling_path(&self) -> &[u8] {
+        let tool = tool_state_of(&self.change.path)
+            .filter(|_| self.whose == Whose::Anothers(Alibi::ToolState));
+        tool.unwrap_or(&self.change.path)
+    }
+
     /// Whether `undo` reverts it without being told to.
     pub fn is_the_actions(&self) -> bool {
         !matches!(self.whose, Whose::Anothers(_))
@@ -92,16 +104,16 @@ pub struct Attribution<'a> {
     index: ClaimIndex,
     ending: Ending,
     rivals: Vec<Rival>,
-    new: &'a View<'a>,
+    objects: &'a Objects,
 }
 
 impl<'a> Attribution<'a> {
-    /// `acting` has the action in its ledger. `new` is the later snapshot.
+    /// `acting` has the action in its ledger. `objects` has both snapshots.
     pub fn new(
         acting: &ProjectHistory,
         claim: &'a Claim,
         search: AppendSearch<'a>,
-        new: &'a View<'a>,
+        objects: &'a Objects,
     ) -> Result<Self> {
         let project = &search.history.store.project;
         let ending = match search.action.claim {
@@ -115,7 +127,7 @@ impl<'a> Attribution<'a> {
             search,
             claim,
             ending,
-            new,
+            objects,
         })
     }
 
@@ -155,7 +167,7 @@ impl<'a> Attribution<'a> {
     }
 
     /// For the changes after the end of an action that went on in the background. Anybody may have been at
-    /// work by then, so only those that look like the action's are returned.
+    /// work by then, so only those that look like the action's count as that.
     pub fn sort_late(&self, changes: Vec<Change>) -> Result<Vec<AttributedChange>> {
         let busy_tools = busy_tools(&changes);
         let mut late = Vec::new();
@@ -173,6 +185,9 @@ impl<'a> Attribution<'a> {
                         Whose::Presumed
                     }
                     _ if !self.claim.is_complete && self.is_loss(&change)? => Whose::Presumed,
+                    _ if !self.claim.is_complete && change.is_of_file() => {
+                        Whose::Anothers(Alibi::AfterItsEnd)
+                    }
                     _ => continue,
                 };
                 late.push(attributed(change, whose, done_by, fit));
@@ -183,7 +198,7 @@ impl<'a> Attribution<'a> {
 
     fn whose(&self, change: &Change, fit: &Fit) -> Result<Whose> {
         let is_reported = self.ending == Ending::Reported;
-        let is_log = || self.search.is_log(change, self.new);
+        let is_log = || self.search.is_log(change, self.objects);
         let is_known_target = match fit {
             Fit::Exact | Fit::MovedFrom(_) => true,
             Fit::Remade => is_reported && (change.old.is_some() || !self.claim.is_complete),
@@ -191,7 +206,7 @@ impl<'a> Attribution<'a> {
         };
         if is_known_target {
             // As in `npm run dev > dev.log &`, which goes on writing to its target.
-            let may_be_log = self.claim.is_background && self.new.is_ignored(&change.path);
+            let may_be_log = self.claim.is_background && is_named_like_a_log(&change.path);
             return Ok(if may_be_log && is_log()? {
                 Whose::Anothers(Alibi::OnlyAppendedTo)
             } else if is_reported || change.new.is_none() {
@@ -215,7 +230,7 @@ impl<'a> Attribution<'a> {
     }
 
     fn is_emptied(&self, change: &Change) -> Result<bool> {
-        extends(self.new.objects, change.new, change.old)
+        extends(self.objects, change.new, change.old)
     }
 
     /// The hook before a call also runs for one that the user then declines, and nothing is heard of it again.

@@ -11,6 +11,8 @@ mod portable;
 mod sandbox;
 
 #[cfg(unix)]
+mod agent;
+#[cfg(unix)]
 mod archives;
 #[cfg(unix)]
 mod bombs;
@@ -39,6 +41,8 @@ mod interrupted;
 #[cfg(unix)]
 mod keys;
 #[cfg(unix)]
+mod later_work;
+#[cfg(unix)]
 mod leaks;
 #[cfg(unix)]
 mod long_paths;
@@ -50,6 +54,8 @@ mod losses;
 mod machines;
 #[cfg(unix)]
 mod model;
+#[cfg(unix)]
+mod moves;
 #[cfg(unix)]
 mod new_laptop;
 #[cfg(unix)]
@@ -79,8 +85,12 @@ mod supervisor;
 #[cfg(unix)]
 mod terminal;
 #[cfg(unix)]
+mod turns;
+#[cfg(unix)]
 mod unreadable;
 #[cfg(unix)]
 mod upkeep;
 #[cfg(unix)]
 mod watch;
+#[cfg(unix)]
+mod whose;

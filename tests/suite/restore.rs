@@ -203,7 +203,7 @@ fn overlapping_actions_are_said_to_overlap() {
     let sandbox = Sandbox::ready();
     let mut slow = sandbox.payload("PreToolUse", "Bash", json!({"command": "make"}));
     sandbox.hook(&slow).is_silent();
-    sandbox.act("eval 'rm $(ls notes.*)'");
+    sandbox.act("echo new > $(echo notes.txt)");
     slow["hook_event_name"] = json!("PostToolUseFailure");
     sandbox.hook(&slow).is_silent();
     sandbox

@@ -221,6 +221,21 @@ fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
     assert_eq!(call("find", json!({"content": "KEY="})).1, "[]");
     assert!(call("recover", json!({"paths": ["src", ".env"]})).0);
     assert!(sandbox.read(".env").is_some());
+
+    sandbox.prompt("change the key");
+    sandbox.act("echo KEY=s3cr3t-agent > .env; rm README.md");
+    sandbox.write(".env", "KEY=s3cr3t-user\n");
+    assert!(
+        call("log", json!({"turns": true}))
+            .1
+            .contains("change the key")
+    );
+    let (is_done, refusal) = call("undo", json!({"turn": "last"}));
+    assert!(!is_done && refusal.contains(".env"), "{refusal}");
+    assert!(call("undo", json!({"turn": 2, "skip_conflicts": true})).0);
+    assert!(sandbox.read("README.md").is_some());
+    assert!(call("redo", json!({})).0);
+    assert!(sandbox.read("README.md").is_none());
     drop(call);
     assert!(server.wait().unwrap().success());
 }

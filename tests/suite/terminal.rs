@@ -133,3 +133,51 @@ fn init_offers_a_key_on_a_terminal() {
         }
     }
 }
+
+/// Types `answer` ahead, and returns the exit code with all that was shown.
+fn undo_on_terminal(sandbox: &Sandbox, arguments: &[&str], answer: &str) -> (i32, String) {
+    let (mut outer, inner) = open_terminal();
+    outer.write_all(answer.as_bytes()).unwrap();
+    let mut command = sandbox.command("sh");
+    command
+        .args([
+            "-c",
+            "claude-backup undo \"$@\"; code=$?; echo the end; exit $code",
+            "sh",
+        ])
+        .args(arguments)
+        .stdin(inner.try_clone().unwrap())
+        .stdout(inner.try_clone().unwrap())
+        .stderr(inner.try_clone().unwrap());
+    let mut child = command.spawn().unwrap();
+    let shown = read_until(&mut outer, "the end");
+    (child.wait().unwrap().code().unwrap(), shown)
+}
+
+#[test]
+fn undo_asks_on_a_terminal_only_where_it_guesses() {
+    let sandbox = Sandbox::ready();
+    sandbox.act("rm README.md");
+    let (code, shown) = undo_on_terminal(&sandbox, &[], "n\n");
+    assert!(code == 0 && !shown.contains("[y/N]"), "{shown}");
+
+    for (commands, reason) in [
+        (["true", "echo x > $(echo made)"], "presumed"),
+        (["touch made", "git status"], "Passing over"),
+    ] {
+        for command in commands {
+            sandbox.act(command);
+        }
+        let (code, shown) = undo_on_terminal(&sandbox, &[], "\n");
+        let plan = shown.split("[y/N]").next().unwrap();
+        assert!(
+            code == 1 && plan.contains(reason) && plan.contains("made"),
+            "{shown}"
+        );
+        assert!(sandbox.read("made").is_some());
+        assert_eq!(undo_on_terminal(&sandbox, &[], "y\n").0, 0);
+        assert!(sandbox.read("made").is_none());
+        sandbox.ok("redo");
+        assert_eq!(undo_on_terminal(&sandbox, &["--yes"], "n\n").0, 0);
+    }
+}

@@ -59,7 +59,12 @@ pub fn group_by_turn(rows: Vec<TimelineRow>, turns: &[Turn]) -> Vec<TimelineRow>
             && std::mem::replace(&mut present_turn, action.turn) != action.turn
             && let Ok(found) = turns.binary_search_by_key(&action.turn, |turn| Some(turn.id))
         {
-            let is_result = |above: &TimelineRow| matches!(above, TimelineRow::Snapshot { seq, .. } if action.after == Some(Checkpoint::Snapshot(*seq)));
+            let is_result = |above: &TimelineRow| match above {
+                TimelineRow::Snapshot { seq, .. } => {
+                    action.after == Some(Checkpoint::Snapshot(*seq))
+                }
+                TimelineRow::Action(_) | TimelineRow::Turn(_) => false,
+            };
             let place = grouped.len() - usize::from(grouped.last().is_some_and(is_result));
             grouped.insert(place, TimelineRow::Turn(Box::new(turns[found].clone())));
         }

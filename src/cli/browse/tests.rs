@@ -14,7 +14,7 @@ use crate::config::Settings;
 use crate::platform;
 use crate::project::Project;
 use crate::store::Store;
-use crate::timeline::{Action, Checkpoint, Ledger};
+use crate::timeline::{Action, Checkpoint, Ledger, TurnStart};
 use crate::workspace::Workspace;
 
 struct BrowseFixture {
@@ -212,4 +212,30 @@ fn it_draws_on_any_screen() {
     let usual = screen(80, 24);
     assert!(usual.contains("third") && usual.contains("2 files changed") && usual.contains("Keys"));
     assert_eq!(screen(1, 1).lines().count(), 1);
+}
+
+#[test]
+fn a_turn_heads_its_actions_and_is_undone_whole() {
+    let fixture = BrowseFixture::new();
+    let turn = TurnStart::new("one", "agent", Some("make it so"));
+    for (summary, before) in [("edit", 1), ("replace", 2)] {
+        let action = Action {
+            summary: summary.into(),
+            ended: Some(0),
+            before: Some(Checkpoint::Snapshot(before)),
+            after: Some(Checkpoint::Snapshot(before + 1)),
+            ..Action::default()
+        };
+        Ledger::with(&fixture.store, |ledger| ledger.add_in(Some(&turn), &action)).unwrap();
+    }
+    let mut browser = fixture.browser();
+    assert_eq!(
+        labels(&browser),
+        ["turn 1", "3", "replace", "2", "edit", "1"]
+    );
+    browser.load_details();
+    assert_eq!(browser.files.len(), 3);
+    press(&mut browser, "uy");
+    assert_eq!(std::fs::read_to_string(fixture.path("a")).unwrap(), "one\n");
+    assert!(fixture.path("b").exists() && !fixture.path("c").exists());
 }

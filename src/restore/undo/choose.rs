@@ -65,7 +65,7 @@ pub struct UndoChoice {
     pub suspects: Vec<Suspect>,
     pub turn: Option<Turn>,
     /// The newer actions that changed no saved file.
-    pub passed_over: Vec<Action>,
+    pub passed_over: Vec<Suspect>,
     /// The actions of the turn or session that changed no saved file.
     pub idle: Vec<Suspect>,
 }
@@ -155,7 +155,7 @@ impl Chooser<'_> {
                 choice.passed_over = passed_over;
                 return Ok(choice);
             }
-            passed_over.extend(choice.idle.into_iter().map(|idle| idle.action));
+            passed_over.extend(choice.idle);
         }
         let rest = "`claude-backup list` shows the snapshots to restore from";
         Err(self.nothing_left("no recorded action", &passed_over, rest))
@@ -176,16 +176,16 @@ impl Chooser<'_> {
                 .newest_first()
                 .filter(|action| action.turn == Some(turn.id));
             if !actions.any(|action| self.finder.undo_state.is_undone(action)) {
-                passed_over.extend(choice.idle.into_iter().map(|idle| idle.action));
+                passed_over.extend(choice.idle);
             }
         }
         let rest = "`claude-backup log` lists the actions, including those that are in no turn";
         Err(self.nothing_left("no recorded turn", &passed_over, rest))
     }
 
-    fn nothing_left(&self, subject: &str, passed_over: &[Action], rest: &str) -> anyhow::Error {
+    fn nothing_left(&self, subject: &str, passed_over: &[Suspect], rest: &str) -> anyhow::Error {
         let mut message = format!("{subject} is left to undo{}.", self.scope_words());
-        if let Some(action) = passed_over.iter().find(|action| may_have_destroyed(action)) {
+        if let Some(action) = first_destructive(passed_over) {
             message += &format!(" The destructive {} changed no saved file.", action.title());
         }
         anyhow::anyhow!("{message} {rest}")
@@ -260,7 +260,7 @@ impl Chooser<'_> {
                 .iter()
                 .find(|entry| entry.change.is_of_file())
             {
-                let path = text::shell_word(&self.finder.shown_path(effect, &other.change.path));
+                let path = text::shell_word(&self.finder.shown_path(effect, other.telling_path()));
                 message += &format!(
                     ". Others changed files meanwhile: `claude-backup undo {id} --only {path}` takes one back"
                 );
@@ -293,10 +293,15 @@ pub fn may_have_destroyed(action: &Action) -> bool {
     action.destructive && action.is_tool_call()
 }
 
+fn first_destructive(suspects: &[Suspect]) -> Option<&Action> {
+    let mut actions = suspects.iter().map(|suspect| &suspect.action);
+    actions.find(|action| may_have_destroyed(action))
+}
+
 /// Somebody who asks for an undo after a destructive command means that command. If it took nothing that
 /// was saved, reverting the work before it would only add to the loss.
-fn require_no_unsaved_loss(passed_over: &[Action], older: &str, argument: &str) -> Result<()> {
-    let Some(newer) = passed_over.iter().find(|action| may_have_destroyed(action)) else {
+fn require_no_unsaved_loss(passed_over: &[Suspect], older: &str, argument: &str) -> Result<()> {
+    let Some(newer) = first_destructive(passed_over) else {
         return Ok(());
     };
     bail!(Refusal::Ambiguous(format!(

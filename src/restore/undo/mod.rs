@@ -55,8 +55,16 @@ pub fn undo(
             request,
             choice: &choice,
             picked: &picked,
+            switches: wording::branch_switches(&choice)?,
         };
         let (transaction, shares) = undo.plan(settings, screen)?;
+        if transaction.is_empty() && !store.project.is_present()? {
+            bail!(
+                "{} is not there, so nothing was undone. If it has been moved, run this in its new place; \
+                 otherwise `claude-backup restore` brings it back",
+                text::show_path(&store.project.root)
+            );
+        }
         if request.mode == RunMode::DryRun {
             return Ok(undo.report(RunMode::DryRun, &shares, transaction.preview()));
         }
@@ -80,6 +88,8 @@ struct Undo<'a> {
     request: &'a UndoRequest,
     choice: &'a UndoChoice,
     picked: &'a PickedChanges<'a>,
+    /// Notes on the branches that the actions switched between.
+    switches: Vec<String>,
 }
 
 impl Undo<'_> {
@@ -190,10 +200,8 @@ impl Undo<'_> {
         let newest = &suspects[0].action;
         let summary = match (&self.request.selection, &self.choice.turn) {
             (UndoSelection::LastUndo, _) => format!("redo {}: {}", newest.id, newest.summary),
-            (_, Some(turn)) => match &turn.start.prompt {
-                Some(prompt) => format!("undo turn {}: {prompt}", turn.id),
-                None => format!("undo turn {}", turn.id),
-            },
+            // Not with its prompt, since summaries are exported as spans.
+            (_, Some(turn)) => format!("undo turn {}", turn.id),
             _ if suspects.len() == 1 => format!("undo {}: {}", newest.id, newest.summary),
             _ => format!(
                 "undo {} of session {}",
@@ -235,7 +243,11 @@ impl Undo<'_> {
                 id: turn.id,
                 prompt: turn.start.prompt.clone(),
             }),
-            passed_over: choice.passed_over.iter().map(NamedAction::from).collect(),
+            passed_over: choice
+                .passed_over
+                .iter()
+                .map(|idle| (&idle.action).into())
+                .collect(),
             left: self.picked.left.clone(),
             conflicts: self.conflicts(shares),
             ..UndoReport::default()
@@ -250,6 +262,7 @@ impl Undo<'_> {
         report
             .notes
             .extend(wording::caveats(self.finder.history(), choice));
+        report.notes.extend(self.switches.clone());
         report.warnings = wording::losses(choice);
         report.warnings.extend(wording::conflict_warning(
             &undone.conflicts,

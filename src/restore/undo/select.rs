@@ -53,7 +53,17 @@ pub fn select<'a>(
     let only = only.iter().map(|path| read_only_path(finder, choice, path));
     let only = only.collect::<Result<Vec<_>>>()?;
     let mut picked = PickedChanges::default();
-    for suspect in choice.suspects.iter().chain(&choice.idle) {
+    // A command in the background may be what the user is really after, so its doubtful paths are named.
+    let in_background = choice
+        .passed_over
+        .iter()
+        .filter(|idle| idle.action.is_background());
+    for suspect in choice
+        .suspects
+        .iter()
+        .chain(&choice.idle)
+        .chain(in_background)
+    {
         for effect in &suspect.effects {
             picked.add(finder, choice, suspect, effect, &only);
         }
@@ -69,7 +79,12 @@ pub fn select<'a>(
             .changes
             .sort_by_key(|picked| std::cmp::Reverse(picked.entry.done_by));
     }
+    // A path that is reverted for one action is not left for another.
     let mut seen = BTreeSet::new();
+    if !picked.left.is_empty() {
+        let all = picked.projects.iter().flat_map(|share| &share.changes);
+        seen.extend(all.map(|picked| finder.shown_path(picked.effect, &picked.entry.change.path)));
+    }
     picked.left.retain(|left| seen.insert(left.path.clone()));
     picked.left.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(picked)
@@ -138,7 +153,7 @@ impl<'a> PickedChanges<'a> {
                     && !choice.suspects.iter().any(is_author)
                 {
                     self.left.push(LeftPath {
-                        path: finder.shown_path(effect, &entry.change.path),
+                        path: finder.shown_path(effect, entry.telling_path()),
                         action,
                         reason: alibi.explanation(),
                     });

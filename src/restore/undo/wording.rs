@@ -1,10 +1,15 @@
 //! What an undo has to say besides its plan.
 
+use anyhow::Result;
+use bstr::{BStr, BString};
+
 use super::choose::{UndoChoice, may_have_destroyed};
 use super::request::{LeftPath, OnConflict};
 use super::reversal::UndoConflict;
+use crate::store::repo_state::{RefValue, RepoState};
+use crate::store::{Objects, Parts};
 use crate::text;
-use crate::timeline::{Action, ActionKind, Checkpoint, ProjectHistory};
+use crate::timeline::{Action, ActionKind, Checkpoint, ProjectHistory, Revision};
 
 const NAMED_CONFLICTS: usize = 10;
 const NAMED_PATHS: usize = 5;
@@ -118,7 +123,8 @@ pub fn caveats(history: &ProjectHistory, choice: &UndoChoice) -> Vec<String> {
         .filter(|idle| may_have_destroyed(&idle.action))
     {
         notes.push(format!(
-            "The destructive {} changed no saved file, so whatever it took does not come back.",
+            "The destructive {} is not known to have changed any saved file, so this brings back nothing \
+             that it took. `claude-backup recover PATH` looks in all snapshots.",
             idle.action.title()
         ));
     }
@@ -156,4 +162,47 @@ fn overlap_note(history: &ProjectHistory, choice: &UndoChoice, action: &Action) 
             text::first_names(&ids, NAMED_CONFLICTS)
         )
     })
+}
+
+/// Files from one branch on top of another look like the user's own uncommitted work.
+pub fn branch_switches(choice: &UndoChoice) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for suspect in choice
+        .suspects
+        .iter()
+        .filter(|suspect| suspect.presumes_something())
+    {
+        for effect in &suspect.effects {
+            let sides = [effect.before.as_ref(), effect.after.as_ref()];
+            let objects = Revision::objects(&effect.store, sides)?;
+            if let (Some(old), Some(new)) = (
+                branch_in(&objects, sides[0])?,
+                branch_in(&objects, sides[1])?,
+            ) && old != new
+            {
+                let [old, new] = [old, new].map(|name| text::shell_word(&name));
+                notes.push(format!(
+                    "Action {} switched from branch {old} to {new}, and undo changes only files. \
+                     `git switch --merge {old}` goes back.",
+                    suspect.action.id
+                ));
+            }
+        }
+    }
+    Ok(notes)
+}
+
+/// The branch that the project's own repository has checked out.
+fn branch_in(objects: &Objects, revision: Option<&Revision>) -> Result<Option<BString>> {
+    let Some(revision) = revision else {
+        return Ok(None);
+    };
+    let states = RepoState::read_all(objects, Parts::read(objects, revision.tree())?.git)?;
+    let own = states.iter().find(|state| state.path().is_empty());
+    Ok(
+        match own.and_then(|state| state.refs.get(BStr::new("HEAD"))) {
+            Some(RefValue::Symbolic(name)) => name.strip_prefix(b"refs/heads/").map(BString::from),
+            Some(RefValue::Object(_)) | None => None,
+        },
+    )
 }

@@ -264,8 +264,17 @@ impl Analysis {
         result
     }
 
-    pub(super) fn has_made_paths(&self) -> bool {
-        !self.footprint.paths.is_empty()
+    /// Wildcards are matched before anything runs, and so miss what an earlier command makes.
+    pub(super) fn may_match_more(&self, pattern: &Word, env: &Env) -> bool {
+        if !pattern.is_glob() || self.footprint.paths.is_empty() {
+            return false;
+        }
+        let folder = glob::locate(&glob::base(pattern), env.cwd.as_deref(), FinalLink::Follow);
+        let mut made = self.footprint.paths.iter().map(|made| &made.path);
+        pattern.escaped().contains("..")
+            || folder.is_none_or(|folder| {
+                made.any(|path| path.starts_with(&folder) || folder.starts_with(path))
+            })
     }
 
     pub(super) fn note_write(&mut self, word: &Word, env: &Env) {

@@ -43,8 +43,9 @@ pub fn account_for(analysis: &mut Analysis, call: &Invocation, patterns: &[Word]
         arguments: known.parse(call.words),
         ..*call
     };
-    // Wildcards are matched before anything runs, and so miss what an earlier command makes.
-    let may_match_more = patterns.iter().any(Word::is_glob) && analysis.has_made_paths();
+    let may_match_more = patterns
+        .iter()
+        .any(|word| analysis.may_match_more(word, call.env));
     let is_too_long = call.words.len() > MAX_FOOTPRINT_PATHS;
     if may_match_more || is_too_long || !call.arguments.are_all_understood() {
         return false;

@@ -26,7 +26,8 @@ const SCHEMA: &str = "
 /// The first release goes on writing to a ledger that has these, which it could not if `actions` had grown.
 const LATER_TABLES: &str = "
     CREATE TABLE IF NOT EXISTS details (
-        action INTEGER PRIMARY KEY, turn INTEGER, claim TEXT, unreported INTEGER NOT NULL, undoes_in_part TEXT NOT NULL);
+        action INTEGER PRIMARY KEY, turn INTEGER, claim TEXT, unreported INTEGER NOT NULL,
+        undoes_in_part TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS turns (
         id INTEGER PRIMARY KEY AUTOINCREMENT, token TEXT NOT NULL UNIQUE, started INTEGER NOT NULL,
         session TEXT NOT NULL, agent TEXT NOT NULL, prompt TEXT);";

@@ -47,13 +47,13 @@ class AgentCase(SandboxCase, ABC):
         self.assertEqual(recorded, [(self.agent, kind) for kind in kinds], actions)
 
     def assert_saved_first(self, delete: Call) -> None:
-        """`delete` removes the draft: the remote has it by then, and `undo` brings it back."""
+        """`delete` removes the draft: the remote has it by then, and `undo --turn` brings it back."""
         delete.prepare = self.write_draft
         self.play(delete)
         self.assertIsNone(self.box.read("src/draft.txt"), delete.result)
         self.assertIn({**COMMITTED, "src/draft.txt": DRAFT}, self.box.witnessed())
         self.assert_recorded("file_delete")
-        self.box.backup("undo")
+        self.assertIn(f"turn 1: {PROMPT}", self.box.backup("undo", "--turn"))
         self.assert_work_intact()
 
     def assert_blocked(self, delete: Call, look: Call) -> None:

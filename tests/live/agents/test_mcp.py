@@ -12,7 +12,7 @@ import sandbox
 from sandbox import COMMITTED, SECRET
 
 READ_ONLY = {"status", "list", "files", "read_file", "diff", "find", "log"}
-DESTRUCTIVE = {"restore", "recover", "undo"}
+DESTRUCTIVE = {"restore", "recover", "undo", "redo"}
 CAP = 40_000
 
 

@@ -66,11 +66,20 @@ impl World {
         if (machine.files(), machine.commits_in(&project)) == before {
             return;
         }
+        let after = machine.files();
         machine.cb("undo").exits(0);
         assert_eq!(machine.files(), before.0);
         let commits = machine.commits_in(&project);
         assert!(before.1.iter().all(|commit| commits.contains(commit)));
         self.count("undone");
+        if self.random.bool() {
+            let machine = self.machine();
+            machine.cb("redo").exits(0);
+            assert_eq!(machine.files(), after);
+            machine.cb("undo").exits(0);
+            assert_eq!(machine.files(), before.0);
+            self.count("redone");
+        }
     }
 
     /// Returns whether the hook let it run. Only a fault is a reason not to.

@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 
 use super::backup::GitBackup;
 use super::index::{self, IndexEntries};
-use super::recovered::{is_free, names_to_try, short_name, way_back};
+use super::recovered::{RecoveredRef, is_free, names_to_try, short_name};
 use super::write::{add_setting, git_at, parse_settings, push_stash, write_file};
 use crate::git::Repository;
 use crate::restore::disk::under;
@@ -160,9 +160,14 @@ impl<'a> Mender<'a> {
                 .context("no name is free for a branch")?;
             if refs.insert(chosen.clone(), id).is_none() {
                 self.create_ref(&chosen, id)?;
-                if let Some(present) = refs.get(name) {
-                    self.advice
-                        .push(way_back(self.repository, name, *present, &chosen)?);
+                if let Some(present) = refs.get(name).filter(|_| chosen != *name) {
+                    let lost = RecoveredRef {
+                        name,
+                        present: *present,
+                        under: &chosen,
+                        id,
+                    };
+                    self.advice.push(lost.way_back(self.repository)?);
                 }
             }
         }

@@ -55,41 +55,62 @@ pub fn is_free(name: &[u8], refs: &BTreeMap<BString, Id>) -> bool {
         .any(|other| is_within(other, name) || is_within(name, other))
 }
 
-/// `name` is at `present` now, and its earlier commit is on `recovered`.
-pub fn way_back(
-    repository: &Repository,
-    name: &[u8],
-    present: Id,
-    recovered: &[u8],
-) -> Result<String> {
-    let own = text::shell_word(short_name(name));
-    let recovered = text::shell_word(short_name(recovered));
-    let head = repository.git().args(["branch", "--show-current"]).read()?;
-    let (command, effect) = if name.starts_with(b"refs/tags/") {
-        (format!("tag -f {own} {recovered}"), "")
-    } else if head.trim() == short_name(name) {
-        (
-            format!("reset {recovered}"),
-            ", unstages all, and changes no file",
-        )
-    } else {
-        (format!("branch -f {own} {recovered}"), "")
-    };
+/// The ref `name` is at `present` now, and its earlier commit `id` has come back under another name.
+pub struct RecoveredRef<'a> {
+    pub name: &'a [u8],
+    pub present: Id,
+    pub under: &'a [u8],
+    pub id: Id,
+}
+
+impl RecoveredRef<'_> {
+    pub fn way_back(&self, repository: &Repository) -> Result<String> {
+        let own = text::shell_word(short_name(self.name));
+        let recovered = text::shell_word(short_name(self.under));
+        let git = git_command(repository);
+        let present = self.present.to_hex_with_len(8);
+        if self.name.starts_with(b"refs/tags/") {
+            return Ok(format!(
+                "`{git} tag -f {own} {recovered}` puts {own} back there from {present}"
+            ));
+        }
+        let head = repository.git().args(["branch", "--show-current"]).read()?;
+        let mut advice = if head.trim() == short_name(self.name) {
+            format!(
+                "`{git} reset {recovered}` puts {own} back there, unstages all, and changes no file"
+            )
+        } else {
+            format!("`{git} branch -f {own} {recovered}` puts {own} back there")
+        };
+        // Git fails both if it is no ancestor and if it cannot tell, and either calls for the warning.
+        let ancestry = [
+            "merge-base",
+            "--is-ancestor",
+            &self.present.to_string(),
+            &self.id.to_string(),
+        ];
+        if repository.git().args(ancestry).read().is_err() {
+            advice += &format!(
+                ". That takes the newer commits up to {present} off {own}; merge instead to keep both"
+            );
+        }
+        Ok(advice)
+    }
+}
+
+/// With `-C`, unless the user stands in the repository.
+fn git_command(repository: &Repository) -> String {
     let is_here = std::env::current_dir().is_ok_and(|here| {
         let nearest = here.ancestors().find(|folder| folder.join(".git").exists());
         nearest.is_some_and(|root| platform::resolve(root) == repository.work_dir)
     });
-    let mut place = String::new();
-    if !is_here {
-        place = format!(
-            "-C {} ",
-            text::shell_word(&platform::path_bytes(&repository.work_dir))
-        );
+    if is_here {
+        return "git".into();
     }
-    let present = present.to_hex_with_len(8);
-    Ok(format!(
-        "`git {place}{command}` puts {own} back there from {present}{effect}"
-    ))
+    format!(
+        "git -C {}",
+        text::shell_word(&platform::path_bytes(&repository.work_dir))
+    )
 }
 
 /// Without `refs/heads/` or `refs/tags/`.
