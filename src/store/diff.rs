@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use bstr::ByteSlice;
 
 use super::id::Id;
 use super::objects::{BorrowedEntry, Entry, Kind, MAX_DEPTH, Objects};
@@ -59,8 +60,12 @@ impl DiffWalk<'_> {
         }
         let mut old_buffer = Vec::new();
         let mut new_buffer = Vec::new();
-        let old = self.objects.borrowed_entries(old, &mut old_buffer)?;
-        let new = self.objects.borrowed_entries(new, &mut new_buffer)?;
+        let old_bytes = self.objects.tree_bytes(old, &mut old_buffer)?;
+        let new_bytes = self.objects.tree_bytes(new, &mut new_buffer)?;
+        let [old_bytes, new_bytes] =
+            without_common_ends(old_bytes, new_bytes, old.as_slice().len());
+        let old = self.objects.parse_entries(old, old_bytes)?;
+        let new = self.objects.parse_entries(new, new_bytes)?;
         for (name, sides) in differing(&old, &new) {
             let path = join(folder, name);
             let [old_file, new_file] = sides.map(|side| as_file(side, &path));
@@ -92,12 +97,9 @@ fn differing<'a>(
     old: &[BorrowedEntry<'a>],
     new: &[BorrowedEntry<'a>],
 ) -> BTreeMap<&'a [u8], Sides> {
-    // Trees are sorted, so what an edit leaves alone is mostly a common start and end.
-    let start = common_length(old.iter(), new.iter());
-    let end = common_length(old[start..].iter().rev(), new[start..].iter().rev());
     let mut names = BTreeMap::<_, Sides>::new();
     for (side, entries) in [old, new].into_iter().enumerate() {
-        for &(name, kind, id) in &entries[start..entries.len() - end] {
+        for &(name, kind, id) in entries {
             names.entry(name).or_default()[side] = Some((kind, id.into()));
         }
     }
@@ -105,6 +107,28 @@ fn differing<'a>(
     names
 }
 
-fn common_length<T: PartialEq>(a: impl Iterator<Item = T>, b: impl Iterator<Item = T>) -> usize {
-    a.zip(b).take_while(|(a, b)| a == b).count()
+/// Trees are sorted, so what an edit leaves alone is mostly a common start and end. Parsing those entries
+/// would be most of the cost of a comparison. What is malformed is left in, for the parser to refuse.
+fn without_common_ends<'a>(
+    mut old: &'a [u8],
+    mut new: &'a [u8],
+    id_length: usize,
+) -> [&'a [u8]; 2] {
+    let first_entry = |tree: &'a [u8]| tree.get(..tree.find_byte(0)? + 1 + id_length);
+    while let Some(entry) = first_entry(old)
+        && let Some(rest) = new.strip_prefix(entry)
+    {
+        old = &old[entry.len()..];
+        new = rest;
+    }
+    let mut rests = [old, new];
+    while rests[0] != rests[1] {
+        let longer = &mut rests[usize::from(rests[1].len() > rests[0].len())];
+        let Some(entry) = first_entry(longer) else {
+            return [old, new];
+        };
+        *longer = &longer[entry.len()..];
+    }
+    let end = rests[0].len();
+    [&old[..old.len() - end], &new[..new.len() - end]]
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bstr::{BString, ByteSlice};
 use gix::objs::tree::EntryKind;
 use gix::objs::{Exists, FindExt};
@@ -131,6 +131,16 @@ impl Objects {
     /// For a reader that expects many misses, each of which would list the packs again.
     pub fn frozen(mut self) -> Self {
         self.handle.refresh_never();
+        self
+    }
+
+    /// For a reader that goes through neighbouring snapshots, and so reads most trees twice.
+    pub fn remembering(mut self) -> Self {
+        self.handle.set_object_cache(|| {
+            Box::new(gix::odb::pack::cache::object::MemoryCappedHashmap::new(
+                4 << 20,
+            ))
+        });
         self
     }
 
@@ -287,18 +297,33 @@ impl Objects {
         id: Id,
         buffer: &'a mut Vec<u8>,
     ) -> Result<Vec<BorrowedEntry<'a>>> {
+        self.parse_entries(id, self.tree_bytes(id, buffer)?)
+    }
+
+    pub(super) fn tree_bytes<'a>(&self, id: Id, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         if id.is_empty_tree() {
-            return Ok(Vec::new());
+            return Ok(&[]);
         }
-        let entries = if let Some(content) = self.unwritten.get(&id) {
+        if let Some(content) = self.unwritten.get(&id) {
             buffer.clone_from(content);
-            gix::objs::TreeRefIter::from_bytes(buffer, self.hash)
-        } else {
-            let found = self.handle.find_tree_iter(&id, buffer);
-            found.with_context(|| unreadable(id))?
-        };
-        let mut listed = Vec::with_capacity(64);
-        for entry in entries {
+            return Ok(buffer);
+        }
+        let found = self
+            .handle
+            .find(&id, buffer)
+            .with_context(|| unreadable(id))?;
+        ensure!(found.kind == gix::objs::Kind::Tree, unreadable(id));
+        Ok(found.data)
+    }
+
+    /// `bytes` are whole entries of the tree `id`.
+    pub(super) fn parse_entries<'a>(
+        &self,
+        id: Id,
+        bytes: &'a [u8],
+    ) -> Result<Vec<BorrowedEntry<'a>>> {
+        let mut listed = Vec::with_capacity(bytes.len() / 32);
+        for entry in gix::objs::TreeRefIter::from_bytes(bytes, self.hash) {
             let entry = entry.with_context(|| unreadable(id))?;
             let kind = match entry.mode.kind() {
                 EntryKind::Tree => Kind::Dir,

@@ -9,8 +9,8 @@ use bstr::{BString, ByteSlice};
 use super::action::Action;
 use super::history::{NOW, ProjectHistory};
 use super::revision::Revision;
-use super::view::{Change, Item};
-use crate::store::{Kind, Objects};
+use super::view::{Change, Item, View};
+use crate::store::{Kind, Objects, is_within};
 use crate::text::MB;
 
 /// How many pauses between actions are looked at on each side of one, for a file that is named like a log.
@@ -137,17 +137,25 @@ impl AppendSearch<'_> {
 
     fn grew_after(&self, seq: u64, path: &[u8]) -> Result<bool> {
         let history = self.history;
-        let Some(old @ Some(_)) = history.item_at(seq, path)? else {
+        let Some(old) = history.view_at(seq)? else {
             return Ok(false);
         };
         let next = history.next_number(seq);
         if next != NOW {
-            let new = history.item_at(next, path)?.flatten();
-            return Ok(old != new && extends(history.objects(), old, new)?);
+            let new = history.view_at(next)?;
+            return new.map_or(Ok(false), |new| was_appended_to(&old, &new, path));
         }
         let now = (self.working_tree)()?;
         let objects = Revision::objects(&history.store, [now.as_ref(), None])?;
-        let new = history.view(&objects, now.as_ref())?.item(path)?;
-        extends(&objects, old, new)
+        let old = View::new(&objects, old.parts)?;
+        was_appended_to(&old, &history.view(&objects, now.as_ref())?, path)
+    }
+}
+
+fn was_appended_to(old: &View, new: &View, path: &[u8]) -> Result<bool> {
+    let changes = old.changes_where(new, &|folder| is_within(path, folder))?;
+    match changes.iter().find(|change| change.path == path) {
+        Some(change) if change.old.is_some() => extends(old.objects, change.old, change.new),
+        _ => Ok(false),
     }
 }

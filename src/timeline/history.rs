@@ -10,7 +10,7 @@ use super::checkpoint::Checkpoint;
 use super::ledger::Ledger;
 use super::revision::Revision;
 use super::turn::Turn;
-use super::view::{Item, View, ViewLists};
+use super::view::{View, ViewLists};
 use crate::store::{Id, Objects, Parts, Snapshot, Store};
 
 /// The number of the working tree, which comes after every snapshot.
@@ -60,7 +60,7 @@ impl ProjectHistory {
             store: store.clone(),
             actions,
             turns,
-            objects: store.objects()?,
+            objects: store.objects()?.remembering(),
             ids: store.snapshot_ids()?,
             windows: OnceCell::new(),
             read: RefCell::default(),
@@ -123,14 +123,12 @@ impl ProjectHistory {
         Ok(parts)
     }
 
-    /// What a snapshot has at the path. The outer `None` is for one that is no longer kept, or that does
-    /// not show the working tree.
-    pub fn item_at(&self, seq: u64, path: &[u8]) -> Result<Option<Option<Item>>> {
+    /// `None` for a snapshot that is no longer kept, or that does not show the working tree.
+    pub fn view_at(&self, seq: u64) -> Result<Option<View<'_>>> {
         match self.snapshot(seq)? {
-            Some(snapshot) if !snapshot.is_imported() => {
-                let view = self.view(&self.objects, Some(&Revision::Saved(snapshot)))?;
-                view.item(path).map(Some)
-            }
+            Some(snapshot) if !snapshot.is_imported() => self
+                .view(&self.objects, Some(&Revision::Saved(snapshot)))
+                .map(Some),
             _ => Ok(None),
         }
     }

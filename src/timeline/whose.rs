@@ -294,7 +294,10 @@ impl<'a> Attribution<'a> {
             match seq {
                 _ if seq <= from => Ok(Some(change.old)),
                 _ if seq >= to => Ok(Some(change.new)),
-                _ => history.item_at(seq, &change.path),
+                _ => history
+                    .view_at(seq)?
+                    .map(|view| view.item(&change.path))
+                    .transpose(),
             }
         };
         // Where a snapshot between is no longer kept, the rival's word decides.
