@@ -18,7 +18,7 @@ use super::vanished::note_vanished;
 use crate::capture::{self, CaptureOutcome, CaptureRequest, Preview};
 use crate::config::Settings;
 use crate::store::{Lock, LockName, Parts, Snapshot, Store};
-use crate::timeline::{self, Action, ActionKind, Checkpoint, Counts, Ledger};
+use crate::timeline::{self, Action, ActionKind, Checkpoint, Claim, Counts, Ledger};
 use crate::{platform, text};
 
 /// A burst of changes is over after this long without one.
@@ -187,6 +187,7 @@ impl<'a> Watch<'a> {
             tool: self.kind.name().into(),
             summary: timeline::summarize(summary),
             before: Some(Checkpoint::Snapshot(self.last.seq)),
+            claim: Some(Claim::default()),
             ..Action::default()
         }
     }

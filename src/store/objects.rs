@@ -78,12 +78,19 @@ impl Commit {
         self.message.lines().next().unwrap_or_default()
     }
 
-    /// Only the last paragraph counts, so that a subject cannot pose as a trailer.
     pub fn trailer(&self, key: &str) -> Option<&str> {
-        let (_, block) = self.message.trim_end().rsplit_once("\n\n")?;
-        block
-            .lines()
-            .find_map(|line| line.strip_prefix(key)?.strip_prefix(": "))
+        let found = self.trailers().find(|(own, _)| *own == key);
+        found.map(|(_, value)| value)
+    }
+
+    /// Keys with their values. Only the last paragraph counts, so that a subject cannot pose as a trailer.
+    pub fn trailers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let block = self.message.trim_end().rsplit_once("\n\n");
+        let lines = block.into_iter().flat_map(|(_, block)| block.lines());
+        lines.filter_map(|line| {
+            let (key, rest) = line.split_once(':')?;
+            Some((key, rest.strip_prefix(' ')?))
+        })
     }
 }
 

@@ -86,7 +86,11 @@ impl Snapshot {
         let commit = objects
             .commit(id)
             .with_context(|| format!("snapshot {seq} cannot be read"))?;
-        let field = |key| commit.trailer(key).unwrap_or_default();
+        let trailers = Vec::from_iter(commit.trailers());
+        let field = |key| {
+            let found = trailers.iter().find(|(own, _)| *own == key);
+            found.map_or("", |(_, value)| *value)
+        };
         let origin = if field("Imported") == "yes" {
             Origin::Imported
         } else {

@@ -81,7 +81,7 @@ pub struct Action {
     pub touched: Vec<Touched>,
     /// The ledger fills it in.
     pub turn: Option<i64>,
-    /// `None` where nothing is known of what it does, as for all that the first release recorded.
+    /// `None` if it is read-only, or the first release recorded it.
     pub claim: Option<Claim>,
     /// The agent stopped without reporting its end, as it does when the user has declined it.
     pub unreported: bool,
@@ -100,6 +100,10 @@ impl Action {
 
     pub fn is_background(&self) -> bool {
         self.claim.as_ref().is_some_and(|claim| claim.is_background)
+    }
+
+    pub fn has_known_effects(&self) -> bool {
+        self.claim.as_ref().is_some_and(|claim| claim.is_complete)
     }
 
     pub fn may_change_files(&self) -> bool {

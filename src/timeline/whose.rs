@@ -153,6 +153,7 @@ impl<'a> Attribution<'a> {
                     tool_state_of(&change.path).is_some_and(|top| busy_tools.contains(top));
                 let whose = match rival {
                     Some(id) => Whose::Anothers(Alibi::NamedBy(id)),
+                    None if self.search.action.claim.is_none() => Whose::Presumed,
                     None if !has_run => Whose::Anothers(Alibi::NeverRan),
                     None if is_tool_state && !self.index.aims_at(&change.path) => {
                         Whose::Anothers(Alibi::ToolState)
@@ -170,6 +171,7 @@ impl<'a> Attribution<'a> {
     /// work by then, so only those that look like the action's count as that.
     pub fn sort_late(&self, changes: Vec<Change>) -> Result<Vec<AttributedChange>> {
         let busy_tools = busy_tools(&changes);
+        let may_guess = !self.claim.is_complete && !self.is_beside_unknown_action();
         let mut late = Vec::new();
         for change in changes {
             if tool_state_of(&change.path).is_some_and(|top| busy_tools.contains(top)) {
@@ -184,16 +186,29 @@ impl<'a> Attribution<'a> {
                     Fit::Remade if change.old.is_some() && self.is_emptied(&change)? => {
                         Whose::Presumed
                     }
-                    _ if !self.claim.is_complete && self.is_loss(&change)? => Whose::Presumed,
-                    _ if !self.claim.is_complete && change.is_of_file() => {
-                        Whose::Anothers(Alibi::AfterItsEnd)
-                    }
+                    _ if may_guess && self.is_loss(&change)? => Whose::Presumed,
+                    _ if may_guess && change.is_of_file() => Whose::Anothers(Alibi::AfterItsEnd),
                     _ => continue,
                 };
                 late.push(attributed(change, whose, done_by, fit));
             }
         }
         Ok(late)
+    }
+
+    /// Whether a later tool call was under way whose effects are not all known, and which explains more.
+    fn is_beside_unknown_action(&self) -> bool {
+        let AppendSearch {
+            history,
+            action,
+            from,
+            to,
+            ..
+        } = self.search;
+        history.during(from, to).iter().any(|(other, _)| {
+            let has_ended = history.ending(other) == Ending::Reported && !other.is_background();
+            other.id > action.id && other.is_tool_call() && has_ended && !other.has_known_effects()
+        })
     }
 
     fn whose(&self, change: &Change, fit: &Fit) -> Result<Whose> {

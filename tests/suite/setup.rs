@@ -171,9 +171,13 @@ fn the_launcher_builds_a_missing_binary_refreshes_it_and_prefers_a_bundled_one()
     assert_eq!(launch(), "");
 }
 
-#[test]
-fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
-    let sandbox = Sandbox::ready();
+/// The server, and a way to call its tools that gives whether they succeeded and what they said.
+fn serve(
+    sandbox: &Sandbox,
+) -> (
+    std::process::Child,
+    impl FnMut(&str, Value) -> (bool, String),
+) {
     let mut server = sandbox
         .command(BINARY)
         .arg("mcp")
@@ -197,7 +201,7 @@ fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
         json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
     )
     .unwrap();
-    let mut call = move |name: &str, arguments: Value| {
+    let call = move |name: &str, arguments: Value| {
         writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})).unwrap();
         let reply: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
         assert!(!reply.to_string().contains("s3cr3t"), "{reply}");
@@ -209,6 +213,13 @@ fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
                 .to_string(),
         )
     };
+    (server, call)
+}
+
+#[test]
+fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
+    let sandbox = Sandbox::ready();
+    let (mut server, mut call) = serve(&sandbox);
     assert!(call("checkpoint", json!({"name": "good"})).0);
     sandbox.act("rm -r src .env");
     assert!(!call("read_file", json!({"path": ".env"})).0);

@@ -222,3 +222,16 @@ fn a_ledger_of_the_first_release_gains_turns_and_its_changes_are_presumed() {
     assert_eq!(sandbox.logged("", "presumed"), json!([[], [], ["old"]]));
     sandbox.sh("cb undo --turn; test -f old; test ! -e new; cb undo; test ! -e old");
 }
+
+#[test]
+fn a_garbled_turn_is_an_error_until_it_is_repaired() {
+    let sandbox = Sandbox::ready();
+    sandbox.prompt("write it");
+    sandbox.agent_writes("one", "new", "new\n");
+    let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.sqlite")).unwrap();
+    ledger
+        .execute("UPDATE turns SET started = 'x'", [])
+        .unwrap();
+    sandbox.cb("undo --turn").exits(1).says("verify --repair");
+    sandbox.sh("cb verify --repair; cb undo; test ! -e new");
+}

@@ -404,3 +404,12 @@ fn what_a_script_in_the_background_may_have_written_is_named() {
         .says("undo 2 --only src/app.py");
     sandbox.sh("cb undo 2 --only src/app.py; grep edited src/app.py");
 }
+
+#[test]
+fn a_server_in_the_background_is_not_charged_with_the_next_script() {
+    let sandbox = Sandbox::ready();
+    let input = json!({"command": "npm run dev", "run_in_background": true});
+    sandbox.begin("one", "Bash", input).end();
+    sandbox.act("rm $(echo notes.txt)");
+    assert_eq!(sandbox.logged("", "changed"), json!([["notes.txt"], []]));
+}

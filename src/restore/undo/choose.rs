@@ -64,7 +64,7 @@ pub struct UndoChoice {
     /// At least one.
     pub suspects: Vec<Suspect>,
     pub turn: Option<Turn>,
-    /// The newer actions that changed no saved file.
+    /// The newer tool calls that changed no saved file.
     pub passed_over: Vec<Suspect>,
     /// The actions of the turn or session that changed no saved file.
     pub idle: Vec<Suspect>,
@@ -139,7 +139,8 @@ impl Chooser<'_> {
             let suspect = self.examine(action)?;
             if suspect.has_something_to_undo(self.only) {
                 choice.suspects.push(suspect);
-            } else if !suspect.changed_something() && self.only.is_empty() {
+            } else if !suspect.changed_something() && action.is_tool_call() && self.only.is_empty()
+            {
                 choice.idle.push(suspect);
             }
         }
@@ -288,14 +289,9 @@ impl UndoChoice {
     }
 }
 
-/// `watch` also calls an action destructive, but only for files that it saw go.
-pub fn may_have_destroyed(action: &Action) -> bool {
-    action.destructive && action.is_tool_call()
-}
-
 fn first_destructive(suspects: &[Suspect]) -> Option<&Action> {
     let mut actions = suspects.iter().map(|suspect| &suspect.action);
-    actions.find(|action| may_have_destroyed(action))
+    actions.find(|action| action.destructive)
 }
 
 /// Somebody who asks for an undo after a destructive command means that command. If it took nothing that

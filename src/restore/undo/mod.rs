@@ -57,7 +57,10 @@ pub fn undo(
             picked: &picked,
             switches: wording::branch_switches(&choice)?,
         };
-        let (transaction, shares) = undo.plan(settings, screen)?;
+        let PlannedUndo {
+            transaction,
+            shares,
+        } = undo.plan(settings, screen)?;
         if transaction.is_empty() && !store.project.is_present()? {
             bail!(
                 "{} is not there, so nothing was undone. If it has been moved, run this in its new place; \
@@ -83,6 +86,34 @@ pub fn undo(
     }
 }
 
+#[derive(Default)]
+struct PlannedUndo<'a> {
+    transaction: Transaction<'a>,
+    /// One for each project.
+    shares: Vec<PlannedShare>,
+}
+
+impl PlannedUndo<'_> {
+    fn has_conflicts(&self) -> bool {
+        self.shares.iter().any(|share| !share.conflicts.is_empty())
+    }
+}
+
+/// Returns whether there were any.
+fn add_new_conflicts(skipped: &mut [Vec<UndoConflict>], shares: &[PlannedShare]) -> bool {
+    let mut has_added = false;
+    for (skipped, share) in skipped.iter_mut().zip(shares) {
+        let mut known = BTreeSet::from_iter(skipped.iter().map(|conflict| conflict.path.clone()));
+        for conflict in &share.conflicts {
+            if known.insert(conflict.path.clone()) {
+                skipped.push(conflict.clone());
+                has_added = true;
+            }
+        }
+    }
+    has_added
+}
+
 struct Undo<'a> {
     finder: &'a EffectFinder<'a>,
     request: &'a UndoRequest,
@@ -93,55 +124,49 @@ struct Undo<'a> {
 }
 
 impl Undo<'_> {
-    /// Leaving a path out can put it in the way of another, so skipping goes on until nothing conflicts.
-    fn plan<'s>(
+    fn plan<'s>(&self, settings: &'s Settings, screen: LineScreen) -> Result<PlannedUndo<'s>> {
+        let on_conflict = self.request.on_conflict;
+        let mut skipped = vec![Vec::new(); self.picked.projects.len()];
+        let mut planned = self.plan_without(&skipped, settings, screen)?;
+        // Leaving a path out can put it in the way of another, so this goes on until nothing new conflicts.
+        while on_conflict == OnConflict::Skip && add_new_conflicts(&mut skipped, &planned.shares) {
+            drop(planned);
+            planned = self.plan_without(&skipped, settings, screen)?;
+        }
+        let mut is_refused = planned.has_conflicts() && on_conflict != OnConflict::Overwrite;
+        if on_conflict == OnConflict::Skip {
+            for (share, skipped) in planned.shares.iter_mut().zip(skipped) {
+                share.conflicts = skipped;
+            }
+            is_refused |= planned.has_conflicts() && planned.transaction.is_empty();
+        }
+        if is_refused {
+            let conflicts = self.conflicts(&planned.shares);
+            bail!(Refusal::Conflict(wording::refusal(&conflicts, on_conflict)));
+        }
+        Ok(planned)
+    }
+
+    /// `skipped` has a list for each project.
+    fn plan_without<'s>(
         &self,
+        skipped: &[Vec<UndoConflict>],
         settings: &'s Settings,
         screen: LineScreen,
-    ) -> Result<(Transaction<'s>, Vec<PlannedShare>)> {
-        let on_conflict = self.request.on_conflict;
-        let mut skipped: Vec<Vec<UndoConflict>> = vec![Vec::new(); self.picked.projects.len()];
-        loop {
-            let mut transaction = Transaction::default();
-            let mut shares = Vec::new();
-            for (share, skipped) in self.picked.projects.iter().zip(&skipped) {
-                let planner = SharePlanner {
-                    share,
-                    skipped,
-                    on_conflict,
-                    screen,
-                };
-                shares.push(planner.add_to(&mut transaction, settings)?);
-            }
-            let has_conflicts = shares.iter().any(|share| !share.conflicts.is_empty());
-            let mut has_news = false;
-            for (share, skipped) in shares.iter_mut().zip(&mut skipped) {
-                let known =
-                    BTreeSet::from_iter(skipped.iter().map(|conflict| conflict.path.clone()));
-                share
-                    .conflicts
-                    .retain(|conflict| !known.contains(&conflict.path));
-                has_news |= !share.conflicts.is_empty();
-                skipped.append(&mut share.conflicts);
-                share.conflicts = skipped.clone();
-            }
-            let is_refused = match on_conflict {
-                OnConflict::Skip if has_news => continue,
-                OnConflict::Skip => {
-                    has_conflicts
-                        || (transaction.is_empty() && skipped.iter().any(|some| !some.is_empty()))
-                }
-                OnConflict::Refuse => has_conflicts,
-                OnConflict::Overwrite => false,
+    ) -> Result<PlannedUndo<'s>> {
+        let mut planned = PlannedUndo::default();
+        for (share, skipped) in self.picked.projects.iter().zip(skipped) {
+            let planner = SharePlanner {
+                share,
+                skipped,
+                on_conflict: self.request.on_conflict,
+                screen,
             };
-            if is_refused {
-                bail!(Refusal::Conflict(wording::refusal(
-                    &self.conflicts(&shares),
-                    on_conflict
-                )));
-            }
-            return Ok((transaction, shares));
+            planned
+                .shares
+                .push(planner.add_to(&mut planned.transaction, settings)?);
         }
+        Ok(planned)
     }
 
     /// Each project's share, with the project.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::{BStr, BString};
 
-use super::choose::{UndoChoice, may_have_destroyed};
+use super::choose::UndoChoice;
 use super::request::{LeftPath, OnConflict};
 use super::reversal::UndoConflict;
 use crate::store::repo_state::{RefValue, RepoState};
@@ -117,11 +117,7 @@ pub fn caveats(history: &ProjectHistory, choice: &UndoChoice) -> Vec<String> {
             ));
         }
     }
-    for idle in choice
-        .idle
-        .iter()
-        .filter(|idle| may_have_destroyed(&idle.action))
-    {
+    for idle in choice.idle.iter().filter(|idle| idle.action.destructive) {
         notes.push(format!(
             "The destructive {} is not known to have changed any saved file, so this brings back nothing \
              that it took. `claude-backup recover PATH` looks in all snapshots.",
@@ -151,7 +147,7 @@ fn overlap_note(history: &ProjectHistory, choice: &UndoChoice, action: &Action) 
             .suspects
             .iter()
             .any(|chosen| chosen.action.id == other.id);
-        if !is_chosen && !other.claim.as_ref().is_some_and(|claim| claim.is_complete) {
+        if !is_chosen && !other.has_known_effects() {
             ids.push(other.id.to_string());
         }
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Row};
 
-use super::rows::{ACTIONS_WITH_DETAILS, read_action};
+use super::rows::{ACTIONS_WITH_DETAILS, TURNS, read_action, read_turn};
 use crate::store::{Lock, LockName, Store, StoreFile, space};
 use crate::{platform, text};
 
@@ -164,16 +164,29 @@ impl Ledger {
         // This changes nothing, but fails if a column is gone or the file claims to be read-only.
         connection.execute_batch(
             "DELETE FROM actions WHERE 0 AND coalesce(id, key, started, ended, session, agent, kind, tool, \
-             summary, before, after, destructive, unresolved, failed, undoes, touched); \
-             DELETE FROM turns WHERE 0 AND coalesce(id, token, started, session, agent, prompt); \
-             DELETE FROM details WHERE 0",
+             summary, before, after, destructive, unresolved, failed, undoes, touched)",
         )?;
-        let mut query = connection.prepare(ACTIONS_WITH_DETAILS)?;
-        let check = |row: &Row| Ok((row.get::<_, i64>("id")?, read_action(row).is_ok()));
+        // A turn's actions stay, and can still be undone one by one.
+        self.remove_unreadable("turns", TURNS, |row| read_turn(row).is_ok())?;
+        self.remove_unreadable("actions", ACTIONS_WITH_DETAILS, |row| {
+            read_action(row).is_ok()
+        })
+    }
+
+    /// Returns how many rows it removed.
+    fn remove_unreadable(
+        &self,
+        table: &str,
+        query: &str,
+        is_readable: fn(&Row) -> bool,
+    ) -> Result<usize> {
+        let mut query = self.connection.prepare(query)?;
+        let check = |row: &Row| Ok((row.get::<_, i64>("id")?, is_readable(row)));
         let mut damaged: Vec<_> = query.query_map([], check)?.collect::<Result<_, _>>()?;
         damaged.retain(|(_, is_readable)| !is_readable);
         for (id, _) in &damaged {
-            connection.execute("DELETE FROM actions WHERE id = ?", [id])?;
+            self.connection
+                .execute(&format!("DELETE FROM {table} WHERE id = ?"), [id])?;
         }
         Ok(damaged.len())
     }

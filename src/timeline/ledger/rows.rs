@@ -1,4 +1,4 @@
-//! An action as the ledger's tables hold it.
+//! An action and a turn as the ledger's tables hold them.
 
 use anyhow::{Context, Result};
 use rusqlite::Row;
@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::timeline::action::{Action, ActionKind};
 use crate::timeline::checkpoint::Checkpoint;
+use crate::timeline::turn::{Turn, TurnStart};
 
 /// [`read_action`] takes the columns by position, which is several times quicker than by name. An action
 /// that the first release recorded has no details.
@@ -14,6 +15,20 @@ pub const ACTIONS_WITH_DETAILS: &str = "
         unresolved, failed, undoes, touched,
         turn, coalesce(claim, 'null'), coalesce(unreported, 0), coalesce(undoes_in_part, '[]')
     FROM actions LEFT JOIN details ON action = id";
+
+pub const TURNS: &str = "SELECT id, token, started, session, agent, prompt FROM turns ORDER BY id";
+
+pub fn read_turn(row: &Row) -> rusqlite::Result<Turn> {
+    let start = TurnStart {
+        token: row.get("token")?,
+        started: row.get("started")?,
+        session: row.get("session")?,
+        agent: row.get("agent")?,
+        prompt: row.get("prompt")?,
+    };
+    let id = row.get("id")?;
+    Ok(Turn { id, start })
+}
 
 pub fn stored_number(checkpoint: Checkpoint) -> i64 {
     u64::from(checkpoint) as i64

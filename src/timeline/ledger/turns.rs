@@ -1,9 +1,10 @@
 //! The ledger's turns.
 
-use anyhow::Result;
-use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
+use anyhow::{Context, Result};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::file::Ledger;
+use super::rows::{TURNS, read_turn};
 use crate::timeline::action::SAME_MOMENT_MS;
 use crate::timeline::turn::{Turn, TurnStart};
 
@@ -29,21 +30,9 @@ impl Ledger {
 
     /// Oldest first.
     pub fn turns(&self) -> Result<Vec<Turn>> {
-        let all = "SELECT id, token, started, session, agent, prompt FROM turns ORDER BY id";
-        let read = |row: &Row| {
-            let start = TurnStart {
-                token: row.get("token")?,
-                started: row.get("started")?,
-                session: row.get("session")?,
-                agent: row.get("agent")?,
-                prompt: row.get("prompt")?,
-            };
-            let id = row.get("id")?;
-            Ok(Turn { id, start })
-        };
-        let mut query = self.connection.prepare(all)?;
-        let turns = query.query_map([], read)?;
-        Ok(turns.collect::<Result<_, _>>()?)
+        let mut query = self.connection.prepare(TURNS)?;
+        let turns = query.query_map([], read_turn)?.collect::<Result<_, _>>();
+        turns.context("the list of turns is damaged. Run `claude-backup verify --repair`")
     }
 }
 
