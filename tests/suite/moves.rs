@@ -126,3 +126,13 @@ fn undo_at_the_old_path_of_an_unnoticed_move_is_no_success() {
     sandbox.cb("undo").exits(1).says("new place");
     sandbox.sh("cd ~/deep/app; cb undo; test ! -e made");
 }
+
+#[test]
+fn undo_at_the_old_name_does_not_start_a_second_project_there() {
+    let sandbox = Sandbox::ready();
+    sandbox.act("rm README.md");
+    sandbox.sh("cd; mv app shop");
+    sandbox.cb("undo").exits(1).says("renamed");
+    sandbox.ok("undo");
+    sandbox.sh("test -f ~/shop/README.md; test ! -e ~/app");
+}

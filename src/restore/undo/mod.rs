@@ -34,7 +34,7 @@ use crate::error::Refusal;
 use crate::project::Project;
 use crate::store::Store;
 use crate::text;
-use crate::timeline::{ActionKind, EffectFinder};
+use crate::timeline::{ActionKind, Checkpoint, EffectFinder};
 
 /// `consent` is asked if the plan rests on a guess. No lock is held meanwhile, so the plan is made again
 /// afterwards, and asked about again if it has changed.
@@ -61,12 +61,8 @@ pub fn undo(
             transaction,
             shares,
         } = undo.plan(settings, screen)?;
-        if transaction.is_empty() && !store.project.is_present()? {
-            bail!(
-                "{} is not there, so nothing was undone. If it has been moved, run this in its new place; \
-                 otherwise `claude-backup restore` brings it back",
-                text::show_path(&store.project.root)
-            );
+        if !store.project.is_present()? {
+            require_work_on_absent(&store.project, &choice, &transaction)?;
         }
         if request.mode == RunMode::DryRun {
             return Ok(undo.report(RunMode::DryRun, &shares, transaction.preview()));
@@ -84,6 +80,29 @@ pub fn undo(
         }
         return undo.carry_out(store, transaction, &shares);
     }
+}
+
+/// A project whose folder is gone may only have been moved, and what is to be undone is then still there.
+fn require_work_on_absent(
+    project: &Project,
+    choice: &UndoChoice,
+    transaction: &Transaction,
+) -> Result<()> {
+    let root = text::show_path(&project.root);
+    let mut ends = choice.suspects.iter().map(|suspect| suspect.action.after);
+    let took_it_away = ends.any(|end| matches!(end, Some(Checkpoint::Gone) | None));
+    if !took_it_away && project.follow_rename()? {
+        bail!(
+            "{root} has been renamed, so nothing was undone. Run this again to undo it under its new name"
+        );
+    }
+    if transaction.is_empty() {
+        bail!(
+            "{root} is not there, so nothing was undone. If it has been moved, run this in its new place; \
+             otherwise `claude-backup restore` brings it back"
+        );
+    }
+    Ok(())
 }
 
 #[derive(Default)]
