@@ -126,7 +126,7 @@ fn take_over(store: &Store, original: &Store) -> Result<()> {
     OncePrivate::load(store)?.take_over(store, original)
 }
 
-/// A wrong yes only keeps some uncommitted files on this machine, so a little likeness is enough.
+/// A wrong yes only keeps some files on this machine, which `status` shows, so a little likeness is enough.
 fn may_be_original(other: &Store, store: &Store) -> Result<bool> {
     let objects = other.objects()?;
     let mut snapshots = Vec::from_iter(other.latest_readable(&objects)?);

@@ -84,7 +84,7 @@ impl AppendSearch<'_> {
             return Ok(true);
         }
         let is_kept_up = if is_named_so {
-            self.grew_in_any_pause(path)?
+            self.growths(path, PAUSES, 1)? == 1
         } else {
             self.grew_steadily(path)?
         };
@@ -100,31 +100,42 @@ impl AppendSearch<'_> {
         earlier.rev().filter(|seq| self.is_pause(*seq))
     }
 
-    fn grew_in_any_pause(&self, path: &[u8]) -> Result<bool> {
+    fn later_pauses(&self) -> impl Iterator<Item = u64> {
         let later = self.to..self.to.saturating_add(REACH).min(self.history.newest() + 1);
-        let later = later.filter(|seq| self.is_pause(*seq)).take(PAUSES);
-        for seq in self.earlier_pauses().take(PAUSES).chain(later) {
-            if self.grew_after(seq, path)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        later.filter(|seq| self.is_pause(*seq))
     }
 
-    /// People append to their own files too, so once before the action is no sign. It has to go on right
-    /// after the action, or have happened in both of the pauses before.
+    /// In how many of the nearest pauses, up to `reach` on each side, it grew. Counting stops at `enough`.
+    fn growths(&self, path: &[u8], reach: usize, enough: usize) -> Result<usize> {
+        let mut count = 0;
+        for seq in self
+            .earlier_pauses()
+            .take(reach)
+            .chain(self.later_pauses().take(reach))
+        {
+            count += usize::from(self.grew_after(seq, path)?);
+            if count == enough {
+                break;
+            }
+        }
+        Ok(count)
+    }
+
+    /// People append to their own files too, so once is no sign, unless git ignores the file and it goes on
+    /// growing right after the action.
     fn grew_steadily(&self, path: &[u8]) -> Result<bool> {
-        if self.to != NOW && self.is_pause(self.to) && self.grew_after(self.to, path)? {
+        let grew_at = |seq: u64| anyhow::Ok(self.is_pause(seq) && self.grew_after(seq, path)?);
+        let goes_on = self.to != NOW && grew_at(self.to)?;
+        if goes_on
+            && self
+                .history
+                .view_at(self.to)?
+                .is_some_and(|view| view.is_ignored(path))
+        {
             return Ok(true);
         }
-        let just_before = self.from.saturating_sub(1);
-        if just_before == 0 || !self.is_pause(just_before) || !self.grew_after(just_before, path)? {
-            return Ok(false);
-        }
-        match self.earlier_pauses().nth(1) {
-            Some(seq) => self.grew_after(seq, path),
-            None => Ok(false),
-        }
+        let grew_beside = goes_on || (self.from > 1 && grew_at(self.from - 1)?);
+        Ok(grew_beside && self.growths(path, 2, 2)? == 2)
     }
 
     /// Whether no action was under way from this snapshot to the next. `run` and `watch` cover all the

@@ -246,6 +246,10 @@ fn advice_on_branches_is_given_only_where_it_holds() {
     sandbox.act("git branch -D side");
     assert!(!sandbox.ok("undo").out.contains("`git "));
 
+    sandbox.act("git clone -q . vendored");
+    sandbox.ok("undo").says("vendored/.git, which stays");
+    sandbox.sh("rm -rf vendored");
+
     sandbox.act("git switch -q main");
     sandbox.ok("undo").says("`git switch --merge pay`");
     assert_eq!(

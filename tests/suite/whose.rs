@@ -413,3 +413,19 @@ fn a_server_in_the_background_is_not_charged_with_the_next_script() {
     sandbox.act("rm $(echo notes.txt)");
     assert_eq!(sandbox.logged("", "changed"), json!([["notes.txt"], []]));
 }
+
+#[test]
+fn one_later_append_of_the_users_is_later_work_and_steady_growth_is_a_log() {
+    let sandbox = Sandbox::ready();
+    let append = "echo agent >> $(echo README.md)";
+    sandbox.agent_writes("one", "good.txt", "good\n");
+    sandbox.act(append);
+    sandbox.sh("echo mine >> README.md");
+    sandbox.cb("undo").exits(3).says("README.md");
+
+    sandbox.act(append);
+    sandbox.sh("echo more >> README.md");
+    sandbox
+        .ok("undo --dry-run")
+        .says("README.md (something keeps appending to it)");
+}

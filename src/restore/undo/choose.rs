@@ -99,7 +99,9 @@ impl Chooser<'_> {
         let effects_of = |action: &Action| {
             self.finder.of(action)?.with_context(|| {
                 format!(
-                    "the snapshots around action {} are no longer kept, so it cannot be undone",
+                    "the snapshots around action {} are no longer kept, so it cannot be undone. Other actions \
+                     can be undone by their numbers in `claude-backup log`, and `claude-backup recover PATH` \
+                     looks in all snapshots",
                     action.id
                 )
             })

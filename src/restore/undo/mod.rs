@@ -55,7 +55,7 @@ pub fn undo(
             request,
             choice: &choice,
             picked: &picked,
-            switches: wording::branch_switches(&choice)?,
+            repository_notes: wording::repository_notes(&choice)?,
         };
         let PlannedUndo {
             transaction,
@@ -138,8 +138,7 @@ struct Undo<'a> {
     request: &'a UndoRequest,
     choice: &'a UndoChoice,
     picked: &'a PickedChanges<'a>,
-    /// Notes on the branches that the actions switched between.
-    switches: Vec<String>,
+    repository_notes: Vec<String>,
 }
 
 impl Undo<'_> {
@@ -306,7 +305,7 @@ impl Undo<'_> {
         report
             .notes
             .extend(wording::caveats(self.finder.history(), choice));
-        report.notes.extend(self.switches.clone());
+        report.notes.extend(self.repository_notes.clone());
         report.warnings = wording::losses(choice);
         report.warnings.extend(wording::conflict_warning(
             &undone.conflicts,

@@ -53,16 +53,12 @@ pub fn select<'a>(
     let only = only.iter().map(|path| read_only_path(finder, choice, path));
     let only = only.collect::<Result<Vec<_>>>()?;
     let mut picked = PickedChanges::default();
-    // A command in the background may be what the user is really after, so its doubtful paths are named.
-    let in_background = choice
-        .passed_over
-        .iter()
-        .filter(|idle| idle.action.is_background());
+    // An action that is passed over may be what the user is really after, so its doubtful paths are named too.
     for suspect in choice
         .suspects
         .iter()
         .chain(&choice.idle)
-        .chain(in_background)
+        .chain(&choice.passed_over)
     {
         for effect in &suspect.effects {
             picked.add(finder, choice, suspect, effect, &only);

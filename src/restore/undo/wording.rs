@@ -1,13 +1,13 @@
 //! What an undo has to say besides its plan.
 
 use anyhow::Result;
-use bstr::{BStr, BString};
+use bstr::BStr;
 
 use super::choose::UndoChoice;
 use super::request::{LeftPath, OnConflict};
 use super::reversal::UndoConflict;
 use crate::store::repo_state::{RefValue, RepoState};
-use crate::store::{Objects, Parts};
+use crate::store::{Parts, join};
 use crate::text;
 use crate::timeline::{Action, ActionKind, Checkpoint, ProjectHistory, Revision};
 
@@ -160,45 +160,49 @@ fn overlap_note(history: &ProjectHistory, choice: &UndoChoice, action: &Action) 
     })
 }
 
-/// Files from one branch on top of another look like the user's own uncommitted work.
-pub fn branch_switches(choice: &UndoChoice) -> Result<Vec<String>> {
+/// What the actions did to repositories that an undo leaves as it is.
+pub fn repository_notes(choice: &UndoChoice) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     for suspect in choice
         .suspects
         .iter()
         .filter(|suspect| suspect.presumes_something())
     {
+        let id = suspect.action.id;
         for effect in &suspect.effects {
-            let sides = [effect.before.as_ref(), effect.after.as_ref()];
-            let objects = Revision::objects(&effect.store, sides)?;
-            if let (Some(old), Some(new)) = (
-                branch_in(&objects, sides[0])?,
-                branch_in(&objects, sides[1])?,
-            ) && old != new
-            {
-                let [old, new] = [old, new].map(|name| text::shell_word(&name));
-                notes.push(format!(
-                    "Action {} switched from branch {old} to {new}, and undo changes only files. \
-                     `git switch --merge {old}` goes back.",
-                    suspect.action.id
-                ));
+            let (Some(before), Some(after)) = (&effect.before, &effect.after) else {
+                continue;
+            };
+            let objects = Revision::objects(&effect.store, [Some(before), Some(after)])?;
+            let states = |revision: &Revision| {
+                RepoState::read_all(&objects, Parts::read(&objects, revision.tree())?.git)
+            };
+            let earlier = states(before)?;
+            for new in states(after)? {
+                match earlier.iter().find(|old| old.about.path == new.about.path) {
+                    Some(old) => notes.extend(switch_note(id, old, &new)),
+                    None => notes.push(format!(
+                        "Action {id} made the repository {}, which stays: undo never deletes one.",
+                        text::printable(join(&new.path(), b".git"))
+                    )),
+                }
             }
         }
     }
     Ok(notes)
 }
 
-/// The branch that the project's own repository has checked out.
-fn branch_in(objects: &Objects, revision: Option<&Revision>) -> Result<Option<BString>> {
-    let Some(revision) = revision else {
-        return Ok(None);
+/// Files from one branch on top of another look like the user's own uncommitted work.
+fn switch_note(id: i64, old: &RepoState, new: &RepoState) -> Option<String> {
+    let branch = |state: &RepoState| match state.refs.get(BStr::new("HEAD"))? {
+        RefValue::Symbolic(name) => name.strip_prefix(b"refs/heads/").map(text::shell_word),
+        RefValue::Object(_) => None,
     };
-    let states = RepoState::read_all(objects, Parts::read(objects, revision.tree())?.git)?;
-    let own = states.iter().find(|state| state.path().is_empty());
-    Ok(
-        match own.and_then(|state| state.refs.get(BStr::new("HEAD"))) {
-            Some(RefValue::Symbolic(name)) => name.strip_prefix(b"refs/heads/").map(BString::from),
-            Some(RefValue::Object(_)) | None => None,
-        },
-    )
+    let [from, to] = [branch(old)?, branch(new)?];
+    (from != to && new.path().is_empty()).then(|| {
+        format!(
+            "Action {id} switched from branch {from} to {to}, and undo changes only files. \
+             `git switch --merge {from}` goes back."
+        )
+    })
 }
