@@ -82,7 +82,7 @@ class Codex(scenarios.AgentCase):
 
     def test_every_hook_loads_and_stays_trusted_after_a_second_install(self) -> None:
         self.box.backup("install", self.agent)
-        events = ["sessionStart", "preToolUse", "postToolUse", "stop", "sessionEnd"]
+        events = ["sessionStart", "userPromptSubmit", "preToolUse", "postToolUse", "stop", "sessionEnd"]
         found = [(hook["eventName"], hook["trustStatus"]) for hook in self.hooks()]
         self.assertCountEqual(found, [(event, "trusted") for event in events])
 
