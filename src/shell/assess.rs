@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::footprint::Footprint;
-use super::risk::{Class, Risk};
+use super::out_of_reach::Aim;
+use super::risk::{Class, Reach, Risk, Target};
 use super::rules::analysis::Analysis;
 use super::syntax::bash::subscript;
 use super::syntax::dialect::Dialect;
@@ -69,8 +70,31 @@ fn ends_of(command: &str) -> [&str; 2] {
     ]
 }
 
+/// A loss in SQLite files is one of files after all, and so they are saved first.
+fn add_losses(analysis: &mut Analysis) {
+    let losses = std::mem::take(&mut analysis.losses).distinct();
+    for loss in &losses {
+        analysis.doubt_footprint();
+        if let Aim::SqliteFiles(files) = &loss.aim {
+            let reason = format!("it destroys {}", loss.what);
+            analysis.raise(Class::Destructive, "", &reason);
+            analysis
+                .risk
+                .targets
+                .extend(files.iter().map(|path| Target {
+                    path: path.clone(),
+                    reach: Reach::Content,
+                }));
+        }
+    }
+    analysis.footprint.out_of_reach = losses;
+}
+
 /// Gives a read-only risk its reason, drops repeated targets, and adds the others to the footprint.
-fn finish(analysis: Analysis) -> (Risk, Footprint) {
+fn finish(mut analysis: Analysis) -> (Risk, Footprint) {
+    add_losses(&mut analysis);
+    let named = &analysis.named_paths;
+    named.add_to(&mut analysis.risk, &analysis.start);
     let Analysis {
         mut risk,
         mut footprint,

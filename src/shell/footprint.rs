@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::out_of_reach::OutOfReach;
 use super::risk::{Reach, Target};
 
 /// Past this many paths, the others count as not known.
@@ -40,6 +41,8 @@ pub struct Footprint {
     pub is_complete: bool,
     /// Whether the command may go on after the shell has returned.
     pub is_background: bool,
+    /// What it destroys that no path names.
+    pub out_of_reach: Vec<OutOfReach>,
 }
 
 impl Footprint {

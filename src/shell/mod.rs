@@ -6,6 +6,7 @@
 
 mod assess;
 mod footprint;
+mod out_of_reach;
 mod risk;
 mod rules;
 mod shortcut;
@@ -15,6 +16,7 @@ mod wiring;
 pub use assess::assess;
 pub(crate) use assess::assess_with_footprint;
 pub(crate) use footprint::{Footprint, FootprintPath, MAX_FOOTPRINT_PATHS, Touch};
+pub(crate) use out_of_reach::{Aim, LossKind, OutOfReach};
 pub use risk::{Class, Reach, Risk, Target};
 pub use shortcut::is_plainly_read_only;
 pub use syntax::dialect::Dialect;

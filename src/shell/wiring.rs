@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use super::rules::analysis::{Analysis, Recursion};
+use super::rules::losses::context::RunSite;
 use super::rules::{cmdlets, dispatch, dotnet, redirects, variables};
 use super::syntax::dialect::Dialect;
 use super::syntax::env::{Env, Flow};
@@ -36,7 +37,10 @@ impl Recursion for Classifier {
 
 impl SyntaxListener for Analysis {
     fn on_command(&mut self, command: &SimpleCommand) -> Flow {
-        self.command(command)
+        let open = self.streams.open(command.stdin);
+        let flow = self.command(command);
+        self.streams.close(open);
+        flow
     }
 
     fn on_substitution(&mut self, text: &str, env: &Env) {
@@ -44,7 +48,9 @@ impl SyntaxListener for Analysis {
     }
 
     fn on_cmdlet(&mut self, call: &CmdletCall, env: &mut Env) {
+        let open = self.streams.open(None);
         cmdlets::judge(self, call, env);
+        self.streams.close(open);
     }
 
     fn on_method(&mut self, callee: &str, first_argument: Option<&Token>, env: &Env) {
@@ -53,13 +59,25 @@ impl SyntaxListener for Analysis {
 
     fn on_redirect(&mut self, operator: &str, file: &Word, env: &Env) {
         redirects::judge(self, operator, file, env);
+        if self.surroundings.site == RunSite::Here {
+            self.streams.redirect(operator, file, env);
+        }
     }
 
     fn on_variable(&mut self, name: &str, scope: VariableScope) {
         variables::judge(self, name, scope);
     }
 
+    fn on_value(&mut self, value: &str, env: &Env) {
+        self.named_paths.note_value(value, env, &self.start);
+    }
+
+    fn on_pipe(&mut self) {
+        self.streams.pipe();
+    }
+
     fn on_pipeline_end(&mut self) {
+        self.streams.next = Default::default();
         self.listed_folders = None;
     }
 

@@ -59,6 +59,8 @@ mod moves;
 #[cfg(unix)]
 mod new_laptop;
 #[cfg(unix)]
+mod out_of_reach_rules;
+#[cfg(unix)]
 mod outages;
 #[cfg(unix)]
 mod protection;

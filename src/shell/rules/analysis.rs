@@ -4,6 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::invocation::Invocation;
+use super::losses::context::{FoundLosses, Surroundings};
+use super::named_paths::NamedPaths;
+use super::streams::Streams;
 use crate::shell::footprint::{Footprint, Touch};
 use crate::shell::risk::{Class, Reach, Risk, Target};
 use crate::shell::syntax::dialect::Dialect;
@@ -24,8 +27,6 @@ const START_BYTES: usize = 128;
 /// Texts within both of these are always read.
 const SHORT_BYTES: usize = 4096;
 const SHALLOW_NESTING: usize = 8;
-/// Each later delete gets them all as targets, so their number has to be bounded.
-const MAX_SUBSTITUTED: usize = 64;
 /// Each path that is made is checked against them all. After more, the footprint counts as incomplete.
 const MAX_EARLIER_TARGETS: usize = 64;
 const MAX_REASON_LENGTH: usize = 200;
@@ -58,12 +59,18 @@ pub struct Analysis {
     /// Where a listing such as `find` looked, for the rest of its pipeline.
     pub listed_folders: Option<Vec<PathBuf>>,
     /// Where the listings inside `$(...)` looked. Their output may end up in any later word.
-    substituted_folders: Vec<PathBuf>,
-    open_substitutions: usize,
+    pub(super) substituted_folders: Vec<PathBuf>,
+    pub(super) open_substitutions: usize,
     /// The folder that the command line starts in.
     pub start: PathBuf,
     /// Folders that the command itself creates.
     pub(super) new_folders: Vec<PathBuf>,
+    /// What earlier parts of the line have put in a stash, and a later one may drop.
+    pub(super) stashed: Vec<Target>,
+    pub named_paths: NamedPaths,
+    pub streams: Streams,
+    pub surroundings: Surroundings,
+    pub losses: FoundLosses,
     pub deadline: Instant,
     depth: usize,
     /// How many more bytes of long or deep texts may be read.
@@ -83,6 +90,11 @@ impl Analysis {
             open_substitutions: 0,
             start: PathBuf::new(),
             new_folders: Vec::new(),
+            stashed: Vec::new(),
+            named_paths: NamedPaths::default(),
+            streams: Streams::default(),
+            surroundings: Surroundings::default(),
+            losses: FoundLosses::default(),
             deadline: Instant::now() + TIME_LIMIT,
             depth: 0,
             allowance: SPARE_BYTES,
@@ -121,7 +133,9 @@ impl Analysis {
     /// Classifies the text inside `$(...)`, whose output becomes part of a word.
     pub fn substitution(&mut self, text: &str, env: &Env) {
         self.open_substitutions += 1;
+        let next = std::mem::take(&mut self.streams.next);
         self.script(text, Dialect::Bash, env);
+        self.streams.next = next;
         self.open_substitutions -= 1;
     }
 
@@ -134,6 +148,26 @@ impl Analysis {
         }
         let recursion = self.recursion;
         recursion.command(self, command)
+    }
+
+    /// Has a command judged for what it destroys out of reach. All else that is found about it is dropped.
+    pub(super) fn for_losses_only(&mut self, judge: impl FnOnce(&mut Self)) {
+        let mut inner = Self {
+            start: self.start.clone(),
+            streams: self.streams.clone(),
+            surroundings: self.surroundings.clone(),
+            losses: std::mem::take(&mut self.losses),
+            deadline: self.deadline,
+            depth: self.depth,
+            allowance: self.allowance,
+            ..Self::new(self.recursion)
+        };
+        // A file of settings that the line has changed must not be trusted in there either.
+        let latest = self.risk.targets.iter().rev().take(MAX_EARLIER_TARGETS);
+        inner.risk.targets.extend(latest.cloned());
+        inner.nested(judge);
+        self.losses = inner.losses;
+        self.allowance = inner.allowance;
     }
 
     /// Runs `inner` one level deeper. `None` if the command is past the limits.
@@ -181,7 +215,7 @@ impl Analysis {
 // Raising the class.
 impl Analysis {
     /// The first finding of the highest class gives the reason. `program` may be empty.
-    pub(super) fn raise(&mut self, class: Class, program: &str, reason: &str) {
+    pub fn raise(&mut self, class: Class, program: &str, reason: &str) {
         if !self.is_accounted_for {
             self.doubt_footprint();
         }
@@ -220,6 +254,9 @@ impl Analysis {
         };
         self.destructive(call.program, what);
         for word in words {
+            if reach == Reach::Content && word.known().is_none() {
+                self.named_paths.note_unknown_delete(call.env, &self.start);
+            }
             self.add_target(word, call.env, reach);
         }
     }
@@ -306,23 +343,6 @@ impl Analysis {
 
 // Recording targets.
 impl Analysis {
-    /// The words that the shell hands to a program.
-    pub(super) fn match_wildcards(&mut self, patterns: &[Word], env: &Env) -> Vec<Word> {
-        let mut words = Vec::new();
-        for word in patterns {
-            let Some(matches) = glob::expand(word, env.cwd.as_deref()) else {
-                words.push(word.clone());
-                continue;
-            };
-            // An unknown word in their place would shift the operands, and lose the known targets.
-            if matches.missed_a_folder {
-                self.give_up("a wildcard looks into a folder that cannot be read");
-            }
-            words.extend(matches.words);
-        }
-        words
-    }
-
     /// Adds the paths that the word names. If they cannot be known, the risk is unresolved.
     pub(super) fn add_target(&mut self, word: &Word, env: &Env, reach: Reach) {
         if word.is_glob() && word.known().is_some() && env.cwd.is_some() {
@@ -332,6 +352,9 @@ impl Analysis {
             Some(path) => self.risk.targets.push(Target { path, reach }),
             None => {
                 self.add_unknown_target(word);
+                if matches!(reach, Reach::Whole | Reach::Part) {
+                    self.named_paths.note_unknown_delete(env, &self.start);
+                }
                 if reach == Reach::Whole && word.is_output() {
                     self.add_sources_of_output(env);
                 }
@@ -382,39 +405,6 @@ impl Analysis {
             reach: Reach::Part,
         };
         self.risk.targets.extend(listed.chain(moved_to).map(target));
-    }
-
-    pub(super) fn set_listed_folders(&mut self, folders: Option<Vec<PathBuf>>) {
-        if self.open_substitutions > 0 && self.substituted_folders.len() < MAX_SUBSTITUTED {
-            self.substituted_folders
-                .extend(folders.iter().flatten().cloned());
-        }
-        self.listed_folders = folders;
-    }
-
-    /// Remembers where a listing of these paths looks, for a delete further down the pipeline.
-    pub(super) fn note_listing<'w>(&mut self, paths: impl Iterator<Item = &'w Word>, env: &Env) {
-        let mut folders = Vec::new();
-        for word in paths {
-            if word.is_glob() {
-                folders.push(glob::base(word));
-            } else {
-                folders.push(word.clone());
-            }
-        }
-        if folders.is_empty() {
-            folders.push(Word::here());
-        }
-        let locate = |word| glob::locate(word, env.cwd.as_deref(), FinalLink::Follow);
-        self.set_listed_folders(folders.iter().map(locate).collect());
-    }
-
-    /// Given words that are deleted or moved, records each folder that a wildcard empties.
-    pub(super) fn note_emptied(&mut self, words: &[Word], env: &Env) {
-        for word in words.iter().filter(|word| glob::matches_everything(word)) {
-            let folder = glob::locate(&glob::base(word), env.cwd.as_deref(), FinalLink::Follow);
-            self.risk.emptied.extend(folder);
-        }
     }
 }
 

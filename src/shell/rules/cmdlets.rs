@@ -38,7 +38,7 @@ pub fn judge(analysis: &mut Analysis, statement: &CmdletCall, env: &mut Env) {
     let start = env.clone();
     let cmdlet = Cmdlet::new(analysis, statement, &start);
     match cmdlet.kind() {
-        CmdletKind::Reads => {}
+        CmdletKind::Reads => cmdlet.note_output(analysis),
         CmdletKind::ListsIntoPipe => analysis.note_listing(cmdlet.parameters.paths.iter(), env),
         CmdletKind::Unknown => analysis.may_change(&cmdlet.call, "may change files"),
         CmdletKind::Deletes => {
@@ -180,6 +180,20 @@ impl<'a> Cmdlet<'a> {
     fn first_path(&self) -> &Word {
         let written = self.parameters.paths.first();
         written.unwrap_or(&self.unwritten_paths)
+    }
+
+    fn note_output(&self, analysis: &mut Analysis) {
+        let program = match self.name.as_str() {
+            "write-output" | "write" | "echo" => "echo",
+            "get-content" | "gc" | "cat" | "type" => "cat",
+            _ => return,
+        };
+        let arguments = SimpleCommand {
+            words: &self.parameters.paths,
+            env: self.call.env,
+            stdin: None,
+        };
+        analysis.streams.note_output(program, &arguments);
     }
 
     fn unpack(&self, analysis: &mut Analysis) {

@@ -2,11 +2,12 @@
 //! overwrite make it destructive.
 
 use super::analysis::Analysis;
+use super::code_paths;
 use super::invocation::Invocation;
 use crate::shell::risk::Reach;
 use crate::shell::syntax::dialect::Dialect;
 use crate::shell::syntax::scan::{before, closing};
-use crate::shell::syntax::word::Word;
+use crate::shell::syntax::word::{Value, Word};
 
 /// How many mentions of each kind of function are looked at.
 const MAX_MENTIONS: usize = 1000;
@@ -74,6 +75,13 @@ pub fn interpreter(analysis: &mut Analysis, call: &Invocation) {
     analysis.may_change(call, "runs code");
     for code in inline_code(call) {
         judge_code(analysis, call, &code);
+        if analysis.risk.unresolved
+            && let Value::Text(home) = call.env.get("HOME")
+        {
+            for path in code_paths::paths_in(&code, &home) {
+                analysis.named_paths.note(&path, call.env, &analysis.start);
+            }
+        }
     }
 }
 
@@ -178,7 +186,7 @@ impl FunctionCall<'_> {
     /// The string in `Path("...").name`, and what follows it.
     fn receiver(&self) -> Option<(&str, &str)> {
         let (_, argument) = self.before.strip_suffix(").")?.rsplit_once("Path(")?;
-        string_at(argument)
+        string_at(argument).filter(|(_, after)| after.trim().is_empty())
     }
 
     /// Whether an argument after the first is a mode such as `"w"` or `mode='wb'`.

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::analysis::Analysis;
+use super::losses::context::RunSite;
 use super::rule::{ProgramRule, RuleEffect};
-use super::{apply, git, lookup};
+use super::{apply, git, lookup, losses};
 use crate::shell::risk::Class;
 use crate::shell::syntax::env::Flow;
 use crate::shell::syntax::listener::SimpleCommand;
@@ -25,7 +26,9 @@ const DETACHING: &[&str] = &["setsid", "coproc"];
 const MAX_RULE_WORDS: usize = 3;
 
 pub fn judge(analysis: &mut Analysis, command: &SimpleCommand) -> Flow {
+    let earlier = analysis.losses.all.len();
     let flow = judge_program(analysis, command);
+    analysis.losses.spell(earlier, command.words);
     flow.unwrap_or_else(|| Flow::unchanged(command.env))
 }
 
@@ -47,11 +50,15 @@ fn judge_program(analysis: &mut Analysis, command: &SimpleCommand) -> Option<Flo
         analysis.raise(Class::Unknown, public_name, &reason);
     }
     let arguments = SimpleCommand { words, ..*command };
-    if name == "git" {
+    let paths = &mut analysis.named_paths;
+    paths.note_command(&name, command.words, command.env, &analysis.start);
+    losses::judge::note_variable_files(analysis, &name, words);
+    let flow = if name == "git" {
         analysis.nested(|analysis| judge_git(analysis, &arguments));
-        return None;
-    }
-    let flow = apply_closest_rule(analysis, "", &name, &arguments);
+        Some(Flow::unchanged(command.env))
+    } else {
+        apply_closest_rule(analysis, "", &name, &arguments)
+    };
     if flow.is_none() {
         let shown = if file_name.is_empty() {
             "a program with no name"
@@ -60,6 +67,13 @@ fn judge_program(analysis: &mut Analysis, command: &SimpleCommand) -> Option<Flo
         };
         let reason = format!("{shown} may change files");
         analysis.raise(Class::Unknown, public_name, &reason);
+    }
+    // Nothing that is known to be read-only destroys anything, so the usual command pays nothing for this.
+    if analysis.risk.class != Class::ReadOnly {
+        losses::judge::judge(analysis, &name, command);
+    }
+    if analysis.surroundings.site == RunSite::Here || name != "cat" || words.is_empty() {
+        analysis.streams.note_output(&name, &arguments);
     }
     flow
 }

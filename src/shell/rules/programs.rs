@@ -194,7 +194,7 @@ pub static RULES: &[ProgramRule] = &[
     rule("flock taskset chrt", Wraps(1)).with("-w= -E=").never_read_only(),
     rule("npx bunx pnpx uvx shx cross-env", Wraps(0)).with("-p= --package=").never_read_only(),
     under("uv|poetry|pipenv|pdm|conda|hatch", "run", Wraps(0))
-        .with("-n= --with= --python= --project=")
+        .with("-n= --with= --python= --project= --env-file= --group= --extra= --package=")
         .when(&[("--directory= --cwd=", Custom(runners::in_named_folder))])
         .never_read_only(),
     under("npm|pnpm|yarn|bundle", "exec dlx", Wraps(0)).never_read_only(),

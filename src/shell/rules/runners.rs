@@ -139,7 +139,13 @@ pub fn shell(analysis: &mut Analysis, call: &Invocation) {
     let script = match operands.first() {
         Some(script) if call.arguments.has("-c") => Some(script.text()),
         Some(_) if !call.arguments.has("-s") => None,
-        _ => call.stdin.map(String::from),
+        _ => {
+            // The shell has used up its input, so the commands in it get none.
+            if call.stdin.is_some() {
+                analysis.streams.input.clear();
+            }
+            call.stdin.map(String::from)
+        }
     };
     let Some(script) = script else {
         return analysis.may_change(call, "runs a script");

@@ -6,7 +6,10 @@ use std::fs::{Metadata, ReadDir};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::platform;
+use crate::{platform, text};
+
+/// No larger file is read.
+pub const MAX_SMALL_BYTES: usize = text::MB as usize;
 
 /// What is at a path.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,6 +87,19 @@ pub fn may_hold_anything(folder: &Path) -> bool {
         Ok(Some(mut entries)) => entries.next().is_some(),
         Ok(None) => false,
         Err(_) => true,
+    }
+}
+
+/// The text of a regular file, or `None` if nothing is there. Anything else is an error, as is a large file.
+pub fn small_text(path: &Path) -> io::Result<Option<String>> {
+    match path.metadata() {
+        Ok(found) if found.is_file() && found.len() <= MAX_SMALL_BYTES as u64 => {
+            let bytes = platform::read_regular(path)?;
+            Ok(bytes.map(|bytes| text::decode(&bytes).into_owned()))
+        }
+        Ok(_) => Err(io::Error::other("it is not a small file")),
+        Err(error) if means_absent(&error) => Ok(None),
+        Err(error) => Err(error),
     }
 }
 

@@ -44,6 +44,10 @@ pub trait SyntaxListener {
     fn on_method(&mut self, callee: &str, first_argument: Option<&Token>, env: &Env);
     fn on_redirect(&mut self, operator: &str, file: &Word, env: &Env);
     fn on_variable(&mut self, name: &str, scope: VariableScope);
+    /// Text that may reach a command through a variable or an expression.
+    fn on_value(&mut self, value: &str, env: &Env);
+    /// The next command reads what the last one printed.
+    fn on_pipe(&mut self);
     fn on_pipeline_end(&mut self);
     /// A statement ends in `&`.
     fn on_background(&mut self);

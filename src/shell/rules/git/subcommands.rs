@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::discard::{self, whole_tree};
 use crate::git::Repository;
 use crate::platform;
-use crate::shell::risk::Reach;
+use crate::shell::risk::{Reach, Target};
 use crate::shell::rules::analysis::Analysis;
 use crate::shell::rules::invocation::Invocation;
 use crate::shell::syntax::dialect::Dialect;
@@ -85,10 +85,42 @@ pub fn clean(analysis: &mut Analysis, call: &Invocation) {
     } else {
         Reach::Untracked
     };
+    let earlier = analysis.risk.targets.len();
     match call.arguments.operands.as_slice() {
         [] => destroy_pathspecs(analysis, call, &[Word::here()], reach),
         pathspecs => destroy_pathspecs(analysis, call, pathspecs, reach),
     }
+    if call.arguments.has("-X")
+        && widen_to_untracked(call, &mut analysis.risk.targets[earlier..]).is_err()
+    {
+        analysis.add_target(&whole_tree(call.env), call.env, reach);
+    }
+}
+
+/// With `-X`, git takes the whole of an ignored folder that a pathspec leads into. Any folder with no tracked
+/// file may be one.
+fn widen_to_untracked(call: &Invocation, targets: &mut [Target]) -> Result<()> {
+    let cwd = call.env.cwd.as_ref().context("the folder is not known")?;
+    let Some(root) = disk::git_top_level(&platform::resolve(cwd))? else {
+        return Ok(());
+    };
+    let repository = Repository::open(&root)?.context("the git folder cannot be read")?;
+    for target in targets {
+        let Ok(inside) = target.path.strip_prefix(&root) else {
+            continue;
+        };
+        let mut widest = inside;
+        for folder in inside.ancestors().skip(1) {
+            if folder.as_os_str().is_empty()
+                || repository.tracks_under(&platform::path_bytes(folder))?
+            {
+                break;
+            }
+            widest = folder;
+        }
+        target.path = root.join(widest).components().collect();
+    }
+    Ok(())
 }
 
 pub fn stash(analysis: &mut Analysis, call: &Invocation) {
@@ -100,7 +132,23 @@ pub fn stash(analysis: &mut Analysis, call: &Invocation) {
         Reach::Tracked
     };
     analysis.destructive(call.program, "takes changes out of the working tree");
-    analysis.add_target(&whole_tree(call.env), call.env, reach);
+    let root = whole_tree(call.env);
+    analysis.add_target(&root, call.env, reach);
+    if reach == Reach::Part {
+        let reach = if call.arguments.has("-a --all") {
+            Reach::UntrackedAndIgnored
+        } else {
+            Reach::Untracked
+        };
+        let taken = call.locate(&root).map(|path| Target { path, reach });
+        analysis.stashed.extend(taken);
+    }
+}
+
+/// A stash that the same line has made is in no snapshot, so the files in it are lost with it.
+pub fn drop_stash(analysis: &mut Analysis, call: &Invocation) {
+    discard::state(analysis, call);
+    analysis.risk.targets.append(&mut analysis.stashed);
 }
 
 pub fn remove_worktree(analysis: &mut Analysis, call: &Invocation) {

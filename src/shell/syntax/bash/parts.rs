@@ -52,6 +52,7 @@ impl<'a> PartReader<'a> {
     pub fn loop_values(&mut self, node: Node, env: &Env) -> Vec<Value> {
         let mut values = Vec::new();
         for word in self.words(&fields(node, "value"), env) {
+            self.listener.on_value(&word.text(), env);
             match glob::expand(&word, env.cwd.as_deref()) {
                 Some(matches) if matches.words.len() <= MAX_STATES => {
                     let words = matches.with_missed();
@@ -94,6 +95,11 @@ impl<'a> PartReader<'a> {
         let turns_pager_off = name.ends_with("PAGER") && NO_PAGER.contains(&raw);
         if !turns_pager_off {
             self.listener.on_variable(name, scope);
+        }
+        if let Value::Text(text) = &value
+            && !name.ends_with("PATH")
+        {
+            self.listener.on_value(text, env);
         }
         let is_array_or_append = raw.starts_with('(') || left.ends_with(['+', ']']);
         if is_array_or_append {

@@ -144,6 +144,7 @@ impl StatementWalk<'_> {
         for (position, &stage) in stages.iter().enumerate() {
             let is_last = position + 1 == stages.len();
             let own_redirects = if is_last { redirects } else { &[] };
+            self.reader.listener.on_pipe();
             let after = self.nested(envs.clone(), |walk, envs| {
                 walk.even_if_unreachable(stage, envs, start, own_redirects)
             });

@@ -47,11 +47,39 @@ fn read_in_turn(listener: &mut dyn SyntaxListener, statements: &[Statement], mut
             let first_argument = next.and_then(|next| next.tokens.first());
             listener.on_method(&callee.text, first_argument, &env);
         }
+        report_values(listener, &tokens, &env);
         let command = read_assignment(listener, &tokens, &mut env);
         read_command(listener, command, statement.end, &mut env);
-        if statement.end == StatementEnd::Separator {
-            listener.on_pipeline_end();
+        match statement.end {
+            StatementEnd::Separator => listener.on_pipeline_end(),
+            StatementEnd::Pipe => listener.on_pipe(),
+            _ => {}
         }
+    }
+}
+
+/// Any token but a command's name may be a path.
+fn report_values(listener: &mut dyn SyntaxListener, tokens: &[&Token], env: &Env) {
+    let is_name = |first: &&&Token| !first.is_quoted;
+    let name = tokens.first().filter(is_name);
+    let values = &tokens[usize::from(name.is_some())..];
+    let words = values.iter().map(|token| token.to_word(env).text());
+    let mut texts: Vec<String> = words.collect();
+    if name.is_some_and(|name| name.text == "&") {
+        texts.drain(..texts.len().min(1));
+    }
+    // As in `$folder = Join-Path $HOME photos`.
+    let is_join = |token: &&Token| token.text.eq_ignore_ascii_case("join-path");
+    if let Some(at) = tokens.iter().position(is_join) {
+        let parts = texts.split_off(texts.len().saturating_sub(tokens.len() - at - 1));
+        let parts: Vec<String> = parts
+            .into_iter()
+            .filter(|part| !part.starts_with('-'))
+            .collect();
+        texts.push(parts.join("/"));
+    }
+    for text in texts {
+        listener.on_value(&text, env);
     }
 }
 
@@ -120,6 +148,15 @@ fn read_command(
         [first, rest @ ..] if !first.is_quoted && is_among("& .", &first.text) => {
             listener.on_doubt("the call operator runs something");
             rest
+        }
+        // A string by itself is printed.
+        [only] if only.is_quoted && !may_be_program_path(&only.text) => {
+            let call = CmdletCall {
+                name: "write-output",
+                arguments: tokens,
+                end,
+            };
+            return listener.on_cmdlet(&call, env);
         }
         [first, ..] if starts_expression(first) => {
             if may_be_program_path(&first.text) {

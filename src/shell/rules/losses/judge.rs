@@ -1,0 +1,161 @@
+//! Finds and applies the rules for what one command destroys out of reach.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::call::{LossCall, LossFinding};
+use super::context::Stage;
+use super::line::ToolLine;
+use super::tool::{LossEffect, LossRule, LossTool, RuleAim};
+use super::{aim, databases, frameworks, names, packages, runners, services};
+use crate::shell::out_of_reach::{Aim, LossKind, OutOfReach};
+use crate::shell::rules::analysis::Analysis;
+use crate::shell::syntax::listener::SimpleCommand;
+use crate::shell::syntax::scan::{before, is_among};
+use crate::shell::syntax::word::Word;
+
+/// A tool that lacks one of these refuses to run with it.
+const NO_ACTION: &str = "--help -help -? --dry-run --dryrun -dry-run -dryrun --pretend --what-if \
+    -whatif --generate-cli-skeleton";
+
+static TOOLS: LazyLock<HashMap<&str, Vec<&LossTool>>> = LazyLock::new(|| {
+    let mut index: HashMap<&str, Vec<&LossTool>> = HashMap::new();
+    let tables = [databases::TOOLS, frameworks::TOOLS, services::TOOLS];
+    for tool in tables.into_iter().flatten() {
+        for name in tool.names.split_whitespace() {
+            index.entry(name).or_default().push(tool);
+        }
+    }
+    index
+});
+
+/// `name` is the program's, as the rules for files have it.
+pub fn judge(analysis: &mut Analysis, name: &str, command: &SimpleCommand) {
+    let name = tool_name(name, &command.words[0]);
+    let earlier = analysis.losses.all.len();
+    for tool in TOOLS.get(name.as_str()).into_iter().flatten() {
+        for loss in losses_by(tool, analysis, command) {
+            analysis.losses.add(loss);
+        }
+    }
+    if analysis.losses.all.len() > earlier {
+        let bare = [&[Word::literal(&name)], &command.words[1..]].concat();
+        return analysis.losses.spell(earlier, &bare);
+    }
+    runners::look_inside(analysis, &name, command);
+    packages::look_inside(analysis, &name, command);
+}
+
+/// A line that handles a deployment's file of variables may load it in more ways than can be followed.
+pub fn note_variable_files(analysis: &mut Analysis, name: &str, arguments: &[Word]) {
+    // These are followed exactly.
+    if runners::loads_variables(name) {
+        return;
+    }
+    let files = arguments
+        .iter()
+        .filter(|word| word.escaped().contains(".env"));
+    for stage in files.filter_map(|word| Stage::of_file(&word.text())) {
+        let is_loaded = is_among("source .", name) || stage == Stage::Other;
+        let stage = if is_loaded {
+            stage
+        } else {
+            stage.min(Stage::Variant)
+        };
+        analysis.surroundings.stage = analysis.surroundings.stage.max(stage);
+    }
+}
+
+/// Without a version or Windows' endings, and the package's name for a file in `node_modules`.
+fn tool_name(name: &str, written: &Word) -> String {
+    let written = written.text();
+    if let Some((_, inside)) = written.rsplit_once("node_modules/")
+        && !inside.starts_with(['.', '@'])
+    {
+        return before(inside, &['/']).into();
+    }
+    let name = before(name, &['@']);
+    let mut endings = [".cmd", ".bat", ".ps1", ".phar"].iter();
+    let bare = endings.find_map(|ending| name.strip_suffix(ending));
+    bare.unwrap_or(name).into()
+}
+
+fn losses_by(tool: &LossTool, analysis: &Analysis, command: &SimpleCommand) -> Vec<OutOfReach> {
+    let line = ToolLine::parse(&command.words[1..], tool.grammar);
+    if only_tells(tool, &line) {
+        return Vec::new();
+    }
+    for rule in tool.rules {
+        let Some(operands) = line.after(rule.path) else {
+            continue;
+        };
+        let call = LossCall {
+            program: &command.words[0],
+            line: &line,
+            operands,
+            env: command.env,
+            analysis,
+        };
+        if applies(rule, &call) {
+            let findings = findings_by(rule, &call).into_iter();
+            return findings
+                .filter_map(|found| settled(tool, &call, found))
+                .collect();
+        }
+    }
+    Vec::new()
+}
+
+fn only_tells(tool: &LossTool, line: &ToolLine) -> bool {
+    let is_bare_h = |(name, value): &(String, Option<String>)| name == "-h" && value.is_none();
+    let operands = || line.operands.iter().map(|word| word.text.as_str());
+    line.has(NO_ACTION)
+        || line.has(tool.dry_runs)
+        || line.options.iter().any(is_bare_h)
+        || operands().next() == Some("help")
+        || (tool.names.starts_with("aws") && operands().next_back() == Some("help"))
+}
+
+fn applies(rule: &LossRule, call: &LossCall) -> bool {
+    (rule.needs.is_empty() || call.line.has(rule.needs))
+        && !call.line.has(rule.unless)
+        && rule.condition.is_none_or(|holds| holds(call))
+}
+
+fn findings_by(rule: &LossRule, call: &LossCall) -> Vec<LossFinding> {
+    match rule.effect {
+        LossEffect::Loses(kind, phrase) => vec![plain_finding(rule, call, kind, phrase)],
+        LossEffect::Queries(client) => client.findings(call),
+        LossEffect::Decides(find) => find(call),
+    }
+}
+
+fn plain_finding(rule: &LossRule, call: &LossCall, kind: LossKind, phrase: &str) -> LossFinding {
+    let given = match rule.named_by {
+        "" => call.names(),
+        options => call.line.values(options).collect(),
+    };
+    // A name such as `postgres://host/shop` or `host=db dbname=shop` says more than which database.
+    let is_plain = |name: &&str| !name.contains([':', '=', '/']);
+    let aim = match rule.aim {
+        RuleAim::Tool => Aim::Default,
+        RuleAim::Named if !given.is_empty() && given.iter().all(is_plain) => {
+            Aim::Databases(given.iter().map(|name| name.to_string()).collect())
+        }
+        RuleAim::Named | RuleAim::Elsewhere => Aim::Elsewhere,
+    };
+    LossFinding {
+        kind,
+        what: names::fill(phrase, &given),
+        aim,
+    }
+}
+
+fn settled(tool: &LossTool, call: &LossCall, found: LossFinding) -> Option<OutOfReach> {
+    Some(OutOfReach {
+        kind: found.kind,
+        what: found.what,
+        spellings: Vec::new(),
+        aim: aim::settle(tool, call, found.aim)?,
+    })
+}

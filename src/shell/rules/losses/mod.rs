@@ -1,0 +1,24 @@
+//! What programs destroy out of reach of a snapshot. This is a second look at each command that is not
+//! read-only, and leaves its class alone. `judge` finds the rules in the three tables `databases`,
+//! `frameworks` and `services`, `runners` looks inside other commands, and `aim` works out where a loss lies.
+
+mod aim;
+mod call;
+mod clients;
+mod conditions;
+pub mod context;
+mod databases;
+mod documents;
+mod erasure;
+mod frameworks;
+pub mod judge;
+mod line;
+mod names;
+mod packages;
+mod remotes;
+mod runners;
+mod services;
+mod sql;
+mod sql_lexer;
+mod sqlite_projects;
+mod tool;
