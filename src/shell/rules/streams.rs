@@ -155,7 +155,7 @@ impl Streams {
                     self.write(output, WriteMode::Append);
                 }
             }
-            _ => self.printed.clear(),
+            _ => {}
         }
     }
 

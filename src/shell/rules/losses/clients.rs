@@ -136,7 +136,7 @@ impl QueryClient {
     fn connection(&self, call: &LossCall) -> Option<String> {
         let operand = match self.operands {
             ClientOperands::Query | ClientOperands::Server => None,
-            ClientOperands::Database => call.names().first().copied(),
+            ClientOperands::Database => call.operand(0),
             _ => call.operand_texts().find(|name| !name.ends_with(".js")),
         };
         let mut variables = self.database.split_whitespace();
@@ -168,11 +168,11 @@ fn with_included_files(call: &LossCall, script: &str) -> String {
     let mut whole = String::new();
     let mut included = 0;
     for line in script.lines() {
-        match line.trim().split_once(' ') {
-            Some((word, path)) if is_among(INCLUDES, word) && included < MAX_INCLUDES => {
+        match included_file(line) {
+            Some((path, later)) if included < MAX_INCLUDES => {
                 included += 1;
-                let (path, later) = path.split_once(';').unwrap_or((path, ""));
-                whole += &call.script_file(path.trim().trim_matches(['\'', '"']));
+                whole += &call.script_file(path);
+                whole.push(';');
                 whole += later;
             }
             _ => whole += line,
@@ -180,6 +180,15 @@ fn with_included_files(call: &LossCall, script: &str) -> String {
         whole.push('\n');
     }
     whole
+}
+
+/// The file that a line runs, and the rest of the line. A column called `source` may start a line too.
+fn included_file(line: &str) -> Option<(&str, &str)> {
+    let (word, rest) = line.trim().split_once(' ')?;
+    let (path, later) = rest.split_once(';').unwrap_or((rest, ""));
+    let path = path.trim().trim_matches(['\'', '"']);
+    let is_path = path.contains('.') && !path.contains([' ', '=']);
+    (is_among(INCLUDES, word) && is_path).then_some((path, later))
 }
 
 /// Erasures of one kind in one database.

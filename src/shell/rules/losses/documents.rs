@@ -14,7 +14,8 @@ const MONGO_CALLS: &[(&str, Erased)] = &[
     (".deleteMany({},", Erased::Documents),
     (".remove({})", Erased::Documents),
 ];
-const MAX_ERASURES: usize = 1000;
+/// Of one call in one statement.
+const MAX_ERASURES: usize = 50;
 
 pub fn in_mongo_script(text: &str) -> Vec<Erasure> {
     let mut found = Vec::new();

@@ -18,6 +18,9 @@ use crate::shell::syntax::word::Word;
 const NO_ACTION: &str = "--help -help -? --dry-run --dryrun -dry-run -dryrun --pretend --what-if \
     -whatif --generate-cli-skeleton";
 
+/// The rules for files do not take `npx.cmd` for `npx`.
+const ENDINGS: &[&str] = &[".cmd", ".bat", ".ps1", ".phar"];
+
 static TOOLS: LazyLock<HashMap<&str, Vec<&LossTool>>> = LazyLock::new(|| {
     let mut index: HashMap<&str, Vec<&LossTool>> = HashMap::new();
     let tables = [databases::TOOLS, frameworks::TOOLS, services::TOOLS];
@@ -31,6 +34,12 @@ static TOOLS: LazyLock<HashMap<&str, Vec<&LossTool>>> = LazyLock::new(|| {
 
 /// `name` is the program's, as the rules for files have it.
 pub fn judge(analysis: &mut Analysis, name: &str, command: &SimpleCommand) {
+    if let Some(bare) = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)) {
+        let words = &[&[Word::literal(bare)], &command.words[1..]].concat();
+        return analysis.for_losses_only(|inner| {
+            inner.command(&SimpleCommand { words, ..*command });
+        });
+    }
     let name = tool_name(name, &command.words[0]);
     let earlier = analysis.losses.all.len();
     for tool in TOOLS.get(name.as_str()).into_iter().flatten() {
@@ -66,7 +75,7 @@ pub fn note_variable_files(analysis: &mut Analysis, name: &str, arguments: &[Wor
     }
 }
 
-/// Without a version or Windows' endings, and the package's name for a file in `node_modules`.
+/// Without a version, and the package's name for a file in `node_modules`.
 fn tool_name(name: &str, written: &Word) -> String {
     let written = written.text();
     if let Some((_, inside)) = written.rsplit_once("node_modules/")
@@ -74,10 +83,7 @@ fn tool_name(name: &str, written: &Word) -> String {
     {
         return before(inside, &['/']).into();
     }
-    let name = before(name, &['@']);
-    let mut endings = [".cmd", ".bat", ".ps1", ".phar"].iter();
-    let bare = endings.find_map(|ending| name.strip_suffix(ending));
-    bare.unwrap_or(name).into()
+    before(name, &['@']).into()
 }
 
 fn losses_by(tool: &LossTool, analysis: &Analysis, command: &SimpleCommand) -> Vec<OutOfReach> {

@@ -4,6 +4,8 @@
 use crate::shell::syntax::scan::is_among;
 use crate::shell::syntax::word::Word;
 
+const SWITCHES: &str = "-f --force -r -R --recursive -y --yes -v --volumes";
+
 /// What `-abc` means.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SingleDash {
@@ -24,6 +26,8 @@ pub struct LineOperand {
     pub text: String,
     /// It follows an option that may take a value, for all we know.
     pub may_be_value: bool,
+    /// That option hardly ever takes one.
+    pub follows_switch: bool,
 }
 
 #[derive(Default)]
@@ -50,8 +54,12 @@ impl ToolLine {
                 rest = line.take_option(rest, grammar);
                 may_be_value = matches!(line.options.last(), Some((_, None)));
             } else {
-                let text = word.text();
-                line.operands.push(LineOperand { text, may_be_value });
+                let last = line.options.last();
+                line.operands.push(LineOperand {
+                    text: word.text(),
+                    may_be_value,
+                    follows_switch: last.is_some_and(|(name, _)| is_among(SWITCHES, name)),
+                });
                 rest = later;
                 may_be_value = false;
             }
