@@ -6,15 +6,13 @@ use std::fmt;
 pub enum Refusal {
     /// The request itself makes no sense.
     Usage(String),
-    /// Going on would overwrite later work, so nothing was changed.
+    /// Going on would lose something, or the user may well mean something else, so nothing was changed.
     Conflict(String),
-    /// The user may well mean something else than would be done, so nothing was changed.
-    Ambiguous(String),
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Usage(message) | Self::Conflict(message) | Self::Ambiguous(message)) = self;
+        let (Self::Usage(message) | Self::Conflict(message)) = self;
         formatter.write_str(message)
     }
 }

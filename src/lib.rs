@@ -5,6 +5,7 @@ mod background;
 mod capture;
 pub mod cli;
 mod config;
+mod dump;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -17,6 +18,7 @@ mod protection;
 mod publish;
 mod restore;
 pub mod shell;
+mod sqlite;
 mod store;
 mod text;
 mod timeline;

@@ -1,5 +1,6 @@
 //! Work that no hook waits in: the detached worker, `watch` and `run`.
 
+mod bulk;
 mod changes;
 mod job;
 mod launch;
@@ -11,6 +12,7 @@ mod vanished;
 mod watch;
 mod worker;
 
+pub use bulk::request_bulk_copy;
 pub use job::Job;
 pub use launch::{follow_capture, hand_over, hand_over_late, push_now, request, request_upkeep};
 pub use push::{awaiting_recipients, push, push_waiting, recheck};

@@ -22,16 +22,18 @@ pub(super) enum WorkerMode {
     PushWithHistory,
     /// Tries again the pushes of other projects that failed to reach this project's remote.
     RetryOthers,
+    CopyBulk,
 }
 
 impl WorkerMode {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Serve,
         Self::CatchUp,
         Self::Upkeep,
         Self::Push,
         Self::PushWithHistory,
         Self::RetryOthers,
+        Self::CopyBulk,
     ];
 
     fn argument(self) -> &'static str {
@@ -42,6 +44,7 @@ impl WorkerMode {
             Self::Push => "push",
             Self::PushWithHistory => "push-all",
             Self::RetryOthers => "retry-others",
+            Self::CopyBulk => "copy-bulk",
         }
     }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::bulk::request_bulk_copy;
 use super::changes::{ChangeFeed, FeedUpdate};
 use super::job::Job;
 use super::launch;
@@ -17,7 +18,7 @@ use super::run_record::{self, RUN_AGENT, RunEnd};
 use super::vanished::note_vanished;
 use crate::capture::{self, CaptureOutcome, CaptureRequest, Preview};
 use crate::config::Settings;
-use crate::store::{Lock, LockName, Parts, Snapshot, Store};
+use crate::store::{Lock, LockName, Parts, Reason, Snapshot, Store};
 use crate::timeline::{self, Action, ActionKind, Checkpoint, Claim, Counts, Ledger};
 use crate::{platform, text};
 
@@ -90,6 +91,7 @@ impl<'a> Watch<'a> {
         )?;
         let subject = format!("before {}", kind.name());
         let first = capture::snapshot_tree(store, settings, &CaptureRequest::new(&subject))?;
+        request_bulk_copy(store)?;
         note_vanished(store, &first);
         launch::request(store, settings, Job::Check)?;
 
@@ -289,8 +291,10 @@ impl<'a> Watch<'a> {
 
     fn omitted_paths(&self) -> Result<HashSet<PathBuf>> {
         let objects = self.store.objects()?;
-        let notes = self.last.parts(&objects)?.read_notes(&objects)?;
-        let omitted = notes.iter().filter(|note| note.omitted);
+        let notes = self.last.parts(&objects)?.all_notes(&objects)?;
+        let omitted = notes
+            .values()
+            .filter(|note| note.omitted && note.reason != Reason::Behind);
         Ok(omitted
             .map(|note| self.store.project.path_of(&note.path))
             .collect())
@@ -323,6 +327,7 @@ impl<'a> Watch<'a> {
             self.record(&capture, &subject, &counts)?;
         }
         self.last = capture.snapshot.clone();
+        request_bulk_copy(self.store)?;
         launch::follow_capture(self.store, self.settings, &capture)
     }
 

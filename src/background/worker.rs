@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::bulk::{copy_bulk, request_bulk_copy};
 use super::job::Job;
 use super::push::{background_status, push, retry_others};
 use super::schedule::{PastPushes, PushSchedule};
@@ -42,6 +43,7 @@ fn run_mode(mode: WorkerMode, store: &Store, answer: &dyn Fn(&str)) -> Result<()
             serve(store)
         }
         WorkerMode::Upkeep => upkeep::run(store, &Settings::load()?),
+        WorkerMode::CopyBulk => copy_bulk(store),
         WorkerMode::RetryOthers => retry_others(store, &Settings::load()?),
         WorkerMode::Push | WorkerMode::PushWithHistory => {
             let outcome = push_once(store, mode);
@@ -157,7 +159,8 @@ impl Worker {
 
     fn capture(&self, settings: &Settings, subject: &str) {
         let store = &self.store;
-        match capture::snapshot_tree(store, settings, &CaptureRequest::new(subject)) {
+        let captured = capture::snapshot_tree(store, settings, &CaptureRequest::new(subject));
+        match captured.and_then(|capture| request_bulk_copy(store).map(|()| capture)) {
             Ok(capture) => note_vanished(store, &capture),
             Err(_) if matches!(store.project.is_present(), Ok(false)) => {}
             Err(error) => store.notify(&format!("No snapshot was taken ({subject}): {error:#}.")),

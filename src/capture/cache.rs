@@ -11,10 +11,10 @@ use bstr::{BString, ByteSlice};
 
 use super::fields::{FieldReader, put_field, put_stat};
 use crate::platform::Stat;
-use crate::store::{HASH, Id, Journal, Keep, Reason, Snapshot};
+use crate::store::{HASH, Id, Journal, Keep, Kind, Reason, Snapshot};
 
 /// Changes with this file's layout, and with any change to how paths are judged.
-pub const VERSION: &[u8] = b"cache-3";
+pub const VERSION: &[u8] = b"cache-4";
 
 /// The two high bits of an entry's flags. The six below them are its `answers`.
 const HAS_BLOB: u8 = 0x40;
@@ -36,11 +36,15 @@ pub struct EntryRecord<'a> {
     pub answers: u8,
     /// `None` for what is neither kept nor worth a note: `.git`, and the inside of an omitted folder.
     pub keep: Option<Keep>,
+    /// The id of its content as one blob. That blob is stored unless it has `chunks`.
     pub blob: Option<Id>,
+    pub chunks: Option<Id>,
     /// Whether it is a folder that has a record of its own.
     pub entered: bool,
     /// Whether it was read, or changed its verdict, in this scan. Not stored.
     pub fresh: bool,
+    /// Whether this scan has read it, and found SQLite's header. Not stored.
+    pub is_database: bool,
 }
 
 impl<'a> EntryRecord<'a> {
@@ -53,8 +57,19 @@ impl<'a> EntryRecord<'a> {
             answers: 0,
             keep: None,
             blob: None,
+            chunks: None,
             entered: false,
             fresh: false,
+            is_database: false,
+        }
+    }
+
+    /// What a tree has for it, if it is a file or link that is kept.
+    pub fn stored(&self) -> Option<(Kind, Id)> {
+        let kind = Kind::of(&self.stat);
+        match self.chunks {
+            Some(chunks) => Some((kind.in_chunks(), chunks)),
+            None => Some((kind, self.blob?)),
         }
     }
 
@@ -163,7 +178,12 @@ impl CacheUpdate {
     const HEADER_BYTES: usize = VERSION.len() + 8 + 20;
 
     pub fn save(mut self, journal: &Journal, snapshot: &Snapshot) {
-        let header = [VERSION, &snapshot.seq.to_le_bytes(), snapshot.id.as_slice()].concat();
+        let header = [
+            VERSION,
+            &snapshot.seq.to_le_bytes(),
+            snapshot.first_id.as_slice(),
+        ]
+        .concat();
         self.segment[..Self::HEADER_BYTES].copy_from_slice(&header);
         // The snapshot is safe already. A cache that cannot be written only slows the next scan.
         let _ = if self.replaces_all {
@@ -210,6 +230,8 @@ fn encode_entry(output: &mut Vec<u8>, entry: &EntryRecord) {
     output.extend([flags, entry.matches, keep]);
     if let Some(id) = entry.blob {
         output.extend(id.as_slice());
+        output.push(entry.chunks.is_some().into());
+        output.extend(entry.chunks.iter().flat_map(|chunks| chunks.as_slice()));
     }
 }
 
@@ -251,7 +273,13 @@ fn decode_entry<'a>(input: &mut FieldReader<'a>) -> Option<EntryRecord<'a>> {
     } else {
         None
     };
+    let chunks = if blob.is_some() && input.take()? == [1] {
+        Some(input.id()?)
+    } else {
+        None
+    };
     Some(EntryRecord {
+        chunks,
         name: Cow::Borrowed(name),
         stat,
         matches,
@@ -260,5 +288,6 @@ fn decode_entry<'a>(input: &mut FieldReader<'a>) -> Option<EntryRecord<'a>> {
         blob,
         entered: flags & ENTERED != 0,
         fresh: false,
+        is_database: false,
     })
 }

@@ -15,7 +15,7 @@ use super::request::CaptureRequest;
 use super::second_opinion::SecondOpinion;
 use crate::config::Settings;
 use crate::git::Progress;
-use crate::store::{Id, Parts, Store, Writer};
+use crate::store::{ChunkGuide, Id, Parts, Store, Writer};
 
 pub struct ScanContext<'a> {
     pub store: &'a Store,
@@ -84,6 +84,17 @@ impl<'a> ScanContext<'a> {
         let objects = self.store.objects();
         let entry = objects.and_then(|objects| objects.lookup(previous.shared, path));
         matches!(entry, Ok(Some(entry)) if entry.id == id)
+    }
+
+    /// The chunks that the newest snapshot has at this path, if it has any and they can be read.
+    pub fn guide_for(&self, path: &[u8]) -> ChunkGuide {
+        let find = || {
+            let objects = self.store.objects().ok()?;
+            let mut trees = self.previous?.file_trees().into_iter();
+            let earlier = trees.find_map(|tree| objects.lookup(tree, path).ok()?)?;
+            Some(ChunkGuide::of(&objects, earlier.id))
+        };
+        find().unwrap_or_default()
     }
 
     /// Counts one more file read, reports progress, and returns the count.

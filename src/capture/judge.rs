@@ -15,6 +15,7 @@ use super::verdict::{
     NameMatch, NameMatches, PathCase, PathFact, PathFacts, PrivacyChange,
 };
 use super::{hosts, rebuildable};
+use crate::config::Lead;
 use crate::git::Repository;
 use crate::platform::{Folder, Stat};
 use crate::store::{Id, Keep, Reason};
@@ -313,6 +314,7 @@ impl<'a> PathJudge<'a> {
 
 impl PathFacts for PathJudge<'_> {
     fn is(&self, fact: PathFact) -> bool {
+        let always_save = &self.context.policy.always_save;
         match fact {
             PathFact::Tracked => self.ask(RepositoryQuestion::Tracked) && !self.is_bare_folder(),
             PathFact::TracksInside => self.ask(RepositoryQuestion::TracksInside),
@@ -321,6 +323,10 @@ impl PathFacts for PathJudge<'_> {
             PathFact::HasPrivateStat => self.once_private.has_content(stat_as_id(&self.stat)),
             PathFact::MayBeIgnored => self.may_be_ignored,
             PathFact::MayBeFiltered => self.may_be_filtered,
+            PathFact::AlwaysSaved => always_save.includes(self.path, self.stat.is_dir()),
+            PathFact::NamedToSave => always_save.matches(self.path, self.stat.is_dir()),
+            PathFact::LeadsToSaved => always_save.lead_into(self.path) == Lead::ByName,
+            PathFact::MayHoldSaved => always_save.lead_into(self.path) == Lead::Anywhere,
         }
     }
 

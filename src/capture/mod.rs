@@ -3,11 +3,16 @@
 //! `scan` has the steps in order. `walk` visits the folders, `verdict` decides what becomes of each
 //! path, `secrets` searches what is read, and `second_opinion` has git confirm what is newly shared.
 //! `trees` and `totals` turn the result into a snapshot, and `git_state` adds the repositories.
+//! `databases` keeps each SQLite file with its logs, and `bulk` adds what the walk omitted for its size.
 
+mod assemble;
+mod baseline;
+mod bulk;
 mod cache;
 mod clock;
 mod context;
 mod copies;
+mod databases;
 mod elsewhere;
 mod fields;
 mod git_files;
@@ -16,9 +21,11 @@ mod git_objects;
 mod git_privacy;
 mod git_reading;
 mod git_state;
+mod home;
 mod hosts;
 mod judge;
 mod listing;
+mod loose;
 mod moves;
 mod older_private;
 mod once_private;
@@ -41,7 +48,11 @@ mod visit;
 mod walk;
 mod walked;
 
+pub use self::baseline::forget_cache;
+pub use self::bulk::{BulkNeed, BulkStatus, BulkWait, CatchUp, CopyPriority, is_behind};
 pub use self::elsewhere::{keep_file_private, keep_private_under, outer_ignore_lines};
+pub use self::home::{home_files, save_home};
+pub use self::loose::store_dumps;
 pub use self::once_private::{
     is_private_list_long, is_private_list_sound, mend_private_list, shorten_private_list,
 };
@@ -52,8 +63,7 @@ pub use self::request::{
     CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
 };
 pub use self::scan::{
-    forget_cache, glance, preview, preview_in_memory, preview_with, snapshot_tree,
-    snapshot_tree_locked,
+    glance, preview, preview_in_memory, preview_with, snapshot_tree, snapshot_tree_locked,
 };
 pub use self::secrets::Credentials;
 

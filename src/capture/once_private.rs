@@ -258,7 +258,9 @@ impl OncePrivate {
         }
         objects.diff(recalled.local_tree, parts.local, &mut |_, new| {
             if let Some(file) = new {
-                self.add_content(file.id);
+                // Content that cannot be read is known only by its path.
+                let whole = file.kind.is_chunked().then(|| objects.blob_id_of(file.id));
+                self.add_content(whole.and_then(Result::ok).unwrap_or(file.id));
             }
         })?;
         recalled.local_tree = parts.local;

@@ -155,7 +155,7 @@ fn resembles(store: &Store, objects: &Objects, parts: Parts) -> Result<bool> {
             let entry = objects.lookup(parts.local, &note.path)?;
             sample.extend(
                 entry
-                    .filter(|entry| entry.kind != Kind::Dir)
+                    .filter(|entry| !entry.kind.is_tree())
                     .map(|entry| (note.path, entry.id)),
             );
         }

@@ -1,19 +1,21 @@
 //! Saves named paths that no project's snapshot holds. They stay on this machine.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use super::loose::store_loose;
 use super::rebuildable::{MAX_DEPTH, is_disposable};
 use crate::config::Settings;
 use crate::platform::{self, Folder, Stat};
 use crate::project::Project;
+use crate::sqlite;
 use crate::store::{
-    Draft, Entry, HASH, Id, Kind, Lock, Modes, Note, Origin, Parts, Reason, Snapshot, Store,
-    Writer, encode_notes,
+    Draft, Entry, HASH, Kind, Lock, Modes, Note, Origin, Parts, Reason, Snapshot, Store, Writer,
+    encode_notes,
 };
 use crate::text::{self, MB};
 
@@ -47,6 +49,12 @@ impl OutsideFiles {
             },
         };
         search.visit(path, 0)?;
+        // These count even if no database is there now, since one would come back beside them.
+        for log in sqlite::LOGS.map(|suffix| sqlite::beside(path, suffix)) {
+            if log.is_file() {
+                search.visit(&log, 0)?;
+            }
+        }
         self.bytes = search.found.bytes;
         self.entries.extend(search.found.entries);
         self.projects.extend(search.found.projects);
@@ -196,21 +204,49 @@ fn name_in_store(outside: &Project, path: &Path) -> bstr::BString {
 fn store_files(writer: &Writer, outside: &Project, found: &OutsideFiles) -> Result<Vec<Entry>> {
     let mut files = Vec::new();
     for (path, stat) in found.entries.iter().filter(|(_, stat)| !stat.is_dir()) {
-        let failed = || format!("could not save {}", text::show_path(path));
-        files.push(Entry {
-            name: name_in_store(outside, path),
-            kind: Kind::of(stat),
-            id: store_content(writer, path, stat).with_context(failed)?,
-        });
+        let database =
+            sqlite::database_named_by(&platform::path_bytes(path)).map(platform::bytes_path);
+        if database.is_some_and(|database| {
+            found.entries.contains_key(&database) && sqlite::is_database(&database)
+        }) {
+            continue;
+        }
+        let stored = store_content(writer, outside, path, stat);
+        files.extend(stored.with_context(|| format!("could not save {}", text::show_path(path)))?);
     }
     Ok(files)
 }
 
-fn store_content(writer: &Writer, path: &Path, stat: &Stat) -> Result<Id> {
+/// A database comes with its logs.
+fn store_content(
+    writer: &Writer,
+    outside: &Project,
+    path: &Path,
+    stat: &Stat,
+) -> Result<Vec<Entry>> {
+    let store = |path: &Path, source: &mut dyn Read, stat: &Stat| {
+        store_loose(
+            writer,
+            name_in_store(outside, path),
+            Kind::of(stat),
+            source,
+            stat.size,
+        )
+    };
     if stat.is_symlink() {
-        return writer.blob(&platform::link_bytes(path)?);
+        return Ok(vec![Entry {
+            name: name_in_store(outside, path),
+            kind: Kind::Link,
+            id: writer.blob(&platform::link_bytes(path)?)?,
+        }]);
     }
-    Ok(writer.stream(&mut platform::open_to_read(path)?, stat.size)??)
+    if !sqlite::is_database(path) {
+        return Ok(vec![store(path, &mut platform::open_to_read(path)?, stat)?]);
+    }
+    let files = sqlite::read_steadily(path, &mut |suffix, mut file, stat| {
+        store(&sqlite::beside(path, suffix), &mut file, &stat).map(Ok)
+    })??;
+    Ok(files.into_iter().map(|file| file.taken).collect())
 }
 
 fn modes(outside: &Project, found: &OutsideFiles, targets: &[PathBuf]) -> Modes {

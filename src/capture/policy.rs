@@ -18,6 +18,8 @@ pub struct PathPolicy<'a> {
     pub root: &'a Path,
     /// The `exclude` setting, followed by the lines of `.claude-backupignore`.
     exclude: Globs,
+    /// That setting, and the `!` lines of that file.
+    pub always_save: Globs,
     withheld: Withheld<'a>,
     /// What git ignored on the machine that the project was rescued from.
     inherited_ignores: Globs,
@@ -32,7 +34,10 @@ impl<'a> PathPolicy<'a> {
         // What this file names must not be stored at all, and local-only files are stored and can
         // be pushed encrypted. So if it cannot be read, there is no safe way to go on.
         let file = project.root.join(".claude-backupignore");
-        exclude.extend(read_globs(&file)?);
+        let own_lines = read_globs(&file)?;
+        let mut always_save = settings.always_save.in_projects.clone();
+        always_save.extend(own_lines.exceptions());
+        exclude.extend(own_lines);
         let ours = own_folders(settings)
             .iter()
             .filter_map(|path| project.relative(path))
@@ -41,6 +46,7 @@ impl<'a> PathPolicy<'a> {
             settings,
             root: &project.root,
             exclude,
+            always_save,
             withheld: store.withheld(settings)?,
             inherited_ignores: read_globs(&store.path(StoreFile::InheritedIgnores))?,
             ours,
@@ -51,6 +57,7 @@ impl<'a> PathPolicy<'a> {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.exclude.hash(&mut hasher);
+        self.always_save.hash(&mut hasher);
         self.withheld.listed.hash(&mut hasher);
         self.inherited_ignores.hash(&mut hasher);
         self.settings.secrets.hash(&mut hasher);

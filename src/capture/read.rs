@@ -13,13 +13,13 @@ use super::hosts;
 use super::scope::EnclosingRepository;
 use super::secrets::{CredentialTap, Credentials};
 use crate::platform::{Folder, Stat};
-use crate::store::{Id, Reason, WholeBlobs, Writer};
-use crate::text;
+use crate::sqlite;
+use crate::store::{BlobHashing, CHUNKED_ABOVE, Id, Keep, Reason, WholeBlobs, Writer};
 
 /// A scan that has read this many files is a checkout or the like, whose content git has packed.
 const MANY_FILES: u64 = 200;
 /// A larger file is streamed instead of being held in memory.
-const SMALL_BYTES: u64 = text::MB;
+const SMALL_BYTES: u64 = CHUNKED_ABOVE;
 /// How often a file that shrinks while it is read is tried.
 const ATTEMPTS: usize = 3;
 
@@ -33,14 +33,22 @@ pub struct FileToStore<'a> {
     pub is_screened: bool,
     /// The content that it may still have, which a large file is checked for first.
     pub likely: Option<Id>,
+    pub keep: Option<Keep>,
 }
 
 pub struct StoredContent {
     pub id: Id,
+    pub chunks: Option<Id>,
     pub size: u64,
+    pub is_database: bool,
     /// Why a git host would refuse it.
     pub objection: Option<Reason>,
     pub credentials: Credentials,
+}
+
+/// The files branch has to stay plain, so only what is never on it is cut into chunks.
+pub fn is_for_chunks(keep: Option<Keep>, size: u64) -> bool {
+    keep != Some(Keep::Shared) && size > CHUNKED_ABOVE
 }
 
 /// Stores a file or link.
@@ -52,6 +60,7 @@ pub fn store_file(context: &ScanContext, source: FileToStore) -> Result<io::Resu
         None
     };
     let storing = FileStoring {
+        context,
         writer: context.writer,
         source,
         donor,
@@ -60,6 +69,7 @@ pub fn store_file(context: &ScanContext, source: FileToStore) -> Result<io::Resu
 }
 
 struct FileStoring<'a> {
+    context: &'a ScanContext<'a>,
     writer: &'a Writer,
     source: FileToStore<'a>,
     /// The project's packs, where compressed copies are worth looking for.
@@ -87,15 +97,8 @@ impl FileStoring<'_> {
                 let read = file.take(size).read_to_end(&mut content);
                 return self.store_small(read.map(|_| content));
             }
-            match self.store_large(&mut file, size)? {
-                Ok((id, credentials)) => {
-                    return Ok(Ok(StoredContent {
-                        id,
-                        size,
-                        objection: None,
-                        credentials,
-                    }));
-                }
+            match self.store_streamed(&mut file, size)? {
+                Ok(content) => return Ok(Ok(content)),
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
                 Err(error) => return Ok(Err(error)),
             }
@@ -105,6 +108,39 @@ impl FileStoring<'_> {
             }
         }
         Ok(Err(io::Error::other("it keeps shrinking")))
+    }
+
+    fn store_streamed(&self, file: &mut File, size: u64) -> Result<io::Result<StoredContent>> {
+        let mut start = [0; sqlite::HEADER.len()];
+        if let Err(error) = file.read_exact(&mut start).and_then(|()| file.rewind()) {
+            return Ok(Err(error));
+        }
+        let content = |id, chunks, credentials| StoredContent {
+            id,
+            chunks,
+            size,
+            is_database: sqlite::has_header(&start),
+            objection: None,
+            credentials,
+        };
+        if !is_for_chunks(self.source.keep, size) {
+            let stored = self.store_large(file, size)?;
+            return Ok(stored.map(|(id, credentials)| content(id, None, credentials)));
+        }
+        // A copy under a shared name is known by the id of the whole, so that is worked out too.
+        let mut source = BlobHashing::new(file, size);
+        let stored = self.writer.chunked(
+            &mut source,
+            size,
+            &mut self.context.guide_for(self.source.path),
+        )?;
+        Ok(stored.and_then(|chunks| {
+            Ok(content(
+                source.finish()?,
+                Some(chunks),
+                Credentials::default(),
+            ))
+        }))
     }
 
     fn store_small(&self, content: io::Result<Vec<u8>>) -> Result<io::Result<StoredContent>> {
@@ -119,7 +155,9 @@ impl FileStoring<'_> {
         Ok(Ok(StoredContent {
             credentials,
             id: self.writer.blob_with(&content, self.donor)?,
+            chunks: None,
             size: content.len() as u64,
+            is_database: self.source.stat.is_file() && sqlite::has_header(&content),
             objection: hosts::objection(self.source.name, &content),
         }))
     }

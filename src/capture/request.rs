@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use bstr::BString;
 
+use super::bulk::{BulkStatus, BulkWait};
+use crate::dump::TakenDump;
 use crate::git::Progress;
 use crate::store::{Draft, Id, Lock, Objects, Snapshot};
 
@@ -17,6 +19,8 @@ pub struct CaptureRequest<'a> {
     pub focus: Option<&'a HashSet<BString>>,
     /// Files to read again, whatever their stats say.
     pub reread: Option<&'a HashSet<BString>>,
+    pub bulk: BulkWait<'a>,
+    pub dumps: &'a [TakenDump],
     pub if_unchanged: IfUnchanged,
     pub limits: StoreLimits,
     /// When to stop waiting for another process's lock.
@@ -46,6 +50,8 @@ impl<'a> CaptureRequest<'a> {
             paths: &[],
             focus: None,
             reread: None,
+            bulk: BulkWait::Briefly,
+            dumps: &[],
             if_unchanged: IfUnchanged::Reuse,
             limits: StoreLimits::Respect,
             deadline: Lock::patience(),
@@ -71,7 +77,7 @@ pub enum Novelty {
     Unchanged,
     /// `previous` is `None` for a project's first snapshot.
     New {
-        previous: Option<Snapshot>,
+        previous: Option<Box<Snapshot>>,
     },
 }
 
@@ -92,6 +98,13 @@ pub enum Preview {
 }
 
 impl Preview {
+    pub fn to_draft(&self) -> Draft {
+        match self {
+            Self::Saved(snapshot) => snapshot.to_draft(),
+            Self::Unsaved(draft) => draft.clone(),
+        }
+    }
+
     pub fn tree(&self) -> Id {
         match self {
             Self::Saved(snapshot) => snapshot.tree,
@@ -108,4 +121,5 @@ pub struct Glance {
     /// Why a snapshot taken now would lack something, apart from the paths that it would omit.
     pub shortfalls: Vec<String>,
     pub warnings: Vec<String>,
+    pub bulk: BulkStatus,
 }

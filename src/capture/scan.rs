@@ -5,25 +5,20 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use bstr::BString;
 
-use super::cache::{CacheUpdate, ScanCache};
+use super::assemble::SnapshotAssembly;
+use super::baseline::ScanBaseline;
+use super::bulk::BulkStatus;
+use super::cache::CacheUpdate;
 use super::context::ScanContext;
 use super::git_state::CapturedGitState;
-use super::request::{
-    CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
-};
+use super::request::{CaptureOutcome, CaptureRequest, Glance, Novelty, Preview, StoreLimits};
 use super::second_opinion::SecondOpinion;
 use super::walked::WalkedTree;
-use super::{copies, git_state, moves, originals, stand_ins, totals, trees, walk};
+use super::{copies, databases, git_state, moves, originals, walk};
 use crate::config::Settings;
-use crate::store::{
-    Draft, HASH, Id, Journal, Keep, Lock, Objects, Origin, Parts, Snapshot, Store, StoreFile,
-    Unwritten, Writer, space,
-};
+use crate::store::{HASH, Lock, Store, Unwritten, Writer, space};
 use crate::{platform, text};
 
-/// How many of a request's paths are looked at for the subject, and how many are named in it.
-const PATHS_CONSIDERED: usize = 20;
-const PATHS_NAMED: usize = 3;
 /// A walk that may have missed something on the move is made again, this often or for this long at most.
 const MOST_WALKS: usize = 30;
 const WALKING_AGAIN: Duration = Duration::from_secs(2);
@@ -67,7 +62,7 @@ pub fn snapshot_tree_locked(
     if let Some(update) = scanned.cache_update {
         update.save(&baseline.cache_journal, &snapshot);
     }
-    let previous = baseline.latest.clone();
+    let previous = baseline.latest.clone().map(Box::new);
     Ok(outcome(snapshot, Novelty::New { previous }))
 }
 
@@ -115,94 +110,8 @@ pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
         objects: baseline.objects.with_unwritten(writer.into_unwritten()),
         shortfalls: scanned.shortfalls,
         warnings: scanned.warnings,
+        bulk: scanned.bulk,
     })
-}
-
-/// Makes the next scan read everything again.
-pub fn forget_cache(store: &Store) {
-    for cache in [StoreFile::ScanCache, StoreFile::GitStateCache] {
-        // This fails only in a store that cannot be written, and the next scan reports that.
-        let _ = platform::remove_if_present(&store.path(cache));
-    }
-}
-
-/// What the store held when the scan began.
-struct ScanBaseline {
-    objects: Objects,
-    /// A damaged snapshot is passed over, so that it does not block new ones.
-    latest: Option<Snapshot>,
-    /// `None` also if they are damaged. The scan then only has more to work out.
-    latest_parts: Option<Parts>,
-    cache_journal: Journal,
-}
-
-impl ScanBaseline {
-    /// The caller holds the store's lock.
-    fn open_to_write(store: &Store) -> Result<Self> {
-        let baseline = Self::open(store)?;
-        if !originals::inherit_if_new_folder(store, baseline.latest.as_ref())? {
-            return Ok(baseline);
-        }
-        forget_cache(store);
-        Self::open(store)
-    }
-
-    fn open(store: &Store) -> Result<Self> {
-        store.project.require_present()?;
-        platform::raise_open_file_limit();
-        let mut cache_journal = Journal::default();
-        // Another thread reads the cache while the store's packs are opened.
-        let (objects, latest) = platform::threads()?.in_place_scope(|threads| {
-            threads.spawn(|_| {
-                cache_journal = Journal::read_cache(&store.path(StoreFile::ScanCache));
-            });
-            let objects = store.objects()?;
-            let latest = store.latest_readable(&objects)?;
-            anyhow::Ok((objects, latest))
-        })?;
-        let latest_parts = latest
-            .as_ref()
-            .and_then(|latest| latest.parts(&objects).ok());
-        Ok(Self {
-            objects,
-            latest,
-            latest_parts,
-            cache_journal,
-        })
-    }
-
-    /// The cache names objects, so it is used only while its snapshot is there to keep them alive.
-    fn usable_cache(&self, store: &Store) -> ScanCache<'_> {
-        let is_alive = |(seq, id): (u64, Id)| {
-            let named = store.read_ref(&Store::snapshot_ref(seq));
-            named.is_ok_and(|named| named == Some(id)) && self.objects.has(id)
-        };
-        match ScanCache::load(&self.cache_journal) {
-            Some(cache) if cache.snapshot.is_some_and(is_alive) => cache,
-            _ => ScanCache::default(),
-        }
-    }
-
-    /// The newest snapshot, if it is the one that the cache describes and it has this git state.
-    fn described_by(&self, cache: &ScanCache, git_tree: Id) -> Option<&Snapshot> {
-        let latest = self.latest.as_ref()?;
-        let is_described = cache.snapshot == Some((latest.seq, latest.id));
-        (is_described && self.latest_parts?.git == git_tree).then_some(latest)
-    }
-
-    /// The newest snapshot, if it was taken of the working tree and has this tree.
-    fn holding(&self, tree: Id) -> Option<&Snapshot> {
-        self.latest
-            .as_ref()
-            .filter(|latest| latest.tree == tree && !latest.is_imported())
-    }
-
-    /// A guess at the most common permissions. A wrong one costs a second pass over the records.
-    fn likely_modes(&self) -> [u32; 3] {
-        let latest = self.latest_parts;
-        let modes = latest.and_then(|parts| parts.all_modes(&self.objects).ok());
-        modes.unwrap_or_default().usual
-    }
 }
 
 struct ScannedTree {
@@ -215,6 +124,7 @@ struct ScannedTree {
     shortfalls: Vec<String>,
     repositories: Vec<BString>,
     on_the_move: Option<BString>,
+    bulk: BulkStatus,
     /// Keeps upkeep from freeing the git history that the coming snapshot needs.
     _history_locks: Vec<Lock>,
 }
@@ -240,6 +150,7 @@ fn scan(
         mut walked,
         on_the_move,
     } = steady;
+    databases::keep_together(&context, &mut walked)?;
     copies::hold_back_new_copies(&context, &mut walked)?;
     let git = git_state_of(&context, baseline, &walked)?;
 
@@ -251,32 +162,24 @@ fn scan(
     }));
     let roots = walked.repositories.iter().map(|(root, _)| root.clone());
     let repositories = roots.collect();
-    let scanned = |tree, cache_update| ScannedTree {
+    let mut assembly = SnapshotAssembly {
+        context: &context,
+        request,
+        baseline,
+        git_tree: git.tree,
+        bulk: None,
+    };
+    let (tree, cache_update) = assembly.run(&mut walked)?;
+    Ok(ScannedTree {
         tree,
         cache_update,
         warnings,
         shortfalls,
         repositories,
         on_the_move,
+        bulk: assembly.bulk.unwrap_or_default().status,
         _history_locks: git.history_locks,
-    };
-    let may_reuse = request.if_unchanged == IfUnchanged::Reuse;
-    if may_reuse
-        && walked.changed.is_empty()
-        && let Some(latest) = baseline.described_by(&cache, git.tree)
-    {
-        return Ok(scanned(Preview::Saved(latest.clone()), None));
-    }
-
-    let (draft, update) = assemble(&context, request, baseline, &mut walked, git.tree)?;
-    if may_reuse && let Some(latest) = baseline.holding(draft.tree) {
-        if !writer.is_dry() {
-            writer.finish()?;
-            update.save(&baseline.cache_journal, latest);
-        }
-        return Ok(scanned(Preview::Saved(latest.clone()), None));
-    }
-    Ok(scanned(Preview::Unsaved(draft), Some(update)))
+    })
 }
 
 struct SteadyWalk<'a> {
@@ -331,53 +234,4 @@ fn git_state_of(
         }),
         captured => captured,
     }
-}
-
-fn assemble<'a>(
-    context: &ScanContext<'a>,
-    request: &CaptureRequest,
-    baseline: &ScanBaseline,
-    walked: &mut WalkedTree<'a>,
-    git_tree: Id,
-) -> Result<(Draft, CacheUpdate)> {
-    let roots = trees::write(context.writer, walked)?;
-    let totals = totals::sum_up(walked, baseline.likely_modes())?;
-    context.save_once_private()?;
-
-    let parts = Parts {
-        git: git_tree,
-        stand_ins: stand_ins::write(context, &baseline.objects, walked, &totals.notes)?,
-        ..totals.write_parts(context.writer, roots)?
-    };
-    let draft = Draft {
-        tree: parts.write(context.writer)?,
-        subject: subject(request, baseline, walked),
-        files: totals.files,
-        bytes: totals.bytes,
-        origin: Origin::WorkingTree {
-            policy: context.policy.digest(),
-        },
-    };
-    let update = context
-        .cache
-        .update(&baseline.cache_journal, &walked.changed, &totals.folders);
-    Ok((draft, update))
-}
-
-/// The request's subject, followed by the first few of its paths that are shared.
-fn subject(request: &CaptureRequest, baseline: &ScanBaseline, walked: &WalkedTree) -> String {
-    let was_shared = |path: &BString| {
-        let lookup = |parts: Parts| baseline.objects.lookup(parts.shared, path);
-        matches!(baseline.latest_parts.map(lookup), Some(Ok(Some(_))))
-    };
-    let is_shared = |path: &&BString| match walked.entry(path) {
-        Some(entry) => entry.keep == Some(Keep::Shared),
-        None => !path.is_empty() && was_shared(path),
-    };
-    let considered = request.paths.iter().take(PATHS_CONSIDERED);
-    let mut subject = request.subject.to_string();
-    for path in considered.filter(is_shared).take(PATHS_NAMED) {
-        subject += &format!(" {path}");
-    }
-    subject
 }

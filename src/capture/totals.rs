@@ -52,7 +52,11 @@ pub fn sum_up(walked: &WalkedTree, guess: [u32; 3]) -> Result<TreeTotals> {
 }
 
 impl TreeTotals {
-    /// All parts of a snapshot but its git state.
+    pub fn usual_modes(&self) -> [u32; 3] {
+        self.shared_modes.usual
+    }
+
+    /// The parts of a snapshot that the walk alone decides.
     pub fn write_parts(&self, writer: &Writer, roots: SplitIds) -> Result<Parts> {
         let notes = if self.notes.is_empty() {
             HASH.empty_blob()

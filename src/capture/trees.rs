@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::walked::WalkedTree;
 use crate::store::{Id, Keep, Kind, Writer, join, prefixes};
 
-/// What a folder or file adds to the shared tree and to the local-only tree, if anything.
+/// What a folder adds to the shared tree and to the local-only tree, if anything.
 #[derive(Clone, Copy, Default)]
 pub struct SplitIds {
     pub shared: Option<Id>,
@@ -42,17 +42,19 @@ fn write_folder(
     let mut shared = Vec::new();
     let mut local = Vec::new();
     for entry in &folder.entries {
-        let mut ids = SplitIds::default();
         if entry.entered {
-            ids = write_folder(writer, walked, stale, &join(path, &entry.name))?;
-        } else if entry.keep == Some(Keep::Shared) {
-            ids.shared = entry.blob;
-        } else {
-            ids.local = entry.blob;
+            let ids = write_folder(writer, walked, stale, &join(path, &entry.name))?;
+            let tree_entry = |id| (&*entry.name, Kind::Dir, id);
+            shared.extend(ids.shared.map(tree_entry));
+            local.extend(ids.local.map(tree_entry));
+        } else if let Some((kind, id)) = entry.stored() {
+            let part = if entry.keep == Some(Keep::Shared) {
+                &mut shared
+            } else {
+                &mut local
+            };
+            part.push((&*entry.name, kind, id));
         }
-        let tree_entry = |id| (&*entry.name, Kind::of(&entry.stat), id);
-        shared.extend(ids.shared.map(tree_entry));
-        local.extend(ids.local.map(tree_entry));
     }
     let trees = SplitIds {
         shared: write_unless_empty(writer, shared)?,

@@ -48,7 +48,7 @@ pub struct Inherited {
     pub was_ignored: bool,
     /// An ignore file that cannot be read may name the folder.
     pub may_be_ignored: bool,
-    /// The folder is omitted, and entered only for the files in it that git tracks.
+    /// The folder is omitted, and entered only for the files in it that git tracks or `always_save` names.
     pub omitted: bool,
     pub local_only: Option<Reason>,
 }
@@ -70,6 +70,14 @@ pub enum PathFact {
     MayBeIgnored,
     /// An attributes file that cannot be read may give it a filter.
     MayBeFiltered,
+    /// `always_save` matches it or a folder above it.
+    AlwaysSaved,
+    /// A line there matches the folder itself.
+    NamedToSave,
+    /// A line there spells out the way into the folder.
+    LeadsToSaved,
+    /// A line there, such as `*.csv`, may match anything in the folder.
+    MayHoldSaved,
 }
 
 pub trait PathFacts {
@@ -169,7 +177,8 @@ impl<F: PathFacts> PathCase<'_, F> {
             keep,
             change: hiding.change(),
         };
-        if self.above.omitted && (hidden.is_some() || !self.is(PathFact::Tracked)) {
+        let is_left_out = self.above.omitted && (hidden.is_some() || !self.is(PathFact::Tracked));
+        if is_left_out && !self.is(PathFact::AlwaysSaved) {
             return plainly(None);
         }
         if let Some(reason) = self.left_alone() {
@@ -179,9 +188,12 @@ impl<F: PathFacts> PathCase<'_, F> {
             return plainly(Some(Keep::Omitted(Reason::Special)));
         }
         if let Some(reason) = hidden {
-            return hidden_file(file, reason);
+            return self.hidden_file(file, reason);
         }
-        if file.size > file.max_file_bytes && !self.is(PathFact::Tracked) {
+        if is_left_out || (file.size > file.max_file_bytes && !self.is(PathFact::Tracked)) {
+            if self.is(PathFact::AlwaysSaved) {
+                return plainly(Some(Keep::LocalOnly(Reason::AlwaysSaved)));
+            }
             return plainly(Some(Keep::Omitted(Reason::LargeUntracked)));
         }
         if self.matches.has(NameMatch::Filtered) {
@@ -198,6 +210,17 @@ impl<F: PathFacts> PathCase<'_, F> {
             return plainly(Some(Keep::LocalOnly(Reason::TooLargeForHosts)));
         }
         plainly(Some(Keep::Shared))
+    }
+
+    fn hidden_file(&self, file: FileToJudge, reason: Reason) -> FileVerdict {
+        let fits = file.max_ignored_bytes > 0 && file.size <= file.max_ignored_bytes;
+        if fits || self.is(PathFact::AlwaysSaved) {
+            return local_only_file(reason, PrivacyChange::Remember(PrivateUntil::Committed));
+        }
+        FileVerdict {
+            keep: Some(Keep::Omitted(Reason::LargeIgnoredFile)),
+            change: Some(PrivacyChange::RememberWithStat),
+        }
     }
 
     fn file_hiding(&self, file: FileToJudge) -> Hiding {
@@ -241,10 +264,10 @@ impl<F: PathFacts> PathCase<'_, F> {
             omitted: false,
             local_only: self.local_only(),
         };
-        if self.above.omitted && (is_hidden || inside.may_be_ignored) {
-            return self.omitted_folder(None, inside, None);
+        if self.above.omitted && (is_hidden || inside.may_be_ignored || !folder.is_in_repository) {
+            return self.omitted_folder(None, inside, None, contents);
         }
-        let Some(reason) = self.reason_to_omit(folder, inside, contents) else {
+        let Some(reason) = self.reason_to_omit(folder, inside, &contents) else {
             return self.kept_folder(hiding, inside);
         };
         // Its files are never listed, so the folder is remembered in their place.
@@ -252,7 +275,7 @@ impl<F: PathFacts> PathCase<'_, F> {
             Hiding::Ignored => Some(PrivacyChange::Remember(PrivateUntil::EachFileCommitted)),
             _ => hiding.change(),
         };
-        self.omitted_folder(Some(reason), inside, change)
+        self.omitted_folder(Some(reason), inside, change, contents)
     }
 
     fn folder_hiding(&self) -> Hiding {
@@ -294,11 +317,13 @@ impl<F: PathFacts> PathCase<'_, F> {
         } else {
             inside.may_be_ignored && contents(FolderFact::SurelyRebuildable)
         };
-        if is_rebuildable {
+        if is_rebuildable && !self.is(PathFact::NamedToSave) {
             return Some(Reason::Rebuildable);
         }
         // The limits apply to the outermost hidden folder, whose count takes in those inside it.
-        if is_hidden && !self.is_in_hidden_folder() && contents(FolderFact::PastIgnoredLimits) {
+        let has_limits =
+            is_hidden && !self.is_in_hidden_folder() && !self.is(PathFact::AlwaysSaved);
+        if has_limits && contents(FolderFact::PastIgnoredLimits) {
             return Some(Reason::LargeIgnoredFolder);
         }
         None
@@ -319,20 +344,27 @@ impl<F: PathFacts> PathCase<'_, F> {
         }
     }
 
-    /// An omitted folder is still entered if git tracks something in it.
+    /// An omitted folder is still entered if git tracks something in it, or `always_save` may name that.
     fn omitted_folder(
         &self,
         reason: Option<Reason>,
         inside: Inherited,
         change: Option<PrivacyChange>,
+        contents: impl Fn(FolderFact) -> bool,
     ) -> FolderVerdict {
+        // A line such as `*.json` is not meant for installed packages, and every scan would have to walk them.
+        let may_hold_saved = self.is(PathFact::AlwaysSaved) || self.is(PathFact::MayHoldSaved);
+        let is_entered = self.is(PathFact::TracksInside)
+            || self.is(PathFact::LeadsToSaved)
+            || self.is(PathFact::NamedToSave)
+            || (may_hold_saved && !contents(FolderFact::Rebuildable));
         let inside = Inherited {
             omitted: true,
             ..inside
         };
         FolderVerdict {
             keep: reason.map(Keep::Omitted),
-            inside: self.is(PathFact::TracksInside).then_some(inside),
+            inside: is_entered.then_some(inside),
             change,
         }
     }
@@ -376,17 +408,6 @@ impl<F: PathFacts> PathCase<'_, F> {
 
     fn is(&self, fact: PathFact) -> bool {
         self.facts.is(fact)
-    }
-}
-
-fn hidden_file(file: FileToJudge, reason: Reason) -> FileVerdict {
-    let fits = file.max_ignored_bytes > 0 && file.size <= file.max_ignored_bytes;
-    if fits {
-        return local_only_file(reason, PrivacyChange::Remember(PrivateUntil::Committed));
-    }
-    FileVerdict {
-        keep: Some(Keep::Omitted(Reason::LargeIgnoredFile)),
-        change: Some(PrivacyChange::RememberWithStat),
     }
 }
 

@@ -347,10 +347,13 @@ impl<'a> TreeWalker<'a, '_> {
             && can_reuse_content(old, stat, record.keep, NameMatches(judge.matches()))
         {
             record.blob = old.blob;
+            record.chunks = old.chunks;
             record.fresh = old.keep != record.keep;
             return Ok(Ok(record));
         }
-        let same_size = seen.old.filter(|old| old.stat.size == stat.size);
+        let same_size = seen
+            .old
+            .filter(|old| old.stat.size == stat.size && old.chunks.is_none());
         let source = FileToStore {
             folder: visit.folder.handle,
             name: &seen.name,
@@ -358,6 +361,7 @@ impl<'a> TreeWalker<'a, '_> {
             stat,
             repository: visit.scope.repository,
             is_screened: record.keep == Some(Keep::Shared) && self.context.policy.holds_secrets(),
+            keep: record.keep,
             likely: same_size.and_then(|old| old.blob),
         };
         let content = match read::store_file(self.context, source)? {
@@ -372,6 +376,8 @@ impl<'a> TreeWalker<'a, '_> {
         }
         record.stat.size = content.size;
         record.blob = Some(content.id);
+        record.chunks = content.chunks;
+        record.is_database = content.is_database;
         record.fresh = true;
         Ok(Ok(record))
     }
@@ -400,7 +406,8 @@ fn can_reuse_content(
     let becomes_screened =
         matches.has(NameMatch::Screened) && !NameMatches(old.matches).has(NameMatch::Screened);
     let becomes_shared = keep == Some(Keep::Shared) && (old.keep != keep || becomes_screened);
-    old.stat == stat && old.blob.is_some() && !becomes_shared
+    let has_same_form = old.chunks.is_some() == read::is_for_chunks(keep, stat.size);
+    old.stat == stat && old.blob.is_some() && has_same_form && !becomes_shared
 }
 
 /// Compares all of a folder's record but the entries themselves.

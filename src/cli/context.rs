@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::output::Output;
 use crate::config::keys::{self, Identities};
 use crate::config::locations;
+use crate::git::Progress;
 use crate::platform;
 use crate::workspace::Workspace;
 
@@ -40,6 +41,15 @@ impl Context {
 
     pub fn workspace_for_recovery(&self) -> Result<Workspace> {
         Ok(self.equip(Workspace::open_for_recovery(&self.folder)?))
+    }
+
+    /// The same, once the snapshots have the bulk data that they are owed.
+    pub fn workspace_for_restoring(&self) -> Result<Workspace> {
+        let workspace = self.workspace_for_recovery()?;
+        let wait = |progress: Progress| workspace.wait_for_bulk(progress);
+        self.out
+            .warn_all(&Vec::from_iter(self.out.with_progress("Reading", wait)));
+        Ok(workspace)
     }
 
     fn equip(&self, mut workspace: Workspace) -> Workspace {

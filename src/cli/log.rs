@@ -149,6 +149,7 @@ fn print_action(out: &Output, workspace: &Workspace, id: i64, filter: &LogFilter
     }
     for (paths, what) in [
         (&entry.paths.presumed, "Presumed to be its doing"),
+        (&entry.paths.unsaved, "Changed, and not saved before"),
         (&entry.others, "Changed meanwhile, not by it"),
     ] {
         if !paths.is_empty() {

@@ -145,6 +145,23 @@ fn changed(paths: &ChangedPaths) -> String {
     if paths.git.len() > NAMED {
         changed.push(format!("{} more in git", paths.git.len() - NAMED));
     }
+    if !paths.unsaved.is_empty() {
+        changed.push(format!(
+            "not saved: {}",
+            text::first_names(&paths.unsaved, NAMED)
+        ));
+    }
+    if !paths.out_of_reach.is_empty() {
+        let label = if paths.dumps.is_empty() {
+            "not saved"
+        } else {
+            "dumped first"
+        };
+        changed.push(format!(
+            "{label}: {}",
+            text::first_names(&paths.out_of_reach, NAMED)
+        ));
+    }
     if paths.unreadable.is_some() {
         changed.push("unknown".into());
     } else if paths.is_dropped {
@@ -154,6 +171,8 @@ fn changed(paths: &ChangedPaths) -> String {
         changed.join(", ")
     } else if paths.reversible {
         "folders or modes".into()
+    } else if paths.may_be_unseen {
+        "no saved file".into()
     } else {
         "nothing".into()
     }

@@ -106,7 +106,7 @@ fn parse_and_run() -> i32 {
             context.out.error(&format!("{error:#}"));
             match error.downcast_ref() {
                 Some(Refusal::Usage(_)) => USAGE,
-                Some(Refusal::Conflict(_) | Refusal::Ambiguous(_)) => CONFLICT,
+                Some(Refusal::Conflict(_)) => CONFLICT,
                 None => FAILED,
             }
         }

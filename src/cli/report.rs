@@ -56,6 +56,13 @@ pub fn print_git_lines(report: &RestoreReport, print: impl Fn(String)) {
     for line in &report.git {
         print(format!("  {}  {line}", paint(GREEN, "git    ")));
     }
+    for name in &report.dumps {
+        print(format!(
+            "  {}  the dump {}",
+            paint(YELLOW, "load   "),
+            text::printable(name)
+        ));
+    }
 }
 
 pub fn print_outcome(out: &Output, report: &RestoreReport, verb: &str) {
@@ -75,6 +82,12 @@ pub fn print_notes(out: &Output, report: &RestoreReport) {
 pub fn conclude(out: &Output, report: &RestoreReport, result: &impl Serialize) -> Result<i32> {
     out.warn_all(&report.warnings);
     print_skipped(out, &report.skipped);
+    for Skipped { path, reason } in report.outdated.iter().take(SHOWN_FAILURES) {
+        out.error(&format!(
+            "{} is not its last version: {reason}",
+            text::printable(path)
+        ));
+    }
     for problem in &report.unrecorded {
         out.error(problem);
     }
@@ -103,8 +116,15 @@ fn step_line(step: &Step) -> String {
 }
 
 fn summary(report: &RestoreReport, paths: usize, verb: &str) -> String {
-    if report.is_empty() && report.warnings.is_empty() {
+    if report.is_empty()
+        && report.warnings.is_empty()
+        && report.left_bulk.is_empty()
+        && report.outdated.is_empty()
+    {
         return "Nothing to do: it is all there already.".into();
+    }
+    if report.is_empty() && !report.left_bulk.is_empty() {
+        return "No file was changed.".into();
     }
     if report.is_empty() {
         return "Nothing to do: all that can be brought back is there already.".into();
@@ -116,6 +136,14 @@ fn summary(report: &RestoreReport, paths: usize, verb: &str) -> String {
     if paths == 0 && !report.git.is_empty() {
         amount = "the git state".into();
     }
+    if !report.dumps.is_empty() {
+        let dumps = text::count(report.dumps.len(), "dump");
+        amount = if paths == 0 && report.git.is_empty() {
+            dumps
+        } else {
+            format!("{amount} and {dumps}")
+        };
+    }
     let numbers: Vec<_> = report
         .from
         .iter()
@@ -125,7 +153,7 @@ fn summary(report: &RestoreReport, paths: usize, verb: &str) -> String {
     if !numbers.is_empty() {
         amount += &format!(" from snapshot {}", numbers.join(", "));
     }
-    if report.skipped.is_empty() {
+    if report.skipped.is_empty() && report.outdated.is_empty() {
         format!("{verb} {amount}.")
     } else {
         format!("Only partly done: {amount}.")

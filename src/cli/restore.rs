@@ -43,7 +43,7 @@ pub struct RecoverArgs {
 
 pub fn restore(context: &Context, args: RestoreArgs) -> Result<i32> {
     let out = &context.out;
-    let workspace = context.workspace_for_recovery()?;
+    let workspace = context.workspace_for_restoring()?;
     let (revision, paths) = workspace.split_restore_arguments(&args.arguments)?;
     let options = RestoreOptions {
         clean: args.clean,
@@ -60,7 +60,7 @@ pub fn restore(context: &Context, args: RestoreArgs) -> Result<i32> {
 }
 
 pub fn recover(context: &Context, args: RecoverArgs) -> Result<i32> {
-    let workspace = context.workspace_for_recovery()?;
+    let workspace = context.workspace_for_restoring()?;
     let options = RestoreOptions {
         mode: RunMode::from_flag(args.dry_run),
         agent: "cli",

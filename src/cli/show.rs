@@ -30,14 +30,14 @@ pub fn run(context: &Context, mut args: ShowArgs) -> Result<i32> {
     let file = answer.value;
     let objects = file.store.objects()?;
     if !out.json && !std::io::stdout().is_terminal() {
-        objects.copy_blob(file.blob, &mut std::io::stdout().lock())?;
+        objects.copy_file(file.blob, &mut std::io::stdout().lock())?;
         return Ok(DONE);
     }
-    if objects.size(file.blob)? > LONGEST_AS_TEXT {
+    if objects.file_size(file.blob)? > LONGEST_AS_TEXT {
         bail!("it is too large to show as text. Redirect the output to a file, without --json");
     }
     let mut bytes = Vec::new();
-    objects.copy_blob(file.blob, &mut bytes)?;
+    objects.copy_file(file.blob, &mut bytes)?;
     let content = text::decode(&bytes);
     let lines = content.replace("\r\n", "\n");
     out.data(text::printable_lines(lines.trim_end_matches('\n')));

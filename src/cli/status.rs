@@ -6,6 +6,7 @@ use super::context::{Context, DONE, FAILED};
 use super::output::{BOLD, DIM, Output, PLAIN, RED, YELLOW, difference_lines, first_lines, paint};
 use super::table::{TableCell, table};
 use super::{gaps, projects};
+use crate::capture::BulkStatus;
 use crate::workspace::{HeldPath, Overview, ProjectStatus, StatusFacts};
 use crate::{agent, publish, text};
 
@@ -42,6 +43,7 @@ pub fn run(context: &Context, args: StatusArgs) -> Result<i32> {
     } else {
         PrivateFiles::NotPushed
     };
+    print_paths(out, "Bulk data, on this machine only", &status.bulk.paths);
     print_held_paths(out, &status.local_only, &status.omitted, private);
     if !status.stale.is_empty() && !workspace.settings.encrypt_all {
         let title =
@@ -93,6 +95,9 @@ fn facts(status: &StatusFacts) -> Vec<Vec<TableCell>> {
         ),
         None => add("Snapshot", "none yet"),
     }
+    if status.bulk.amounts.files > 0 {
+        add("Bulk data", &bulk_line(status.bulk.amounts));
+    }
     if let Some(remote) = &status.remote {
         let mut last_push = status.last_push_time.map_or("never".into(), text::ago);
         if status.unpushed > 0 {
@@ -111,6 +116,19 @@ fn facts(status: &StatusFacts) -> Vec<Vec<TableCell>> {
         add("Log", log);
     }
     rows
+}
+
+fn bulk_line(bulk: BulkStatus) -> String {
+    let mut line = format!(
+        "{} of {} saved, in {}",
+        text::size(bulk.saved_bytes),
+        text::size(bulk.bytes),
+        text::count(bulk.files, "file")
+    );
+    if bulk.pending_bytes > 0 {
+        line += &format!("; {} still to copy", text::size(bulk.pending_bytes));
+    }
+    line
 }
 
 fn print_changes(out: &Output, status: &StatusFacts) {

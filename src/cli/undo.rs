@@ -21,8 +21,9 @@ const SHOWN_PASSED_OVER: usize = 3;
 
 pub const RULES: &str = "\
 With no arguments, it takes the newest action that changed something and is not undone. If that
-means passing over a newer destructive action that changed no saved file, it exits 3 and names both.
-Other newer actions it passes over, saying so first.
+means passing over a newer action that changed no saved file, and that was destructive, reached a
+database server or the like, or deleted what was not saved, it exits 3 and names both. Other newer
+actions it passes over, saying so first.
 
 It reverts what an action is known or presumed to have changed, and leaves what others changed
 meanwhile. Later edits to other lines are kept. On a terminal it asks first if any path is presumed,
@@ -57,6 +58,9 @@ pub struct MannerArgs {
     /// Overwrite later work that is in the way, saving the present state first
     #[arg(long)]
     force: bool,
+    /// Also load the dumps that were taken first, after dumping the present state
+    #[arg(long)]
+    load_dumps: bool,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
@@ -84,7 +88,7 @@ fn run(
     manner: &MannerArgs,
 ) -> Result<i32> {
     let out = &context.out;
-    let workspace = context.workspace_for_recovery()?;
+    let workspace = context.workspace_for_restoring()?;
     let on_conflict = match (manner.force, manner.skip_conflicts) {
         (true, _) => OnConflict::Overwrite,
         (_, true) => OnConflict::Skip,
@@ -95,6 +99,7 @@ fn run(
         only,
         mode: RunMode::from_flag(manner.dry_run),
         on_conflict,
+        load_dumps: manner.load_dumps,
         agent: "cli",
     };
     let has_asked = std::cell::Cell::new(false);

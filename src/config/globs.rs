@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use gix::glob::pattern::Case;
+use gix::glob::pattern::{Case, Mode};
 use gix::glob::{Pattern, wildmatch};
 use serde::Deserialize;
 
@@ -15,6 +15,16 @@ use crate::{platform, text};
 #[derive(Clone, Debug, Default, Hash, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct Globs(Vec<Pattern>);
+
+/// Whether a line can match something in a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lead {
+    None,
+    /// It can match in any folder there, as `*.csv` does.
+    Anywhere,
+    /// It spells out the way through this one.
+    ByName,
+}
 
 impl Globs {
     pub fn parse(lines: &[u8]) -> Self {
@@ -51,11 +61,58 @@ impl Globs {
         })
     }
 
+    /// The same for a file or folder, where a `!` line for something nearer to it has the last word.
+    pub fn includes(&self, path: &[u8], is_dir: bool) -> bool {
+        let above = path.rfind_iter("/").map(|end| (&path[..end], true));
+        let mut nearest_first = [(path, is_dir)].into_iter().chain(above);
+        !self.is_empty()
+            && nearest_first.find_map(|(path, is_dir)| self.verdict(path, is_dir, Case::Sensitive))
+                == Some(true)
+    }
+
+    /// Whether a `!` line has the last word on the file.
+    pub fn leaves_out(&self, path: &[u8]) -> bool {
+        self.verdict(path, false, Case::Sensitive) == Some(false)
+    }
+
+    pub fn lead_into(&self, folder: &[u8]) -> Lead {
+        let wanted = self.0.iter().filter(|pattern| !pattern.is_negative());
+        wanted
+            .map(|pattern| lead_of(pattern, folder))
+            .max()
+            .unwrap_or(Lead::None)
+    }
+
+    /// Its `!` lines, without their `!`.
+    pub fn exceptions(&self) -> Self {
+        let negative = self.0.iter().filter(|pattern| pattern.is_negative());
+        let turned = |pattern: &Pattern| Pattern {
+            mode: pattern.mode - Mode::NEGATIVE,
+            ..pattern.clone()
+        };
+        Self(negative.map(turned).collect())
+    }
+
     /// The text that stands for these patterns in a stored digest. It must never change.
     pub fn stored_form(&self) -> String {
         let patterns: Vec<String> = self.0.iter().map(stored_form::of_pattern).collect();
         format!("Globs([{}])", patterns.join(", "))
     }
+}
+
+fn lead_of(pattern: &Pattern, folder: &[u8]) -> Lead {
+    if pattern.mode.contains(Mode::NO_SUB_DIR) && !pattern.mode.contains(Mode::ABSOLUTE) {
+        return Lead::Anywhere;
+    }
+    let mut parts = pattern.text.split_str("/");
+    for name in folder.split_str("/") {
+        match parts.next() {
+            Some(b"**") => return Lead::Anywhere,
+            Some(part) if wildmatch(part.into(), name.into(), wildmatch::Mode::empty()) => {}
+            _ => return Lead::None,
+        }
+    }
+    parts.next().map_or(Lead::None, |_| Lead::ByName)
 }
 
 pub fn glob_matches(pattern: &Pattern, path: &[u8], is_dir: bool, case: Case) -> bool {

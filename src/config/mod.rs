@@ -1,5 +1,7 @@
 //! The user's settings, the pause, and where our files live.
 
+mod always_save;
+mod dumps;
 mod globs;
 pub mod json_file;
 pub mod keys;
@@ -9,6 +11,7 @@ mod place;
 mod settings;
 pub mod stored_form;
 
-pub use globs::{Globs, glob_matches};
+pub use dumps::Dump;
+pub use globs::{Globs, Lead, glob_matches};
 pub use pause::Pause;
 pub use settings::{HistoryExtent, SecretHandling, Settings, Uncovered};

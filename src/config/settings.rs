@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::always_save::AlwaysSave;
+use super::dumps::DumpSettings;
 use super::globs::Globs;
 use super::json_file::{self, JsonObject};
 use super::place::PlacePattern;
@@ -32,9 +34,14 @@ pub struct Settings {
     deadline_seconds: f64,
     #[serde(deserialize_with = "amount")]
     max_ignored_mb: f64,
+    #[serde(deserialize_with = "amount")]
+    max_data_gb: f64,
+    pub always_save: AlwaysSave,
     pub exclude: Globs,
     pub local_only: Globs,
     pub uncovered: Uncovered,
+    pub out_of_reach: Uncovered,
+    pub dumps: DumpSettings,
     pub history: HistoryExtent,
     #[serde(deserialize_with = "amount")]
     max_history_mb: f64,
@@ -62,7 +69,7 @@ pub enum SecretHandling {
     Push,
 }
 
-/// What happens to a delete whose target cannot be saved.
+/// What happens to a command that would destroy something that cannot be saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Uncovered {
@@ -90,9 +97,13 @@ const KEYS: &[&str] = &[
     "remotes",
     "deadline_seconds",
     "max_ignored_mb",
+    "max_data_gb",
+    "always_save",
     "exclude",
     "local_only",
     "uncovered",
+    "out_of_reach",
+    "dumps",
     "history",
     "max_history_mb",
     "encrypt_to",
@@ -114,9 +125,13 @@ impl Default for Settings {
             remotes: Vec::new(),
             deadline_seconds: 45.0,
             max_ignored_mb: 10.0,
+            max_data_gb: 2.0,
+            always_save: AlwaysSave::default(),
             exclude: Globs::default(),
             local_only: Globs::default(),
             uncovered: Uncovered::Ask,
+            out_of_reach: Uncovered::Ask,
+            dumps: DumpSettings::default(),
             history: HistoryExtent::All,
             max_history_mb: 500.0,
             encrypt_to: Vec::new(),
@@ -150,6 +165,12 @@ impl Settings {
             if !KEYS.contains(&key.as_str()) && key != "$schema" {
                 settings.warnings.push(unknown_key_warning(path, key));
             }
+        }
+        // Whoever set a size limit before there was bulk data meant that nothing larger be kept.
+        let has_size_limit =
+            object.contains_key("max_file_mb") || object.contains_key("max_ignored_mb");
+        if has_size_limit && !object.contains_key("max_data_gb") {
+            settings.max_data_gb = 0.0;
         }
         settings.written = object;
         Ok(settings)
@@ -208,6 +229,10 @@ impl Settings {
 
     pub fn max_store_bytes(&self) -> u64 {
         (self.max_store_gb * (1024 * MB) as f64) as u64
+    }
+
+    pub fn max_data_bytes(&self) -> u64 {
+        (self.max_data_gb * (1024 * MB) as f64) as u64
     }
 
     pub fn keep_seconds(&self) -> i64 {

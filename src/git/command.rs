@@ -116,6 +116,12 @@ impl<'a> Git<'a> {
         self.arg("-c").arg(setting)
     }
 
+    /// Has every file that can be shared packed as a delta, where that is smaller. It must come before the
+    /// subcommand.
+    pub fn with_large_deltas(self) -> Self {
+        self.config("core.bigFileThreshold=101m")
+    }
+
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.command.arg(argument);
         self

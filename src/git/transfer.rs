@@ -32,6 +32,12 @@ while read -r _ _ branch tip; do
   esac
 done
 "#;
+/// The pieces of our own packs are compressed or encrypted, so a search for deltas among them is wasted.
+const ATTRIBUTES: &str = "\
+packs/*.*/[0-9][0-9][0-9][0-9][0-9] -delta
+/[0-9][0-9][0-9][0-9][0-9].age -delta
+";
+
 const MOVED: &str = "claude-backup: the branch has moved";
 
 /// What a host says if the branch is not where we thought, or another push won a race with ours.
@@ -240,6 +246,7 @@ impl Connection<'_> {
         options: &[String],
         refspecs: &[String],
     ) -> Result<PushReply, Failure> {
+        self.install_attributes();
         let mut give_up = None;
         loop {
             let failure = match self.send_once(git, options, refspecs) {
@@ -265,6 +272,7 @@ impl Connection<'_> {
                 .config("push.negotiate=false")
                 .config("pack.useBitmaps=false")
                 .config("pack.windowMemory=32m")
+                .with_large_deltas()
                 .args(["push", "--porcelain", "--progress"])
                 .args(["--no-follow-tags", "--no-signed", "--recurse-submodules=no"])
                 .args(extra_options)
@@ -299,6 +307,14 @@ impl Connection<'_> {
         Some(format!(
             "--receive-pack=git {hooks}{durability} receive-pack"
         ))
+    }
+
+    /// Without it a push only takes longer, so a failure is passed over.
+    fn install_attributes(&self) {
+        let file = self.git_dir.join("info/attributes");
+        if !std::fs::read(&file).is_ok_and(|old| old == ATTRIBUTES.as_bytes()) {
+            let _ = platform::write_disposable(&file, ATTRIBUTES.as_bytes());
+        }
     }
 
     /// Returns the hook's folder. A script that cannot be read is written anew.

@@ -8,7 +8,7 @@ use super::hook_run::HookRun;
 use super::record::{follow_up, pass_on_news, warn_if_no_worker, warn_if_unrecorded};
 use super::warning::Warnings;
 use crate::background::{self, Job};
-use crate::capture::{CaptureOutcome, Novelty};
+use crate::capture::{self, CaptureOutcome, Novelty};
 use crate::project::Project;
 use crate::shell::Class;
 use crate::store::{Id, Store};
@@ -237,9 +237,7 @@ fn close(
     if let Some(claim) = &mut action.claim {
         claim.is_background |= hook.footprint.is_background;
     }
-    if !action.is_background() {
-        save_touched(hook, &mut action, &hook.subject("after"), warnings);
-    }
+    save_touched(hook, &mut action, &hook.subject("after"), warnings);
     if action.before.is_some() {
         action.after = Some(after);
     }
@@ -273,7 +271,11 @@ fn checkpoint_of(capture: &CaptureOutcome) -> Checkpoint {
 
 /// Saves how the other places that the action reached into stand after it.
 fn save_touched(hook: &HookRun, action: &mut Action, subject: &str, warnings: &mut Warnings) {
+    let is_settled_later = action.is_background() && hook.event.moment != Moment::Stop;
     for touched in &mut action.touched {
+        if is_settled_later && !touched.is_routine {
+            continue;
+        }
         let saved =
             store_of(touched).and_then(|store| snapshot_touched(hook, &store, touched, subject));
         match saved {
@@ -286,6 +288,9 @@ fn save_touched(hook: &HookRun, action: &mut Action, subject: &str, warnings: &m
             }
         }
     }
+    action
+        .touched
+        .retain(|touched| !touched.is_routine || touched.after != Some(touched.before));
 }
 
 fn store_of(touched: &Touched) -> Result<Store> {
@@ -300,6 +305,9 @@ fn snapshot_touched(
 ) -> Result<Checkpoint> {
     let paths = touched.paths.iter().map(|path| text::unquote_path(path));
     let paths = paths.collect::<Result<Vec<_>>>()?;
+    if touched.is_routine {
+        return capture::save_home(hook.settings, &paths, hook.deadline).map(Checkpoint::Snapshot);
+    }
     let lock = store.lock(hook.deadline)?;
     restore::snapshot_after(store, hook.settings, &lock, &paths, subject)
 }

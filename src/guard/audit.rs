@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::platform;
 use crate::shell::{Reach, Target};
-use crate::store::{Id, Objects, Snapshot, Store, Writer};
+use crate::store::{BulkParts, Id, Kind, Objects, Parts, Snapshot, Store, Writer};
 use crate::text::{self, MB};
 use crate::timeline::View;
 
@@ -36,6 +36,7 @@ const BATCH: usize = 200;
 struct AuditedFile {
     path: BString,
     id: Id,
+    kind: Kind,
     /// Only a regular file can change and keep its stat.
     is_regular: bool,
     size: u64,
@@ -67,7 +68,17 @@ pub fn audit(store: &Store, snapshot: &Snapshot, targets: &[Target]) -> Result<H
         scopes.extend(store.project.relative(&target.path));
     }
     let mut files = choose(store, &view, &certain, CERTAIN)?;
-    files.extend(choose(store, &view, &possible, POSSIBLE)?);
+    // Bulk data would use up this small budget, and such commands seldom take it.
+    let parts = Parts {
+        bulk: BulkParts::default(),
+        ..view.parts
+    };
+    files.extend(choose(
+        store,
+        &View::new(&objects, parts)?,
+        &possible,
+        POSSIBLE,
+    )?);
 
     let stale: Vec<Vec<BString>> = platform::threads()?.install(|| {
         let check = |batch: &[AuditedFile]| stale_among(store, batch);
@@ -106,6 +117,7 @@ fn choose(
             },
             path,
             id: item.id,
+            kind: item.kind,
             is_regular: stat.is_file(),
             size: stat.size,
         });
@@ -143,12 +155,12 @@ fn stale_among(store: &Store, files: &[AuditedFile]) -> Result<Vec<BString>> {
 /// A file that cannot be read counts as changed, and the next scan reports it.
 fn has_saved_content(store: &Store, file: &AuditedFile) -> bool {
     let opened = platform::open_to_read(&store.project.path_of(&file.path));
-    let id = opened.and_then(|mut opened| Writer::hash(&mut opened, file.size));
+    let id = opened.and_then(|mut opened| Writer::hash_as(file.kind, &mut opened, file.size));
     id.is_ok_and(|id| id == file.id)
 }
 
 fn require_sound(store: &Store, objects: &Objects, file: &AuditedFile) -> Result<()> {
-    if !objects.is_sound(file.id) {
+    if !objects.is_file_sound(file.id) {
         let path = text::show_path(&store.project.path_of(&file.path));
         bail!("the saved copy of {path} is damaged");
     }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use globset::{GlobBuilder, GlobSet};
+use globset::GlobSet;
 
 use super::decide::Facts;
 use super::places::holds_home;
+use super::targets::sought_names;
 use crate::capture::{self, OutsideFiles};
 use crate::config::Settings;
 use crate::platform::Folder;
@@ -169,19 +170,4 @@ impl<'a> Cover<'a> {
             self.assign_whole(project);
         }
     }
-}
-
-/// `None` if the command has no `find`. A pattern that we cannot read stands for every name.
-fn sought_names(risk: &Risk) -> Option<GlobSet> {
-    if risk.sought.is_empty() {
-        return None;
-    }
-    let compile = |names: &[String]| {
-        let globs = names
-            .iter()
-            .map(|name| GlobBuilder::new(name).case_insensitive(true).build());
-        GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
-    };
-    let every_name = || compile(&["*".into()]).expect("a star is a valid pattern");
-    Some(compile(&risk.sought).unwrap_or_else(|_| every_name()))
 }

@@ -19,6 +19,8 @@ pub struct Facts {
     pub(super) forbidden: Option<String>,
     /// Each thing that the command would harm and that cannot be saved.
     pub(super) uncovered: Vec<String>,
+    /// What it would destroy that is neither a file nor dumped, in sentences.
+    pub(super) out_of_reach: Option<String>,
     /// Why it may take the home folder or the backups, depending on what cannot be known beforehand.
     pub(super) maybe_forbidden: Option<String>,
     pub(super) backup: Backup,
@@ -63,6 +65,7 @@ pub struct Unconfirmed {
 pub struct GatePolicy {
     pub block_on_push_failure: bool,
     pub uncovered: Uncovered,
+    pub out_of_reach: Uncovered,
     /// What is left of the pause, if there is one.
     pub pause: Option<Duration>,
     /// The same for `pause --offline`.
@@ -74,6 +77,7 @@ impl GatePolicy {
         Self {
             block_on_push_failure: settings.block_on_push_failure,
             uncovered: settings.uncovered,
+            out_of_reach: settings.out_of_reach,
             pause: None,
             offline: None,
         }
@@ -207,6 +211,15 @@ fn objections(facts: &Facts, policy: &GatePolicy) -> Vec<Objection> {
     if !facts.uncovered.is_empty() {
         let reason = format!("{}.", facts.uncovered.join("; "));
         objections.push(objection(reason, to_uncovered, WayOut::Pause));
+    }
+    if let Some(reason) = facts.out_of_reach.clone() {
+        let response = match policy.out_of_reach {
+            Uncovered::Block => Response::Block,
+            Uncovered::Ask if facts.can_ask => Response::Ask,
+            // These commands are often meant, and nothing that the agent can do would lift a block.
+            Uncovered::Ask | Uncovered::Warn => Response::Warn,
+        };
+        objections.push(objection(reason, response, WayOut::Pause));
     }
     objections
 }

@@ -1,18 +1,18 @@
 //! What every step of one hook is given, and the few things that several of them do.
 
-use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use bstr::BString;
 
+use super::bulk_need::BulkTargets;
 use super::call::{Intent, ToolCall};
 use super::event::{Event, Moment};
 use super::warning::Warnings;
-use crate::capture::{self, CaptureOutcome, CaptureRequest};
+use crate::capture::{self, BulkWait, CaptureOutcome, CaptureRequest};
 use crate::config::Settings;
 use crate::project::Project;
-use crate::shell::{Class, Footprint, Risk};
+use crate::shell::{Aim, Class, Footprint, Risk};
 use crate::store::{Store, StoreFile};
 use crate::timeline::{Action, Claim, TurnStart};
 use crate::{background, platform, publish, text};
@@ -85,15 +85,13 @@ impl HookRun<'_> {
         subject: &str,
         warnings: &mut Warnings,
     ) -> Result<CaptureOutcome> {
-        self.snapshot_rereading(store, subject, &HashSet::new(), warnings)
+        self.snapshot_with(store, CaptureRequest::new(subject), warnings)
     }
 
-    /// Reads the `stale` files again, whatever their stats say.
-    pub fn snapshot_rereading(
+    pub fn snapshot_with(
         &self,
         store: &Store,
-        subject: &str,
-        stale: &HashSet<BString>,
+        request: CaptureRequest,
         warnings: &mut Warnings,
     ) -> Result<CaptureOutcome> {
         background::close_abandoned(store, self.settings);
@@ -102,13 +100,26 @@ impl HookRun<'_> {
             .filter_map(|target| store.project.relative(&target.path))
             .collect();
         paths.dedup();
+        let targets = BulkTargets::new(self.risk, &store.project);
+        let need = |path: &[u8], reason| targets.need_for(path, reason);
+        let bulk = match self.risk.class {
+            // The other half of the time is for the push.
+            Class::Destructive => BulkWait::For {
+                need: &need,
+                deadline: self.deadline - self.settings.deadline() / 2,
+            },
+            Class::Unknown | Class::ReadOnly => BulkWait::Briefly,
+        };
         let request = CaptureRequest {
             paths: &paths,
-            reread: Some(stale),
+            bulk,
             deadline: self.deadline,
-            ..CaptureRequest::new(subject)
+            ..request
         };
         let capture = capture::snapshot_tree(store, self.settings, &request)?;
+        if let Err(error) = background::request_bulk_copy(store) {
+            warnings.once("bulk", format!("Bulk data is not being copied: {error:#}."));
+        }
         for warning in &capture.warnings {
             warnings.once(warning, format!("{warning}."));
         }
@@ -119,6 +130,9 @@ impl HookRun<'_> {
     pub fn action(&self, call: &ToolCall, project: &Project) -> Action {
         let mut claim = Claim::new(self.footprint, project);
         claim.is_shell = matches!(call.intent, Intent::Shell { .. });
+        let losses = self.footprint.out_of_reach.iter();
+        let beyond_files = losses.filter(|loss| !matches!(loss.aim, Aim::SqliteFiles(_)));
+        claim.out_of_reach = beyond_files.map(|loss| loss.what.clone()).collect();
         Action {
             claim: (self.risk.class != Class::ReadOnly).then_some(claim),
             key: call.key(&self.event.session),

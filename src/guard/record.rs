@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::decide::{Backup, Verdict};
 use super::hook_run::HookRun;
-use super::save::Saved;
+use super::save::{Saved, SavedOutside};
 use super::warning::Warnings;
 use crate::capture::CaptureOutcome;
 use crate::project::Project;
@@ -64,22 +64,26 @@ fn open_action(
                 before,
                 after: None,
                 paths: Vec::new(),
+                is_routine: false,
             });
         }
     }
     if let Some(outside) = &saved.outside {
-        let touched = Touched {
-            root: Project::outside().stored_name(),
-            store: None,
-            before: Checkpoint::Snapshot(outside.snapshot.seq),
-            after: None,
-            paths: outside
-                .paths
-                .iter()
-                .map(|path| text::quote_path(path))
-                .collect(),
-        };
-        action.touched.insert(0, touched);
+        action.touched.insert(0, touched_outside(outside));
+    }
+    if let Some(home) = &saved.home {
+        action.touched.push(Touched {
+            is_routine: true,
+            ..touched_outside(home)
+        });
+    }
+    if let Some(claim) = &mut action.claim {
+        claim.dumps = saved
+            .dumps
+            .taken
+            .iter()
+            .map(|taken| taken.name.clone())
+            .collect();
     }
     let store = match own_store {
         Some(store) => store,
@@ -88,6 +92,21 @@ fn open_action(
     };
     Ledger::with_kept(&store, &mut ledger, |ledger| ledger.add_in(turn, &action))?;
     Ok(())
+}
+
+fn touched_outside(outside: &SavedOutside) -> Touched {
+    Touched {
+        root: Project::outside().stored_name(),
+        store: None,
+        before: Checkpoint::Snapshot(outside.seq),
+        after: None,
+        paths: outside
+            .paths
+            .iter()
+            .map(|path| text::quote_path(path))
+            .collect(),
+        is_routine: false,
+    }
 }
 
 pub fn warn_if_unrecorded(written: Result<()>, warnings: &mut Warnings) {

@@ -8,20 +8,27 @@ use anyhow::{Result, anyhow};
 use super::audit::audit;
 use super::cover::Cover;
 use super::hook_run::HookRun;
+use super::out_of_reach::{Dumps, LossCover};
+use super::places::is_scratch;
 use super::threat::{Threat, threat_to};
 use super::unthreatened::unthreatened_paths;
 use super::warning::Warnings;
-use crate::background;
-use crate::capture::{self, CaptureOutcome};
+use crate::capture::{self, CaptureOutcome, CaptureRequest};
+use crate::dump::TakenDump;
 use crate::project::Project;
 use crate::shell::{Class, Reach, Target};
-use crate::store::{Snapshot, Store, space};
+use crate::store::{Store, space};
 use crate::timeline::{Ledger, LedgerOpening, View};
+use crate::{background, platform};
 
 #[derive(Default)]
 pub struct Saved {
     pub projects: Vec<SavedProject>,
     pub outside: Option<SavedOutside>,
+    /// The home folder's settings.
+    pub home: Option<SavedOutside>,
+    /// They are in the snapshot of the agent's own project.
+    pub dumps: Dumps,
     /// The ledger of the agent's own project, opened beside the scan.
     pub ledger: Option<LedgerOpening>,
 }
@@ -35,7 +42,7 @@ pub struct SavedProject {
 }
 
 pub struct SavedOutside {
-    pub snapshot: Snapshot,
+    pub seq: u64,
     pub paths: Vec<PathBuf>,
 }
 
@@ -66,11 +73,45 @@ pub fn save(
             .find(|known| known.store.project == project);
         if let Some(snapshot) = snapshot {
             if hook.risk.class == Class::Destructive {
-                snapshot.prove(hook, &targets, cover, warnings)?;
+                let dumps = if snapshot.is_own {
+                    &saved.dumps.taken[..]
+                } else {
+                    &[]
+                };
+                snapshot.prove(hook, &targets, dumps, cover, warnings)?;
             }
             snapshot.examine(&targets, cover)?;
         }
     }
+    match save_home(hook, own) {
+        Ok(home) => saved.home = home,
+        Err(error) => warnings.once(
+            "home",
+            format!("The settings in your home folder were not saved: {error:#}."),
+        ),
+    }
+    save_outside_targets(hook, cover, &mut saved, warnings);
+    Ok(saved)
+}
+
+fn save_home(hook: &HookRun, own: Option<&Project>) -> Result<Option<SavedOutside>> {
+    if own.is_none() && hook.settings.skips(&platform::resolve(&hook.event.cwd)) {
+        return Ok(None);
+    }
+    let paths = capture::home_files(hook.settings, own.map(|own| own.root.as_path()))?;
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let seq = capture::save_home(hook.settings, &paths, hook.deadline)?;
+    Ok(Some(SavedOutside { seq, paths }))
+}
+
+fn save_outside_targets(
+    hook: &HookRun,
+    cover: &mut Cover,
+    saved: &mut Saved,
+    warnings: &mut Warnings,
+) {
     let threatened = cover.outside_paths.clone();
     let has_threatened_files = !cover.outside_files.is_empty();
     let roots = saved
@@ -95,7 +136,6 @@ pub fn save(
             }
         }
     }
-    Ok(saved)
 }
 
 fn save_own(
@@ -106,7 +146,13 @@ fn save_own(
 ) -> Result<()> {
     let store = Store::create(project)?;
     saved.ledger = Some(Ledger::open_ahead(&store));
-    let capture = hook.snapshot(&store, &hook.subject("before"), warnings)?;
+    saved.dumps = Dumps::take(hook, &store);
+    let subject = hook.subject("before");
+    let request = CaptureRequest {
+        dumps: &saved.dumps.taken,
+        ..CaptureRequest::new(&subject)
+    };
+    let capture = hook.snapshot_with(&store, request, warnings)?;
     background::note_vanished(&store, &capture);
     let threat = if hook.has_unknown_targets() {
         Threat::Files
@@ -149,7 +195,10 @@ fn save_outside(hook: &HookRun, cover: &Cover) -> Result<SavedOutside> {
         audit(&store, &snapshot, &targets)
             .map_err(|error| anyhow!("{error:#}. Run `claude-backup -C ~ verify --repair`"))?;
     }
-    Ok(SavedOutside { snapshot, paths })
+    Ok(SavedOutside {
+        seq: snapshot.seq,
+        paths,
+    })
 }
 
 fn target(path: &Path, reach: Reach) -> Target {
@@ -157,12 +206,52 @@ fn target(path: &Path, reach: Reach) -> Target {
     Target { path, reach }
 }
 
+impl Saved {
+    /// What the command would destroy that is neither dumped nor a saved file, in sentences.
+    pub fn out_of_reach(&self, hook: &HookRun) -> Option<String> {
+        let own = self.projects.iter().find(|project| project.is_own);
+        let cover = LossCover {
+            root: own.map(|own| own.store.project.root.as_path()),
+            dumps: &self.dumps,
+            holds_file: &|path| self.holds(path),
+        };
+        cover.objection(hook)
+    }
+
+    /// A file that is not there, or is a scratch file, needs no copy.
+    fn holds(&self, path: &Path) -> bool {
+        let mut outside = self.outside.iter().flat_map(|outside| &outside.paths);
+        let is_own = self
+            .projects
+            .iter()
+            .any(|project| project.store.project.relative(path).is_some());
+        matches!(platform::exists(path), Ok(false))
+            || (is_scratch(path) && !is_own)
+            || self
+                .projects
+                .iter()
+                .any(|project| matches!(project.holds(path), Ok(true)))
+            || outside.any(|saved| path.starts_with(saved))
+    }
+}
+
 impl SavedProject {
+    fn holds(&self, path: &Path) -> Result<bool> {
+        let Some(path) = self.store.project.relative(path) else {
+            return Ok(false);
+        };
+        let objects = self.store.objects()?;
+        Ok(View::of(&objects, &self.capture.snapshot)?
+            .item(&path)?
+            .is_some())
+    }
+
     /// Makes sure that the snapshot holds the targets as they are, with another scan if need be.
     fn prove(
         &mut self,
         hook: &HookRun,
         targets: &[Target],
+        dumps: &[TakenDump],
         cover: &mut Cover,
         warnings: &mut Warnings,
     ) -> Result<()> {
@@ -177,7 +266,12 @@ impl SavedProject {
         let stale = audit(&self.store, &self.capture.snapshot, &targets)?;
         if !stale.is_empty() {
             let subject = hook.subject("before");
-            self.capture = hook.snapshot_rereading(&self.store, &subject, &stale, warnings)?;
+            let request = CaptureRequest {
+                reread: Some(&stale),
+                dumps,
+                ..CaptureRequest::new(&subject)
+            };
+            self.capture = hook.snapshot_with(&self.store, request, warnings)?;
         }
         if let Some(path) = &self.capture.on_the_move {
             let path = self.store.project.path_of(path);

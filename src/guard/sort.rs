@@ -9,9 +9,10 @@ use anyhow::Result;
 use super::cover::Cover;
 use super::hook_run::HookRun;
 use super::places::{holds_home, is_scratch};
+use super::targets::targets_of;
 use crate::platform::{self, Stat};
 use crate::project::{self, Project};
-use crate::shell::{Reach, Risk, Target};
+use crate::shell::{Reach, Target};
 use crate::store::{AllStores, Store};
 use crate::text;
 
@@ -30,12 +31,7 @@ pub fn sort_targets<'a>(hook: &HookRun<'a>, own: Option<&Project>) -> Cover<'a> 
             "if a variable in it is empty, it deletes everything in {path}, which cannot be saved"
         ));
     }
-    let may_delete_moved = deletes_something(risk);
-    for target in &risk.targets {
-        let mut target = target.clone();
-        if target.reach == Reach::Moved && may_delete_moved {
-            target.reach = Reach::Whole;
-        }
+    for target in targets_of(risk) {
         if !hook.settings.skips(&target.path)
             && let Err(error) = sorter.place(&target)
         {
@@ -45,12 +41,6 @@ pub fn sort_targets<'a>(hook: &HookRun<'a>, own: Option<&Project>) -> Cover<'a> 
         }
     }
     sorter.cover
-}
-
-/// What is moved lives on, unless the same command deletes something, which may be its new place.
-fn deletes_something(risk: &Risk) -> bool {
-    let deletes = |target: &Target| matches!(target.reach, Reach::Whole | Reach::Part);
-    risk.unresolved || risk.targets.iter().any(deletes)
 }
 
 struct TargetSorter<'a, 'own> {

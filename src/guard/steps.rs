@@ -6,6 +6,7 @@ use super::call::ToolCall;
 use super::decide::{Backup, Danger, Decision, Facts, GatePolicy, Verdict, decide};
 use super::event::{Event, Moment};
 use super::hook_run::HookRun;
+use super::save::Saved;
 use super::warning::Warnings;
 use super::{after, assess, push, record, save, sort};
 use crate::config::{Pause, Settings};
@@ -47,7 +48,6 @@ pub fn run(input: &HookInput, report: FactReport) -> Outcome {
     } = input;
     let (risk, footprint) = assess::risk_of(event);
     let mut facts = assess::facts_of_risk(event, &risk, settings);
-    report(&facts);
 
     let hook = HookRun {
         event,
@@ -56,6 +56,10 @@ pub fn run(input: &HookInput, report: FactReport) -> Outcome {
         footprint: &footprint,
         deadline: input.deadline,
     };
+    if event.moment == Moment::Before && !footprint.out_of_reach.is_empty() {
+        facts.out_of_reach = Saved::default().out_of_reach(&hook);
+    }
+    report(&facts);
     let mut warnings = Warnings::default();
     let decision = if let Some(error) = &input.settings_error {
         facts.backup = Backup::BrokenSettings(error.clone());
@@ -98,6 +102,11 @@ fn gate(
 
     let saved = save::save(hook, own.as_ref(), &mut cover, warnings).map_err(Failure::from);
     cover.hand_findings_to(&mut facts);
+    if let Ok(saved) = &saved
+        && facts.out_of_reach.is_some()
+    {
+        facts.out_of_reach = saved.out_of_reach(hook);
+    }
     report(&facts);
 
     // If the wait is cut short, it is known that the work is saved on this machine.

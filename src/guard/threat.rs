@@ -122,7 +122,7 @@ impl<'a> ThreatFinder<'a, '_> {
             }
         }
         let takes_encrypted =
-            publish::encrypts(self.cover.settings) && notes.iter().any(|note| !note.omitted);
+            publish::encrypts(self.cover.settings) && notes.iter().any(|note| note.is_local_only());
         let holds_repository = self.repositories.iter().any(|root| is_within(root, path));
         let takes_git_state = git_hit != GitHit::None
             || target.reach == Reach::GitState
@@ -232,7 +232,10 @@ impl<'a> ThreatFinder<'a, '_> {
     /// Whether a command with this reach over `folder` destroys what the note says was left out.
     fn takes_omitted(&self, reach: Reach, folder: &[u8], note: &Note) -> Result<bool> {
         Ok(match reach {
-            Reach::Whole | Reach::UntrackedAndIgnored => note.omitted,
+            // A repository that is held as bulk data may also be a project, with a remote of its own.
+            Reach::Whole | Reach::UntrackedAndIgnored => {
+                note.omitted || note.reason == Reason::GitFolder
+            }
             Reach::Part => {
                 // Unpacking an archive at the root is no reason to copy every large file in the project.
                 let is_narrow = self.cover.looks_for_names() || !folder.is_empty();
@@ -241,11 +244,19 @@ impl<'a> ThreatFinder<'a, '_> {
             // Git cannot empty a folder that it cannot list, but it deletes a file unread.
             Reach::Untracked => match note.reason {
                 Reason::Unreadable => self.project.path_of(&note.path).is_file(),
-                reason => reason == Reason::LargeUntracked,
+                reason if reason.leaves_out_bulk() => self.is_large_untracked(&note.path)?,
+                reason => note.omitted && reason == Reason::LargeUntracked,
             },
             Reach::Tracked => note.omitted && self.is_tracked(note)?,
             Reach::Moved | Reach::Content | Reach::GitState => false,
         })
+    }
+
+    fn is_large_untracked(&self, path: &BString) -> Result<bool> {
+        let own_notes = self.view.parts.read_notes(self.view.objects)?;
+        Ok(own_notes
+            .iter()
+            .any(|note| note.path == *path && note.reason == Reason::LargeUntracked))
     }
 
     /// Whether git tracks an omitted path, or something under it. No size limit omits a tracked file.
@@ -275,6 +286,11 @@ impl<'a> ThreatFinder<'a, '_> {
             Reason::Rebuildable | Reason::Excluded | Reason::Special | Reason::Ours => {}
             Reason::GitFolder if let Some(inner) = self.inner_repository_of(note) => {
                 self.cover.assign_whole(inner);
+            }
+            Reason::GitFolder if !note.omitted => {}
+            Reason::Behind if reach != Reach::Part => {
+                let reason = "its copy did not finish in time. `claude-backup save` waits for it";
+                self.cover.cannot_save(path, reason);
             }
             _ => self.cover.add_outside(path, reach),
         }

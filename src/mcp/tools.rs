@@ -34,6 +34,11 @@ pub fn call(spec: &ToolSpec, folder: &Path, given: Map<String, Value>) -> Result
     } else {
         Workspace::open_for_recovery(&folder)?
     };
+    let restores = matches!(
+        spec.tool,
+        McpTool::Restore | McpTool::Recover | McpTool::Undo | McpTool::Redo
+    );
+    let warning = restores.then(|| workspace.wait_for_bulk(&|_| {})).flatten();
     let tool = match spec.tool {
         McpTool::Status => status,
         McpTool::Checkpoint => checkpoint,
@@ -48,7 +53,9 @@ pub fn call(spec: &ToolSpec, folder: &Path, given: Map<String, Value>) -> Result
         McpTool::Undo => undo,
         McpTool::Redo => redo,
     };
-    tool(&workspace, &arguments)
+    let mut answer = tool(&workspace, &arguments)?;
+    answer.warnings.extend(warning);
+    Ok(answer)
 }
 
 fn status(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {
@@ -101,7 +108,7 @@ fn read_file(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<
         );
     }
     let objects = file.store.objects()?;
-    let size = objects.size(file.blob)?;
+    let size = objects.file_size(file.blob)?;
     let not_text = || {
         anyhow!(
             "{path} is binary or very large ({}), so it is not shown. `recover` can still bring it back",
@@ -111,7 +118,7 @@ fn read_file(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<
     if size > LARGEST_FILE {
         return Err(not_text());
     }
-    let bytes = objects.blob(file.blob)?;
+    let bytes = objects.file_content(file.blob)?;
     let content = text::decode(&bytes);
     if content.contains('\0') {
         return Err(not_text());
@@ -228,16 +235,12 @@ fn revert(
         } else {
             OnConflict::Refuse
         },
+        load_dumps: false,
         agent: AGENT,
     };
     match workspace.undo(&workspace.store()?, &request, Viewer::Agent, None) {
         Ok(undone) => conclude(&undone.report, &undone),
-        Err(error)
-            if matches!(
-                error.downcast_ref(),
-                Some(Refusal::Conflict(_) | Refusal::Ambiguous(_))
-            ) =>
-        {
+        Err(error) if matches!(error.downcast_ref(), Some(Refusal::Conflict(_))) => {
             bail!("{error}. Only the user may decide that: ask them")
         }
         Err(error) => Err(error),
@@ -257,6 +260,11 @@ fn conclude(report: &RestoreReport, result: &impl Serialize) -> Result<Answer<St
     let rendered = render::json(result)?;
     if !report.skipped.is_empty() {
         bail!("Some paths were not restored; see \"skipped\". {rendered}");
+    }
+    if !report.outdated.is_empty() {
+        bail!(
+            "Some files came back in an older version than their last; see \"outdated\". {rendered}"
+        );
     }
     if !report.unrecorded.is_empty() {
         bail!(

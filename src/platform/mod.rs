@@ -8,6 +8,9 @@ mod folder_id;
 mod long_paths;
 mod paths;
 mod read;
+#[cfg_attr(unix, path = "sharing_unix.rs")]
+#[cfg_attr(windows, path = "sharing_windows.rs")]
+mod sharing;
 mod stat;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -21,6 +24,7 @@ pub use folder_id::FolderId;
 pub use long_paths::{create_dir, list, open_to_read, remove_dir, remove_file};
 pub use paths::*;
 pub use read::*;
+pub use sharing::*;
 pub use stat::Stat;
 pub use system::*;
 pub use threads::{join_threads, threads};

@@ -11,7 +11,9 @@ use crate::platform::{self, FolderId};
 use crate::text;
 
 /// The version of everything in a store. A newer one is refused.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
+/// A store stays in this one until it holds a file in chunks, so that the first release can share it.
+const FIRST_FORMAT: u32 = 1;
 pub const RECORD_FILE: &str = "project.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +47,7 @@ impl StoreRecord {
         // The id is never worked out again, so the form of what goes into it does not matter.
         let seed = (SystemTime::now(), std::process::id(), fastrand::u64(..));
         Self {
-            format: FORMAT,
+            format: FIRST_FORMAT,
             id: text::digest(format!("{seed:?} {root}")),
             root,
             git: project.is_repository(),
@@ -70,6 +72,18 @@ impl StoreRecord {
             ..Self::default()
         });
         (format > FORMAT || !record.id.is_empty()).then_some(record)
+    }
+
+    /// Has earlier releases refuse the store. A repository that is no store is left as it is.
+    pub fn raise_format(store_dir: &Path) -> Result<()> {
+        match Self::load(store_dir)? {
+            Some(record) if record.format < FORMAT => Self {
+                format: FORMAT,
+                ..record
+            }
+            .write(store_dir),
+            _ => Ok(()),
+        }
     }
 
     pub fn write(&self, store_dir: &Path) -> Result<()> {

@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use bstr::BString;
 
-use crate::capture::{self, Glance, Preview};
+use crate::capture::{self, BulkStatus, Glance, Preview};
 use crate::config::{HistoryExtent, Settings};
 use crate::platform;
 use crate::project::Project;
 use crate::publish::{self, Confirmed, PushStatus};
 use crate::store::repo_state::RepoState;
-use crate::store::{Note, Objects, Snapshot, Store, StoreFile, space};
+use crate::store::{BulkAllowance, Note, Objects, Parts, Snapshot, Store, StoreFile, space};
 use crate::timeline::{Difference, Revision, View};
 
 /// Whether the agents' settings have our hooks in force.
@@ -43,16 +43,19 @@ pub struct ProjectEvidence {
     pub was_found_damaged: bool,
     /// Why no snapshot can be added.
     pub no_room: Option<String>,
+    /// The deleted bulk files whose last copies keep the stores past their limit.
+    pub kept_past_limit: Vec<String>,
 }
 
 /// The working tree, or the newest snapshot if the project's folder is gone.
 #[derive(Default)]
 pub struct TreeEvidence {
-    /// Whether the newest snapshot is just this.
+    /// Whether the newest snapshot is just this, bulk data aside. The notes tell of that.
     pub is_saved: bool,
     /// From the snapshot that it was compared with.
     pub difference: Difference,
     pub has_git_changed: bool,
+    pub bulk: BulkStatus,
     /// The paths that are not shared.
     pub notes: Vec<Note>,
     /// The files of which an older version is shared, because the present one holds a credential.
@@ -85,7 +88,9 @@ impl ProjectEvidence {
         let newest = latest.clone().map(Revision::Saved);
         let base = base.or(newest.as_ref());
         let tree = match glance {
-            Some(glance) => glance.and_then(|glance| TreeEvidence::of_glance(glance, base)),
+            Some(glance) => {
+                glance.and_then(|glance| TreeEvidence::of_glance(glance, base, latest.as_ref()))
+            }
             None if exists => Ok(TreeEvidence::default()),
             None => TreeEvidence::of_deleted(&objects, base),
         };
@@ -109,6 +114,7 @@ impl ProjectEvidence {
             unpushed: to_push.count() + waiting.damaged.len(),
             damaged: waiting.damaged,
             was_found_damaged: platform::exists(&store.path(StoreFile::FoundDamaged))?,
+            kept_past_limit: kept_past_limit(store, settings)?,
             no_room: room.err().map(|error| format!("{error:#}")),
         })
     }
@@ -122,7 +128,7 @@ impl ProjectEvidence {
             let (_scratch, store) = Store::temporary(project)?;
             let mut settings = settings.clone();
             settings.history = HistoryExtent::Off;
-            TreeEvidence::of_glance(capture::glance(&store, &settings)?, None)
+            TreeEvidence::of_glance(capture::glance(&store, &settings)?, None, None)
         };
         Self {
             project: project.clone(),
@@ -135,6 +141,7 @@ impl ProjectEvidence {
             damaged: Vec::new(),
             was_found_damaged: false,
             no_room: None,
+            kept_past_limit: Vec::new(),
         }
     }
 
@@ -150,12 +157,35 @@ impl ProjectEvidence {
 }
 
 impl TreeEvidence {
-    fn of_glance(glance: Glance, base: Option<&Revision>) -> Result<Self> {
+    fn of_glance(
+        glance: Glance,
+        base: Option<&Revision>,
+        latest: Option<&Snapshot>,
+    ) -> Result<Self> {
         let old = View::of_any(&glance.objects, base)?;
         let new = View::of_tree(&glance.objects, Some(glance.preview.tree()))?;
+        let is_same_but_for_bulk = |latest: &Snapshot| {
+            let matches = |parts: Parts| {
+                parts
+                    == Parts {
+                        bulk: parts.bulk,
+                        dumps: parts.dumps,
+                        ..new.parts
+                    }
+            };
+            !latest.is_imported() && latest.parts(&glance.objects).is_ok_and(matches)
+        };
+        let mut difference = Difference::of(&old.changes(&new)?);
+        // A glance reads no bulk data, so a changed file of that is missing from it.
+        let is_unread = |path: &mut BString| new.omission(path).is_some_and(Note::is_about_bulk);
+        difference
+            .modified
+            .extend(difference.removed.extract_if(.., is_unread));
         Ok(Self {
-            is_saved: matches!(glance.preview, Preview::Saved(_)),
-            difference: Difference::of(&old.changes(&new)?),
+            is_saved: matches!(glance.preview, Preview::Saved(_))
+                || latest.is_some_and(is_same_but_for_bulk),
+            bulk: glance.bulk,
+            difference,
             has_git_changed: old.parts.git != new.parts.git,
             stale: stale_paths(&new)?,
             private_git_state: private_git_state(&new)?,
@@ -177,6 +207,15 @@ impl TreeEvidence {
             notes: old.notes.values().cloned().collect(),
             ..Self::default()
         })
+    }
+}
+
+fn kept_past_limit(store: &Store, settings: &Settings) -> Result<Vec<String>> {
+    match BulkAllowance::in_force(store, settings) {
+        Some(allowance) if space::total_size()? > allowance.store_limit => {
+            Ok(allowance.last_copies)
+        }
+        _ => Ok(Vec::new()),
     }
 }
 

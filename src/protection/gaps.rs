@@ -114,6 +114,13 @@ pub fn of_project(evidence: &ProjectEvidence, settings: &Settings) -> Vec<Gap> {
             format!("{}.", capitalised(why)),
         ));
     }
+    if !evidence.kept_past_limit.is_empty() {
+        let kept = text::first_names(&evidence.kept_past_limit, NAMED_PATHS);
+        gaps.push(GapKind::NoRoom.gap(
+            format!("The stores are past max_store_gb, since they keep the last copy of {kept} for a week."),
+            "Raise max_store_gb, or let it go now with `claude-backup gc --keep 1`.",
+        ));
+    }
     if !evidence.damaged.is_empty() || evidence.was_found_damaged {
         let message = "The store on this machine is damaged.";
         gaps.push(GapKind::Damaged.gap(message, "Run `claude-backup verify --repair`."));
@@ -176,7 +183,7 @@ fn of_private_files(
     const MAKE_KEY: &str = "Run `claude-backup keygen`, which has such things pushed encrypted.";
     let mut gaps = Vec::new();
     let mut add = |message, fix: &str| gaps.push(GapKind::PrivateNotPushed.gap(message, fix));
-    let private = tree.notes.iter().filter(|note| !note.omitted);
+    let private = tree.notes.iter().filter(|note| note.is_local_only());
     let (pruned, private): (Vec<_>, Vec<_>) =
         private.partition(|note| note.reason == Reason::Pruned);
     if !private.is_empty() && !publish::encrypts(settings) {
@@ -187,6 +194,14 @@ fn of_private_files(
         add(
             format!("Only this machine has {named}, for the local-only content in it."),
             MAKE_KEY,
+        );
+    }
+    let bulk = Vec::from_iter(tree.notes.iter().filter(|note| note.is_bulk()));
+    if !bulk.is_empty() {
+        let fix = "Bulk data is never pushed. What always_save names is, once `claude-backup keygen` has made a key.";
+        add(
+            format!("Only this machine has the bulk data {}.", names(&bulk)),
+            fix,
         );
     }
     if !pruned.is_empty() {
@@ -244,8 +259,13 @@ fn of_omissions(tree: &TreeEvidence) -> Vec<Gap> {
 fn step_to_save(reason: Reason) -> Option<&'static str> {
     Some(match reason {
         Reason::Rebuildable | Reason::Excluded | Reason::Special | Reason::Ours => return None,
-        Reason::LargeIgnoredFile => "Raise max_ignored_mb in the settings",
-        Reason::LargeUntracked => "Raise max_file_mb in the settings",
+        Reason::LargeIgnoredFile | Reason::LargeIgnoredFolder | Reason::LargeUntracked => {
+            "Set max_data_gb in the settings, or name it in always_save"
+        }
+        Reason::PastDataLimit => "Raise max_data_gb in the settings",
+        Reason::NoRoom => "Raise max_store_gb in the settings, or free some of the disk",
+        Reason::TooManyFiles => "Name what matters of it in always_save",
+        Reason::Behind | Reason::Busy => "Run `claude-backup save`, which waits for it",
         Reason::Unreadable => "Make it readable",
         Reason::GitFolder => {
             "Run `claude-backup push` in that repository, mending it first if need be"

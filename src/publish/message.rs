@@ -144,7 +144,7 @@ impl CommitMessages<'_> {
             (CONTINUES, self.sender.continues.clone()),
             (STORE_ID, self.sender.store_id.clone()),
             (SNAPSHOT_NUMBER, snapshot.seq.to_string()),
-            (SNAPSHOT_ID, snapshot.id.to_string()),
+            (SNAPSHOT_ID, snapshot.first_id.to_string()),
             (PROJECT_ID, self.files.project_id.clone()),
         ]
     }

@@ -19,7 +19,6 @@ use crate::platform;
 use crate::store::{self, Closure, Entry, HASH, HistoryCopy, Id, Kind, Objects, Writer};
 use crate::text::MB;
 
-/// Just past the store's `bigFileThreshold`, so that git does not search chunks for deltas.
 const CHUNK_BYTES: u64 = 10 * MB;
 const SMALLEST_CHUNK_BYTES: u64 = MB / 32;
 

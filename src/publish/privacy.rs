@@ -17,8 +17,8 @@ use crate::capture::Credentials;
 use crate::config::SecretHandling;
 use crate::store::repo_state::RepoState;
 use crate::store::{
-    Closure, Entry, HASH, Id, Kind, Modes, Objects, Parts, Reason, Snapshot, TreeFilter, Withheld,
-    Writer, join, overlay, prefixes,
+    BulkParts, Closure, Entry, HASH, Id, Kind, Modes, Objects, Parts, Reason, Snapshot, TreeFilter,
+    Withheld, Writer, join, overlay, prefixes,
 };
 use crate::text;
 
@@ -230,7 +230,7 @@ impl<'a> PrivacyCheck<'a> {
         Ok(ignored)
     }
 
-    /// All of a snapshot but its shared files. Unless it is encrypted, nothing in it names or holds
+    /// All of a snapshot but its shared files and its bulk data. Unless it is encrypted, nothing in it names or holds
     /// a local-only file.
     pub fn state(&self, writer: &Writer, snapshot: &Snapshot) -> Result<Cleared<StateTree>> {
         let parts = snapshot.parts(self.objects)?;
@@ -246,6 +246,7 @@ impl<'a> PrivacyCheck<'a> {
             shared: HASH.empty_tree(),
             stand_ins: HASH.empty_tree(),
             local: self.without_pruned(writer, parts.local)?,
+            bulk: BulkParts::default(),
             ..parts
         };
         let rules = (RULES_FILE, Kind::File, writer.blob(self.rules)?);

@@ -12,7 +12,7 @@ use super::disk::{Trust, under};
 use super::report::RestoreReport;
 use super::transaction::{Outputs, Site, Transaction, Wanted};
 use crate::config::Settings;
-use crate::store::{Parts, Snapshot, Store};
+use crate::store::{BulkParts, Parts, Snapshot, Store};
 use crate::timeline::{Searched, View, newest_first};
 use crate::{capture, platform, text};
 
@@ -110,7 +110,12 @@ fn write_copy(store: &Store, snapshot: &Snapshot, root: &Path) -> Result<()> {
     std::fs::create_dir_all(root)?;
     let mut transaction = Transaction::default();
     transaction.plan(Site::in_folder(root, store)?, |site| {
-        let target = View::of(site.objects(), snapshot)?;
+        // Bulk data would be written anew for every trial. It is lent like a dependency, or said to be missing.
+        let parts = Parts {
+            bulk: BulkParts::default(),
+            ..snapshot.parts(site.objects())?
+        };
+        let target = View::new(site.objects(), parts)?;
         let changes = site.present()?.changes(&target)?;
         let mut outputs = Outputs::default();
         outputs.add(&target, snapshot.time, &changes);

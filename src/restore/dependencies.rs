@@ -56,7 +56,7 @@ impl Dependencies {
         let mut warnings = Vec::new();
         let mut missing = Vec::new();
         let mut room = MAX_BYTES.min(space::available(shelf) / 2);
-        for note in notes.filter(|note| note.omitted) {
+        for note in notes.filter(|note| note.omitted || note.is_bulk()) {
             let original = under(project, &note.path);
             if !is_dependency_folder(&original) {
                 missing.extend((note.reason != Reason::Rebuildable).then_some(&note.path));

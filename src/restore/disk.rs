@@ -25,6 +25,8 @@ pub enum NameCheck {
     ThisSystem,
     /// Also refuses the spellings that HFS+ and NTFS take for `.git`.
     AnySystem,
+    /// For a project's own snapshots, which hold the git folders in ignored folders as bulk data.
+    WithInnerGitFolders,
     /// Lets `.git` through. A project's snapshot holds git folders as states, but what is saved from
     /// outside any project holds them as plain files.
     OutsideProjects,
@@ -42,9 +44,10 @@ impl Trust {
 /// Whether writing at the path stays inside the root and, unless the check allows it, outside `.git`.
 pub fn is_safe_path(path: &[u8], check: NameCheck) -> bool {
     let checks_spellings = check == NameCheck::AnySystem || cfg!(any(target_os = "macos", windows));
-    path.split_str("/").all(|name| {
+    path.split_str("/").enumerate().all(|(depth, name)| {
         if name == b".git" {
-            return check == NameCheck::OutsideProjects;
+            return check == NameCheck::OutsideProjects
+                || (check == NameCheck::WithInnerGitFolders && depth > 0);
         }
         let is_plain = !matches!(name, b"" | b"." | b"..") && !name.contains(&0);
         is_plain && !(checks_spellings && is_unsafe_spelling(name))
@@ -80,7 +83,8 @@ pub enum OnDisk {
 }
 
 impl OnDisk {
-    pub fn read(path: &Path) -> io::Result<Self> {
+    /// A file gets the id that it would have if it were stored in the way that `like` is.
+    pub fn read(path: &Path, like: Kind) -> io::Result<Self> {
         let stat = match platform::lstat(path) {
             Err(error) if platform::is_absent(&error) => return Ok(Self::Nothing),
             stat => stat?,
@@ -89,11 +93,16 @@ impl OnDisk {
             let target = platform::link_bytes(path)?;
             Writer::hash(&mut target.as_slice(), target.len() as u64)?
         } else if stat.is_file() {
-            Writer::hash(&mut platform::open_to_read(path)?, stat.size)?
+            Writer::hash_as(like, &mut platform::open_to_read(path)?, stat.size)?
         } else {
             return Ok(Self::Other);
         };
-        Ok(Self::Blob(Kind::of(&stat), id))
+        Ok(Self::Blob(Kind::of(&stat).stored_like(like), id))
+    }
+
+    /// Whether the path has the item's content now.
+    pub fn has(path: &Path, item: Item) -> io::Result<bool> {
+        Ok(Self::read(path, item.kind)?.holds(item))
     }
 
     /// Whether it has the item's content, whatever its mode.

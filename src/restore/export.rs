@@ -57,12 +57,12 @@ fn append(
                 Err(_) => archive.append_link(&mut header, name, target.to_path_lossy())?,
             }
         }
-        Kind::File | Kind::Executable => {
+        Kind::File | Kind::Executable | Kind::ChunkedFile | Kind::ChunkedExecutable => {
             // The header goes first with no data, and the content is streamed after it.
-            let size = objects.size(item.id)?;
+            let size = objects.file_size(item.id)?;
             header.set_size(size);
             archive.append_data(&mut header, name, io::empty())?;
-            objects.copy_blob(item.id, archive.get_mut())?;
+            objects.copy_file(item.id, archive.get_mut())?;
             let padding = (size.next_multiple_of(BLOCK) - size) as usize;
             archive
                 .get_mut()

@@ -7,6 +7,7 @@ mod dependencies;
 mod disk;
 mod export;
 mod import;
+mod pick;
 mod report;
 mod request;
 mod rescue;

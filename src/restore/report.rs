@@ -117,6 +117,18 @@ pub struct RestoreReport {
     pub skipped: Vec<Skipped>,
     /// What it did to repositories.
     pub git: Vec<String>,
+    /// The dumps that it loaded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dumps: Vec<String>,
+    /// The bulk files that it neither replaced nor deleted.
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        serialize_with = "text::serialize_paths"
+    )]
+    pub left_bulk: Vec<BString>,
+    /// The files that came back in an older version than their last. Any makes it a failure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outdated: Vec<Skipped>,
     pub notes: Vec<String>,
     /// What the user must hear even when asking for quiet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -153,6 +165,9 @@ impl RestoreReport {
         self.changes.extend(other.changes);
         self.skipped.extend(other.skipped);
         self.git.extend(other.git);
+        self.dumps.extend(other.dumps);
+        self.left_bulk.extend(other.left_bulk);
+        self.outdated.extend(other.outdated);
         self.notes.extend(other.notes);
         self.warnings.extend(other.warnings);
         self.unrecorded.extend(other.unrecorded);
@@ -163,16 +178,19 @@ impl RestoreReport {
         for step in &mut self.changes {
             step.path = shown(&step.path);
         }
-        for skipped in &mut self.skipped {
+        for skipped in self.skipped.iter_mut().chain(&mut self.outdated) {
             skipped.path = shown(&skipped.path);
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.skipped.is_empty() && self.git.is_empty()
+        self.changes.is_empty()
+            && self.skipped.is_empty()
+            && self.git.is_empty()
+            && self.dumps.is_empty()
     }
 
     pub fn is_success(&self) -> bool {
-        self.skipped.is_empty() && self.unrecorded.is_empty()
+        self.skipped.is_empty() && self.unrecorded.is_empty() && self.outdated.is_empty()
     }
 }

@@ -1,11 +1,11 @@
 //! `restore` and `recover`: takes paths from snapshots.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::disk::{Trust, under};
+use super::pick::{ExcerptPicker, PickedPaths, left_note};
 use super::report::{RestoreReport, RunMode};
 use super::request::{Excerpt, RestoreOptions};
 use super::transaction::{
@@ -15,7 +15,7 @@ use super::unfinished::{UnfinishedRestore, as_unfinished};
 use crate::config::Settings;
 use crate::git::Repository;
 use crate::store::repo_state::RepoState;
-use crate::store::{Lock, Reason, Snapshot, Store, join, prefixes};
+use crate::store::{Lock, Reason, Snapshot, Store, join};
 use crate::timeline::{ActionKind, Change, Revision, View};
 use crate::{capture, platform, text};
 
@@ -153,6 +153,7 @@ impl<'a> Rewind<'a> {
             .plan(site, |site| self.wanted(site))?
             .steps
             .is_empty();
+        transaction.require_unused()?;
         if self.options.mode == RunMode::DryRun || !has_steps {
             let preview = transaction.preview();
             let changes_git = preview.sites.iter().any(|site| !site.report.git.is_empty());
@@ -169,13 +170,30 @@ impl<'a> Rewind<'a> {
         // They may be about a scan that has since been taken again.
         self.report.notes.clear();
         self.report.warnings.clear();
+        self.report.left_bulk.clear();
         let present = site.present()?;
         let mut changes = Vec::new();
         let mut outputs = Outputs::default();
         let mut states = Vec::new();
         for excerpt in self.excerpts {
             let target = View::of_revision(site.objects(), &excerpt.revision)?;
-            let wanted = self.wanted_changes(&present, &target, excerpt)?;
+            let picker = ExcerptPicker {
+                root: site.root(),
+                present: &present,
+                target: &target,
+                excerpt,
+                all_excerpts: self.excerpts,
+                deletes: self.options.clean && !self.store.project.is_outside(),
+                is_resumed: self.resumed.is_some(),
+            };
+            let PickedPaths {
+                changes: wanted,
+                left_bulk,
+            } = picker.pick()?;
+            self.report
+                .notes
+                .extend(left_note(&left_bulk, &excerpt.revision));
+            self.report.left_bulk.extend(left_bulk);
             outputs.add(&target, excerpt.revision.time(), &wanted);
             changes.extend(wanted);
             let mut saved = RepoState::read_all(site.objects(), target.parts.git)?;
@@ -272,61 +290,6 @@ impl<'a> Rewind<'a> {
             && !self.store.project.is_repository()
             && self.excerpts.iter().any(|excerpt| excerpt.paths == [""])
     }
-
-    fn wanted_changes(
-        &self,
-        present: &View,
-        target: &View,
-        excerpt: &Excerpt,
-    ) -> Result<Vec<Change>> {
-        // Sets, since `recover` may name thousands of paths.
-        let scopes: HashSet<&[u8]> = excerpt.paths.iter().map(|path| path.as_slice()).collect();
-        let above_scopes: HashSet<&[u8]> =
-            scopes.iter().flat_map(|scope| prefixes(scope)).collect();
-        let is_in_scope = |path: &[u8]| {
-            scopes.contains(&b""[..]) || prefixes(path).any(|prefix| scopes.contains(prefix))
-        };
-        let leads_to_scope = |path: &[u8]| path.is_empty() || above_scopes.contains(path);
-
-        let mut wanted = Vec::new();
-        for change in present.changes_where(target, &|folder| {
-            leads_to_scope(folder) || is_in_scope(folder)
-        })? {
-            let is_wanted = match change.new {
-                Some(_) if is_in_scope(&change.path) => true,
-                // A missing folder above the scope is made with its saved mode. One that exists is left alone.
-                Some(new) => {
-                    new.is_dir()
-                        && leads_to_scope(&change.path)
-                        && !change.old.is_some_and(|old| old.is_dir())
-                }
-                None => {
-                    is_in_scope(&change.path)
-                        && self.may_delete(&change.path, present, target, excerpt)?
-                }
-            };
-            if is_wanted {
-                wanted.push(change);
-            }
-        }
-        Ok(wanted)
-    }
-
-    /// A path is deleted only if its absence from the snapshot means that it did not exist then.
-    fn may_delete(
-        &self,
-        path: &[u8],
-        present: &View,
-        target: &View,
-        excerpt: &Excerpt,
-    ) -> Result<bool> {
-        if !self.options.clean || self.store.project.is_outside() || target.omission(path).is_some()
-        {
-            return Ok(false);
-        }
-        // An imported or fetched snapshot never had the local-only files.
-        Ok(!(excerpt.revision.is_foreign() && present.is_local_only(path)?))
-    }
 }
 
 /// For the outside store, the files that would be written. The folders above them are not scanned.
@@ -349,12 +312,14 @@ fn outside_paths(store: &Store, excerpts: &[Excerpt]) -> Result<Vec<PathBuf>> {
 /// Says which of the asked-for paths the snapshot never held, and are not known to be there now.
 fn omitted_note(root: &Path, target: &View, excerpt: &Excerpt) -> Option<String> {
     let mut missed = Vec::new();
+    let mut may_be_elsewhere = false;
     for note in target.notes.values() {
         if note.omitted
             && note.reason != Reason::Lost
             && excerpt.covers(&note.path)
             && platform::lstat(&under(root, &note.path)).is_err()
         {
+            may_be_elsewhere |= note.is_about_bulk();
             missed.push(format!(
                 "{} ({})",
                 text::printable(&note.path),
@@ -369,7 +334,12 @@ fn omitted_note(root: &Path, target: &View, excerpt: &Excerpt) -> Option<String>
         let more = missed.split_off(NAMED_OMISSIONS).len();
         missed.push(format!("and {more} more"));
     }
-    Some(format!("Not in the snapshot: {}.", missed.join(", ")))
+    let hint = if may_be_elsewhere {
+        " `claude-backup recover PATH` looks in all snapshots."
+    } else {
+        ""
+    };
+    Some(format!("Not in the snapshot: {}.{hint}", missed.join(", ")))
 }
 
 fn ledger_entry<'a>(

@@ -7,8 +7,9 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use gix::objs::Kind as ObjectKind;
 
+use super::entry::{Entry, Kind};
 use super::id::Id;
-use super::objects::{Entry, Kind, Objects};
+use super::objects::Objects;
 use super::paths::join;
 
 /// Takes a path, and whether it is a folder.
@@ -120,7 +121,9 @@ impl<'a> Closure<'a> {
                     return Ok(());
                 }
                 match entry.kind {
-                    Kind::Dir => pending.push((entry.id, path)),
+                    Kind::Dir | Kind::ChunkedFile | Kind::ChunkedExecutable => {
+                        pending.push((entry.id, path))
+                    }
                     Kind::Gitlink => {}
                     Kind::File | Kind::Executable | Kind::Link => self.add_blob(entry.id),
                 }

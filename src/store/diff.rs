@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
+use super::entry::{Entry, Kind};
 use super::id::Id;
-use super::objects::{BorrowedEntry, Entry, Kind, MAX_DEPTH, Objects};
+use super::objects::{BorrowedEntry, MAX_DEPTH, Objects};
 use super::paths::join;
 
 /// Takes the old and the new entry of a path.

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use bstr::BString;
 
+use super::entry::Kind;
 use super::id::Id;
-use super::objects::{Kind, MAX_DEPTH, Objects};
+use super::objects::{MAX_DEPTH, Objects};
 use super::paths::join;
 use super::writer::Writer;
 

@@ -28,6 +28,7 @@ pub struct SoleWriter {
     pub write: Lock,
     _state: Lock,
     _push: Lock,
+    _bulk: Lock,
 }
 
 impl Store {
@@ -58,16 +59,20 @@ impl Store {
         Lock::try_acquire(name, &self.dir)
     }
 
-    /// `None` while a long upload is under way.
+    /// `None` while a long upload, or a long copy of bulk data, is under way.
     pub fn exclude_writers(&self) -> Result<Option<SoleWriter>> {
         let deadline = Instant::now() + UPLOAD_PATIENCE;
         let wait = |name| Lock::acquire(name, &self.dir, deadline);
+        let Some(bulk) = wait(LockName::Bulk)? else {
+            return Ok(None);
+        };
         while let Some(push) = wait(LockName::Push)? {
             if let Some(state) = self.try_lock(LockName::State)? {
                 return Ok(wait(LockName::Write)?.map(|write| SoleWriter {
                     write,
                     _state: state,
                     _push: push,
+                    _bulk: bulk,
                 }));
             }
             // Hooks have to be able to push while we wait for the upload.

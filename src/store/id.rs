@@ -1,5 +1,7 @@
 //! Object ids, and how they are computed.
 
+use std::io::{self, Read};
+
 pub use gix::ObjectId as Id;
 
 /// The hash of every store. A project's own repository may use another.
@@ -14,4 +16,29 @@ pub fn blob_hasher(hash: gix::hash::Kind, size: u64) -> gix::hash::Hasher {
     let mut hasher = gix::hash::hasher(hash);
     hasher.update(&header);
     hasher
+}
+
+/// Works out the id of the blob that is read through it.
+pub struct BlobHashing<R> {
+    source: R,
+    hasher: gix::hash::Hasher,
+}
+
+impl<R> BlobHashing<R> {
+    pub fn new(source: R, size: u64) -> Self {
+        let hasher = blob_hasher(HASH, size);
+        Self { source, hasher }
+    }
+
+    pub fn finish(self) -> io::Result<Id> {
+        self.hasher.try_finalize().map_err(io::Error::other)
+    }
+}
+
+impl<R: Read> Read for BlobHashing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.source.read(buffer)?;
+        self.hasher.update(&buffer[..length]);
+        Ok(length)
+    }
 }

@@ -97,6 +97,17 @@ pub enum StoreFile<'a> {
     RemoteRecord(&'a str),
     ScanCache,
     GitStateCache,
+    /// The stat and the id of each bulk file that has been copied.
+    BulkCache,
+    /// Exists from when a snapshot lacks bulk data that is due until that has been copied.
+    BulkBehind,
+    /// How many bytes of the file in hand have been copied.
+    BulkProgress,
+    BulkAllowance,
+    /// Clones of bulk files that wait to be cut into chunks.
+    Shelf,
+    /// Which snapshot has the files of the home folder as they are.
+    HomeCache,
     /// The store's size at its last upkeep.
     Tidied,
     /// Exists from when a snapshot is dropped until its objects are freed.
@@ -150,6 +161,12 @@ impl StoreFile<'_> {
             Self::RemoteRecord(name) => &format!("remotes/{name}.json"),
             Self::ScanCache => "cache",
             Self::GitStateCache => "git-cache.json",
+            Self::BulkCache => "bulk-cache",
+            Self::BulkBehind => "bulk-behind",
+            Self::BulkProgress => "bulk-progress.json",
+            Self::BulkAllowance => "bulk-allowance.json",
+            Self::Shelf => "shelf",
+            Self::HomeCache => "home-cache.json",
             Self::Tidied => "tidied.json",
             Self::Ledger => "ledger.sqlite",
             Self::LedgerLog => "ledger.sqlite-wal",
@@ -198,7 +215,7 @@ impl HistoryFile<'_> {
 }
 
 /// The folders of a store or history copy in which a killed process can leave a temporary file.
-pub fn folders_with_temporaries(git_dir: &Path) -> [PathBuf; 9] {
+pub fn folders_with_temporaries(git_dir: &Path) -> [PathBuf; 10] {
     [
         git_dir.to_path_buf(),
         GitFile::Packs.within(git_dir),
@@ -208,6 +225,7 @@ pub fn folders_with_temporaries(git_dir: &Path) -> [PathBuf; 9] {
         StoreFile::Remotes.within(git_dir),
         StoreFile::Marks.within(git_dir),
         StoreFile::Inbox.within(git_dir),
+        StoreFile::Shelf.within(git_dir),
         HistoryFile::Sent.within(git_dir),
     ]
 }

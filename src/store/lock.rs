@@ -25,6 +25,8 @@ pub enum LockName {
     HistoryUpkeep,
     /// In the data folder. Held by the one process that tries other projects' failed pushes again.
     Retry,
+    /// In a store. Held while bulk data is copied outside a scan.
+    Bulk,
     /// In a store. Shared by the pushes that wait for their turn, so that one that has stalled gives way.
     PushQueue,
     /// In a store. Held during a push of its files.
@@ -49,6 +51,7 @@ impl LockName {
             Self::UpkeepRound | Self::HistoryUpkeep => "upkeep.lock",
             Self::Upkeep => "locks/upkeep",
             Self::Retry => "retry.lock",
+            Self::Bulk => "locks/bulk",
             Self::PushQueue => "locks/queue",
             Self::Push => "locks/push",
             Self::State => "locks/state",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
-use super::objects::Kind;
+use super::entry::Kind;
 use crate::text::{quote, unquote};
 
 /// Permission bits. Only those that differ from the most common ones are listed, and empty folders.
@@ -31,7 +31,7 @@ impl Modes {
     pub fn slot(kind: Kind) -> Option<usize> {
         [Kind::File, Kind::Executable, Kind::Dir]
             .iter()
-            .position(|known| *known == kind)
+            .position(|known| *known == kind.whole())
     }
 
     pub fn key(path: &[u8], kind: Kind) -> BString {
@@ -115,6 +115,14 @@ pub enum Reason {
     Lost,
     Secret,
     Pruned,
+    AlwaysSaved,
+    /// A database that kept changing, and whose lock could not be had.
+    Busy,
+    // These say why bulk data is not held.
+    Behind,
+    PastDataLimit,
+    TooManyFiles,
+    NoRoom,
 }
 
 /// Each reason's word in a snapshot, and its explanation.
@@ -203,6 +211,36 @@ const REASONS: &[(Reason, &str, &str)] = &[
         "pruned",
         "pruned from the remote, so not pushed even encrypted",
     ),
+    (
+        Reason::AlwaysSaved,
+        "always-save",
+        "too large to share, and matches always_save",
+    ),
+    (
+        Reason::Busy,
+        "busy",
+        "a database that was too busy to be read in one piece",
+    ),
+    (
+        Reason::Behind,
+        "behind",
+        "bulk data whose copy was not current",
+    ),
+    (
+        Reason::PastDataLimit,
+        "past-data-limit",
+        "bulk data past max_data_gb",
+    ),
+    (
+        Reason::TooManyFiles,
+        "too-many-files",
+        "an ignored folder past 100,000 files",
+    ),
+    (
+        Reason::NoRoom,
+        "no-room",
+        "bulk data for which max_store_gb or the disk left no room",
+    ),
 ];
 
 impl Reason {
@@ -220,6 +258,28 @@ impl Reason {
             .expect("every reason has a row")
     }
 
+    /// Whether it keeps a path out of the shared and local-only files, and makes it bulk.
+    pub fn makes_bulk(self) -> bool {
+        matches!(
+            self,
+            Self::LargeIgnoredFolder
+                | Self::LargeIgnoredFile
+                | Self::LargeUntracked
+                | Self::GitFolder
+        )
+    }
+
+    pub fn is_about_bulk(self) -> bool {
+        self.makes_bulk() || self.leaves_out_bulk()
+    }
+
+    pub fn leaves_out_bulk(self) -> bool {
+        matches!(
+            self,
+            Self::Behind | Self::PastDataLimit | Self::TooManyFiles | Self::NoRoom
+        )
+    }
+
     pub fn explanation(self) -> &'static str {
         self.row().2
     }
@@ -231,6 +291,30 @@ pub struct Note {
     pub path: BString,
     pub omitted: bool,
     pub reason: Reason,
+}
+
+impl Note {
+    pub fn omission(path: impl Into<BString>, reason: Reason) -> Self {
+        Self {
+            path: path.into(),
+            omitted: true,
+            reason,
+        }
+    }
+
+    /// Whether the path is held as bulk data, apart from what other notes omit under it.
+    pub fn is_bulk(&self) -> bool {
+        !self.omitted && self.reason.makes_bulk()
+    }
+
+    /// Whether the path is bulk data, held or not.
+    pub fn is_about_bulk(&self) -> bool {
+        self.reason.is_about_bulk()
+    }
+
+    pub fn is_local_only(&self) -> bool {
+        !self.omitted && !self.reason.makes_bulk()
+    }
 }
 
 pub fn encode_notes(notes: &[Note]) -> Vec<u8> {

@@ -1,8 +1,12 @@
 //! A project's store: a bare git repository that we write ourselves, so that every step is durable.
 
+mod bulk;
+mod chunks;
 mod closure;
 pub mod collector;
 mod diff;
+mod entry;
+mod files;
 mod filter;
 mod handle;
 mod history;
@@ -36,11 +40,14 @@ mod whole_blobs;
 mod withheld;
 mod writer;
 
+pub use bulk::{BulkAllowance, BulkParts, BulkStamps, Stamp};
+pub use chunks::{CHUNKED_ABOVE, ChunkGuide};
 pub use closure::Closure;
+pub use entry::{Entry, Kind};
 pub use filter::{TreeFilter, overlay};
 pub use handle::Store;
 pub use history::HistoryCopy;
-pub use id::{HASH, Id};
+pub use id::{BlobHashing, HASH, Id};
 pub use journal::Journal;
 pub use json::{CacheFile, Stored, hex, read_json, sealed_json, write_json};
 pub use layout::{GitFile, HistoryFile, StoreFile};
@@ -49,11 +56,13 @@ pub use lock::{Lock, LockName};
 pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};
 pub use marks::Marks;
 pub use numbering::Readable;
-pub use objects::{Commit, Entry, Kind, Objects, Unwritten, unsound};
+pub use objects::{Commit, Objects, Unwritten, unsound};
 pub use open::AllStores;
 pub use pack::write_pack;
 pub use pack_check::damaged_packs;
-pub use pack_folder::{copy_objects, held_ids, pack_files, packed_with, require_readable_packs};
+pub use pack_folder::{
+    copy_objects, count_heavy_packs, held_ids, pack_files, packed_with, require_readable_packs,
+};
 pub use paths::{is_within, join, prefixes};
 pub use snapshot::{Draft, Origin, Parts, Snapshot};
 pub use sound_copy::WantedObjects;

@@ -224,7 +224,7 @@ impl Store {
     /// Makes the writer's objects durable, then names them.
     pub fn add_snapshot(&self, _lock: &Lock, writer: &Writer, draft: Draft) -> Result<Snapshot> {
         let seq = self.last_number()? + 1;
-        let snapshot = draft.commit(writer, seq, &self.record.id, text::now())?;
+        let snapshot = draft.commit(writer, seq, &self.record.id, text::now(), None)?;
         writer.finish()?;
         self.write_ref(&Self::snapshot_ref(seq), snapshot.id)?;
         // The file is allowed to lag, so this needs no flush and may fail.
@@ -242,13 +242,31 @@ impl Store {
     ) -> Result<()> {
         let mut amended = Vec::new();
         for (seq, (draft, time)) in drafts {
-            amended.push(draft.commit(writer, seq, &self.record.id, time)?);
+            amended.push(draft.commit(writer, seq, &self.record.id, time, None)?);
         }
         writer.finish()?;
         for snapshot in amended {
             self.write_ref(&Self::snapshot_ref(snapshot.seq), snapshot.id)?;
         }
         self.drop_snapshots(lock, &BTreeSet::new())
+    }
+
+    /// Gives each snapshot the tree and the totals that it comes with. These may differ only in bulk data,
+    /// which is never pushed, so it stays the same snapshot to users and remotes.
+    pub fn revise_bulk(&self, _lock: &Lock, writer: &Writer, revised: &[Snapshot]) -> Result<()> {
+        let mut written = Vec::new();
+        for old in revised {
+            let first_id = Some(old.first_id);
+            written.push(
+                old.to_draft()
+                    .commit(writer, old.seq, &old.store, old.time, first_id)?,
+            );
+        }
+        writer.finish()?;
+        for snapshot in written {
+            self.write_ref(&Self::snapshot_ref(snapshot.seq), snapshot.id)?;
+        }
+        Ok(())
     }
 
     /// Deletes the snapshots' refs, and packs all others but the newest, which hooks read.

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use gix::objs::tree::EntryKind;
 use gix::objs::{Exists, FindExt};
 use gix::odb::HeaderExt;
 use gix::odb::pack::cache::lru::MemoryCappedHashmap;
 use rayon::prelude::*;
 
+use super::entry::{Entry, Kind, read_name};
 use super::id::{Id, STREAM_ABOVE, blob_hasher};
 use super::layout::GitFile;
 use super::lock::Lock;
@@ -20,47 +21,6 @@ use super::whole_blobs::WholeBlobs;
 
 /// Git's own limit, which also keeps a hostile tree from exhausting the stack.
 pub const MAX_DEPTH: usize = 512;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    File,
-    Executable,
-    Link,
-    Dir,
-    /// A submodule's commit. We never write one, but a project's or a stranger's tree may have it.
-    Gitlink,
-}
-
-impl Kind {
-    pub fn git_mode(self) -> &'static str {
-        match self {
-            Self::File => "100644",
-            Self::Executable => "100755",
-            Self::Link => "120000",
-            Self::Dir => "40000",
-            Self::Gitlink => "160000",
-        }
-    }
-
-    pub fn of(stat: &crate::platform::Stat) -> Self {
-        if stat.is_dir() {
-            Self::Dir
-        } else if stat.is_symlink() {
-            Self::Link
-        } else if stat.mode & 0o100 != 0 {
-            Self::Executable
-        } else {
-            Self::File
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub name: BString,
-    pub kind: Kind,
-    pub id: Id,
-}
 
 /// An [`Entry`] that borrows from its tree. Comparing long histories is mostly allocation otherwise.
 pub(super) type BorrowedEntry<'a> = (&'a [u8], Kind, &'a gix::oid);
@@ -95,7 +55,8 @@ impl Commit {
 }
 
 /// Trees and blobs that are only in memory.
-pub type Unwritten = Arc<HashMap<Id, Vec<u8>>>;
+pub type Unwritten = Arc<ObjectsInMemory>;
+pub(super) type ObjectsInMemory = HashMap<Id, (gix::objs::Kind, Vec<u8>)>;
 
 /// One thread's view of a repository's objects.
 pub struct Objects {
@@ -180,6 +141,9 @@ impl Objects {
     }
 
     pub fn kind(&self, id: Id) -> Result<gix::objs::Kind> {
+        if let Some((kind, _)) = self.unwritten.get(&id) {
+            return Ok(*kind);
+        }
         let header = self.handle.header(id).with_context(|| unreadable(id))?;
         Ok(header.kind())
     }
@@ -201,6 +165,9 @@ impl Objects {
     }
 
     pub fn raw(&self, id: Id) -> Result<(gix::objs::Kind, Vec<u8>)> {
+        if let Some(object) = self.unwritten.get(&id) {
+            return Ok(object.clone());
+        }
         let mut buffer = Vec::new();
         let object = self
             .handle
@@ -227,7 +194,7 @@ impl Objects {
     }
 
     pub fn size(&self, id: Id) -> Result<u64> {
-        if let Some(content) = self.unwritten.get(&id) {
+        if let Some((_, content)) = self.unwritten.get(&id) {
             return Ok(content.len() as u64);
         }
         let header = self.handle.header(id).with_context(|| unreadable(id))?;
@@ -238,12 +205,26 @@ impl Objects {
         if id.is_empty_blob() {
             return Ok(Vec::new());
         }
-        if let Some(content) = self.unwritten.get(&id) {
+        if let Some((_, content)) = self.unwritten.get(&id) {
             return Ok(content.clone());
         }
         let mut buffer = Vec::new();
         let blob = self.handle.find_blob(&id, &mut buffer);
         Ok(blob.with_context(|| unreadable(id))?.data.to_vec())
+    }
+
+    /// A large one is not read to its end.
+    pub(super) fn blob_start(&self, id: Id) -> Result<Vec<u8>> {
+        let size = self.file_size(id)?;
+        let Some(blob) = self.whole.find(id, size).filter(|_| size > STREAM_ABOVE) else {
+            return self.blob(id);
+        };
+        let mut start = Vec::new();
+        blob.inflate(|_, content| {
+            start.extend(content);
+            Ok(start.len() < 4096)
+        })?;
+        Ok(start)
     }
 
     /// Writes a blob out without holding a large one in memory, and fails if it is not what its id says.
@@ -262,9 +243,7 @@ impl Objects {
             Some(blob) => blob.inflate(|_, content| write(content).map(|()| true))?,
             None if id.is_empty_blob() => true,
             None => {
-                let mut buffer = Vec::new();
-                let blob = self.handle.find_blob(&id, &mut buffer);
-                write(blob.with_context(|| unreadable(id))?.data)?;
+                write(&self.blob(id)?)?;
                 true
             }
         };
@@ -311,7 +290,7 @@ impl Objects {
         if id.is_empty_tree() {
             return Ok(&[]);
         }
-        if let Some(content) = self.unwritten.get(&id) {
+        if let Some((_, content)) = self.unwritten.get(&id) {
             buffer.clone_from(content);
             return Ok(buffer);
         }
@@ -339,7 +318,8 @@ impl Objects {
                 EntryKind::Link => Kind::Link,
                 EntryKind::Commit => Kind::Gitlink,
             };
-            listed.push((entry.filename.as_bytes(), kind, entry.oid));
+            let (name, kind) = read_name(entry.filename.as_bytes(), kind);
+            listed.push((name, kind, entry.oid));
         }
         Ok(listed)
     }

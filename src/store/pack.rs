@@ -26,7 +26,23 @@ pub struct IndexRow {
     pub offset: u64,
 }
 
+/// A bulk pack from this size on is not worth joining with others.
+const SETTLED_BYTES: u64 = 8 * text::MB;
+const SETTLED_PREFIX: &str = "bulk";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PackFamily {
+    Ordinary,
+    Bulk,
+}
+
+/// Whether it is a large pack of bulk data. Packing that again would gain nothing, and need its room twice.
+pub fn is_settled(pack: &Path) -> bool {
+    platform::file_name(pack).starts_with(SETTLED_PREFIX.as_bytes())
+}
+
 pub struct Pack {
+    family: PackFamily,
     file: BufWriter<NamedTempFile>,
     /// Where the entry being written starts, and how far it has come.
     entry_start: u64,
@@ -36,17 +52,22 @@ pub struct Pack {
 }
 
 impl Pack {
-    pub fn create(folder: &Path) -> io::Result<Self> {
+    pub fn create(folder: &Path, family: PackFamily) -> io::Result<Self> {
         let mut file = BufWriter::with_capacity(256 * 1024, platform::temp_file(folder)?);
         file.write_all(&[0; HEADER_LENGTH as usize])?;
         let checksum = crc32fast::Hasher::new();
         Ok(Self {
+            family,
             file,
             entry_start: HEADER_LENGTH,
             length: HEADER_LENGTH,
             checksum,
             rows: Vec::new(),
         })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
     }
 
     /// Makes what was written since the last entry an entry.
@@ -86,8 +107,10 @@ impl Pack {
         index.write_all(&encode_index(&self.rows, name)?)?;
         platform::flush(pack.as_file())?;
         platform::flush(index.as_file())?;
-        pack.persist(folder.join(format!("pack-{name}.pack")))?;
-        index.persist(folder.join(format!("pack-{name}.idx")))?;
+        let is_settled = self.family == PackFamily::Bulk && self.length >= SETTLED_BYTES;
+        let prefix = if is_settled { SETTLED_PREFIX } else { "pack" };
+        pack.persist(folder.join(format!("{prefix}-{name}.pack")))?;
+        index.persist(folder.join(format!("{prefix}-{name}.idx")))?;
         Ok(())
     }
 }

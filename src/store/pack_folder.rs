@@ -9,8 +9,10 @@ use gix::odb::pack::index;
 
 use super::id::Id;
 use super::layout::GitFile;
+use super::pack::is_settled;
 use crate::git::Git;
 use crate::platform;
+use crate::text::MB;
 
 /// The repository's complete packs, by the path of their `.pack` file.
 pub fn pack_files(git_dir: &Path) -> Result<Vec<PathBuf>> {
@@ -27,6 +29,21 @@ pub(super) fn packs_in(folder: &Path) -> Result<Vec<PathBuf>> {
 pub(super) fn is_pack(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension == "pack")
+}
+
+/// How many packs are mostly large files. Those may be versions of each other, stored whole.
+pub fn count_heavy_packs(packs: &[PathBuf]) -> Result<usize> {
+    const LEAST_BYTES: u64 = 4 * MB;
+    /// An index takes some 30 bytes for each object, so this is about 64 KB an object.
+    const LEAST_RATIO: u64 = 2000;
+    let mut count = 0;
+    for pack in packs.iter().filter(|pack| !is_settled(pack)) {
+        let size = platform::tree_size(pack)?;
+        let is_heavy = size >= LEAST_BYTES
+            && size >= LEAST_RATIO * platform::tree_size(&pack.with_extension("idx"))?;
+        count += usize::from(is_heavy);
+    }
+    Ok(count)
 }
 
 /// Fails if a pack or its index is there and cannot be opened. Git and gix pass over such a pack,
@@ -106,7 +123,13 @@ pub fn copy_objects(from: &Path, to: &Path, ids: &[Id]) -> Result<Option<PathBuf
 
 /// Has git pack objects that the repository already holds, with deltas. Returns the new packs.
 pub(super) fn repack(git_dir: &Path, options: &[String], input: String) -> Result<Vec<PathBuf>> {
-    let git = Git::at(git_dir).config("pack.useSparse=false");
+    let git = Git::at(git_dir)
+        .config("pack.useSparse=false")
+        .with_large_deltas()
+        // Otherwise git maps every pack whole, and keeps all of its deltas in memory.
+        .config("core.packedGitWindowSize=8m")
+        .config("core.packedGitLimit=32m")
+        .config("pack.deltaCacheSize=16m");
     let mut options = options.to_vec();
     options.extend(["--non-empty".into(), "--window-memory=64m".into()]);
     run_pack_objects(git, git_dir, &options, input)

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
+use super::entry::Kind;
 use super::id::{HASH, Id};
-use super::objects::{Kind, Objects};
+use super::objects::Objects;
 use super::repo_state::{About, RefValue, RepoState, Staged, Stash};
 use super::writer::Writer;
 use crate::text::{quote, unquote};

@@ -1,10 +1,15 @@
 //! A snapshot: a parentless commit whose tree holds its parts. docs/formats.md has the layout.
 
-use anyhow::{Context, Result};
+use std::collections::BTreeMap;
 
+use anyhow::{Context, Result};
+use bstr::BString;
+
+use super::bulk::BulkParts;
+use super::entry::Kind;
 use super::id::{HASH, Id};
 use super::manifest::{Modes, Note, decode_notes};
-use super::objects::{Commit, Kind, Objects};
+use super::objects::{Commit, Objects};
 use super::writer::Writer;
 use crate::text;
 
@@ -14,6 +19,8 @@ const MAX_SUBJECT: usize = 500;
 pub struct Snapshot {
     pub seq: u64,
     pub id: Id,
+    /// The id that users and remotes know it by. It stays when its bulk data is filled in or taken out.
+    pub first_id: Id,
     pub tree: Id,
     pub time: i64,
     pub subject: String,
@@ -51,13 +58,17 @@ impl Draft {
         seq: u64,
         store: &str,
         time: i64,
+        first_id: Option<Id>,
     ) -> Result<Snapshot> {
         let words: Vec<&str> = self.subject.split_whitespace().collect();
         let subject = text::shorten(&text::printable(words.join(" ")), MAX_SUBJECT);
-        let origin = match &self.origin {
+        let mut origin = match &self.origin {
             Origin::Imported => "Imported: yes".into(),
             Origin::WorkingTree { policy } => format!("Policy: {policy}"),
         };
+        if let Some(id) = first_id {
+            origin += &format!("\nFirst-Id: {id}");
+        }
         let Self { files, bytes, .. } = self;
         let commit = Commit {
             tree: self.tree,
@@ -67,9 +78,11 @@ impl Draft {
                 "{subject}\n\nNumber: {seq}\nStore: {store}\nFiles: {files}\nBytes: {bytes}\n{origin}\n"
             ),
         };
+        let id = writer.commit(&commit)?;
         Ok(Snapshot {
             seq,
-            id: writer.commit(&commit)?,
+            id,
+            first_id: first_id.unwrap_or(id),
             tree: commit.tree,
             time: commit.time,
             subject,
@@ -100,6 +113,7 @@ impl Snapshot {
         Ok(Self {
             seq,
             id,
+            first_id: Id::from_hex(field("First-Id").as_bytes()).unwrap_or(id),
             tree: commit.tree,
             time: commit.time,
             subject: commit.subject().into(),
@@ -147,6 +161,9 @@ pub struct Parts {
     /// The last cleared versions of the files that are held for a credential. They are pushed in the
     /// place of those, and never restored.
     pub stand_ins: Id,
+    pub bulk: BulkParts,
+    /// What the commands of the `dumps` setting wrote, by their names. They are local-only.
+    pub dumps: Id,
 }
 
 impl Default for Parts {
@@ -159,6 +176,8 @@ impl Default for Parts {
             notes: HASH.empty_blob(),
             git: HASH.empty_tree(),
             stand_ins: HASH.empty_tree(),
+            bulk: BulkParts::default(),
+            dumps: HASH.empty_tree(),
         }
     }
 }
@@ -166,7 +185,7 @@ impl Default for Parts {
 impl Parts {
     pub const FOUND: &str = "found";
 
-    fn slots(&mut self) -> [(&'static str, Kind, &mut Id); 7] {
+    fn slots(&mut self) -> [(&'static str, Kind, &mut Id); 12] {
         [
             ("files", Kind::Dir, &mut self.shared),
             ("local", Kind::Dir, &mut self.local),
@@ -175,7 +194,17 @@ impl Parts {
             ("notes", Kind::File, &mut self.notes),
             ("git", Kind::Dir, &mut self.git),
             ("stand-ins", Kind::Dir, &mut self.stand_ins),
+            ("bulk", Kind::Dir, &mut self.bulk.files),
+            ("bulk-modes", Kind::File, &mut self.bulk.modes),
+            ("bulk-notes", Kind::File, &mut self.bulk.notes),
+            ("bulk-stamps", Kind::File, &mut self.bulk.stamps),
+            ("dumps", Kind::Dir, &mut self.dumps),
         ]
+    }
+
+    /// The three trees that hold the project's files. No file is in more than one.
+    pub fn file_trees(&self) -> [Id; 3] {
+        [self.shared, self.local, self.bulk.files]
     }
 
     pub fn read(objects: &Objects, tree: Id) -> Result<Self> {
@@ -219,14 +248,25 @@ impl Parts {
         Ok(found.map_or(HASH.empty_tree(), |entry| entry.id))
     }
 
-    /// The permissions of shared and local-only paths together.
+    /// The permissions of all paths together.
     pub fn all_modes(&self, objects: &Objects) -> Result<Modes> {
         let mut modes = Modes::decode(&objects.blob(self.modes)?)?;
-        let local = Modes::decode(&objects.blob(self.local_modes)?)?;
-        modes.listed.extend(local.listed);
+        for list in [self.local_modes, self.bulk.modes] {
+            modes
+                .listed
+                .extend(Modes::decode(&objects.blob(list)?)?.listed);
+        }
         Ok(modes)
     }
 
+    /// By path, with what the notes on bulk data say in the place of what they overrule.
+    pub fn all_notes(&self, objects: &Objects) -> Result<BTreeMap<BString, Note>> {
+        let own = self.read_notes(objects)?.into_iter();
+        let all = own.chain(decode_notes(&objects.blob(self.bulk.notes)?)?);
+        Ok(all.map(|note| (note.path.clone(), note)).collect())
+    }
+
+    /// These call all bulk data omitted.
     pub fn read_notes(&self, objects: &Objects) -> Result<Vec<Note>> {
         decode_notes(&objects.blob(self.notes)?)
     }

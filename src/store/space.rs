@@ -77,6 +77,14 @@ pub fn require_room(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Whether `bytes` can be added and leave well over what [`require_room`] asks for, so that they block nothing.
+pub fn has_room_beyond_reserve(folder: &Path, bytes: u64) -> bool {
+    let has_room = |disk: fs4::FsStats| {
+        disk.available_space() >= bytes + 2 * RESERVE.min(disk.total_space() / 50)
+    };
+    fs4::statvfs(folder).map_or(true, has_room)
+}
+
 /// The bytes that can still be written in `folder`. Without limit where the file system does not say.
 pub fn available(folder: &Path) -> u64 {
     fs4::available_space(folder).unwrap_or(u64::MAX)

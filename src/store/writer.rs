@@ -1,26 +1,32 @@
 //! Adds objects to a store, from any number of threads. Nothing is visible until `finish`.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use bstr::ByteSlice;
 use gix::objs::Kind as ObjectKind;
 use gix::odb::pack::index;
+use rayon::prelude::*;
 
+use super::entry::{Entry, Kind, stored_name};
 use super::id::{HASH, Id, STREAM_ABOVE, blob_hasher};
 use super::layout::GitFile;
-use super::objects::{Commit, Entry, Kind, Unwritten};
-use super::pack::{self, Pack};
+use super::objects::{Commit, ObjectsInMemory, Unwritten};
+use super::pack::{self, Pack, PackFamily};
 use super::pack_folder::usable_indexes;
 use super::whole_blobs::WholeBlobs;
+use crate::project::StoreRecord;
 use crate::{platform, text};
 
 const IDENTITY: &str = "claude-backup <claude-backup@localhost>";
 
 pub struct Writer {
+    git_dir: PathBuf,
     folder: PathBuf,
     present: OnceLock<Vec<index::File>>,
     written: Mutex<HashSet<Id>>,
@@ -29,14 +35,18 @@ pub struct Writer {
     /// Set once a write has failed, after which the packs cannot be trusted.
     failure: OnceLock<String>,
     /// What a dry writer has kept.
-    memory: Option<Mutex<HashMap<Id, Vec<u8>>>>,
+    memory: Option<Mutex<ObjectsInMemory>>,
     /// Whether the content of files is kept, on disk or in memory.
     keeps_content: bool,
+    family: PackFamily,
+    /// Set once a tree has a name that the first format would misread.
+    needs_new_format: AtomicBool,
 }
 
 impl Writer {
     pub fn new(git_dir: &Path) -> Self {
         Self {
+            git_dir: git_dir.into(),
             folder: GitFile::Packs.within(git_dir),
             present: OnceLock::new(),
             written: Mutex::default(),
@@ -44,6 +54,16 @@ impl Writer {
             failure: OnceLock::new(),
             memory: None,
             keeps_content: true,
+            family: PackFamily::Ordinary,
+            needs_new_format: AtomicBool::new(false),
+        }
+    }
+
+    /// One whose larger packs upkeep leaves alone for as long as all in them is needed.
+    pub fn for_bulk(git_dir: &Path) -> Self {
+        Self {
+            family: PackFamily::Bulk,
+            ..Self::new(git_dir)
         }
     }
 
@@ -76,6 +96,31 @@ impl Writer {
 
     pub fn blob(&self, content: &[u8]) -> Result<Id> {
         self.put(ObjectKind::Blob, content)
+    }
+
+    /// Stores pieces of a file's content. All threads share the hashing and the compression.
+    pub(super) fn blobs(&self, contents: &[&[u8]]) -> Result<Vec<Id>> {
+        if self.is_dry() {
+            let store = |content: &&[u8]| self.blob_with(content, None);
+            return platform::threads()?.install(|| contents.par_iter().map(store).collect());
+        }
+        let encode = |content: &&[u8]| {
+            let id = gix::objs::compute_hash(HASH, ObjectKind::Blob, content)?;
+            let entry = self
+                .claim(id)
+                .then(|| pack::encode_entry(ObjectKind::Blob, content));
+            anyhow::Ok((id, entry))
+        };
+        let mut ids = Vec::new();
+        for (id, entry) in platform::threads()?
+            .install(|| contents.par_iter().map(encode).collect::<Result<Vec<_>>>())?
+        {
+            if let Some(entry) = entry {
+                self.with_pack(|pack| pack.write_all(&entry?).map(|()| pack.keep_entry(id)))?;
+            }
+            ids.push(id);
+        }
+        Ok(ids)
     }
 
     /// Stores a file's content, ready compressed from `donor` if that has it.
@@ -164,13 +209,25 @@ impl Writer {
     }
 
     pub fn tree<'a>(&self, entries: impl IntoIterator<Item = (&'a [u8], Kind, Id)>) -> Result<Id> {
-        let mut entries: Vec<_> = entries.into_iter().collect();
-        entries.sort_by(|a, b| {
-            gix::objs::tree::name_order(a.0, a.1 == Kind::Dir, b.0, b.1 == Kind::Dir)
-        });
+        let stored = |(name, kind, id)| (stored_name(name, kind), kind, id);
+        let mut entries: Vec<_> = entries.into_iter().map(stored).collect();
+        entries
+            .sort_by(|a, b| gix::objs::tree::name_order(&a.0, a.1.is_tree(), &b.0, b.1.is_tree()));
+        if entries
+            .iter()
+            .any(|(name, ..)| matches!(name, Cow::Owned(_)))
+        {
+            self.needs_new_format.store(true, Ordering::Relaxed);
+        }
         let mut content = Vec::with_capacity(entries.len() * 48);
         for (name, kind, id) in entries {
-            for part in [kind.git_mode().as_bytes(), b" ", name, b"\0", id.as_slice()] {
+            for part in [
+                kind.git_mode().as_bytes(),
+                b" ",
+                &name,
+                b"\0",
+                id.as_slice(),
+            ] {
                 content.extend(part);
             }
         }
@@ -227,7 +284,7 @@ impl Writer {
     ) -> Result<Id> {
         let id = gix::objs::compute_hash(HASH, kind, content)?;
         if let Some(memory) = &self.memory {
-            locked(memory).insert(id, content.into());
+            locked(memory).insert(id, (kind, content.into()));
         } else if self.claim(id) {
             let entry = ready_entry(id).map_or_else(|| pack::encode_entry(kind, content), Ok);
             self.with_pack(|pack| pack.write_all(&entry?).map(|()| pack.keep_entry(id)))?;
@@ -237,10 +294,19 @@ impl Writer {
 
     /// Whether the object is new, and ours to write.
     fn claim(&self, id: Id) -> bool {
+        !self.was_present(id) && locked(&self.written).insert(id)
+    }
+
+    /// Whether the store has the object, or will have it after [`Self::finish`].
+    pub(super) fn has(&self, id: Id) -> bool {
+        self.was_present(id) || locked(&self.written).contains(&id)
+    }
+
+    fn was_present(&self, id: Id) -> bool {
         let present = self
             .present
             .get_or_init(|| usable_indexes(&self.folder, HASH));
-        !present.iter().any(|index| index.lookup(id).is_some()) && locked(&self.written).insert(id)
+        present.iter().any(|index| index.lookup(id).is_some())
     }
 
     fn with_pack<T>(&self, write: impl FnOnce(&mut Pack) -> io::Result<T>) -> Result<T> {
@@ -248,7 +314,7 @@ impl Writer {
         let attempt = || {
             let mut pack = match idle {
                 Some(pack) => pack,
-                None => Pack::create(&self.folder)?,
+                None => Pack::create(&self.folder, self.family)?,
             };
             let value = write(&mut pack)?;
             locked(&self.idle).push(pack);
@@ -267,6 +333,11 @@ impl Writer {
         )
     }
 
+    /// How much [`Self::finish`] would have to flush.
+    pub fn unfinished_bytes(&self) -> u64 {
+        locked(&self.idle).iter().map(Pack::length).sum()
+    }
+
     /// Makes every object durable and visible.
     pub fn finish(&self) -> Result<()> {
         if let Some(failure) = self.failure.get() {
@@ -277,6 +348,9 @@ impl Writer {
             return Ok(());
         };
         let folder = &self.folder;
+        if self.needs_new_format.swap(false, Ordering::Relaxed) {
+            StoreRecord::raise_format(&self.git_dir).with_context(|| self.cannot_write())?;
+        }
         std::thread::scope(|scope| {
             let others: Vec<_> = packs
                 .into_iter()

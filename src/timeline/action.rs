@@ -45,6 +45,9 @@ pub struct Touched {
     pub after: Option<Checkpoint>,
     /// What the snapshots of outside paths cover, in the form of [`crate::text::quote_path`].
     pub paths: Vec<String>,
+    /// Whether those are the home folder's settings, which every action gets and keeps only if they change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_routine: bool,
 }
 
 impl Touched {
@@ -104,6 +107,14 @@ impl Action {
 
     pub fn has_known_effects(&self) -> bool {
         self.claim.as_ref().is_some_and(|claim| claim.is_complete)
+    }
+
+    pub fn out_of_reach(&self) -> &[String] {
+        self.claim.as_ref().map_or(&[], |claim| &claim.out_of_reach)
+    }
+
+    pub fn dumps(&self) -> &[String] {
+        self.claim.as_ref().map_or(&[], |claim| &claim.dumps)
     }
 
     pub fn may_change_files(&self) -> bool {

@@ -7,10 +7,11 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::action::Action;
+use super::change::{Change, Item};
 use super::history::{NOW, ProjectHistory};
 use super::revision::Revision;
-use super::view::{Change, Item, View};
-use crate::store::{Kind, Objects, is_within};
+use super::view::View;
+use crate::store::{Objects, is_within};
 use crate::text::MB;
 
 /// How many pauses between actions are looked at on each side of one, for a file that is named like a log.
@@ -29,21 +30,17 @@ pub fn extends(objects: &Objects, shorter: Option<Item>, longer: Option<Item>) -
     let (Some(shorter), Some(longer)) = (shorter, longer) else {
         return Ok(true);
     };
-    Ok(objects.size(longer.id)? > MAX_COMPARED_BYTES
+    Ok(objects.file_size(longer.id)? > MAX_COMPARED_BYTES
         || objects
-            .blob(longer.id)?
-            .starts_with(&objects.blob(shorter.id)?))
+            .file_content(longer.id)?
+            .starts_with(&objects.file_content(shorter.id)?))
 }
 
 fn has_grown(objects: &Objects, old: Option<Item>, new: Option<Item>) -> Result<bool> {
-    let is_file = |item: &Item| matches!(item.kind, Kind::File | Kind::Executable);
-    if !old.iter().chain(&new).all(is_file) {
+    if !old.iter().chain(&new).all(|item| item.kind.is_file()) {
         return Ok(false);
     }
-    let size = |item: Item| match item.id {
-        id if id.is_empty_blob() => Ok(0),
-        id => objects.size(id),
-    };
+    let size = |item: Item| objects.file_size(item.id);
     Ok(old.map(size).transpose()? < new.map(size).transpose()?)
 }
 

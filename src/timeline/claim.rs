@@ -7,7 +7,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::view::Change;
+use super::change::Change;
 use crate::project::Project;
 use crate::shell::{Footprint, FootprintPath, Touch};
 use crate::store::prefixes;
@@ -22,6 +22,15 @@ pub struct Claim {
     pub is_background: bool,
     /// A shell can delete more than its command line shows.
     pub is_shell: bool,
+    /// What it destroys that no file snapshot covers, such as "the database shop".
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub out_of_reach: Vec<String>,
+    /// The names of the dumps that were taken for it, into the snapshot before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dumps: Vec<String>,
+    /// For an undo: whether it loads the dumps of the actions that it reverts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub loads_dumps: bool,
 }
 
 /// Paths in the acting project are relative, so that they hold after it has moved.
@@ -45,7 +54,7 @@ impl Claim {
             paths: footprint.paths.iter().map(claimed).collect(),
             is_complete: footprint.is_complete,
             is_background: footprint.is_background,
-            is_shell: false,
+            ..Self::default()
         }
     }
 

@@ -10,16 +10,18 @@ use bstr::{BString, ByteSlice};
 
 use super::action::{Action, ActionKind, Touched};
 use super::appends::{AppendSearch, KnownLogs};
+use super::change::Change;
 use super::checkpoint::Checkpoint;
 use super::claim::Claim;
 use super::git_losses::git_losses;
 use super::history::{NOW, ProjectHistory};
+use super::real_changes::{lost_only_before, real_changes};
 use super::revision::Revision;
 use super::undone::UndoState;
-use super::view::{Change, View};
+use super::unsaved::{UnsavedChange, has_blind_spot, unsaved_changes};
 use super::whose::{Alibi, AttributedChange, Attribution, Whose};
 use crate::project::Project;
-use crate::store::{Note, Reason, Store};
+use crate::store::Store;
 use crate::{platform, text};
 
 /// An action's effect on one project, or on the paths outside any.
@@ -32,6 +34,8 @@ pub struct ProjectEffect {
     pub changes: Vec<AttributedChange>,
     /// The paths that it changed, and whose earlier content a repair could not bring back.
     pub lost: Vec<BString>,
+    /// What it may have changed of the things that were not saved.
+    pub unsaved: Vec<UnsavedChange>,
     /// The refs, stashes and staged versions that it removed.
     pub git: Vec<String>,
     /// What the snapshots cover, if they are of paths outside any project.
@@ -151,7 +155,10 @@ impl<'a> EffectFinder<'a> {
             let Some(effect) = self.compare(action, span)? else {
                 return Ok(None);
             };
-            if !effect.changes.is_empty() || effect.changed_something() {
+            if !effect.changes.is_empty()
+                || effect.changed_something()
+                || !effect.unsaved.is_empty()
+            {
                 effects.push(effect);
             }
         }
@@ -274,7 +281,10 @@ impl<'a> EffectFinder<'a> {
             Stage::Running => attribution.sort(changes)?,
             Stage::InBackground => attribution.sort_late(changes)?,
         };
+        let mut unsaved = unsaved_changes(&old, &new)?;
+        unsaved.retain(|change| attribution.may_explain(change));
         Ok(ProjectEffect {
+            unsaved,
             lost: lost_only_before(&old, &new),
             git: if counts_git {
                 git_losses(&old, &new)?
@@ -341,6 +351,15 @@ impl<'a> EffectFinder<'a> {
         Ok(working_tree.get_or_init(|| scanned).clone())
     }
 
+    /// Whether the action may have changed something that no snapshot shows. If that cannot be read, it may.
+    pub fn may_have_unseen_effects(&self, action: &Action) -> bool {
+        let Some(seq) = action.before.and_then(Checkpoint::seq) else {
+            return false;
+        };
+        let view = self.history().view_at(seq);
+        !matches!(view, Ok(Some(view)) if !has_blind_spot(&view))
+    }
+
     /// A path of an effect, relative to the acting project if it is inside.
     pub fn shown_path(&self, effect: &ProjectEffect, path: &[u8]) -> BString {
         self.acting().display(&effect.store.project.path_of(path))
@@ -367,18 +386,6 @@ fn is_ours(action: &Action) -> bool {
     matches!(action.kind, ActionKind::Restore | ActionKind::Undo)
 }
 
-/// A path that only started or stopped being saved was neither created nor deleted. And a view of a missing
-/// project has a root with the default mode, which is no change of mode.
-fn real_changes(old: &View, new: &View, roots_compare: bool) -> Result<Vec<Change>> {
-    let mut changes = old.changes(new)?;
-    changes.retain(|change| match (change.old, change.new) {
-        (None, _) => old.omission(&change.path).is_none(),
-        (Some(item), None) if item.is_dir() => new.omission(&change.path).is_none(),
-        _ => !change.path.is_empty() || roots_compare,
-    });
-    Ok(changes)
-}
-
 fn add_late(effect: &mut ProjectEffect, late: ProjectEffect) {
     if late.changed_something() {
         effect.after = late.after;
@@ -389,6 +396,7 @@ fn add_late(effect: &mut ProjectEffect, late: ProjectEffect) {
         .sort_by(|a, b| a.change.path.cmp(&b.change.path));
     effect.git.extend(late.git);
     effect.lost.extend(late.lost);
+    effect.unsaved.extend(late.unsaved);
 }
 
 /// Undoing a move removes the file from its new place, which is right only if it comes back to the old one.
@@ -415,16 +423,4 @@ fn leave_what_came_from_unsaved(effects: &mut [ProjectEffect]) {
 /// In lower case, like the paths of a claim.
 fn folded(path: &Path) -> Vec<u8> {
     platform::path_bytes(path).to_lowercase()
-}
-
-/// What an action left alone is lost from both of its snapshots.
-fn lost_only_before(old: &View, new: &View) -> Vec<BString> {
-    if old.parts.notes == new.parts.notes {
-        return Vec::new();
-    }
-    let is_lost = |note: &&Note| note.reason == Reason::Lost;
-    let lost = old.notes.values().filter(is_lost);
-    lost.filter(|note| new.notes.get(&note.path).filter(is_lost).is_none())
-        .map(|note| note.path.clone())
-        .collect()
 }

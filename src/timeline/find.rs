@@ -194,6 +194,7 @@ fn add_differing(
     for (from, to, local_only) in [
         (newer.shared, own.shared, false),
         (newer.local, own.local, true),
+        (newer.bulk.files, own.bulk.files, true),
     ] {
         let compared = objects.diff(from, to, &mut |_, file| {
             if let Some(file) = file
@@ -248,7 +249,7 @@ fn select(
         if !is_match {
             continue;
         }
-        match objects.size(version.blob) {
+        match objects.file_size(version.blob) {
             Ok(bytes) => version.bytes = bytes,
             Err(_) => damaged.add(version.seq),
         }
@@ -263,7 +264,7 @@ fn contains(objects: &Objects, blob: Id, needle: &[u8]) -> Result<bool> {
         window: Vec::new(),
         is_found: needle.is_empty(),
     };
-    objects.copy_blob(blob, &mut search)?;
+    objects.copy_file(blob, &mut search)?;
     Ok(search.is_found)
 }
 

@@ -89,8 +89,9 @@ impl Counts {
                 }
             }
         };
-        objects.diff(old.shared, new.shared, &mut note)?;
-        objects.diff(old.local, new.local, &mut note)?;
+        for (old, new) in old.file_trees().into_iter().zip(new.file_trees()) {
+            objects.diff(old, new, &mut note)?;
+        }
         let mut counts = Self {
             git: old.git != new.git,
             ..Self::default()
@@ -240,7 +241,7 @@ impl SnapshotLister<'_> {
     fn row(&self, snapshot: Snapshot, changes: Option<Counts>) -> SnapshotRow {
         SnapshotRow {
             seq: snapshot.seq,
-            id: snapshot.id.to_string(),
+            id: snapshot.first_id.to_string(),
             time: snapshot.time,
             name: self.marks.name(snapshot.seq).map(String::from),
             files: snapshot.files,

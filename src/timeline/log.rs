@@ -1,74 +1,19 @@
 //! Actions as `log` shows them: one by one, by turn and by session.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
 
 use bstr::BString;
-use gix::glob::wildmatch;
 use serde::Serialize;
 
 use super::action::{Action, ActionKind};
 use super::checkpoint::Checkpoint;
 use super::effects::{EffectFinder, ProjectEffect};
+use super::log_filter::LogFilter;
 use super::turn::Turn;
 use super::whose::Whose;
-use crate::{platform, text};
+use crate::text;
 
 const LISTED_PATHS: usize = 1000;
-
-#[derive(Clone, Default, PartialEq)]
-pub struct LogFilter {
-    /// The start of a session's id.
-    pub session: Option<String>,
-    pub agent: Option<String>,
-    pub kind: Option<ActionKind>,
-    pub turn: Option<i64>,
-    /// In seconds.
-    pub since: Option<i64>,
-    /// Only the actions that changed something at or under one of these absolute paths, which may be globs.
-    pub paths: Vec<PathBuf>,
-    pub limit: Option<usize>,
-}
-
-impl LogFilter {
-    /// Whether it leaves anything out, its limit aside.
-    pub fn is_narrowed(&self) -> bool {
-        let all = Self {
-            limit: self.limit,
-            ..Self::default()
-        };
-        *self != all
-    }
-
-    /// By all that can be told without its snapshots.
-    fn admits(&self, action: &Action) -> bool {
-        self.admits_session(&action.session, &action.agent, action.started)
-            && self.kind.is_none_or(|kind| kind == action.kind)
-            && self.turn.is_none_or(|turn| Some(turn) == action.turn)
-    }
-
-    fn admits_session(&self, session: &str, agent: &str, started: i64) -> bool {
-        self.session
-            .as_ref()
-            .is_none_or(|start| session.starts_with(start))
-            && self.agent.as_ref().is_none_or(|wanted| wanted == agent)
-            && self.since.is_none_or(|since| started / 1000 >= since)
-    }
-
-    pub fn covers(&self, effect: &ProjectEffect, path: &[u8]) -> bool {
-        if self.paths.is_empty() {
-            return true;
-        }
-        let path = effect.store.project.path_of(path);
-        let matches = |pattern: &Path| {
-            let [pattern, path] = [pattern, &path].map(platform::path_bytes);
-            wildmatch(pattern.as_ref(), path.as_ref(), wildmatch::Mode::empty())
-        };
-        self.paths
-            .iter()
-            .any(|wanted| path.starts_with(wanted) || matches(wanted))
-    }
-}
 
 /// The files that some actions changed. Those outside this project are absolute.
 #[derive(Clone, Default, Serialize)]
@@ -81,6 +26,15 @@ pub struct ChangedPaths {
     #[serde(serialize_with = "text::serialize_paths")]
     pub presumed: Vec<BString>,
     pub git: Vec<String>,
+    /// The first thousand paths that changed and were not saved, so that they cannot be brought back.
+    #[serde(serialize_with = "text::serialize_paths")]
+    pub unsaved: Vec<BString>,
+    /// What was destroyed that no file snapshot covers, and the dumps that were taken before.
+    pub out_of_reach: Vec<String>,
+    pub dumps: Vec<String>,
+    /// Whether something may have changed where no snapshot looks. It is worked out only if nothing else has.
+    #[serde(skip)]
+    pub may_be_unseen: bool,
     pub reversible: bool,
     /// Why some changes could not be worked out, in which case they are not listed.
     #[serde(skip)]
@@ -95,6 +49,10 @@ impl ChangedPaths {
         self.changed.extend(other.changed.iter().cloned());
         self.presumed.extend(other.presumed.iter().cloned());
         self.git.extend(other.git.iter().cloned());
+        self.unsaved.extend(other.unsaved.iter().cloned());
+        self.out_of_reach.extend(other.out_of_reach.iter().cloned());
+        self.dumps.extend(other.dumps.iter().cloned());
+        self.may_be_unseen |= other.may_be_unseen;
         self.reversible |= other.reversible;
         self.unreadable = self.unreadable.take().or(other.unreadable.clone());
         self.is_dropped |= other.is_dropped;
@@ -102,13 +60,14 @@ impl ChangedPaths {
 
     /// Counts the paths, and keeps the first of them.
     fn finish(&mut self) {
-        for paths in [&mut self.changed, &mut self.presumed] {
+        for paths in [&mut self.changed, &mut self.presumed, &mut self.unsaved] {
             let mut seen = BTreeSet::new();
             paths.retain(|path| seen.insert(path.clone()));
         }
         self.changed_count = self.changed.len();
         self.changed.truncate(LISTED_PATHS);
         self.presumed.truncate(LISTED_PATHS);
+        self.unsaved.truncate(LISTED_PATHS);
     }
 }
 
@@ -332,7 +291,7 @@ impl<'a> LogQuery<'a> {
             return Some(entry);
         }
         self.unsearched += usize::from(entry.paths.is_dropped);
-        entry.paths.reversible.then_some(entry)
+        (entry.paths.reversible || !entry.paths.unsaved.is_empty()).then_some(entry)
     }
 }
 
@@ -375,6 +334,9 @@ fn list_changes(finder: &EffectFinder, action: &Action, filter: &LogFilter) -> L
         Ok(None) => entry.paths.is_dropped = true,
         Err(error) => entry.paths.unreadable = Some(format!("{error:#}")),
     }
+    entry.paths.out_of_reach = action.out_of_reach().to_vec();
+    entry.paths.dumps = action.dumps().to_vec();
+    entry.paths.may_be_unseen = !entry.paths.reversible && finder.may_have_unseen_effects(action);
     entry.others.truncate(LISTED_PATHS);
     entry
 }
@@ -390,6 +352,13 @@ fn add_effect(
         paths.git.extend(effect.git.iter().cloned());
         paths.reversible |= effect.changed_something();
     }
+    let unsaved = effect
+        .unsaved
+        .iter()
+        .filter(|change| filter.covers(effect, &change.path));
+    paths
+        .unsaved
+        .extend(unsaved.map(|change| finder.shown_path(effect, &change.path)));
     for attributed in &effect.changes {
         let change = &attributed.change;
         if !filter.covers(effect, &change.path) {

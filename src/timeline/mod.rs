@@ -2,6 +2,7 @@
 
 mod action;
 mod appends;
+mod change;
 mod checkpoint;
 mod claim;
 mod damage;
@@ -12,17 +13,21 @@ mod history;
 mod ledger;
 mod list;
 mod log;
+mod log_filter;
 mod mask;
 mod otel;
 mod patch;
+mod real_changes;
 mod refs;
 mod revision;
 mod turn;
 mod undone;
+mod unsaved;
 mod view;
 mod whose;
 
 pub use action::{Action, ActionKind, Touched};
+pub use change::{Change, Difference, Item};
 pub use checkpoint::Checkpoint;
 pub use claim::Claim;
 pub use damage::{DamagedSnapshots, Searched, newest_first};
@@ -31,14 +36,14 @@ pub use find::{ContentSearch, PathPattern, Version, VersionQuery, find_versions}
 pub use history::ProjectHistory;
 pub use ledger::{Ledger, LedgerOpening};
 pub use list::{Counts, ListFilter, SnapshotRow, list};
-pub use log::{
-    ActionGroup, ChangedPaths, LogEntry, LogFilter, LogQuery, SessionEntry, TurnEntry, describe,
-};
+pub use log::{ActionGroup, ChangedPaths, LogEntry, LogQuery, SessionEntry, TurnEntry, describe};
+pub use log_filter::LogFilter;
 pub use mask::summarize;
 pub use otel::to_otlp;
 pub use patch::{Disclosure, patch};
 pub use refs::{check_name, parse_time, resolve};
 pub use revision::{Revision, RevisionNumber};
 pub use turn::{Turn, TurnStart};
-pub use view::{Change, Difference, Item, View};
+pub use unsaved::{UnsavedChange, outdated_files};
+pub use view::View;
 pub use whose::{Alibi, AttributedChange, Whose};

@@ -4,8 +4,8 @@ use anyhow::Result;
 use gix::diff::blob::unified_diff::{ConsumeHunk, ContextSize, DiffLineKind, HunkHeader};
 use gix::diff::blob::{Algorithm, InternedInput, UnifiedDiff, diff_with_slider_heuristics};
 
-use super::view::{Change, Item};
-use crate::store::{HASH, Id, Objects};
+use super::change::{Change, Item};
+use crate::store::{HASH, Objects};
 use crate::text::{self, MB};
 
 const MAX_BYTES: u64 = 8 * MB;
@@ -27,8 +27,8 @@ pub fn patch(objects: &Objects, change: &Change, disclosure: Disclosure) -> Resu
     if old_id == new_id {
         return Ok(header);
     }
-    let old_size = size(objects, old_id)?;
-    let new_size = size(objects, new_id)?;
+    let old_size = objects.file_size(old_id)?;
+    let new_size = objects.file_size(new_id)?;
     let summary = |what: &str| {
         format!(
             "{header}{what}: {} -> {}\n",
@@ -42,8 +42,8 @@ pub fn patch(objects: &Objects, change: &Change, disclosure: Disclosure) -> Resu
     if old_size.max(new_size) > MAX_BYTES {
         return Ok(summary("Too large to compare"));
     }
-    let old_bytes = objects.blob(old_id)?;
-    let new_bytes = objects.blob(new_id)?;
+    let old_bytes = objects.file_content(old_id)?;
+    let new_bytes = objects.file_content(new_id)?;
     let old = text::decode(&old_bytes);
     let new = text::decode(&new_bytes);
     if old.contains('\0') || new.contains('\0') || old == new {
@@ -62,7 +62,7 @@ fn header(change: &Change) -> String {
     };
     let mut header = format!("--- {}\n+++ {}\n", label("a", old), label("b", new));
     if let (Some(old), Some(new)) = (old, new)
-        && (old.kind != new.kind || old.mode != new.mode)
+        && (old.kind.whole() != new.kind.whole() || old.mode != new.mode)
     {
         header += &format!("mode {} -> {}\n", mode_word(old), mode_word(new));
     }
@@ -74,14 +74,6 @@ fn mode_word(item: Item) -> String {
         "symlink".into()
     } else {
         format!("{:o}", item.mode)
-    }
-}
-
-fn size(objects: &Objects, blob: Id) -> Result<u64> {
-    if blob.is_empty_blob() {
-        Ok(0)
-    } else {
-        objects.size(blob)
     }
 }
 

@@ -108,9 +108,13 @@ fn by_id_prefix(store: &Store, objects: &Objects, reference: &str) -> Result<Opt
     let prefix = reference.to_lowercase();
     let pushed = snapshot_in_pushed_commit(objects, &prefix);
     let mut meant = store.snapshot_ids()?;
-    meant.retain(|_, id| {
+    let is_meant = |id: Id| {
         let hex = id.to_string();
         hex.starts_with(&prefix) || Some(&hex) == pushed.as_ref()
+    };
+    meant.retain(|seq, id| {
+        is_meant(*id)
+            || Snapshot::read(objects, *seq, *id).is_ok_and(|read| is_meant(read.first_id))
     });
     if meant.len() > 1 {
         return Err(usage(format!(

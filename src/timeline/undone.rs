@@ -11,6 +11,8 @@ pub struct UndoState {
     in_part: HashMap<i64, Vec<i64>>,
     /// The undos that took an undo back.
     redos: HashSet<i64>,
+    /// The actions whose dumps have been loaded.
+    loaded: HashSet<i64>,
 }
 
 impl UndoState {
@@ -36,6 +38,11 @@ impl UndoState {
                 continue;
             }
             state.wholly.extend(&undo.undoes);
+            if undo.claim.as_ref().is_some_and(|claim| claim.loads_dumps) {
+                state
+                    .loaded
+                    .extend(undo.undoes.iter().chain(&undo.undoes_in_part));
+            }
             for id in &undo.undoes_in_part {
                 state.in_part.entry(*id).or_default().push(undo.id);
             }
@@ -50,6 +57,10 @@ impl UndoState {
     /// The ids of the undos that each took back a part of it.
     pub fn partial_undos(&self, action: &Action) -> &[i64] {
         self.in_part.get(&action.id).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has_unloaded_dumps(&self, action: &Action) -> bool {
+        !action.dumps().is_empty() && !self.loaded.contains(&action.id)
     }
 
     pub fn can_be_redone(&self, action: &Action) -> bool {

@@ -7,85 +7,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
-use serde::Serialize;
 
+use super::change::{Change, Item};
 use super::revision::Revision;
 use crate::store::{
-    Entry, HASH, Id, Kind, Modes, Note, Objects, Parts, Reason, Snapshot, is_within, join, prefixes,
+    Entry, Id, Kind, Modes, Note, Objects, Parts, Reason, Snapshot, is_within, join, prefixes,
 };
 use crate::text;
 
 const NAMED_LOSSES: usize = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Item {
-    pub kind: Kind,
-    /// Null for a folder.
-    pub id: Id,
-    pub mode: u32,
-}
-
-impl Item {
-    pub fn folder(mode: u32) -> Self {
-        Self {
-            kind: Kind::Dir,
-            id: HASH.null(),
-            mode,
-        }
-    }
-
-    pub fn is_dir(&self) -> bool {
-        self.kind == Kind::Dir
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    pub path: BString,
-    pub old: Option<Item>,
-    pub new: Option<Item>,
-}
-
-impl Change {
-    /// Its two sides, with a folder counting as nothing.
-    pub fn files(&self) -> [Option<Item>; 2] {
-        [self.old, self.new].map(|side| side.filter(|item| !item.is_dir()))
-    }
-
-    pub fn is_of_file(&self) -> bool {
-        self.files() != [None, None]
-    }
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Difference {
-    #[serde(serialize_with = "text::serialize_paths")]
-    pub added: Vec<BString>,
-    #[serde(serialize_with = "text::serialize_paths")]
-    pub removed: Vec<BString>,
-    #[serde(serialize_with = "text::serialize_paths")]
-    pub modified: Vec<BString>,
-}
-
-impl Difference {
-    pub fn of(changes: &[Change]) -> Self {
-        let mut difference = Self::default();
-        for change in changes {
-            let paths = match change.files() {
-                [None, None] => continue,
-                [None, _] => &mut difference.added,
-                [_, None] => &mut difference.removed,
-                _ => &mut difference.modified,
-            };
-            paths.push(change.path.clone());
-        }
-        difference
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.added.is_empty() && self.removed.is_empty() && self.modified.is_empty()
-    }
-}
 
 type TreeEntries = HashMap<BString, (Kind, Id)>;
 
@@ -114,12 +44,12 @@ impl<'a> View<'a> {
     /// For a caller that makes many views.
     pub fn reusing(objects: &'a Objects, parts: Parts, last: &mut ViewLists) -> Result<Self> {
         let mut notes = last.notes.clone();
-        if parts.notes != last.parts.notes {
-            let all = parts.read_notes(objects)?.into_iter();
-            notes = Arc::new(all.map(|note| (note.path.clone(), note)).collect());
+        if [parts.notes, parts.bulk.notes] != [last.parts.notes, last.parts.bulk.notes] {
+            notes = Arc::new(parts.all_notes(objects)?);
         }
         let mut modes = last.modes.clone();
-        if [parts.modes, parts.local_modes] != [last.parts.modes, last.parts.local_modes] {
+        let lists = |parts: Parts| [parts.modes, parts.local_modes, parts.bulk.modes];
+        if lists(parts) != lists(last.parts) {
             modes = Arc::new(parts.all_modes(objects)?);
         }
         *last = ViewLists {
@@ -226,7 +156,7 @@ impl<'a> View<'a> {
     }
 
     pub fn item(&self, path: &[u8]) -> Result<Option<Item>> {
-        for root in [self.parts.shared, self.parts.local] {
+        for root in self.parts.file_trees() {
             if let Some((kind, id)) = self.lookup(root, path)? {
                 return Ok(Some(self.item_of(path, kind, id)));
             }
@@ -238,15 +168,49 @@ impl<'a> View<'a> {
         Ok(None)
     }
 
+    /// Whether it is a file that is never pushed in the clear. Bulk data is among those.
     pub fn is_local_only(&self, path: &[u8]) -> Result<bool> {
-        let found = self.lookup(self.parts.local, path)?;
-        Ok(found.is_some_and(|(kind, _)| kind != Kind::Dir))
+        Ok(self.has_file_in(self.parts.local, path)? || self.is_bulk(path)?)
+    }
+
+    pub fn is_bulk(&self, path: &[u8]) -> Result<bool> {
+        self.has_file_in(self.parts.bulk.files, path)
+    }
+
+    fn has_file_in(&self, tree: Id, path: &[u8]) -> Result<bool> {
+        Ok(self
+            .lookup(tree, path)?
+            .is_some_and(|(kind, _)| kind != Kind::Dir))
+    }
+
+    /// Whether the path is, or is in, something that is bulk.
+    pub fn is_among_bulk(&self, path: &[u8]) -> bool {
+        prefixes(path).any(|prefix| {
+            self.notes
+                .get(prefix.as_bstr())
+                .is_some_and(Note::is_about_bulk)
+        })
+    }
+
+    /// Whether it holds a SQLite database at the path.
+    pub fn is_database(&self, path: &[u8]) -> Result<bool> {
+        Ok(self
+            .item(path)?
+            .is_some_and(|item| item.is_database(self.objects)))
     }
 
     /// Whether git ignores the path, as it does a build's output and a server's log.
     pub fn is_ignored(&self, path: &[u8]) -> bool {
         let mut notes = prefixes(path).filter_map(|prefix| self.notes.get(prefix.as_bstr()));
-        notes.any(|note| matches!(note.reason, Reason::Ignored | Reason::WasIgnored))
+        notes.any(|note| {
+            matches!(
+                note.reason,
+                Reason::Ignored
+                    | Reason::WasIgnored
+                    | Reason::LargeIgnoredFile
+                    | Reason::LargeIgnoredFolder
+            )
+        })
     }
 
     /// The note that says why the path, or a folder above it, is not held.
@@ -261,7 +225,7 @@ impl<'a> View<'a> {
     /// The files at or under `scope`, in order.
     pub fn files(&self, scope: &[u8]) -> Result<Vec<(BString, Item)>> {
         let mut files = Vec::new();
-        for root in [self.parts.shared, self.parts.local] {
+        for root in self.parts.file_trees() {
             let Some(top) = self.objects.lookup(root, scope)? else {
                 continue;
             };
@@ -309,19 +273,26 @@ impl<'a> View<'a> {
                 }
             }
         };
-        self.objects
-            .diff_where(self.parts.shared, new.parts.shared, enters, &mut note)?;
-        self.objects
-            .diff_where(self.parts.local, new.parts.local, enters, &mut note)?;
+        for (old, new) in self
+            .parts
+            .file_trees()
+            .into_iter()
+            .zip(new.parts.file_trees())
+        {
+            self.objects.diff_where(old, new, enters, &mut note)?;
+        }
         let come_or_gone = sides.iter().filter(|(_, both)| both.contains(&None));
         for path in self.unseen_by_tree_diff(new, come_or_gone.map(|(path, _)| path))? {
             let items = [self.item(&path)?, new.item(&path)?];
             sides.insert(path, items);
         }
-        let differing = sides.into_iter().filter(|(_, [old, new])| old != new);
-        Ok(differing
-            .map(|(path, [old, new])| Change { path, old, new })
-            .collect())
+        let mut changes = Vec::new();
+        for (path, [old, new]) in sides {
+            if !Item::are_alike(self.objects, old, new)? {
+                changes.push(Change { path, old, new });
+            }
+        }
+        Ok(changes)
     }
 
     /// The paths that may differ although a comparison of git trees does not report them: the folders

@@ -9,13 +9,15 @@ use bstr::ByteSlice;
 
 use super::action::Action;
 use super::appends::{AppendSearch, extends, is_named_like_a_log};
+use super::change::{Change, Item};
 use super::claim::{Claim, ClaimIndex, Fit};
 use super::history::{Ending, ProjectHistory, Window};
-use super::view::{Change, Item};
+use super::unsaved::UnsavedChange;
 use crate::store::{Objects, prefixes};
 
-/// What version-control tools other than git keep in a working tree.
-const TOOL_STATE: [&str; 9] = [
+/// What version-control tools keep in a working tree. Git's is among the files only in an ignored folder.
+const TOOL_STATE: [&str; 10] = [
+    ".git",
     ".jj",
     ".hg",
     ".sl",
@@ -139,6 +141,12 @@ impl<'a> Attribution<'a> {
         }
         let may_delete = self.claim.is_shell || is_destructive;
         Ok(self.index.names_git_folder() || (may_delete && self.may_have_run(changes)?))
+    }
+
+    pub fn may_explain(&self, change: &UnsavedChange) -> bool {
+        !self.claim.is_complete
+            || self.index.may_touch(&change.path)
+            || (self.claim.is_shell && change.is_loss())
     }
 
     /// For the changes up to the action's end.

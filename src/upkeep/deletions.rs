@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use bstr::BString;
 
-use crate::store::{Entry, Id, Objects, Parts, Snapshot};
+use crate::store::{Entry, Id, Kind, Objects, Parts, Snapshot, join};
 
 #[derive(Default)]
 pub struct LastCopies {
@@ -15,6 +15,8 @@ pub struct LastCopies {
     pub after_recent: BTreeSet<u64>,
     /// Those that hold the last copy of any deleted file.
     pub any: BTreeSet<u64>,
+    /// The files for which the `recent` ones are kept, each with its content.
+    pub recent_files: HashSet<(BString, Id)>,
 }
 
 struct Deletion {
@@ -55,13 +57,14 @@ impl LastCopies {
             }
         }
         let mut copies = Self::default();
-        for mut deletions in by_path.into_values() {
+        for (path, mut deletions) in by_path {
             copies.any.extend(deletions.iter().map(|one| one.before));
             deletions.retain(|deletion| deletion.after > week_old_through);
             // What a build deletes and makes again is superseded, and would soon fill any limit. The
             // first is kept too, in case the later ones only stood in for it.
             for deletion in deletions.first().into_iter().chain(deletions.last()) {
                 copies.recent.insert(deletion.before);
+                copies.recent_files.insert((path.clone(), deletion.content));
                 copies.after_recent.insert(deletion.after);
             }
         }
@@ -87,17 +90,35 @@ impl Turnover {
             (Some(old), Some(new)) if old.id != new.id => turnover.replaced.push(old),
             _ => {}
         };
-        objects.diff(old.shared, new.shared, &mut note)?;
-        objects.diff(old.local, new.local, &mut note)?;
+        for (old, new) in old.file_trees().into_iter().zip(new.file_trees()) {
+            objects.diff(old, new, &mut note)?;
+        }
+        // A dump is the last copy of what its command destroyed.
+        for dump in objects.files(old.dumps)? {
+            turnover.removed.push(Entry {
+                name: join(b"/dumps", &dump.name),
+                ..dump
+            });
+        }
         Ok(turnover)
     }
 
     /// A file that was renamed, or only became private or shared, is not deleted.
     fn deleted(mut self) -> Vec<Entry> {
         let contents: HashSet<Id> = self.added.iter().map(|file| file.id).collect();
-        let paths: HashSet<&BString> = self.added.iter().map(|file| &file.name).collect();
+        let paths: HashMap<&BString, Kind> = self
+            .added
+            .iter()
+            .map(|file| (&file.name, file.kind))
+            .collect();
+        // One that has left the bulk data because it was cut short is as good as deleted.
+        let lives_on = |file: &Entry| {
+            paths
+                .get(&file.name)
+                .is_some_and(|now| now.is_chunked() || !file.kind.is_chunked())
+        };
         self.removed
-            .retain(|file| !contents.contains(&file.id) && !paths.contains(&file.name));
+            .retain(|file| !contents.contains(&file.id) && !lives_on(file));
         self.removed
     }
 }

@@ -61,7 +61,11 @@ pub fn fates(store: &Store, settings: &Settings) -> Result<Vec<JudgedSnapshot>> 
     Ok(snapshots.into_iter().zip(fates).map(judge).collect())
 }
 
-fn last_copies(store: &Store, snapshots: &[Snapshot], actions: &[Action]) -> Result<LastCopies> {
+pub fn last_copies(
+    store: &Store,
+    snapshots: &[Snapshot],
+    actions: &[Action],
+) -> Result<LastCopies> {
     let days = SeenDays::until_now(store, snapshots);
     days.save(store);
     // An archive that was imported says nothing of what the project has lost.

@@ -168,6 +168,7 @@ fn trace(store: &Store, unsound: &HashSet<Id>) -> Result<Inspection> {
 pub fn path_in_project(path: &[u8]) -> Option<&[u8]> {
     path.strip_prefix(b"files/")
         .or(path.strip_prefix(b"local/"))
+        .or(path.strip_prefix(b"bulk/"))
 }
 
 /// A path in a snapshot's tree, as the user knows it.
@@ -233,6 +234,14 @@ impl TreeCheck<'_> {
                 below if below.is_empty() => Some(entry.name),
                 below => Some(join(&entry.name, &below)),
             },
+            Kind::ChunkedFile | Kind::ChunkedExecutable => {
+                let is_bad = self.first_bad_in_tree(entry.id, &path).is_some();
+                is_bad.then(|| {
+                    // The file on the disk may still give all of its chunks.
+                    self.wanted.insert(entry.id, path);
+                    entry.name
+                })
+            }
             _ => self.is_bad(entry.id, &path).then_some(entry.name),
         }
     }

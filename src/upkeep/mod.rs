@@ -9,6 +9,7 @@ mod histories;
 mod inspect;
 mod repair;
 mod round;
+mod shed;
 mod size_limit;
 mod stats;
 mod tidy;

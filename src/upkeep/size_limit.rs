@@ -1,15 +1,17 @@
 //! Keeps all stores together within `max_store_gb`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::fates::fates;
 use super::histories::tidy_histories;
+use super::shed::{BulkHoldings, bytes_in};
 use super::tidy::{Freeing, drop_and_free, tidy};
 use crate::config::Settings;
 use crate::platform;
-use crate::store::{Store, space};
+use crate::store::{BulkAllowance, Store, space};
 
 /// A store, with the snapshots that it could give up.
 struct Donor {
@@ -19,13 +21,16 @@ struct Donor {
     superseded: Vec<u64>,
     /// Those that a deleted file's recovery or undo needs, though none is protected. Oldest first.
     valued: Vec<u64>,
+    bulk: BulkHoldings,
 }
 
-/// Drops snapshots of whichever project is largest until all stores fit, and stops growth if they cannot.
+/// Gives up bulk data, and then snapshots of whichever project is largest, until all stores fit. It stops
+/// growth if they cannot, but never for the last copies of bulk data.
 /// A store that cannot be read gives up nothing.
 pub fn enforce(asking: &Store, settings: &Settings) -> Result<()> {
     let excess = || anyhow::Ok(space::total_size()?.saturating_sub(settings.max_store_bytes()));
     if excess()? == 0 {
+        widen_allowances(settings)?;
         return space::mark_under_limit();
     }
     let mut donors = Vec::new();
@@ -37,6 +42,8 @@ pub fn enforce(asking: &Store, settings: &Settings) -> Result<()> {
     }
     // Garbage may be all that has to go.
     log_failure(asking, tidy_histories(asking, Freeing::Now));
+    let last_copies = shed_bulk(&mut donors, settings, &excess)?;
+    let excess = || anyhow::Ok(excess()?.saturating_sub(last_copies));
     while let Some(donor) = next_donor(&mut donors, excess()?) {
         donor.give_some()?;
         log_failure(asking, tidy_histories(asking, Freeing::IfGrown));
@@ -50,6 +57,53 @@ pub fn enforce(asking: &Store, settings: &Settings) -> Result<()> {
     space::mark_over_limit(space::total_size()?)?;
     if let Err(error) = space::require_under_limit(settings) {
         asking.notify(&format!("{error}."));
+    }
+    Ok(())
+}
+
+/// Superseded versions go first, in all projects, and then what is still on the disk. Returns the size of the
+/// last copies, which stay.
+fn shed_bulk(
+    donors: &mut [Donor],
+    settings: &Settings,
+    excess: &dyn Fn() -> Result<u64>,
+) -> Result<u64> {
+    donors.sort_by_key(|donor| Reverse(donor.size));
+    for Donor { store, bulk, .. } in donors.iter_mut() {
+        while !bulk.superseded.is_empty() && excess()? > 0 {
+            log_failure(store, bulk.shed_superseded(store));
+        }
+    }
+    for Donor { store, bulk, .. } in donors.iter_mut() {
+        while !bulk.on_disk.is_empty() && excess()? > 0 {
+            log_failure(store, bulk.shed_on_disk(store, settings, excess()?));
+        }
+    }
+    let is_still_over = excess()? > 0;
+    for donor in donors.iter_mut() {
+        donor.size = platform::tree_size(&donor.store.dir)?;
+        if is_still_over {
+            donor.bulk.allowance(settings, 0).save(&donor.store);
+        }
+    }
+    Ok(donors
+        .iter()
+        .map(|donor| bytes_in(&donor.bulk.last_copies))
+        .sum())
+}
+
+/// Shares most of the room that there is again among the projects that had to give up bulk data.
+fn widen_allowances(settings: &Settings) -> Result<()> {
+    let mut limited = Store::all()?.readable;
+    limited.retain(|store| BulkAllowance::in_force(store, settings).is_some());
+    let room = settings
+        .max_store_bytes()
+        .saturating_sub(space::total_size()?);
+    for store in &limited {
+        let share = room * 3 / 4 / limited.len() as u64;
+        let widened =
+            BulkHoldings::of(store).map(|bulk| bulk.allowance(settings, share).save(store));
+        log_failure(store, widened);
     }
     Ok(())
 }
@@ -75,6 +129,7 @@ impl Donor {
             size: platform::tree_size(&store.dir)?,
             superseded: Vec::new(),
             valued: Vec::new(),
+            bulk: BulkHoldings::of(store)?,
         };
         for judged in fates(store, settings)? {
             match judged.fate.is_protected() {

@@ -32,6 +32,7 @@ pub enum Freeing {
 #[serde(default)]
 struct Tidied {
     packs: usize,
+    heavy_packs: usize,
     bytes: u64,
     /// Its size when unneeded objects were last freed. 0 until that is known.
     collected: u64,
@@ -48,7 +49,12 @@ fn pack_bytes(store: &Store) -> Result<u64> {
 /// Whether enough has been added since the last upkeep to call for another.
 pub fn has_piled_up(store: &Store, settings: &Settings) -> Result<bool> {
     let tidied = tidied_file(store).load();
-    let packs = store::pack_files(&store.dir)?.len();
+    let files = store::pack_files(&store.dir)?;
+    // Each version of a large shared file is stored whole, until upkeep makes it a delta.
+    if store::count_heavy_packs(&files)? > tidied.heavy_packs.max(1) {
+        return Ok(true);
+    }
+    let packs = files.len();
     // Only after a new snapshot, or a list that cannot be shortened would have every hook try again.
     let has_long_list = packs > tidied.packs && capture::is_private_list_long(store)?;
     if has_long_list || packs > tidied.packs + MAX_NEW_PACKS {
@@ -68,6 +74,7 @@ pub fn tidy(store: &Store, freeing: Freeing) -> Result<()> {
     // Packs that hooks wrote meanwhile count as new, so that they get their turn.
     packs.retain(|pack| before.contains(pack));
     tidied.packs = packs.len();
+    tidied.heavy_packs = store::count_heavy_packs(&packs)?;
     tidied.bytes = pack_bytes(store)?;
     tidied_file(store).save(&tidied);
     outcome

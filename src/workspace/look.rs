@@ -82,7 +82,7 @@ impl Workspace {
                     format!("{:o}", item.mode)
                 };
                 files.push(FileRow {
-                    bytes: objects.size(item.id)?,
+                    bytes: objects.file_size(item.id)?,
                     mode,
                     local_only: view.is_local_only(&path)?,
                     path,
@@ -225,6 +225,9 @@ impl Workspace {
                 version.seq,
                 self.typed(&version.path)
             );
+        }
+        if content.is_none() || viewer == Viewer::User {
+            self.add_outside_versions(&mut answer, &query)?;
         }
         Ok(answer)
     }

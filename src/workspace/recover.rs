@@ -9,10 +9,10 @@ use bstr::BString;
 use super::open::Workspace;
 use super::search::SavedPath;
 use crate::project::Project;
-use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, UnfinishedRestore};
+use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, Skipped, UnfinishedRestore};
 use crate::store::Store;
-use crate::timeline::{DamagedSnapshots, PathPattern, Revision, Version, VersionQuery, View};
-use crate::{platform, text};
+use crate::timeline::{self, DamagedSnapshots, PathPattern, Revision, Version, VersionQuery, View};
+use crate::{platform, sqlite, text};
 
 /// What the arguments turned out to mean.
 #[derive(Default)]
@@ -87,7 +87,18 @@ impl Workspace {
     ) -> Result<Vec<Version>> {
         let searched = self.versions(store, &VersionQuery::all(pattern))?;
         recovery.damaged.include(searched.damaged);
-        Ok(searched.found)
+        // A log comes back with its database. By itself it would take the database back to its own time.
+        let mut versions = searched.found;
+        let paths =
+            HashSet::<BString>::from_iter(versions.iter().map(|version| version.path.clone()));
+        versions.retain(|version| {
+            let is_database = |path: &[u8]| {
+                sqlite::is_database(&store.project.path_of(path))
+                    || (paths.contains(path) && is_missing(&store.project, path))
+            };
+            !sqlite::database_named_by(&version.path).is_some_and(is_database)
+        });
+        Ok(versions)
     }
 
     /// Takes one path from snapshot `seq`. If the path exists, the user must be missing something else:
@@ -180,7 +191,31 @@ impl Workspace {
             };
             excerpts.push(Excerpt { revision, paths });
         }
+        let mut outdated = Vec::new();
+        for excerpt in &excerpts {
+            if let Revision::Saved(source) = &excerpt.revision {
+                outdated.extend(timeline::outdated_files(store, source.seq, &excerpt.paths)?);
+            }
+        }
         let mut report = restore::restore_from(store, &self.settings, &excerpts, options)?;
+        if let Some(file) = outdated.iter().find(|file| !file.is_certain) {
+            report.warnings.push(format!(
+                "{} may have changed since, for its folder was later left out ({})",
+                text::printable(&file.path),
+                file.reason.explanation()
+            ));
+        }
+        outdated.retain(|file| file.is_certain);
+        report
+            .outdated
+            .extend(outdated.into_iter().map(|file| Skipped {
+                path: file.path,
+                reason: format!(
+                    "snapshot {} saw a later one, and did not save it ({})",
+                    file.seen_in,
+                    file.reason.explanation()
+                ),
+            }));
         report.map_paths(|path| self.project.display(&store.project.path_of(path)));
         Ok(report)
     }

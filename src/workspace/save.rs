@@ -4,7 +4,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::open::Workspace;
-use crate::capture::{self, CaptureRequest, IfUnchanged};
+use crate::capture::{
+    self, BulkWait, CaptureOutcome, CaptureRequest, CatchUp, CopyPriority, IfUnchanged,
+};
 use crate::git::Progress;
 use crate::publish::{self, PushOptions};
 use crate::store::Store;
@@ -57,6 +59,7 @@ impl Workspace {
         };
         let capture = capture::snapshot_tree(&store, &self.settings, &scan)?;
         background::note_vanished(&store, &capture);
+        let capture = self.with_all_bulk(&store, capture, scan)?;
         let created = capture.is_new();
         let snapshot = capture.snapshot;
         if let Some(name) = request.name {
@@ -74,7 +77,7 @@ impl Workspace {
         warnings.extend(store.take_notices());
         Ok(SaveReport {
             seq: snapshot.seq,
-            id: snapshot.id.to_string(),
+            id: snapshot.first_id.to_string(),
             created,
             files: snapshot.files,
             bytes: snapshot.bytes,
@@ -82,6 +85,53 @@ impl Workspace {
             error: push_failure,
             warnings,
         })
+    }
+
+    /// The copying is done outside the scan, so that hooks are not held up meanwhile.
+    fn with_all_bulk(
+        &self,
+        store: &Store,
+        first: CaptureOutcome,
+        scan: CaptureRequest,
+    ) -> Result<CaptureOutcome> {
+        if !capture::is_behind(store)? {
+            return Ok(first);
+        }
+        self.catch_up(store, scan.progress)?;
+        let request = CaptureRequest {
+            if_unchanged: IfUnchanged::Reuse,
+            bulk: BulkWait::ForAll,
+            ..scan
+        };
+        let last = capture::snapshot_tree(store, &self.settings, &request)?;
+        Ok(CaptureOutcome {
+            novelty: if last.is_new() {
+                last.novelty
+            } else {
+                first.novelty
+            },
+            ..last
+        })
+    }
+
+    fn catch_up(&self, store: &Store, progress: Progress) -> Result<()> {
+        let catch_up = CatchUp {
+            store,
+            settings: &self.settings,
+            priority: CopyPriority::Foreground,
+            progress,
+        };
+        catch_up.run().map(drop)
+    }
+
+    /// For a command that is about to take from the snapshots, some of which may still be owed bulk data.
+    /// A failure must not keep anybody from their files, so it is returned as a warning.
+    pub fn wait_for_bulk(&self, progress: Progress) -> Option<String> {
+        let wait =
+            || Store::open(&self.project)?.map_or(Ok(()), |store| self.catch_up(&store, progress));
+        wait()
+            .err()
+            .map(|error| format!("the copy of bulk data could not be finished: {error:#}"))
     }
 
     /// Returns why the push failed, if it did.

@@ -6,10 +6,14 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use bstr::BString;
 
+use super::answer::Answer;
 use super::open::Workspace;
 use crate::project::Project;
 use crate::store::{Id, Kind, Modes, Objects, Snapshot, Store};
-use crate::timeline::{self, DamagedSnapshots, Searched, Version, VersionQuery, newest_first};
+use crate::timeline::{
+    self, DamagedSnapshots, PathPattern, Searched, Version, VersionQuery, newest_first,
+};
+use crate::{platform, text};
 
 pub struct SavedPath {
     pub store: Store,
@@ -30,11 +34,12 @@ impl Workspace {
             let searched = newest_in_store(&store, &path)?;
             damaged.include(searched.damaged);
             if let Some(snapshot) = searched.found {
-                let found = Some(SavedPath {
+                let own = SavedPath {
                     store,
                     snapshot,
                     path,
-                });
+                };
+                let found = Some(later_outside_copy(&own)?.unwrap_or(own));
                 return Ok(Searched { found, damaged });
             }
         }
@@ -93,6 +98,47 @@ impl Workspace {
         Ok(searched)
     }
 
+    /// Adds the versions of the project's files that were saved as outside files, since its snapshots omit them.
+    pub(super) fn add_outside_versions(
+        &self,
+        answer: &mut Answer<Vec<Version>>,
+        query: &VersionQuery,
+    ) -> Result<()> {
+        let outside = Project::outside();
+        let root = outside
+            .relative(&self.project.root)
+            .filter(|_| self.project != outside);
+        let (Some(store), Some(root)) = (Store::open(&outside)?, root) else {
+            return Ok(());
+        };
+        let under_root = VersionQuery {
+            pattern: &PathPattern::under(&root),
+            limit: None,
+            ..*query
+        };
+        let searched = timeline::find_versions(&store, &under_root)?;
+        answer.warnings.extend(
+            searched
+                .damaged
+                .warning()
+                .map(|warning| format!("among the files outside any project, {warning}")),
+        );
+        let versions = &mut answer.value;
+        for mut version in searched.found {
+            let absolute = outside.path_of(&version.path);
+            version.path = self.project.display(&absolute);
+            let is_known = |own: &Version| own.path == version.path && own.blob == version.blob;
+            if query.pattern.matches(&version.path) && !versions.iter().any(is_known) {
+                let path = text::shell_word(&platform::path_bytes(&absolute));
+                version.restore = format!("claude-backup -C ~ restore {} {path}", version.seq);
+                let place = versions.iter().position(|own| own.time < version.time);
+                versions.insert(place.unwrap_or(versions.len()), version);
+            }
+        }
+        versions.truncate(query.limit.unwrap_or(usize::MAX));
+        Ok(())
+    }
+
     /// The projects that could hold what an argument points at, each with its path there.
     fn possible_owners(&self, argument: &Path) -> Result<Vec<(Project, BString)>> {
         let mut owners = Vec::new();
@@ -110,6 +156,34 @@ impl Workspace {
         }
         Ok(owners)
     }
+}
+
+/// A file that its project's snapshots have come to omit may have been saved since as an outside file. The
+/// first release did that with every large file that a command was about to delete.
+fn later_outside_copy(own: &SavedPath) -> Result<Option<SavedPath>> {
+    let outside = Project::outside();
+    let (Some(store), Some(path)) = (
+        Store::open(&outside)?,
+        outside.relative(&own.store.project.path_of(&own.path)),
+    ) else {
+        return Ok(None);
+    };
+    let outdated = timeline::outdated_files(
+        &own.store,
+        own.snapshot.seq,
+        std::slice::from_ref(&own.path),
+    )?;
+    if outdated.iter().all(|file| file.path != own.path) {
+        return Ok(None);
+    }
+    let later = newest_in_store(&store, &path)?
+        .found
+        .filter(|copy| copy.time >= own.snapshot.time);
+    Ok(later.map(|snapshot| SavedPath {
+        store,
+        snapshot,
+        path,
+    }))
 }
 
 fn newest_in_store(store: &Store, path: &[u8]) -> Result<Searched<Option<Snapshot>>> {
@@ -155,7 +229,7 @@ impl PathSearch<'_> {
         if self.path == b".git" && !parts.git.is_empty_tree() {
             return Ok(Some(snapshot));
         }
-        for tree in [parts.shared, parts.local] {
+        for tree in parts.file_trees() {
             if !self.lacking.contains(&tree) && self.objects.lookup(tree, self.path)?.is_some() {
                 return Ok(Some(snapshot));
             }
@@ -163,7 +237,7 @@ impl PathSearch<'_> {
         }
         // An empty folder is only in the list of modes. The outside store lists folders that it never
         // saved, namely those above its files.
-        let lists = [parts.modes, parts.local_modes];
+        let lists = [parts.modes, parts.local_modes, parts.bulk.modes];
         if self.store.project.is_outside() || lists.iter().all(|list| self.lacking.contains(list)) {
             return Ok(None);
         }

@@ -5,6 +5,7 @@ use bstr::BString;
 use serde::Serialize;
 
 use super::open::Workspace;
+use crate::capture::BulkStatus;
 use crate::config::Pause;
 use crate::protection::{HookLookup, ProjectEvidence, Protection};
 use crate::publish::{self, PushStatus};
@@ -53,7 +54,16 @@ pub struct StatusFacts {
     #[serde(serialize_with = "text::serialize_paths")]
     pub stale: Vec<BString>,
     pub omitted: Vec<HeldPath>,
+    pub bulk: BulkFacts,
     pub warnings: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct BulkFacts {
+    #[serde(flatten)]
+    pub amounts: BulkStatus,
+    /// The files and folders that are held as bulk data.
+    pub paths: Vec<HeldPath>,
 }
 
 /// A path that is local-only or omitted, and why.
@@ -68,7 +78,7 @@ impl HeldPath {
     pub fn local_only<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Vec<Self> {
         notes
             .into_iter()
-            .filter(|note| !note.omitted)
+            .filter(|note| note.is_local_only())
             .map(Self::of)
             .collect()
     }
@@ -148,6 +158,15 @@ impl StatusFacts {
         self.difference = tree.difference;
         self.git_changed = tree.has_git_changed;
         self.local_only = HeldPath::local_only(&tree.notes);
+        self.bulk = BulkFacts {
+            amounts: tree.bulk,
+            paths: tree
+                .notes
+                .iter()
+                .filter(|note| note.is_bulk())
+                .map(HeldPath::of)
+                .collect(),
+        };
         self.stale = tree.stale;
         self.omitted = HeldPath::omitted(&tree.notes);
 

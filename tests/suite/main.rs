@@ -1,17 +1,22 @@
 //! Drives the built binary in throwaway folders, against real bare remotes, with git as the oracle.
 //!
-//! Most fixtures are shell scripts that use Unix modes and links, so on Windows only `portable`,
-//! `layout` and the classifier's tests are compiled.
+//! Most fixtures are shell scripts that use Unix modes and links, so on Windows only the first
+//! group of modules is compiled.
 
+#[cfg_attr(windows, allow(dead_code))]
+mod agent;
+mod bulk;
+mod bulk_upkeep;
 mod classifier;
 mod classifier_limits;
+mod data;
+mod databases;
+mod home_files;
 mod layout;
 mod portable;
 #[cfg_attr(windows, allow(dead_code))]
 mod sandbox;
 
-#[cfg(unix)]
-mod agent;
 #[cfg(unix)]
 mod archives;
 #[cfg(unix)]
@@ -26,6 +31,8 @@ mod collector;
 mod cover;
 #[cfg(unix)]
 mod damaged_project;
+#[cfg(unix)]
+mod dumps;
 #[cfg(unix)]
 mod faults;
 #[cfg(target_os = "linux")]

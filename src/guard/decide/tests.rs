@@ -3,6 +3,7 @@ use super::*;
 const USUAL: GatePolicy = GatePolicy {
     block_on_push_failure: true,
     uncovered: Uncovered::Ask,
+    out_of_reach: Uncovered::Ask,
     pause: None,
     offline: None,
 };
@@ -227,5 +228,41 @@ fn a_warning_gives_the_reason_and_what_is_left_of_the_pause() {
             "Letting this run without a full backup{note}: the push was not waited for. It is here."
         );
         assert_eq!(decide(&facts, &policy).warnings.into_all(), [expected]);
+    }
+}
+
+#[test]
+fn what_is_out_of_reach_follows_its_setting_and_is_never_blocked_for_want_of_a_question() {
+    let pause = Some(Duration::from_secs(60));
+    for (out_of_reach, can_ask, pause, expected) in [
+        (Uncovered::Ask, true, None, "ask"),
+        (Uncovered::Ask, false, None, "warn"),
+        (Uncovered::Ask, true, pause, "warn"),
+        (Uncovered::Block, true, None, "block"),
+        (Uncovered::Block, false, pause, "warn"),
+        (Uncovered::Warn, true, None, "warn"),
+    ] {
+        let facts = Facts {
+            danger: Danger::NotDestructive,
+            backup: Backup::Done,
+            out_of_reach: Some("it would destroy the database shop.".into()),
+            can_ask,
+            ..Facts::default()
+        };
+        let decision = decide(
+            &facts,
+            &GatePolicy {
+                out_of_reach,
+                pause,
+                ..USUAL
+            },
+        );
+        let (outcome, message) = match decision.verdict {
+            Verdict::Proceed => ("warn", decision.warnings.into_all().concat()),
+            Verdict::Ask(message) => ("ask", message),
+            Verdict::Block(message) => ("block", message),
+        };
+        assert_eq!(outcome, expected);
+        assert!(message.contains("the database shop"), "{message}");
     }
 }

@@ -268,7 +268,9 @@ impl FilesBranch {
         // The tip may be our own push, whose answer never reached us. A first push also held every
         // sound snapshot before that one.
         let pushed_id = tip.commit.trailer(SNAPSHOT_ID);
-        let mut ids = snapshots.iter().map(|snapshot| snapshot.id.to_string());
+        let mut ids = snapshots
+            .iter()
+            .map(|snapshot| snapshot.first_id.to_string());
         if let Some(last) = ids.position(|id| pushed_id == Some(&id)) {
             TreeGauge::new(&context.objects).require_within_limits(&[tip.commit.tree])?;
             self.record.tree = Some(tip.commit.tree);

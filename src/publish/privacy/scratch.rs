@@ -138,6 +138,7 @@ impl ScratchStore {
     /// A snapshot that was taken under other rules than today's.
     pub fn snapshot(&self, parts: Parts) -> Snapshot {
         Snapshot {
+            first_id: HASH.null(),
             seq: 1,
             id: HASH.null(),
             tree: parts.write(&self.writer).unwrap(),

@@ -165,6 +165,10 @@ impl<'a> TreeGauge<'a> {
             require_shallow(depth + levels(&entry.name))?;
             let content = match entry.kind {
                 Kind::Dir => self.measure(entry.id, depth + levels(&entry.name))?,
+                Kind::ChunkedFile | Kind::ChunkedExecutable => TreeExtent {
+                    files: 1,
+                    ..self.measure(entry.id, depth + levels(&entry.name))?
+                },
                 Kind::Link if self.size(entry.id)? > MAX_LINK_BYTES => {
                     bail!(PastLimit("a link whose target takes over 64 KB"))
                 }
@@ -191,7 +195,7 @@ impl<'a> TreeGauge<'a> {
             }
             for entry in self.objects.tree(tree)? {
                 distinct.entries += 1;
-                if entry.kind == Kind::Dir {
+                if entry.kind.is_tree() {
                     pending.push(entry.id);
                 } else if seen.insert(entry.id) {
                     distinct.bytes = distinct.bytes.saturating_add(self.size(entry.id)?);

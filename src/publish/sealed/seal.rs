@@ -62,7 +62,7 @@ impl Sealer<'_> {
     fn pack_as_deltas(&self, tip: Id, base: Option<Id>, output: std::fs::File) -> Result<()> {
         let known = base.map(|base| format!("^{base}\n")).unwrap_or_default();
         Git::at(self.git_dir)
-            .config("core.bigFileThreshold=101m")
+            .with_large_deltas()
             .config("pack.useBitmaps=false")
             .args(["pack-objects", "-q", "--revs", "--thin", "--stdout"])
             .args(["--delta-base-offset", "--window-memory=128m"])

@@ -93,7 +93,7 @@ impl<'a> RescueFolder<'a> {
                 Some(item) if item.is_dir() => {
                     platform::lstat(&path).is_ok_and(|stat| stat.is_dir())
                 }
-                Some(item) => OnDisk::read(&path).is_ok_and(|found| found.holds(item)),
+                Some(item) => matches!(OnDisk::has(&path, item), Ok(true)),
                 None => false,
             };
             if is_written {

@@ -173,11 +173,12 @@ fn require_real_folders(root: &Path, step: &Step) -> Result<()> {
 
 fn delete(root: &Path, step: &Step) -> Result<()> {
     let path = under(root, &step.path);
-    let found = OnDisk::read(&path)?;
+    let old = step.old.context("nothing to delete")?;
+    let found = OnDisk::read(&path, old.kind)?;
     if found == OnDisk::Nothing {
         return Ok(());
     }
-    if !step.old.is_some_and(|old| found.holds(old)) {
+    if !found.holds(old) {
         bail!(CHANGED);
     }
     require_real_folders(root, step)?;
@@ -293,7 +294,7 @@ fn write_temporary(
         return Ok(PendingFile::link(folder, &target)?);
     }
     let (pending, mut file) = PendingFile::create(folder)?;
-    objects.copy_blob(item.id, &mut file)?;
+    objects.copy_file(item.id, &mut file)?;
     if let Some(time) = older_than {
         // Some file systems let nobody set a time. The bytes matter more.
         let _ = backdate(&file, time);
@@ -312,7 +313,7 @@ fn create(temporary: PendingFile, path: &Path, new: Item) -> Result<()> {
     let Err(refusal) = temporary.place_new(path) else {
         return Ok(());
     };
-    if OnDisk::read(path)?.holds(new) {
+    if OnDisk::has(path, new)? {
         return Ok(());
     }
     if refusal.kind() == ErrorKind::AlreadyExists {
@@ -322,8 +323,8 @@ fn create(temporary: PendingFile, path: &Path, new: Item) -> Result<()> {
 }
 
 fn replace(temporary: PendingFile, path: &Path, old: Item, new: Item) -> Result<()> {
-    let found = OnDisk::read(path)?;
-    if found != OnDisk::Nothing && !found.holds(old) && !found.holds(new) {
+    let found = OnDisk::read(path, old.kind)?;
+    if found != OnDisk::Nothing && !found.holds(old) && !OnDisk::has(path, new)? {
         bail!(CHANGED);
     }
     // Windows will not replace a read-only file. If this fails, the rename says so.

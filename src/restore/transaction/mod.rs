@@ -14,29 +14,40 @@
 //! The modules that write are private to this one, and a [`Site`] cannot be made without its scan.
 
 mod apply;
+mod databases;
+mod dumps;
 mod git;
 mod outputs;
 mod plan;
 mod proof;
+mod record;
 mod site;
 mod verify;
 
-use anyhow::{Context, Result};
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, bail};
+use bstr::BString;
 use rayon::ThreadPool;
 
+use self::dumps::ReadyDumps;
+pub use self::dumps::{IfUnsaved, WantedDump};
 use self::git::HistoryNotSaved;
 pub use self::git::{RepositoryScope, WantedRepository};
 pub use self::outputs::Outputs;
 pub use self::plan::Plan;
 use self::proof::ScannedFile;
+pub use self::record::LedgerEntry;
+use self::record::RecordedSite;
 pub use self::site::{Operation, Site};
 
-use super::disk::Trust;
+use super::disk::{Trust, under};
 use super::report::{RestoreReport, RunMode, Skipped, Verb};
+use crate::dump::DumpRunner;
+use crate::error::Refusal;
 use crate::project::Project;
-use crate::shell::{Footprint, MAX_FOOTPRINT_PATHS, Touch};
-use crate::store::{Store, join};
-use crate::timeline::{self, Action, ActionKind, Change, Checkpoint, Claim, Ledger, Touched};
+use crate::store::join;
+use crate::timeline::{Change, Checkpoint};
 use crate::{platform, text};
 
 /// What a command wants one site to become.
@@ -46,12 +57,6 @@ pub struct Wanted {
     pub outputs: Outputs,
     pub trust: Trust,
     pub repositories: Vec<WantedRepository>,
-}
-
-/// The action to record, and the store whose ledger takes it.
-pub struct LedgerEntry<'a> {
-    store: &'a Store,
-    pub action: Action,
 }
 
 /// What happened at one site. Paths are relative to its root.
@@ -83,10 +88,16 @@ struct PlannedSite<'a> {
     site: Site<'a>,
     plan: Plan,
     repositories: Vec<WantedRepository>,
+    dumps: Vec<WantedDump>,
 }
 
-/// Where a site stood before the writes. `None` if nothing there can be lost, or the user said not to save.
-type SavedStates = Vec<Option<Checkpoint>>;
+struct PlanDraft {
+    plan: Plan,
+    repositories: Vec<WantedRepository>,
+    known_logs: HashSet<BString>,
+    /// The bulk files that are in its way, because the scan did not copy them.
+    unheld: HashSet<BString>,
+}
 
 impl<'a> Transaction<'a> {
     /// Step 1, once for each site. It changes no file, and the caller may still refuse the plan. `want` is
@@ -103,30 +114,72 @@ impl<'a> Transaction<'a> {
                 trust,
                 repositories,
             } = want(site)?;
-            let changes = site.replaceable(changes)?;
+            let mut changes = site.replaceable(changes)?;
+            databases::drop_indexes(site.root(), &mut changes);
+            let known_logs = databases::logs_among(&changes);
+            let unheld = site.unheld_bulk_among(&changes)?;
             let names = site.name_check(trust);
             let mut plan = Plan::new(site.root(), &site.present()?, changes, trust, names)?;
             outputs.backdate(&mut plan.steps);
-            anyhow::Ok((plan, repositories))
+            anyhow::Ok(PlanDraft {
+                plan,
+                repositories,
+                known_logs,
+                unheld,
+            })
         };
-        let (mut plan, mut repositories) = draft(&site)?;
-        if site.rescan_stale(&ScannedFile::touched_by(&plan.steps))? {
-            (plan, repositories) = draft(&site)?;
+        let mut drafted = draft(&site)?;
+        if site.rescan(drafted.unheld.clone())? {
+            drafted = draft(&site)?;
         }
+        if site.rescan_stale(&ScannedFile::touched_by(&drafted.plan.steps))? {
+            drafted = draft(&site)?;
+        }
+        let mut plan = drafted.plan;
         plan.spare_only_copies(&site.unsound_among(&ScannedFile::touched_by(&plan.steps))?);
+        databases::hold_together(&site, &mut plan, &drafted.known_logs)?;
         self.sites.push(PlannedSite {
             site,
             plan,
-            repositories,
+            repositories: drafted.repositories,
+            dumps: Vec::new(),
         });
         Ok(&self.sites[self.sites.len() - 1].plan)
+    }
+
+    /// Has them loaded in the project that was planned last, once its files are written.
+    pub fn load_dumps(&mut self, dumps: Vec<WantedDump>) {
+        if let Some(planned) = self.sites.last_mut() {
+            planned.dumps = dumps;
+        }
+    }
+
+    /// Fails if it would change a database that a program has open.
+    pub fn require_unused(&self) -> Result<()> {
+        let mut in_use = Vec::new();
+        for PlannedSite { site, plan, .. } in &self.sites {
+            in_use.extend(
+                plan.in_use
+                    .iter()
+                    .map(|path| text::show_path(&under(site.root(), path))),
+            );
+        }
+        if !in_use.is_empty() {
+            bail!(Refusal::Conflict(format!(
+                "nothing was changed: {}",
+                databases::in_use_refusal(&in_use)
+            )));
+        }
+        Ok(())
     }
 
     /// Whether it would write no file and mend no repository.
     pub fn is_empty(&self) -> bool {
         let is_idle = |planned: &PlannedSite| {
             let mut steps = planned.plan.steps.iter();
-            planned.repositories.is_empty() && steps.all(|step| step.verb == Verb::RemoveFolder)
+            planned.repositories.is_empty()
+                && planned.dumps.is_empty()
+                && steps.all(|step| step.verb == Verb::RemoveFolder)
         };
         self.sites.iter().all(is_idle)
     }
@@ -144,25 +197,23 @@ impl<'a> Transaction<'a> {
         let threads = platform::threads()?;
         let mut outcome = TransactionReport::default();
 
-        let before = self.save()?;
+        self.require_unused()?;
+        let saved = self.save()?;
         if let Some(entry) = &mut entry {
-            outcome.action = self.open_action(entry, &before, &mut outcome.unrecorded)?;
+            outcome.action = entry.open(&saved, &mut outcome.unrecorded)?;
         }
-
-        for (planned, before) in self.sites.iter().zip(&before) {
+        for (planned, saved) in self.sites.iter().zip(saved) {
             let mut written = planned.apply_and_verify(threads);
-            written.report.safety = before.and_then(Checkpoint::seq);
+            saved.dumps.load(planned.dump_runner(), &mut written.report);
+            written.report.safety = saved.before.and_then(Checkpoint::seq);
             outcome.sites.push(written);
         }
-
         let after = self.save_result(&mut outcome.unrecorded);
-        if let (Some(entry), Some(id)) = (entry, outcome.action) {
-            let action = Action {
-                id,
-                failed: outcome.has_failed_writes(),
-                ..entry.action
-            };
-            if let Err(error) = self.close_action(entry.store, action, &after) {
+        if let (Some(mut entry), Some(id)) = (entry, outcome.action) {
+            entry.action.id = id;
+            entry.action.failed = outcome.has_failed_writes();
+            let sites = self.sites.iter().map(|planned| &planned.site);
+            if let Err(error) = entry.close(sites.zip(after)) {
                 outcome.unrecorded.push(format!(
                     "the changes were made, but the end of action {id} could not be recorded: {error:#}"
                 ));
@@ -172,85 +223,16 @@ impl<'a> Transaction<'a> {
     }
 
     /// Step 2: every site is in a snapshot before any is written to.
-    fn save(&self) -> Result<SavedStates> {
-        let saved: Result<_> = self
-            .sites
-            .iter()
-            .map(|planned| planned.site.save_before())
-            .collect();
+    fn save(&self) -> Result<Vec<RecordedSite<'_>>> {
+        let saved: Result<_> = self.sites.iter().map(PlannedSite::save).collect();
         saved.context("could not save the present state first, so nothing was changed")
     }
 
-    /// The rest of step 2. Returns the action's id, unless the ledger failed and the operation goes on.
-    fn open_action(
-        &self,
-        entry: &mut LedgerEntry,
-        before: &SavedStates,
-        unrecorded: &mut Vec<String>,
-    ) -> Result<Option<i64>> {
-        for (planned, before) in self.sites.iter().zip(before) {
-            let (Some(project), Some(before)) = (planned.site.project(), *before) else {
-                continue;
-            };
-            if is_acting_project(entry.store, project) {
-                entry.action.before = Some(before);
-                continue;
-            }
-            let paths = planned.site.outside_paths().iter();
-            entry.action.touched.push(Touched {
-                root: project.stored_name(),
-                store: planned.site.store_id().filter(|_| !project.is_outside()),
-                before,
-                after: None,
-                paths: paths.map(|path| text::quote_path(path)).collect(),
-            });
-        }
-        entry.action.claim = Some(Claim::new(&self.footprint(), &entry.store.project));
-        let error = match Ledger::with(entry.store, |ledger| ledger.add(&entry.action)) {
-            Ok(id) => return Ok(Some(id)),
-            Err(error) => error,
-        };
-        // The ledger is the only record of what has been undone, so an undo cannot do without it. A
-        // restore goes on, because a broken ledger must not keep anybody from their files.
-        if entry.action.kind == ActionKind::Undo {
-            return Err(error.context("could not record the undo, so nothing was changed"));
-        }
-        // With `--no-backup` nothing was saved, and the user expects no undo.
-        if let Some(before) = before.iter().flatten().next() {
-            let mut problem = format!(
-                "the restore could not be recorded, so `undo` cannot take it back: {error:#}"
-            );
-            if let Some(seq) = before.seq() {
-                problem += &format!(". The state before it is snapshot {seq}");
-            }
-            unrecorded.push(problem);
-        }
-        Ok(None)
-    }
-
-    /// What else changes meanwhile, such as a server's log, is not the transaction's to take back.
-    fn footprint(&self) -> Footprint {
-        let mut footprint = Footprint::empty();
-        for PlannedSite { site, plan, .. } in &self.sites {
-            let Some(project) = site.project() else {
-                continue;
-            };
-            if plan.steps.len() > MAX_FOOTPRINT_PATHS / 2 {
-                footprint.add(project.root.clone(), Touch::Fills, None);
-                continue;
-            }
-            for step in &plan.steps {
-                footprint.add(project.path_of(&step.path), Touch::Writes, None);
-            }
-        }
-        footprint
-    }
-
     /// Step 5: the snapshots of the result.
-    fn save_result(&self, unrecorded: &mut Vec<String>) -> SavedStates {
+    fn save_result(&self, unrecorded: &mut Vec<String>) -> Vec<Option<Checkpoint>> {
         let mut after = Vec::new();
         for planned in &self.sites {
-            let saved = if planned.repositories.is_empty() {
+            let saved = if planned.repositories.is_empty() && planned.dumps.is_empty() {
                 planned.site.save_after_files(&planned.plan.steps)
             } else {
                 planned.site.save_after()
@@ -265,30 +247,29 @@ impl<'a> Transaction<'a> {
         }
         after
     }
-
-    /// The rest of step 5.
-    fn close_action(&self, store: &Store, mut action: Action, after: &SavedStates) -> Result<()> {
-        for (planned, after) in self.sites.iter().zip(after) {
-            let Some(project) = planned.site.project() else {
-                continue;
-            };
-            if is_acting_project(store, project) {
-                action.after = *after;
-            }
-            let name = project.stored_name();
-            if let Some(touched) = action
-                .touched
-                .iter_mut()
-                .find(|touched| touched.root == name)
-            {
-                touched.after = *after;
-            }
-        }
-        Ledger::with(store, |ledger| ledger.close(&action))
-    }
 }
 
 impl PlannedSite<'_> {
+    fn dump_runner(&self) -> DumpRunner<'_> {
+        DumpRunner {
+            root: self.site.root(),
+            scratch: self.site.content_dir(),
+            deadline: None,
+        }
+    }
+
+    fn save(&self) -> Result<RecordedSite<'_>> {
+        let Self { site, plan, .. } = self;
+        let dumps = ReadyDumps::prepare(self.dump_runner(), site.objects(), &self.dumps)?;
+        let before = site.save_before(&dumps.present)?;
+        Ok(RecordedSite {
+            site,
+            plan,
+            dumps,
+            before,
+        })
+    }
+
     /// Steps 3 and 4.
     fn apply_and_verify(&self, threads: &ThreadPool) -> SiteReport {
         let root = self.site.root();
@@ -322,6 +303,11 @@ impl PlannedSite<'_> {
         let mut report = RestoreReport::new(RunMode::DryRun);
         report.changes = self.plan.steps.clone();
         report.skipped = self.plan.skipped.clone();
+        report.dumps = self
+            .dumps
+            .iter()
+            .map(|wanted| wanted.dump.name.clone())
+            .collect();
         for wanted in &self.repositories {
             match git::restore(
                 &self.site.git_backup(),
@@ -339,27 +325,6 @@ impl PlannedSite<'_> {
             report,
             unsaved_repositories: Vec::new(),
         }
-    }
-}
-
-/// An action holds its own project's snapshots itself, and lists all others as touched.
-fn is_acting_project(ledger_store: &Store, project: &Project) -> bool {
-    *project == ledger_store.project && !project.is_outside()
-}
-
-impl<'a> LedgerEntry<'a> {
-    /// `agent` is who asks, such as `cli`.
-    pub fn new(store: &'a Store, kind: ActionKind, agent: &str, summary: &str) -> Self {
-        let action = Action {
-            started: Action::now(),
-            session: agent.into(),
-            agent: agent.into(),
-            kind,
-            tool: kind.name(),
-            summary: timeline::summarize(summary),
-            ..Action::default()
-        };
-        Self { store, action }
     }
 }
 

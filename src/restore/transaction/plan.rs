@@ -18,6 +18,8 @@ pub struct Plan {
     /// In order of their paths.
     pub steps: Vec<Step>,
     pub skipped: Vec<Skipped>,
+    /// The databases that it would change under an open connection. With any, it cannot be carried out.
+    pub in_use: Vec<BString>,
 }
 
 impl Plan {
@@ -54,6 +56,7 @@ impl Plan {
         Ok(Self {
             steps: planner.steps.into_values().collect(),
             skipped,
+            in_use: Vec::new(),
         })
     }
 
@@ -185,8 +188,8 @@ impl<'a> Planner<'a> {
             // What is there may be the same name in another case, which is deleted first.
             (Some(_), None) if self.deleted.contains(&path.to_lowercase()) => {}
             (Some(_), None) => {
-                return match OnDisk::read(&under(self.root, path)) {
-                    Ok(found) if found.holds(new) => Ok(()),
+                return match OnDisk::has(&under(self.root, path), new) {
+                    Ok(true) => Ok(()),
                     Ok(_) | Err(_) => Err(self.unsaved(path)),
                 };
             }

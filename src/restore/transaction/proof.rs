@@ -39,9 +39,8 @@ impl ScannedFile {
 
 /// One that cannot be read counts as changed, and the next scan reports it.
 pub fn stale_among(root: &Path, files: &[ScannedFile]) -> Result<HashSet<BString>> {
-    let is_stale = |file: &&ScannedFile| {
-        !OnDisk::read(&under(root, &file.path)).is_ok_and(|found| found.holds(file.item))
-    };
+    let is_stale =
+        |file: &&ScannedFile| !matches!(OnDisk::has(&under(root, &file.path), file.item), Ok(true));
     let stale = files.par_iter().filter(is_stale);
     Ok(platform::threads()?.install(|| stale.map(|file| file.path.clone()).collect()))
 }
@@ -49,7 +48,9 @@ pub fn stale_among(root: &Path, files: &[ScannedFile]) -> Result<HashSet<BString
 pub fn unsound_among(store: &Store, files: &[ScannedFile]) -> Result<HashSet<BString>> {
     let check = |batch: &[ScannedFile]| {
         let objects = store.objects()?;
-        let unsound = batch.iter().filter(|file| !objects.is_sound(file.item.id));
+        let unsound = batch
+            .iter()
+            .filter(|file| !objects.is_file_sound(file.item.id));
         Ok(Vec::from_iter(unsound.map(|file| file.path.clone())))
     };
     let batches = files.par_chunks(BATCH).map(check);

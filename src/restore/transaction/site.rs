@@ -8,15 +8,16 @@ use bstr::BString;
 
 use super::git::{GitBackup, Placement};
 use super::proof::{self, ScannedFile};
-use crate::capture::{CaptureRequest, Preview};
+use crate::capture::{self, CaptureRequest, Preview};
 use crate::config::Settings;
+use crate::dump::TakenDump;
 use crate::project::Project;
 use crate::publish::RemoteReader;
 use crate::restore::disk::{NameCheck, OnDisk, Trust, under};
 use crate::restore::report::{RunMode, Step};
 use crate::restore::scan;
 use crate::store::repo_state::RepoState;
-use crate::store::{Draft, HistoryCopy, Lock, Objects, Snapshot, Store, prefixes};
+use crate::store::{Draft, HistoryCopy, Lock, Note, Objects, Parts, Snapshot, Store, prefixes};
 use crate::timeline::{Change, Checkpoint, Item, View};
 
 /// Why a project is written to.
@@ -48,6 +49,8 @@ pub struct Site<'a> {
     own_names: NameCheck,
     /// `None` for a folder that is no project. Nothing there is saved, so files are only added.
     baseline: Option<Baseline<'a>>,
+    /// The files that its scan has been told to read.
+    reread: HashSet<BString>,
 }
 
 /// A project as it was when its store was locked. The lock is held until the transaction ends.
@@ -102,7 +105,7 @@ impl<'a> Site<'a> {
         let own_names = if store.project.is_outside() {
             NameCheck::OutsideProjects
         } else {
-            NameCheck::ThisSystem
+            NameCheck::WithInnerGitFolders
         };
         Ok(Self {
             root: root.into(),
@@ -112,6 +115,7 @@ impl<'a> Site<'a> {
             git_trust: Trust::Own,
             own_names,
             baseline: None,
+            reread: HashSet::new(),
         })
     }
 
@@ -125,6 +129,7 @@ impl<'a> Site<'a> {
             git_trust: Trust::Foreign,
             own_names: NameCheck::AnySystem,
             baseline: None,
+            reread: HashSet::new(),
         })
     }
 
@@ -162,17 +167,26 @@ impl<'a> Site<'a> {
     }
 
     pub(super) fn rescan_stale(&mut self, files: &[ScannedFile]) -> Result<bool> {
+        if !self.has_cached_scan() {
+            return Ok(false);
+        }
+        self.rescan(proof::stale_among(&self.root, files)?)
+    }
+
+    /// Files outside any project have no cache, and have just been read.
+    fn has_cached_scan(&self) -> bool {
+        self.project().is_some_and(|project| !project.is_outside()) && !self.scan_has_failed()
+    }
+
+    /// Scans again, reading these files whatever their stats say, and even if they are bulk data past the
+    /// limit. Returns whether it did.
+    pub(super) fn rescan(&mut self, files: HashSet<BString>) -> Result<bool> {
+        if files.is_empty() || !self.has_cached_scan() {
+            return Ok(false);
+        }
         let Some(baseline) = &mut self.baseline else {
             return Ok(false);
         };
-        // Files outside any project have no cache, and have just been read.
-        if baseline.store.project.is_outside() || matches!(baseline.scan, TreeScan::Failed) {
-            return Ok(false);
-        }
-        let stale = proof::stale_among(&self.root, files)?;
-        if stale.is_empty() {
-            return Ok(false);
-        }
         let Baseline {
             store,
             settings,
@@ -180,10 +194,28 @@ impl<'a> Site<'a> {
             operation,
             ..
         } = baseline;
-        let scanned = take_scan(store, settings, lock, *operation, &[], Some(&stale));
+        self.reread.extend(files);
+        let scanned = take_scan(store, settings, lock, *operation, &[], Some(&self.reread));
         baseline.scan = scan_for(*operation, scanned)?;
         self.objects = baseline.store.objects()?;
         Ok(true)
+    }
+
+    /// The bulk files on the disk that the changes would replace, and that the scan has left out.
+    pub(super) fn unheld_bulk_among(&self, changes: &[Change]) -> Result<HashSet<BString>> {
+        let present = self.present()?;
+        let is_unheld = |change: &&Change| {
+            change.old.is_none()
+                && present
+                    .omission(&change.path)
+                    .is_some_and(Note::is_about_bulk)
+                && under(&self.root, &change.path).is_file()
+        };
+        Ok(changes
+            .iter()
+            .filter(is_unheld)
+            .map(|change| change.path.clone())
+            .collect())
     }
 
     /// The files of which the store has only a damaged copy, where the user expects one.
@@ -258,7 +290,9 @@ impl<'a> Site<'a> {
                 continue;
             };
             // A file that cannot be read stays unknown, and the plan reports it as being in the way.
-            if let Ok(OnDisk::Blob(kind, id)) = OnDisk::read(&under(&self.root, &change.path)) {
+            if let Ok(OnDisk::Blob(kind, id)) =
+                OnDisk::read(&under(&self.root, &change.path), known.kind)
+            {
                 change.old = Some(Item { kind, id, ..known });
             }
         }
@@ -274,7 +308,7 @@ impl<'a> Site<'a> {
     }
 
     /// Makes the scan a snapshot, unless it is one already.
-    pub(super) fn save_before(&self) -> Result<Option<Checkpoint>> {
+    pub(super) fn save_before(&self, dumps: &[TakenDump]) -> Result<Option<Checkpoint>> {
         let Some(Baseline {
             store,
             lock,
@@ -285,7 +319,16 @@ impl<'a> Site<'a> {
         else {
             return Ok(None);
         };
+        let writer = store.writer();
         let seq = match scan {
+            TreeScan::Previewed(preview) if !dumps.is_empty() => {
+                let mut draft = preview.to_draft();
+                let mut parts = Parts::read(&self.objects, draft.tree)?;
+                parts.dumps = capture::store_dumps(&writer, dumps)?;
+                draft.tree = parts.write(&writer)?;
+                draft.subject = operation.subject("before");
+                store.add_snapshot(lock, &writer, draft)?.seq
+            }
             TreeScan::Failed => anyhow::bail!("the working tree could not be scanned"),
             TreeScan::Gone => return Ok(Some(Checkpoint::Gone)),
             TreeScan::Captured(snapshot) | TreeScan::Previewed(Preview::Saved(snapshot)) => {
@@ -296,7 +339,7 @@ impl<'a> Site<'a> {
                     subject: operation.subject("before"),
                     ..draft.clone()
                 };
-                store.add_snapshot(lock, &store.writer(), draft)?.seq
+                store.add_snapshot(lock, &writer, draft)?.seq
             }
         };
         Ok(Some(Checkpoint::Snapshot(seq)))

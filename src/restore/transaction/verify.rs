@@ -119,7 +119,7 @@ fn check_step(
             // A change of mode leaves the bytes alone.
             if step.verb != Verb::SetMode
                 && !is_untouched(proof, &stat)
-                && !OnDisk::read(&path)?.holds(item)
+                && !OnDisk::has(&path, item)?
             {
                 bail!(DIFFERS);
             }

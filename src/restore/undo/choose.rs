@@ -6,57 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::request::{UndoRequest, UndoSelection};
+use super::suspect::Suspect;
 use crate::error::{Refusal, usage};
 use crate::text;
-use crate::timeline::{
-    Action, ActionKind, AttributedChange, EffectFinder, ProjectEffect, Turn, Whose,
-};
-
-/// An action, with all that differs between its snapshots.
-pub struct Suspect {
-    pub action: Action,
-    pub effects: Vec<ProjectEffect>,
-    pub is_undone: bool,
-    /// The paths that undos of a part of it have reverted.
-    undone_paths: HashSet<PathBuf>,
-}
-
-impl Suspect {
-    pub fn has_undone(&self, effect: &ProjectEffect, entry: &AttributedChange) -> bool {
-        let path = || effect.store.project.path_of(&entry.change.path);
-        (self.is_undone && entry.is_the_actions())
-            || (!self.undone_paths.is_empty() && self.undone_paths.contains(&path()))
-    }
-
-    pub fn presumes_something(&self) -> bool {
-        let mut all = self.effects.iter().flat_map(|effect| &effect.changes);
-        all.any(|entry| entry.whose == Whose::Presumed)
-    }
-
-    fn changed_something(&self) -> bool {
-        self.effects.iter().any(ProjectEffect::changed_something)
-    }
-
-    /// Somebody else's change counts only if `only` names its very path.
-    fn has_something_to_undo(&self, only: &[PathBuf]) -> bool {
-        self.effects.iter().any(|effect| {
-            let is_wanted = |entry: &AttributedChange| {
-                if only.is_empty() {
-                    return entry.is_the_actions();
-                }
-                let path = effect.store.project.path_of(&entry.change.path);
-                only.contains(&path)
-                    || (entry.is_the_actions() && only.iter().any(|scope| path.starts_with(scope)))
-            };
-            let has_more_than_files = !effect.git.is_empty() || !effect.lost.is_empty();
-            let mut pending = effect
-                .changes
-                .iter()
-                .filter(|entry| !self.has_undone(effect, entry));
-            pending.any(is_wanted) || (has_more_than_files && !self.is_undone && only.is_empty())
-        })
-    }
-}
+use crate::timeline::{Action, ActionKind, EffectFinder, Turn};
 
 /// Every list is newest first.
 #[derive(Default)]
@@ -74,6 +27,7 @@ pub fn choose(finder: &EffectFinder, request: &UndoRequest) -> Result<UndoChoice
     let chooser = Chooser {
         finder,
         only: &request.only,
+        load_dumps: request.load_dumps,
     };
     match &request.selection {
         UndoSelection::Last => chooser.last_action(),
@@ -88,6 +42,7 @@ pub fn choose(finder: &EffectFinder, request: &UndoRequest) -> Result<UndoChoice
 struct Chooser<'a> {
     finder: &'a EffectFinder<'a>,
     only: &'a [PathBuf],
+    load_dumps: bool,
 }
 
 impl Chooser<'_> {
@@ -135,11 +90,16 @@ impl Chooser<'_> {
         for action in actions {
             // What an undo has left as somebody else's can still be asked for by its path.
             let is_spent = self.only.is_empty() && self.finder.undo_state.is_undone(action);
-            if action.kind == ActionKind::Undo || is_spent || self.finder.only_ran_ours(action) {
+            let has_dump_to_load =
+                self.load_dumps && self.finder.undo_state.has_unloaded_dumps(action);
+            if action.kind == ActionKind::Undo
+                || (is_spent && !has_dump_to_load)
+                || self.finder.only_ran_ours(action)
+            {
                 continue;
             }
             let suspect = self.examine(action)?;
-            if suspect.has_something_to_undo(self.only) {
+            if has_dump_to_load || suspect.has_something_to_undo(self.only) {
                 choice.suspects.push(suspect);
             } else if !suspect.changed_something() && action.is_tool_call() && self.only.is_empty()
             {
@@ -154,7 +114,11 @@ impl Chooser<'_> {
         for action in self.newest_first() {
             let mut choice = self.gather([action])?;
             if !choice.suspects.is_empty() {
-                require_no_unsaved_loss(&passed_over, &action.title(), &action.id.to_string())?;
+                self.require_no_unsaved_loss(
+                    &passed_over,
+                    &action.title(),
+                    &action.id.to_string(),
+                )?;
                 choice.passed_over = passed_over;
                 return Ok(choice);
             }
@@ -170,7 +134,11 @@ impl Chooser<'_> {
             let mut choice = self.gather_turn(turn)?;
             if !choice.suspects.is_empty() {
                 let argument = format!("--turn {}", turn.id);
-                require_no_unsaved_loss(&passed_over, &format!("turn {}", turn.id), &argument)?;
+                self.require_no_unsaved_loss(
+                    &passed_over,
+                    &format!("turn {}", turn.id),
+                    &argument,
+                )?;
                 choice.passed_over = passed_over;
                 return Ok(choice);
             }
@@ -186,10 +154,30 @@ impl Chooser<'_> {
         Err(self.nothing_left("no recorded turn", &passed_over, rest))
     }
 
+    /// Somebody who asks for an undo after a destructive command means that command. If it took nothing that
+    /// was saved, reverting the work before it would only add to the loss.
+    fn require_no_unsaved_loss(
+        &self,
+        passed_over: &[Suspect],
+        older: &str,
+        argument: &str,
+    ) -> Result<()> {
+        let Some(newer) = passed_over
+            .iter()
+            .find(|suspect| suspect.has_unsaved_loss())
+        else {
+            return Ok(());
+        };
+        bail!(Refusal::Conflict(format!(
+            "no file was put back. {} The newest that can be undone is {older}: if you mean that, run `claude-backup undo {argument}`",
+            newer.why_beyond_undo(self.finder)
+        )))
+    }
+
     fn nothing_left(&self, subject: &str, passed_over: &[Suspect], rest: &str) -> anyhow::Error {
         let mut message = format!("{subject} is left to undo{}.", self.scope_words());
-        if let Some(action) = first_destructive(passed_over) {
-            message += &format!(" The destructive {} changed no saved file.", action.title());
+        if let Some(suspect) = most_telling(passed_over) {
+            message += &format!(" {}", suspect.why_beyond_undo(self.finder));
         }
         anyhow::anyhow!("{message} {rest}")
     }
@@ -246,15 +234,30 @@ impl Chooser<'_> {
 
     fn require_some(&self, choice: UndoChoice, name: &str) -> Result<UndoChoice> {
         if choice.suspects.is_empty() {
-            bail!("{name} has no change left to undo{}", self.scope_words());
+            let why = most_telling(&choice.idle)
+                .map(|idle| format!(". {}", idle.why_beyond_undo(self.finder)));
+            bail!(
+                "{name} has no change left to undo{}{}",
+                self.scope_words(),
+                why.unwrap_or_default()
+            );
         }
         Ok(choice)
     }
 
     fn action(&self, id: i64) -> Result<UndoChoice> {
         let suspect = self.examine(self.finder.require(id)?)?;
-        if suspect.changed_something() || !self.only.is_empty() {
+        if suspect.changed_something() || !self.only.is_empty() || self.loads_dumps_of(&suspect) {
             return Ok(UndoChoice::of(suspect));
+        }
+        if !suspect.unsaved().is_empty()
+            || !suspect.action.out_of_reach().is_empty()
+            || !suspect.action.dumps().is_empty()
+        {
+            bail!(
+                "no file was put back. {}",
+                suspect.why_beyond_undo(self.finder)
+            );
         }
         let mut message = format!("action {id} changed no saved file, so there is nothing to undo");
         for effect in &suspect.effects {
@@ -278,11 +281,25 @@ impl Chooser<'_> {
         let undo = all
             .find(|action| self.finder.undo_state.can_be_redone(action))
             .context("there is no undo to take back. `claude-backup log --kind undo` lists them")?;
+        if !undo.dumps().is_empty() {
+            return self.action(undo.id);
+        }
         self.examine(undo).map(UndoChoice::of)
+    }
+
+    fn loads_dumps_of(&self, suspect: &Suspect) -> bool {
+        self.load_dumps && !suspect.action.dumps().is_empty()
     }
 }
 
 impl UndoChoice {
+    pub fn all(&self) -> impl Iterator<Item = &Suspect> {
+        self.suspects
+            .iter()
+            .chain(&self.idle)
+            .chain(&self.passed_over)
+    }
+
     fn of(suspect: Suspect) -> Self {
         Self {
             suspects: vec![suspect],
@@ -291,20 +308,8 @@ impl UndoChoice {
     }
 }
 
-fn first_destructive(suspects: &[Suspect]) -> Option<&Action> {
-    let mut actions = suspects.iter().map(|suspect| &suspect.action);
-    actions.find(|action| action.destructive)
-}
-
-/// Somebody who asks for an undo after a destructive command means that command. If it took nothing that
-/// was saved, reverting the work before it would only add to the loss.
-fn require_no_unsaved_loss(passed_over: &[Suspect], older: &str, argument: &str) -> Result<()> {
-    let Some(newer) = first_destructive(passed_over) else {
-        return Ok(());
-    };
-    bail!(Refusal::Ambiguous(format!(
-        "nothing was undone. The destructive {} changed no saved file, so undo cannot bring back whatever it \
-         took. The newest that can be undone is {older}: if you mean that, run `claude-backup undo {argument}`",
-        newer.title()
-    )))
+/// The one whose effects the user is most likely after, although they cannot be undone.
+fn most_telling(idle: &[Suspect]) -> Option<&Suspect> {
+    let with_loss = idle.iter().find(|suspect| suspect.has_unsaved_loss());
+    with_loss.or_else(|| idle.iter().find(|suspect| !suspect.unsaved().is_empty()))
 }

@@ -82,16 +82,11 @@ impl<'a> Merger<'a> {
         if let Some(merged) = self.results.get(&id) {
             return Ok(Some(merged.clone()));
         }
-        let mut content = Vec::new();
-        if id.is_empty_blob() {
-            return Ok(Some(content));
-        }
-        if self.objects.size(id)? > MAX_BYTES {
+        if self.objects.file_size(id)? > MAX_BYTES {
             return Ok(None);
         }
         // This checks the bytes against their id. Nothing later could, once they are part of a new file.
-        self.objects.copy_blob(id, &mut content)?;
-        Ok(Some(content))
+        self.objects.file_content(id).map(Some)
     }
 
     fn keep(&mut self, content: Vec<u8>) -> Result<Id> {

@@ -4,11 +4,14 @@
 //! `reversal` and `merge`.
 
 mod choose;
+mod databases;
+mod dumps;
 mod merge;
 mod request;
 mod reversal;
 mod select;
 mod share;
+mod suspect;
 mod wording;
 
 use std::collections::BTreeSet;
@@ -49,7 +52,7 @@ pub fn undo(
     loop {
         let finder = effect_finder(store, settings)?;
         let choice = choose::choose(&finder, request)?;
-        let picked = select::select(&finder, &choice, &request.only)?;
+        let picked = select::select(&finder, &choice, request)?;
         let undo = Undo {
             finder: &finder,
             request,
@@ -64,6 +67,7 @@ pub fn undo(
         if !store.project.is_present()? {
             require_work_on_absent(&store.project, &choice, &transaction)?;
         }
+        transaction.require_unused()?;
         if request.mode == RunMode::DryRun {
             return Ok(undo.report(RunMode::DryRun, &shares, transaction.preview()));
         }
@@ -159,6 +163,10 @@ impl Undo<'_> {
             is_refused |= planned.has_conflicts() && planned.transaction.is_empty();
         }
         if is_refused {
+            // What a running program has written since is seldom the real trouble.
+            if on_conflict == OnConflict::Refuse {
+                planned.transaction.require_unused()?;
+            }
             let conflicts = self.conflicts(&planned.shares);
             bail!(Refusal::Conflict(wording::refusal(&conflicts, on_conflict)));
         }
@@ -183,6 +191,12 @@ impl Undo<'_> {
             planned
                 .shares
                 .push(planner.add_to(&mut planned.transaction, settings)?);
+            let history = self.finder.history();
+            if self.request.load_dumps && share.store.dir == history.store.dir {
+                let dumps =
+                    dumps::dumps_to_load(history, settings, self.choice, self.request.on_conflict)?;
+                planned.transaction.load_dumps(dumps);
+            }
         }
         Ok(planned)
     }
@@ -292,6 +306,7 @@ impl Undo<'_> {
                 .map(|idle| (&idle.action).into())
                 .collect(),
             left: self.picked.left.clone(),
+            unsaved: wording::unsaved(self.finder, choice),
             conflicts: self.conflicts(shares),
             ..UndoReport::default()
         };
@@ -304,9 +319,9 @@ impl Undo<'_> {
         report.notes = wording::left_notes(&undone.left);
         report
             .notes
-            .extend(wording::caveats(self.finder.history(), choice));
+            .extend(wording::caveats(self.finder, choice, self.request));
         report.notes.extend(self.repository_notes.clone());
-        report.warnings = wording::losses(choice);
+        report.warnings = wording::losses(self.finder, choice);
         report.warnings.extend(wording::conflict_warning(
             &undone.conflicts,
             self.request.on_conflict,

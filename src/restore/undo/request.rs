@@ -44,6 +44,8 @@ pub struct UndoRequest {
     pub only: Vec<PathBuf>,
     pub mode: RunMode,
     pub on_conflict: OnConflict,
+    /// Also load the dumps that were taken before the actions.
+    pub load_dumps: bool,
     /// Who asks, for the ledger.
     pub agent: &'static str,
 }
@@ -100,6 +102,8 @@ pub struct UndoReport {
     #[serde(serialize_with = "text::serialize_paths")]
     pub merged: Vec<BString>,
     pub left: Vec<LeftPath>,
+    /// What these and the newer actions changed, and cannot be taken back because it was not saved.
+    pub unsaved: Vec<LeftPath>,
     /// Those that it was told to skip or to overwrite.
     pub conflicts: Vec<UndoConflict>,
 }

@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use super::merge::{MergeOutcome, Versions};
 use crate::restore::report::{Step, Verb};
-use crate::store::{Id, Kind};
+use crate::store::Id;
 use crate::text;
 use crate::timeline::{Change, Item};
 
@@ -118,6 +118,21 @@ fn how_it_differs(current: Option<Item>, change: &Change) -> &'static str {
 }
 
 impl Reversal {
+    /// Takes in what has been worked out elsewhere, for other paths.
+    pub fn add(&mut self, changes: Vec<Change>, conflicts: Vec<UndoConflict>) {
+        self.wanted.extend(
+            changes
+                .iter()
+                .map(|change| (change.path.clone(), change.new)),
+        );
+        self.changes.extend(changes);
+        self.conflicts.extend(
+            conflicts
+                .into_iter()
+                .map(|conflict| (conflict.path.clone(), conflict)),
+        );
+    }
+
     fn conflict(&mut self, path: &BString, reason: &str) -> &mut UndoConflict {
         let entry = self.conflicts.entry(path.clone());
         entry.or_insert_with(|| UndoConflict::new(path, reason))
@@ -129,9 +144,8 @@ impl Reversal {
         change: &Change,
         merge: MergeFiles,
     ) -> Result<Option<Item>> {
-        let is_file = |item: &Item| matches!(item.kind, Kind::File | Kind::Executable);
         let [Some(before), Some(after), Some(now)] =
-            [change.old, change.new, current].map(|side| side.filter(is_file))
+            [change.old, change.new, current].map(|side| side.filter(|item| item.kind.is_file()))
         else {
             self.conflict(&change.path, how_it_differs(current, change));
             return Ok(change.old);
@@ -146,14 +160,16 @@ impl Reversal {
             None => self.merge_content(&change.path, ids, merge)?,
         };
         let modes = Versions {
-            before: (before.kind, before.mode),
-            after: (after.kind, after.mode),
-            now: (now.kind, now.mode),
+            before: (before.kind.whole(), before.mode),
+            after: (after.kind.whole(), after.mode),
+            now: (now.kind.whole(), now.mode),
         };
         let (kind, mode) = settled(modes).unwrap_or_else(|| {
             self.conflict(&change.path, "its permissions have been changed since");
             modes.before
         });
+        let source = [before, after, now].into_iter().find(|item| item.id == id);
+        let kind = source.map_or(kind, |source| kind.stored_like(source.kind));
         Ok(Some(Item { kind, id, mode }))
     }
 

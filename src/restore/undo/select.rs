@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::choose::{Suspect, UndoChoice};
-use super::request::LeftPath;
+use super::choose::UndoChoice;
+use super::request::{LeftPath, UndoRequest};
+use super::suspect::{Suspect, lies_at};
 use crate::store::Store;
 use crate::text;
 use crate::timeline::{Alibi, AttributedChange, EffectFinder, ProjectEffect, Whose};
@@ -46,20 +47,18 @@ struct OnlyPath<'a> {
 }
 
 pub fn select<'a>(
-    finder: &EffectFinder,
+    finder: &'a EffectFinder,
     choice: &'a UndoChoice,
-    only: &[PathBuf],
+    request: &UndoRequest,
 ) -> Result<PickedChanges<'a>> {
-    let only = only.iter().map(|path| read_only_path(finder, choice, path));
+    let only = request
+        .only
+        .iter()
+        .map(|path| read_only_path(finder, choice, path));
     let only = only.collect::<Result<Vec<_>>>()?;
     let mut picked = PickedChanges::default();
     // An action that is passed over may be what the user is really after, so its doubtful paths are named too.
-    for suspect in choice
-        .suspects
-        .iter()
-        .chain(&choice.idle)
-        .chain(&choice.passed_over)
-    {
+    for suspect in choice.all() {
         for effect in &suspect.effects {
             picked.add(finder, choice, suspect, effect, &only);
         }
@@ -67,6 +66,9 @@ pub fn select<'a>(
     picked
         .projects
         .retain(|share| !share.changes.is_empty() || !share.git.is_empty());
+    if request.load_dumps {
+        picked.share_of(&finder.history().store);
+    }
     picked
         .projects
         .sort_by(|a, b| a.store.project.root.cmp(&b.store.project.root));
@@ -96,12 +98,7 @@ fn read_only_path<'a>(
     for effect in choice.suspects.iter().flat_map(|suspect| &suspect.effects) {
         is_found |= !effect.git.is_empty() && covers_git(path, effect);
         for entry in &effect.changes {
-            if effect
-                .store
-                .project
-                .path_of(&entry.change.path)
-                .starts_with(path)
-            {
+            if lies_at(&effect.store.project.path_of(&entry.change.path), path) {
                 is_found = true;
                 takes_others &= !entry.is_the_actions();
             }
@@ -195,7 +192,7 @@ fn is_wanted(effect: &ProjectEffect, entry: &AttributedChange, only: &[OnlyPath]
     let path = effect.store.project.path_of(&entry.change.path);
     only.iter().any(|only| {
         let is_folder_above = only.path.starts_with(&path) && !entry.change.is_of_file();
-        (path.starts_with(only.path) || is_folder_above)
+        (lies_at(&path, only.path) || is_folder_above)
             && (entry.is_the_actions() || only.takes_others)
     })
 }

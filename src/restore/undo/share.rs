@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use anyhow::Result;
 use bstr::BString;
 
+use super::databases::DatabaseReversal;
 use super::merge::Merger;
 use super::request::{LineScreen, OnConflict};
 use super::reversal::{self, Reversal, UndoConflict};
@@ -14,9 +15,10 @@ use crate::restore::disk::Trust;
 use crate::restore::transaction::{
     Operation, Outputs, RepositoryScope, Site, Transaction, Wanted, WantedRepository,
 };
+use crate::sqlite;
 use crate::store::repo_state::RepoState;
 use crate::store::{Objects, prefixes};
-use crate::timeline::{Change, Disclosure, ProjectEffect, Revision, View, Whose};
+use crate::timeline::{Change, Disclosure, Item, ProjectEffect, Revision, View, Whose};
 
 /// Paths are relative to the project.
 #[derive(Default)]
@@ -69,6 +71,11 @@ impl SharePlanner<'_> {
             let reason = format!("what is there cannot be saved: {}", skipped.reason);
             conflicts.push(UndoConflict::new(&skipped.path, reason));
         }
+        if self.on_conflict == OnConflict::Skip {
+            let in_use =
+                |database| UndoConflict::new(database, "a program has it open. Stop the app first");
+            conflicts.extend(plan.in_use.iter().map(in_use));
+        }
         let written: HashSet<&BString> = plan.steps.iter().map(|step| &step.path).collect();
         let presumed = picked
             .iter()
@@ -97,6 +104,8 @@ impl SharePlanner<'_> {
         let above: HashSet<&[u8]> = skipped.iter().flat_map(|path| prefixes(path)).collect();
         let is_kept = |change: &Change| {
             prefixes(&change.path).any(|prefix| skipped.contains(prefix))
+                || sqlite::database_named_by(&change.path)
+                    .is_some_and(|database| skipped.contains(database))
                 || (change.is_of_file() && above.contains(&change.path[..]))
         };
         let changes = self.share.changes.iter();
@@ -109,11 +118,15 @@ impl SharePlanner<'_> {
         let mut items = BTreeMap::new();
         let mut changes = Vec::new();
         let mut newer = BTreeMap::new();
-        for PickedChange {
-            entry, was_undone, ..
-        } in picked
-        {
+        let mut databases = DatabaseReversal::new(&present);
+        for one in picked {
+            let PickedChange {
+                entry, was_undone, ..
+            } = one;
             let change = &entry.change;
+            if databases.take(one)? {
+                continue;
+            }
             let item = present.item(&change.path)?;
             items.extend(item.map(|item| (change.path.clone(), item)));
             // Merging a change out a second time could take later lines that look like it.
@@ -122,13 +135,14 @@ impl SharePlanner<'_> {
             // Actions that overlap may each be presumed to have made one and the same change.
             let is_repeated = newer.insert(&change.path, change) == Some(change);
             if !is_settled && !is_repeated {
-                changes.push(change.clone());
+                changes.push(in_the_form_of(site.objects(), change.clone(), item)?);
             }
         }
         let mut merger = Merger::new(site.objects());
         let mut reversal = reversal::reverse(&changes, &items, &mut |ids| merger.revert(ids))?;
         let wanted = reversal.changes.iter().filter_map(|change| change.new);
         merger.save(self.share.store, wanted.map(|item| item.id))?;
+        reversal.add(databases.changes()?, databases.conflicts);
         for conflict in reversal.conflicts.values_mut() {
             if !conflict.lines.is_empty() && !self.may_show(&conflict.path, &present, picked)? {
                 conflict.lines = vec!["it is local-only, so its lines are not shown".into()];
@@ -151,6 +165,16 @@ impl SharePlanner<'_> {
         let views = Vec::from_iter(views.iter().chain([present]));
         Ok((self.screen)(self.share.store, path, &views)? == Disclosure::Content)
     }
+}
+
+/// A file that has gone into chunks since, or out of them, has another id and is still the same.
+fn in_the_form_of(objects: &Objects, mut change: Change, present: Option<Item>) -> Result<Change> {
+    for side in [&mut change.old, &mut change.new] {
+        if Item::are_alike(objects, *side, present)? {
+            *side = present;
+        }
+    }
+    Ok(change)
 }
 
 fn outputs_among(objects: &Objects, picked: &[&PickedChange]) -> Result<Outputs> {

@@ -4,12 +4,12 @@ use anyhow::Result;
 use bstr::BStr;
 
 use super::choose::UndoChoice;
-use super::request::{LeftPath, OnConflict};
+use super::request::{LeftPath, OnConflict, UndoRequest};
 use super::reversal::UndoConflict;
 use crate::store::repo_state::{RefValue, RepoState};
 use crate::store::{Parts, join};
 use crate::text;
-use crate::timeline::{Action, ActionKind, Checkpoint, ProjectHistory, Revision};
+use crate::timeline::{Action, ActionKind, Checkpoint, EffectFinder, ProjectHistory, Revision};
 
 const NAMED_CONFLICTS: usize = 10;
 const NAMED_PATHS: usize = 5;
@@ -26,8 +26,28 @@ pub fn refusal(conflicts: &[UndoConflict], on_conflict: OnConflict) -> String {
     )
 }
 
-pub fn losses(choice: &UndoChoice) -> Vec<String> {
-    let mut warnings = Vec::new();
+pub fn unsaved(finder: &EffectFinder, choice: &UndoChoice) -> Vec<LeftPath> {
+    let mut unsaved = Vec::new();
+    for suspect in choice.all() {
+        unsaved.extend(
+            suspect
+                .unsaved()
+                .into_iter()
+                .map(|(effect, change)| LeftPath {
+                    path: finder.shown_path(effect, &change.path),
+                    action: suspect.action.id,
+                    reason: change.reason.explanation().into(),
+                }),
+        );
+    }
+    unsaved
+}
+
+pub fn losses(finder: &EffectFinder, choice: &UndoChoice) -> Vec<String> {
+    let grave = choice
+        .all()
+        .filter(|suspect| !suspect.is_all_unsaved_rebuildable());
+    let mut warnings = Vec::from_iter(grave.filter_map(|suspect| suspect.unsaved_note(finder)));
     for effect in choice.suspects.iter().flat_map(|suspect| &suspect.effects) {
         warnings.extend(effect.lost.iter().map(|path| {
             let path = text::show_path(&effect.store.project.path_of(path));
@@ -100,8 +120,17 @@ pub fn left_notes(left: &[LeftPath]) -> Vec<String> {
 }
 
 /// The ways in which undoing these actions may do more or less than the user expects.
-pub fn caveats(history: &ProjectHistory, choice: &UndoChoice) -> Vec<String> {
+pub fn caveats(finder: &EffectFinder, choice: &UndoChoice, request: &UndoRequest) -> Vec<String> {
+    let history = finder.history();
     let mut notes = Vec::new();
+    for suspect in choice.all() {
+        if suspect.is_all_unsaved_rebuildable() {
+            notes.extend(suspect.unsaved_note(finder));
+        }
+        if !request.load_dumps || suspect.action.dumps().is_empty() {
+            notes.extend(suspect.out_of_reach_note());
+        }
+    }
     for suspect in &choice.suspects {
         let action = &suspect.action;
         if suspect.is_undone {
@@ -125,12 +154,14 @@ pub fn caveats(history: &ProjectHistory, choice: &UndoChoice) -> Vec<String> {
         ));
     }
     let mut kinds = choice.suspects.iter().map(|suspect| suspect.action.kind);
-    if kinds.any(|kind| {
-        matches!(
-            kind,
-            ActionKind::Command | ActionKind::Network | ActionKind::FileDelete
-        )
-    }) {
+    if !request.load_dumps
+        && kinds.any(|kind| {
+            matches!(
+                kind,
+                ActionKind::Command | ActionKind::Network | ActionKind::FileDelete
+            )
+        })
+    {
         notes
             .push("Effects beyond files, such as on servers and databases, are not undone.".into());
     }

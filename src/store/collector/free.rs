@@ -15,9 +15,11 @@ use crate::platform;
 use crate::store::closure::Closure;
 use crate::store::handle::Store;
 use crate::store::history::HistoryCopy;
-use crate::store::id::Id;
+use crate::store::id::{HASH, Id};
 use crate::store::layout::{FETCHED_REFS, GitFile, StoreFile};
 use crate::store::objects::Objects;
+use crate::store::pack::is_settled;
+use crate::store::pack_check::{PackMap, is_intact};
 use crate::store::pack_folder::{self, copy_objects, pack_files, repack};
 use crate::store::space;
 
@@ -37,37 +39,58 @@ pub enum Freed {
 /// Frees every object that no snapshot and no pushed tip needs.
 pub fn free_store(store: &Store) -> Result<Freed> {
     pack_folder::require_readable_packs(&store.dir)?;
-    let size = platform::tree_size(&GitFile::Packs.within(&store.dir))?;
+    let first = StoreRoots::read(store)?;
+    let kept = wholly_needed_packs(store, &first)?;
+    let mut size = platform::tree_size(&GitFile::Packs.within(&store.dir))?;
+    for pack in &kept {
+        size = size.saturating_sub(platform::tree_size(pack)?);
+    }
     if space::has_room_for(&store.dir, size)
-        && let Some(freed) = space::unless_full(free_at_once(store))?
+        && let Some(freed) = space::unless_full(free_at_once(store, &first, kept))?
     {
         return Ok(freed);
     }
     free_piecemeal(store)
 }
 
-fn free_at_once(store: &Store) -> Result<Freed> {
-    let first = StoreRoots::read(store)?;
+/// The large packs of bulk data that are intact, and hold nothing to free.
+fn wholly_needed_packs(store: &Store, roots: &StoreRoots) -> Result<Vec<PathBuf>> {
+    let mut settled = pack_files(&store.dir)?;
+    settled.retain(|pack| is_settled(pack));
+    if settled.is_empty() {
+        return Ok(settled);
+    }
+    let needed = roots.needed_objects(&store.objects()?)?.unwrap_or_default();
+    let mut kept = Vec::new();
+    for pack in settled {
+        let is_needed = |map: PackMap| map.rows.iter().all(|row| needed.contains(&row.id));
+        if PackMap::read(&pack, HASH)?.is_some_and(is_needed) && is_intact(&pack, HASH)? {
+            kept.push(pack);
+        }
+    }
+    Ok(kept)
+}
+
+/// Packs what the roots lead to, apart from what the `kept` packs have.
+fn repack_beside(store: &Store, roots: &StoreRoots, kept: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let keep = |pack: &PathBuf| format!("--keep-pack={}", platform::file_name(pack).as_bstr());
+    let options = Vec::from_iter(kept.iter().map(keep).chain(["--revs".into()]));
+    repack(&store.dir, &options, roots.revisions())
+}
+
+fn free_at_once(store: &Store, first: &StoreRoots, mut fresh: Vec<PathBuf>) -> Result<Freed> {
     // Git fails here unless it can read all that the roots lead to.
-    let mut fresh = repack(&store.dir, &["--revs".into()], first.revisions())?;
+    fresh.extend(repack_beside(store, first, &fresh)?);
 
     let Some(_sole_writer) = store.exclude_writers()? else {
         return Ok(Freed::Busy);
     };
     let roots = StoreRoots::read(store)?;
-    let mut options = vec!["--revs".to_string()];
-    for pack in &fresh {
-        options.push(format!(
-            "--keep-pack={}",
-            platform::file_name(pack).as_bstr()
-        ));
-    }
-    let added = roots.added_since(&first).revisions();
-    fresh.extend(repack(&store.dir, &options, added)?);
+    fresh.extend(repack_beside(store, &roots.added_since(first), &fresh)?);
 
     forget_fetched(store, &roots)?;
     sweep::remove_all_but(&store.dir, &fresh)?;
-    if roots.has_snapshots_of(&first) {
+    if roots.has_snapshots_of(first) {
         platform::remove_if_present(&store.path(StoreFile::Unfreed))?;
     }
     Ok(Freed::Done)

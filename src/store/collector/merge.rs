@@ -9,7 +9,8 @@ use super::sweep;
 use crate::platform;
 use crate::store::handle::Store;
 use crate::store::history::HistoryCopy;
-use crate::store::pack_folder::{self, pack_files, repack};
+use crate::store::pack::is_settled;
+use crate::store::pack_folder::{self, count_heavy_packs, pack_files, repack};
 use crate::store::space;
 
 /// So few packs cost nothing to search.
@@ -33,8 +34,9 @@ pub fn merge_history_packs(history: &HistoryCopy) -> Result<()> {
 
 /// Returns the packs whose objects are now all in a new one.
 fn merge(git_dir: &Path) -> Result<Vec<PathBuf>> {
-    let packs = pack_files(git_dir)?;
-    if packs.len() <= FEW_PACKS {
+    let mut packs = pack_files(git_dir)?;
+    let settled = Vec::from_iter(packs.extract_if(.., |pack| is_settled(pack)));
+    if packs.len() <= FEW_PACKS && count_heavy_packs(&packs)? < 2 {
         return Ok(Vec::new());
     }
     pack_folder::require_openable(&packs)?;
@@ -52,7 +54,10 @@ fn merge(git_dir: &Path) -> Result<Vec<PathBuf>> {
 
     let name = |pack| platform::file_name(pack).as_bstr();
     let included = small.iter().map(|pack| format!("{}\n", name(pack)));
-    let excluded = large.iter().map(|pack| format!("^{}\n", name(pack)));
+    let excluded = large
+        .iter()
+        .chain(&settled)
+        .map(|pack| format!("^{}\n", name(pack)));
     let input = included.chain(excluded).collect();
     let merged = repack(git_dir, &["--stdin-packs".into()], input)?;
     small.retain(|pack| !merged.contains(pack));

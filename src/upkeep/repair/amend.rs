@@ -11,8 +11,8 @@ use super::rebuild::stand_in;
 use super::sources::{PushedFiles, PushedParts};
 use super::strays::Strays;
 use crate::store::{
-    Draft, Entry, HASH, Id, Kind, Lock, Modes, Note, Objects, Parts, Reason, Snapshot, Store,
-    Writer, encode_notes, join,
+    BulkParts, Draft, Entry, HASH, Id, Kind, Lock, Modes, Note, Objects, Parts, Reason, Snapshot,
+    Store, Writer, encode_notes, join,
 };
 use crate::upkeep::inspect::{Damage, inspect_objects};
 use crate::{platform, text};
@@ -150,20 +150,24 @@ impl<'a> Amender<'a> {
         }
         let shared = self.files_left(seq, parts.shared, "shared", &mut lost_paths)?;
         let local = self.files_left(seq, parts.local, "local-only", &mut lost_paths)?;
+        let mut lost_bulk = Vec::new();
+        let bulk = self.files_left(seq, parts.bulk.files, "bulk", &mut lost_bulk)?;
         self.amend_modes(seq, &mut parts)?;
         let parts = Parts {
             shared: shared.tree,
             local: local.tree,
             notes: self.notes_with(seq, parts.notes, lost_paths)?,
             git: self.git_state_left(seq, parts.git)?,
+            bulk: self.bulk_left(seq, parts.bulk, bulk.tree, lost_bulk)?,
+            dumps: self.dumps_left(seq, parts.dumps)?,
             stand_ins: self.remains_of(parts.stand_ins)?.tree,
             ..parts
         };
         Ok(AmendedSnapshot {
             parts,
             found,
-            files: shared.files + local.files,
-            bytes: shared.bytes + local.bytes,
+            files: shared.files + local.files + bulk.files,
+            bytes: shared.bytes + local.bytes + bulk.bytes,
             is_void: root.is_none() && pushed.is_none(),
         })
     }
@@ -232,13 +236,13 @@ impl<'a> Amender<'a> {
         if entry.kind == Kind::Gitlink {
             return Ok(Some(entry));
         }
-        if self.is_lost(entry.id) {
+        if self.is_lost(entry.id) || (entry.kind.is_chunked() && !self.objects.has_file(entry.id)) {
             remains.lost.push(entry);
             return Ok(None);
         }
         if entry.kind != Kind::Dir {
             remains.files += 1;
-            remains.bytes += self.objects.size(entry.id)?;
+            remains.bytes += self.objects.file_size(entry.id)?;
             return Ok(Some(entry));
         }
         let below = self.remains_of(entry.id)?;
@@ -304,6 +308,37 @@ impl<'a> Amender<'a> {
             lost_paths.into_iter().map(note),
         )));
         self.writer.blob(&lines)
+    }
+
+    /// Without its notes, the snapshot's own say that whatever it lacks was omitted.
+    fn bulk_left(
+        &mut self,
+        seq: u64,
+        mut bulk: BulkParts,
+        files: Id,
+        lost_paths: Vec<BString>,
+    ) -> Result<BulkParts> {
+        bulk.files = files;
+        for list in [&mut bulk.modes, &mut bulk.notes, &mut bulk.stamps] {
+            if self.is_record_lost(*list) {
+                self.lost
+                    .push(Loss::of_snapshot(seq, "a list about its bulk data"));
+                *list = HASH.empty_blob();
+            }
+        }
+        if !lost_paths.is_empty() {
+            bulk.notes = self.notes_with(seq, bulk.notes, lost_paths)?;
+        }
+        Ok(bulk)
+    }
+
+    fn dumps_left(&mut self, seq: u64, dumps: Id) -> Result<Id> {
+        let remains = self.remains_of(dumps)?;
+        for lost in &remains.lost {
+            let what = format!("its dump {}", text::printable(&lost.name));
+            self.lost.push(Loss::of_snapshot(seq, what.trim_end()));
+        }
+        Ok(remains.tree)
     }
 
     /// A repository's state is of no use without its `about` and its `refs`.

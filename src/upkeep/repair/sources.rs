@@ -14,7 +14,10 @@ use crate::git::{Progress, Repository};
 use crate::publish::{self, KeyFit, PushStatus, RemoteAccess, RemoteReader, RestorePoint};
 use crate::store::collector;
 use crate::store::repo_state::RepoState;
-use crate::store::{Closure, HASH, HistoryCopy, Id, Lock, Parts, Store, WantedObjects, Writer};
+use crate::store::{
+    CHUNKED_ABOVE, ChunkGuide, Closure, HASH, HistoryCopy, Id, Lock, Parts, Store, WantedObjects,
+    Writer,
+};
 use crate::upkeep::compare_remote::point_of;
 use crate::upkeep::inspect::{inspect_objects, path_in_project};
 use crate::{capture, platform};
@@ -26,6 +29,10 @@ const UNREACHABLE: &str = "the remote may have what is missing, so that was not 
 pub type PushedFiles = BTreeMap<u64, PushedParts>;
 
 #[derive(Clone, Copy)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "there is one for each damaged snapshot"
+)]
 pub enum PushedParts {
     Shared(Id),
     /// Only a key opens that.
@@ -118,6 +125,7 @@ impl<'a> Sources<'a> {
     /// Stores each file that has a lost file's path and content, also one that a scan leaves out by now.
     pub fn take_from_files(&self) -> Result<()> {
         let writer = self.store.writer();
+        let mut chunked = HashSet::new();
         for (id, path) in inspect_objects(self.store)?.wanted {
             let Some(path) = path_in_project(&path) else {
                 continue;
@@ -130,6 +138,13 @@ impl<'a> Sources<'a> {
             let hash = || Writer::hash(&mut File::open(&path)?, stat.size);
             if stat.is_file() && hash().is_ok_and(|own| own == id) {
                 writer.stream(&mut File::open(&path)?, stat.size)??;
+            } else if stat.is_file() && stat.size > CHUNKED_ABOVE && chunked.insert(path.clone()) {
+                // Even a later version has most of the chunks. The others are freed as garbage.
+                writer.chunked(
+                    &mut File::open(&path)?,
+                    stat.size,
+                    &mut ChunkGuide::default(),
+                )??;
             } else if stat.is_symlink() {
                 writer.blob(&platform::link_bytes(&path)?)?;
             }
@@ -175,7 +190,11 @@ impl<'a> Sources<'a> {
         });
         self.pushed = pushed;
         // The next push can do without its last commits, and what is local-only is there only for a key.
-        let is_local = |path: &BString| path.starts_with(b"local") || path == "notes";
+        let is_local = |path: &BString| {
+            ["local", "notes", "bulk", "dumps"]
+                .iter()
+                .any(|part| path.starts_with(part.as_bytes()))
+        };
         let is_all_local = !found.wanted.is_empty() && found.wanted.values().all(is_local);
         let may_have_local = self.settings.encrypt_all || !self.identities.is_empty();
         if found.broken.is_empty() || (is_all_local && !may_have_local) {

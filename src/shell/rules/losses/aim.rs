@@ -87,7 +87,9 @@ fn stage_of(tool: &LossTool, call: &LossCall) -> Stage {
         Stage::named(parts.find(|part| *part != "settings").unwrap_or(text))
     };
     match chosen.as_deref().map(stage_in) {
-        Some(Stage::Usual) if tool.stages.contains("--settings") && loaded != Stage::Test => loaded.max(Stage::Variant),
+        Some(Stage::Usual) if tool.stages.contains("--settings") && loaded != Stage::Test => {
+            loaded.max(Stage::Variant)
+        }
         Some(Stage::Usual) if loaded == Stage::Test => Stage::Other,
         Some(stage) => stage.max(loaded),
         None => loaded,

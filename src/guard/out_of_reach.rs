@@ -1,0 +1,147 @@
+//! What a command destroys that no file snapshot covers. It is dumped first where the user has said how,
+//! and is otherwise something for `decide` to object to.
+
+use std::path::{Path, PathBuf};
+
+use super::hook_run::HookRun;
+use crate::config::Dump;
+use crate::dump::{DumpRunner, TakenDump};
+use crate::shell::{Aim, LossKind, OutOfReach};
+use crate::store::Store;
+use crate::{platform, text, timeline};
+
+const NAMED_LOSSES: usize = 5;
+
+#[derive(Default)]
+pub struct Dumps {
+    pub taken: Vec<TakenDump>,
+    /// Each one's name, and what went wrong.
+    failed: Vec<(String, String)>,
+}
+
+impl Dumps {
+    /// Runs each dump that covers a part of the command.
+    pub fn take(hook: &HookRun, store: &Store) -> Self {
+        let mut dumps = Self::default();
+        let runner = DumpRunner {
+            root: &store.project.root,
+            scratch: &store.dir,
+            deadline: Some(hook.deadline - hook.settings.deadline() / 3),
+        };
+        let configured = Vec::from_iter(hook.settings.dumps.of(runner.root));
+        let losses = hook.footprint.out_of_reach.iter();
+        let mut wanted = Vec::from_iter(losses.flat_map(|loss| covering(loss, &configured)));
+        wanted.sort_by_key(|dump| &dump.name);
+        wanted.dedup_by_key(|dump| &dump.name);
+        for dump in wanted {
+            let name = dump.name.clone();
+            match runner.save(dump) {
+                Ok(taken) if taken.size > 0 => dumps.taken.push(taken),
+                Ok(_) => dumps.failed.push((name, "it was empty".into())),
+                Err(error) => dumps
+                    .failed
+                    .push((name, timeline::summarize(&format!("{error:#}")))),
+            }
+        }
+        dumps
+    }
+}
+
+/// The dumps that together hold what the command destroys. There are none if a part would be left.
+fn covering<'a>(loss: &OutOfReach, configured: &[&'a Dump]) -> Vec<&'a Dump> {
+    let patterns = |dump: &'a Dump| {
+        Vec::from_iter(
+            loss.spellings
+                .iter()
+                .flat_map(|spelling| dump.patterns_matching(spelling)),
+        )
+    };
+    match &loss.aim {
+        Aim::Elsewhere | Aim::SqliteFiles(_) => Vec::new(),
+        Aim::Default => configured
+            .iter()
+            .copied()
+            .filter(|dump| !patterns(dump).is_empty())
+            .collect(),
+        Aim::Databases(names) => {
+            // A pattern such as `dropdb *` says nothing of which databases the dump holds.
+            let holds = |dump: &'a Dump, name: &String| {
+                dump.name == *name || patterns(dump).iter().any(|pattern| has_word(pattern, name))
+            };
+            let holder = |name| configured.iter().copied().find(|dump| holds(dump, name));
+            names
+                .iter()
+                .map(holder)
+                .collect::<Option<_>>()
+                .unwrap_or_default()
+        }
+    }
+}
+
+fn has_word(pattern: &str, name: &str) -> bool {
+    pattern.split([' ', '=', '*', ';']).any(|word| word == name)
+}
+
+/// What has been saved for the command so far. At first that is nothing.
+pub struct LossCover<'a> {
+    pub root: Option<&'a Path>,
+    pub dumps: &'a Dumps,
+    pub holds_file: &'a dyn Fn(&PathBuf) -> bool,
+}
+
+impl LossCover<'_> {
+    /// Sentences on all that is still out of reach. `None` if nothing is.
+    pub fn objection(&self, hook: &HookRun) -> Option<String> {
+        if hook.settings.skips(&platform::resolve(&hook.event.cwd)) {
+            return None;
+        }
+        let configured = Vec::from_iter(
+            self.root
+                .into_iter()
+                .flat_map(|root| hook.settings.dumps.of(root)),
+        );
+        let mut left = Vec::from_iter(&hook.footprint.out_of_reach);
+        left.retain(|loss| !self.covers(loss, &configured));
+        let first = left.first()?;
+        let mut lost = Vec::from_iter(left.iter().map(|loss| &loss.what));
+        lost.dedup();
+        let mut objection = format!(
+            "it would destroy {}, which no snapshot can bring back.",
+            text::first_names(&lost, NAMED_LOSSES)
+        );
+        for (name, why) in &self.dumps.failed {
+            objection += &format!(" The dump {} failed: {why}.", text::printable(name));
+        }
+        if covering(first, &configured).is_empty() {
+            objection += &format!(" {}", self.sparing_setting(first));
+        }
+        Some(objection)
+    }
+
+    fn covers(&self, loss: &OutOfReach, configured: &[&Dump]) -> bool {
+        if let Aim::SqliteFiles(files) = &loss.aim {
+            return files.iter().all(self.holds_file);
+        }
+        let needed = covering(loss, configured);
+        let is_taken = |dump: &&Dump| self.dumps.taken.iter().any(|taken| taken.name == dump.name);
+        !needed.is_empty() && needed.iter().all(is_taken)
+    }
+
+    fn sparing_setting(&self, loss: &OutOfReach) -> String {
+        let mut dump = serde_json::json!({"save": "COMMAND", "load": "COMMAND"});
+        let can_be_dumped = matches!(loss.kind, LossKind::Database | LossKind::Volume);
+        let (root, name) = match (self.root, &loss.aim) {
+            (Some(root), Aim::Databases(names)) if can_be_dumped && !names.is_empty() => (root, names[0].as_str()),
+            (Some(root), Aim::Default) if can_be_dumped => {
+                dump["covers"] = Vec::from_iter(loss.spellings.first().map(|spelling| timeline::summarize(spelling))).into();
+                (root, "db")
+            }
+            _ => return "No entry in \"dumps\" can cover it; with the setting \"out_of_reach\": \"warn\" it would run unasked.".into(),
+        };
+        let setting = serde_json::json!({text::show_path(root): {text::shorten(name, 64): dump}});
+        format!(
+            "With this setting it would be dumped first and run unasked: \"dumps\": {}.",
+            text::printable(setting.to_string())
+        )
+    }
+}
