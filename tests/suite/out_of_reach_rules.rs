@@ -80,13 +80,24 @@ fn a_loss_is_told_in_words() {
             "every row of a, b, c and 1 more",
         ),
         ("dropdb $x", "the database (not known until it runs)"),
-        ("git push origin +HEAD:main", "commits of the remote branch main on origin"),
-        ("docker compose down -v", "the volumes of this Compose project"),
+        (
+            "git push origin +HEAD:main",
+            "commits of the remote branch main on origin",
+        ),
+        (
+            "docker compose down -v",
+            "the volumes of this Compose project",
+        ),
     ] {
         assert_eq!(check(&sandbox, command)["would_lose"][0]["what"], what);
     }
     let hostile = check(&sandbox, "dropdb 'a\x1b[2Jb'");
-    assert!(!hostile["would_lose"][0]["what"].as_str().unwrap().contains('\x1b'));
+    assert!(
+        !hostile["would_lose"][0]["what"]
+            .as_str()
+            .unwrap()
+            .contains('\x1b')
+    );
     let told = sandbox.ok("check -- dropdb shop");
     told.says("out of reach: it would destroy the database shop");
 }
@@ -107,7 +118,10 @@ fn a_loss_is_spelled_bare_and_then_with_each_wrapper() {
 #[test]
 fn each_database_that_a_line_hits_is_named() {
     let sandbox = Sandbox::with(PROJECT);
-    let found = check(&sandbox, "mysql shop -e 'drop table a, crm.b; drop database old'");
+    let found = check(
+        &sandbox,
+        "mysql shop -e 'drop table a, crm.b; drop database old'",
+    );
     let losses = found["would_lose"].as_array().unwrap();
     let named: Vec<&Value> = losses.iter().map(|loss| &loss["databases"][0]).collect();
     assert_eq!(json!(named), json!(["shop", "crm", "old"]));
@@ -163,7 +177,10 @@ fn a_reset_of_sqlite_alone_has_its_files_as_targets() {
         ("npx prisma migrate reset", "prisma/dev.db"),
         ("npm run reset", "prisma/dev.db"),
         ("PRISMA_URL=file:b.db prisma migrate reset", "prisma/b.db"),
-        ("bin/rails db:reset", "storage/dev.sqlite3 storage/test.sqlite3"),
+        (
+            "bin/rails db:reset",
+            "storage/dev.sqlite3 storage/test.sqlite3",
+        ),
         ("php artisan migrate:fresh", "database/database.sqlite"),
         ("python manage.py flush", "db.sqlite3"),
         ("sqlite3 dev.db 'drop table users'", "dev.db"),
@@ -189,11 +206,17 @@ fn any_doubt_that_it_is_sqlite_alone_leaves_it_out_of_reach() {
         (":", "RAILS_ENV=production rails db:drop"),
         (":", "DB_CONNECTION=mysql php artisan db:wipe"),
         (":", "php artisan migrate:fresh --env=testing"),
-        (":", "sqlite3 a.db \"attach 'b.db' as b; drop table b.users\""),
+        (
+            ":",
+            "sqlite3 a.db \"attach 'b.db' as b; drop table b.users\"",
+        ),
         ("rm .env; ln -s .env .env", prisma),
         ("echo 'PRISMA_URL=file:${DIR}/a.db' > .env", prisma),
         ("echo DATABASE_URL=postgres://db >> .env", "rails db:drop"),
-        ("echo 'DATABASES.update(x)' >> shop/settings.py", "./manage.py flush"),
+        (
+            "echo 'DATABASES.update(x)' >> shop/settings.py",
+            "./manage.py flush",
+        ),
     ] {
         let sandbox = Sandbox::with(&format!("{SQLITE_PROJECT}\n{change}"));
         let found = check(&sandbox, command);
@@ -269,7 +292,10 @@ fn a_path_that_is_only_named_is_no_target_unless_it_may_be_deleted_data() {
         assert_eq!(check(&sandbox, command)["targets"], json!([]), "{command}");
     }
     let nested = r#"python3 -c "shutil.rmtree(Path.home() / 'photos' / 'old')""#;
-    assert_eq!(targets(&check(&sandbox, nested)), [sandbox.home.join("photos/old")]);
+    assert_eq!(
+        targets(&check(&sandbox, nested)),
+        [sandbox.home.join("photos/old")]
+    );
 }
 
 #[test]
@@ -308,14 +334,21 @@ fn a_stash_that_the_same_line_drops_threatens_what_it_took() {
     let sandbox = Sandbox::with("git init -q");
     for (command, expected) in [
         ("git stash -u && git stash drop", Some(Reach::Untracked)),
-        ("git stash push -a; git stash clear", Some(Reach::UntrackedAndIgnored)),
-        ("git stash -u; git update-ref -d refs/stash", Some(Reach::Untracked)),
+        (
+            "git stash push -a; git stash clear",
+            Some(Reach::UntrackedAndIgnored),
+        ),
+        (
+            "git stash -u; git update-ref -d refs/stash",
+            Some(Reach::Untracked),
+        ),
         ("git stash -u && git pull && git stash pop", None),
         ("git stash && git stash drop", None),
     ] {
         let risk = assess(command, Dialect::Bash, &sandbox.project);
         let mut reaches = risk.targets.iter().map(|target| target.reach);
-        let found = reaches.find(|reach| matches!(reach, Reach::Untracked | Reach::UntrackedAndIgnored));
+        let found =
+            reaches.find(|reach| matches!(reach, Reach::Untracked | Reach::UntrackedAndIgnored));
         assert_eq!(found, expected, "{command}");
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::call::{LossCall, variables_set};
-use super::context::{RunSite, Stage};
+use super::context::{AppStage, RunSite};
 use super::line::ToolLine;
 use super::tool::{LossTool, ToolScope};
 use crate::platform;
@@ -31,15 +31,15 @@ pub fn settle(tool: &LossTool, call: &LossCall, own: Aim) -> Option<Aim> {
         return Some(own);
     }
     let stage = stage_of(tool, call);
-    if is_pointed_away(tool, call) || stage == Stage::Other {
+    if is_pointed_away(tool, call) || stage == AppStage::Other {
         return Some(Aim::Elsewhere);
     }
-    if stage == Stage::Test {
+    if stage == AppStage::Test {
         let is_throwaway = own == Aim::Default && keeps_to_test_database(tool, call);
         return (!is_throwaway).then_some(Aim::Elsewhere);
     }
     if own == Aim::Default
-        && stage == Stage::Usual
+        && stage == AppStage::Usual
         && call.is_here()
         && let Some(files) = tool.sqlite.and_then(|find| find(call))
     {
@@ -76,7 +76,7 @@ fn has_unknown_word(line: &ToolLine) -> bool {
 }
 
 /// An option overrides a variable, and that a file of variables.
-fn stage_of(tool: &LossTool, call: &LossCall) -> Stage {
+fn stage_of(tool: &LossTool, call: &LossCall) -> AppStage {
     let mut variables = tool.stages.split_whitespace();
     let by_option = call.line.value(tool.stages).map(String::from);
     let chosen = by_option.or_else(|| variables.find_map(|name| call.variable(name)));
@@ -84,11 +84,13 @@ fn stage_of(tool: &LossTool, call: &LossCall) -> Stage {
     // Django's is a module, such as `shop.settings.test` or `shop.test_settings`.
     let stage_in = |text: &str| {
         let mut parts = text.rsplit(['.', '_']);
-        Stage::named(parts.find(|part| *part != "settings").unwrap_or(text))
+        AppStage::named(parts.find(|part| *part != "settings").unwrap_or(text))
     };
     match chosen.as_deref().map(stage_in) {
-        Some(Stage::Usual) if tool.stages.contains("--settings") && loaded != Stage::Test => loaded.max(Stage::Variant),
-        Some(Stage::Usual) if loaded == Stage::Test => Stage::Other,
+        Some(AppStage::Usual) if tool.stages.contains("--settings") && loaded != AppStage::Test => {
+            loaded.max(AppStage::Variant)
+        }
+        Some(AppStage::Usual) if loaded == AppStage::Test => AppStage::Other,
         Some(stage) => stage.max(loaded),
         None => loaded,
     }
@@ -123,7 +125,7 @@ pub fn sets_server(env: &Env) -> bool {
 fn sets_default(call: &LossCall) -> bool {
     call.variables().iter().any(|(name, value)| {
         let is_stage = name.ends_with("ENV") || name.ends_with("ENVIRONMENT");
-        let is_other_stage = is_stage && Stage::named(value) != Stage::Usual;
+        let is_other_stage = is_stage && AppStage::named(value) != AppStage::Usual;
         let chooses = has_part(name, DEFAULT_VARIABLES) || has_part(name, SERVER_VARIABLES);
         is_other_stage || (chooses && !has_part(name, LOGIN_VARIABLES))
     })

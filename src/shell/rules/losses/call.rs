@@ -42,7 +42,10 @@ impl LossCall<'_> {
 
     /// The operands that are hardly an option's value, or else the first of the others.
     pub fn names(&self) -> Vec<&str> {
-        let sure = self.operands.iter().filter(|word| !word.may_be_value || word.follows_switch);
+        let sure = self
+            .operands
+            .iter()
+            .filter(|word| !word.may_be_value || word.follows_switch);
         let mut names: Vec<&str> = sure.map(|word| word.text.as_str()).collect();
         if names.is_empty() {
             names.extend(self.operand(0));

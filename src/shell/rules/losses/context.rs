@@ -21,7 +21,7 @@ pub enum RunSite {
 
 /// The environment that a command works on. Each is less certain than the one before.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum AppStage {
     #[default]
     Usual,
     /// Development too, but from another file than `.env`.
@@ -30,7 +30,7 @@ pub enum Stage {
     Other,
 }
 
-impl Stage {
+impl AppStage {
     pub fn named(name: &str) -> Self {
         match name.to_lowercase().as_str() {
             "" | "dev" | "development" | "local" => Self::Usual,
@@ -56,7 +56,7 @@ impl Stage {
 pub struct Surroundings {
     pub site: RunSite,
     /// That of the variables which the line has loaded from files.
-    pub stage: Stage,
+    pub stage: AppStage,
     /// The scripts of a `package.json` that are running, each with its folder.
     pub open_scripts: Vec<(PathBuf, String)>,
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::call::{LossCall, LossFinding};
-use super::context::Stage;
+use super::context::AppStage;
 use super::line::ToolLine;
 use super::tool::{LossEffect, LossRule, LossTool, RuleAim};
 use super::{aim, databases, frameworks, names, packages, runners, services};
@@ -64,12 +64,12 @@ pub fn note_variable_files(analysis: &mut Analysis, name: &str, arguments: &[Wor
     let files = arguments
         .iter()
         .filter(|word| word.escaped().contains(".env"));
-    for stage in files.filter_map(|word| Stage::of_file(&word.text())) {
-        let is_loaded = is_among("source .", name) || stage == Stage::Other;
+    for stage in files.filter_map(|word| AppStage::of_file(&word.text())) {
+        let is_loaded = is_among("source .", name) || stage == AppStage::Other;
         let stage = if is_loaded {
             stage
         } else {
-            stage.min(Stage::Variant)
+            stage.min(AppStage::Variant)
         };
         analysis.surroundings.stage = analysis.surroundings.stage.max(stage);
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::aim;
-use super::context::{RunSite, Stage};
+use super::context::{AppStage, RunSite};
 use super::line::{self, OptionGrammar, SingleDash, ToolLine};
 use super::services::{COMPOSE_ELSEWHERE, COMPOSE_SETTINGS, COMPOSE_VALUED};
 use crate::shell::rules::analysis::Analysis;
@@ -201,7 +201,7 @@ impl CommandRunner {
         let mut env = outer.clone();
         match self.place {
             Here => {}
-            WithSecrets => around.stage = Stage::Other,
+            WithSecrets => around.stage = AppStage::Other,
             WithFile => around.stage = around.stage.max(stage_of_files(line)),
             Remote => {
                 around.site = RunSite::Remote;
@@ -221,8 +221,8 @@ impl CommandRunner {
                 };
                 around.site = around.site.max(site);
                 // A test environment out here is not the container's.
-                if around.stage == Stage::Test {
-                    around.stage = Stage::Other;
+                if around.stage == AppStage::Test {
+                    around.stage = AppStage::Other;
                 }
                 env = Env::default();
             }
@@ -287,13 +287,13 @@ fn module_at(words: &[Word]) -> Option<usize> {
     Some(options.position(|word| word.escaped() == "-m")? + 1)
 }
 
-fn stage_of_files(line: &RunnerLine) -> Stage {
+fn stage_of_files(line: &RunnerLine) -> AppStage {
     let options = "-e -f --file --env-file";
     let files = line.global.values(options).chain(line.own.values(options));
     let files = files.filter(|file| !file.contains('='));
-    let by_file = files.map(|file| Stage::of_file(file).unwrap_or(Stage::Other));
-    let by_name = line.own.values("-c").map(Stage::named);
-    let stages = by_file.chain(by_name.map(|stage| stage.max(Stage::Variant)));
+    let by_file = files.map(|file| AppStage::of_file(file).unwrap_or(AppStage::Other));
+    let by_name = line.own.values("-c").map(AppStage::named);
+    let stages = by_file.chain(by_name.map(|stage| stage.max(AppStage::Variant)));
     stages.max().unwrap_or_default()
 }
 

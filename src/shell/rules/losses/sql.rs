@@ -213,8 +213,10 @@ impl SqlSession {
             }
             return;
         }
-        let is_open = tokens.iter().any(|token| token.is("trigger procedure function event"))
- && tokens.iter().any(|token| token.is("begin"))
+        let is_open = tokens
+            .iter()
+            .any(|token| token.is("trigger procedure function event"))
+            && tokens.iter().any(|token| token.is("begin"))
             && !tokens.last().is_some_and(|last| last.is("end"));
         self.is_in_routine = is_open && self.flavor != SqlFlavor::SqlServer;
     }
