@@ -72,6 +72,10 @@ impl SyntaxListener for Analysis {
         self.named_paths.note_value(value, env, &self.start);
     }
 
+    fn on_piped_group(&mut self) {
+        self.streams.start_group();
+    }
+
     fn on_pipe(&mut self) {
         self.streams.pipe();
     }

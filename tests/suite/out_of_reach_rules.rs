@@ -251,6 +251,7 @@ fn an_unresolved_delete_has_the_outside_paths_that_it_names_as_targets() {
         r#"python3 -c "shutil.rmtree(os.getenv('HOME') + '/photos')""#,
         r#"python3 -c "p = '$HOME/photos'; shutil.rmtree(p)""#,
         r#"python3 -c "Path('~/photos').expanduser().rmdir()""#,
+        r#"python3 -c "os.chdir(os.path.expanduser('~/photos')); shutil.rmtree('old')""#,
         r#"python3 -c "shutil.rmtree(sys.argv[1])" ~/photos"#,
         "python3 - <<'E'\n# it's time\nhome = Path.home()\nshutil.rmtree(f'{home}/photos')\nE",
         "python3 <<'E'\nfor f in (Path.home() / 'photos').glob('*.jpg'):\n  f.unlink()\nE",

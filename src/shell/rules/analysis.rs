@@ -136,6 +136,7 @@ impl Analysis {
         let next = std::mem::take(&mut self.streams.next);
         self.script(text, Dialect::Bash, env);
         self.streams.next = next;
+        self.streams.substituted = std::mem::take(&mut self.streams.printed);
         self.open_substitutions -= 1;
     }
 

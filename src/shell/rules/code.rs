@@ -106,6 +106,7 @@ fn inline_code(call: &Invocation) -> Vec<String> {
 }
 
 fn judge_code(analysis: &mut Analysis, call: &Invocation, code: &str) {
+    let changes_folder = code.contains("chdir");
     for (names, reach) in [
         (DELETING, Reach::Whole),
         (MOVING, Reach::Moved),
@@ -113,6 +114,9 @@ fn judge_code(analysis: &mut Analysis, call: &Invocation, code: &str) {
     ] {
         for found in calls_of(names, code) {
             analysis.destroy(call, &[found.path()], reach);
+            if changes_folder {
+                analysis.add_target(&Word::unknown(), call.env, reach);
+            }
         }
     }
     for found in calls_of(WRITING, code) {

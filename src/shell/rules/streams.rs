@@ -72,6 +72,10 @@ pub struct Streams {
     pub next: NextStreams,
     /// What the last command printed.
     pub printed: KnownStream,
+    /// What the last `$(...)` printed.
+    pub substituted: KnownStream,
+    /// All that a group or loop has printed so far, if a pipe follows it.
+    group: Option<KnownStream>,
     written: Rc<Vec<WrittenFile>>,
 }
 
@@ -82,8 +86,13 @@ pub struct OpenStreams {
 }
 
 impl Streams {
+    pub fn start_group(&mut self) {
+        self.group = Some(Vec::new());
+    }
+
     pub fn pipe(&mut self) {
-        self.next.input = Some(std::mem::take(&mut self.printed));
+        let printed = std::mem::take(&mut self.printed);
+        self.next.input = Some(self.group.take().unwrap_or(printed));
     }
 
     pub fn redirect(&mut self, operator: &str, file: &Word, env: &Env) {
@@ -113,6 +122,9 @@ impl Streams {
 
     pub fn close(&mut self, open: OpenStreams) {
         self.input = open.outer_input;
+        if let Some(group) = self.group.as_mut().filter(|group| group.len() < MAX_FILES) {
+            group.extend(self.printed.iter().cloned());
+        }
         for (file, mode) in open.outputs {
             self.write(file, mode);
         }

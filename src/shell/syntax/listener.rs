@@ -46,6 +46,8 @@ pub trait SyntaxListener {
     fn on_variable(&mut self, name: &str, scope: VariableScope);
     /// Text that may reach a command through a variable or an expression.
     fn on_value(&mut self, value: &str, env: &Env);
+    /// A group or loop starts, all of whose output goes into a pipe.
+    fn on_piped_group(&mut self);
     /// The next command reads what the last one printed.
     fn on_pipe(&mut self);
     fn on_pipeline_end(&mut self);

@@ -131,12 +131,17 @@ fn sets_default(call: &LossCall) -> bool {
     })
 }
 
+/// Whether a container may be a deployment's, going by its name.
+pub fn may_be_deployed(name: &str) -> bool {
+    name.contains(is_marker) || has_part(&name.to_lowercase(), DEPLOYED_STAGES)
+}
+
 /// Whether a file or folder of settings may be those of a deployment, or of another project.
 pub fn is_foreign(path: &str, env: &Env, start: &Path) -> bool {
-    let name = path.rsplit('/').take(2).collect::<String>().to_lowercase();
+    let name = path.rsplit('/').take(2).collect::<String>();
     let cwd = env.cwd.as_deref().or(Some(start));
     let found = glob::locate(&Word::literal(path), cwd, FinalLink::Follow);
-    has_part(&name, DEPLOYED_STAGES) || found.is_none_or(|path| is_in_other_project(&path, start))
+    may_be_deployed(&name) || found.is_none_or(|path| is_in_other_project(&path, start))
 }
 
 pub fn is_in_other_project(path: &Path, start: &Path) -> bool {

@@ -84,6 +84,15 @@ impl LossCall<'_> {
         streams.text_of(&streams.input)
     }
 
+    /// A query as it is written, or what is known of it if it is `$(cat file)` or the like.
+    pub fn query(&self, text: &str) -> String {
+        let streams = &self.analysis.streams;
+        if Word::literal(text).is_output() {
+            return streams.text_of(&streams.substituted) + text;
+        }
+        text.into()
+    }
+
     /// What is known of a file that the command is told to run.
     pub fn script_file(&self, path: &str) -> String {
         if matches!(path, "-" | "/dev/stdin") {

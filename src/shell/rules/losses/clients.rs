@@ -106,7 +106,7 @@ impl QueryClient {
         let mut pieces = Vec::new();
         for (name, value) in &call.line.options {
             match value {
-                Some(text) if is_among(self.texts, name) => pieces.push(text.clone()),
+                Some(text) if is_among(self.texts, name) => pieces.push(call.query(text)),
                 Some(path) if is_among(self.files, name) => pieces.push(call.script_file(path)),
                 _ => {}
             }
@@ -114,7 +114,7 @@ impl QueryClient {
         let operands = call.operand_texts();
         match self.operands {
             ClientOperands::DatabaseThenQueries | ClientOperands::FileThenQueries => {
-                pieces.extend(operands.skip(1).map(String::from));
+                pieces.extend(operands.skip(1).map(|text| call.query(text)));
             }
             ClientOperands::DatabaseAndScripts => {
                 let scripts = operands.filter(|name| name.ends_with(".js"));

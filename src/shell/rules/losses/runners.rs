@@ -134,6 +134,8 @@ struct RunnerLine<'w> {
     /// The options before the subcommand.
     global: ToolLine,
     own: ToolLine,
+    /// The host or container, if it names one.
+    place: Option<String>,
     command: &'w [Word],
 }
 
@@ -172,6 +174,7 @@ impl CommandRunner {
             rest = later;
         }
         let mut own = ToolLine::default();
+        let mut place = None;
         let dashes = rest.iter().position(|word| word.escaped() == "--");
         match (self.form, dashes) {
             (InOption(_), _) => own = ToolLine::parse(rest, grammar(self.valued)),
@@ -182,7 +185,10 @@ impl CommandRunner {
             (Module, _) if let Some(at) = module_at(rest) => rest = &rest[at..],
             _ => {
                 for _ in 0..self.own_operands {
-                    rest = skip_options(&mut own, rest, self.valued).get(1..)?;
+                    let (operand, later) =
+                        skip_options(&mut own, rest, self.valued).split_first()?;
+                    place = Some(operand.text());
+                    rest = later;
                 }
                 rest = skip_options(&mut own, rest, self.valued);
             }
@@ -190,6 +196,7 @@ impl CommandRunner {
         Some(RunnerLine {
             global,
             own,
+            place,
             command: rest,
         })
     }
@@ -211,6 +218,7 @@ impl CommandRunner {
                 let mut settings = line.global.values(COMPOSE_SETTINGS);
                 let is_other_folder = |cwd| aim::is_in_other_project(cwd, start);
                 let is_foreign = line.global.has(COMPOSE_ELSEWHERE)
+                    || line.place.as_deref().is_some_and(aim::may_be_deployed)
                     || aim::sets_server(outer)
                     || settings.any(|path| aim::is_foreign(path, outer, start))
                     || outer.cwd.as_deref().is_none_or(is_other_folder);

@@ -98,6 +98,10 @@ impl StatementWalk<'_> {
 
     fn chain(&mut self, chain: &CommandChain, start: Vec<Env>) -> Flow {
         let redirects = &chain.first_redirects;
+        let is_piped = matches!(&chain.links[..], [link, ..] if link.node.kind() == "pipeline");
+        if is_piped && chain.first.is_some_and(|first| first.kind() != "command") {
+            self.reader.listener.on_piped_group();
+        }
         let mut flow = match chain.first {
             Some(first) => self.statement(first, start.clone(), redirects),
             None => self.in_each_state(start.clone(), |walk, env| {
