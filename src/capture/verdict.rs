@@ -50,6 +50,8 @@ pub struct Inherited {
     pub may_be_ignored: bool,
     /// The folder is omitted, and entered only for the files in it that git tracks or `always_save` names.
     pub omitted: bool,
+    /// It is, or is in, a folder that a build makes again.
+    pub rebuildable: bool,
     pub local_only: Option<Reason>,
 }
 
@@ -262,6 +264,7 @@ impl<F: PathFacts> PathCase<'_, F> {
             was_ignored: hiding == Hiding::WasIgnored,
             may_be_ignored: !is_hidden && self.may_be_ignored(),
             omitted: false,
+            rebuildable: false,
             local_only: self.local_only(),
         };
         if self.above.omitted && (is_hidden || inside.may_be_ignored || !folder.is_in_repository) {
@@ -353,13 +356,16 @@ impl<F: PathFacts> PathCase<'_, F> {
         contents: impl Fn(FolderFact) -> bool,
     ) -> FolderVerdict {
         // A line such as `*.json` is not meant for installed packages, and every scan would have to walk them.
-        let may_hold_saved = self.is(PathFact::AlwaysSaved) || self.is(PathFact::MayHoldSaved);
+        let rebuildable = self.above.rebuildable || reason == Some(Reason::Rebuildable);
+        let may_hold_saved =
+            self.is(PathFact::AlwaysSaved) || (!rebuildable && self.is(PathFact::MayHoldSaved));
         let is_entered = self.is(PathFact::TracksInside)
             || self.is(PathFact::LeadsToSaved)
             || self.is(PathFact::NamedToSave)
             || (may_hold_saved && !contents(FolderFact::Rebuildable));
         let inside = Inherited {
             omitted: true,
+            rebuildable,
             ..inside
         };
         FolderVerdict {

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::hook_run::HookRun;
-use crate::config::Dump;
+use crate::config::{Dump, locations};
 use crate::dump::{DumpRunner, TakenDump};
 use crate::shell::{Aim, LossKind, OutOfReach};
 use crate::store::Store;
@@ -138,10 +138,18 @@ impl LossCover<'_> {
             }
             _ => return "No entry in \"dumps\" can cover it; with the setting \"out_of_reach\": \"warn\" it would run unasked.".into(),
         };
-        let setting = serde_json::json!({text::show_path(root): {text::shorten(name, 64): dump}});
+        let setting = serde_json::json!({as_typed(root): {text::shorten(name, 64): dump}});
         format!(
             "With this setting it would be dumped first and run unasked: \"dumps\": {}.",
             text::printable(setting.to_string())
         )
+    }
+}
+
+fn as_typed(root: &Path) -> String {
+    let home = locations::home().map(|home| platform::resolve(&home));
+    match home.and_then(|home| root.strip_prefix(home).ok()) {
+        Some(inside) => format!("~/{}", platform::path_bytes(inside)),
+        None => platform::path_bytes(root).to_string(),
     }
 }

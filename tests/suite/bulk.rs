@@ -8,10 +8,7 @@ use crate::sandbox::Sandbox;
 #[test]
 fn a_large_ignored_file_that_a_script_deletes_comes_back_and_is_never_pushed() {
     let sandbox = Sandbox::for_data(json!({"max_ignored_mb": 10}));
-    sandbox.ok(&format!(
-        "keygen '{}'",
-        sandbox.root.join("key").display()
-    ));
+    sandbox.ok("keygen");
     let content = noise(1, 12 * MB);
     sandbox.put("dev.db", &content);
     sandbox.saved();

@@ -39,7 +39,7 @@ fn any_edit_of_a_file_in_chunks_comes_back_and_costs_little() {
 fn a_large_private_file_is_pushed_in_chunks_and_rescued() {
     let sandbox = Sandbox::for_data(json!({"max_ignored_mb": 10}));
     let key = sandbox.root.join("key");
-    sandbox.ok(&format!("keygen '{}'", key.display()));
+    std::fs::write(&key, sandbox.ok("keygen").out).unwrap();
     let mut content = noise(3, 4 * MB);
     for edit in 0..8 {
         content[edit * 400_000] ^= 1;

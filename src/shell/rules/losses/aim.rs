@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::call::{LossCall, variables_set};
-use super::context::{RunSite, Stage};
+use super::context::{AppStage, RunSite};
 use super::line::ToolLine;
 use super::tool::{LossTool, ToolScope};
 use crate::platform;
@@ -31,15 +31,15 @@ pub fn settle(tool: &LossTool, call: &LossCall, own: Aim) -> Option<Aim> {
         return Some(own);
     }
     let stage = stage_of(tool, call);
-    if is_pointed_away(tool, call) || stage == Stage::Other {
+    if is_pointed_away(tool, call) || stage == AppStage::Other {
         return Some(Aim::Elsewhere);
     }
-    if stage == Stage::Test {
+    if stage == AppStage::Test {
         let is_throwaway = own == Aim::Default && keeps_to_test_database(tool, call);
         return (!is_throwaway).then_some(Aim::Elsewhere);
     }
     if own == Aim::Default
-        && stage == Stage::Usual
+        && stage == AppStage::Usual
         && call.is_here()
         && let Some(files) = tool.sqlite.and_then(|find| find(call))
     {
@@ -76,7 +76,7 @@ fn has_unknown_word(line: &ToolLine) -> bool {
 }
 
 /// An option overrides a variable, and that a file of variables.
-fn stage_of(tool: &LossTool, call: &LossCall) -> Stage {
+fn stage_of(tool: &LossTool, call: &LossCall) -> AppStage {
     let mut variables = tool.stages.split_whitespace();
     let by_option = call.line.value(tool.stages).map(String::from);
     let chosen = by_option.or_else(|| variables.find_map(|name| call.variable(name)));
@@ -84,13 +84,13 @@ fn stage_of(tool: &LossTool, call: &LossCall) -> Stage {
     // Django's is a module, such as `shop.settings.test` or `shop.test_settings`.
     let stage_in = |text: &str| {
         let mut parts = text.rsplit(['.', '_']);
-        Stage::named(parts.find(|part| *part != "settings").unwrap_or(text))
+        AppStage::named(parts.find(|part| *part != "settings").unwrap_or(text))
     };
     match chosen.as_deref().map(stage_in) {
-        Some(Stage::Usual) if tool.stages.contains("--settings") && loaded != Stage::Test => {
-            loaded.max(Stage::Variant)
+        Some(AppStage::Usual) if tool.stages.contains("--settings") && loaded != AppStage::Test => {
+            loaded.max(AppStage::Variant)
         }
-        Some(Stage::Usual) if loaded == Stage::Test => Stage::Other,
+        Some(AppStage::Usual) if loaded == AppStage::Test => AppStage::Other,
         Some(stage) => stage.max(loaded),
         None => loaded,
     }
@@ -125,18 +125,23 @@ pub fn sets_server(env: &Env) -> bool {
 fn sets_default(call: &LossCall) -> bool {
     call.variables().iter().any(|(name, value)| {
         let is_stage = name.ends_with("ENV") || name.ends_with("ENVIRONMENT");
-        let is_other_stage = is_stage && Stage::named(value) != Stage::Usual;
+        let is_other_stage = is_stage && AppStage::named(value) != AppStage::Usual;
         let chooses = has_part(name, DEFAULT_VARIABLES) || has_part(name, SERVER_VARIABLES);
         is_other_stage || (chooses && !has_part(name, LOGIN_VARIABLES))
     })
 }
 
+/// Whether a container may be a deployment's, going by its name.
+pub fn may_be_deployed(name: &str) -> bool {
+    name.contains(is_marker) || has_part(&name.to_lowercase(), DEPLOYED_STAGES)
+}
+
 /// Whether a file or folder of settings may be those of a deployment, or of another project.
 pub fn is_foreign(path: &str, env: &Env, start: &Path) -> bool {
-    let name = path.rsplit('/').take(2).collect::<String>().to_lowercase();
+    let name = path.rsplit('/').take(2).collect::<String>();
     let cwd = env.cwd.as_deref().or(Some(start));
     let found = glob::locate(&Word::literal(path), cwd, FinalLink::Follow);
-    has_part(&name, DEPLOYED_STAGES) || found.is_none_or(|path| is_in_other_project(&path, start))
+    may_be_deployed(&name) || found.is_none_or(|path| is_in_other_project(&path, start))
 }
 
 pub fn is_in_other_project(path: &Path, start: &Path) -> bool {

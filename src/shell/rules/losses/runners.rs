@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::aim;
-use super::context::{RunSite, Stage};
+use super::context::{AppStage, RunSite};
 use super::line::{self, OptionGrammar, SingleDash, ToolLine};
 use super::services::{COMPOSE_ELSEWHERE, COMPOSE_SETTINGS, COMPOSE_VALUED};
 use crate::shell::rules::analysis::Analysis;
@@ -134,6 +134,8 @@ struct RunnerLine<'w> {
     /// The options before the subcommand.
     global: ToolLine,
     own: ToolLine,
+    /// The host or container, if it names one.
+    place: Option<String>,
     command: &'w [Word],
 }
 
@@ -172,6 +174,7 @@ impl CommandRunner {
             rest = later;
         }
         let mut own = ToolLine::default();
+        let mut place = None;
         let dashes = rest.iter().position(|word| word.escaped() == "--");
         match (self.form, dashes) {
             (InOption(_), _) => own = ToolLine::parse(rest, grammar(self.valued)),
@@ -182,7 +185,10 @@ impl CommandRunner {
             (Module, _) if let Some(at) = module_at(rest) => rest = &rest[at..],
             _ => {
                 for _ in 0..self.own_operands {
-                    rest = skip_options(&mut own, rest, self.valued).get(1..)?;
+                    let (operand, later) =
+                        skip_options(&mut own, rest, self.valued).split_first()?;
+                    place = Some(operand.text());
+                    rest = later;
                 }
                 rest = skip_options(&mut own, rest, self.valued);
             }
@@ -190,6 +196,7 @@ impl CommandRunner {
         Some(RunnerLine {
             global,
             own,
+            place,
             command: rest,
         })
     }
@@ -201,7 +208,7 @@ impl CommandRunner {
         let mut env = outer.clone();
         match self.place {
             Here => {}
-            WithSecrets => around.stage = Stage::Other,
+            WithSecrets => around.stage = AppStage::Other,
             WithFile => around.stage = around.stage.max(stage_of_files(line)),
             Remote => {
                 around.site = RunSite::Remote;
@@ -211,6 +218,7 @@ impl CommandRunner {
                 let mut settings = line.global.values(COMPOSE_SETTINGS);
                 let is_other_folder = |cwd| aim::is_in_other_project(cwd, start);
                 let is_foreign = line.global.has(COMPOSE_ELSEWHERE)
+                    || line.place.as_deref().is_some_and(aim::may_be_deployed)
                     || aim::sets_server(outer)
                     || settings.any(|path| aim::is_foreign(path, outer, start))
                     || outer.cwd.as_deref().is_none_or(is_other_folder);
@@ -221,8 +229,8 @@ impl CommandRunner {
                 };
                 around.site = around.site.max(site);
                 // A test environment out here is not the container's.
-                if around.stage == Stage::Test {
-                    around.stage = Stage::Other;
+                if around.stage == AppStage::Test {
+                    around.stage = AppStage::Other;
                 }
                 env = Env::default();
             }
@@ -287,13 +295,13 @@ fn module_at(words: &[Word]) -> Option<usize> {
     Some(options.position(|word| word.escaped() == "-m")? + 1)
 }
 
-fn stage_of_files(line: &RunnerLine) -> Stage {
+fn stage_of_files(line: &RunnerLine) -> AppStage {
     let options = "-e -f --file --env-file";
     let files = line.global.values(options).chain(line.own.values(options));
     let files = files.filter(|file| !file.contains('='));
-    let by_file = files.map(|file| Stage::of_file(file).unwrap_or(Stage::Other));
-    let by_name = line.own.values("-c").map(Stage::named);
-    let stages = by_file.chain(by_name.map(|stage| stage.max(Stage::Variant)));
+    let by_file = files.map(|file| AppStage::of_file(file).unwrap_or(AppStage::Other));
+    let by_name = line.own.values("-c").map(AppStage::named);
+    let stages = by_file.chain(by_name.map(|stage| stage.max(AppStage::Variant)));
     stages.max().unwrap_or_default()
 }
 
