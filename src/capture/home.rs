@@ -48,6 +48,8 @@ const BUILT_IN_ON_WINDOWS: &[&str] = &[
     "Documents/WindowsPowerShell/Microsoft.PowerShell_profile.ps1",
 ];
 
+pub const HOME_SUBJECT: &str = "the home folder's settings";
+
 const MAX_FILE_BYTES: u64 = 10 * MB;
 /// How many names the lines of `always_save` may have every hook look at.
 const MAX_NAMES: usize = 5000;
@@ -151,7 +153,7 @@ pub fn save_home(settings: &Settings, paths: &[PathBuf], deadline: Instant) -> R
     }
     space::require_room(&store.dir)?;
     let lock = store.lock(deadline)?;
-    let seq = capture_outside(&store, &lock, &files, paths, "the home folder's settings")?.seq;
+    let seq = capture_outside(&store, &lock, &files, paths, HOME_SUBJECT)?.seq;
     if !stats.iter().flatten().any(|stat| clock.is_racy(stat)) {
         cache.save(&HomeCache { digest, seq });
     }

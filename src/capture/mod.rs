@@ -51,7 +51,7 @@ mod walked;
 pub use self::baseline::forget_cache;
 pub use self::bulk::{BulkNeed, BulkStatus, BulkWait, CatchUp, CopyPriority, is_behind};
 pub use self::elsewhere::{keep_file_private, keep_private_under, outer_ignore_lines};
-pub use self::home::{home_files, save_home};
+pub use self::home::{HOME_SUBJECT, home_files, save_home};
 pub use self::loose::store_dumps;
 pub use self::once_private::{
     is_private_list_long, is_private_list_sound, mend_private_list, shorten_private_list,

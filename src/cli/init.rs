@@ -189,13 +189,14 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
         None => "Leaves this machine",
     };
     out.say(format!("\n{}", paint(BOLD, destination)));
-    let shared_files = saved.files - local_only.len() as u64;
+    let shared_files = objects.files(view.parts.shared)?.len() as u64;
     print_shared(context, workspace, &view, shared_files);
     let private = if publish::encrypts(&workspace.settings) {
         PrivateFiles::PushedEncrypted
     } else {
         PrivateFiles::NotPushed
     };
+    status::print_bulk_paths(out, &HeldPath::bulk(view.notes.values()));
     status::print_held_paths(out, &local_only, &omitted, private);
 
     push(context, workspace, &store)?;

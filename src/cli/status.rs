@@ -43,7 +43,7 @@ pub fn run(context: &Context, args: StatusArgs) -> Result<i32> {
     } else {
         PrivateFiles::NotPushed
     };
-    print_paths(out, "Bulk data, on this machine only", &status.bulk.paths);
+    print_bulk_paths(out, &status.bulk.paths);
     print_held_paths(out, &status.local_only, &status.omitted, private);
     if !status.stale.is_empty() && !workspace.settings.encrypt_all {
         let title =
@@ -170,6 +170,10 @@ pub fn print_held_paths(
     };
     print_paths(out, title, local_only);
     print_paths(out, "Not saved", omitted);
+}
+
+pub fn print_bulk_paths(out: &Output, paths: &[HeldPath]) {
+    print_paths(out, "Bulk data, on this machine only", paths);
 }
 
 fn print_paths(out: &Output, title: &str, paths: &[HeldPath]) {

@@ -111,8 +111,8 @@ mod tests {
         std::fs::write(&file, "{").unwrap();
         assert_eq!(StoreRecord::load(store.path()).unwrap(), None);
 
-        std::fs::write(&file, r#"{"format": 2, "id": []}"#).unwrap();
-        assert_eq!(StoreRecord::load(store.path()).unwrap().unwrap().format, 2);
+        std::fs::write(&file, r#"{"format": 3, "id": []}"#).unwrap();
+        assert_eq!(StoreRecord::load(store.path()).unwrap().unwrap().format, 3);
 
         std::fs::remove_file(&file).unwrap();
         std::fs::create_dir(&file).unwrap();

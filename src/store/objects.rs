@@ -229,6 +229,9 @@ impl Objects {
 
     /// Writes a blob out without holding a large one in memory, and fails if it is not what its id says.
     pub fn copy_blob(&self, id: Id, output: &mut dyn Write) -> Result<()> {
+        if id.is_empty_blob() {
+            return Ok(());
+        }
         let size = self.size(id)?;
         let mut hasher = blob_hasher(self.hash, size);
         let mut write = |content: &[u8]| {
@@ -241,7 +244,6 @@ impl Objects {
         }
         let is_whole = match streamed {
             Some(blob) => blob.inflate(|_, content| write(content).map(|()| true))?,
-            None if id.is_empty_blob() => true,
             None => {
                 write(&self.blob(id)?)?;
                 true

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use crate::capture;
 use crate::config::Settings;
 use crate::protection::{self, Gap, GapKind, HookLookup, ProjectEvidence, Protection, Share};
 use crate::store::Store;
@@ -114,7 +115,7 @@ fn after_rename(store: &Store) -> Result<Store> {
 /// `None` for a store that has no snapshot.
 fn describe(store: &Store, settings: &Settings, hooks: HookLookup) -> Result<Option<ProjectRow>> {
     let snapshots = store.all_snapshot_ids()?.len();
-    if snapshots == 0 {
+    if snapshots == 0 || has_only_home_settings(store)? {
         return Ok(None);
     }
     let latest = store.latest_readable(&store.objects()?)?;
@@ -137,4 +138,17 @@ fn describe(store: &Store, settings: &Settings, hooks: HookLookup) -> Result<Opt
         row.protection = Some(Protection::of(&evidence, settings, hooks));
     }
     Ok(Some(row))
+}
+
+/// Every action saves those, so they are no sign that anything has happened outside a project.
+fn has_only_home_settings(store: &Store) -> Result<bool> {
+    if !store.project.is_outside() {
+        return Ok(false);
+    }
+    let all = store.readable_after(&store.objects()?, 0)?;
+    Ok(all.damaged.is_empty()
+        && all
+            .snapshots
+            .iter()
+            .all(|snapshot| snapshot.subject == capture::HOME_SUBJECT))
 }

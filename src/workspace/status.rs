@@ -91,6 +91,11 @@ impl HeldPath {
             .collect()
     }
 
+    pub fn bulk<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Vec<Self> {
+        let bulk = notes.into_iter().filter(|note| note.is_bulk());
+        bulk.map(Self::of).collect()
+    }
+
     fn of(note: &Note) -> Self {
         Self {
             path: note.path.clone(),
@@ -160,12 +165,7 @@ impl StatusFacts {
         self.local_only = HeldPath::local_only(&tree.notes);
         self.bulk = BulkFacts {
             amounts: tree.bulk,
-            paths: tree
-                .notes
-                .iter()
-                .filter(|note| note.is_bulk())
-                .map(HeldPath::of)
-                .collect(),
+            paths: HeldPath::bulk(&tree.notes),
         };
         self.stale = tree.stale;
         self.omitted = HeldPath::omitted(&tree.notes);

@@ -208,7 +208,7 @@ fn a_snapshot_after_random_edits_equals_a_scan_from_scratch() {
 #[test]
 fn a_newer_store_is_refused() {
     let sandbox = Sandbox::ready();
-    std::fs::write(sandbox.store().join("project.json"), r#"{"format": 2}"#).unwrap();
+    std::fs::write(sandbox.store().join("project.json"), r#"{"format": 3}"#).unwrap();
     sandbox.cb("save").exits(1).says("Upgrade");
     sandbox.verdict("rm notes.txt").exits(2);
 }

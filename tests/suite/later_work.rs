@@ -72,14 +72,14 @@ fn with_conflicts() -> Sandbox {
         "seq 20 > text; printf 'a\\0\\n1\\n2\\n3\\n' > binary; echo a > clean; echo a > gone",
     );
     sandbox.act(r"seq 20 | sed s/^5$/five/ > text; printf 'b\0\n1\n2\n3\n' > binary; echo b > clean; echo b > made; rm gone");
-    sandbox.sh(r"seq 21 | sed s/^5$/FIVE/ > text; printf 4 >> binary; echo c >> made; head -c 60000000 /dev/zero > gone");
+    sandbox.sh(r"seq 21 | sed s/^5$/FIVE/ > text; printf 4 >> binary; echo c >> made; mkfifo gone");
     sandbox
 }
 
 #[test]
 fn each_conflict_says_what_it_is_and_nothing_changes() {
     let sandbox = with_conflicts();
-    let look = "cksum *";
+    let look = "cksum binary clean made text; test -p gone";
     let before = sandbox.sh(look);
     sandbox
         .cb("undo")

@@ -83,9 +83,15 @@ fn each_gap_is_named_and_its_fix_closes_it() {
         ),
         (
             "truncate -s 20M dev.db; cb push",
+            "private-not-pushed",
+            ["all", "part"],
+            "echo dev.db > .claude-backupignore; cb push",
+        ),
+        (
+            "truncate -s 3G huge.db; cb push",
             "not-saved",
             ["part", "part"],
-            "echo dev.db > .claude-backupignore; cb push",
+            "echo '*.db' > .claude-backupignore; cb push",
         ),
         (
             "echo KEY=1 > .env; cb push",

@@ -135,6 +135,6 @@ fn the_remotes_readme_works_with_git_alone() {
 #[ignore = "needs the age program; .ci/run includes it"]
 fn the_remotes_readme_works_with_git_and_age() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!("cb keygen > ../key; cb push; {RICH} cb push"));
+    sandbox.sh(&format!("cb keygen > ../key; cb push; {RICH} seq 400000 > 'large one.db'; seq 9 300000 > tool.db; chmod +x tool.db; cb push"));
     follow_the_readme(&sandbox);
 }
