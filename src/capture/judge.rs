@@ -10,9 +10,10 @@ use super::once_private::{OncePrivate, PrivateUntil};
 use super::rules::RuleAnswer;
 use super::scope::{EnclosingRepository, FolderScope};
 use super::secrets::Credentials;
+use super::suspicion::{ContentSuspicion, InLastCommit, suspected_file};
 use super::verdict::{
-    self, ContentSuspicion, FileToJudge, FolderFact, FolderToJudge, FolderVerdict, InLastCommit,
-    NameMatch, NameMatches, PathCase, PathFact, PathFacts, PrivacyChange,
+    FileToJudge, FolderFact, FolderToJudge, FolderVerdict, NameMatch, NameMatches, PathCase,
+    PathFact, PathFacts, PrivacyChange,
 };
 use super::{hosts, rebuildable};
 use crate::config::Lead;
@@ -204,7 +205,7 @@ impl<'a> PathJudge<'a> {
             return Some(Keep::Shared);
         };
         let was_shared = || self.context.was_shared(self.path, id);
-        let verdict = verdict::suspected_file(suspicion, self.in_last_commit(id), was_shared);
+        let verdict = suspected_file(suspicion, self.in_last_commit(id), was_shared);
         self.record(verdict.change);
         verdict.keep
     }

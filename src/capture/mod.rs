@@ -41,6 +41,7 @@ mod scope;
 mod second_opinion;
 mod secrets;
 mod stand_ins;
+mod suspicion;
 mod totals;
 mod trees;
 mod verdict;

@@ -91,7 +91,14 @@ pub fn inherit_from_inner_projects(
 
 fn inherit(store: &Store) -> Result<bool> {
     let mut has_inherited = false;
-    for other in Store::all()?.readable {
+    let others = Store::all()?;
+    for error in others.unreadable {
+        store.notify(&format!(
+            "If this is a copy of a project whose store cannot be read, what used to be ignored \
+             there is not known here: {error:#}."
+        ));
+    }
+    for other in others.readable {
         if other.dir == store.dir || other.project.is_outside() {
             continue;
         }

@@ -11,6 +11,8 @@ use crate::store::Store;
 use crate::{platform, text, timeline};
 
 const NAMED_LOSSES: usize = 5;
+const ONLY_WARN: &str =
+    r#"With the setting "out_of_reach": "warn" such commands would run unasked."#;
 
 #[derive(Default)]
 pub struct Dumps {
@@ -128,15 +130,18 @@ impl LossCover<'_> {
     }
 
     fn sparing_setting(&self, loss: &OutOfReach) -> String {
-        let mut dump = serde_json::json!({"save": "COMMAND", "load": "COMMAND"});
         let can_be_dumped = matches!(loss.kind, LossKind::Database | LossKind::Volume);
-        let (root, name) = match (self.root, &loss.aim) {
-            (Some(root), Aim::Databases(names)) if can_be_dumped && !names.is_empty() => (root, names[0].as_str()),
-            (Some(root), Aim::Default) if can_be_dumped => {
-                dump["covers"] = Vec::from_iter(loss.spellings.first().map(|spelling| timeline::summarize(spelling))).into();
-                (root, "db")
+        let Some(root) = self.root.filter(|_| can_be_dumped) else {
+            return ONLY_WARN.into();
+        };
+        let mut dump = serde_json::json!({"save": "COMMAND", "load": "COMMAND"});
+        let name = match (&loss.aim, loss.spellings.first()) {
+            (Aim::Databases(names), _) if !names.is_empty() => names[0].as_str(),
+            (Aim::Default, Some(command)) => {
+                dump["covers"] = vec![timeline::summarize(command)].into();
+                "db"
             }
-            _ => return "No entry in \"dumps\" can cover it; with the setting \"out_of_reach\": \"warn\" it would run unasked.".into(),
+            _ => return ONLY_WARN.into(),
         };
         let setting = serde_json::json!({as_typed(root): {text::shorten(name, 64): dump}});
         format!(

@@ -177,34 +177,12 @@ impl<'a> Rewind<'a> {
         let mut states = Vec::new();
         for excerpt in self.excerpts {
             let target = View::of_revision(site.objects(), &excerpt.revision)?;
-            let picker = ExcerptPicker {
-                root: site.root(),
-                present: &present,
-                target: &target,
-                excerpt,
-                all_excerpts: self.excerpts,
-                deletes: self.options.clean && !self.store.project.is_outside(),
-                is_resumed: self.resumed.is_some(),
-            };
-            let PickedPaths {
-                changes: wanted,
-                left_bulk,
-            } = picker.pick()?;
-            self.report
-                .notes
-                .extend(left_note(&left_bulk, &excerpt.revision));
-            self.report.left_bulk.extend(left_bulk);
+            let wanted = self.take_files(site.root(), &present, &target, excerpt)?;
             outputs.add(&target, excerpt.revision.time(), &wanted);
             changes.extend(wanted);
             let mut saved = RepoState::read_all(site.objects(), target.parts.git)?;
             saved.retain(|state| excerpt.covers(&join(&state.path(), b".git")));
             states.extend(saved);
-            self.report
-                .notes
-                .extend(omitted_note(site.root(), &target, excerpt));
-            self.report
-                .warnings
-                .extend(target.loss_warning(&excerpt.paths));
         }
         if let Some(resumed) = self.resumed {
             changes = self.spare_later_work(site, resumed, changes)?;
@@ -232,6 +210,34 @@ impl<'a> Rewind<'a> {
             trust: self.trust(),
             repositories: states.into_iter().map(whole).collect(),
         })
+    }
+
+    /// Returns the changes, and reports what the excerpt lacks or leaves.
+    fn take_files(
+        &mut self,
+        root: &Path,
+        present: &View,
+        target: &View,
+        excerpt: &Excerpt,
+    ) -> Result<Vec<Change>> {
+        let picker = ExcerptPicker {
+            root,
+            present,
+            target,
+            excerpt,
+            all_excerpts: self.excerpts,
+            deletes: self.options.clean && !self.store.project.is_outside(),
+            is_resumed: self.resumed.is_some(),
+        };
+        let PickedPaths { changes, left_bulk } = picker.pick()?;
+        let report = &mut self.report;
+        report
+            .notes
+            .extend(left_note(&left_bulk, &excerpt.revision));
+        report.notes.extend(omitted_note(root, target, excerpt));
+        report.warnings.extend(target.loss_warning(&excerpt.paths));
+        report.left_bulk.extend(left_bulk);
+        Ok(changes)
     }
 
     /// The outside store marks all of its snapshots as imported, so that none is pushed. What an archive

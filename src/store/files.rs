@@ -33,9 +33,7 @@ impl Objects {
             ensure!(self.is_sound(tree), "the list of chunks {tree} is damaged");
         }
         for chunk in read_chunks(self, file)? {
-            let is_as_listed = self.size(chunk.id)? == chunk.length as u64;
-            ensure!(is_as_listed, "the chunk {} is not as listed", chunk.id);
-            self.copy_blob(chunk.id, output)?;
+            self.copy_chunk(chunk.id, chunk.length as u64, output)?;
         }
         Ok(())
     }

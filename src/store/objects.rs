@@ -17,7 +17,7 @@ use super::entry::{Entry, Kind, read_name};
 use super::id::{Id, STREAM_ABOVE, blob_hasher};
 use super::layout::GitFile;
 use super::lock::Lock;
-use super::whole_blobs::WholeBlobs;
+use super::whole_blobs::{WholeBlob, WholeBlobs};
 
 /// Git's own limit, which also keeps a hostile tree from exhausting the stack.
 pub const MAX_DEPTH: usize = 512;
@@ -233,15 +233,30 @@ impl Objects {
             return Ok(());
         }
         let size = self.size(id)?;
+        let streamed = (size > STREAM_ABOVE).then(|| self.whole.find(id, size));
+        self.copy_checked(id, size, streamed.flatten(), output)
+    }
+
+    /// The same for one of many whose sizes are known. Reading those through a map of their packs would
+    /// count all of them as our memory.
+    pub(super) fn copy_chunk(&self, id: Id, size: u64, output: &mut dyn Write) -> Result<()> {
+        let streamed = self.whole.find(id, size);
+        ensure!(streamed.is_some() || self.size(id)? == size, unreadable(id));
+        self.copy_checked(id, size, streamed, output)
+    }
+
+    fn copy_checked(
+        &self,
+        id: Id,
+        size: u64,
+        streamed: Option<WholeBlob>,
+        output: &mut dyn Write,
+    ) -> Result<()> {
         let mut hasher = blob_hasher(self.hash, size);
         let mut write = |content: &[u8]| {
             hasher.update(content);
             output.write_all(content)
         };
-        let mut streamed = None;
-        if size > STREAM_ABOVE {
-            streamed = self.whole.find(id, size);
-        }
         let is_whole = match streamed {
             Some(blob) => blob.inflate(|_, content| write(content).map(|()| true))?,
             None => {

@@ -256,11 +256,8 @@ impl<'a> EffectFinder<'a> {
         };
         let old = history.view(objects, before.revision.as_ref())?;
         let new = history.view(objects, after.revision.as_ref())?;
-        let changes = real_changes(
-            &old,
-            &new,
-            before.revision.is_some() == after.revision.is_some(),
-        )?;
+        let roots_compare = before.revision.is_some() == after.revision.is_some();
+        let changes = real_changes(&old, &new, roots_compare)?;
 
         let nothing_claimed = Claim::default();
         let claim = action.claim.as_ref().unwrap_or(&nothing_claimed);

@@ -4,6 +4,7 @@ use super::PathFact::{
 };
 use super::PrivacyChange::{Hold, Release, Remember, RememberWithStat};
 use super::*;
+use crate::capture::suspicion::{ContentSuspicion, InLastCommit, suspected_file};
 
 const MAX_IGNORED: u64 = 10;
 const MAX_FILE: u64 = 50;

@@ -169,7 +169,8 @@ impl Chooser<'_> {
             return Ok(());
         };
         bail!(Refusal::Conflict(format!(
-            "no file was put back. {} The newest that can be undone is {older}: if you mean that, run `claude-backup undo {argument}`",
+            "no file was put back. {} The newest that can be undone is {older}: if you mean that, \
+             run `claude-backup undo {argument}`",
             newer.why_beyond_undo(self.finder)
         )))
     }

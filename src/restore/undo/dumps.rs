@@ -35,7 +35,8 @@ pub fn dumps_to_load(
         let shown = text::printable(name);
         let mut configured = settings.dumps.of(&history.store.project.root);
         let dump = configured.find(|dump| dump.name == *name).with_context(|| {
-            format!("the dumps setting no longer has {shown} for this project, so nothing was changed. Put it back, with its load command")
+            format!("the dumps setting no longer has {shown} for this project, so nothing was changed. \
+                 Put it back, with its load command")
         })?;
         let content = content_of(history, action, name)?.with_context(|| {
             format!(
