@@ -13,7 +13,7 @@ use super::context::ScanContext;
 use super::request::{CaptureRequest, IfUnchanged, Preview};
 use super::walked::WalkedTree;
 use super::{loose, stand_ins, totals, trees};
-use crate::store::{BulkParts, Draft, Id, Keep, Note, Origin, Parts, Snapshot, join};
+use crate::store::{BulkParts, Draft, Id, Keep, Note, Origin, Parts, Reason, Snapshot, join};
 
 /// How many of a request's paths are looked at for the subject, and how many are named in it.
 const PATHS_CONSIDERED: usize = 20;
@@ -114,7 +114,10 @@ impl<'a> SnapshotAssembly<'a, '_> {
             return Ok(CapturedBulk::default());
         }
         let mut taken = HashSet::new();
-        for root in notes.iter().filter(|note| bulk::is_root(note)) {
+        for root in notes
+            .iter()
+            .filter(|note| note.reason == Reason::LargeIgnoredFolder)
+        {
             if walked.entry(&root.path).is_some_and(|entry| entry.entered) {
                 add_kept_files(walked, &root.path, &mut taken)?;
             }

@@ -1,11 +1,13 @@
 //! Records new private content, and holds back the copies of it that appeared in the same scan.
 //! Content that a shared file had first, as when a build copies a source file, is not private.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use bstr::BString;
 
+use super::bulk::BulkContents;
 use super::cache::EntryRecord;
 use super::clock;
 use super::context::ScanContext;
@@ -61,6 +63,48 @@ pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> R
     }
     for twin in twins.iter().filter(|twin| !public.contains(&twin.id)) {
         once_private.add(&twin.path, PrivateUntil::Committed);
+        hold_back(walked, twin);
+    }
+    Ok(())
+}
+
+/// Bulk data is not among the private content that is remembered, since none of it is read as one blob.
+pub fn hold_back_copies_of_bulk(context: &ScanContext, walked: &mut WalkedTree) -> Result<()> {
+    if context
+        .previous
+        .is_none_or(|parts| parts.bulk.files.is_empty_tree())
+    {
+        return Ok(());
+    }
+    let bulk = LazyCell::new(|| BulkContents::load(context.store));
+    let mut twins = Vec::new();
+    for (folder, record) in &walked.changed {
+        let is_new_content = |entry: &&EntryRecord| {
+            entry.fresh
+                && entry.keep == Some(Keep::Shared)
+                && entry.stat.is_file()
+                && entry.stat.size > 0
+        };
+        for entry in record.entries.iter().filter(is_new_content) {
+            let path = join(folder, &entry.name);
+            if let Some(id) = entry.blob
+                && bulk.include(&context.policy.on_disk(&path), &entry.stat, id)
+                && !is_committed(walked, &path)
+                && !context.was_shared(&path, id)
+            {
+                twins.push(SharedTwin {
+                    folder: folder.clone(),
+                    path,
+                    id,
+                    came_first: false,
+                });
+            }
+        }
+    }
+    for twin in &twins {
+        context
+            .once_private()?
+            .add(&twin.path, PrivateUntil::Committed);
         hold_back(walked, twin);
     }
     Ok(())

@@ -152,6 +152,7 @@ fn scan(
     } = steady;
     databases::keep_together(&context, &mut walked)?;
     copies::hold_back_new_copies(&context, &mut walked)?;
+    copies::hold_back_copies_of_bulk(&context, &mut walked)?;
     let git = git_state_of(&context, baseline, &walked)?;
 
     let warnings = [walked.warnings(), context.second_opinion.warnings.clone()].concat();

@@ -19,6 +19,8 @@ const ROUND_SECONDS: u64 = 6 * 3600;
 /// How long a session's warnings and present turn are remembered.
 const SESSION_SECONDS: u64 = 7 * 86_400;
 
+const MOST_TIDIES: usize = 50;
+
 fn round_marker() -> Result<PathBuf> {
     DataFile::UpkeepDone.path()
 }
@@ -35,7 +37,7 @@ pub fn is_due(store: &Store, settings: &Settings) -> Result<bool> {
 /// Packs this store and, now and then or past the size limit, applies retention to every store.
 pub fn run(store: &Store, settings: &Settings) -> Result<()> {
     // Damage here must not keep the other stores from their upkeep.
-    log_failure(store, tidy::tidy(store, Freeing::IfGrown));
+    log_failure(store, tidy_until_settled(store, settings));
     let Some(_round) = Lock::try_acquire(LockName::UpkeepRound, &locations::data_dir()?)? else {
         return Ok(());
     };
@@ -49,6 +51,17 @@ pub fn run(store: &Store, settings: &Settings) -> Result<()> {
     log_failure(store, tidy_histories(store, Freeing::IfGrown));
     log_failure(store, forget_old_sessions());
     size_limit::enforce(store, settings)
+}
+
+/// What is added while this runs starts no other upkeep, so it looks again.
+fn tidy_until_settled(store: &Store, settings: &Settings) -> Result<()> {
+    for _ in 0..MOST_TIDIES {
+        tidy::tidy(store, Freeing::IfGrown)?;
+        if !tidy::has_piled_up(store, settings)? {
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn apply_retention(store: &Store, settings: &Settings) -> Result<()> {

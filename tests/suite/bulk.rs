@@ -308,3 +308,22 @@ fn names_that_look_like_our_own_come_back_as_they_were() {
         sandbox.holds(path, path.as_bytes());
     }
 }
+
+#[test]
+fn a_copy_of_bulk_data_under_a_shared_name_is_not_pushed() {
+    let sandbox = Sandbox::for_data(json!({}));
+    let content = noise(10, 3 * MB);
+    sandbox.put("dev.db", &content);
+    sandbox.fill_data_folder();
+    sandbox.saved();
+    sandbox.put("spare.sqlite", &content);
+    sandbox.put("labels.csv", "cat,dog\n");
+    sandbox.put("other.bin", noise(11, 3 * MB));
+    for _ in 0..2 {
+        sandbox.saved();
+        assert_eq!(
+            sandbox.there("ls-tree -r --name-only backup/app"),
+            ".gitignore\napp.py\nother.bin"
+        );
+    }
+}

@@ -14,12 +14,12 @@ use super::copy::{BulkCopier, CopyOutcome, Leave, SLICE_BYTES};
 use super::fill_in::fill_in;
 use super::progress::{BehindMark, CopyProgress, is_behind};
 use super::shelf::ShelvedClone;
-use super::survey::{BulkUnit, Surveyor, is_root};
+use super::survey::{BulkUnit, Surveyor};
 use super::wait::CopiedUnits;
 use crate::capture::policy::PathPolicy;
 use crate::config::Settings;
 use crate::git::Progress;
-use crate::store::{Entry, Kind, Lock, LockName, Note, Objects, Parts, Stamp, Store, join};
+use crate::store::{Entry, Kind, Lock, LockName, Note, Objects, Parts, Reason, Stamp, Store, join};
 use crate::text;
 
 const BATCH_FILES: usize = 4000;
@@ -191,7 +191,10 @@ fn next_batch<'a, 'u>(rest: &mut &'a [&'u BulkUnit<'u>]) -> Option<&'a [&'u Bulk
 /// The shared and local-only files under the paths that are bulk.
 fn taken_in(objects: &Objects, parts: Parts, notes: &[Note]) -> Result<HashSet<BString>> {
     let mut taken = HashSet::new();
-    for root in notes.iter().filter(|note| is_root(note)) {
+    for root in notes
+        .iter()
+        .filter(|note| note.reason == Reason::LargeIgnoredFolder)
+    {
         for tree in [parts.shared, parts.local] {
             if let Some(Entry {
                 kind: Kind::Dir,

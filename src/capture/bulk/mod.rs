@@ -14,6 +14,7 @@ mod pass;
 mod progress;
 mod shelf;
 mod survey;
+mod twins;
 mod wait;
 
 pub use catch_up::{CatchUp, CopyPriority};
@@ -22,4 +23,5 @@ pub use assemble::CapturedBulk;
 pub use pass::BulkPass;
 pub use progress::{BulkStatus, is_behind};
 pub use survey::is_root;
+pub use twins::BulkContents;
 pub use wait::{BulkNeed, BulkWait};
