@@ -55,6 +55,15 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class BulkOptions:
+    parts: list[str]
+    big_mb: int
+    row_changes: int
+    commands: int
+    edits: int
+
+
+@dataclass(frozen=True)
 class Options:
     binary: Path
     trees: Path
@@ -63,6 +72,7 @@ class Options:
     quick: bool
     against: Path | None
     projects: list[Path]
+    bulk: BulkOptions
 
     @property
     def few(self) -> int:
@@ -190,6 +200,10 @@ class Targets:
 
     def count(self, case: str, ours: int, limit: int) -> None:
         self.rows.append([case, str(ours), "", "", f"≤ {limit}", self._word(ours <= limit)])
+
+    def figure(self, case: str, ours: str) -> None:
+        """One that has no target."""
+        self.rows.append([case, ours, "", "", "", ""])
 
     @staticmethod
     def _word(is_met: bool) -> str:

@@ -37,6 +37,7 @@ class Relay:
 
     def __init__(self, target: int) -> None:
         self.listener, self.target, self.connections = socket.create_server((LOOPBACK, 0)), target, 0
+        self.bytes_to_server = 0
         self.port: int = self.listener.getsockname()[1]
         in_background(self._serve)
 
@@ -50,13 +51,16 @@ class Relay:
             for source, sink in (client, server), (server, client):
                 sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 line: queue.SimpleQueue[tuple[float, bytes]] = queue.SimpleQueue()
-                in_background(partial(self._receive, source, line))
+                in_background(partial(self._receive, source, line, is_client=source is client))
                 in_background(partial(self._deliver, sink, line))
 
-    @staticmethod
-    def _receive(source: socket.socket, line: queue.SimpleQueue[tuple[float, bytes]]) -> None:
+    def _receive(
+        self, source: socket.socket, line: queue.SimpleQueue[tuple[float, bytes]], *, is_client: bool
+    ) -> None:
         try:
             while data := source.recv(1 << 18):
+                if is_client:
+                    self.bytes_to_server += len(data)
                 line.put((time.monotonic() + ROUND_TRIP / 2, data))
                 # Or the relay's delayed acknowledgements would hold up the sender's next small write.
                 source.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
@@ -76,7 +80,7 @@ class Relay:
 def find_sshd() -> str:
     found = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
     if not found:
-        raise Wrong("the network section needs sshd (Debian: openssh-server)")
+        raise Wrong("this section needs sshd (Debian: openssh-server)")
     return found
 
 

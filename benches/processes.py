@@ -9,6 +9,9 @@ from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
 
+# Of each process that has been reaped since `take_peak_mb` was last called.
+_peaks_kib: list[int] = []
+
 
 def adopt_orphans() -> None:
     if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
@@ -34,8 +37,8 @@ def children(parent: int) -> list[int]:
 
 def reap() -> None:
     with contextlib.suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
+        while (ended := os.wait4(-1, os.WNOHANG))[0]:
+            _peaks_kib.append(ended[2].ru_maxrss)
 
 
 def adopted(marker: str) -> list[int]:
@@ -46,6 +49,25 @@ def adopted(marker: str) -> list[int]:
 
 def workers() -> list[int]:
     return adopted("\0worker\0")
+
+
+def _status_kib(pid: int, field: str) -> int:
+    """0 once the process has ended."""
+    lines = _read(pid, "status").splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
+
+
+def take_peak_mb() -> float:
+    """The highest peak among the workers that still run, and those that have ended since the last call."""
+    running = [_status_kib(pid, "VmHWM") for pid in workers()]
+    peak = max([0, *running, *_peaks_kib])
+    _peaks_kib.clear()
+    return peak / 1024
+
+
+def resident_mb_below(parent: int) -> float:
+    """What all its descendants hold now, added up."""
+    return sum(_status_kib(pid, "VmRSS") / 1024 + resident_mb_below(pid) for pid in children(parent))
 
 
 def end(pids: list[int]) -> None:

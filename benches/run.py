@@ -19,8 +19,9 @@ from functools import partial
 from pathlib import Path
 
 import processes
+from bulk import PARTS, bulk
 from compare import compare
-from harness import HERE, MB, ROOT, Bench, Options, Wrong, note
+from harness import HERE, MB, ROOT, Bench, BulkOptions, Options, Wrong, note
 from local import large, small
 from many import log, many
 from network import network
@@ -36,6 +37,14 @@ SECTIONS = {
     "many": (many, ["small", "medium"]),
     "log": (log, ["small"]),
     "privacy": (privacy, ["small", "large"]),
+    "bulk": (bulk, []),
+}
+# The options of the section `bulk`: the default, that with --quick, and the meaning.
+BULK_COUNTS = {
+    "big-mb": (1024, 100, "the size of the large database, and of the new file"),
+    "row-changes": (100, 2, "one-row changes to the large database"),
+    "commands": (200, 5, "commands that change the small database"),
+    "edits": (30, 2, "edits of the tracked binary"),
 }
 
 
@@ -51,7 +60,19 @@ def arguments() -> argparse.Namespace:
     )
     parser.add_argument("--rounds", type=int, metavar="N", help="default: 11, or 2 with --quick")
     parser.add_argument("--quick", action="store_true", help="the small tree and small counts, as a trial")
+    group = parser.add_argument_group("the section bulk")
+    group.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="these parts of it")
+    for name, (full, quick, meaning) in BULK_COUNTS.items():
+        group.add_argument(
+            f"--{name}", type=int, metavar="N", help=f"{meaning}: {full}, or {quick} with --quick"
+        )
     args = parser.parse_args()
+    for name, (full, quick, _) in BULK_COUNTS.items():
+        field = name.replace("-", "_")
+        if getattr(args, field) is None:
+            setattr(args, field, quick if args.quick else full)
+        elif getattr(args, field) < 1:
+            parser.error(f"--{name} must be at least 1")
     if args.rounds is not None and args.rounds < 1:
         parser.error("--rounds must be at least 1")
     for program in args.binary, args.against:
@@ -111,7 +132,10 @@ def main() -> int:
         rounds = args.rounds or (2 if args.quick else 11)
         against = args.against and args.against.resolve()
         projects = [project.resolve() for project in args.projects]
-        options = Options(binary, args.trees.resolve(), scratch, rounds, args.quick, against, projects)
+        counts = BulkOptions(args.parts, args.big_mb, args.row_changes, args.commands, args.edits)
+        options = Options(
+            binary, args.trees.resolve(), scratch, rounds, args.quick, against, projects, counts
+        )
         build_trees({options.tree(name) for only in args.only for name in SECTIONS[only][1]}, options.trees)
         for source in (HERE / "probes").glob("*.rs"):
             subprocess.run(["rustc", "-O", "--edition=2024", "--out-dir", temporary, str(source)], check=True)
