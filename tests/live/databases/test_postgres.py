@@ -60,6 +60,9 @@ class PostgresTest(unittest.TestCase):
         self.assertNotIn("shop", self.databases())
         self.user.backup("undo", "--load-dumps")
         self.assertEqual(self.orders(), self.rows)
+        # There was no database to dump, so there is no state to go back to.
+        self.user.backup("redo", "--load-dumps", code=1)
+        self.assertEqual(self.orders(), self.rows)
 
     def test_a_dropped_table_comes_back_and_redo_returns_to_what_followed(self) -> None:
         self.user.agent_runs(DROP_TABLE)
