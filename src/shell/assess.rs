@@ -36,6 +36,10 @@ pub fn assess_with_footprint(command: &str, dialect: Dialect, cwd: &Path) -> (Ri
         return finish(analysis);
     }
     analysis.allow_for(command);
+    // This variable holds the last argument of the command before.
+    if command.contains("$_") || command.contains("${_") {
+        analysis.named_paths.doubt_flow();
+    }
     if command.contains(is_marker) {
         analysis.unknown("the command holds control characters");
         analysis.script(&command.replace(is_marker, ""), dialect, &start);

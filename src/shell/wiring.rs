@@ -25,6 +25,7 @@ impl Recursion for Classifier {
             Dialect::Bash => bash::parse::read(analysis, text, env),
             Dialect::Powershell => {
                 analysis.doubt_footprint();
+                analysis.named_paths.doubt_flow();
                 powershell::statement::read(analysis, text, env);
             }
         }
@@ -78,11 +79,14 @@ impl SyntaxListener for Analysis {
 
     fn on_pipe(&mut self) {
         self.streams.pipe();
+        self.is_after_pipe = true;
+        self.named_paths.note_output_taken();
     }
 
     fn on_pipeline_end(&mut self) {
         self.streams.next = Default::default();
         self.listed_folders = None;
+        self.is_after_pipe = false;
     }
 
     fn on_background(&mut self) {
@@ -95,6 +99,7 @@ impl SyntaxListener for Analysis {
 
     fn on_doubt(&mut self, reason: &str) {
         self.unknown(reason);
+        self.named_paths.doubt_flow();
     }
 
     fn deadline(&self) -> Instant {

@@ -58,6 +58,8 @@ pub struct Analysis {
     is_accounted_for: bool,
     /// Where a listing such as `find` looked, for the rest of its pipeline.
     pub listed_folders: Option<Vec<PathBuf>>,
+    /// Whether a pipe leads into the command now being judged.
+    pub is_after_pipe: bool,
     /// Where the listings inside `$(...)` looked. Their output may end up in any later word.
     pub(super) substituted_folders: Vec<PathBuf>,
     pub(super) open_substitutions: usize,
@@ -86,6 +88,7 @@ impl Analysis {
             footprint: Footprint::empty(),
             is_accounted_for: false,
             listed_folders: None,
+            is_after_pipe: false,
             substituted_folders: Vec::new(),
             open_substitutions: 0,
             start: PathBuf::new(),
@@ -151,7 +154,7 @@ impl Analysis {
         recursion.command(self, command)
     }
 
-    /// Has a command judged for what it destroys out of reach. All else that is found about it is dropped.
+    /// Has a command judged for what it destroys out of reach. All else but what it prints is dropped.
     pub(super) fn for_losses_only(&mut self, judge: impl FnOnce(&mut Self)) {
         let mut inner = Self {
             start: self.start.clone(),
@@ -168,6 +171,7 @@ impl Analysis {
         inner.risk.targets.extend(latest.cloned());
         inner.nested(judge);
         self.losses = inner.losses;
+        self.streams.printed = inner.streams.printed;
         self.allowance = inner.allowance;
     }
 
@@ -399,6 +403,7 @@ impl Analysis {
     /// folder. An unresolved command is taken to hit the folder that it starts in anyway.
     fn add_sources_of_output(&mut self, env: &Env) {
         let piped = self.listed_folders.iter().flatten();
+        let piped = piped.filter(|_| self.is_after_pipe);
         let listed = self.substituted_folders.iter().chain(piped);
         let moved_to = env.cwd.iter().filter(|cwd| !cwd.starts_with(&self.start));
         let target = |path: &PathBuf| Target {

@@ -205,6 +205,7 @@ impl<'a> Cmdlet<'a> {
 
     fn download(&self, analysis: &mut Analysis) {
         analysis.risk.uses_network = true;
+        analysis.for_losses_only(|inner| self.run_program(inner));
         analysis.may_change(&self.call, "may change files");
         if let Some(file) = &self.parameters.destination {
             analysis.overwrite(self.call.program, file, self.call.env);

@@ -75,6 +75,7 @@ pub fn interpreter(analysis: &mut Analysis, call: &Invocation) {
     analysis.may_change(call, "runs code");
     for code in inline_code(call) {
         judge_code(analysis, call, &code);
+        analysis.named_paths.note_output_taken();
         if analysis.risk.unresolved
             && let Value::Text(home) = call.env.get("HOME")
         {

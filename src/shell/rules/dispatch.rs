@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::analysis::Analysis;
 use super::losses::context::RunSite;
+use super::named_paths::CommandOutput;
 use super::rule::{ProgramRule, RuleEffect};
 use super::{apply, git, lookup, losses};
 use crate::shell::risk::Class;
@@ -50,9 +51,13 @@ fn judge_program(analysis: &mut Analysis, command: &SimpleCommand) -> Option<Flo
         analysis.raise(Class::Unknown, public_name, &reason);
     }
     let arguments = SimpleCommand { words, ..*command };
+    let output = match analysis.open_substitutions {
+        0 => CommandOutput::Printed,
+        _ => CommandOutput::Substituted,
+    };
     let paths = &mut analysis.named_paths;
-    paths.note_command(&name, command.words, command.env, &analysis.start);
-    losses::judge::note_variable_files(analysis, &name, words);
+    paths.note_command(&name, command.words, output, command.env, &analysis.start);
+    losses::carried::note_settings(analysis, &name, words);
     let flow = if name == "git" {
         analysis.nested(|analysis| judge_git(analysis, &arguments));
         Some(Flow::unchanged(command.env))

@@ -26,17 +26,42 @@ const SYSTEM_ROOTS: &str = "/opt /var /srv /mnt /media /tmp /Volumes /private/va
 const REMOTE_RUNNERS: &str = "ssh docker podman docker-compose kubectl";
 /// Programs whose first argument is itself a program.
 const SCRIPT_RUNNERS: &str = "source . sh bash zsh python node ruby perl php";
+/// Programs that leave a later delete no trace of their arguments, but for what they print.
+const READERS: &str = "ls du df stat file wc head tail cat grep rg diff cmp tree cp rsync tar zip";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum CommandOutput {
+    Printed,
+    Substituted,
+}
+
+#[derive(PartialEq)]
+struct NamedPath {
+    text: String,
+    /// The folder that it is relative to.
+    cwd: Option<PathBuf>,
+    /// It is given to a reader, whose output nothing has taken so far.
+    is_only_read: bool,
+}
 
 #[derive(Default)]
 pub struct NamedPaths {
-    /// Each with the folder that it is relative to.
-    named: Vec<(String, Option<PathBuf>)>,
+    named: Vec<NamedPath>,
+    /// Whether output may get from one command to another in a way that is not followed.
+    may_pass_output: bool,
     has_unknown_delete: bool,
 }
 
 impl NamedPaths {
     /// `words` start with the program, which the tables call `name`.
-    pub fn note_command(&mut self, name: &str, words: &[Word], env: &Env, start: &Path) {
+    pub fn note_command(
+        &mut self,
+        name: &str,
+        words: &[Word],
+        output: CommandOutput,
+        env: &Env,
+        start: &Path,
+    ) {
         let runs_script = is_among(SCRIPT_RUNNERS, name);
         let program_words = match words.len() {
             _ if is_among(REMOTE_RUNNERS, name) => words.len(),
@@ -46,11 +71,28 @@ impl NamedPaths {
         let (programs, arguments) = words.split_at(program_words);
         // A wrapper has just noted these among its own arguments.
         for program in programs.iter().map(Word::text) {
-            self.named.retain(|(text, _)| *text != program);
+            self.named.retain(|named| named.text != program);
         }
+        let only_reads = is_among(READERS, name) && output == CommandOutput::Printed;
         for word in arguments {
+            let earlier = self.named.len();
             self.note(&word.text(), env, start);
+            if let Some(new) = self.named.get_mut(earlier) {
+                new.is_only_read = only_reads && word.known().is_some();
+            }
         }
+    }
+
+    /// A pipe or the like takes what has been printed, which may be the names of files.
+    pub fn note_output_taken(&mut self) {
+        for named in &mut self.named {
+            named.is_only_read = false;
+        }
+    }
+
+    /// Any command's output or arguments may reach any other.
+    pub fn doubt_flow(&mut self) {
+        self.may_pass_output = true;
     }
 
     /// Takes any text, and keeps it if it may lead out of the folder that the line starts in.
@@ -64,7 +106,11 @@ impl NamedPaths {
         };
         let has_left = env.cwd.as_ref().is_some_and(|cwd| !cwd.starts_with(start));
         if has_left || text.starts_with("..") || Path::new(text).has_root() {
-            let named = (text.to_string(), env.cwd.clone());
+            let named = NamedPath {
+                text: text.into(),
+                cwd: env.cwd.clone(),
+                is_only_read: false,
+            };
             if !self.named.contains(&named) {
                 self.named.push(named);
             }
@@ -99,8 +145,9 @@ impl NamedPaths {
         // A line that starts in the home folder has no project around it.
         let is_in_project = |path: &Path| path.starts_with(&project) && !holds_users_home(&project);
         let known = risk.targets.len();
-        for (text, cwd) in &self.named {
-            for path in paths_meant(text, cwd.as_deref()) {
+        let may_be_deleted = |named: &&NamedPath| self.may_pass_output || !named.is_only_read;
+        for named in self.named.iter().filter(may_be_deleted) {
+            for path in paths_meant(&named.text, named.cwd.as_deref()) {
                 let is_new = !risk.targets[..known].iter().any(|old| old.path == path);
                 if is_new && !is_in_project(&path) && may_be_users_data(&path) {
                     let reach = Reach::Part;

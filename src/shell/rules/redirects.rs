@@ -13,10 +13,12 @@ pub fn judge(analysis: &mut Analysis, operator: &str, file: &Word, env: &Env) {
         _ if SINKS.contains(&text.as_str()) => {}
         ">>" | "&>>" | "<>" => {
             let reason = format!("a redirect appends to {text}");
+            analysis.named_paths.doubt_flow();
             analysis.note_write(file, env);
             analysis.accounted_for(|analysis| analysis.raise(Class::Unknown, "redirect", &reason));
         }
         _ => {
+            analysis.named_paths.doubt_flow();
             analysis.note_write(file, env);
             analysis.accounted_for(|analysis| analysis.overwrite("redirect", file, env));
         }

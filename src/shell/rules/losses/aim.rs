@@ -50,7 +50,9 @@ pub fn settle(tool: &LossTool, call: &LossCall, own: Aim) -> Option<Aim> {
         Some(cwd) => is_in_other_project(cwd, &call.analysis.start),
         None => is_by_default && call.is_here(),
     };
-    let is_redirected = sets_server(call.env) || (is_by_default && sets_default(call));
+    let is_redirected = call.analysis.surroundings.may_be_redirected
+        || sets_server(call.env)
+        || (is_by_default && sets_default(call));
     if is_in_other_folder || is_redirected {
         return Some(Aim::Elsewhere);
     }

@@ -3,7 +3,7 @@
 use super::call::{LossCall, LossFinding};
 use super::erasure::{Erased, Erasure};
 use super::sql_lexer::SqlFlavor;
-use super::{documents, names, sql};
+use super::{documents, inline_code, names, sql};
 use crate::shell::out_of_reach::{Aim, LossKind};
 use crate::shell::syntax::scan::{before, is_among};
 use crate::shell::syntax::word::{Word, is_marker};
@@ -18,6 +18,9 @@ pub enum QueryLanguage {
     Sql(SqlFlavor),
     Mongo,
     Redis,
+    Cypher,
+    /// A language for programs, whose comments start with this.
+    Code(&'static str),
 }
 
 /// What a client's operands are.
@@ -79,15 +82,19 @@ impl QueryClient {
         let mut erasures = match self.language {
             QueryLanguage::Sql(flavor) => sql::erasures(&script, flavor),
             QueryLanguage::Mongo => documents::in_mongo_script(&script),
-            QueryLanguage::Redis => documents::in_redis_commands(&script),
+            QueryLanguage::Redis => documents::in_redis_commands(&script, &call.input()),
+            QueryLanguage::Cypher => documents::in_cypher(&script),
+            QueryLanguage::Code(comment) => inline_code::erasures(&script, comment),
         };
         let is_cut_short = erasures.len() > MAX_ERASURES;
         erasures.truncate(MAX_ERASURES);
+        let is_code = matches!(self.language, QueryLanguage::Code(_));
+        let is_aim_unknown = is_cut_short || (is_code && inline_code::chooses_database(&script));
         let connection = self.connection(call);
         let mut findings = Vec::new();
         for group in grouped(erasures) {
             let aim = match self.operands {
-                _ if is_cut_short => Some(Aim::Elsewhere),
+                _ if is_aim_unknown => Some(Aim::Elsewhere),
                 ClientOperands::FileThenQueries => aim_at_file(call, &group, &script),
                 ClientOperands::Server if !call.operands.is_empty() => Some(Aim::Elsewhere),
                 _ => Some(aim_at_server(&group, connection.as_deref())),
@@ -99,6 +106,20 @@ impl QueryClient {
             }));
         }
         findings
+    }
+
+    /// What it prints that a later command may turn into a loss.
+    pub fn output(&self, call: &LossCall) -> Option<String> {
+        match self.language {
+            QueryLanguage::Sql(flavor) => Some(sql::selected_text(&self.script(call), flavor)),
+            QueryLanguage::Redis => {
+                let scans_all = call.line.has("--scan")
+                    && call.line.value("--pattern").is_none_or(|keys| keys == "*");
+                let lists_all = self.script(call).eq_ignore_ascii_case("keys *");
+                (scans_all || lists_all).then(|| documents::EVERY_KEY.into())
+            }
+            _ => None,
+        }
     }
 
     /// All that the client runs, in order. It reads its input only if it is given nothing else.
@@ -155,6 +176,7 @@ impl QueryClient {
         let database = Vec::from_iter(database);
         let phrase = group.erased.phrase(group.names.len());
         match group.erased {
+            Erased::Database if database.is_empty() => "a whole database".into(),
             Erased::Database => names::fill(phrase, &database),
             _ if database.is_empty() || group.erased == Erased::Server => {
                 names::fill(phrase, &group.names)

@@ -8,6 +8,10 @@ use crate::shell::syntax::word::is_marker;
 
 const KUBERNETES_STORAGE: &str = "pvc pv ns namespace namespaces persistentvolumeclaim \
     persistentvolumeclaims persistentvolume persistentvolumes";
+/// Where the usual images and packages of database servers keep their data.
+const DATA_FOLDERS: &str = "/data /data/db /var/lib/postgresql /var/lib/postgresql/data /var/lib/mysql \
+    /var/lib/mongodb /var/lib/redis /var/lib/clickhouse /var/lib/docker/volumes /bitnami/postgresql \
+    /usr/share/elasticsearch/data";
 
 pub fn has_operand(call: &LossCall) -> bool {
     !call.operands.is_empty()
@@ -109,4 +113,34 @@ pub fn names_data_addon(call: &LossCall) -> bool {
     let names = call.operand_texts().collect::<String>().to_lowercase();
     let mut services = "postgres redis mysql jawsdb cleardb mongo kafka database".split(' ');
     services.any(|service| names.contains(service))
+}
+
+pub fn applies_destroy_plan(call: &LossCall) -> bool {
+    let plans = &call.analysis.losses.destroy_plans;
+    call.operand_texts()
+        .any(|file| plans.iter().any(|plan| plan == file))
+}
+
+/// Otherwise the options and the input are those of a script or module.
+pub fn has_no_script(call: &LossCall) -> bool {
+    call.operand(0).is_none_or(|first| first == "-") && !call.line.has("-m")
+}
+
+/// Whether a delete in a container or on another host takes a whole volume, or all of a server's data.
+pub fn empties_volume(call: &LossCall) -> bool {
+    let holds_data = |path: &str| {
+        let folder = path.trim_end_matches(['*', '/']);
+        let mut mounts = call.analysis.surroundings.mounts.iter();
+        match mounts.find(|mount| mount.split(':').nth(1) == Some(folder)) {
+            // A source that is a path is no volume.
+            Some(mount) => {
+                mount.starts_with(char::is_alphanumeric)
+                    && !before(mount, &[':']).contains('/')
+                    && !folder.ends_with("node_modules")
+                    && !mount.contains("cache")
+            }
+            None => is_among(DATA_FOLDERS, folder),
+        }
+    };
+    !call.is_here() && call.operand_texts().any(holds_data)
 }

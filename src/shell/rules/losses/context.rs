@@ -57,6 +57,10 @@ pub struct Surroundings {
     pub site: RunSite,
     /// That of the variables which the line has loaded from files.
     pub stage: AppStage,
+    /// The line has opened a tunnel, or changed its settings in a way that is not followed.
+    pub may_be_redirected: bool,
+    /// What the command line mounts in this container, each as `source:folder`.
+    pub mounts: Vec<String>,
     /// The scripts of a `package.json` that are running, each with its folder.
     pub open_scripts: Vec<(PathBuf, String)>,
 }
@@ -66,6 +70,8 @@ pub struct FoundLosses {
     pub all: Vec<OutOfReach>,
     /// How many scripts of a `package.json` have been read.
     pub scripts_read: usize,
+    /// The files that `terraform plan -destroy` has written.
+    pub destroy_plans: Vec<String>,
 }
 
 impl FoundLosses {

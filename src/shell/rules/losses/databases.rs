@@ -4,9 +4,9 @@ use super::clients::ClientOperands::{
     Database as DatabaseOperand, DatabaseAndScripts, DatabaseThenQueries, FileThenQueries, Query,
     Server,
 };
-use super::clients::QueryLanguage::{Mongo, Redis, Sql};
+use super::clients::QueryLanguage::{Code, Cypher, Mongo, Redis, Sql};
 use super::clients::client;
-use super::conditions::{has_operand, is_top_of_tree, names_data_addon};
+use super::conditions::{has_no_script, has_operand, is_top_of_tree, names_data_addon};
 use super::sql_lexer::SqlFlavor::{Cql, MySql, Postgres, SqlServer, Sqlite};
 use super::tool::{LossTool, loses, queries, tool};
 use crate::shell::out_of_reach::LossKind::{Bucket, Database, Infrastructure, Volume};
@@ -105,6 +105,9 @@ pub static TOOLS: &[LossTool] = &[
     ])
     .valued("-e --execute -f --file -d --database --host --port -p --url -u --user --certs-dir")
     .elsewhere("--host --port -p --url"),
+    tool("cypher-shell", &[queries("", client(Cypher, Query).files("-f --file").database("-d --database"))])
+        .valued("-f --file -d --database -a --address --uri -u --username -p --password --format")
+        .elsewhere("-a --address --uri"),
     tool("influx", &[loses("bucket delete", Database, "the InfluxDB bucket {}").named_by("-n --name")])
         .valued("-n --name")
         .hosted(),
@@ -112,6 +115,19 @@ pub static TOOLS: &[LossTool] = &[
         loses("", Database, "the Kafka topic {}").needs("--delete").named_by("--topic"),
     ])
     .valued("--topic")
+    .hosted(),
+
+    // Inline code, which may connect to anything.
+    tool("python py pypy", &[queries("", client(Code("#"), Server).texts("-c")).only_if(has_no_script)])
+        .valued("-c -m -W -X")
+        .hosted(),
+    tool("ruby", &[queries("", client(Code("#"), Server).texts("-e")).only_if(has_no_script)])
+        .valued("-e -r -I")
+        .hosted(),
+    tool("node nodejs bun tsx ts-node", &[
+        queries("", client(Code("//"), Server).texts("-e --eval -p --print")).only_if(has_no_script),
+    ])
+    .valued("-e --eval -p --print -r --require --import --input-type --env-file")
     .hosted(),
 
     // Hosts.

@@ -1,7 +1,7 @@
-//! Finds what MongoDB's scripts and Redis's commands destroy wholesale.
+//! Finds what MongoDB's scripts, Redis's commands and Cypher destroy wholesale.
 
+use super::code_lexer::{self, CodeStatement};
 use super::erasure::{Erased, Erasure};
-use crate::shell::syntax::scan::{before, closing};
 use crate::shell::syntax::word::Word;
 
 /// Calls as they read once blanks are gone and strings are emptied.
@@ -20,113 +20,59 @@ const MAX_ERASURES: usize = 50;
 pub fn in_mongo_script(text: &str) -> Vec<Erasure> {
     let mut found = Vec::new();
     let mut database = None;
-    for statement in mongo_statements(text) {
-        if let Some(name) = statement.used_database() {
+    for statement in code_lexer::statements(text, "//") {
+        if let Some(name) = used_database(&statement) {
             database = Some(name);
         }
         for &(call, erased) in MONGO_CALLS {
             for (at, _) in statement.code.match_indices(call).take(MAX_ERASURES) {
                 found.push(Erasure {
                     erased,
-                    name: (erased != Erased::Database).then(|| statement.collection_before(at)),
-                    database: statement.sibling().or_else(|| database.clone()),
+                    name: (erased != Erased::Database).then(|| collection_before(&statement, at)),
+                    database: sibling(&statement).or_else(|| database.clone()),
                 });
             }
         }
         // A handle on another database may be kept for later statements.
         if statement.code.starts_with("db=") {
-            database = statement.sibling().or(database);
-        } else if statement.code.contains('=') && statement.sibling().is_some() {
+            database = sibling(&statement).or(database);
+        } else if statement.code.contains('=') && sibling(&statement).is_some() {
             database = Some(Word::unknown().text());
         }
     }
     found
 }
 
-#[derive(Default)]
-struct MongoStatement {
-    /// Without blanks or comments, and with `""` for each string.
-    code: String,
-    strings: Vec<String>,
+fn used_database(statement: &CodeStatement) -> Option<String> {
+    if statement.code.starts_with("use(") {
+        return statement.argument_of("use(");
+    }
+    statement.code.strip_prefix("use ").map(String::from)
 }
 
-impl MongoStatement {
-    /// The string whose quotes start at this place in the code.
-    fn string_at(&self, at: usize) -> String {
-        let string = self.strings.get(self.code[..at].matches("\"\"").count());
-        match string.filter(|_| self.code[at..].starts_with("\"\")")) {
-            Some(string) => string.clone(),
-            None => Word::unknown().text(),
-        }
+fn sibling(statement: &CodeStatement) -> Option<String> {
+    if statement.code.contains("connect(") || statement.code.contains("Mongo(") {
+        return Some(Word::unknown().text());
     }
+    statement.argument_of("getSiblingDB(")
+}
 
-    fn argument_of(&self, function: &str) -> Option<String> {
-        Some(self.string_at(self.code.rfind(function)? + function.len()))
+fn collection_before(statement: &CodeStatement, at: usize) -> String {
+    let receiver = &statement.code[..at];
+    if receiver.ends_with("getCollection(\"\")") {
+        return statement.string_at(at - "\"\")".len());
     }
-
-    fn used_database(&self) -> Option<String> {
-        if self.code.starts_with("use(") {
-            return self.argument_of("use(");
-        }
-        self.code.strip_prefix("use ").map(String::from)
-    }
-
-    fn sibling(&self) -> Option<String> {
-        if self.code.contains("connect(") || self.code.contains("Mongo(") {
-            return Some(Word::unknown().text());
-        }
-        self.argument_of("getSiblingDB(")
-    }
-
-    fn collection_before(&self, at: usize) -> String {
-        let receiver = &self.code[..at];
-        if receiver.ends_with("getCollection(\"\")") {
-            return self.string_at(at - "\"\")".len());
-        }
-        match receiver.rsplit_once('.') {
-            Some((_, name)) if !name.contains(['(', ')', '[']) && name != "run" => name.into(),
-            _ => Word::unknown().text(),
-        }
+    match receiver.rsplit_once('.') {
+        Some((_, name)) if !name.contains(['(', ')', '[']) && name != "run" => name.into(),
+        _ => Word::unknown().text(),
     }
 }
 
-fn mongo_statements(text: &str) -> Vec<MongoStatement> {
-    let mut done = Vec::new();
-    let mut current = MongoStatement::default();
-    let mut rest = text;
-    while let Some(first) = rest.chars().next() {
-        let mut length = first.len_utf8();
-        match first {
-            '/' if rest.starts_with("//") => length = before(rest, &['\n']).len(),
-            '/' if rest.starts_with("/*") => {
-                length = rest.find("*/").map_or(rest.len(), |at| at + 2)
-            }
-            '\'' | '"' | '`' => {
-                let end = 1 + closing(&rest[1..], first);
-                current.strings.push(rest[1..end].into());
-                current.code += "\"\"";
-                length = end + 1;
-            }
-            // A call may go on in the next line.
-            '\n' if current.code.ends_with(['(', '{', '.']) || continues_call(rest) => {}
-            ';' | '\n' => done.push(std::mem::take(&mut current)),
-            ' ' if current.code == "use" => current.code.push(' '),
-            _ if first.is_whitespace() => {}
-            _ => current.code.push(first),
-        }
-        rest = rest.get(length..).unwrap_or_default();
-    }
-    done.push(current);
-    done
-}
+/// What stands for the output of a Redis command that lists every key.
+pub const EVERY_KEY: &str = "(every key)";
 
-fn continues_call(from_line_end: &str) -> bool {
-    let next = from_line_end[1..].trim_start_matches([' ', '\t']);
-    next.starts_with(['.', ')'])
-}
-
-/// There is one command in each line.
-pub fn in_redis_commands(text: &str) -> Vec<Erasure> {
+/// There is one command in each line. `input` is what `xargs` may have added to a command.
+pub fn in_redis_commands(text: &str, input: &str) -> Vec<Erasure> {
     let mut found = Vec::new();
     let mut database = None;
     for line in text.lines() {
@@ -134,6 +80,7 @@ pub fn in_redis_commands(text: &str) -> Vec<Erasure> {
         let erased = match words.next().map(str::to_lowercase).as_deref() {
             Some("flushall") => Erased::Server,
             Some("flushdb") => Erased::Keys,
+            Some("del" | "unlink") if input.trim() == EVERY_KEY => Erased::Keys,
             Some("select") => {
                 database = words.next().map(String::from);
                 continue;
@@ -147,4 +94,21 @@ pub fn in_redis_commands(text: &str) -> Vec<Erasure> {
         });
     }
     found
+}
+
+/// Cypher's `MATCH (n) DETACH DELETE n`, with no label or condition.
+pub fn in_cypher(text: &str) -> Vec<Erasure> {
+    let takes_all = |statement: &str| {
+        let bare = statement.replace(char::is_whitespace, "").to_lowercase();
+        let parts = bare
+            .strip_prefix("match(")
+            .and_then(|rest| rest.split_once(")detachdelete"));
+        parts.is_some_and(|(matched, deleted)| matched == deleted)
+    };
+    let erasure = Erasure {
+        erased: Erased::Nodes,
+        name: None,
+        database: None,
+    };
+    Vec::from_iter(text.split(';').any(takes_all).then_some(erasure))
 }

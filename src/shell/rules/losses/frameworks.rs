@@ -1,7 +1,7 @@
 //! The commands with which frameworks and migration tools empty a database. One step back is not among them.
 
 use super::clients::ClientOperands::{Query, Server};
-use super::clients::QueryLanguage::Sql;
+use super::clients::QueryLanguage::{Code, Sql};
 use super::clients::client;
 use super::conditions::{ends_line, goes_to_start, has_no_count, sets_version_zero};
 use super::sql_lexer::SqlFlavor::{MySql, Postgres};
@@ -67,6 +67,7 @@ pub static TOOLS: &[LossTool] = &[
         resets("... db:schema:load|db:schema:load:*|db:structure:load|db:migrate:reset"),
         resets("... db:migrate").only_if(sets_version_zero),
         resets("db drop"),
+        queries("runner|r|console|c", client(Code("#"), Query)),
         queries("db|dbconsole", client(Sql(Postgres), Server)),
     ])
     .valued("-e --environment")
@@ -85,9 +86,10 @@ pub static TOOLS: &[LossTool] = &[
     tool("manage.py django-admin django", &[
         resets("flush|reset_db|reset_schema"),
         loses("migrate", Database, "the tables of a Django app").only_if(goes_to_start),
+        queries("shell|shell_plus", client(Code("#"), Server).texts("-c --command")),
         queries("dbshell", client(Sql(Postgres), Server).texts("-c -e")),
     ])
-    .valued("--settings --database -c -e")
+    .valued("--settings --database -c --command -e")
     .dry_runs("--plan --fake --check")
     .elsewhere("--database -R --router -D --dbname")
     .stages("--settings DJANGO_SETTINGS_MODULE DJANGO_ENV")
@@ -103,11 +105,14 @@ pub static TOOLS: &[LossTool] = &[
     .stages("FLASK_ENV APP_ENV"),
 
     // PHP.
-    tool("artisan", &[resets("migrate:fresh|migrate:refresh|migrate:reset|db:wipe").unless("--step")])
-        .valued("--env --database")
-        .elsewhere("--database")
-        .stages("--env APP_ENV")
-        .sqlite(sqlite_projects::laravel),
+    tool("artisan", &[
+        resets("migrate:fresh|migrate:refresh|migrate:reset|db:wipe").unless("--step"),
+        queries("tinker", client(Code("//"), Server).texts("--execute")),
+    ])
+    .valued("--env --database --execute")
+    .elsewhere("--database")
+    .stages("--env APP_ENV")
+    .sqlite(sqlite_projects::laravel),
     tool("console doctrine", &[
         resets("doctrine:database:drop|doctrine:schema:drop|orm:schema-tool:drop|d:d:d|d:s:d")
             .needs("-f --force"),

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::call::{LossCall, LossFinding};
-use super::context::AppStage;
 use super::line::ToolLine;
 use super::tool::{LossEffect, LossRule, LossTool, RuleAim};
-use super::{aim, databases, frameworks, names, packages, runners, services};
+use super::{aim, carried, databases, frameworks, names, packages, runners, services};
 use crate::shell::out_of_reach::{Aim, LossKind, OutOfReach};
 use crate::shell::rules::analysis::Analysis;
+use crate::shell::rules::streams::StreamPart;
 use crate::shell::syntax::listener::SimpleCommand;
-use crate::shell::syntax::scan::{before, is_among};
+use crate::shell::syntax::scan::before;
 use crate::shell::syntax::word::Word;
 
 /// A tool that lacks one of these refuses to run with it.
@@ -43,36 +43,21 @@ pub fn judge(analysis: &mut Analysis, name: &str, command: &SimpleCommand) {
     let name = tool_name(name, &command.words[0]);
     let earlier = analysis.losses.all.len();
     for tool in TOOLS.get(name.as_str()).into_iter().flatten() {
-        for loss in losses_by(tool, analysis, command) {
+        let outcome = outcome_of(tool, analysis, command);
+        for loss in outcome.losses {
             analysis.losses.add(loss);
         }
+        if let Some(text) = outcome.printed {
+            analysis.streams.printed = vec![StreamPart::Text(text.into())];
+        }
     }
+    carried::note_plan(analysis, &name, &command.words[1..]);
     if analysis.losses.all.len() > earlier {
         let bare = [&[Word::literal(&name)], &command.words[1..]].concat();
         return analysis.losses.spell(earlier, &bare);
     }
     runners::look_inside(analysis, &name, command);
     packages::look_inside(analysis, &name, command);
-}
-
-/// A line that handles a deployment's file of variables may load it in more ways than can be followed.
-pub fn note_variable_files(analysis: &mut Analysis, name: &str, arguments: &[Word]) {
-    // These are followed exactly.
-    if runners::loads_variables(name) {
-        return;
-    }
-    let files = arguments
-        .iter()
-        .filter(|word| word.escaped().contains(".env"));
-    for stage in files.filter_map(|word| AppStage::of_file(&word.text())) {
-        let is_loaded = is_among("source .", name) || stage == AppStage::Other;
-        let stage = if is_loaded {
-            stage
-        } else {
-            stage.min(AppStage::Variant)
-        };
-        analysis.surroundings.stage = analysis.surroundings.stage.max(stage);
-    }
 }
 
 /// Without a version, and the package's name for a file in `node_modules`.
@@ -86,10 +71,16 @@ fn tool_name(name: &str, written: &Word) -> String {
     before(name, &['@']).into()
 }
 
-fn losses_by(tool: &LossTool, analysis: &Analysis, command: &SimpleCommand) -> Vec<OutOfReach> {
+#[derive(Default)]
+struct ToolOutcome {
+    losses: Vec<OutOfReach>,
+    printed: Option<String>,
+}
+
+fn outcome_of(tool: &LossTool, analysis: &Analysis, command: &SimpleCommand) -> ToolOutcome {
     let line = ToolLine::parse(&command.words[1..], tool.grammar);
     if only_tells(tool, &line) {
-        return Vec::new();
+        return ToolOutcome::default();
     }
     for rule in tool.rules {
         let Some(operands) = line.after(rule.path) else {
@@ -104,12 +95,17 @@ fn losses_by(tool: &LossTool, analysis: &Analysis, command: &SimpleCommand) -> V
         };
         if applies(rule, &call) {
             let findings = findings_by(rule, &call).into_iter();
-            return findings
-                .filter_map(|found| settled(tool, &call, found))
-                .collect();
+            let losses = findings.filter_map(|found| settled(tool, &call, found));
+            return ToolOutcome {
+                losses: losses.collect(),
+                printed: match rule.effect {
+                    LossEffect::Queries(client) => client.output(&call),
+                    _ => None,
+                },
+            };
         }
     }
-    Vec::new()
+    ToolOutcome::default()
 }
 
 fn only_tells(tool: &LossTool, line: &ToolLine) -> bool {

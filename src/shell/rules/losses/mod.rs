@@ -4,13 +4,17 @@
 
 mod aim;
 mod call;
+pub mod carried;
 mod clients;
+mod code_lexer;
 mod conditions;
 pub mod context;
 mod databases;
 mod documents;
 mod erasure;
 mod frameworks;
+mod http;
+mod inline_code;
 pub mod judge;
 mod line;
 mod names;

@@ -44,15 +44,8 @@ pub fn git_push(call: &LossCall) -> Vec<LossFinding> {
     on_remote(LossKind::RemoteBranch, what)
 }
 
-/// `gh api` and `glab api`.
-pub fn api_delete(call: &LossCall) -> Vec<LossFinding> {
-    let method = call.line.value("-X --method");
-    if !method.is_some_and(|method| method.eq_ignore_ascii_case("delete")) {
-        return Vec::new();
-    }
-    let Some(endpoint) = call.names().first().copied() else {
-        return Vec::new();
-    };
+/// What deleting this path of GitHub's or GitLab's API destroys.
+pub fn deleted_at(endpoint: &str) -> Vec<LossFinding> {
     match endpoint.trim_matches('/').split('/').collect::<Vec<_>>()[..] {
         ["repos", _, name] | ["projects", name] => {
             let what = names::fill("the repository {}", &[name]);

@@ -228,6 +228,7 @@ impl CommandRunner {
                     RunSite::Container
                 };
                 around.site = around.site.max(site);
+                around.mounts = line.own.values("-v --volume").map(String::from).collect();
                 // A test environment out here is not the container's.
                 if around.stage == AppStage::Test {
                     around.stage = AppStage::Other;

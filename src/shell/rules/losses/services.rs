@@ -1,11 +1,11 @@
 //! What destroys volumes, buckets, infrastructure and remote repositories. What holds no data is left out.
 
 use super::conditions::{
-    ends_at_alias, ends_at_remote, ends_at_url, has_operand, has_wildcard, is_whole_remote,
-    kubernetes_storage, manifest_has_storage, names_storage,
+    applies_destroy_plan, empties_volume, ends_at_alias, ends_at_remote, ends_at_url, has_operand,
+    has_wildcard, is_whole_remote, kubernetes_storage, manifest_has_storage, names_storage,
 };
-use super::remotes;
-use super::tool::{LossTool, decides, loses, tool};
+use super::tool::{LossTool, cmdlet, decides, loses, tool};
+use super::{http, remotes};
 use crate::shell::out_of_reach::LossKind::{
     Bucket, Database, Infrastructure, RemoteBranch, RemoteRepository, Volume,
 };
@@ -17,6 +17,7 @@ const NOT_IN_SOURCE: &str = "the objects in the bucket that the source lacks";
 const STACK: &str = "the infrastructure of this stack";
 const MANAGED: &str = "the infrastructure that this configuration manages";
 
+pub const TERRAFORMS: &str = "terraform tofu terragrunt tflocal";
 pub const COMPOSE_VALUED: &str = "-f --file -p --project-name --profile --env-file \
     --project-directory -H --host -c --context -t --timeout --rmi";
 pub const COMPOSE_ELSEWHERE: &str = "-p --project-name -H --host -c --context --url --connection";
@@ -58,6 +59,10 @@ pub static TOOLS: &[LossTool] = &[
     .valued("-n --namespace --context --kubeconfig --cluster -l --selector -f --filename -o")
     .hosted(),
     tool("minikube colima", &[loses("delete", Volume, "a virtual machine, with its volumes")]).hosted(),
+    tool("kind", &[loses("delete cluster|clusters", Volume, "a cluster, with its volumes")]).hosted(),
+    tool("k3d", &[loses("cluster delete|rm", Volume, "a cluster, with its volumes")]).hosted(),
+    tool("rm", &[loses("", Volume, "the data in {}").needs("-r -R --recursive").only_if(empties_volume)])
+        .hosted(),
     tool("vagrant lando", &[loses("destroy", Volume, "this project's machines, with their data")]),
     tool("ddev", &[loses("delete", Volume, "the database of a DDEV project").needs("-O --omit-snapshot")]),
     tool("fly flyctl", &[
@@ -184,14 +189,25 @@ pub static TOOLS: &[LossTool] = &[
     ])
     .hosted(),
     tool("eksctl", &[loses("delete cluster", Infrastructure, "an EKS cluster")]).hosted(),
-    tool("remove-azresourcegroup", &[loses("", Infrastructure, "the resource group {}")])
-        .single_dash_names()
-        .hosted(),
+    cmdlet("remove-azresourcegroup", &[loses("", Infrastructure, "the resource group {}")]),
+    cmdlet("remove-cfnstack", &[loses("", Infrastructure, "the stack {}")]),
+    cmdlet("remove-ec2instance remove-azvm remove-azakscluster", &[
+        loses("", Infrastructure, "machines, with their disks"),
+    ]),
+    cmdlet("remove-ec2volume remove-azdisk", &[loses("", Volume, "a disk")]),
+    cmdlet("remove-s3bucket remove-gcsbucket remove-azstorageaccount remove-azstoragecontainer", &[
+        loses("", Bucket, "a bucket, with its objects"),
+    ]),
+    cmdlet("remove-rdsdbinstance remove-rdsdbcluster remove-ddbtable remove-azsqldatabase remove-azsqlserver \
+        remove-azcosmosdbaccount remove-azpostgresqlflexibleserver remove-azmysqlflexibleserver", &[
+        loses("", Database, "a hosted database"),
+    ]),
 
     // Infrastructure as code.
-    tool("terraform tofu terragrunt tflocal", &[
+    tool(TERRAFORMS, &[
         loses("destroy|destroy-all", Infrastructure, MANAGED),
         loses("apply", Infrastructure, MANAGED).needs("-destroy"),
+        loses("apply", Infrastructure, MANAGED).only_if(applies_destroy_plan),
         loses("run-all|run destroy", Infrastructure, MANAGED),
         loses("run-all|run apply", Infrastructure, MANAGED).needs("-destroy"),
     ])
@@ -216,8 +232,16 @@ pub static TOOLS: &[LossTool] = &[
     tool("gh glab", &[
         loses("repo delete", RemoteRepository, "the repository {}"),
         loses("repo sync", RemoteBranch, "commits in the repository {}").needs("--force").only_if(has_operand),
-        decides("api", remotes::api_delete),
+        decides("api", http::api_delete).only_if(http::is_delete),
     ])
     .valued("-X --method -H --header -f -F -R --repo -b --branch -s --source")
     .hosted(),
+
+    // Requests to any of these.
+    tool("curl", &[decides("", http::url_delete).only_if(http::is_delete)])
+        .valued("-X --request --url -H --header -u --user -d --data -o --output -w"),
+    tool("http https xh", &[decides("DELETE|delete", http::url_delete)]),
+    tool("invoke-restmethod irm invoke-webrequest iwr", &[decides("", http::url_delete).only_if(http::is_delete)])
+        .single_dash_names()
+        .valued("-method -uri"),
 ];

@@ -24,6 +24,34 @@ pub fn erasures(text: &str, flavor: SqlFlavor) -> Vec<Erasure> {
     session.found
 }
 
+/// What the script's queries print, as far as they spell it out. It may be SQL for another client.
+pub fn selected_text(text: &str, flavor: SqlFlavor) -> String {
+    let mut printed = String::new();
+    for tokens in sql_lexer::statements(text, flavor) {
+        if tokens.first().is_some_and(|first| first.is("select")) {
+            let end = tokens.iter().position(|token| token.is("from"));
+            printed += &joined_strings(&tokens[..end.unwrap_or(tokens.len())]);
+            printed += "\n;\n";
+        }
+    }
+    printed
+}
+
+/// The strings in an expression, with a marker for whatever is joined to them.
+fn joined_strings(tokens: &[SqlToken]) -> String {
+    let mut text = String::new();
+    for token in tokens {
+        match token {
+            Text(piece) => text += piece,
+            Sign('|' | '+') if !text.ends_with(&unknown_name()) => {
+                text += &unknown_name();
+            }
+            _ => {}
+        }
+    }
+    text
+}
+
 struct SqlSession {
     flavor: SqlFlavor,
     /// The one that the script has switched to.
@@ -120,16 +148,8 @@ impl SqlSession {
         if self.depth >= MAX_DEPTH {
             return;
         }
-        let mut text = String::new();
-        for token in tokens {
-            match token {
-                Text(piece) => text += piece,
-                Sign('|' | '+') if !text.ends_with(&unknown_name()) => text += &unknown_name(),
-                _ => {}
-            }
-        }
         self.depth += 1;
-        self.run(&text);
+        self.run(&joined_strings(tokens));
         self.depth -= 1;
     }
 

@@ -86,6 +86,11 @@ pub const fn tool(names: &'static str, rules: &'static [LossRule]) -> LossTool {
     }
 }
 
+/// For the PowerShell module of a cloud.
+pub const fn cmdlet(names: &'static str, rules: &'static [LossRule]) -> LossTool {
+    tool(names, rules).single_dash_names().hosted()
+}
+
 impl LossTool {
     /// Every option whose value a rule reads has to be here. Others need not be.
     pub const fn valued(mut self, options: &'static str) -> Self {

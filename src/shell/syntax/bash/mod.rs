@@ -3,6 +3,7 @@
 mod boundaries;
 mod chain;
 mod expansion;
+mod functions;
 mod loose;
 mod nodes;
 pub mod parse;

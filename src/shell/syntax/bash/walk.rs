@@ -4,6 +4,7 @@
 use tree_sitter::Node;
 
 use super::chain::{ChainLink, CommandChain};
+use super::functions::DefinedFunctions;
 use super::loose;
 use super::nodes::{children, children_of_kind, fields, operator};
 use super::parts::PartReader;
@@ -19,13 +20,20 @@ const LOOPS: [&str; 3] = ["while_statement", "for_statement", "c_style_for_state
 /// Reads a tree that `trust` has passed.
 pub fn read(listener: &mut dyn SyntaxListener, root: Node, source: &str, env: &Env) {
     let reader = PartReader { listener, source };
-    StatementWalk { reader }.sequence(&children(root), vec![env.clone()]);
+    let mut walk = StatementWalk {
+        reader,
+        root,
+        functions: DefinedFunctions::default(),
+    };
+    walk.sequence(&children(root), vec![env.clone()]);
 }
 
 /// In its methods, `envs` are the states in which a node may start, and `start` those in which the
 /// statement around it did.
 struct StatementWalk<'a> {
     reader: PartReader<'a>,
+    root: Node<'a>,
+    functions: DefinedFunctions,
 }
 
 impl StatementWalk<'_> {
@@ -216,13 +224,26 @@ impl StatementWalk<'_> {
         Flow::either(envs)
     }
 
-    /// Calls of a function are not followed, so its body is read as if it ran here.
+    /// Not every call of a function is followed, so its body is also read as if it ran here.
     fn function(&mut self, node: Node, envs: Vec<Env>) -> Flow {
         self.doubt("the command defines a function");
         for body in fields(node, "body") {
             self.statement(body, envs.clone(), &[]);
+            if let Some(name) = node.child_by_field_name("name") {
+                let name = self.reader.text(name);
+                self.functions
+                    .define(name, self.reader.source, body.byte_range());
+            }
         }
         Flow::either(envs)
+    }
+
+    fn follow_call(&mut self, words: &[Word], env: &Env) {
+        if let Some((range, env)) = self.functions.call(words, env)
+            && let Some(body) = self.root.descendant_for_byte_range(range.start, range.end)
+        {
+            self.statement(body, vec![env], &[]);
+        }
     }
 
     fn not_understood(&mut self, node: Node, envs: Vec<Env>) -> Flow {
@@ -335,6 +356,7 @@ impl StatementWalk<'_> {
             env,
             stdin: input.stdin.as_deref(),
         });
+        self.follow_call(&words, env);
         self.after_heredocs(redirects, flow)
     }
 
