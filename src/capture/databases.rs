@@ -29,6 +29,29 @@ pub fn keep_together(context: &ScanContext, walked: &mut WalkedTree) -> Result<(
             };
             database.settle()?;
         }
+        hold_back_orphans(context, folder, record)?;
+    }
+    Ok(())
+}
+
+/// A log whose database is gone has rows of it, and nothing is left to say how private they were.
+fn hold_back_orphans(
+    context: &ScanContext,
+    folder: &[u8],
+    record: &mut FolderRecord,
+) -> Result<()> {
+    for entry in &mut record.entries {
+        let Some(database) = sqlite::database_named_by(&entry.name) else {
+            continue;
+        };
+        let path = join(folder, &entry.name);
+        if entry.keep == Some(Keep::Shared)
+            && sqlite::is_log(&context.policy.on_disk(&path))
+            && !sqlite::is_database(&context.policy.on_disk(&join(folder, database)))
+        {
+            context.once_private()?.add(&path, PrivateUntil::Committed);
+            entry.keep = Some(Keep::LocalOnly(Reason::Ignored));
+        }
     }
     Ok(())
 }

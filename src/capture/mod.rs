@@ -50,7 +50,9 @@ mod walk;
 mod walked;
 
 pub use self::baseline::forget_cache;
-pub use self::bulk::{BulkNeed, BulkStatus, BulkWait, CatchUp, CopyPriority, is_behind};
+pub use self::bulk::{
+    BulkNeed, BulkStatus, BulkWait, CatchUp, CopyPriority, is_behind, present_stamp,
+};
 pub use self::elsewhere::{keep_file_private, keep_private_under, outer_ignore_lines};
 pub use self::home::{HOME_SUBJECT, home_files, save_home};
 pub use self::loose::store_dumps;

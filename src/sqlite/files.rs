@@ -9,6 +9,13 @@ use bstr::BString;
 use crate::platform;
 
 pub const HEADER: &[u8; 16] = b"SQLite format 3\0";
+/// A write-ahead log in either byte order, a journal, and a journal that is not synced yet or is spent.
+const LOG_STARTS: [&[u8]; 4] = [
+    b"\x37\x7f\x06\x82",
+    b"\x37\x7f\x06\x83",
+    b"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7",
+    &[0; 8],
+];
 
 pub(super) const WAL: &str = "-wal";
 pub(super) const JOURNAL: &str = "-journal";
@@ -31,10 +38,22 @@ pub fn has_header(content: &[u8]) -> bool {
 
 /// What cannot be read is not known to be one. Reading it for its content reports that.
 pub fn is_database(path: &Path) -> bool {
+    start_of(path).is_some_and(|start| has_header(&start))
+}
+
+/// Whether it starts as a write-ahead log or a rollback journal does.
+pub fn is_log(path: &Path) -> bool {
+    start_of(path).is_some_and(|start| LOG_STARTS.iter().any(|known| start.starts_with(known)))
+}
+
+fn start_of(path: &Path) -> Option<[u8; HEADER.len()]> {
+    platform::lstat(path).ok().filter(|stat| stat.is_file())?;
     let mut start = [0; HEADER.len()];
-    platform::lstat(path).is_ok_and(|stat| stat.is_file())
-        && platform::open_to_read(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
-        && has_header(&start)
+    platform::open_to_read(path)
+        .ok()?
+        .read_exact(&mut start)
+        .ok()?;
+    Some(start)
 }
 
 /// The path of the database that a file of this name would belong to.

@@ -92,6 +92,15 @@ pub fn held_ids(git_dir: &Path, hash: gix::hash::Kind) -> Result<Vec<Id>> {
     Ok(distinct.into_iter().collect())
 }
 
+/// Those outside the settled packs of bulk data, which hold no commit. Asking what each of their objects
+/// is would page all of them in.
+pub(super) fn possible_commits(git_dir: &Path, hash: gix::hash::Kind) -> Result<Vec<Id>> {
+    let mut indexes = pack_indexes(&GitFile::Packs.within(git_dir), hash)?;
+    indexes.retain(|index| !is_settled(index.path()));
+    let distinct: BTreeSet<Id> = indexes.iter().flat_map(ids_in).collect();
+    Ok(distinct.into_iter().collect())
+}
+
 /// The ids that share a pack with `id`.
 pub fn packed_with(git_dir: &Path, hash: gix::hash::Kind, id: Id) -> Result<BTreeSet<Id>> {
     let mut indexes = pack_indexes(&GitFile::Packs.within(git_dir), hash)?;

@@ -9,7 +9,7 @@ use super::id::{HASH, Id};
 use super::layout::SNAPSHOT_REFS;
 use super::lock::Lock;
 use super::objects::Objects;
-use super::pack_folder::held_ids;
+use super::pack_folder::possible_commits;
 use crate::platform;
 
 impl Store {
@@ -60,7 +60,7 @@ impl Store {
         let listed = self.snapshot_ids()?;
         let objects = self.objects()?;
         let mut found = BTreeMap::new();
-        for id in held_ids(&self.dir, HASH)? {
+        for id in possible_commits(&self.dir, HASH)? {
             let Some(seq) = self.number_of(&objects, id) else {
                 continue;
             };

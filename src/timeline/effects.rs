@@ -1,7 +1,7 @@
 //! What an action changed, worked out from the snapshots around it.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -15,13 +15,13 @@ use super::checkpoint::Checkpoint;
 use super::claim::Claim;
 use super::git_losses::git_losses;
 use super::history::{NOW, ProjectHistory};
-use super::real_changes::{lost_only_before, real_changes};
+use super::real_changes::{left_unsaved, lost_only_before, real_changes};
 use super::revision::Revision;
 use super::undone::UndoState;
 use super::unsaved::{UnsavedChange, has_blind_spot, unsaved_changes};
 use super::whose::{Alibi, AttributedChange, Attribution, Whose};
 use crate::project::Project;
-use crate::store::Store;
+use crate::store::{Stamp, Store};
 use crate::{platform, text};
 
 /// An action's effect on one project, or on the paths outside any.
@@ -36,6 +36,8 @@ pub struct ProjectEffect {
     pub lost: Vec<BString>,
     /// What it may have changed of the things that were not saved.
     pub unsaved: Vec<UnsavedChange>,
+    /// The files that it may have left there, and that the later snapshot does not hold.
+    pub left_unsaved: BTreeMap<BString, Option<Stamp>>,
     /// The refs, stashes and staged versions that it removed.
     pub git: Vec<String>,
     /// What the snapshots cover, if they are of paths outside any project.
@@ -259,6 +261,8 @@ impl<'a> EffectFinder<'a> {
         let roots_compare = before.revision.is_some() == after.revision.is_some();
         let changes = real_changes(&old, &new, roots_compare)?;
 
+        let left_unsaved = left_unsaved(&new, &changes)?;
+
         let nothing_claimed = Claim::default();
         let claim = action.claim.as_ref().unwrap_or(&nothing_claimed);
         let search = AppendSearch {
@@ -282,6 +286,7 @@ impl<'a> EffectFinder<'a> {
         unsaved.retain(|change| attribution.may_explain(change));
         Ok(ProjectEffect {
             unsaved,
+            left_unsaved,
             lost: lost_only_before(&old, &new),
             git: if counts_git {
                 git_losses(&old, &new)?
@@ -394,6 +399,7 @@ fn add_late(effect: &mut ProjectEffect, late: ProjectEffect) {
     effect.git.extend(late.git);
     effect.lost.extend(late.lost);
     effect.unsaved.extend(late.unsaved);
+    effect.left_unsaved.extend(late.left_unsaved);
 }
 
 /// Undoing a move removes the file from its new place, which is right only if it comes back to the old one.

@@ -1,5 +1,7 @@
 //! Tells what happened to a project from what only happened to its snapshots.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use bstr::BString;
 
@@ -22,6 +24,20 @@ pub fn real_changes(old: &View, new: &View, roots_compare: bool) -> Result<Vec<C
         _ => !change.path.is_empty() || roots_compare,
     });
     Ok(changes)
+}
+
+/// The stamps of the files that `changes` seem to delete, although they were only not saved in `new`.
+pub fn left_unsaved(new: &View, changes: &[Change]) -> Result<BTreeMap<BString, Option<Stamp>>> {
+    let gone = changes
+        .iter()
+        .filter(|change| change.is_of_file() && change.new.is_none());
+    let omitted = Vec::from_iter(gone.filter(|change| new.omission(&change.path).is_some()));
+    if omitted.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let stamps = BulkStamps::read(new.objects, new.parts.bulk)?.unsaved;
+    let stamped = |change: &Change| (change.path.clone(), stamps.get(&change.path).copied());
+    Ok(omitted.into_iter().map(stamped).collect())
 }
 
 /// What an action left alone is lost from both of its snapshots.

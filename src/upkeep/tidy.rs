@@ -88,6 +88,10 @@ fn shrink(store: &Store, freeing: Freeing, tidied: &mut Tidied) -> Result<()> {
             "could not shorten the list of private paths: {error:#}"
         ));
     }
+    // Merging would leave the first push's copy of the history, which can be as large as the files.
+    let has_heavy_pile = store::count_heavy_packs(&store::pack_files(&store.dir)?)? > 1
+        && tidied.collected > 0
+        && pack_bytes(store)? > tidied.collected * 5 / 4;
     match freeing {
         Freeing::IfGrown => collector::merge_store_packs(store)?,
         Freeing::Now => store.forget_inherited_content()?,
@@ -101,7 +105,7 @@ fn shrink(store: &Store, freeing: Freeing, tidied: &mut Tidied) -> Result<()> {
         tidied.collected = size;
     }
     let has_grown_by_half = size > tidied.collected * 3 / 2 + text::MB;
-    if freeing == Freeing::IfGrown && !has_grown_by_half {
+    if freeing == Freeing::IfGrown && !has_grown_by_half && !has_heavy_pile {
         return Ok(());
     }
     require_all_refs(store)?;

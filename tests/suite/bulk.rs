@@ -327,3 +327,75 @@ fn a_copy_of_bulk_data_under_a_shared_name_is_not_pushed() {
         );
     }
 }
+
+#[test]
+fn a_folder_with_too_many_late_files_to_name_is_filled_in_whole() {
+    let sandbox = Sandbox::for_data(json!({}));
+    sandbox.saved();
+    let lock = std::fs::File::create(sandbox.store().join("locks/bulk")).unwrap();
+    lock.lock().unwrap();
+    // A hook takes on 64 MB of new files, which is fewer than half of these.
+    for number in 0..2400 {
+        sandbox.put(
+            &format!("data/{number}"),
+            format!("{number:06}").repeat(10_000),
+        );
+    }
+    let call = sandbox.begin_command("python3 job.py");
+    let seq = sandbox.json("list")[0]["seq"].as_u64().unwrap();
+    drop(lock);
+    sandbox.saved();
+    assert_eq!(
+        sandbox
+            .ok(&format!("files {seq} data"))
+            .out
+            .matches("data/")
+            .count(),
+        2400
+    );
+    sandbox.remove("data");
+    call.end();
+    sandbox.ok("undo");
+    for number in 0..2400 {
+        sandbox.holds(
+            &format!("data/{number}"),
+            format!("{number:06}").repeat(10_000).as_bytes(),
+        );
+    }
+}
+
+#[test]
+fn a_file_that_an_action_took_past_the_limit_is_undone_unless_it_has_changed_since() {
+    for start in [&b"plain text, and no database"[..], b"SQLite format 3\0"] {
+        let sandbox = Sandbox::for_data(json!({"max_data_gb": 0}));
+        let grow = |seed| sandbox.put("dev.db", [start, &noise(seed, 3 * MB)].concat());
+        sandbox.put("dev.db", start);
+        sandbox.script(|| grow(1));
+        sandbox.ok("undo");
+        sandbox.holds("dev.db", start);
+        sandbox.script(|| grow(2));
+        grow(3);
+        sandbox
+            .cb("undo")
+            .exits(3)
+            .says("may have been changed since");
+    }
+}
+
+#[test]
+fn bulk_data_that_is_moved_to_a_shared_name_is_not_pushed() {
+    let sandbox = Sandbox::for_data(json!({}));
+    sandbox.fill_data_folder();
+    sandbox.saved();
+    let at = |name| sandbox.project.join(name);
+    sandbox.runs("mv data pub", || {
+        std::fs::rename(at("data"), at("pub")).unwrap()
+    });
+    for _ in 0..2 {
+        sandbox.saved();
+        assert_eq!(
+            sandbox.there("ls-tree -r --name-only backup/app"),
+            ".gitignore\napp.py"
+        );
+    }
+}

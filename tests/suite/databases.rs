@@ -224,3 +224,23 @@ fn a_snapshot_touches_none_of_a_databases_files() {
     sandbox.saved();
     assert_eq!(crate::sandbox::files(&sandbox.project), before);
 }
+
+#[test]
+fn a_log_that_has_lost_its_database_is_not_pushed() {
+    let sandbox = Sandbox::for_data(json!({}));
+    let connection = open(&sandbox.project.join("dev.db"), "WAL");
+    add_rows(&connection, 10, 100);
+    kill(connection);
+    sandbox.remove("dev.db");
+    sandbox.remove("dev.db-shm");
+    sandbox.put("travel-journal", "Monday was all rain, and Tuesday too.\n");
+    for content in ["one", "two"] {
+        sandbox.put("app.py", content);
+        sandbox.saved();
+        assert_eq!(
+            sandbox.there("ls-tree -r --name-only backup/app"),
+            ".gitignore\napp.py\ntravel-journal"
+        );
+    }
+    sandbox.ok("files latest").says("dev.db-wal");
+}

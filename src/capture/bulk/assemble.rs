@@ -73,12 +73,7 @@ impl<'a> BulkAssembly<'a> {
         parts: BulkParts,
         stamps: &BulkStamps,
     ) -> Option<CapturedBulk> {
-        if *stamps != self.stamps
-            || self
-                .surveys
-                .iter()
-                .any(|root| root.cut_short == Some(Reason::Behind))
-        {
+        if *stamps != self.stamps {
             return None;
         }
         let notes = decode_notes(&objects.blob(parts.notes).ok()?).ok()?;

@@ -14,7 +14,7 @@ use super::copy::{BulkCopier, CopyOutcome, Leave, SLICE_BYTES};
 use super::fill_in::fill_in;
 use super::progress::{BehindMark, CopyProgress, is_behind};
 use super::shelf::ShelvedClone;
-use super::survey::{BulkUnit, Surveyor};
+use super::survey::{BulkUnit, RootSurvey, Surveyor};
 use super::wait::CopiedUnits;
 use crate::capture::policy::PathPolicy;
 use crate::config::Settings;
@@ -146,6 +146,7 @@ impl CatchUp<'_> {
                 copied.insert(unit.first().path.clone(), files);
             }
         }
+        add_whole_roots(&surveys, &units, by_stamp);
         Ok(copied)
     }
 
@@ -173,6 +174,24 @@ impl CatchUp<'_> {
             copier.flush()?;
             drop(store.lock(Lock::patience())?);
             copier.refresh()?;
+        }
+    }
+}
+
+/// A snapshot that lacks very many files of a folder has a stamp for the folder alone.
+fn add_whole_roots(
+    surveys: &[RootSurvey],
+    units: &[BulkUnit],
+    by_stamp: &mut HashMap<Stamp, Vec<CopiedFile>>,
+) {
+    let mut copies = vec![Vec::new(); surveys.len()];
+    for unit in units {
+        let (root, _) = unit.files[0];
+        copies[root].extend(by_stamp.get(&unit.stamp).into_iter().flatten().cloned());
+    }
+    for (root, copies) in surveys.iter().zip(copies) {
+        if root.cut_short.is_none() && copies.len() == root.found.files.len() {
+            by_stamp.insert(root.stamp, copies);
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use bstr::BString;
 
 use super::cache::CopiedFile;
 use crate::store::{
@@ -33,7 +34,7 @@ pub fn fill_in(
             .iter()
             .any(|note| note.reason == Reason::Behind);
         if let Some(files) = files {
-            revised.push(filling.write(&objects, &writer, snapshot, &files)?);
+            revised.push(filling.write(&objects, &writer, snapshot, files)?);
         }
     }
     store.revise_bulk(lock, &writer, &revised)?;
@@ -62,14 +63,14 @@ impl SnapshotFilling {
         by_stamp: &'c HashMap<Stamp, Vec<CopiedFile>>,
     ) -> Option<Vec<&'c CopiedFile>> {
         let mut due = HashSet::new();
-        let unsaved = &mut self.stamps.unsaved;
+        let BulkStamps { unsaved, roots, .. } = &mut self.stamps;
         self.notes.retain(|note| {
+            let stamp = unsaved.get(&note.path).or(roots.get(&note.path)).copied();
             let is_due = note.reason == Reason::Behind
-                && unsaved
-                    .get(&note.path)
-                    .is_some_and(|stamp| by_stamp.contains_key(stamp));
+                && stamp.is_some_and(|stamp| by_stamp.contains_key(&stamp));
             if is_due {
-                due.extend(unsaved.remove(&note.path));
+                unsaved.remove(&note.path);
+                due.extend(stamp);
             }
             !is_due
         });
@@ -81,9 +82,12 @@ impl SnapshotFilling {
         objects: &Objects,
         writer: &Writer,
         snapshot: Snapshot,
-        files: &[&CopiedFile],
+        mut files: Vec<&CopiedFile>,
     ) -> Result<Snapshot> {
         let mut entries = objects.files(self.parts.bulk.files)?;
+        // It may have had time for some of a folder's files.
+        let held = HashSet::<&BString>::from_iter(entries.iter().map(|entry| &entry.name));
+        files.retain(|file| !held.contains(&file.path));
         entries.extend(files.iter().map(|file| file.entry()));
         self.parts.bulk.files = writer.nested_tree(entries)?;
         self.parts.bulk.notes = writer.blob(&encode_notes(&self.notes))?;

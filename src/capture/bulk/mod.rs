@@ -22,6 +22,6 @@ pub use catch_up::{CatchUp, CopyPriority};
 pub use assemble::CapturedBulk;
 pub use pass::BulkPass;
 pub use progress::{BulkStatus, is_behind};
-pub use survey::is_root;
+pub use survey::{is_root, present_stamp};
 pub use twins::BulkContents;
 pub use wait::{BulkNeed, BulkWait};

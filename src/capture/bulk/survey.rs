@@ -16,6 +16,7 @@ use crate::capture::listing::sorted_names;
 use crate::capture::policy::PathPolicy;
 use crate::capture::rebuildable::{MAX_DEPTH, is_rebuildable};
 use crate::platform::{self, Folder, Stat};
+use crate::project::Project;
 use crate::sqlite;
 use crate::store::{Note, Reason, Stamp, join};
 
@@ -98,10 +99,14 @@ impl Surveyor<'_> {
                     .iter()
                     .map(|note| (&note.path, note.reason)),
             );
-            root.stamp = stamp_of(
-                root.found.files.iter(),
-                (&root.found.folders, omitted, root.cut_short),
-            );
+            root.stamp = match root.cut_short {
+                // Anything may have changed in it, so it must not pass for another survey.
+                Some(Reason::Behind) => Stamp(fastrand::u128(..)),
+                cut_short => stamp_of(
+                    root.found.files.iter(),
+                    (&root.found.folders, omitted, cut_short),
+                ),
+            };
         }
         Ok(surveys)
     }
@@ -190,6 +195,24 @@ impl Surveyor<'_> {
 /// The project's own `.git` is saved as its git state, or not at all.
 pub fn is_root(note: &Note) -> bool {
     note.omitted && note.reason.makes_bulk() && note.path != ".git"
+}
+
+/// The stamp that a survey would give the file now, with its logs if it is a database.
+pub fn present_stamp(project: &Project, path: &[u8]) -> Result<Stamp> {
+    let is_database = |path: &&[u8]| sqlite::is_database(&project.path_of(path));
+    let database = sqlite::database_named_by(path).or(Some(path));
+    let mut paths = vec![BString::from(path)];
+    if let Some(database) = database.filter(is_database) {
+        let suffixes = [""].into_iter().chain(sqlite::LOGS);
+        paths = Vec::from_iter(suffixes.map(|suffix| sqlite::with_suffix(database, suffix)));
+        paths.sort();
+    }
+    let mut files = Vec::new();
+    for path in paths {
+        let stat = platform::stat_if_present(&project.path_of(&path))?;
+        files.extend(stat.map(|stat| SeenFile { path, stat }));
+    }
+    Ok(stamp_of(files.iter(), ()))
 }
 
 fn stamp_of<'a>(files: impl Iterator<Item = &'a SeenFile>, more: impl Hash) -> Stamp {

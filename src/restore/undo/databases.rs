@@ -8,6 +8,7 @@ use bstr::BString;
 
 use super::reversal::UndoConflict;
 use super::select::PickedChange;
+use super::unheld;
 use crate::sqlite::{self, CommittedPages};
 use crate::store::Objects;
 use crate::text::MB;
@@ -69,11 +70,13 @@ impl<'a> DatabaseReversal<'a> {
         }
         let was_unsaved = before.item(database)?.is_none() && before.omission(database).is_some();
         if !was_unsaved && self.seen.insert((picked.effect, database.into())) {
-            self.revert(
-                database,
-                items_in(&before, database)?,
-                items_in(&after, database)?,
-            )?;
+            let now = self.present.item(database)?;
+            let left = if unheld::is_as_left(picked.effect, &database.into(), now)? {
+                items_in(self.present, database)?
+            } else {
+                items_in(&after, database)?
+            };
+            self.revert(database, items_in(&before, database)?, left)?;
         }
         Ok(true)
     }

@@ -12,6 +12,7 @@ mod reversal;
 mod select;
 mod share;
 mod suspect;
+mod unheld;
 mod wording;
 
 use std::collections::BTreeSet;

@@ -10,6 +10,7 @@ use super::merge::Merger;
 use super::request::{LineScreen, OnConflict};
 use super::reversal::{self, Reversal, UndoConflict};
 use super::select::{PickedChange, ProjectShare};
+use super::unheld;
 use crate::config::Settings;
 use crate::restore::disk::Trust;
 use crate::restore::transaction::{
@@ -135,7 +136,11 @@ impl SharePlanner<'_> {
             // Actions that overlap may each be presumed to have made one and the same change.
             let is_repeated = newer.insert(&change.path, change) == Some(change);
             if !is_settled && !is_repeated {
-                changes.push(in_the_form_of(site.objects(), change.clone(), item)?);
+                let mut change = in_the_form_of(site.objects(), change.clone(), item)?;
+                if unheld::is_as_left(one.effect, &change.path, item)? {
+                    change.new = item;
+                }
+                changes.push(change);
             }
         }
         let mut merger = Merger::new(site.objects());
@@ -143,6 +148,7 @@ impl SharePlanner<'_> {
         let wanted = reversal.changes.iter().filter_map(|change| change.new);
         merger.save(self.share.store, wanted.map(|item| item.id))?;
         reversal.add(databases.changes()?, databases.conflicts);
+        unheld::explain(&mut reversal.conflicts, picked);
         for conflict in reversal.conflicts.values_mut() {
             if !conflict.lines.is_empty() && !self.may_show(&conflict.path, &present, picked)? {
                 conflict.lines = vec!["it is local-only, so its lines are not shown".into()];
