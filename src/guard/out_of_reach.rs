@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use super::hook_run::HookRun;
 use crate::config::{Dump, locations};
 use crate::dump::{DumpRunner, TakenDump};
-use crate::shell::{Aim, LossKind, OutOfReach};
+use crate::shell::{Aim, DatabaseEngine, LossKind, OutOfReach};
 use crate::store::Store;
 use crate::{platform, text, timeline};
 
 const NAMED_LOSSES: usize = 5;
+const WORD_ENDS: [char; 4] = [' ', '=', '*', ';'];
 const ONLY_WARN: &str =
     r#"With the setting "out_of_reach": "warn" such commands would run unasked."#;
 
@@ -51,13 +52,7 @@ impl Dumps {
 
 /// The dumps that together hold what the command destroys. There are none if a part would be left.
 fn covering<'a>(loss: &OutOfReach, configured: &[&'a Dump]) -> Vec<&'a Dump> {
-    let patterns = |dump: &'a Dump| {
-        Vec::from_iter(
-            loss.spellings
-                .iter()
-                .flat_map(|spelling| dump.patterns_matching(spelling)),
-        )
-    };
+    let patterns = |dump: &'a Dump| lines_covering(loss, dump);
     match &loss.aim {
         Aim::Elsewhere | Aim::SqliteFiles(_) => Vec::new(),
         Aim::Default => configured
@@ -68,7 +63,8 @@ fn covering<'a>(loss: &OutOfReach, configured: &[&'a Dump]) -> Vec<&'a Dump> {
         Aim::Databases(names) => {
             // A pattern such as `dropdb *` says nothing of which databases the dump holds.
             let holds = |dump: &'a Dump, name: &String| {
-                dump.name == *name || patterns(dump).iter().any(|pattern| has_word(pattern, name))
+                (dump.name == *name && name_is_enough(loss, dump))
+                    || patterns(dump).iter().any(|pattern| has_word(pattern, name))
             };
             let holder = |name| configured.iter().copied().find(|dump| holds(dump, name));
             names
@@ -80,8 +76,45 @@ fn covering<'a>(loss: &OutOfReach, configured: &[&'a Dump]) -> Vec<&'a Dump> {
     }
 }
 
+/// The lines of `covers` that match the command, and spell out each of the settings that it chooses.
+fn lines_covering<'a>(loss: &OutOfReach, dump: &'a Dump) -> Vec<&'a String> {
+    let mut lines = Vec::new();
+    for (position, spelling) in loss.spellings.iter().enumerate() {
+        // A line such as `npm run reset` stands for whatever that script chooses.
+        let is_inside_script = |chosen: &str| {
+            let mut inner = loss.spellings[..position].iter();
+            !spelling.contains(chosen) && inner.any(|inner| inner.contains(chosen))
+        };
+        let spells_out = |line: &&String| {
+            let mut settings = loss.chosen_settings.iter();
+            settings.all(|chosen| has_value(line, chosen) || is_inside_script(chosen))
+        };
+        lines.extend(
+            dump.patterns_matching(spelling)
+                .into_iter()
+                .filter(spells_out),
+        );
+    }
+    lines
+}
+
+/// Under other settings, or on another kind of server, the same name is another database.
+fn name_is_enough(loss: &OutOfReach, dump: &Dump) -> bool {
+    let dumped = DatabaseEngine::named_in(&dump.save);
+    let may_be_dumped = |engine| dumped.is_empty() || dumped.contains(&engine);
+    loss.chosen_settings.is_empty() && loss.engine.is_none_or(may_be_dumped)
+}
+
 fn has_word(pattern: &str, name: &str) -> bool {
-    pattern.split([' ', '=', '*', ';']).any(|word| word == name)
+    pattern.split(WORD_ENDS).any(|word| word == name)
+}
+
+/// An option's value may have several words, or be attached as in `-cother.ini`.
+fn has_value(pattern: &str, value: &str) -> bool {
+    let is_option = |start: &str| start.len() == 2 && start.starts_with('-');
+    let is_attached = |word: &str| word.strip_suffix(value).is_some_and(is_option);
+    value.split(WORD_ENDS).all(|word| has_word(pattern, word))
+        || pattern.split(WORD_ENDS).any(is_attached)
 }
 
 /// What has been saved for the command so far. At first that is nothing.
@@ -115,7 +148,7 @@ impl LossCover<'_> {
             objection += &format!(" The dump {} failed: {why}.", text::printable(name));
         }
         if covering(first, &configured).is_empty() {
-            objection += &format!(" {}", self.sparing_setting(first));
+            objection += &format!(" {}", self.sparing_setting(first, &configured));
         }
         Some(objection)
     }
@@ -129,15 +162,26 @@ impl LossCover<'_> {
         !needed.is_empty() && needed.iter().all(is_taken)
     }
 
-    fn sparing_setting(&self, loss: &OutOfReach) -> String {
+    fn sparing_setting(&self, loss: &OutOfReach, configured: &[&Dump]) -> String {
         let can_be_dumped = matches!(loss.kind, LossKind::Database | LossKind::Volume);
         let Some(root) = self.root.filter(|_| can_be_dumped) else {
             return ONLY_WARN.into();
         };
         let mut dump = serde_json::json!({"save": "COMMAND", "load": "COMMAND"});
-        let name = match (&loss.aim, loss.spellings.first()) {
-            (Aim::Databases(names), _) if !names.is_empty() => names[0].as_str(),
-            (Aim::Default, Some(command)) => {
+        let has_settings = |spelling: &&String| {
+            loss.chosen_settings
+                .iter()
+                .all(|chosen| spelling.contains(chosen))
+        };
+        let is_free = |name: &String| configured.iter().all(|dump| dump.name != *name);
+        let name = match (&loss.aim, loss.spellings.iter().find(has_settings)) {
+            (Aim::Databases(names), _)
+                if loss.chosen_settings.is_empty()
+                    && let Some(name) = names.iter().find(|name| is_free(name)) =>
+            {
+                name.as_str()
+            }
+            (Aim::Default | Aim::Databases(_), Some(command)) => {
                 dump["covers"] = vec![timeline::summarize(command)].into();
                 "db"
             }

@@ -5,6 +5,7 @@
 //! `wiring` joins the two. docs/shell-rules.md explains how to add a rule.
 
 mod assess;
+mod engine;
 mod footprint;
 mod out_of_reach;
 mod risk;
@@ -15,6 +16,7 @@ mod wiring;
 
 pub use assess::assess;
 pub(crate) use assess::assess_with_footprint;
+pub(crate) use engine::DatabaseEngine;
 pub(crate) use footprint::{Footprint, FootprintPath, MAX_FOOTPRINT_PATHS, Touch};
 pub(crate) use out_of_reach::{Aim, LossKind, OutOfReach};
 pub use risk::{Class, Reach, Risk, Target};

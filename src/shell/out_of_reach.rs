@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::engine::DatabaseEngine;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LossKind {
@@ -24,6 +26,10 @@ pub struct OutOfReach {
     /// Variables are filled in, so these may hold a password.
     pub spellings: Vec<String>,
     pub aim: Aim,
+    /// The files of settings, schemas and environments that its options choose in place of the usual ones.
+    pub chosen_settings: Vec<String>,
+    /// `None` unless its program works with only one.
+    pub engine: Option<DatabaseEngine>,
 }
 
 /// What a command points at, which decides whether a dump can stand for it.

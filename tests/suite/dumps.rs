@@ -123,6 +123,48 @@ fn what_a_dump_does_not_hold_is_still_asked_about() {
 }
 
 #[test]
+fn other_settings_are_covered_only_by_a_line_that_spells_them_out() {
+    let covers = [
+        "prisma migrate reset",
+        "manage.py flush *",
+        "prisma * --schema own.prisma",
+        "npm run wipe",
+    ];
+    let sandbox = with_dump(json!({"covers": covers}));
+    let package = json!({"scripts": {"wipe": "prisma migrate reset --schema wipe.prisma"}});
+    std::fs::write(sandbox.project.join("package.json"), package.to_string()).unwrap();
+    for command in [
+        "env $(cat .env.prod) npx prisma migrate reset",
+        "env $(cat .env.prod) dropdb shop",
+        "npx prisma migrate reset --schema other.prisma",
+        "npx prisma migrate reset --config=other.ts",
+        "npm run wipe -- --schema other.prisma",
+        "python manage.py flush --settings shop.settings.dev",
+        "dotenv -e .env.local -- prisma migrate reset",
+        "docker compose -f other.yml exec db dropdb shop",
+    ] {
+        question(&sandbox, command);
+    }
+    for command in [
+        "npx prisma migrate reset --force",
+        "npx prisma migrate reset --schema ./prisma/schema.prisma",
+        "npx prisma migrate reset --schema own.prisma",
+        "npm run wipe",
+    ] {
+        sandbox.runs(command, || {});
+    }
+}
+
+#[test]
+fn a_dumps_name_does_not_cover_a_database_of_another_engine() {
+    let sandbox = with_dump(json!({"save": "sh ../../pg_dump shop"}));
+    std::fs::write(sandbox.root.join("pg_dump"), "echo rows").unwrap();
+    question(&sandbox, r#"mongosh shop --eval "db.dropDatabase()""#).says("covers");
+    question(&sandbox, "mysql -e 'drop database shop'");
+    sandbox.runs("psql shop -c 'drop table users'", || {});
+}
+
+#[test]
 fn nothing_is_loaded_over_a_state_that_could_not_be_dumped_unless_forced() {
     let sandbox = with_dump(json!({"save": "grep rows ../../server"}));
     sandbox.runs("dropdb shop", || set_server(&sandbox, "new work"));

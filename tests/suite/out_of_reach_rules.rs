@@ -293,11 +293,40 @@ fn an_unresolved_delete_has_the_outside_paths_that_it_names_as_targets() {
 }
 
 #[test]
+fn an_unresolved_overwrite_or_another_way_to_quote_hides_no_outside_path() {
+    let sandbox = Sandbox::with(PHOTOS);
+    let photos = sandbox.home.join("photos");
+    let mut missed = vec![
+        r#"for f in $(find ~/photos -type f); do : > "$f"; done"#,
+        r#"find ~/photos -type f | while read f; do echo x >| "$f"; done"#,
+        r#"grep -rl x ~/photos > list; while read f; do > "$f"; done < list"#,
+        r#"for f in $(grep -rl x ~/photos); do cp /dev/null "$f"; done"#,
+        r#"for f in $(grep -rl x ~/photos); do echo | tee "$f"; done"#,
+        r#": > ~/photos/"$name""#,
+        r#"cd ~/photos && : > "$name""#,
+        r#"python3 -c "for f in Path('~/photos').expanduser().iterdir(): open(f, 'w')""#,
+        r#"perl -e "unlink glob q(~/photos/*)""#,
+        r#"perl -e 'unlink glob qq{$ENV{HOME}/photos/*}'"#,
+        r#"perl -e 'unlink for glob q!~/photos/*!'"#,
+        r#"perl -e 'unlink <~/photos/*>'"#,
+        r#"perl -e "rmtree qw(build $HOME/photos)""#,
+        r#"perl -e 'qx(rm -rf ~/photos)'"#,
+        r#"ruby -e '%w[build ~/photos].each { |d| FileUtils.rm_rf(File.expand_path(d)) }'"#,
+        r#"ruby -e 'FileUtils.rm_rf File.expand_path(%q(~/photos))'"#,
+        r#"ruby -e 'system %(rm -rf ~/photos)'"#,
+    ];
+    missed.retain(|command| !targets(&check(&sandbox, command)).contains(&photos));
+    assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
 fn a_path_that_is_only_named_is_no_target_unless_it_may_be_deleted_data() {
     let sandbox = Sandbox::with(PHOTOS);
     for command in [
         "ls ~/photos; make",
         "du ~/photos; sort > $out",
+        "./index ~/photos > logs/$name.txt",
+        "perl -e 'print q(é), glob q(~/photos/*'",
         r#"tar czf all.tgz ~/photos && rm -f "$old""#,
         r#"ls ~/photos 2>/dev/null && rm -f $(git ls-files -o)"#,
         r#"rm -rf ~/"$name""#,

@@ -284,7 +284,11 @@ impl Analysis {
                     continue;
                 }
                 Some(PathState::File | PathState::Special | PathState::Unreadable) => file.text(),
-                None => "a file that is not known until it runs".into(),
+                None => {
+                    self.named_paths
+                        .note_unknown_overwrite(&file, env, &self.start);
+                    "a file that is not known until it runs".into()
+                }
             };
             self.destructive(program, &format!("overwrites {name}"));
             self.add_target(&file, env, Reach::Content);

@@ -2,8 +2,8 @@
 //! overwrite make it destructive.
 
 use super::analysis::Analysis;
-use super::code_paths;
 use super::invocation::Invocation;
+use super::{code_paths, code_quotes};
 use crate::shell::risk::Reach;
 use crate::shell::syntax::dialect::Dialect;
 use crate::shell::syntax::scan::{before, closing};
@@ -35,6 +35,20 @@ const DELETING: &[&str] = &[
     "removeSync",
     "emptyDirSync",
     "send2trash",
+];
+/// How a list of paths may start, after a function with no parentheses.
+const LISTS: &[&str] = &[
+    "glob",
+    "for glob",
+    "foreach glob",
+    "for '",
+    "map ",
+    "grep ",
+    "Dir.",
+    "Dir[",
+    "File.",
+    "['",
+    "[\"",
 ];
 const MOVING: &[&str] = &[
     "os.rename",
@@ -74,6 +88,7 @@ pub fn interpreter(analysis: &mut Analysis, call: &Invocation) {
     }
     analysis.may_change(call, "runs code");
     for code in inline_code(call) {
+        let code = code_quotes::made_plain(call.program, &code);
         judge_code(analysis, call, &code);
         analysis.named_paths.note_output_taken();
         if analysis.risk.unresolved
@@ -115,7 +130,7 @@ fn judge_code(analysis: &mut Analysis, call: &Invocation, code: &str) {
     ] {
         for found in calls_of(names, code) {
             analysis.destroy(call, &[found.path()], reach);
-            if changes_folder {
+            if changes_folder || (reach == Reach::Whole && found.has_more_paths()) {
                 analysis.add_target(&Word::unknown(), call.env, reach);
             }
         }
@@ -162,7 +177,13 @@ impl FunctionCall<'_> {
     /// Perl and Ruby need no parentheses.
     fn has_arguments(&self) -> bool {
         match self.after.strip_prefix(' ') {
-            Some(rest) if rest.starts_with("glob") => true,
+            Some(rest)
+                if LISTS
+                    .iter()
+                    .any(|start| rest.trim_start().starts_with(start)) =>
+            {
+                true
+            }
             Some(rest) => rest.trim_start().starts_with(['"', '\'', '$', '@', '<']),
             None => self.after.starts_with('('),
         }
@@ -186,6 +207,13 @@ impl FunctionCall<'_> {
         } else {
             Word::unknown()
         }
+    }
+
+    /// Perl's `unlink` and Ruby's `File.delete` take any number of paths.
+    fn has_more_paths(&self) -> bool {
+        let first = string_at(self.after.trim_start_matches(['(', ' ']));
+        let later = first.and_then(|(_, after)| after.trim_start().strip_prefix(','));
+        later.is_some_and(|later| later.trim_start().starts_with(['\'', '"', '$', '@']))
     }
 
     /// The string in `Path("...").name`, and what follows it.

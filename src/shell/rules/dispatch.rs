@@ -29,6 +29,7 @@ const MAX_RULE_WORDS: usize = 3;
 pub fn judge(analysis: &mut Analysis, command: &SimpleCommand) -> Flow {
     let earlier = analysis.losses.all.len();
     let flow = judge_program(analysis, command);
+    losses::judge::look_past_variables(analysis, command);
     analysis.losses.spell(earlier, command.words);
     flow.unwrap_or_else(|| Flow::unchanged(command.env))
 }

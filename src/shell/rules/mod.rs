@@ -10,6 +10,7 @@ mod cmdlet_parameters;
 pub mod cmdlets;
 mod code;
 mod code_paths;
+mod code_quotes;
 mod copying;
 pub mod dispatch;
 pub mod dotnet;

@@ -1,5 +1,5 @@
-//! The paths outside the project that a line names. If it deletes something that cannot be known, they are
-//! the best guess at what.
+//! The paths outside the project that a line names. If it deletes or overwrites something that cannot be
+//! known, they are the best guess at what.
 
 use std::path::{Path, PathBuf};
 
@@ -44,12 +44,24 @@ struct NamedPath {
     is_only_read: bool,
 }
 
+/// Which of the named paths a file that is overwritten may be among. Each takes in the one before.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum OverwriteGuess {
+    #[default]
+    None,
+    NotOnlyRead,
+    Any,
+}
+
 #[derive(Default)]
 pub struct NamedPaths {
     named: Vec<NamedPath>,
     /// Whether output may get from one command to another in a way that is not followed.
     may_pass_output: bool,
     has_unknown_delete: bool,
+    overwrite_guess: OverwriteGuess,
+    /// The files that are overwritten, and of whose paths only the start is known.
+    overwritten: Vec<NamedPath>,
 }
 
 impl NamedPaths {
@@ -133,9 +145,42 @@ impl NamedPaths {
         self.note(".", env, start);
     }
 
+    /// A path whose start is known, such as `logs/$name`, is not one of the others that the line names.
+    pub fn note_unknown_overwrite(&mut self, file: &Word, env: &Env, start: &Path) {
+        let text = file.text();
+        if text.starts_with(is_marker) || (env.cwd.is_none() && !Path::new(&text).has_root()) {
+            let guess = if self.may_pass_output {
+                OverwriteGuess::Any
+            } else {
+                OverwriteGuess::NotOnlyRead
+            };
+            self.overwrite_guess = self.overwrite_guess.max(guess);
+            self.note(".", env, start);
+        } else if self.overwritten.len() < MAX_NAMED && text.len() <= MAX_PATH_BYTES {
+            self.overwritten.push(NamedPath {
+                text,
+                cwd: env.cwd.clone(),
+                is_only_read: false,
+            });
+        }
+    }
+
+    fn may_be_hit(&self, named: &NamedPath) -> bool {
+        let may_be_deleted =
+            self.has_unknown_delete && (self.may_pass_output || !named.is_only_read);
+        may_be_deleted
+            || match self.overwrite_guess {
+                OverwriteGuess::None => false,
+                OverwriteGuess::NotOnlyRead => !named.is_only_read,
+                OverwriteGuess::Any => true,
+            }
+    }
+
     /// They are hit in part: a path that is only named must not count as wiped out.
     pub fn add_to(&self, risk: &mut Risk, start: &Path) {
-        if !self.has_unknown_delete || !risk.unresolved {
+        let guessed = self.named.iter().filter(|named| self.may_be_hit(named));
+        let hit = Vec::from_iter(guessed.chain(&self.overwritten));
+        if hit.is_empty() || !risk.unresolved {
             return;
         }
         let project = match disk::git_top_level(start) {
@@ -145,8 +190,7 @@ impl NamedPaths {
         // A line that starts in the home folder has no project around it.
         let is_in_project = |path: &Path| path.starts_with(&project) && !holds_users_home(&project);
         let known = risk.targets.len();
-        let may_be_deleted = |named: &&NamedPath| self.may_pass_output || !named.is_only_read;
-        for named in self.named.iter().filter(may_be_deleted) {
+        for named in hit {
             for path in paths_meant(&named.text, named.cwd.as_deref()) {
                 let is_new = !risk.targets[..known].iter().any(|old| old.path == path);
                 if is_new && !is_in_project(&path) && may_be_users_data(&path) {

@@ -18,9 +18,10 @@ pub fn judge(analysis: &mut Analysis, operator: &str, file: &Word, env: &Env) {
             analysis.accounted_for(|analysis| analysis.raise(Class::Unknown, "redirect", &reason));
         }
         _ => {
-            analysis.named_paths.doubt_flow();
             analysis.note_write(file, env);
             analysis.accounted_for(|analysis| analysis.overwrite("redirect", file, env));
+            // What goes into the file cannot have chosen its name.
+            analysis.named_paths.doubt_flow();
         }
     }
 }

@@ -22,9 +22,9 @@ pub fn env(analysis: &mut Analysis, call: &Invocation) {
     let mut command = words.as_slice();
     while let [first, rest @ ..] = command {
         let text = first.text();
-        if let Some((name, value)) = text.split_once('=') {
+        if let Some((name, _)) = text.split_once('=') {
             variables::judge(analysis, name, VariableScope::Exported);
-            env.set(name, Value::Text(value.into()));
+            env.assign(first);
         } else if text != "-" {
             break;
         }
@@ -75,9 +75,13 @@ fn run_elsewhere(analysis: &mut Analysis, call: &Invocation, env: &Env) {
 /// A wrapper that sets variables, which may change what its command does.
 pub fn with_variables(analysis: &mut Analysis, call: &Invocation) {
     analysis.may_change(call, "sets variables for its command");
+    let mut env = call.env.clone();
+    for assignment in call.arguments.values("-e") {
+        env.assign(assignment);
+    }
     analysis.command(&SimpleCommand {
         words: &call.arguments.operands,
-        env: call.env,
+        env: &env,
         stdin: call.stdin,
     });
 }

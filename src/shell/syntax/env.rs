@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::word::{Value, is_marker};
+use super::word::{Value, Word, is_marker};
 use crate::config::locations;
 use crate::platform;
 
@@ -27,6 +27,21 @@ pub struct Env {
 impl Env {
     pub fn set(&mut self, name: &str, value: Value) {
         Rc::make_mut(&mut self.variables).insert(name.into(), value);
+    }
+
+    /// Takes a word that a wrapper such as `env` reads as `NAME=value`. One that is not known may set anything.
+    pub fn assign(&mut self, word: &Word) {
+        if let Some((name, value)) = word.text().split_once('=') {
+            self.set(name, Value::Text(value.into()));
+        }
+        if word.known().is_none() {
+            self.set(&Word::unknown().text(), Value::unknown());
+        }
+    }
+
+    /// Whether the command has set a variable whose name is not known.
+    pub fn may_set_any_variable(&self) -> bool {
+        self.variables.keys().any(|name| name.contains(is_marker))
     }
 
     /// The value that the command has set, or else the one that the shell starts with.

@@ -23,6 +23,10 @@ const DEFAULT_VARIABLES: &str =
 /// Variables and options that say who connects, and not to what.
 const LOGIN_VARIABLES: &str = "PASS PWD USER TOKEN SECRET DISABLE_";
 const LOGIN_OPTIONS: &str = "-p -u -U -P -a --password --user --username --pass";
+/// What tools take when no option names their settings or environment.
+const USUAL_SETTINGS: &str = ". .env development prisma/schema.prisma prisma.config.ts drizzle.config.ts \
+    knexfile.js knexfile.ts alembic.ini diesel.toml wrangler.toml compose.yaml compose.yml \
+    docker-compose.yaml docker-compose.yml";
 const DEPLOYED_STAGES: &str = "prod stag live remote";
 
 /// `None` if what is lost is a test environment's, and so made to be thrown away.
@@ -59,12 +63,29 @@ pub fn settle(tool: &LossTool, call: &LossCall, own: Aim) -> Option<Aim> {
     Some(own)
 }
 
+/// These may lead to another database than the project's usual one. Only the user can say that they do not.
+pub fn chosen_settings(tool: &LossTool, call: &LossCall) -> Vec<String> {
+    let own = call
+        .line
+        .values(tool.settings)
+        .chain(call.line.values(tool.stages));
+    let mut chosen = unusual_settings(own);
+    chosen.extend_from_slice(&call.analysis.surroundings.chosen_settings);
+    chosen
+}
+
+pub fn unusual_settings<'a>(values: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let is_unusual = |value: &&str| !is_among(USUAL_SETTINGS, value.trim_start_matches("./"));
+    values.filter(is_unusual).map(String::from).collect()
+}
+
 fn is_pointed_away(tool: &LossTool, call: &LossCall) -> bool {
     let mut settings = call.line.values(tool.settings);
     tool.scope == ToolScope::Hosted
         || call.analysis.surroundings.site == RunSite::Remote
         || call.line.has(tool.elsewhere)
         || has_unknown_word(call.line)
+        || call.env.may_set_any_variable()
         || settings.any(|path| is_foreign(path, call.env, &call.analysis.start))
 }
 
@@ -121,7 +142,8 @@ fn has_part(name: &str, parts: &str) -> bool {
 pub fn sets_server(env: &Env) -> bool {
     let variables = variables_set(env);
     let mut names = variables.iter().map(|(name, _)| name);
-    names.any(|name| has_part(name, SERVER_VARIABLES) && !has_part(name, LOGIN_VARIABLES))
+    env.may_set_any_variable()
+        || names.any(|name| has_part(name, SERVER_VARIABLES) && !has_part(name, LOGIN_VARIABLES))
 }
 
 fn sets_default(call: &LossCall) -> bool {

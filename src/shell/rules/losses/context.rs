@@ -59,6 +59,8 @@ pub struct Surroundings {
     pub stage: AppStage,
     /// The line has opened a tunnel, or changed its settings in a way that is not followed.
     pub may_be_redirected: bool,
+    /// The files of settings that the wrappers choose in place of the usual ones.
+    pub chosen_settings: Vec<String>,
     /// What the command line mounts in this container, each as `source:folder`.
     pub mounts: Vec<String>,
     /// The scripts of a `package.json` that are running, each with its folder.

@@ -31,16 +31,16 @@ pub static TOOLS: &[LossTool] = &[
         .settings("--config")
         .stages(".env"),
     tool("sequelize sequelize-cli", &[resets("db:drop|db:migrate:undo:all|db:seed:undo:all").unless("--to")])
-        .valued("--env --url --config")
+        .valued("--env --url --config --options-path")
         .elsewhere("--url")
-        .settings("--config")
+        .settings("--config --options-path")
         .stages("--env NODE_ENV"),
     tool("typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm", &[
         resets("schema:drop"),
         queries("query", client(Sql(Postgres), Query)),
     ])
-    .valued("-d --dataSource")
-    .settings("-d --dataSource")
+    .valued("-d --dataSource -f --config -c --connection")
+    .settings("-d --dataSource -f --config -c --connection")
     .stages("NODE_ENV"),
     tool("knex", &[resets("migrate:rollback").needs("--all")])
         .valued("--env --knexfile --cwd")
@@ -89,19 +89,20 @@ pub static TOOLS: &[LossTool] = &[
         queries("shell|shell_plus", client(Code("#"), Server).texts("-c --command")),
         queries("dbshell", client(Sql(Postgres), Server).texts("-c -e")),
     ])
-    .valued("--settings --database -c --command -e")
+    .valued("--settings --configuration --pythonpath --database -c --command -e")
     .dry_runs("--plan --fake --check")
     .elsewhere("--database -R --router -D --dbname")
+    .settings("--configuration --pythonpath")
     .stages("--settings DJANGO_SETTINGS_MODULE DJANGO_ENV")
     .sqlite(sqlite_projects::django),
     tool("alembic flask", &[
         resets("downgrade").only_if(goes_to_start),
         resets("db downgrade").only_if(goes_to_start),
     ])
-    .valued("-c --config -x -n --name --app")
+    .valued("-c --config -x -n --name -A --app -e --env-file -d --directory")
     .dry_runs("--sql")
     .elsewhere("-x -n --name")
-    .settings("-c --config")
+    .settings("-c --config -A --app -e --env-file -d --directory")
     .stages("FLASK_ENV APP_ENV"),
 
     // PHP.
@@ -135,7 +136,7 @@ pub static TOOLS: &[LossTool] = &[
     // Java and .NET.
     tool("flyway", &[resets("... clean")])
         .single_dash_names()
-        .elsewhere("-url -environment -configfiles -schemas"),
+        .elsewhere("-url -environment -configfiles -schemas -workingdirectory"),
     tool("liquibase", &[resets("drop-all|dropAll")])
         .elsewhere("--url --defaults-file --defaultsFile --schemas"),
     tool("mvn mvnw", &[resets("... flyway:clean|liquibase:dropAll")])
@@ -161,15 +162,16 @@ pub static TOOLS: &[LossTool] = &[
         resets("database|db drop|reset"),
         resets("migration revert|redo").needs("-a --all"),
     ])
-    .valued("-D --database-url")
+    .valued("-D --database-url --config --config-file")
     .elsewhere("-D --database-url")
+    .settings("--config --config-file")
     .stages(".env")
     .sqlite(sqlite_projects::by_database_url),
     tool("cargo", &[resets("sqlx database|db drop|reset")])
         .valued("-D --database-url")
         .elsewhere("-D --database-url")
         .sqlite(sqlite_projects::by_database_url),
-    tool("sea-orm-cli", &[resets("migrate fresh|refresh|reset")]).elsewhere("-u --database-url"),
+    tool("sea-orm-cli", &[resets("migrate fresh|refresh|reset")]).elsewhere("-u --database-url -s --database-schema"),
     tool("dbmate", &[resets("drop")])
         .valued("-u --url -e --env")
         .elsewhere("-u --url -e --env --env-file")
@@ -188,5 +190,5 @@ pub static TOOLS: &[LossTool] = &[
         .single_dash_names()
         .valued("-path -source -database")
         .elsewhere("-database"),
-    tool("atlas", &[resets("schema clean")]).elsewhere("-u --url --env"),
+    tool("atlas", &[resets("schema clean")]).elsewhere("-u --url --env -c --config"),
 ];

@@ -7,12 +7,13 @@ use super::call::{LossCall, LossFinding};
 use super::line::ToolLine;
 use super::tool::{LossEffect, LossRule, LossTool, RuleAim};
 use super::{aim, carried, databases, frameworks, names, packages, runners, services};
+use crate::shell::engine::DatabaseEngine;
 use crate::shell::out_of_reach::{Aim, LossKind, OutOfReach};
 use crate::shell::rules::analysis::Analysis;
 use crate::shell::rules::streams::StreamPart;
 use crate::shell::syntax::listener::SimpleCommand;
 use crate::shell::syntax::scan::before;
-use crate::shell::syntax::word::Word;
+use crate::shell::syntax::word::{Word, is_marker};
 
 /// A tool that lacks one of these refuses to run with it.
 const NO_ACTION: &str = "--help -help -? --dry-run --dryrun -dry-run -dryrun --pretend --what-if \
@@ -45,7 +46,8 @@ pub fn judge(analysis: &mut Analysis, name: &str, command: &SimpleCommand) {
     for tool in TOOLS.get(name.as_str()).into_iter().flatten() {
         let outcome = outcome_of(tool, analysis, command);
         for loss in outcome.losses {
-            analysis.losses.add(loss);
+            let engine = DatabaseEngine::of_program(&name);
+            analysis.losses.add(OutOfReach { engine, ..loss });
         }
         if let Some(text) = outcome.printed {
             analysis.streams.printed = vec![StreamPart::Text(text.into())];
@@ -58,6 +60,31 @@ pub fn judge(analysis: &mut Analysis, name: &str, command: &SimpleCommand) {
     }
     runners::look_inside(analysis, &name, command);
     packages::look_inside(analysis, &name, command);
+}
+
+/// What a wrapper such as `sudo` runs may start with variables. A word that is not known may be some of those,
+/// or another wrapper.
+pub fn look_past_variables(analysis: &mut Analysis, command: &SimpleCommand) {
+    let may_assign = |word: &&Word| {
+        word.escaped()
+            .contains(|letter| letter == '=' || is_marker(letter))
+    };
+    let count = command.words.iter().take_while(may_assign).count();
+    let (assignments, words) = command.words.split_at(count);
+    if assignments.is_empty() || words.is_empty() {
+        return;
+    }
+    let mut env = command.env.clone();
+    for word in assignments {
+        env.assign(word);
+    }
+    analysis.for_losses_only(|inner| {
+        inner.command(&SimpleCommand {
+            words,
+            env: &env,
+            stdin: command.stdin,
+        });
+    });
 }
 
 /// Without a version, and the package's name for a file in `node_modules`.
@@ -159,5 +186,7 @@ fn settled(tool: &LossTool, call: &LossCall, found: LossFinding) -> Option<OutOf
         what: found.what,
         spellings: Vec::new(),
         aim: aim::settle(tool, call, found.aim)?,
+        chosen_settings: aim::chosen_settings(tool, call),
+        engine: None,
     })
 }

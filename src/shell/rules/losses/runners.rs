@@ -80,6 +80,7 @@ const CONTAINER_VALUED: &str = "-e --env --env-file -u --user -w --workdir -v --
     -m --memory --cpus --pull --volumes-from --index --detach-keys";
 const SSH_VALUED: &str = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w";
 const KUBECTL_VALUED: &str = "-n --namespace -c --container --context --kubeconfig";
+const FILE_OPTIONS: &str = "-e -f --file --env-file";
 const VARIABLE_LOADERS: &str = "dotenv dotenv-cli dotenvx env-cmd";
 
 #[rustfmt::skip]
@@ -108,7 +109,7 @@ static RUNNERS: &[CommandRunner] = &[
     runner("composer", "exec", 0, Here, Words, ""),
     runner("runuser", "", 0, Here, AfterDashes, "-u -g"),
     runner("gosu su-exec", "", 1, Here, Words, ""),
-    runner("cross-env spring symfony blitz rw redwood minikube microk8s", "", 0, Here, Words, ""),
+    runner("spring symfony blitz rw redwood minikube microk8s", "", 0, Here, Words, ""),
     runner("python py", "", 0, Here, Module, "-m -c -W -X"),
     runner("php", "", 0, Here, Words, "-d -c -r"),
     runner("node ruby tsx ts-node", "", 0, Here, Words, "-r --require -e -p -P --project --import"),
@@ -205,6 +206,9 @@ impl CommandRunner {
     fn enter(&self, analysis: &mut Analysis, line: &RunnerLine, outer: &Env) -> Env {
         let start = &analysis.start;
         let around = &mut analysis.surroundings;
+        around
+            .chosen_settings
+            .extend(settings_chosen(self.place, line));
         let mut env = outer.clone();
         match self.place {
             Here => {}
@@ -297,8 +301,10 @@ fn module_at(words: &[Word]) -> Option<usize> {
 }
 
 fn stage_of_files(line: &RunnerLine) -> AppStage {
-    let options = "-e -f --file --env-file";
-    let files = line.global.values(options).chain(line.own.values(options));
+    let files = line
+        .global
+        .values(FILE_OPTIONS)
+        .chain(line.own.values(FILE_OPTIONS));
     let files = files.filter(|file| !file.contains('='));
     let by_file = files.map(|file| AppStage::of_file(file).unwrap_or(AppStage::Other));
     let by_name = line.own.values("-c").map(AppStage::named);
@@ -306,18 +312,21 @@ fn stage_of_files(line: &RunnerLine) -> AppStage {
     stages.max().unwrap_or_default()
 }
 
-/// The command may start with variables, as after `cross-env`.
-fn run_words(analysis: &mut Analysis, mut words: &[Word], env: &Env) {
-    let mut env = env.clone();
-    while let [first, rest @ ..] = words
-        && let Some((name, value)) = first.text().split_once('=')
-    {
-        env.set(name, Value::Text(value.into()));
-        words = rest;
-    }
+/// The files of settings, or the environment, that a runner's options choose.
+fn settings_chosen(place: RunnerPlace, line: &RunnerLine) -> Vec<String> {
+    let (global, own) = match place {
+        Container => (COMPOSE_SETTINGS, "--env-file"),
+        WithFile => (FILE_OPTIONS, "-e -f --file --env-file -c"),
+        Here | WithSecrets | Remote => ("", "--env-file"),
+    };
+    let values = line.global.values(global).chain(line.own.values(own));
+    aim::unusual_settings(values.filter(|value| !value.contains('=')))
+}
+
+fn run_words(analysis: &mut Analysis, words: &[Word], env: &Env) {
     analysis.command(&SimpleCommand {
         words,
-        env: &env,
+        env,
         stdin: None,
     });
 }
