@@ -5,8 +5,8 @@ use super::line::{OptionGrammar, SingleDash, ToolLine};
 use super::services::TERRAFORMS;
 use super::{aim, runners};
 use crate::shell::rules::analysis::Analysis;
-use crate::shell::syntax::scan::{before, is_among};
-use crate::shell::syntax::word::{self, Word, is_marker};
+use crate::shell::syntax::scan::is_among;
+use crate::shell::syntax::word::{self, Word};
 
 /// These put another server behind a local port.
 const TUNNELS: &str = "cloud-sql-proxy cloud_sql_proxy autossh socat";
@@ -21,7 +21,6 @@ fn may_redirect(name: &str, arguments: &[Word]) -> bool {
     let has = |texts| arguments.iter().any(|word| is_among(texts, word.escaped()));
     match name {
         "eval" => arguments.iter().any(|word| word.known().is_none()),
-        "export" | "declare" | "typeset" => arguments.iter().any(has_unknown_name),
         "source" | "." => arguments.first().map(Word::text).is_some_and(|path| {
             let file = path.rsplit('/').next().unwrap_or(&path);
             path.starts_with("/dev/") || aim::may_be_deployed(file)
@@ -34,10 +33,6 @@ fn may_redirect(name: &str, arguments: &[Word]) -> bool {
             .any(|option| option.starts_with('-') && option.contains('L') && !option.contains('=')),
         _ => is_among(TUNNELS, name),
     }
-}
-
-fn has_unknown_name(assignment: &Word) -> bool {
-    before(assignment.escaped(), &['=']).contains(is_marker)
 }
 
 /// A line that handles a deployment's file of variables may load it in more ways than can be followed.

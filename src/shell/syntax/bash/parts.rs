@@ -126,7 +126,10 @@ impl<'a> PartReader<'a> {
                 }
                 _ if text == "-p" => {}
                 _ => {
-                    self.words(&[part], env);
+                    let words = self.words(&[part], env);
+                    for word in words.iter().filter(|word| word.known().is_none()) {
+                        env.assign(word);
+                    }
                     let reason = "a declaration may change how programs behave";
                     self.listener.on_doubt(reason);
                 }
