@@ -326,6 +326,7 @@ fn a_path_that_is_only_named_is_no_target_unless_it_may_be_deleted_data() {
         "ls ~/photos; make",
         "du ~/photos; sort > $out",
         "./index ~/photos > logs/$name.txt",
+        r#"python3 train.py ~/photos > "$LOG""#,
         "perl -e 'print q(é), glob q(~/photos/*'",
         r#"tar czf all.tgz ~/photos && rm -f "$old""#,
         r#"ls ~/photos 2>/dev/null && rm -f $(git ls-files -o)"#,

@@ -286,7 +286,7 @@ impl Analysis {
                 Some(PathState::File | PathState::Special | PathState::Unreadable) => file.text(),
                 None => {
                     self.named_paths
-                        .note_unknown_overwrite(&file, env, &self.start);
+                        .note_unknown_overwrite(&file, env);
                     "a file that is not known until it runs".into()
                 }
             };

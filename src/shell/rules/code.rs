@@ -89,8 +89,8 @@ pub fn interpreter(analysis: &mut Analysis, call: &Invocation) {
     analysis.may_change(call, "runs code");
     for code in inline_code(call) {
         let code = code_quotes::made_plain(call.program, &code);
-        judge_code(analysis, call, &code);
         analysis.named_paths.note_output_taken();
+        judge_code(analysis, call, &code);
         if analysis.risk.unresolved
             && let Value::Text(home) = call.env.get("HOME")
         {

@@ -44,22 +44,15 @@ struct NamedPath {
     is_only_read: bool,
 }
 
-/// Which of the named paths a file that is overwritten may be among. Each takes in the one before.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum OverwriteGuess {
-    #[default]
-    None,
-    NotOnlyRead,
-    Any,
-}
-
 #[derive(Default)]
 pub struct NamedPaths {
     named: Vec<NamedPath>,
     /// Whether output may get from one command to another in a way that is not followed.
     may_pass_output: bool,
+    has_taken_output: bool,
     has_unknown_delete: bool,
-    overwrite_guess: OverwriteGuess,
+    /// Whether a file is overwritten whose path may come from any of the named ones.
+    has_unknown_overwrite: bool,
     /// The files that are overwritten, and of whose paths only the start is known.
     overwritten: Vec<NamedPath>,
 }
@@ -97,6 +90,7 @@ impl NamedPaths {
 
     /// A pipe or the like takes what has been printed, which may be the names of files.
     pub fn note_output_taken(&mut self) {
+        self.has_taken_output |= !self.named.is_empty();
         for named in &mut self.named {
             named.is_only_read = false;
         }
@@ -145,18 +139,15 @@ impl NamedPaths {
         self.note(".", env, start);
     }
 
-    /// A path whose start is known, such as `logs/$name`, is not one of the others that the line names.
-    pub fn note_unknown_overwrite(&mut self, file: &Word, env: &Env, start: &Path) {
-        let text = file.text();
+    /// A path whose start is known, such as `logs/$name`, is not one of the others that the line names. Nor
+    /// is the log in `job ~/data > "$LOG"`, where no output can have become that path.
+    pub fn note_unknown_overwrite(&mut self, file: &Word, env: &Env) {
+        let mut text = file.text();
         if text.starts_with(is_marker) || (env.cwd.is_none() && !Path::new(&text).has_root()) {
-            let guess = if self.may_pass_output {
-                OverwriteGuess::Any
-            } else {
-                OverwriteGuess::NotOnlyRead
-            };
-            self.overwrite_guess = self.overwrite_guess.max(guess);
-            self.note(".", env, start);
-        } else if self.overwritten.len() < MAX_NAMED && text.len() <= MAX_PATH_BYTES {
+            self.has_unknown_overwrite |= self.may_pass_output || self.has_taken_output;
+            text = ".".into();
+        }
+        if self.overwritten.len() < MAX_NAMED && text.len() <= MAX_PATH_BYTES {
             self.overwritten.push(NamedPath {
                 text,
                 cwd: env.cwd.clone(),
@@ -166,14 +157,8 @@ impl NamedPaths {
     }
 
     fn may_be_hit(&self, named: &NamedPath) -> bool {
-        let may_be_deleted =
-            self.has_unknown_delete && (self.may_pass_output || !named.is_only_read);
-        may_be_deleted
-            || match self.overwrite_guess {
-                OverwriteGuess::None => false,
-                OverwriteGuess::NotOnlyRead => !named.is_only_read,
-                OverwriteGuess::Any => true,
-            }
+        (self.has_unknown_delete || self.has_unknown_overwrite)
+            && (self.may_pass_output || !named.is_only_read)
     }
 
     /// They are hit in part: a path that is only named must not count as wiped out.
