@@ -39,8 +39,9 @@ pub fn run(context: &Context, args: ExportArgs) -> Result<i32> {
     };
     let objects = store.objects()?;
     let view = View::of_revision(&objects, &revision)?;
+    let scopes = workspace.scopes(paths, &[&view], &revision.to_string())?;
     let tarball = Tarball {
-        scopes: workspace.scopes(paths, &[&view], &revision.to_string())?,
+        scopes: restore::with_whole_databases(&view, scopes)?,
         view,
         time: revision.time(),
         is_compressed: args.gzip || has_extension(&args.file, &["gz", "tgz"]),

@@ -162,6 +162,9 @@ fn changed(paths: &ChangedPaths) -> String {
             text::first_names(&paths.out_of_reach, NAMED)
         ));
     }
+    if paths.loads_dumps {
+        changed.push("what loading a dump wrote".into());
+    }
     if paths.unreadable.is_some() {
         changed.push("unknown".into());
     } else if paths.is_dropped {

@@ -7,11 +7,25 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 use tar::EntryType;
 
-use crate::platform;
 use crate::store::{Kind, Objects};
 use crate::timeline::{Item, View};
+use crate::{platform, sqlite};
 
 const BLOCK: u64 = 512;
+
+/// Widens the scopes so that a database and its logs go together, whichever of them is named.
+pub fn with_whole_databases(view: &View, mut scopes: Vec<BString>) -> Result<Vec<BString>> {
+    let mut members = Vec::new();
+    for scope in &scopes {
+        let database = sqlite::database_named_by(scope).unwrap_or(scope);
+        if view.is_database(database)? {
+            members.push(database.into());
+            members.extend(sqlite::LOGS.map(|suffix| sqlite::with_suffix(database, suffix)));
+        }
+    }
+    scopes.extend(members);
+    Ok(scopes)
+}
 
 /// Returns the number of files.
 pub fn export(view: &View, time: i64, scopes: &[BString], output: &mut dyn Write) -> Result<usize> {

@@ -18,7 +18,7 @@ mod undo;
 mod unfinished;
 
 pub use bisect::{BisectNews, bisect};
-pub use export::export;
+pub use export::{export, with_whole_databases};
 pub use import::import;
 pub use report::{RestoreReport, RunMode, Skipped, Step, Verb};
 pub use request::{Excerpt, RestoreOptions};

@@ -10,7 +10,7 @@ use bstr::{BString, ByteSlice};
 use super::disk::under;
 use super::request::Excerpt;
 use crate::store::{is_within, prefixes};
-use crate::timeline::{Change, Revision, View};
+use crate::timeline::{Change, View};
 use crate::{platform, sqlite, text};
 
 const NAMED_PATHS: usize = 8;
@@ -146,12 +146,29 @@ impl<'a> ExcerptPicker<'a> {
     }
 }
 
-pub fn left_note(left_bulk: &BTreeSet<BString>, source: &Revision) -> Option<String> {
-    let first = text::shell_word(left_bulk.first()?);
-    Some(format!(
-        "Left as it is, since bulk data is replaced only where it is named, and never deleted: {}. \
-         `claude-backup restore {} {first}` names one.",
-        text::first_names(&Vec::from_iter(left_bulk), NAMED_PATHS),
-        source.number()
-    ))
+/// It suggests naming a path only where that would replace it.
+pub fn left_note(
+    left_bulk: &BTreeSet<BString>,
+    target: &View,
+    excerpt: &Excerpt,
+) -> Result<Option<String>> {
+    if left_bulk.is_empty() {
+        return Ok(None);
+    }
+    let start = format!(
+        "Left as it is, since bulk data is replaced only where it is named, and never deleted: {}.",
+        text::first_names(&Vec::from_iter(left_bulk), NAMED_PATHS)
+    );
+    for path in left_bulk {
+        if target.item(path)?.is_some() && !excerpt.paths.contains(path) {
+            return Ok(Some(format!(
+                "{start} `claude-backup restore {} {}` names one.",
+                excerpt.revision.number(),
+                text::shell_word(path)
+            )));
+        }
+    }
+    Ok(Some(format!(
+        "{start} The snapshot has nothing to put in its place, so delete it yourself if it is to go."
+    )))
 }

@@ -231,9 +231,7 @@ impl<'a> Rewind<'a> {
         };
         let PickedPaths { changes, left_bulk } = picker.pick()?;
         let report = &mut self.report;
-        report
-            .notes
-            .extend(left_note(&left_bulk, &excerpt.revision));
+        report.notes.extend(left_note(&left_bulk, target, excerpt)?);
         report.notes.extend(omitted_note(root, target, excerpt));
         report.warnings.extend(target.loss_warning(&excerpt.paths));
         report.left_bulk.extend(left_bulk);

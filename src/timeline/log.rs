@@ -32,6 +32,8 @@ pub struct ChangedPaths {
     /// What was destroyed that no file snapshot covers, and the dumps that were taken before.
     pub out_of_reach: Vec<String>,
     pub dumps: Vec<String>,
+    /// Whether a dump was to be loaded. A load that fails may have written all the same.
+    pub loads_dumps: bool,
     /// Whether something may have changed where no snapshot looks. It is worked out only if nothing else has.
     #[serde(skip)]
     pub may_be_unseen: bool,
@@ -52,6 +54,7 @@ impl ChangedPaths {
         self.unsaved.extend(other.unsaved.iter().cloned());
         self.out_of_reach.extend(other.out_of_reach.iter().cloned());
         self.dumps.extend(other.dumps.iter().cloned());
+        self.loads_dumps |= other.loads_dumps;
         self.may_be_unseen |= other.may_be_unseen;
         self.reversible |= other.reversible;
         self.unreadable = self.unreadable.take().or(other.unreadable.clone());
@@ -336,6 +339,7 @@ fn list_changes(finder: &EffectFinder, action: &Action, filter: &LogFilter) -> L
     }
     entry.paths.out_of_reach = action.out_of_reach().to_vec();
     entry.paths.dumps = action.dumps().to_vec();
+    entry.paths.loads_dumps = action.claim.as_ref().is_some_and(|claim| claim.loads_dumps);
     entry.paths.may_be_unseen = !entry.paths.reversible && finder.may_have_unseen_effects(action);
     entry.others.truncate(LISTED_PATHS);
     entry

@@ -10,11 +10,11 @@ use super::answer::Answer;
 use super::open::Workspace;
 use super::viewer::{ContentScreen, PrivateToday, Viewer};
 use crate::store::{Id, Kind, Store, is_within};
-use crate::text;
 use crate::timeline::{
     self, ContentSearch, Difference, Disclosure, ListFilter, PathPattern, Revision, SnapshotRow,
     Version, VersionQuery, View,
 };
+use crate::{sqlite, text};
 
 #[derive(Serialize)]
 pub struct FileRow {
@@ -108,9 +108,7 @@ impl Workspace {
                 &[&View::of_revision(&objects, &revision)?],
                 "that snapshot",
             )?;
-            return self
-                .file_at(store, revision, &path, argument, viewer)
-                .map(Answer::certain);
+            return self.file_at(store, revision, &path, argument, viewer);
         }
         let searched = self.newest_with(argument)?;
         let Some(saved) = searched.found else {
@@ -121,10 +119,9 @@ impl Workspace {
             return Err(self.in_no_snapshot(&rest, &searched.damaged));
         };
         let revision = Revision::Saved(saved.snapshot);
-        Ok(Answer {
-            value: self.file_at(saved.store, revision, &saved.path, argument, viewer)?,
-            warnings: Vec::from_iter(searched.damaged.warning()),
-        })
+        let mut answer = self.file_at(saved.store, revision, &saved.path, argument, viewer)?;
+        answer.warnings.extend(searched.damaged.warning());
+        Ok(answer)
     }
 
     fn file_at(
@@ -134,7 +131,7 @@ impl Workspace {
         path: &[u8],
         argument: &Path,
         viewer: Viewer,
-    ) -> Result<SavedFile> {
+    ) -> Result<Answer<SavedFile>> {
         let objects = store.objects()?;
         let view = View::of_revision(&objects, &revision)?;
         let Some(item) = view.item(path)?.filter(|item| !item.is_dir()) else {
@@ -145,12 +142,23 @@ impl Workspace {
         };
         let is_private =
             PrivateToday::read(&store, &self.settings, viewer)?.covers(path, &[&view])?;
-        Ok(SavedFile {
+        let mut warnings = Vec::new();
+        if let Some(log) = log_with_content(&view, path)? {
+            let number = revision.number().to_string();
+            warnings.push(format!(
+                "this is not the whole database: the snapshot also has its log {}, without which rows may be \
+                 missing or wrong. `{} --into DIR` writes both",
+                text::printable(log),
+                self.restore_command(&store.project, &number, path)
+            ));
+        }
+        let value = SavedFile {
             store,
             revision,
             blob: item.id,
             is_private,
-        })
+        };
+        Ok(Answer { value, warnings })
     }
 
     /// `new` is `None` for a project whose folder is gone.
@@ -220,15 +228,33 @@ impl Workspace {
             });
         }
         for version in &mut answer.value {
-            version.restore = format!(
-                "claude-backup restore {} {}",
-                version.seq,
-                self.typed(&version.path)
-            );
+            version.restore =
+                self.restore_command(&self.project, &version.seq.to_string(), &version.path);
         }
         if content.is_none() || viewer == Viewer::User {
             self.add_outside_versions(&mut answer, &query)?;
+            if answer.value.is_empty() {
+                let outside = self.outside_matches(argument, &query)?;
+                answer.value = outside.value;
+                answer.warnings.extend(outside.warnings);
+                answer.warnings.dedup();
+            }
         }
         Ok(answer)
     }
+}
+
+/// A log that is not empty, if the path is a database that has one.
+fn log_with_content(view: &View, path: &[u8]) -> Result<Option<BString>> {
+    for suffix in sqlite::LOGS {
+        let log = sqlite::with_suffix(path, suffix);
+        if let Some(item) = view.item(&log)?
+            && item.kind.is_file()
+            && view.objects.file_size(item.id)? > 0
+            && view.is_database(path)?
+        {
+            return Ok(Some(log));
+        }
+    }
+    Ok(None)
 }

@@ -8,6 +8,7 @@ use bstr::BString;
 use super::open::Workspace;
 use crate::config::locations;
 use crate::error::usage;
+use crate::project::Project;
 use crate::timeline::{PathPattern, View};
 use crate::{platform, text};
 
@@ -98,6 +99,21 @@ impl Workspace {
 
     pub fn pattern(&self, argument: &Path) -> PathPattern {
         PathPattern::new(&platform::path_bytes(argument), self.relative(argument))
+    }
+
+    /// The command that, typed here, restores a path from a snapshot of `owner`.
+    pub(super) fn restore_command(&self, owner: &Project, reference: &str, path: &[u8]) -> String {
+        if *owner == self.project {
+            return format!("claude-backup restore {reference} {}", self.typed(path));
+        }
+        let word = |path: &Path| text::shell_word(&platform::path_bytes(path));
+        let folder = if owner.is_outside() {
+            "~".into()
+        } else {
+            word(&owner.root)
+        };
+        let path = word(&owner.path_of(path));
+        format!("claude-backup -C {folder} restore {reference} {path}")
     }
 
     /// A path in the project as the user would type it here.

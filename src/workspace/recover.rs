@@ -3,16 +3,19 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bstr::BString;
 
 use super::open::Workspace;
 use super::search::SavedPath;
 use crate::project::Project;
 use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, Skipped, UnfinishedRestore};
-use crate::store::Store;
+use crate::store::{Kind, Store};
 use crate::timeline::{self, DamagedSnapshots, PathPattern, Revision, Version, VersionQuery, View};
 use crate::{platform, sqlite, text};
+
+/// A longer chain of links is taken for a circle.
+const MAX_LINKS: usize = 40;
 
 /// What the arguments turned out to mean.
 #[derive(Default)]
@@ -21,6 +24,7 @@ struct Recovery {
     stores: Vec<(Store, BTreeMap<u64, Vec<BString>>)>,
     /// Pointers to earlier versions, for when there is nothing to do.
     hints: Vec<String>,
+    warnings: Vec<String>,
     damaged: DamagedSnapshots,
 }
 
@@ -50,11 +54,15 @@ impl Workspace {
             let exact = self.newest_with(argument)?;
             recovery.damaged.include(exact.damaged);
             match exact.found {
-                Some(SavedPath {
-                    store,
-                    snapshot,
-                    path,
-                }) => self.choose_path(&mut recovery, &store, snapshot.seq, path)?,
+                Some(saved) => {
+                    self.choose_path(
+                        &mut recovery,
+                        &saved.store,
+                        saved.snapshot.seq,
+                        saved.path.clone(),
+                    )?;
+                    self.choose_link_target(&mut recovery, &saved)?;
+                }
                 None => self.choose_matching(&mut recovery, argument)?,
             }
         }
@@ -65,6 +73,7 @@ impl Workspace {
         let mut all = RestoreReport::new(options.mode);
         all.warnings.extend(recovery.damaged.warning());
         all.warnings.extend(self.inherited_warning());
+        all.warnings.extend(recovery.warnings);
         for (store, paths) in recovery.stores {
             let report = self.recover_from(&store, paths, options)?;
             if store.project == self.project {
@@ -129,17 +138,64 @@ impl Workspace {
             for version in missing.iter().filter(|version| version.seq == last.seq) {
                 recovery.take(store, version.seq, version.path.clone());
             }
-        } else if store.project == self.project
-            && let Some(earlier) = versions
-                .iter()
-                .filter(|version| version.path == path)
-                .nth(1)
-        {
-            recovery.hints.push(format!(
-                "An earlier version is in snapshot {0}: `claude-backup restore {0} {1}`.",
-                earlier.seq,
-                self.typed(&path)
-            ));
+        } else {
+            recovery
+                .hints
+                .extend(self.earlier_version_hint(store, &versions));
+        }
+        Ok(())
+    }
+
+    /// Names the file that was changed last. `versions` are newest first.
+    fn earlier_version_hint(&self, store: &Store, versions: &[Version]) -> Option<String> {
+        let mut seen = HashSet::new();
+        let earlier = versions
+            .iter()
+            .find(|version| !seen.insert(&version.path))?;
+        let seq = earlier.seq.to_string();
+        Some(format!(
+            "An earlier version is in snapshot {seq}: `{}`.",
+            self.restore_command(&store.project, &seq, &earlier.path)
+        ))
+    }
+
+    /// Whoever names a link is after what it leads to. That is taken if it is missing, and never replaced.
+    fn choose_link_target(&self, recovery: &mut Recovery, link: &SavedPath) -> Result<()> {
+        let mut next = saved_target(link)?;
+        for _ in 0..MAX_LINKS {
+            let Some(target) = next.take() else {
+                break;
+            };
+            if target.is_symlink() {
+                let written = platform::link_bytes(&target)
+                    .with_context(|| platform::cannot_read(&target))?;
+                next = Some(target_of(&target, &written));
+                continue;
+            }
+            let searched = self.newest_with(&target)?;
+            match searched.found {
+                Some(saved) if is_missing(&saved.store.project, &saved.path) => {
+                    recovery.damaged.include(searched.damaged);
+                    next = saved_target(&saved)?;
+                    recovery.take(&saved.store, saved.snapshot.seq, saved.path);
+                }
+                Some(SavedPath { store, path, .. }) => {
+                    let versions =
+                        self.versions_for(recovery, &store, &PathPattern::under(&path))?;
+                    recovery
+                        .hints
+                        .extend(self.earlier_version_hint(&store, &versions));
+                }
+                None if platform::lstat(&target).is_ok() => {}
+                None => {
+                    recovery.damaged.include(searched.damaged);
+                    recovery.warnings.push(format!(
+                        "{} is a link to {}, which is missing and was found in no snapshot",
+                        text::show_path(&link.store.project.path_of(&link.path)),
+                        text::show_path(&target)
+                    ));
+                }
+            }
         }
         Ok(())
     }
@@ -148,6 +204,7 @@ impl Workspace {
     fn choose_matching(&self, recovery: &mut Recovery, argument: &Path) -> Result<()> {
         let store = self.store()?;
         let mut versions = self.versions_for(recovery, &store, &self.pattern(argument))?;
+        let hint = self.earlier_version_hint(&store, &versions);
         let mut seen = HashSet::new();
         versions.retain(|version| seen.insert(version.path.clone()));
         let is_gone = |version: &Version| is_missing(&self.project, &version.path);
@@ -156,21 +213,35 @@ impl Workspace {
         }
         match versions.as_slice() {
             [] => {
-                let rest = format!(
-                    "has anything that matches {}, so nothing was restored. `claude-backup status` lists \
-                     what is not saved",
-                    text::show_path(argument)
-                );
+                let rest = self.describe_no_match(argument)?;
                 return Err(self.in_no_snapshot(&rest, &recovery.damaged));
             }
             [only] => self.choose_path(recovery, &store, only.seq, only.path.clone())?,
             several => {
+                recovery.hints.extend(hint);
                 for version in several {
                     recovery.take(&store, version.seq, version.path.clone());
                 }
             }
         }
         Ok(())
+    }
+
+    /// It goes on from "no snapshot". Part of a name is too little to write outside the project on.
+    fn describe_no_match(&self, argument: &Path) -> Result<String> {
+        let start = format!(
+            "has anything that matches {}, so nothing was restored",
+            text::show_path(argument)
+        );
+        let pattern = self.pattern(argument);
+        let outside = self.outside_matches(Some(argument), &VersionQuery::all(&pattern))?;
+        Ok(match outside.value.first() {
+            Some(version) => format!(
+                "of this project {start}. One from outside it does: `claude-backup recover {}`",
+                text::shell_word(&version.path)
+            ),
+            None => format!("{start}. `claude-backup status` lists what is not saved"),
+        })
     }
 
     fn recover_from(
@@ -219,6 +290,21 @@ impl Workspace {
         report.map_paths(|path| self.project.display(&store.project.path_of(path)));
         Ok(report)
     }
+}
+
+/// Where it points, if it was saved as a link.
+fn saved_target(saved: &SavedPath) -> Result<Option<PathBuf>> {
+    let objects = saved.store.objects()?;
+    let item = View::of(&objects, &saved.snapshot)?.item(&saved.path)?;
+    let Some(link) = item.filter(|item| item.kind == Kind::Link) else {
+        return Ok(None);
+    };
+    let place = saved.store.project.path_of(&saved.path);
+    Ok(Some(target_of(&place, &objects.blob(link.id)?)))
+}
+
+fn target_of(link: &Path, written: &[u8]) -> PathBuf {
+    platform::resolve_parent(&link.with_file_name("").join(platform::bytes_path(written)))
 }
 
 /// The snapshot that an unfinished try took this very path from. `newest` is the last one that has the path,

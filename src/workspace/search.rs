@@ -8,12 +8,12 @@ use bstr::BString;
 
 use super::answer::Answer;
 use super::open::Workspace;
+use crate::platform;
 use crate::project::Project;
 use crate::store::{Id, Kind, Modes, Objects, Snapshot, Store};
 use crate::timeline::{
     self, DamagedSnapshots, PathPattern, Searched, Version, VersionQuery, newest_first,
 };
-use crate::{platform, text};
 
 pub struct SavedPath {
     pub store: Store,
@@ -105,10 +105,7 @@ impl Workspace {
         query: &VersionQuery,
     ) -> Result<()> {
         let outside = Project::outside();
-        let root = outside
-            .relative(&self.project.root)
-            .filter(|_| self.project != outside);
-        let (Some(store), Some(root)) = (Store::open(&outside)?, root) else {
+        let Some(root) = outside.relative(&self.project.root) else {
             return Ok(());
         };
         let under_root = VersionQuery {
@@ -116,27 +113,56 @@ impl Workspace {
             limit: None,
             ..*query
         };
-        let searched = timeline::find_versions(&store, &under_root)?;
-        answer.warnings.extend(
-            searched
-                .damaged
-                .warning()
-                .map(|warning| format!("among the files outside any project, {warning}")),
-        );
+        let found = self.outside_versions(&under_root)?;
+        answer.warnings.extend(found.warnings);
         let versions = &mut answer.value;
-        for mut version in searched.found {
-            let absolute = outside.path_of(&version.path);
-            version.path = self.project.display(&absolute);
+        for version in found.value {
             let is_known = |own: &Version| own.path == version.path && own.blob == version.blob;
             if query.pattern.matches(&version.path) && !versions.iter().any(is_known) {
-                let path = text::shell_word(&platform::path_bytes(&absolute));
-                version.restore = format!("claude-backup -C ~ restore {} {path}", version.seq);
                 let place = versions.iter().position(|own| own.time < version.time);
                 versions.insert(place.unwrap_or(versions.len()), version);
             }
         }
         versions.truncate(query.limit.unwrap_or(usize::MAX));
         Ok(())
+    }
+
+    /// What the argument matches among the files outside any project, such as the home folder's settings.
+    /// It takes the place of the query's pattern.
+    pub(super) fn outside_matches(
+        &self,
+        argument: Option<&Path>,
+        query: &VersionQuery,
+    ) -> Result<Answer<Vec<Version>>> {
+        let pattern = match argument {
+            Some(argument) => PathPattern::new(
+                &platform::path_bytes(argument),
+                Project::outside().relative(&self.absolute(argument)),
+            ),
+            None => PathPattern::everything(),
+        };
+        self.outside_versions(&VersionQuery {
+            pattern: &pattern,
+            ..*query
+        })
+    }
+
+    /// With their paths and commands as they are shown here. There are none where they are the project's own.
+    fn outside_versions(&self, query: &VersionQuery) -> Result<Answer<Vec<Version>>> {
+        let outside = Project::outside();
+        let Some(store) = Store::open(&outside)?.filter(|_| self.project != outside) else {
+            return Ok(Answer::certain(Vec::new()));
+        };
+        let mut answer = Answer::from(timeline::find_versions(&store, query)?);
+        for warning in &mut answer.warnings {
+            *warning = format!("among the files outside any project, {warning}");
+        }
+        for version in &mut answer.value {
+            version.restore =
+                self.restore_command(&outside, &version.seq.to_string(), &version.path);
+            version.path = self.project.display(&outside.path_of(&version.path));
+        }
+        Ok(answer)
     }
 
     /// The projects that could hold what an argument points at, each with its path there.

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::data::MB;
 use crate::sandbox::Sandbox;
 
-fn open(path: &Path, journal: &str) -> Connection {
+pub fn open(path: &Path, journal: &str) -> Connection {
     let connection = Connection::open(path).unwrap();
     connection
         .busy_timeout(std::time::Duration::from_secs(60))
@@ -22,7 +22,7 @@ fn open(path: &Path, journal: &str) -> Connection {
     connection
 }
 
-fn add_rows(connection: &Connection, count: usize, bytes: usize) {
+pub fn add_rows(connection: &Connection, count: usize, bytes: usize) {
     let insert = format!("INSERT INTO t (data) VALUES (randomblob({bytes}));");
     connection
         .execute_batch(&format!("BEGIN; {} COMMIT", insert.repeat(count)))
@@ -30,14 +30,14 @@ fn add_rows(connection: &Connection, count: usize, bytes: usize) {
 }
 
 /// As a killed program does, which leaves its log behind.
-fn kill(connection: Connection) {
+pub fn kill(connection: Connection) {
     connection
         .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
         .unwrap();
 }
 
 #[track_caller]
-fn rows_in(path: &Path) -> i64 {
+pub fn rows_in(path: &Path) -> i64 {
     let connection = Connection::open(path).unwrap();
     let verdict: String = connection
         .query_row("PRAGMA integrity_check", [], |row| row.get(0))

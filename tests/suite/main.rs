@@ -10,6 +10,7 @@ mod bulk_upkeep;
 mod classifier;
 mod classifier_limits;
 mod data;
+mod data_messages;
 mod databases;
 mod home_files;
 mod layout;

@@ -362,7 +362,8 @@ fn counted_gaps(manifest: &StateManifest) -> Vec<String> {
     }
     if manifest.omitted > 0 {
         gaps.push(format!(
-            "{} (rebuildable, too large or excluded): never saved",
+            "{} (bulk data, rebuildable or excluded): never pushed. Bulk data is kept only in the \
+             store of the machine that saved it",
             text::count(manifest.omitted, "omitted path")
         ));
     }

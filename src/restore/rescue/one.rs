@@ -269,8 +269,13 @@ fn never_pushed(target: &View, states: &[RepoState]) -> Vec<String> {
         }
     }
     for note in target.notes.values().filter(|note| note.omitted) {
+        let remark = if note.reason.makes_bulk() {
+            ", so never pushed"
+        } else {
+            ""
+        };
         missing.push(format!(
-            "{}: {}",
+            "{}: {}{remark}",
             text::printable(&note.path),
             note.reason.explanation()
         ));

@@ -150,6 +150,7 @@ impl Undo<'_> {
         let on_conflict = self.request.on_conflict;
         let mut skipped = vec![Vec::new(); self.picked.projects.len()];
         let mut planned = self.plan_without(&skipped, settings, screen)?;
+        let unused = planned.transaction.require_unused();
         // Leaving a path out can put it in the way of another, so this goes on until nothing new conflicts.
         while on_conflict == OnConflict::Skip && add_new_conflicts(&mut skipped, &planned.shares) {
             drop(planned);
@@ -164,9 +165,7 @@ impl Undo<'_> {
         }
         if is_refused {
             // What a running program has written since is seldom the real trouble.
-            if on_conflict == OnConflict::Refuse {
-                planned.transaction.require_unused()?;
-            }
+            unused?;
             let conflicts = self.conflicts(&planned.shares);
             bail!(Refusal::Conflict(wording::refusal(&conflicts, on_conflict)));
         }
