@@ -155,7 +155,7 @@ fn force_is_not_suggested_for_an_open_database() {
     for later_rows in [0, 1] {
         add_rows(&app, later_rows, 100);
         let refused = sandbox
-            .cb("undo --skip-conflicts")
+            .cb("undo 1 --only d.db --skip-conflicts")
             .exits(3)
             .says("Stop the app");
         assert!(!refused.err.contains("--force"), "{refused:?}");
