@@ -11,6 +11,7 @@ use super::change::{Change, Item};
 use super::history::{NOW, ProjectHistory};
 use super::revision::Revision;
 use super::view::View;
+use crate::sqlite;
 use crate::store::{Objects, is_within};
 use crate::text::MB;
 
@@ -51,6 +52,12 @@ pub fn is_named_like_a_log(path: &[u8]) -> bool {
         || LOG_ENDINGS.iter().any(|ending| path.ends_with_str(ending))
 }
 
+/// What is appended to a database's log may be the deletion of every row.
+fn is_of_database(change: &Change, objects: &Objects) -> bool {
+    sqlite::database_named_by(&change.path).is_some()
+        || change.new.is_some_and(|item| item.is_database(objects))
+}
+
 /// The files of one project that have been found to be logs. From then on it is enough that they
 /// grow, since reading every version of a long log would take seconds.
 #[derive(Default)]
@@ -75,6 +82,9 @@ impl AppendSearch<'_> {
         let is_named_so = is_named_like_a_log(path);
         // A source file that the action made and the user added to is the action's.
         if (change.old.is_none() && !is_named_so) || !has_grown(objects, change.old, change.new)? {
+            return Ok(false);
+        }
+        if is_of_database(change, objects) {
             return Ok(false);
         }
         if self.known.0.borrow().contains(path) {

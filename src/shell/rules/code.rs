@@ -89,8 +89,10 @@ pub fn interpreter(analysis: &mut Analysis, call: &Invocation) {
     analysis.may_change(call, "runs code");
     for code in inline_code(call) {
         let code = code_quotes::made_plain(call.program, &code);
+        // Code can pass on what came before it, and what the commands that it runs print.
         analysis.named_paths.note_output_taken();
         judge_code(analysis, call, &code);
+        analysis.named_paths.note_output_taken();
         if analysis.risk.unresolved
             && let Value::Text(home) = call.env.get("HOME")
         {

@@ -78,6 +78,7 @@ impl NamedPaths {
         for program in programs.iter().map(Word::text) {
             self.named.retain(|named| named.text != program);
         }
+        self.has_taken_output |= output != CommandOutput::Printed;
         let only_reads = is_among(READERS, name) && output == CommandOutput::Printed;
         for word in arguments {
             let earlier = self.named.len();
@@ -90,7 +91,7 @@ impl NamedPaths {
 
     /// A pipe or the like takes what has been printed, which may be the names of files.
     pub fn note_output_taken(&mut self) {
-        self.has_taken_output |= !self.named.is_empty();
+        self.has_taken_output = true;
         for named in &mut self.named {
             named.is_only_read = false;
         }
