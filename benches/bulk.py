@@ -231,34 +231,48 @@ def small_database(bench: Bench) -> None:
     targets.print()
 
 
+def edit_and_push(ours: Ours) -> None:
+    tree, noise = ours.tree, random.Random(2)
+    for _ in range(ours.bench.options.bulk.edits):
+        ours.hook(PRE, UNKNOWN)
+        with (tree.root / TRACKED).open("r+b") as file:
+            file.seek(noise.randrange((TRACKED_MB - 1) * MB))
+            file.write(noise.randbytes(4096))
+        tree.changed(TRACKED)
+        ours.hook(POST, UNKNOWN, is_new=False)
+        ours.command("push")
+        tree.check("our push", ours.remote, f"backup/{tree.root.name}^{{tree}}")
+    settle()
+
+
+def add_remote_sizes(targets: Targets, name: str, ours: Ours) -> None:
+    targets.figure(f"{name}, as pushed", f"{number(disk_mb(ours.remote))} MB")
+    ours.bench.run("git", "--git-dir", ours.remote, "gc", "-q")
+    targets.limit(f"{name}, after its own `git gc`", disk_mb(ours.remote), 100, "MB")
+
+
 def tracked_binary(bench: Bench) -> None:
-    count, remote, noise = bench.options.bulk.edits, bench.bare(), random.Random(2)
-    tree = new_tree(bench, lambda root: write_noise(root / TRACKED, TRACKED_MB))
-    ours = Ours(tree, remote, f"bench:{remote}")
+    def tree() -> Tree:
+        return new_tree(bench, lambda root: write_noise(root / TRACKED, TRACKED_MB))
+
+    remote = bench.bare()
+    ours = Ours(tree(), remote, f"bench:{remote}")
     with server(bench) as relay, sampled(partial(disk_mb, ours.data), 0.1) as sizes:
         ours.publish()
         first_mb = relay.bytes_to_server / MB
-        for _ in range(count):
-            ours.hook(PRE, UNKNOWN)
-            with (tree.root / TRACKED).open("r+b") as file:
-                file.seek(noise.randrange((TRACKED_MB - 1) * MB))
-                file.write(noise.randbytes(4096))
-            tree.changed(TRACKED)
-            ours.hook(POST, UNKNOWN, is_new=False)
-            ours.command("push")
-            tree.check("our push", remote, f"backup/{tree.root.name}^{{tree}}")
-        settle()
+        edit_and_push(ours)
+    local = Ours(tree()).publish()
+    edit_and_push(local)
 
-    print(f"### A tracked binary of {TRACKED_MB} MB, edited {count} times\n")
-    print("Each edit replaces 4 KB and is pushed over SSH. The store includes the copy of git history.\n")
+    print(f"### A tracked binary of {TRACKED_MB} MB, edited {bench.options.bulk.edits} times\n")
+    print("Each edit replaces 4 KB and is pushed. The store includes the copy of git history.\n")
     targets = Targets()
     targets.limit("Store, once upkeep has ended", disk_mb(ours.data), 100, "MB")
     targets.figure("Store, at its peak", f"{number(max(sizes))} MB")
-    targets.limit("Sent", relay.bytes_to_server / MB, 100, "MB")
+    targets.limit("Sent over SSH", relay.bytes_to_server / MB, 100, "MB")
     targets.figure("Sent, by the first push alone", f"{number(first_mb)} MB")
-    targets.figure("Remote, as pushed", f"{number(disk_mb(remote))} MB")
-    bench.run("git", "--git-dir", remote, "gc", "-q")
-    targets.limit("Remote, after its own `git gc`", disk_mb(remote), 100, "MB")
+    add_remote_sizes(targets, "Remote on this machine", local)
+    add_remote_sizes(targets, "Remote over SSH", ours)
     targets.print()
 
 

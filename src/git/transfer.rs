@@ -68,6 +68,15 @@ pub struct RefUpdate<'a> {
     pub commit: ObjectId,
     /// Where the branch was last seen; `None` if it did not exist.
     pub expected: Option<ObjectId>,
+    pub load: PushLoad,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PushLoad {
+    #[default]
+    Ordinary,
+    /// A remote that unpacks these loses their deltas, and its `git gc` finds only some of them again.
+    LargeFiles,
 }
 
 impl RefUpdate<'_> {
@@ -218,14 +227,16 @@ impl Connection<'_> {
                 .env("CLAUDE_BACKUP_EXPECTED", expectations.join(" "))
         };
         let refspecs: Vec<_> = updates.iter().map(RefUpdate::refspec).collect();
-        self.send(&git, &[], &refspecs)
+        let load = updates.iter().map(|update| update.load).max();
+        let receiver = self.local_receiver(load.unwrap_or_default());
+        self.send(&git, receiver.as_slice(), &refspecs)
     }
 
     /// Replaces the branches, but only if each is still where it is expected.
     pub fn replace(&self, updates: &[RefUpdate]) -> Result<PushReply, Failure> {
         let leases: Vec<_> = updates.iter().map(RefUpdate::lease).collect();
         let refspecs: Vec<_> = updates.iter().map(RefUpdate::refspec).collect();
-        self.send(&|| self.git(), &leases, &refspecs)
+        self.send_plainly(leases, &refspecs)
     }
 
     /// Deletes the branches, but only if each is still at the given commit.
@@ -233,11 +244,20 @@ impl Connection<'_> {
         let lease = |(name, id)| format!("--force-with-lease=refs/heads/{name}:{id}");
         let leases = Vec::from_iter(branches.iter().map(lease));
         let refspecs = Vec::from_iter(branches.keys().map(|name| format!(":refs/heads/{name}")));
-        self.send(&|| self.git(), &leases, &refspecs)
+        self.send_plainly(leases, &refspecs)
     }
 
     pub fn delete(&self, branch: &str) -> Result<PushReply, Failure> {
-        self.send(&|| self.git(), &[], &[format!(":refs/heads/{branch}")])
+        self.send_plainly(Vec::new(), &[format!(":refs/heads/{branch}")])
+    }
+
+    fn send_plainly(
+        &self,
+        mut options: Vec<String>,
+        refspecs: &[String],
+    ) -> Result<PushReply, Failure> {
+        options.extend(self.local_receiver(PushLoad::Ordinary));
+        self.send(&|| self.git(), &options, refspecs)
     }
 
     fn send<'g>(
@@ -276,7 +296,6 @@ impl Connection<'_> {
                 .args(["push", "--porcelain", "--progress"])
                 .args(["--no-follow-tags", "--no-signed", "--recurse-submodules=no"])
                 .args(extra_options)
-                .args(self.local_receiver())
                 .args(options)
                 .args(["--", &self.remote.url])
                 .args(refspecs);
@@ -293,7 +312,7 @@ impl Connection<'_> {
 
     /// A remote on this machine is served by the user's own git, which would run their global hooks
     /// in it and leave loose objects unsynced. Hooks that the remote itself has still run.
-    fn local_receiver(&self) -> Option<String> {
+    fn local_receiver(&self, load: PushLoad) -> Option<String> {
         let file = self.remote.path.as_ref()?.join("config");
         let config = gix::config::File::from_path_no_includes(file, gix::config::Source::Local);
         // If the config is there and cannot be read, the receiving git fails on it too.
@@ -304,8 +323,12 @@ impl Connection<'_> {
             "-c core.hooksPath=hooks "
         };
         let durability = "-c core.fsync=committed -c core.fsyncMethod=batch";
+        let unpacking = match load {
+            PushLoad::Ordinary => "",
+            PushLoad::LargeFiles => "-c receive.unpackLimit=1 ",
+        };
         Some(format!(
-            "--receive-pack=git {hooks}{durability} receive-pack"
+            "--receive-pack=git {hooks}{unpacking}{durability} receive-pack"
         ))
     }
 

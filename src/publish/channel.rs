@@ -9,7 +9,7 @@ use super::names::{self, Cargo, SealedName};
 use super::outgoing::{self, BranchUpdate, CommitHeader, OutgoingCommit};
 use super::record::FilesRecord;
 use super::sealed::{SealLabel, SealedSpan, Sealer};
-use crate::git::transfer::{Failure, PushReply};
+use crate::git::transfer::{Failure, PushLoad, PushReply};
 use crate::text;
 
 /// Fast-forwards all of the branches or none.
@@ -88,6 +88,7 @@ fn seal(
         branch: update.branch.clone(),
         commit: OutgoingCommit::of_sealed(sealer.writer, &content, header)?,
         expected: parent,
+        load: PushLoad::Ordinary,
     };
     Ok(Some((name.cargo, sealed)))
 }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::packs::StateFile;
 use super::privacy::{Cleared, PlainTree};
 use super::sealed::SealedFile;
-use crate::git::transfer::{Connection, Failure, PushReply, RefUpdate};
+use crate::git::transfer::{Connection, Failure, PushLoad, PushReply, RefUpdate};
 use crate::store::{Commit, Id, Writer};
 
 /// All of a commit but its tree. Each parent is on the remote already, or an [`OutgoingCommit`].
@@ -70,6 +70,7 @@ pub struct BranchUpdate {
     pub commit: OutgoingCommit,
     /// Where the branch was last seen; `None` if it did not exist.
     pub expected: Option<Id>,
+    pub load: PushLoad,
 }
 
 /// Fast-forwards all of the branches or none.
@@ -98,6 +99,7 @@ fn ref_updates<'a>(
             branch: &update.branch,
             commit: update.commit.id,
             expected: update.expected,
+            load: update.load,
         });
     }
     Ok(converted)

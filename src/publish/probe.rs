@@ -8,7 +8,9 @@ use anyhow::anyhow;
 use super::outgoing::{self, BranchUpdate, CommitHeader, OutgoingCommit};
 use super::privacy::Cleared;
 use super::{destination, message, names, readme};
-use crate::git::transfer::{Branches, Connection, Failure, FetchExtent, Fetched, PushReply};
+use crate::git::transfer::{
+    Branches, Connection, Failure, FetchExtent, Fetched, PushLoad, PushReply,
+};
 use crate::git::{Git, Remote};
 use crate::project::Project;
 use crate::store::Writer;
@@ -75,6 +77,7 @@ fn test_branch(git_dir: &Path) -> anyhow::Result<BranchUpdate> {
         branch: format!("backup-check/{}", names::random_name()),
         commit,
         expected: None,
+        load: PushLoad::Ordinary,
     })
 }
 

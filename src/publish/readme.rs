@@ -2,7 +2,7 @@
 
 use super::outgoing::{self, BranchUpdate, CommitHeader, OutgoingCommit};
 use super::privacy::Cleared;
-use crate::git::transfer::{Branches, Connection, Failure, FetchExtent, Fetched};
+use crate::git::transfer::{Branches, Connection, Failure, FetchExtent, Fetched, PushLoad};
 use crate::store::{Id, Writer};
 
 const BRANCH: &str = "main";
@@ -41,6 +41,7 @@ fn push(connection: &Connection, parent: Option<Id>) -> Result<(), Failure> {
         branch: BRANCH.into(),
         commit: OutgoingCommit::of_tree(&writer, Cleared::readme(&writer)?, header)?,
         expected: parent,
+        load: PushLoad::Ordinary,
     };
     writer.finish()?;
     // Any reply will do: a host that protects `main` may refuse it, and the backups matter more.

@@ -72,13 +72,6 @@ fn a_copy_of_a_private_file_in_chunks_is_not_pushed() {
 #[test]
 fn a_large_tracked_file_is_sent_and_kept_as_deltas() {
     let sandbox = Sandbox::for_data(json!({}));
-    sandbox.git(&[
-        "-C",
-        sandbox.remote.to_str().unwrap(),
-        "config",
-        "receive.unpackLimit",
-        "1",
-    ]);
     let mut content = noise(5, 9 * MB);
     sandbox.put("model.bin", &content);
     sandbox.git(&["add", "-N", "model.bin"]);
@@ -88,6 +81,14 @@ fn a_large_tracked_file_is_sent_and_kept_as_deltas() {
         sandbox.saved();
     }
     sandbox.until(|| size_of(&sandbox.store()) < 20 * MB);
+    let stored = sandbox
+        .there("cat-file --batch-all-objects --batch-check=%(objectsize):%(objectsize:disk)");
+    let size = content.len();
+    let newest_is_a_delta = |line: &str| {
+        line.strip_prefix(&format!("{size}:"))
+            .is_some_and(|disk| disk.len() < 6)
+    };
+    assert!(stored.lines().any(newest_is_a_delta), "{stored}");
     sandbox.there("gc -q --prune=now");
     assert!(size_of(&sandbox.remote) < 10 * MB);
     assert_eq!(

@@ -2,13 +2,16 @@
 
 use anyhow::Result;
 
+use crate::git::transfer::PushLoad;
 use crate::publish::context::PushContext;
 use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
 use crate::publish::privacy::{Cleared, PlainTree};
 use crate::publish::record::FilesRecord;
 use crate::store::{Entry, HASH, Id, Readable, Snapshot, Writer};
+use crate::text::MB;
 
 const BATCH_COMMITS: usize = 500;
+const LARGE_FILE_BYTES: u64 = 4 * MB;
 
 /// What one push adds to the files branch.
 #[derive(Default)]
@@ -206,10 +209,21 @@ impl BatchBuilder<'_> {
             }
             tip = Some(commit);
         }
+        let load = if self
+            .batch
+            .files
+            .iter()
+            .any(|file| file.size >= LARGE_FILE_BYTES)
+        {
+            PushLoad::LargeFiles
+        } else {
+            PushLoad::Ordinary
+        };
         self.batch.update = tip.map(|commit| BranchUpdate {
             branch: self.record.branch(),
             commit,
             expected: self.record.seen,
+            load,
         });
         Ok(self.batch)
     }

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 
 use super::owed::{HistorySearch, SearchLimit};
 use super::registry::SentRegistry;
-use crate::git::transfer::{Failure, PushReply};
+use crate::git::transfer::{Failure, PushLoad, PushReply};
 use crate::publish::context::PushContext;
 use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
 use crate::publish::packs::{self, Packer, StateFile};
@@ -160,6 +160,7 @@ impl HistoryUpload<'_> {
             branch: self.context.state_branch(self.files, self.state),
             commit,
             expected: self.state.tip,
+            load: PushLoad::Ordinary,
         })
     }
 

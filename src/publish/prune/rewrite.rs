@@ -7,6 +7,7 @@ use bstr::BString;
 
 use super::age::AgeVerdicts;
 use super::request::{PruneCounts, PruneRequest};
+use crate::git::transfer::PushLoad;
 use crate::publish::message::{
     self, FILES_TREE, KEPT_FROM, PRUNED_BEFORE, REPLACES, WITHHELD, set_trailer,
 };
@@ -202,5 +203,6 @@ fn update(branch: &str, old_tip: Id, new_tip: Option<OutgoingCommit>) -> Option<
         branch: branch.into(),
         commit,
         expected: Some(old_tip),
+        load: PushLoad::Ordinary,
     })
 }

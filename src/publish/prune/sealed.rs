@@ -10,7 +10,7 @@ use super::clear::main_worktree;
 use super::request::{PruneCounts, PruneRequest};
 use super::rewrite::BranchRewriter;
 use super::scope;
-use crate::git::transfer::{Branches, FetchExtent};
+use crate::git::transfer::{Branches, FetchExtent, PushLoad};
 use crate::publish::encryption::Encryption;
 use crate::publish::names::{self, Cargo, SealedName};
 use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
@@ -328,5 +328,6 @@ fn reseal(
         branch: run.branch.clone(),
         commit,
         expected: Some(run.tip),
+        load: PushLoad::Ordinary,
     })
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
+use crate::git::transfer::PushLoad;
 use crate::publish::context::PushContext;
 use crate::publish::files::FilesBatch;
 use crate::publish::history::{HistorySearch, OwedHistory, SearchLimit, SentRegistry};
@@ -66,6 +67,7 @@ impl StateBatch {
             branch: context.state_branch(files, state),
             commit,
             expected: state.tip,
+            load: PushLoad::Ordinary,
         });
         Ok(Self {
             update,
