@@ -98,7 +98,7 @@ impl GitPrivacy<'_> {
         let policy = self.policy;
         prefixes(path).any(|prefix| {
             let is_dir = prefix.len() < path.len();
-            policy.settings.local_only.matches(prefix, is_dir)
+            policy.is_set_local_only(prefix, is_dir)
                 || policy.is_listed(prefix)
                 || policy.is_excluded(prefix, is_dir)
         })

@@ -114,7 +114,7 @@ impl<'a> PathJudge<'a> {
         let policy = &self.context.policy;
         let path = self.path;
         let is_dir = self.stat.is_dir();
-        let is_local_only = policy.settings.local_only.matches(path, is_dir);
+        let is_local_only = policy.is_set_local_only(path, is_dir);
         let is_unwelcome = hosts::is_unwelcome_name(self.name(), &self.stat);
         let matches = &mut self.matches;
         matches.set(NameMatch::Excluded, policy.is_excluded(path, is_dir));

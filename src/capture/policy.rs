@@ -10,7 +10,7 @@ use bstr::{BString, ByteSlice};
 use super::rules::read_rule_file;
 use crate::config::{Globs, SecretHandling, Settings, locations};
 use crate::git::Remote;
-use crate::platform;
+use crate::platform::{self, NameMatching};
 use crate::store::{Reason, Store, StoreFile, Withheld, prefixes};
 
 pub struct PathPolicy<'a> {
@@ -18,6 +18,7 @@ pub struct PathPolicy<'a> {
     pub root: &'a Path,
     /// The `exclude` setting, followed by the lines of `.claude-backupignore`.
     exclude: Globs,
+    exclude_matching: NameMatching,
     /// That setting, and the `!` lines of that file.
     pub always_save: Globs,
     withheld: Withheld<'a>,
@@ -45,6 +46,7 @@ impl<'a> PathPolicy<'a> {
         Ok(Self {
             settings,
             root: &project.root,
+            exclude_matching: exclude.matching_in(&project.root),
             exclude,
             always_save,
             withheld: store.withheld(settings)?,
@@ -57,6 +59,7 @@ impl<'a> PathPolicy<'a> {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.exclude.hash(&mut hasher);
+        [self.exclude_matching, self.withheld.matching].hash(&mut hasher);
         self.always_save.hash(&mut hasher);
         self.withheld.listed.hash(&mut hasher);
         self.inherited_ignores.hash(&mut hasher);
@@ -81,11 +84,15 @@ impl<'a> PathPolicy<'a> {
     }
 
     pub fn is_excluded(&self, path: &[u8], is_dir: bool) -> bool {
-        if self.exclude.matches(path, is_dir) {
+        if self.exclude.matches_on(self.exclude_matching, path, is_dir) {
             return true;
         }
         // The first test spares building a path for each file.
         !self.settings.skip_paths.is_empty() && self.settings.skips(&self.on_disk(path))
+    }
+
+    pub fn is_set_local_only(&self, path: &[u8], is_dir: bool) -> bool {
+        self.withheld.setting_names(path, is_dir)
     }
 
     pub fn is_ours(&self, path: &[u8]) -> bool {

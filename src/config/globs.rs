@@ -1,13 +1,15 @@
 //! Patterns for paths inside a project.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use gix::glob::pattern::{Case, Mode};
 use gix::glob::{Pattern, wildmatch};
 use serde::Deserialize;
 
 use super::stored_form;
+use crate::platform::NameMatching;
 use crate::{platform, text};
 
 /// Lines in `.gitignore` syntax, matched against paths relative to some folder. The last line that
@@ -50,6 +52,22 @@ impl Globs {
 
     pub fn matches(&self, path: &[u8], is_dir: bool) -> bool {
         self.verdict(path, is_dir, Case::Sensitive) == Some(true)
+    }
+
+    /// The same, and also in any other spelling that the volume takes for the path.
+    pub fn matches_on(&self, names: NameMatching, path: &[u8], is_dir: bool) -> bool {
+        let matches_folded = |form: &BString| self.verdict(form, is_dir, Case::Fold) == Some(true);
+        self.matches(path, is_dir)
+            || (names == NameMatching::Folded
+                && platform::unicode_forms(path).iter().any(matches_folded))
+    }
+
+    /// How they are to be matched under `root`. The volume is not asked if there is nothing to match.
+    pub fn matching_in(&self, root: &Path) -> NameMatching {
+        if self.is_empty() {
+            return NameMatching::Exact;
+        }
+        NameMatching::in_folder(root)
     }
 
     /// Whether the file, or a folder above it, matches.

@@ -113,7 +113,7 @@ fn replace(path: &Path, content: &[u8]) -> Result<()> {
     if let Some(folder) = real.parent() {
         std::fs::create_dir_all(folder)?;
     }
-    platform::write_durably(&real, content)?;
+    platform::write_users_file(&real, content)?;
     if let Some(before) = before {
         platform::set_permissions(&real, before.permissions())?;
     }

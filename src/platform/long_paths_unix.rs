@@ -65,6 +65,11 @@ pub(super) fn create_new(path: &Path) -> io::Result<File> {
     Ok(open(path, flags, Mode::RUSR | Mode::WUSR)?.into())
 }
 
+pub(super) fn open_to_overwrite(path: &Path) -> io::Result<File> {
+    let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::TRUNC;
+    Ok(open(path, flags, Mode::empty())?.into())
+}
+
 /// The umask applies to `mode`.
 pub fn create_dir(path: &Path, mode: u32) -> io::Result<()> {
     let at = AnchoredPath::new(path)?;
@@ -93,7 +98,7 @@ pub fn remove_dir(path: &Path) -> io::Result<()> {
     )?)
 }
 
-pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     let from = AnchoredPath::new(from)?;
     let to = AnchoredPath::new(to)?;
     Ok(rustix::fs::renameat(

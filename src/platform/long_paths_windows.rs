@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(super) use std::fs::{read_link, rename};
-pub use std::fs::{remove_dir, remove_file};
+pub(super) use std::fs::read_link;
+pub use std::fs::{remove_dir, remove_file, rename};
 
 pub fn open_to_read(path: &Path) -> io::Result<File> {
     File::open(path)
@@ -14,6 +14,10 @@ pub fn open_to_read(path: &Path) -> io::Result<File> {
 /// Fails if anything is at the path.
 pub(super) fn create_new(path: &Path) -> io::Result<File> {
     File::create_new(path)
+}
+
+pub(super) fn open_to_overwrite(path: &Path) -> io::Result<File> {
+    File::options().write(true).truncate(true).open(path)
 }
 
 pub fn create_dir(path: &Path, _mode: u32) -> io::Result<()> {

@@ -129,6 +129,34 @@ pub fn is_ours(metadata: &fs::Metadata) -> bool {
     metadata.uid() == rustix::process::geteuid().as_raw()
 }
 
+/// What root makes would be root's. This gives it the owner of `replaced`, or else of its folder.
+pub fn inherit_owner(made: &Path, replaced: Option<&Path>) -> io::Result<()> {
+    if !rustix::process::geteuid().is_root() {
+        return Ok(());
+    }
+    let owner_of = |path: &Path| -> io::Result<_> {
+        let at = AnchoredPath::new(path)?;
+        let stat = rustix::fs::statat(at.folder(), at.rest, AtFlags::SYMLINK_NOFOLLOW)?;
+        Ok((stat.st_uid, stat.st_gid))
+    };
+    let (user, group) = match replaced.map(owner_of) {
+        Some(Ok(owner)) => owner,
+        _ => owner_of(&made.with_file_name("."))?,
+    };
+    let at = AnchoredPath::new(made)?;
+    let user = rustix::fs::Uid::from_raw(user);
+    let group = rustix::fs::Gid::from_raw(group);
+    // Where root may not give files away, as on a network or FAT volume, the bytes matter more.
+    let _ = rustix::fs::chownat(
+        at.folder(),
+        at.rest,
+        Some(user),
+        Some(group),
+        AtFlags::SYMLINK_NOFOLLOW,
+    );
+    Ok(())
+}
+
 pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
     let at = AnchoredPath::new(path)?;
     let mode = Mode::from_raw_mode(mode as _);

@@ -150,6 +150,11 @@ pub fn is_ours(_metadata: &fs::Metadata) -> bool {
     true
 }
 
+/// What is made inherits its folder's access rules.
+pub fn inherit_owner(_made: &Path, _replaced: Option<&Path>) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
     let metadata = fs::metadata(path)?;
     let mut permissions = metadata.permissions();

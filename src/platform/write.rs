@@ -8,7 +8,10 @@ use anyhow::{Context, Result};
 
 use super::long_paths;
 use super::read::{is_absent, is_older_than};
-use super::system::{create_private_dir, flush, lstat, set_permissions, symlink, sync_dir};
+use super::system::{
+    create_private_dir, flush, inherit_owner, lstat, may_lead_elsewhere, set_permissions, symlink,
+    sync_dir,
+};
 
 pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
 
@@ -19,6 +22,22 @@ pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
     io::Write::write_all(&mut file, content)?;
     flush(file.as_file())?;
     file.persist(path)?;
+    sync_dir(folder)
+}
+
+/// The same for a file of the user's, which keeps its owner and its other names, and may be a mount.
+pub fn write_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let (pending, mut file) = PendingFile::create(folder)?;
+    inherit_owner(pending.path(), Some(path))?;
+    io::Write::write_all(&mut file, content)?;
+    flush(&file)?;
+    drop(file);
+    if may_lead_elsewhere(path) {
+        pending.pour_into(path)?;
+    } else {
+        pending.place_over(path)?;
+    }
     sync_dir(folder)
 }
 
@@ -97,8 +116,29 @@ impl PendingFile {
     }
 
     pub fn place_over(mut self, path: &Path) -> io::Result<()> {
-        long_paths::rename(&self.path, path)?;
+        match long_paths::rename(&self.path, path) {
+            // A file that is mounted by itself, as into a container, cannot be replaced.
+            Err(error)
+                if error.kind() == io::ErrorKind::ResourceBusy && lstat(&self.path)?.is_file() =>
+            {
+                return self.pour_into(path);
+            }
+            renamed => renamed?,
+        }
         self.is_placed = true;
+        Ok(())
+    }
+
+    /// Gives the file at `path` this one's content and permissions. Unlike a rename, it can be cut short.
+    pub fn pour_into(self, path: &Path) -> io::Result<()> {
+        let mode = lstat(&self.path)?.permissions();
+        let mut source = long_paths::open_to_read(&self.path)?;
+        // Only its owner may do this, and others may still be able to write to it.
+        let _ = set_permissions(path, lstat(path)?.permissions() | 0o200);
+        let mut file = long_paths::open_to_overwrite(path)?;
+        io::copy(&mut source, &mut file)?;
+        flush(&file)?;
+        let _ = set_permissions(path, mode);
         Ok(())
     }
 

@@ -11,6 +11,7 @@ use super::layout::StoreFile;
 use super::manifest::Reason;
 use super::paths::prefixes;
 use crate::config::{SecretHandling, Settings, stored_form};
+use crate::platform::NameMatching;
 use crate::{platform, text};
 
 /// The paths that may not leave the machine in the clear today.
@@ -18,6 +19,7 @@ pub struct Withheld<'a> {
     pub settings: &'a Settings,
     /// Those that are withheld by name, each with the list that names it.
     pub listed: BTreeMap<BString, PathList>,
+    pub matching: NameMatching,
 }
 
 /// A store's lists of paths. Of two that have a path, the later one counts.
@@ -86,7 +88,13 @@ impl Withheld<'_> {
 
     /// Whether this very path is named. The folders above it are the caller's to ask about.
     pub fn names(&self, path: &[u8], is_dir: bool) -> bool {
-        self.listed.contains_key(path.as_bstr()) || self.settings.local_only.matches(path, is_dir)
+        self.listed.contains_key(path.as_bstr()) || self.setting_names(path, is_dir)
+    }
+
+    pub fn setting_names(&self, path: &[u8], is_dir: bool) -> bool {
+        self.settings
+            .local_only
+            .matches_on(self.matching, path, is_dir)
     }
 
     pub fn covers_file(&self, path: &[u8]) -> bool {
@@ -111,7 +119,13 @@ impl Withheld<'_> {
             SecretHandling::Hold => ", hold",
             SecretHandling::Push => "",
         };
-        text::digest(format!("({local_only}, {exclude}, {listed}{secrets})"))
+        let matching = match self.matching {
+            NameMatching::Folded => ", folded",
+            NameMatching::Exact => "",
+        };
+        text::digest(format!(
+            "({local_only}, {exclude}, {listed}{secrets}{matching})"
+        ))
     }
 }
 
@@ -121,6 +135,10 @@ impl Store {
         for list in PathList::ALL {
             listed.extend(list.read(self)?.into_iter().map(|path| (path, list)));
         }
-        Ok(Withheld { settings, listed })
+        Ok(Withheld {
+            settings,
+            listed,
+            matching: settings.local_only.matching_in(&self.project.root),
+        })
     }
 }

@@ -21,7 +21,7 @@ const STRETCH: usize = 1000;
 pub struct PathPattern {
     /// The text as a path from the current folder, if that is in the project.
     path: Option<BString>,
-    lowercase: Vec<u8>,
+    folded: Vec<u8>,
     globs: Vec<GlobMatcher>,
 }
 
@@ -33,7 +33,7 @@ impl PathPattern {
         }
         Self {
             path,
-            lowercase: written.to_lowercase(),
+            folded: platform::folded(written),
             globs,
         }
     }
@@ -42,7 +42,7 @@ impl PathPattern {
     pub fn under(path: &[u8]) -> Self {
         Self {
             path: Some(path.into()),
-            lowercase: Vec::new(),
+            folded: Vec::new(),
             globs: Vec::new(),
         }
     }
@@ -68,8 +68,8 @@ impl PathPattern {
 
     /// `.` and `..` mean folders, and not every name that has a dot in it.
     fn matches_part(&self, path: &[u8]) -> bool {
-        let is_only_dots = self.lowercase.iter().all(|byte| *byte == b'.');
-        !is_only_dots && path.to_lowercase().contains_str(&self.lowercase)
+        let is_only_dots = self.folded.iter().all(|byte| *byte == b'.');
+        !is_only_dots && platform::folded(path).contains_str(&self.folded)
     }
 }
 

@@ -33,7 +33,12 @@ impl Workspace {
         let mut readings = Vec::from_iter(self.relative(argument));
         readings.extend(self.project.relative(&from_root));
         readings.dedup();
-        readings
+        // A keyboard gives one Unicode form of a name, and a Mac's programs often write the other.
+        Vec::from_iter(
+            readings
+                .iter()
+                .flat_map(|path| platform::unicode_forms(path)),
+        )
     }
 
     /// The first reading of an argument that one of the views has.

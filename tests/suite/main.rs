@@ -12,6 +12,7 @@ mod classifier_limits;
 mod data;
 mod data_messages;
 mod databases;
+mod hard_links;
 mod home_files;
 mod layout;
 mod portable;

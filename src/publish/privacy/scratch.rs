@@ -77,6 +77,7 @@ impl ScratchStore {
         });
         let settings = Settings::parse(Path::new("settings"), &json.to_string()).unwrap();
         let withheld = Withheld {
+            matching: crate::platform::NameMatching::Exact,
             settings: &settings,
             listed: rules
                 .refused

@@ -1,19 +1,20 @@
 //! Carries a plan out. Each file is checked again just before it goes, and each new one appears whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, bail};
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use rayon::prelude::*;
 
+use super::hard_links::take_hard_links;
 use crate::platform::{self, PendingFile, Stat};
 use crate::restore::disk::{OnDisk, folder_of, under};
 use crate::restore::report::{Skipped, Step, Verb};
-use crate::store::{HASH, Kind, Objects};
+use crate::store::{HASH, Kind, Objects, join};
 use crate::text;
 use crate::timeline::Item;
 
@@ -84,22 +85,31 @@ pub fn write_files<'a>(root: &Path, content_dir: &Path, steps: &'a [Step]) -> Ap
         }
     }
 
+    let removed = HashSet::from_iter(
+        with_verb(&[Verb::RemoveFolder])
+            .iter()
+            .map(|step| &step.path),
+    );
     for step in with_verb(&[Verb::CreateFolder, Verb::SetMode]) {
         let outcome = match step.new {
             Some(item) if !item.is_dir() => set_file_mode(root, step, item),
-            _ => make_folder(root, step, &mut folder_modes),
+            _ => make_folder(root, step, &removed, &mut folder_modes),
         };
         attempts.push(unproven(step, outcome));
     }
 
-    let writes = with_verb(&[Verb::Create, Verb::Replace]);
+    let mut writes = with_verb(&[Verb::Create, Verb::Replace]);
+    let linked = take_hard_links(root, &mut writes);
+    attempts.extend(write_share(root, content_dir, &linked, Placing::InPlace));
     // Small shares, since most of a tree's bytes may lie in a few neighbouring folders.
     let share = writes
         .len()
         .div_ceil(4 * rayon::current_num_threads())
         .clamp(64, 256);
     let shares = writes.par_chunks(share).with_max_len(1);
-    attempts.par_extend(shares.flat_map_iter(|steps| write_share(root, content_dir, steps)));
+    attempts.par_extend(
+        shares.flat_map_iter(|steps| write_share(root, content_dir, steps, Placing::ByRename)),
+    );
 
     attempts.sort_by(|a, b| a.step.path.cmp(&b.step.path));
     Applied {
@@ -214,7 +224,12 @@ fn remove_folder(root: &Path, step: &Step) -> Result<FolderRemoval> {
     Err(error).context("could not remove the folder")
 }
 
-fn make_folder(root: &Path, step: &Step, modes: &mut FolderModes) -> Result<()> {
+fn make_folder(
+    root: &Path,
+    step: &Step,
+    removed: &HashSet<&BString>,
+    modes: &mut FolderModes,
+) -> Result<()> {
     require_real_folders(root, step)?;
     let path = under(root, &step.path);
     if step.path.is_empty() {
@@ -222,15 +237,27 @@ fn make_folder(root: &Path, step: &Step, modes: &mut FolderModes) -> Result<()> 
     }
     let is_folder =
         || anyhow::Ok(platform::stat_if_present(&path)?.is_some_and(|stat| stat.is_dir()));
+    // The folder that was to make way stays if it holds something that no snapshot has.
+    if step.verb == Verb::CreateFolder
+        && !step.path.is_empty()
+        && is_folder()?
+        && let Some(other) = platform::other_spelling(&path)?
+        && removed.contains(&join(folder_of(&step.path), &other))
+    {
+        platform::rename(&path.with_file_name(platform::bytes_path(&other)), &path)?;
+    }
+    let create = |mode| {
+        platform::create_dir(&path, mode).and_then(|()| platform::inherit_owner(&path, None))
+    };
     let Some(wanted) = step.new else {
         if !is_folder()? {
-            platform::create_dir(&path, 0o777)?;
+            create(0o777)?;
         }
         return Ok(());
     };
     if !is_folder()? {
         // It is never more open than it will be, and mostly right at once, in case we are killed.
-        let created = platform::create_dir(&path, wanted.mode & 0o777 | 0o700);
+        let created = create(wanted.mode & 0o777 | 0o700);
         if !is_folder()? {
             created?;
             bail!(CHANGED);
@@ -252,15 +279,30 @@ fn set_file_mode(root: &Path, step: &Step, item: Item) -> Result<()> {
     Ok(platform::set_permissions(&path, item.mode)?)
 }
 
+#[derive(Clone, Copy)]
+enum Placing {
+    ByRename,
+    /// So that the file's other names get the content too.
+    InPlace,
+}
+
 /// One thread's share of the files. The folders above are checked once for all files in a folder.
-fn write_share<'a>(root: &Path, content_dir: &Path, steps: &[&'a Step]) -> Vec<StepAttempt<'a>> {
+fn write_share<'a>(
+    root: &Path,
+    content_dir: &Path,
+    steps: &[&'a Step],
+    placing: Placing,
+) -> Vec<StepAttempt<'a>> {
+    if steps.is_empty() {
+        return Vec::new();
+    }
     let objects = Objects::open(content_dir, HASH);
     let mut attempts = Vec::new();
     for siblings in steps.chunk_by(|a, b| folder_of(&a.path) == folder_of(&b.path)) {
         let folders = require_real_folders(root, siblings[0]);
         for step in siblings {
             let outcome = match (&objects, &folders) {
-                (Ok(objects), Ok(())) => write(root, objects, step),
+                (Ok(objects), Ok(())) => write(root, objects, step, placing),
                 (Err(error), _) | (_, Err(error)) => Err(anyhow!("{error:#}")),
             };
             attempts.push(StepAttempt { step, outcome });
@@ -269,13 +311,13 @@ fn write_share<'a>(root: &Path, content_dir: &Path, steps: &[&'a Step]) -> Vec<S
     attempts
 }
 
-fn write(root: &Path, objects: &Objects, step: &Step) -> Result<WriteProof> {
+fn write(root: &Path, objects: &Objects, step: &Step, placing: Placing) -> Result<WriteProof> {
     let path = under(root, &step.path);
     let new = step.new.context("nothing to write")?;
-    let temporary = write_temporary(path.parent().unwrap_or(root), objects, new, step.older_than)?;
+    let temporary = write_temporary(&path, objects, new, step.older_than)?;
     let proof = WriteProof::Hashed(platform::lstat(temporary.path())?);
     match step.old {
-        Some(old) => replace(temporary, &path, old, new)?,
+        Some(old) => replace(temporary, &path, old, new, placing)?,
         None => create(temporary, &path, new)?,
     }
     Ok(proof)
@@ -283,17 +325,21 @@ fn write(root: &Path, objects: &Objects, step: &Step) -> Result<WriteProof> {
 
 /// Fails if the stored content does not hash to its id.
 fn write_temporary(
-    folder: &Path,
+    path: &Path,
     objects: &Objects,
     item: Item,
     older_than: Option<i64>,
 ) -> Result<PendingFile> {
+    let folder = path.parent().context("a file needs a folder")?;
     if item.kind == Kind::Link {
         let mut target = Vec::new();
         objects.copy_blob(item.id, &mut target)?;
-        return Ok(PendingFile::link(folder, &target)?);
+        let pending = PendingFile::link(folder, &target)?;
+        platform::inherit_owner(pending.path(), Some(path))?;
+        return Ok(pending);
     }
     let (pending, mut file) = PendingFile::create(folder)?;
+    platform::inherit_owner(pending.path(), Some(path))?;
     objects.copy_file(item.id, &mut file)?;
     if let Some(time) = older_than {
         // Some file systems let nobody set a time. The bytes matter more.
@@ -317,12 +363,25 @@ fn create(temporary: PendingFile, path: &Path, new: Item) -> Result<()> {
         return Ok(());
     }
     if refusal.kind() == ErrorKind::AlreadyExists {
+        if let Some(other) = platform::other_spelling(path)? {
+            bail!(
+                "this volume takes it for {}, which is there. It is still in the snapshot: \
+                 `claude-backup show SNAPSHOT PATH` prints it",
+                text::printable(other)
+            );
+        }
         bail!(CHANGED);
     }
     Err(refusal.into())
 }
 
-fn replace(temporary: PendingFile, path: &Path, old: Item, new: Item) -> Result<()> {
+fn replace(
+    temporary: PendingFile,
+    path: &Path,
+    old: Item,
+    new: Item,
+    placing: Placing,
+) -> Result<()> {
     let found = OnDisk::read(path, old.kind)?;
     if found != OnDisk::Nothing && !found.holds(old) && !OnDisk::has(path, new)? {
         bail!(CHANGED);
@@ -331,7 +390,10 @@ fn replace(temporary: PendingFile, path: &Path, old: Item, new: Item) -> Result<
     if platform::IS_WINDOWS && old.kind != Kind::Link {
         let _ = platform::set_permissions(path, 0o644);
     }
-    Ok(temporary.place_over(path)?)
+    Ok(match placing {
+        Placing::InPlace if found != OnDisk::Nothing => temporary.pour_into(path),
+        _ => temporary.place_over(path),
+    }?)
 }
 
 #[cfg(test)]

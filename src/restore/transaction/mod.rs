@@ -17,6 +17,7 @@ mod apply;
 mod databases;
 mod dumps;
 mod git;
+mod hard_links;
 mod outputs;
 mod plan;
 mod proof;

@@ -118,7 +118,7 @@ struct Planner<'a> {
     steps: BTreeMap<(BString, Verb), Step>,
     folders: HashMap<BString, FolderState>,
     wanted_folders: HashMap<BString, Item>,
-    /// In lower case, since some file systems ignore it.
+    /// Folded, since some volumes take other spellings for the same name.
     deleted: HashSet<Vec<u8>>,
 }
 
@@ -130,7 +130,7 @@ impl<'a> Planner<'a> {
             match change.new {
                 Some(item) if item.is_dir() => _ = wanted_folders.insert(change.path.clone(), item),
                 Some(_) => {}
-                None => _ = deleted.insert(change.path.to_lowercase()),
+                None => _ = deleted.insert(platform::folded(&change.path)),
             }
         }
         Self {
@@ -185,8 +185,6 @@ impl<'a> Planner<'a> {
                 self.step(path, verb, Some(saved), Some(new));
                 return Ok(());
             }
-            // What is there may be the same name in another case, which is deleted first.
-            (Some(_), None) if self.deleted.contains(&path.to_lowercase()) => {}
             (Some(_), None) => {
                 return match OnDisk::has(&under(self.root, path), new) {
                     Ok(true) => Ok(()),
@@ -247,9 +245,15 @@ impl<'a> Planner<'a> {
         Ok(state)
     }
 
+    /// What is there under another spelling, and is to be deleted, counts as gone.
     fn stat(&self, path: &[u8]) -> Result<Option<Stat>, Obstacle> {
+        let may_be_respelled = self.deleted.contains(&platform::folded(path));
         let path = under(self.root, path);
         match platform::lstat(&path) {
+            Ok(stat) if may_be_respelled => match platform::other_spelling(&path) {
+                Ok(other) => Ok(other.is_none().then_some(stat)),
+                Err(error) => Err(Obstacle::InTheWay(format!("{error:#}"))),
+            },
             Ok(stat) => Ok(Some(stat)),
             Err(error) if platform::is_absent(&error) => Ok(None),
             // The folder above is closed, and is opened only when the plan is applied. Planning to create

@@ -7,7 +7,6 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::apply::{StepAttempt, WriteProof};
@@ -65,10 +64,10 @@ pub fn check(root: &Path, attempts: Vec<StepAttempt>) -> RestoreReport {
 /// Where the plan put something after a removal, so that the removed path may rightly exist again.
 #[derive(Default)]
 struct RefilledPaths {
-    /// In lower case, since some file systems ignore it.
+    /// Folded, since some volumes take other spellings for the same name.
     files: HashSet<Vec<u8>>,
     folders: HashSet<Vec<u8>>,
-    /// For file systems that take other spellings, such as decomposed accents, for the same name.
+    /// For volumes that fold names in some other way.
     inodes: HashSet<u64>,
 }
 
@@ -77,8 +76,8 @@ impl RefilledPaths {
         let mut refilled = Self::default();
         for StepAttempt { step, outcome } in attempts {
             match step.verb {
-                Verb::Create => _ = refilled.files.insert(step.path.to_lowercase()),
-                Verb::CreateFolder => _ = refilled.folders.insert(step.path.to_lowercase()),
+                Verb::Create => _ = refilled.files.insert(platform::folded(&step.path)),
+                Verb::CreateFolder => _ = refilled.folders.insert(platform::folded(&step.path)),
                 _ => {}
             }
             if let Ok(WriteProof::Hashed(stat)) = outcome {
@@ -90,7 +89,7 @@ impl RefilledPaths {
 
     /// A link in the place of a folder above the path makes the path lead somewhere else.
     fn covers(&self, path: &[u8]) -> bool {
-        let path = path.to_lowercase();
+        let path = platform::folded(path);
         self.folders.contains(&path) || prefixes(&path).any(|prefix| self.files.contains(prefix))
     }
 }

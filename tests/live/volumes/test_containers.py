@@ -1,0 +1,40 @@
+"""Root restores files that are somebody else's, or that are mounted one by one."""
+
+import os
+import unittest
+
+from user import User, scratch
+
+OWNER, OTHER = 1000, 1001
+
+
+class ContainerTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.user = User(self, scratch(self))
+        self.project = self.user.project
+
+    def test_no_file_becomes_roots(self) -> None:
+        self.user.run("git", "config", "--global", "safe.directory", "*")
+        self.user.run("sh", "-c", "mkdir src && echo a > src/a && ln -s a src/link && echo b > b")
+        self.user.run("chown", "-hR", f"{OWNER}:{OWNER}", ".")
+        os.chown(self.project / "b", OTHER, OTHER)
+        self.user.agent_runs("rm -r src; echo changed > b")
+        self.user.backup("undo")
+        self.assertEqual((self.project / "b").read_text(), "b\n")
+        for path, owner in ("src", OWNER), ("src/a", OWNER), ("src/link", OWNER), ("b", OTHER):
+            found = (self.project / path).lstat()
+            self.assertEqual((found.st_uid, found.st_gid), (owner, owner), path)
+
+    def test_a_mounted_file_is_restored_and_a_mounted_settings_file_is_edited(self) -> None:
+        settings = self.user.settings.with_name("settings.json")
+        for path, content in (self.project / ".env", "A=1\n"), (settings, "{}\n"):
+            source = self.user.folder / path.name
+            source.write_text(content)
+            path.touch()
+            self.user.run("mount", "--bind", source, path)
+            self.addCleanup(self.user.run, "umount", "--lazy", path)
+        self.user.agent_runs("echo A=2 > .env")
+        self.user.backup("undo")
+        self.assertEqual((self.user.folder / ".env").read_text(), "A=1\n")
+        self.user.backup("install", "claude")
+        self.assertIn("PreToolUse", (self.user.folder / "settings.json").read_text())
