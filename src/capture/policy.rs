@@ -24,7 +24,7 @@ pub struct PathPolicy<'a> {
     withheld: Withheld<'a>,
     /// What git ignored on the machine that the project was rescued from.
     inherited_ignores: Globs,
-    /// The data folder and local remotes, where they lie inside the project.
+    /// The data folder, local remotes and mounts of the home folder, where they lie inside the project.
     ours: BTreeSet<BString>,
 }
 
@@ -39,8 +39,10 @@ impl<'a> PathPolicy<'a> {
         let mut always_save = settings.always_save.in_projects.clone();
         always_save.extend(own_lines.exceptions());
         exclude.extend(own_lines);
+        let mounted_home = locations::home().map(|home| platform::other_places(&home));
         let ours = own_folders(settings)
             .iter()
+            .chain(mounted_home.iter().flatten())
             .filter_map(|path| project.relative(path))
             .collect();
         Ok(Self {
@@ -124,11 +126,18 @@ fn read_globs(file: &Path) -> Result<Globs> {
     Ok(Globs::parse(&lines.unwrap_or_default()))
 }
 
-/// The data folder, and every configured remote that is on this machine. A URL that does not parse
+/// The data folder, and every configured remote that is on this machine, wherever they are mounted. A URL that does not parse
 /// names no folder, and is reported by whatever pushes to it.
 pub fn own_folders(settings: &Settings) -> Vec<PathBuf> {
     let remotes = settings
         .all_urls()
         .filter_map(|url| Remote::configured(url).ok()?.path);
-    remotes.chain(locations::data_dir()).collect()
+    let mut folders = Vec::from_iter(remotes.chain(locations::data_dir()));
+    let mounted_too = Vec::from_iter(
+        folders
+            .iter()
+            .flat_map(|folder| platform::other_places(folder)),
+    );
+    folders.extend(mounted_too);
+    folders
 }

@@ -10,7 +10,7 @@ use super::output::{BOLD, CYAN, DIM, PLAIN};
 use super::table::{TableCell, table};
 use crate::text;
 use crate::timeline::Version;
-use crate::workspace::Viewer;
+use crate::workspace::{ONLY_HERE, Viewer};
 
 #[derive(clap::Args)]
 pub struct FindArgs {
@@ -44,7 +44,7 @@ pub fn run(context: &Context, args: FindArgs) -> Result<i32> {
             "readable snapshot"
         };
         out.aside(&format!(
-            "No {searched} has a match. `claude-backup status` lists what is not saved."
+            "No {searched} has a match. `claude-backup status` lists what is not saved. {ONLY_HERE}."
         ));
         return Ok(FAILED);
     }

@@ -11,9 +11,15 @@ fn home() -> Option<PathBuf> {
     locations::home().map(|home| platform::resolve(&home))
 }
 
-/// Whether the path is the home folder, a folder above it, or the root of a file system.
+/// Whether the path is the home folder wherever it is mounted, a folder above it, or the root of a file system.
 pub fn holds_home(path: &Path) -> bool {
-    path.parent().is_none() || home().is_some_and(|home| home.starts_with(path))
+    let holds = |home: PathBuf| {
+        home.starts_with(path)
+            || platform::other_places(&home)
+                .iter()
+                .any(|place| place.starts_with(path))
+    };
+    path.parent().is_none() || home().is_some_and(holds)
 }
 
 /// Whether the path is a tool's scratch file. A home folder that lies in a temporary folder is not.

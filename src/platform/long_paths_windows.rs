@@ -32,7 +32,13 @@ pub(super) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
         Ok(folder.join(path.file_name().ok_or(io::ErrorKind::InvalidInput)?))
     };
     let to = verbatim(to)?;
-    Ok(tempfile::TempPath::try_from_path(verbatim(from)?)?.persist_noclobber(to)?)
+    // It also clears the file's attributes.
+    let permissions = fs::symlink_metadata(from)?.permissions();
+    tempfile::TempPath::try_from_path(verbatim(from)?)?.persist_noclobber(&to)?;
+    if permissions.readonly() {
+        fs::set_permissions(&to, permissions)?;
+    }
+    Ok(())
 }
 
 pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -6,6 +6,7 @@ mod folder_id;
 #[cfg_attr(unix, path = "long_paths_unix.rs")]
 #[cfg_attr(windows, path = "long_paths_windows.rs")]
 mod long_paths;
+mod mounts;
 mod names;
 mod paths;
 mod read;
@@ -23,6 +24,7 @@ mod write;
 pub use crash::*;
 pub use folder_id::FolderId;
 pub use long_paths::{create_dir, list, open_to_read, remove_dir, remove_file, rename};
+pub use mounts::other_places;
 pub use names::{NameMatching, folded, other_spelling, unicode_forms};
 pub use paths::*;
 pub use read::*;

@@ -183,7 +183,11 @@ const REASONS: &[(Reason, &str, &str)] = &[
     ),
     (Reason::Unreadable, "unreadable", "unreadable"),
     (Reason::Special, "special", "a FIFO, socket or device"),
-    (Reason::Ours, "ours", "a backup store or remote"),
+    (
+        Reason::Ours,
+        "ours",
+        "a backup store or remote, or a mount of the home folder",
+    ),
     (
         Reason::GitFolder,
         "git-folder",

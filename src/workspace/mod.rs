@@ -26,7 +26,7 @@ mod viewer;
 
 pub use answer::Answer;
 pub use look::{DiffDetail, FileRow};
-pub use open::Workspace;
+pub use open::{ONLY_HERE, Workspace};
 pub use overview::{Overview, ProjectRow};
 pub use save::SaveRequest;
 pub use status::{HeldPath, ProjectStatus, StatusFacts};

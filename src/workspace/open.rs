@@ -13,6 +13,9 @@ use crate::publish::{self, PushStatus};
 use crate::store::Store;
 use crate::{background, platform, text};
 
+/// A rebuilt container has lost its snapshots, and may know nothing of them.
+pub const ONLY_HERE: &str = "If this machine is new or was rebuilt, the remote may have more: `claude-backup rescue URL` lists it";
+
 pub struct Workspace {
     pub project: Project,
     /// Where the user is, which relative paths start from.
@@ -77,7 +80,7 @@ impl Workspace {
         Store::open(&self.project)?.with_context(|| {
             format!(
                 "{} has no snapshots yet. `claude-backup save` takes one, and `claude-backup projects` \
-                 lists the folders that have some",
+                 lists the folders that have some. {ONLY_HERE}",
                 text::show_path(&self.project.root)
             )
         })

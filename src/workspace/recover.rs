@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::BString;
 
-use super::open::Workspace;
+use super::open::{ONLY_HERE, Workspace};
 use super::search::SavedPath;
 use crate::project::Project;
 use crate::restore::{self, Excerpt, RestoreOptions, RestoreReport, Skipped, UnfinishedRestore};
@@ -240,7 +240,7 @@ impl Workspace {
                 "of this project {start}. One from outside it does: `claude-backup recover {}`",
                 text::shell_word(&version.path)
             ),
-            None => format!("{start}. `claude-backup status` lists what is not saved"),
+            None => format!("{start}. `claude-backup status` lists what is not saved. {ONLY_HERE}"),
         })
     }
 

@@ -38,3 +38,26 @@ class ContainerTest(unittest.TestCase):
         self.assertEqual((self.user.folder / ".env").read_text(), "A=1\n")
         self.user.backup("install", "claude")
         self.assertIn("PreToolUse", (self.user.folder / "settings.json").read_text())
+
+    def test_home_is_known_where_it_is_mounted_in_the_project(self) -> None:
+        home, mounted = self.user.folder / "home", self.project / "my cache/home"
+        mounted.mkdir(parents=True)
+        (home / "key").write_text("key")
+        (self.project / ".gitignore").write_text("my cache/\n")
+        self.user.run("mount", "--bind", home, mounted)
+        self.addCleanup(self.user.run, "umount", "--lazy", mounted)
+        for number in range(3):
+            self.user.agent_runs(f"echo {number} > app.py")
+        self.assertNotIn("my cache/home/", self.user.backup("files", "latest", "--json").stdout)
+        for target in "my cache", "my cache/home", "my cache/home/.local":
+            with self.subTest(target=target), self.assertRaisesRegex(AssertionError, "blocked"):
+                # This asks the hook, and does not run the command.
+                self.user.before(f"rm -rf '{target}'")
+
+    def test_after_a_rebuild_recover_points_to_the_remote(self) -> None:
+        self.user.agent_runs("echo notes > notes.txt")
+        self.user.backup("push")
+        self.user.run("rm", "-r", "notes.txt", self.user.folder / "home/.local")
+        for _ in "with no store", "with a new one":
+            self.assertIn("claude-backup rescue", self.user.backup("recover", "notes.txt", code=1).stderr)
+            self.user.backup("save")
