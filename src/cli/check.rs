@@ -15,11 +15,19 @@ use crate::{platform, text};
 const STACK_BYTES: usize = 64 << 20;
 const LINES_SHOWN: usize = 20;
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum CheckedShell {
+    Bash,
+    Zsh,
+    Powershell,
+    Cmd,
+}
+
 #[derive(clap::Args)]
 pub struct CheckArgs {
     /// The shell that would run it
     #[arg(long, default_value = "bash")]
-    shell: Dialect,
+    shell: CheckedShell,
     /// The command as one argument, or word by word
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -29,7 +37,16 @@ pub fn run(context: &Context, args: CheckArgs) -> Result<i32> {
     let out = &context.out;
     let words = args.command.iter().map(|word| word.to_string_lossy());
     let command = words.collect::<Vec<_>>().join(" ");
-    let (risk, footprint) = assess(command, args.shell, context.folder.clone())?;
+    let folder = context.folder.clone();
+    let (risk, footprint) = match args.shell {
+        // The hook cannot tell these two apart, and this shows what the hook would see.
+        CheckedShell::Bash | CheckedShell::Zsh => assess(command, Dialect::Bash, folder)?,
+        CheckedShell::Powershell => assess(command, Dialect::Powershell, folder)?,
+        CheckedShell::Cmd => {
+            let line = shell_words::join(["cmd", "/c", &command]);
+            assess(line, Dialect::Bash, folder)?
+        }
+    };
     let targets = distinct_targets(&risk);
 
     let colour = match risk.class {

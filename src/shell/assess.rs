@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::footprint::Footprint;
+use super::footprint::{Footprint, Touch};
 use super::out_of_reach::Aim;
 use super::risk::{Class, Reach, Risk, Target};
 use super::rules::analysis::Analysis;
 use super::syntax::bash::subscript;
-use super::syntax::dialect::Dialect;
+use super::syntax::dialect::{Dialect, ShellReading};
+use super::syntax::disk::PathState;
 use super::syntax::env::Env;
 use super::syntax::glob;
 use super::syntax::word::{MAX_TEXT_BYTES, is_marker};
@@ -23,9 +24,63 @@ pub fn assess(command: &str, dialect: Dialect, cwd: &Path) -> Risk {
 
 pub fn assess_with_footprint(command: &str, dialect: Dialect, cwd: &Path) -> (Risk, Footprint) {
     let mut analysis = wiring::new_analysis();
+    read_line(&mut analysis, command, dialect, cwd, ShellReading::Bash);
+    if !analysis.shells_differ {
+        return finish(analysis);
+    }
+    let mut as_zsh = wiring::new_analysis();
+    as_zsh.deadline = analysis.deadline;
+    read_line(&mut as_zsh, command, dialect, cwd, ShellReading::Zsh);
+    cover_both(finish(analysis), finish(as_zsh))
+}
+
+/// Adds to bash's reading what only zsh would do.
+fn cover_both(bash: (Risk, Footprint), zsh: (Risk, Footprint)) -> (Risk, Footprint) {
+    let (mut risk, mut footprint) = bash;
+    let (other, other_footprint) = zsh;
+    if other.class > risk.class {
+        risk.class = other.class;
+        risk.reason = format!("in zsh, {}", other.reason);
+        risk.program = other.program;
+    }
+    // A list of names that zsh takes for one name is nearly always no path at all.
+    let known: BTreeSet<&Target> = risk.targets.iter().collect();
+    let mut added = other.targets;
+    added.retain(|target| {
+        !known.contains(target) && PathState::without_following(&target.path).may_exist()
+    });
+    let mut touched = other_footprint.paths.iter();
+    let makes_others =
+        touched.any(|path| path.touch != Touch::Removes && !footprint.paths.contains(path));
+    footprint.is_complete &= other_footprint.is_complete && added.is_empty() && !makes_others;
+    footprint.add_targets(&added);
+    risk.targets.extend(added);
+    risk.unresolved |= other.unresolved;
+    risk.uses_network |= other.uses_network;
+    risk.weakens = risk.weakens.or(other.weakens);
+    add_missing(&mut risk.emptied, other.emptied);
+    add_missing(&mut risk.if_unset, other.if_unset);
+    add_missing(&mut risk.sought, other.sought);
+    (risk, footprint)
+}
+
+fn add_missing<T: Ord>(list: &mut Vec<T>, mut more: Vec<T>) {
+    let known: BTreeSet<&T> = list.iter().collect();
+    more.retain(|item| !known.contains(item));
+    list.extend(more);
+}
+
+fn read_line(
+    analysis: &mut Analysis,
+    command: &str,
+    dialect: Dialect,
+    cwd: &Path,
+    reading: ShellReading,
+) {
     analysis.start = cwd.into();
     let start = Env {
         cwd: Some(cwd.into()),
+        reading,
         ..Env::default()
     };
     if command.len() > MAX_TEXT_BYTES {
@@ -33,7 +88,7 @@ pub fn assess_with_footprint(command: &str, dialect: Dialect, cwd: &Path) -> (Ri
         for end in ends_of(command) {
             analysis.script(&end.replace(is_marker, ""), dialect, &start);
         }
-        return finish(analysis);
+        return;
     }
     analysis.allow_for(command);
     // This variable holds the last argument of the command before.
@@ -52,6 +107,7 @@ pub fn assess_with_footprint(command: &str, dialect: Dialect, cwd: &Path) -> (Ri
     }
     // Extended patterns are not matched, so a second pass with `*` for each finds the targets.
     if dialect == Dialect::Bash
+        && reading == ShellReading::Bash
         && analysis.risk.class == Class::Destructive
         && let Some(widened) = glob::widen_extended(command)
     {
@@ -59,7 +115,6 @@ pub fn assess_with_footprint(command: &str, dialect: Dialect, cwd: &Path) -> (Ri
         analysis.allow_for(&widened);
         analysis.script(&widened, dialect, &start);
     }
-    finish(analysis)
 }
 
 /// The whole words at the start, and the whole commands at the end. What makes a command this long is

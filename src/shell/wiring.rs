@@ -97,6 +97,10 @@ impl SyntaxListener for Analysis {
         self.doubt_footprint();
     }
 
+    fn on_shells_differ(&mut self) {
+        self.shells_differ = true;
+    }
+
     fn on_doubt(&mut self, reason: &str) {
         self.unknown(reason);
         self.named_paths.doubt_flow();

@@ -91,6 +91,8 @@ mod secrets;
 #[cfg(unix)]
 mod setup;
 #[cfg(unix)]
+mod shell_dialects;
+#[cfg(unix)]
 mod supervisor;
 #[cfg(unix)]
 mod terminal;

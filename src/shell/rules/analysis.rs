@@ -73,6 +73,8 @@ pub struct Analysis {
     pub streams: Streams,
     pub surroundings: Surroundings,
     pub losses: FoundLosses,
+    /// Whether zsh would read some part of the line differently from bash.
+    pub shells_differ: bool,
     pub deadline: Instant,
     depth: usize,
     /// How many more bytes of long or deep texts may be read.
@@ -98,6 +100,7 @@ impl Analysis {
             streams: Streams::default(),
             surroundings: Surroundings::default(),
             losses: FoundLosses::default(),
+            shells_differ: false,
             deadline: Instant::now() + TIME_LIMIT,
             depth: 0,
             allowance: SPARE_BYTES,

@@ -10,7 +10,8 @@ use crate::shell::syntax::disk::PathState;
 use crate::shell::syntax::scan::is_among;
 use crate::shell::syntax::word::Word;
 
-const OPTIONS_BEFORE_ROOTS: &str = "-H -L -P -E -x -s";
+/// These come before the folders. BSD's `find` takes several after one dash.
+const LEADING_FLAGS: [char; 8] = ['H', 'L', 'P', 'E', 'X', 'd', 's', 'x'];
 /// Tests narrow down which files are acted on.
 const TESTS_WITH_VALUE: &str = "-name -iname -path -ipath -wholename -iwholename -regex -iregex \
     -lname -ilname -size -perm -user -group -uid -gid -links -inum -mtime -mmin -atime -amin \
@@ -42,13 +43,32 @@ pub fn find(analysis: &mut Analysis, call: &Invocation) {
 
 /// The folders to search, and the words after them.
 fn split_roots(words: &[Word]) -> (Vec<Word>, &[Word]) {
-    let is_leading_option = |word: &&Word| is_among(OPTIONS_BEFORE_ROOTS, &word.text());
-    let words = &words[words.iter().take_while(is_leading_option).count()..];
-    let is_root = |word: &&Word| !word.text().starts_with('-') && !is_among("( !", &word.text());
-    match words.split_at(words.iter().take_while(is_root).count()) {
-        ([], expression) => (vec![Word::here()], expression),
-        (roots, expression) => (roots.to_vec(), expression),
+    let mut roots = Vec::new();
+    let mut rest = words;
+    while let [first, after @ ..] = rest {
+        let text = first.text();
+        let letters = text.strip_prefix('-').filter(|letters| !letters.is_empty());
+        rest = match (
+            letters.map(|all| all.trim_start_matches(LEADING_FLAGS)),
+            after,
+        ) {
+            (Some("" | "-" | "O0" | "O1" | "O2" | "O3"), _) => after,
+            (Some("D"), [_, later @ ..]) => later,
+            // BSD's way to name a folder.
+            (Some("f"), [root, later @ ..]) => {
+                roots.push(root.clone());
+                later
+            }
+            _ => break,
+        };
     }
+    let is_root = |word: &&Word| !word.text().starts_with('-') && !is_among("( !", &word.text());
+    let (named, expression) = rest.split_at(rest.iter().take_while(is_root).count());
+    roots.extend_from_slice(named);
+    if roots.is_empty() {
+        roots.push(Word::here());
+    }
+    (roots, expression)
 }
 
 /// Patterns of which everything that is acted on matches one. `*` if the names do not decide.

@@ -72,7 +72,7 @@ pub static RULES: &[ProgramRule] = &[
     rule("find gfind", Custom(find::find)),
     rule("fd fdfind", Custom(find::fd)),
     rule("sed gsed", Custom(sed::judge))
-        .only("-n -E -r -s -u -z -e= -l= --quiet --silent --expression= --regexp-extended \
+        .only("-n -E -r -s -u -z -e= -l --quiet --silent --expression= --regexp-extended \
             --null-data --posix --separate")
         .when(&[("-i? -I? --in-place?", Custom(files::edit_in_place)), ("-f= --file=", Unknown)]),
     rule("awk gawk mawk nawk", Custom(awk::judge))
@@ -187,7 +187,8 @@ pub static RULES: &[ProgramRule] = &[
     rule("time gtime", Wraps(0)).writes("-o= --output=").only("-p -v -l -f="),
     rule("timeout gtimeout", Wraps(1))
         .only("-s= -k= -v --signal= --kill-after= --foreground --preserve-status"),
-    rule("nohup caffeinate unbuffer chronic coproc strace ltrace xvfb-run fakeroot \
+    rule("caffeinate", Wraps(0)).with("-t= -w=").never_read_only(),
+    rule("nohup unbuffer chronic coproc strace ltrace xvfb-run fakeroot \
         winpty", Wraps(0))
         .with("-o= -e= -t=")
         .never_read_only(),
@@ -200,11 +201,12 @@ pub static RULES: &[ProgramRule] = &[
     under("npm|pnpm|yarn|bundle", "exec dlx", Wraps(0)).never_read_only(),
     rule("env", Custom(runners::env))
         .options_first()
-        .only("-i -0 -u= -C= -S= --unset= --chdir= --split-string= --ignore-environment"),
+        .only("-i -0 -u= -C= -S= --unset= --chdir= --split-string= --ignore-environment")
+        .when(&[("-P=", Custom(runners::env_with_own_path))]),
     rule("xargs gxargs", Custom(runners::xargs))
         .options_first()
-        .only("-0 -r -t -x -i? -I= -J= -n= -L= -P= -d= -s= -a= -E= --null --no-run-if-empty \
-            --max-args= --max-procs= --delimiter= --replace? --arg-file="),
+        .only("-0 -r -t -x -i? -I= -J= -n= -L= -P= -d= -s= -a= -E= -R= -S= -o --null \
+            --no-run-if-empty --max-args= --max-procs= --delimiter= --replace? --arg-file="),
     rule("parallel", Custom(runners::parallel))
         .options_first()
         .with("-j= -n= -I= --jobs=")
@@ -213,7 +215,10 @@ pub static RULES: &[ProgramRule] = &[
         .options_first()
         .only("-c -e -u -x -l -s -v -o= -O= --login --norc --noprofile --posix")
         .when(&[("-n", Custom(runners::check_syntax))]),
-    rule("fish su script", Custom(runners::command_option))
+    rule("script", Custom(runners::record_session))
+        .with("-c= --command= -t=")
+        .never_read_only(),
+    rule("fish su", Custom(runners::command_option))
         .with("-c= --command=")
         .never_read_only(),
     rule("eval watch trap", Custom(runners::evaluate))

@@ -4,7 +4,7 @@ use super::analysis::Analysis;
 use super::invocation::Invocation;
 use super::variables;
 use crate::shell::risk::Reach;
-use crate::shell::syntax::dialect::Dialect;
+use crate::shell::syntax::dialect::{Dialect, ShellReading};
 use crate::shell::syntax::env::Env;
 use crate::shell::syntax::listener::{SimpleCommand, VariableScope};
 use crate::shell::syntax::word::{self, Value, Word, is_marker};
@@ -38,6 +38,12 @@ pub fn env(analysis: &mut Analysis, call: &Invocation) {
         env: &env,
         stdin: call.stdin,
     });
+}
+
+/// BSD's `env -P` says where to look for the program.
+pub fn env_with_own_path(analysis: &mut Analysis, call: &Invocation) {
+    analysis.may_change(call, "chooses where its program is found");
+    env(analysis, call);
 }
 
 /// A wrapper with an option that names the folder for its command.
@@ -159,6 +165,9 @@ pub fn shell(analysis: &mut Analysis, call: &Invocation) {
     }
     // Which variables are exported is not tracked, so the new shell is given all of them.
     let mut env = call.env.clone();
+    if call.program != "zsh" {
+        env.reading = ShellReading::Bash;
+    }
     set_positional(&mut env, operands.get(1..).unwrap_or_default());
     analysis.script(&script, Dialect::Bash, &env);
 }
@@ -188,6 +197,19 @@ pub fn check_syntax(analysis: &mut Analysis, call: &Invocation) {
 pub fn command_option(analysis: &mut Analysis, call: &Invocation) {
     for script in call.arguments.values("-c --command") {
         analysis.script(&script.text(), Dialect::Bash, call.env);
+    }
+}
+
+/// BSD's `script` runs the words after its file, where Linux's takes `-c`.
+pub fn record_session(analysis: &mut Analysis, call: &Invocation) {
+    command_option(analysis, call);
+    let is_file = |word: &Word| Some(word) == call.arguments.operands.first();
+    if let Some(file) = call.words.iter().position(is_file) {
+        analysis.command(&SimpleCommand {
+            words: &call.words[file + 1..],
+            env: call.env,
+            stdin: call.stdin,
+        });
     }
 }
 

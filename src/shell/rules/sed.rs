@@ -8,7 +8,9 @@ use crate::shell::syntax::word::Word;
 pub fn judge(analysis: &mut Analysis, call: &Invocation) {
     let mut scripts: Vec<&Word> = call.arguments.values("-e --expression").collect();
     if scripts.is_empty() {
-        scripts.extend(call.arguments.operands.first());
+        // GNU's `-l` takes a value and BSD's takes none, so either operand may be the script.
+        let candidates = if call.arguments.has("-l") { 2 } else { 1 };
+        scripts.extend(call.arguments.operands.iter().take(candidates));
     }
     for script in scripts {
         let mut outputs = Vec::new();

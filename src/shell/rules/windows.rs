@@ -3,6 +3,7 @@
 use super::analysis::Analysis;
 use super::invocation::Invocation;
 use crate::shell::risk::Reach;
+use crate::shell::syntax::cmd;
 use crate::shell::syntax::dialect::Dialect;
 use crate::shell::syntax::scan::is_among;
 use crate::shell::syntax::word::Word;
@@ -35,7 +36,7 @@ pub fn cmdlet_in_bash(analysis: &mut Analysis, call: &Invocation) {
 /// ones, but not to call any read-only.
 pub fn cmd(analysis: &mut Analysis, call: &Invocation) {
     analysis.may_change(call, "runs a command");
-    let starts_command = |word: &Word| is_among("/c /k //c", &word.text().to_lowercase());
+    let starts_command = |word: &Word| is_among("/c /k /r //c //k", &word.text().to_lowercase());
     let words = match call.words.iter().position(starts_command) {
         Some(at) => &call.words[at + 1..],
         None => &[],
@@ -44,21 +45,7 @@ pub fn cmd(analysis: &mut Analysis, call: &Invocation) {
         [whole_line] => whole_line.text(),
         _ => join_quoted(words, '"'),
     };
-    analysis.script(&cmd_to_powershell(&line), Dialect::Powershell, call.env);
-}
-
-/// Rewrites `&` as `;`, and `%NAME%` as `${env:NAME}`.
-fn cmd_to_powershell(line: &str) -> String {
-    let mut script = String::new();
-    for (position, part) in line.replace('&', ";").split('%').enumerate() {
-        let is_variable = position % 2 == 1;
-        if is_variable {
-            script += &format!("${{env:{part}}}");
-        } else {
-            script += part;
-        }
-    }
-    script
+    analysis.script(&cmd::to_powershell(&line), Dialect::Powershell, call.env);
 }
 
 /// Joins the words into a line, with quotes around those that hold a space.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::dialect::ShellReading;
 use super::word::{Value, Word, is_marker};
 use crate::config::locations;
 use crate::platform;
@@ -22,6 +23,7 @@ pub struct Env {
     pub earlier_dirs: Vec<Option<PathBuf>>,
     /// The variables that the command itself has set.
     pub variables: Rc<BTreeMap<String, Value>>,
+    pub reading: ShellReading,
 }
 
 impl Env {

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use gix::glob::wildmatch;
 
 use super::disk::{self, PathState};
-use super::word::{Word, has_wildcard, is_marker, unescape};
+use super::word::{WildcardCase, Word, has_wildcard, is_marker, unescape};
 use crate::platform;
 
 /// How many folder entries one word may look at.
@@ -86,7 +86,7 @@ impl WildcardSearch<'_> {
     fn run(&mut self) -> Option<Vec<PathBuf>> {
         let fixed = fixed_part(self.word);
         let rest = &self.word.escaped()[fixed.len()..];
-        let mut paths = vec![platform::bytes_path(unescape(fixed).as_bytes())];
+        let mut paths = vec![native(&unescape(fixed))];
         for component in rest.split('/').filter(|component| !component.is_empty()) {
             paths = self.descend(paths, component)?;
         }
@@ -130,7 +130,7 @@ impl WildcardSearch<'_> {
                 return None;
             }
             // `**/` also matches no folder at all.
-            if component == "**" && !self.word.escaped().ends_with("**") {
+            if matches!(component, "**" | "***") && !self.word.escaped().ends_with("**") {
                 matched.push(folder);
             }
         }
@@ -155,12 +155,24 @@ impl WildcardSearch<'_> {
                 break;
             }
             let name = entry.file_name();
-            if !matches(component, name.as_encoded_bytes()) {
+            let is_match = match self.word.case {
+                WildcardCase::Exact => matches(component, name.as_encoded_bytes()),
+                WildcardCase::Ignored => matches(
+                    &component.to_lowercase(),
+                    &name.as_encoded_bytes().to_lowercase(),
+                ),
+            };
+            if !is_match {
                 continue;
             }
             matched.push(folder.join(&name));
-            // In zsh `**/` goes to any depth, which includes all that bash would match.
-            if component == "**" && entry.file_type()?.is_dir() {
+            // In zsh `**/` goes to any depth, which includes all that bash would match. `***/` follows links too.
+            let goes_deeper = match component {
+                "**" => entry.file_type()?.is_dir(),
+                "***" => PathState::at(&entry.path()).may_be_folder(),
+                _ => false,
+            };
+            if goes_deeper {
                 pending.push(folder.join(&name));
             }
         }

@@ -55,6 +55,8 @@ pub trait SyntaxListener {
     fn on_background(&mut self);
     /// A loop, whose later rounds may start in states that are not followed.
     fn on_loop(&mut self);
+    /// Bash and zsh read this part differently.
+    fn on_shells_differ(&mut self);
     /// Something is not understood, so the line cannot be called read-only.
     fn on_doubt(&mut self, reason: &str);
 

@@ -2,6 +2,7 @@
 //! what programs do to files: it reports what it finds to a [`listener::SyntaxListener`].
 
 pub mod bash;
+pub mod cmd;
 pub mod dialect;
 pub mod disk;
 pub mod env;

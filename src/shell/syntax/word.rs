@@ -31,6 +31,14 @@ pub struct Word {
     escaped: String,
     /// The exact path, if it came from the disk, where names need not be text.
     pub exact: Option<PathBuf>,
+    pub(super) case: WildcardCase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum WildcardCase {
+    Exact,
+    /// As in PowerShell and cmd.
+    Ignored,
 }
 
 /// What a variable holds.
@@ -67,6 +75,7 @@ impl Word {
         Self {
             escaped,
             exact: None,
+            case: WildcardCase::Exact,
         }
     }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::boundaries::{Heredoc, NO_TREE, SubstitutionEnds};
 use super::subscript;
 use super::word_cursor::{Quoting, WordCursor};
+use super::zsh_modifiers;
+use crate::shell::syntax::dialect::ShellReading;
 use crate::shell::syntax::disk;
 use crate::shell::syntax::env::{Env, path_value};
 use crate::shell::syntax::glob::{self, FinalLink};
@@ -111,10 +113,7 @@ impl<'a> Expander<'a> {
                 }
                 // `$"text"` is a translated string, which reads like `"text"`.
                 ('$', Quoting::Unquoted) if cursor.rest().starts_with('"') => {}
-                ('$', _) => {
-                    let value = self.dollar(&mut cursor);
-                    cursor.insert(&value);
-                }
+                ('$', _) => self.insert_dollar(&mut cursor),
                 (_, Quoting::Unquoted) => cursor.output.push(character),
                 _ => push_escaped(&mut cursor.output, character),
             }
@@ -142,6 +141,41 @@ impl<'a> Expander<'a> {
         cursor.output += &escape(&text);
     }
 
+    /// Call it where the two shells differ. It says whether to go zsh's way.
+    fn follows_zsh(&mut self) -> bool {
+        self.listener.on_shells_differ();
+        self.env.reading == ShellReading::Zsh
+    }
+
+    /// Zsh neither splits the value of a variable nor matches its wildcards.
+    fn insert_dollar(&mut self, cursor: &mut WordCursor) {
+        let is_variable = !cursor.rest().starts_with(['(', '@', '*']);
+        let value = self.dollar(cursor);
+        let quoting = cursor.quoting;
+        if is_variable
+            && quoting == Quoting::Unquoted
+            && matches!(&value, Value::Text(text) if text.contains([' ', '\t', '\n', '*', '?', '[']))
+            && self.follows_zsh()
+        {
+            cursor.quoting = Quoting::Double;
+        }
+        cursor.insert(&value);
+        cursor.quoting = quoting;
+    }
+
+    /// The value of `$name`, with the modifiers or subscript that zsh reads after it.
+    fn bare_variable(&mut self, name: &str, cursor: &mut WordCursor) -> Value {
+        cursor.advance(name.len());
+        let value = self.env.get(name);
+        match zsh_modifiers::apply(&value, cursor.rest(), self.env) {
+            Some((modified, length)) if self.follows_zsh() => {
+                cursor.advance(length);
+                modified
+            }
+            _ => value,
+        }
+    }
+
     /// The value of what follows a `$`.
     fn dollar(&mut self, cursor: &mut WordCursor) -> Value {
         let rest = cursor.rest();
@@ -152,16 +186,15 @@ impl<'a> Expander<'a> {
                 cursor.advance(1);
                 Value::no_option()
             }
-            Some('@' | '*' | '0'..='9') => {
-                cursor.advance(1);
-                self.env.get(&rest[..1])
+            Some('@' | '*' | '0'..='9') => self.bare_variable(&rest[..1], cursor),
+            // These ask zsh to split a value, match it, or spread it over the word.
+            Some('=' | '~' | '^') if name_length(&rest[1..]) > 0 && self.follows_zsh() => {
+                cursor.advance(1 + name_length(&rest[1..]));
+                Value::unknown_output()
             }
             _ => match name_length(rest) {
                 0 => Value::Text("$".into()),
-                length => {
-                    cursor.advance(length);
-                    self.env.get(&rest[..length])
-                }
+                length => self.bare_variable(&rest[..length], cursor),
             },
         }
     }
@@ -183,6 +216,12 @@ impl<'a> Expander<'a> {
         let current = self.env.get(name);
         if operation.is_empty() && !name.is_empty() {
             return current;
+        }
+        if let Some((modified, length)) = zsh_modifiers::apply(&current, operation, self.env)
+            && length == operation.len()
+            && self.follows_zsh()
+        {
+            return modified;
         }
         if may_assign_or_run(inner, operation) {
             let reason = "a parameter expansion may assign or run something";

@@ -12,3 +12,5 @@ pub mod subscript;
 mod trust;
 mod walk;
 mod word_cursor;
+mod zsh_modifiers;
+mod zsh_syntax;

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use tree_sitter::{ParseOptions, Parser, Tree};
 
-use super::{loose, trust, walk};
+use super::{loose, trust, walk, zsh_syntax};
+use crate::shell::syntax::dialect::ShellReading;
 use crate::shell::syntax::env::Env;
 use crate::shell::syntax::listener::{SyntaxListener, UNCERTAIN_PARSE, nested};
 
@@ -15,6 +16,14 @@ const MAX_BRACKET_DEPTH: usize = 1000;
 /// Tells the listener of everything that the script does.
 pub fn read(listener: &mut dyn SyntaxListener, source: &str, env: &Env) {
     nested(listener, source, |listener| {
+        let respelled = zsh_syntax::respell(source);
+        if respelled.is_some() {
+            listener.on_shells_differ();
+        }
+        let source = match (&respelled, env.reading) {
+            (Some(text), ShellReading::Zsh) => text,
+            _ => source,
+        };
         match parse(source, listener.deadline()) {
             Some(tree) if trust::is_trusted(tree.root_node(), source) => {
                 walk::read(listener, tree.root_node(), source, env);

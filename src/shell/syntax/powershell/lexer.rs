@@ -203,6 +203,7 @@ fn ending_at(character: char) -> StatementEnd {
         '|' => StatementEnd::Pipe,
         '(' => StatementEnd::OpenParenthesis,
         '{' => StatementEnd::OpenBrace,
+        '}' => StatementEnd::CloseBrace,
         ';' | '&' | '\n' => StatementEnd::Separator,
         _ => StatementEnd::Other,
     }

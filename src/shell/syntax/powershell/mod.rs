@@ -2,5 +2,6 @@
 //! plain calls, and expressions that call and assign nothing, can be read-only.
 
 mod lexer;
+mod loops;
 pub mod statement;
 pub mod token;

@@ -1,6 +1,7 @@
 //! Reads PowerShell statements: their redirects, method calls, assignments and commands.
 
 use super::lexer::{self, Statement};
+use super::loops::{self, LiteralLoop};
 use super::token::{StatementEnd, Token};
 use crate::shell::syntax::env::Env;
 use crate::shell::syntax::listener::{CmdletCall, SyntaxListener, UNCERTAIN_PARSE, nested};
@@ -23,7 +24,7 @@ pub fn read(listener: &mut dyn SyntaxListener, text: &str, env: &Env) {
         let statements = script
             .statements
             .unwrap_or_else(|| split_ignoring_quotes(text));
-        read_in_turn(listener, &statements, env.clone());
+        read_in_turn(listener, &statements, &mut env.clone());
     });
 }
 
@@ -33,29 +34,45 @@ fn split_ignoring_quotes(text: &str) -> Vec<Statement> {
     script.statements.unwrap_or_default()
 }
 
-fn read_in_turn(listener: &mut dyn SyntaxListener, statements: &[Statement], mut env: Env) {
-    for (position, statement) in statements.iter().enumerate() {
+fn read_in_turn(listener: &mut dyn SyntaxListener, statements: &[Statement], env: &mut Env) {
+    let mut position = 0;
+    while let Some(statement) = statements.get(position) {
         if listener.must_stop() {
             return;
         }
-        let tokens = read_redirects(listener, &statement.tokens, &env);
+        let tokens = read_redirects(listener, &statement.tokens, env);
         if statement.end == StatementEnd::OpenParenthesis
             && let Some(callee) = tokens.last()
             && !callee.is_quoted
         {
             let next = statements.get(position + 1);
             let first_argument = next.and_then(|next| next.tokens.first());
-            listener.on_method(&callee.text, first_argument, &env);
+            listener.on_method(&callee.text, first_argument, env);
         }
-        report_values(listener, &tokens, &env);
-        let command = read_assignment(listener, &tokens, &mut env);
-        read_command(listener, command, statement.end, &mut env);
+        report_values(listener, &tokens, env);
+        let command = read_assignment(listener, &tokens, env);
+        read_command(listener, command, statement.end, env);
         match statement.end {
             StatementEnd::Separator => listener.on_pipeline_end(),
             StatementEnd::Pipe => listener.on_pipe(),
             _ => {}
         }
+        if let Some(found) = loops::opened_at(statements, position)
+            && nested(listener, "", |listener| read_rounds(listener, &found, env)).is_some()
+        {
+            position += found.body.len();
+        }
+        position += 1;
     }
+}
+
+fn read_rounds(listener: &mut dyn SyntaxListener, found: &LiteralLoop, env: &mut Env) {
+    let items: Vec<Word> = found.items.iter().map(|item| item.to_word(env)).collect();
+    for item in items {
+        env.set(&found.variable, Value::Text(item.text()));
+        read_in_turn(listener, found.body, env);
+    }
+    env.set(&found.variable, Value::unknown_output());
 }
 
 /// Any token but a command's name may be a path.

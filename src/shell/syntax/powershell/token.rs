@@ -5,7 +5,10 @@ use std::path::Path;
 use crate::config::locations;
 use crate::platform;
 use crate::shell::syntax::env::Env;
-use crate::shell::syntax::word::{VARIABLE, Value, Word};
+use crate::shell::syntax::word::{VARIABLE, Value, WildcardCase, Word};
+
+/// The name under which the value of `$_` is kept. No script can assign to it.
+pub(super) const PIPED_ITEM: &str = "|item";
 
 /// What follows the last token of a statement.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,9 +19,11 @@ pub enum StatementEnd {
     OpenParenthesis,
     /// `{`
     OpenBrace,
+    /// `}`
+    CloseBrace,
     /// `;`, `&` or a line feed, each of which ends a pipeline.
     Separator,
-    /// A closing bracket, a carriage return or the end of the text.
+    /// A closing parenthesis, a carriage return or the end of the text.
     Other,
 }
 
@@ -48,11 +53,13 @@ impl Token {
         };
         let path = locations::expand_home(Path::new(&text.replace('\\', "/")));
         let text = path.to_string_lossy();
-        if platform::IS_WINDOWS {
+        let mut word = if platform::IS_WINDOWS {
             Word::with_wildcards(&text.replace('\\', "/"))
         } else {
             Word::with_wildcards(&text)
-        }
+        };
+        word.case = WildcardCase::Ignored;
+        word
     }
 }
 
@@ -86,7 +93,12 @@ fn variable(name: &str, env: &Env) -> Value {
     match lower.as_str() {
         "home" | "env:userprofile" | "env:home" => env.get("HOME"),
         "pwd" => env.get("PWD"),
-        "" | "_" | "psitem" => Value::unknown_output(),
+        "" => Value::unknown_output(),
+        "_" | "psitem" => env
+            .variables
+            .get(PIPED_ITEM)
+            .cloned()
+            .unwrap_or_else(Value::unknown_output),
         _ if lower.starts_with("env:") => env.get(&name["env:".len()..]),
         _ => match env.variables.get(&lower) {
             Some(value) => value.clone(),
