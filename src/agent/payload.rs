@@ -149,7 +149,10 @@ fn workspace_root(fields: &PayloadFields) -> Option<PathBuf> {
 }
 
 fn working_folder(fields: &PayloadFields, agent: Agent, root: Option<PathBuf>) -> Option<PathBuf> {
-    let mut folder = fields.first(&["cwd"]).map(PathBuf::from).or(root);
+    let mut folder = fields
+        .first(&["cwd"])
+        .map(|cwd| platform::native_path(&cwd))
+        .or(root);
     if folder.is_none() && agent == Agent::Cursor {
         folder = launch_folder_from_env();
     }
@@ -243,7 +246,7 @@ fn shell_intent(input: &PayloadFields, dialect: Dialect) -> Intent {
     Intent::Shell {
         command,
         dialect,
-        folder: folder.unwrap_or_default().into(),
+        folder: platform::native_path(&folder.unwrap_or_default()),
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use bstr::{BString, ByteSlice};
 
 use super::long_paths;
+use super::system::IS_WINDOWS;
 
 /// A path's bytes, with `/` between components.
 pub fn path_bytes(path: &Path) -> BString {
@@ -66,4 +67,21 @@ pub fn normalize(path: &Path) -> PathBuf {
         }
     }
     plain
+}
+
+/// Git Bash writes `C:\Users` as `/c/Users`, and has a `/tmp`.
+pub fn native_path(text: &str) -> PathBuf {
+    if !IS_WINDOWS {
+        return text.into();
+    }
+    match text.as_bytes() {
+        [b'/', drive, b'/', ..] | [b'/', drive] if drive.is_ascii_alphabetic() => {
+            let rest = text.get(3..).unwrap_or_default();
+            format!("{}:/{rest}", char::from(*drive)).into()
+        }
+        _ if Path::new(text).starts_with("/tmp") => {
+            std::env::temp_dir().join(text[4..].trim_start_matches('/'))
+        }
+        _ => text.into(),
+    }
 }

@@ -86,7 +86,7 @@ impl WildcardSearch<'_> {
     fn run(&mut self) -> Option<Vec<PathBuf>> {
         let fixed = fixed_part(self.word);
         let rest = &self.word.escaped()[fixed.len()..];
-        let mut paths = vec![native(&unescape(fixed))];
+        let mut paths = vec![platform::native_path(&unescape(fixed))];
         for component in rest.split('/').filter(|component| !component.is_empty()) {
             paths = self.descend(paths, component)?;
         }
@@ -221,7 +221,10 @@ pub enum FinalLink {
 /// The absolute path that the word names, if that can be known.
 pub fn locate(word: &Word, cwd: Option<&Path>, final_link: FinalLink) -> Option<PathBuf> {
     let text = word.known().filter(|text| !text.is_empty())?;
-    let written = word.exact.clone().unwrap_or_else(|| native(&text));
+    let written = word
+        .exact
+        .clone()
+        .unwrap_or_else(|| platform::native_path(&text));
     let path = if written.is_absolute() {
         written
     } else {
@@ -232,23 +235,6 @@ pub fn locate(word: &Word, cwd: Option<&Path>, final_link: FinalLink) -> Option<
         return Some(platform::resolve_parent(&path));
     }
     Some(platform::resolve(&path))
-}
-
-/// Git Bash writes `C:\Users` as `/c/Users`, and has a `/tmp`.
-fn native(text: &str) -> PathBuf {
-    if !platform::IS_WINDOWS {
-        return text.into();
-    }
-    match text.as_bytes() {
-        [b'/', drive, b'/', ..] | [b'/', drive] if drive.is_ascii_alphabetic() => {
-            let rest = text.get(3..).unwrap_or_default();
-            format!("{}:/{rest}", char::from(*drive)).into()
-        }
-        _ if Path::new(text).starts_with("/tmp") => {
-            std::env::temp_dir().join(text[4..].trim_start_matches('/'))
-        }
-        _ => text.into(),
-    }
 }
 
 /// The command with a `*` for each extended pattern, such as `!(keep)`, if it has any.
