@@ -2,11 +2,11 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
 use super::output::{GitOutput, TransferWatch};
 use crate::{platform, text};
@@ -50,8 +50,38 @@ const FIXED_VARIABLES: [(&str, &str); 8] = [
     ("LC_MESSAGES", "C"),
 ];
 
+/// Subcommands that start no hook. Before any other, git is asked which hooks its settings name.
+const HOOKLESS: &[&str] = &[
+    "cat-file",
+    "check-attr",
+    "check-ignore",
+    "config",
+    "for-each-ref",
+    "index-pack",
+    "log",
+    "ls-files",
+    "ls-remote",
+    "pack-objects",
+    "rev-list",
+    "rev-parse",
+];
+/// The variable in which git hands its `-c` settings on.
+pub(super) const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
+
+/// A key of git's settings, and its value.
+pub(super) type GitSetting = (BString, BString);
+
+/// In the form of [`PARAMETERS`], which unlike `-c` allows `=` in a key.
+pub(super) fn as_parameters(settings: &[GitSetting]) -> BString {
+    let quote = |word: &BString| [b"'", &word.replace("'", "'\\''")[..], b"'"].concat();
+    let assign = |(key, value): &GitSetting| [quote(key), quote(value)].join(&b'=');
+    bstr::join(" ", settings.iter().map(assign)).into()
+}
+
 pub struct Git<'a> {
     command: Command,
+    git_dir: PathBuf,
+    settings: Vec<GitSetting>,
     input: Option<Vec<u8>>,
     watch: Option<TransferWatch<'a>>,
     password: Option<String>,
@@ -91,6 +121,8 @@ impl<'a> Git<'a> {
             .stderr(Stdio::piped());
         let git = Self {
             command,
+            git_dir: git_dir.into(),
+            settings: Vec::new(),
             input: None,
             watch: None,
             password: None,
@@ -114,6 +146,38 @@ impl<'a> Git<'a> {
     /// Sets `key=value`. It must come before the subcommand.
     pub fn config(self, setting: impl AsRef<OsStr>) -> Self {
         self.arg("-c").arg(setting)
+    }
+
+    /// For settings that may hold a secret, and so stay off the command line.
+    pub(super) fn with_settings(mut self, settings: impl IntoIterator<Item = GitSetting>) -> Self {
+        self.settings.extend(settings);
+        self
+    }
+
+    /// The settings that switch off each hook that is named in git's config. `core.hooksPath` has
+    /// no say over those, and git 2.54 has no switch for all of them.
+    pub(super) fn hook_switches(self) -> Result<Vec<GitSetting>> {
+        let query = ["config", "-z", "--name-only", "--get-regexp"];
+        let output = self.args(query).arg(r"^hook\..*\.event$").run()?;
+        // It fails in silence if there is none.
+        if !output.success && !output.stderr.is_empty() {
+            bail!("git failed: {}", output.complaint());
+        }
+        let keys = output.stdout.split_str("\0");
+        let hooks = keys.filter_map(|key| key.strip_suffix(b".event"));
+        let switch = |hook: &[u8]| ([hook, b".enabled"].concat().into(), "false".into());
+        Ok(hooks.map(switch).collect())
+    }
+
+    fn may_start_hooks(&self) -> bool {
+        let mut arguments = self.command.get_args();
+        while let Some(argument) = arguments.next() {
+            if argument != "-c" {
+                return !HOOKLESS.iter().any(|name| argument == *name);
+            }
+            arguments.next();
+        }
+        false
     }
 
     /// Has every file that can be shared packed as a delta, where that is smaller. It must come before the
@@ -204,6 +268,14 @@ impl<'a> Git<'a> {
     }
 
     pub fn run(mut self) -> Result<GitOutput> {
+        if self.may_start_hooks() {
+            self.settings
+                .extend(Git::at(&self.git_dir).hook_switches()?);
+        }
+        if !self.settings.is_empty() {
+            let parameters = as_parameters(&self.settings);
+            self.command.env(PARAMETERS, parameters.to_os_str_lossy());
+        }
         platform::isolate(&mut self.command);
         let started = self.command.spawn();
         let mut child = started.context("could not start git. Install it and put it on PATH")?;

@@ -9,6 +9,11 @@ use crate::text;
 /// What git and hosts say for each cause, in lower case. The first cause that matches is taken.
 const PHRASES: &[(Cause, &[&str])] = &[
     (
+        Cause::Ownership,
+        &["detected dubious ownership", "unsafe repository ("],
+    ),
+    (Cause::Full, &["repository is over the size limit"]),
+    (
         Cause::HostKey,
         &[
             "host key verification failed",
@@ -83,6 +88,10 @@ pub enum Cause {
     Credentials,
     HostKey,
     Refused,
+    /// The remote belongs to another user, and `safe.directory` does not list it.
+    Ownership,
+    /// The remote has reached the host's limit, so offering it less would not help.
+    Full,
     /// A branch on the remote stays locked.
     Locked,
     /// The remote cannot hand out what it has taken.
@@ -141,6 +150,8 @@ impl Failure {
             Cause::Credentials => "the remote did not accept the credentials",
             Cause::HostKey => "the remote's SSH host key is unknown or has changed",
             Cause::Refused => "the remote refused the push",
+            Cause::Ownership => "git does not trust the remote, which belongs to another user",
+            Cause::Full => "the repository on the remote is full",
             Cause::Locked => "a branch on the remote is locked",
             Cause::RemoteDamaged => "the repository on the remote is damaged",
             Cause::Deadline => "the backup did not finish before the deadline",
@@ -166,6 +177,14 @@ impl Failure {
             Cause::Refused => {
                 "Lift the rule on the host, or list the files it objects to in local_only."
             }
+            Cause::Ownership => {
+                "If you trust its owner, run `git config --global --add safe.directory PATH` with \
+                 the remote's path, on the machine that has it."
+            }
+            Cause::Full => {
+                "Have the host raise its limit, or run `claude-backup init --remote URL` with a \
+                 new, empty repository."
+            }
             Cause::Locked => {
                 "Unless a push is under way, a git that crashed has left the lock behind: delete that \
                  .lock file in the remote repository, then try again."
@@ -186,7 +205,7 @@ impl Failure {
     }
 }
 
-fn cause_told_by(detail: &str) -> Cause {
+pub(super) fn cause_told_by(detail: &str) -> Cause {
     let detail = detail.to_lowercase();
     for (cause, phrases) in PHRASES {
         if phrases.iter().any(|phrase| detail.contains(phrase)) {

@@ -1,5 +1,6 @@
 //! Git: the only place that starts the program, and a read-only view of a project's repository.
 
+mod access;
 mod command;
 mod committed;
 mod config;

@@ -19,6 +19,8 @@ pub struct Remote {
     pub identity: String,
     /// Under `encrypt_all`, a digest of who can read what is sent. Each audience has records of its own.
     pub sealed_for: Option<String>,
+    /// The project for which the user's git settings choose keys and credentials.
+    pub project: Option<PathBuf>,
 }
 
 impl Remote {
@@ -40,6 +42,7 @@ impl Remote {
         Ok(Self {
             url: url.into(),
             path: None,
+            project: None,
             sealed_for: None,
             // Remote helpers define address forms of their own, which only git can judge.
             identity: identity.unwrap_or_else(|| mask_urls(url)),
@@ -60,6 +63,7 @@ impl Remote {
         Self {
             url,
             path: Some(path),
+            project: None,
             sealed_for: None,
             identity: format!("/{trimmed}"),
         }
@@ -72,6 +76,13 @@ impl Remote {
             None => PathBuf::new(),
         };
         Self::parse(url, &base)
+    }
+
+    pub fn reached_from(self, project: &Path) -> Self {
+        Self {
+            project: Some(project.into()),
+            ..self
+        }
     }
 
     pub fn password(&self) -> Option<String> {

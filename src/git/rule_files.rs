@@ -118,7 +118,7 @@ fn may_tell(file: &Path) -> bool {
 }
 
 /// The user's git also matches `gitdir:` against the path by which they came, links and all.
-fn as_conditions_spell_it(config: &Config, git_dir: &Path) -> PathBuf {
+pub(super) fn as_conditions_spell_it(config: &Config, git_dir: &Path) -> PathBuf {
     for section in config.sections_by_name("includeIf").into_iter().flatten() {
         let condition = section.header().subsection_name().unwrap_or_default();
         let Some((b"gitdir" | b"gitdir/i", pattern)) = condition.split_once_str(":") else {

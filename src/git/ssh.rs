@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 
+use super::command::GitSetting;
 use super::config::user_config;
 use super::remote::Remote;
 use crate::config::locations::{self, DataFile};
@@ -15,12 +16,12 @@ const LONGEST_SOCKET: usize = 86;
 
 /// What to set `GIT_SSH_COMMAND` to. `None` leaves git with the user's own choice, which is also
 /// the answer to any address or command that is not understood here.
-pub fn command(remote: &Remote) -> Option<String> {
+pub fn command(remote: &Remote, access: &[GitSetting]) -> Option<String> {
     let url = gix::url::parse(remote.url.as_bytes().as_bstr()).ok()?;
     if url.scheme != gix::url::Scheme::Ssh {
         return None;
     }
-    let base = users_command()?;
+    let base = users_command(access)?;
     let words = shell_words::split(&base).ok()?;
     // Any other program cannot prompt either, having no terminal and no askpass.
     if Path::new(words.first()?).file_stem()? != "ssh" || base.contains([';', '|', '&', '#']) {
@@ -41,17 +42,20 @@ pub fn command(remote: &Remote) -> Option<String> {
 }
 
 /// Makes the next transfer open a new connection, in case the shared one is what has stalled.
-pub fn abandon_connection(remote: &Remote) {
-    if let Some(socket) = users_command().and_then(|base| socket(&base, remote)) {
+pub fn abandon_connection(remote: &Remote, access: &[GitSetting]) {
+    if let Some(socket) = users_command(access).and_then(|base| socket(&base, remote)) {
         // Without a socket there is no shared connection. One that stays ends when its pings fail.
         let _ = std::fs::remove_file(socket);
     }
 }
 
 /// The command that git would run. `None` if it is one to which no options can be added.
-fn users_command() -> Option<String> {
+fn users_command(access: &[GitSetting]) -> Option<String> {
     if let Some(command) = std::env::var_os("GIT_SSH_COMMAND") {
         return command.into_string().ok();
+    }
+    if let Some((_, command)) = access.iter().find(|(key, _)| key == "core.sshcommand") {
+        return Some(command.to_string());
     }
     if let Some(command) = user_config().string("core.sshCommand") {
         return Some(command.to_string());

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use bstr::ByteSlice;
 use gix::ObjectId;
 
-use super::command::Git;
+use super::command::{Git, GitSetting, PARAMETERS, as_parameters};
+use super::failure::cause_told_by;
 pub use super::failure::{Cause, Failure};
 use super::output::{GitOutput, Progress, TransferWatch};
 use super::remote::{Remote, mask_urls};
-use super::ssh;
+use super::{access, ssh};
 use crate::platform;
 
 /// Where a fetch leaves its branches.
@@ -59,6 +60,11 @@ const DISK_PHRASES: &[&str] = &[
     "insufficient permission",
     "Read-only file",
 ];
+
+/// Git sends a push that is larger than `http.postBuffer` in chunks. These answers come from a host
+/// or proxy that takes none, and from any host to Apple's git 2.39.
+const CHUNK_PHRASES: &[&str] = &["HTTP 400", "HTTP 411"];
+const WHOLE_POST: &str = "http.postBuffer=512m";
 
 /// Each branch's tip, by its name under `refs/heads/`.
 pub type Branches = BTreeMap<String, ObjectId>;
@@ -141,6 +147,15 @@ pub struct Connection<'a> {
 }
 
 impl Connection<'_> {
+    fn access(&self) -> anyhow::Result<Vec<GitSetting>> {
+        match &self.remote.project {
+            Some(project) if self.remote.path.is_none() => {
+                access::settings_for(project, self.git_dir)
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
     fn git(&self) -> Git<'_> {
         let watch = TransferWatch {
             before_first_output: self.patience,
@@ -148,19 +163,19 @@ impl Connection<'_> {
             is_in_the_way: self.is_in_the_way,
             progress: self.progress,
         };
-        let git = Git::at(self.git_dir)
+        Git::at(self.git_dir)
             .watched(watch)
-            .hiding(self.remote.password());
-        match ssh::command(self.remote) {
-            Some(command) => git.env("GIT_SSH_COMMAND", command),
-            None => git,
-        }
+            .hiding(self.remote.password())
     }
 
-    fn run(&self, git: Git) -> Result<GitOutput, Failure> {
-        let output = git.run()?;
+    fn run(&self, mut git: Git) -> Result<GitOutput, Failure> {
+        let access = self.access()?;
+        if let Some(command) = ssh::command(self.remote, &access) {
+            git = git.env("GIT_SSH_COMMAND", command);
+        }
+        let output = git.with_settings(access.clone()).run()?;
         if output.stalled {
-            ssh::abandon_connection(self.remote);
+            ssh::abandon_connection(self.remote, &access);
         }
         Ok(output)
     }
@@ -224,11 +239,13 @@ impl Connection<'_> {
         let git = || {
             self.git()
                 .config(&hooks)
+                // From git 2.55 the user's settings can switch off every hook of an event.
+                .with_settings([("hook.pre-push.enabled".into(), "true".into())])
                 .env("CLAUDE_BACKUP_EXPECTED", expectations.join(" "))
         };
         let refspecs: Vec<_> = updates.iter().map(RefUpdate::refspec).collect();
         let load = updates.iter().map(|update| update.load).max();
-        let receiver = self.local_receiver(load.unwrap_or_default());
+        let receiver = self.local_receiver(load.unwrap_or_default())?;
         self.send(&git, receiver.as_slice(), &refspecs)
     }
 
@@ -256,7 +273,7 @@ impl Connection<'_> {
         mut options: Vec<String>,
         refspecs: &[String],
     ) -> Result<PushReply, Failure> {
-        options.extend(self.local_receiver(PushLoad::Ordinary));
+        options.extend(self.local_receiver(PushLoad::Ordinary)?);
         self.send(&|| self.git(), &options, refspecs)
     }
 
@@ -286,8 +303,8 @@ impl Connection<'_> {
         options: &[String],
         refspecs: &[String],
     ) -> Result<PushReply, Failure> {
-        let run = |extra_options: &[&str]| {
-            let push = git()
+        let push = |git: Git, extra_options: &[&str]| {
+            let push = git
                 .config("push.pushOption=")
                 .config("push.negotiate=false")
                 .config("pack.useBitmaps=false")
@@ -301,6 +318,14 @@ impl Connection<'_> {
                 .args(refspecs);
             self.run(push)
         };
+        let run = |extra_options: &[&str]| {
+            let output = push(git(), extra_options)?;
+            let says = |phrase: &&str| output.stderr.contains_str(phrase);
+            if !output.success && CHUNK_PHRASES.iter().any(says) {
+                return push(git().config(WHOLE_POST), extra_options);
+            }
+            Ok(output)
+        };
         if refspecs.len() > 1 {
             let output = run(&["--atomic"])?;
             if !output.stderr.contains_str("does not support --atomic") {
@@ -312,8 +337,11 @@ impl Connection<'_> {
 
     /// A remote on this machine is served by the user's own git, which would run their global hooks
     /// in it and leave loose objects unsynced. Hooks that the remote itself has still run.
-    fn local_receiver(&self, load: PushLoad) -> Option<String> {
-        let file = self.remote.path.as_ref()?.join("config");
+    fn local_receiver(&self, load: PushLoad) -> anyhow::Result<Option<String>> {
+        let Some(path) = &self.remote.path else {
+            return Ok(None);
+        };
+        let file = path.join("config");
         let config = gix::config::File::from_path_no_includes(file, gix::config::Source::Local);
         // If the config is there and cannot be read, the receiving git fails on it too.
         let has_own_hooks = config.is_ok_and(|config| config.string("core.hooksPath").is_some());
@@ -327,9 +355,11 @@ impl Connection<'_> {
             PushLoad::Ordinary => "",
             PushLoad::LargeFiles => "-c receive.unpackLimit=1 ",
         };
-        Some(format!(
-            "--receive-pack=git {hooks}{unpacking}{durability} receive-pack"
-        ))
+        let switches = as_parameters(&Git::anywhere().hook_switches()?).to_string();
+        let switches = shell_words::quote(&switches);
+        Ok(Some(format!(
+            "--receive-pack={PARAMETERS}={switches} git {hooks}{unpacking}{durability} receive-pack"
+        )))
     }
 
     /// Without it a push only takes longer, so a failure is passed over.
@@ -371,11 +401,9 @@ fn read_reply(output: &GitOutput) -> Result<PushReply, Failure> {
     if output.stderr.contains_str(MOVED) {
         return Ok(PushReply::Moved);
     }
-    let summaries: Vec<_> = output
-        .stdout
-        .lines()
-        .filter_map(rejection_summary)
-        .collect();
+    let lines = output.stdout.lines();
+    let from_first = lines.skip_while(|line| !line.starts_with(b"!\t"));
+    let summaries: Vec<_> = from_first.filter_map(rejection_summary).collect();
     if !summaries.is_empty() {
         return read_rejection(&summaries.join("\n"), output);
     }
@@ -385,8 +413,12 @@ fn read_reply(output: &GitOutput) -> Result<PushReply, Failure> {
     }
 }
 
-/// From a line like `!<tab>from:to<tab>[rejected] (fetch first)`.
+/// From a line like `!<tab>from:to<tab>[rejected] (fetch first)`. Azure DevOps gives a reason of
+/// several lines, and the later ones are taken whole.
 fn rejection_summary(line: &[u8]) -> Option<String> {
+    if line.get(1) != Some(&b'\t') && line != b"Done" {
+        return Some(line.to_str_lossy().into());
+    }
     let (_, summary) = line.strip_prefix(b"!\t")?.split_once_str("\t")?;
     Some(summary.to_str_lossy().into())
 }
@@ -401,6 +433,9 @@ fn read_rejection(summary: &str, output: &GitOutput) -> Result<PushReply, Failur
     }
     if summary.starts_with("[rejected]") || says(MOVED_PHRASES) {
         return Ok(PushReply::Moved);
+    }
+    if cause_told_by(detail) == Cause::Full {
+        return Err(Failure::new(Cause::Full, detail));
     }
     if says(DISK_PHRASES) {
         return Err(Failure::new(Cause::Other, detail));

@@ -14,12 +14,19 @@ use crate::git::{self, Git, Remote, Repository};
 use crate::project::Project;
 use crate::store::{GitFile, Store};
 
+/// Git pushes to a project's only remote, whatever its name. This address leads nowhere, and git
+/// shows it in its complaint.
+const NO_PUSH_URL: &str = "claude-backup-is-for-fetching-only";
+
 pub fn remote_for(project: &Project, settings: &Settings) -> Result<Option<Remote>> {
     if project.is_outside() {
         return Ok(None);
     }
     let url = settings.url_for(&project.root);
-    url.map(|url| configured_remote(url, settings)).transpose()
+    let remote = url
+        .map(|url| configured_remote(url, settings))
+        .transpose()?;
+    Ok(remote.map(|remote| remote.reached_from(&project.root)))
 }
 
 /// An address from the settings, as those settings have it used.
@@ -146,12 +153,18 @@ pub fn is_backup_clone(project: &Project, remote: &Remote) -> bool {
 /// name that somebody else made is left alone.
 pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> Result<()> {
     let name = &settings.remote_name;
-    if name.is_empty() || remote.holds_secret() || remote.is_sealed() {
+    if name.is_empty() {
         return Ok(());
     }
     let Some(repository) = Repository::open(&store.project.root)? else {
         return Ok(());
     };
+    if repository.is_our_remote(name) {
+        make_inert(&repository, name)?;
+    }
+    if remote.holds_secret() || remote.is_sealed() {
+        return Ok(());
+    }
     let Some(branch) = PushStatus::read(store, remote)?.branch() else {
         return Ok(());
     };
@@ -159,24 +172,61 @@ pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> 
     if has_entry && !repository.is_our_remote(name) {
         return Ok(());
     }
+    if !repository.is_our_remote(name) {
+        write_entry(&repository, name, "--replace-all", "claudeBackup", "true")?;
+        make_inert(&repository, name)?;
+    }
     let refspec = format!("+refs/heads/{branch}:refs/remotes/{name}/{branch}");
     let wanted = [
-        ("--replace-all", "claudeBackup", "true"),
-        ("--replace-all", "tagOpt", "--no-tags"),
-        ("--replace-all", "skipFetchAll", "true"),
         // Linked worktrees share the config, and each adds its own branch.
         ("--add", "fetch", &refspec),
         ("--replace-all", "url", &remote.url),
     ];
     for (mode, key, value) in wanted {
-        let key = format!("remote.{name}.{key}");
-        if !repository.values(&key)?.contains(&value.into()) {
-            Git::anywhere()
-                .args(["config", "--file"])
-                .arg(GitFile::Config.within(&repository.common_dir))
-                .args([mode, "--", &key, value])
-                .read()?;
+        let values = repository.values(&format!("remote.{name}.{key}"))?;
+        if !values.contains(&value.as_str().into()) {
+            write_entry(&repository, name, mode, key, value)?;
         }
     }
+    Ok(())
+}
+
+/// Keeps `git push`, `git pull` and `git fetch --all` away from the backups.
+fn make_inert(repository: &Repository, name: &str) -> Result<()> {
+    let wanted = [
+        ("pushurl", NO_PUSH_URL),
+        ("tagOpt", "--no-tags"),
+        ("skipFetchAll", "true"),
+    ];
+    for (key, value) in wanted {
+        let values = repository.values(&format!("remote.{name}.{key}"))?;
+        if !values.contains(&value.into()) {
+            write_entry(repository, name, "--replace-all", key, value)?;
+        }
+    }
+    // Without an upstream, `git pull` merges what the first refspec names, unless that is a pattern.
+    let no_merge = format!("+refs/nothing-to-pull/*:refs/remotes/{name}/nothing-to-pull/*");
+    let refspecs = repository.values(&format!("remote.{name}.fetch"))?;
+    if !refspecs.contains(&no_merge.as_str().into()) {
+        write_entry(repository, name, "--replace-all", "fetch", &no_merge)?;
+        for refspec in refspecs {
+            write_entry(repository, name, "--add", "fetch", &refspec.to_string())?;
+        }
+    }
+    Ok(())
+}
+
+fn write_entry(
+    repository: &Repository,
+    name: &str,
+    mode: &str,
+    key: &str,
+    value: &str,
+) -> Result<()> {
+    Git::anywhere()
+        .args(["config", "--file"])
+        .arg(GitFile::Config.within(&repository.common_dir))
+        .args([mode, "--", &format!("remote.{name}.{key}"), value])
+        .read()?;
     Ok(())
 }

@@ -19,13 +19,13 @@ use crate::{platform, text};
 /// Checks that the remote answers, and is not the project's own. Returns its branches.
 pub fn check_reachable(project: Option<&Project>, remote: &Remote) -> Result<Branches, Failure> {
     let scratch = prepare(project, remote)?;
-    connect(scratch.path(), remote).branches()
+    connect(scratch.path(), &as_reached(project, remote)).branches()
 }
 
 /// Checks the same, and that a commit can be pushed, fetched and removed.
 pub fn check_writable(project: Option<&Project>, remote: &Remote) -> Result<(), Failure> {
     let scratch = prepare(project, remote)?;
-    let remote = &remote.unsealed();
+    let remote = &as_reached(project, remote).unsealed();
     let connection = connect(scratch.path(), remote);
     // The first branch pushed becomes a host's default, which then cannot be removed.
     let branches = connection.branches()?;
@@ -41,6 +41,13 @@ pub fn check_writable(project: Option<&Project>, remote: &Remote) -> Result<(), 
         Fetched::BranchMissing => {
             Err(anyhow!("the remote accepted a branch and then did not have it").into())
         }
+    }
+}
+
+fn as_reached(project: Option<&Project>, remote: &Remote) -> Remote {
+    match project {
+        Some(project) => remote.clone().reached_from(&project.root),
+        None => remote.clone(),
     }
 }
 

@@ -65,7 +65,11 @@ pub fn named_paths(offered: &[&Entry], failure: &Failure) -> BTreeSet<BString> {
 
     let mut named = BTreeSet::new();
     for file in offered {
-        if mentions(said, &file.name) || mentions(said, file.id.to_string().as_bytes()) {
+        // Azure DevOps starts a path with a slash.
+        let rooted = [b"/", file.name.as_bytes()].concat();
+        let id = file.id.to_string();
+        let spellings = [file.name.as_bytes(), &rooted, id.as_bytes()];
+        if spellings.iter().any(|word| mentions(said, word)) {
             named.insert(file.name.clone());
         }
     }

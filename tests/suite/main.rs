@@ -41,6 +41,8 @@ mod full_disk;
 #[cfg(unix)]
 mod gate;
 #[cfg(unix)]
+mod git_setups;
+#[cfg(unix)]
 mod git_state;
 #[cfg(unix)]
 mod hook;
