@@ -42,6 +42,8 @@ mod full_disk;
 #[cfg(unix)]
 mod gate;
 #[cfg(unix)]
+mod git_setups;
+#[cfg(unix)]
 mod git_state;
 #[cfg(unix)]
 mod hook;
