@@ -111,7 +111,7 @@ fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let real = platform::resolve(&linked);
     let before = platform::stat_if_present(&real)?;
     if let Some(folder) = real.parent() {
-        std::fs::create_dir_all(folder)?;
+        platform::create_users_folders(folder)?;
     }
     platform::write_users_file(&real, content)?;
     if let Some(before) = before {

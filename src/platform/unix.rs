@@ -6,6 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
@@ -157,6 +158,33 @@ pub fn inherit_owner(made: &Path, replaced: Option<&Path>) -> io::Result<()> {
     Ok(())
 }
 
+/// Runs `write`, and has what that made at or under `path` inherit its owner. It is for git, which cannot be
+/// told whose files it writes.
+pub fn keeping_owners<T>(path: &Path, write: impl FnOnce() -> T) -> T {
+    // File times lag behind the clock by up to a tick.
+    let since = SystemTime::now() - Duration::from_millis(20);
+    let written = write();
+    if rustix::process::geteuid().is_root() {
+        // What cannot be given away is still there, and right.
+        let _ = give_away_new(path, since);
+    }
+    written
+}
+
+fn give_away_new(path: &Path, since: SystemTime) -> io::Result<()> {
+    let found = path.symlink_metadata()?;
+    let is_new = found.created().or(found.modified())? >= since;
+    if is_new && found.uid() == 0 && (found.is_dir() || found.nlink() == 1) {
+        inherit_owner(path, None)?;
+    }
+    if found.is_dir() && path.symlink_metadata()?.uid() != 0 {
+        for entry in fs::read_dir(path)? {
+            give_away_new(&entry?.path(), since)?;
+        }
+    }
+    Ok(())
+}
+
 pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
     let at = AnchoredPath::new(path)?;
     let mode = Mode::from_raw_mode(mode as _);
@@ -201,7 +229,7 @@ pub fn kill_tree(child: &mut Child) {
     let group = rustix::process::Pid::from_child(child);
     // SIGTERM lets git remove its lock files; a failure means that the group is already gone.
     let _ = rustix::process::kill_process_group(group, rustix::process::Signal::TERM);
-    std::thread::sleep(std::time::Duration::from_millis(50));
+    std::thread::sleep(Duration::from_millis(50));
     let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
     let _ = child.wait();
 }

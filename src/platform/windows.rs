@@ -155,6 +155,10 @@ pub fn inherit_owner(_made: &Path, _replaced: Option<&Path>) -> io::Result<()> {
     Ok(())
 }
 
+pub fn keeping_owners<T>(_path: &Path, write: impl FnOnce() -> T) -> T {
+    write()
+}
+
 pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
     let metadata = fs::metadata(path)?;
     let mut permissions = metadata.permissions();

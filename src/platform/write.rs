@@ -41,6 +41,17 @@ pub fn write_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
     sync_dir(folder)
 }
 
+/// Makes a folder of the user's and those above it, each with the owner of the one that it is in.
+pub fn create_users_folders(folder: &Path) -> io::Result<()> {
+    let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && lstat(folder).is_err();
+    let missing = Vec::from_iter(folder.ancestors().take_while(is_missing));
+    std::fs::create_dir_all(folder)?;
+    missing
+        .iter()
+        .rev()
+        .try_for_each(|made| inherit_owner(made, None))
+}
+
 /// A private file in `folder` that is removed unless persisted. Git skips names that start with a dot.
 pub fn temp_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     tempfile::Builder::new()

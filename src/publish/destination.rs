@@ -11,6 +11,7 @@ use super::status::PushStatus;
 use crate::config::Settings;
 use crate::config::keys::Identities;
 use crate::git::{self, Git, Remote, Repository};
+use crate::platform;
 use crate::project::Project;
 use crate::store::{GitFile, Store};
 
@@ -223,10 +224,13 @@ fn write_entry(
     key: &str,
     value: &str,
 ) -> Result<()> {
-    Git::anywhere()
-        .args(["config", "--file"])
-        .arg(GitFile::Config.within(&repository.common_dir))
-        .args([mode, "--", &format!("remote.{name}.{key}"), value])
-        .read()?;
+    let file = GitFile::Config.within(&repository.common_dir);
+    let git = Git::anywhere().args(["config", "--file"]).arg(&file).args([
+        mode,
+        "--",
+        &format!("remote.{name}.{key}"),
+        value,
+    ]);
+    platform::keeping_owners(&file, || git.read())?;
     Ok(())
 }

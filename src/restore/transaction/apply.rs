@@ -233,7 +233,7 @@ fn make_folder(
     require_real_folders(root, step)?;
     let path = under(root, &step.path);
     if step.path.is_empty() {
-        std::fs::create_dir_all(&path)?;
+        platform::create_users_folders(&path)?;
     }
     let is_folder =
         || anyhow::Ok(platform::stat_if_present(&path)?.is_some_and(|stat| stat.is_dir()));

@@ -25,6 +25,17 @@ class ContainerTest(unittest.TestCase):
             found = (self.project / path).lstat()
             self.assertEqual((found.st_uid, found.st_gid), (owner, owner), path)
 
+    def test_nor_does_anything_of_gits_or_the_agents(self) -> None:
+        self.user.run("git", "config", "--global", "safe.directory", "*")
+        self.user.run("git", "branch", "topic")
+        self.user.run("chown", "-hR", f"{OWNER}:{OWNER}", ".")
+        self.user.backup("install", "claude", "--project")
+        for command in "rm -r .git/refs/heads/topic", "rm -rf .git":
+            self.user.agent_runs(command)
+            self.user.backup("undo")
+            self.assertEqual(self.user.run("find", ".", "-uid", "0").stdout, "")
+            self.user.run("git", "rev-parse", "--verify", "topic")
+
     def test_a_mounted_file_is_restored_and_a_mounted_settings_file_is_edited(self) -> None:
         settings = self.user.settings.with_name("settings.json")
         for path, content in (self.project / ".env", "A=1\n"), (settings, "{}\n"):

@@ -18,6 +18,7 @@ use anyhow::{Result, bail};
 pub use self::backup::{GitBackup, HistoryNotSaved, Placement};
 
 use crate::git::Repository;
+use crate::platform;
 use crate::restore::disk::Trust;
 use crate::restore::report::RunMode;
 use crate::store::HASH;
@@ -92,14 +93,16 @@ fn rebuild_or_mend(
         if backup.trust == Trust::Foreign {
             bail!("another repository is there already. Move its .git away and try again");
         }
-        return mend::mend(backup, &repository, state, lost, mode);
+        let mend = || mend::mend(backup, &repository, state, lost, mode);
+        return platform::keeping_owners(&repository.common_dir, mend);
     }
     if mode == RunMode::DryRun {
         return Ok(vec!["rebuild .git".into()]);
     }
-    std::fs::create_dir_all(&work_dir)?;
-    match relink::relink_worktree(backup, &work_dir, state)? {
+    platform::create_users_folders(&work_dir)?;
+    let make = || match relink::relink_worktree(backup, &work_dir, state)? {
         Some(done) => Ok(done),
         None => rebuild::rebuild(backup, root, &work_dir, state),
-    }
+    };
+    platform::keeping_owners(&work_dir.join(".git"), make)
 }
