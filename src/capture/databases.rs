@@ -153,7 +153,7 @@ impl<'r> DatabaseRecords<'_, 'r> {
 
     /// Whether none of the files has changed since before the walk read any.
     fn is_as_walked(&mut self) -> bool {
-        [""].into_iter().chain(sqlite::LOGS).all(|suffix| {
+        sqlite::MEMBERS.into_iter().all(|suffix| {
             let path = self
                 .context
                 .policy
@@ -250,7 +250,7 @@ impl<'r> DatabaseRecords<'_, 'r> {
 
     /// The next scan judges them again.
     fn set_all(&mut self, keep: Keep) {
-        for suffix in [""].into_iter().chain(sqlite::LOGS) {
+        for suffix in sqlite::MEMBERS {
             if let Some(entry) = self
                 .entry(suffix)
                 .filter(|entry| !matches!(entry.keep, Some(Keep::Omitted(_))))

@@ -126,8 +126,8 @@ fn read_globs(file: &Path) -> Result<Globs> {
     Ok(Globs::parse(&lines.unwrap_or_default()))
 }
 
-/// The data folder, and every configured remote that is on this machine, wherever they are mounted. A URL that does not parse
-/// names no folder, and is reported by whatever pushes to it.
+/// The data folder, and every configured remote that is on this machine, wherever they are mounted.
+/// A URL that does not parse names no folder, and is reported by whatever pushes to it.
 pub fn own_folders(settings: &Settings) -> Vec<PathBuf> {
     let remotes = settings
         .all_urls()

@@ -59,7 +59,10 @@ pub fn other_places(folder: &Path) -> Vec<PathBuf> {
         Some(PathBuf::from_iter(mount.place.join(rest).components()))
     };
     // A later mount may hide it there.
-    let is_same = |place: &PathBuf| matches!((FolderId::of(place), FolderId::of(&folder)), (Ok(one), Ok(other)) if one == other);
+    let is_same = |place: &PathBuf| match (FolderId::of(place), FolderId::of(&folder)) {
+        (Ok(there), Ok(here)) => there == here,
+        _ => false,
+    };
     on_volume
         .filter_map(place_in)
         .filter(|place| *place != folder && is_same(place))

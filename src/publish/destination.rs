@@ -178,18 +178,9 @@ pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> 
         make_inert(&repository, name)?;
     }
     let refspec = format!("+refs/heads/{branch}:refs/remotes/{name}/{branch}");
-    let wanted = [
-        // Linked worktrees share the config, and each adds its own branch.
-        ("--add", "fetch", &refspec),
-        ("--replace-all", "url", &remote.url),
-    ];
-    for (mode, key, value) in wanted {
-        let values = repository.values(&format!("remote.{name}.{key}"))?;
-        if !values.contains(&value.as_str().into()) {
-            write_entry(&repository, name, mode, key, value)?;
-        }
-    }
-    Ok(())
+    // Linked worktrees share the config, and each adds its own branch.
+    ensure_entry(&repository, name, "--add", "fetch", &refspec)?;
+    ensure_entry(&repository, name, "--replace-all", "url", &remote.url)
 }
 
 /// Keeps `git push`, `git pull` and `git fetch --all` away from the backups.
@@ -200,10 +191,7 @@ fn make_inert(repository: &Repository, name: &str) -> Result<()> {
         ("skipFetchAll", "true"),
     ];
     for (key, value) in wanted {
-        let values = repository.values(&format!("remote.{name}.{key}"))?;
-        if !values.contains(&value.into()) {
-            write_entry(repository, name, "--replace-all", key, value)?;
-        }
+        ensure_entry(repository, name, "--replace-all", key, value)?;
     }
     // Without an upstream, `git pull` merges what the first refspec names, unless that is a pattern.
     let no_merge = format!("+refs/nothing-to-pull/*:refs/remotes/{name}/nothing-to-pull/*");
@@ -215,6 +203,21 @@ fn make_inert(repository: &Repository, name: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Writes the value only if the key lacks it.
+fn ensure_entry(
+    repository: &Repository,
+    name: &str,
+    mode: &str,
+    key: &str,
+    value: &str,
+) -> Result<()> {
+    let values = repository.values(&format!("remote.{name}.{key}"))?;
+    if values.contains(&value.into()) {
+        return Ok(());
+    }
+    write_entry(repository, name, mode, key, value)
 }
 
 fn write_entry(

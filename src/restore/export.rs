@@ -19,8 +19,7 @@ pub fn with_whole_databases(view: &View, mut scopes: Vec<BString>) -> Result<Vec
     for scope in &scopes {
         let database = sqlite::database_named_by(scope).unwrap_or(scope);
         if view.is_database(database)? {
-            members.push(database.into());
-            members.extend(sqlite::LOGS.map(|suffix| sqlite::with_suffix(database, suffix)));
+            members.extend(sqlite::members_of(database));
         }
     }
     scopes.extend(members);

@@ -22,6 +22,8 @@ pub(super) const JOURNAL: &str = "-journal";
 /// The index of the write-ahead log. SQLite makes it anew, so it is worth nothing in a backup.
 pub const INDEX: &str = "-shm";
 pub const LOGS: [&str; 2] = [WAL, JOURNAL];
+/// The suffixes of the files that hold rows. The database itself has none, and comes first.
+pub const MEMBERS: [&str; 3] = ["", WAL, JOURNAL];
 pub const COMPANIONS: [&str; 3] = [WAL, JOURNAL, INDEX];
 
 /// The bytes of a database that SQLite locks: all of them, those that a writer holds, and those of readers.
@@ -66,6 +68,10 @@ pub fn database_named_by(path: &[u8]) -> Option<&[u8]> {
 
 pub fn with_suffix(database: &[u8], suffix: &str) -> BString {
     [database, suffix.as_bytes()].concat().into()
+}
+
+pub fn members_of(database: &[u8]) -> [BString; 3] {
+    MEMBERS.map(|suffix| with_suffix(database, suffix))
 }
 
 pub fn beside(database: &Path, suffix: &str) -> PathBuf {

@@ -6,8 +6,8 @@ mod steady;
 mod wal;
 
 pub use files::{
-    HEADER, INDEX, LOGS, beside, database_named_by, has_header, is_database, is_in_use, is_log,
-    with_suffix,
+    HEADER, INDEX, LOGS, MEMBERS, beside, database_named_by, has_header, is_database, is_in_use,
+    is_log, members_of, with_suffix,
 };
 pub use steady::{DatabaseFile, are_as_read, read_plainly, read_steadily};
 pub use wal::CommittedPages;

@@ -13,7 +13,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::files::{INDEX, JOURNAL, LOG_READER_LOCK, LOGS, READER_LOCK, WAL, WRITER_LOCK, beside};
+use super::files::{
+    INDEX, JOURNAL, LOG_READER_LOCK, LOGS, MEMBERS, READER_LOCK, WAL, WRITER_LOCK, beside,
+};
 use crate::platform::{self, Stat};
 
 const ATTEMPTS: usize = 6;
@@ -43,7 +45,7 @@ pub fn read_plainly<T>(database: &Path, take: TakeFile<T>) -> ReadFiles<T> {
 }
 
 pub fn are_as_read<T>(database: &Path, files: &[DatabaseFile<T>]) -> bool {
-    [""].into_iter().chain(LOGS).all(|suffix| {
+    MEMBERS.into_iter().all(|suffix| {
         let read = files.iter().find(|file| file.suffix == suffix);
         let now = platform::lstat(&beside(database, suffix)).ok();
         now.filter(Stat::is_file) == read.map(|file| file.stat)

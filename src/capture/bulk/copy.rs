@@ -220,10 +220,8 @@ impl<'a> BulkCopier<'a> {
         leave: Leave,
     ) -> Result<io::Result<Vec<DatabaseFile<Id>>>> {
         let clock = ScanClock::now();
-        let stats = [""].into_iter().chain(sqlite::LOGS);
-        let stats = Vec::from_iter(
-            stats.filter_map(|suffix| platform::lstat(&sqlite::beside(source, suffix)).ok()),
-        );
+        let members = sqlite::MEMBERS.map(|suffix| sqlite::beside(source, suffix));
+        let stats = Vec::from_iter(members.iter().filter_map(|path| platform::lstat(path).ok()));
         let is_quiet = !stats.iter().any(|stat| clock.is_racy(stat));
         let is_large = stats.iter().any(|stat| stat.size > CLONED_ABOVE);
         let clone = (!is_quiet && is_large)
@@ -241,7 +239,7 @@ impl<'a> BulkCopier<'a> {
                 Ok(files)
                     if is_quiet
                         && sqlite::are_as_read(source, &files)
-                        && files[0].stat == stats[0] =>
+                        && stats.first() == Some(&files[0].stat) =>
                 {
                     return Ok(Ok(files));
                 }

@@ -203,8 +203,7 @@ pub fn present_stamp(project: &Project, path: &[u8]) -> Result<Stamp> {
     let database = sqlite::database_named_by(path).or(Some(path));
     let mut paths = vec![BString::from(path)];
     if let Some(database) = database.filter(is_database) {
-        let suffixes = [""].into_iter().chain(sqlite::LOGS);
-        paths = Vec::from_iter(suffixes.map(|suffix| sqlite::with_suffix(database, suffix)));
+        paths = sqlite::members_of(database).into();
         paths.sort();
     }
     let mut files = Vec::new();

@@ -20,13 +20,8 @@ const MAX_LOG_BYTES: u64 = 512 * MB;
 /// The database, its write-ahead log and its journal.
 type DatabaseItems = [Option<Item>; 3];
 
-fn paths_of(database: &[u8]) -> [BString; 3] {
-    let [wal, journal] = sqlite::LOGS;
-    ["", wal, journal].map(|suffix| sqlite::with_suffix(database, suffix))
-}
-
 fn items_in(view: &View, database: &[u8]) -> Result<DatabaseItems> {
-    let [own, wal, journal] = paths_of(database);
+    let [own, wal, journal] = sqlite::members_of(database);
     Ok([view.item(&own)?, view.item(&wal)?, view.item(&journal)?])
 }
 
@@ -111,7 +106,7 @@ impl<'a> DatabaseReversal<'a> {
     pub fn changes(&self) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for (database, wanted) in &self.wanted {
-            for (path, new) in paths_of(database).into_iter().zip(*wanted) {
+            for (path, new) in sqlite::members_of(database).into_iter().zip(*wanted) {
                 let old = self.present.item(&path)?;
                 if old != new {
                     changes.push(Change { path, old, new });
