@@ -55,11 +55,7 @@ impl DumpRunner<'_> {
     fn run(self, words: &[String], input: Stdio, output: Stdio) -> Result<()> {
         let program = text::printable(&words[0]);
         let mut errors = self.scratch_file()?;
-        // Systems differ in which folder a relative program is looked for in.
-        let mut command = match Path::new(&words[0]) {
-            path if path.components().count() > 1 => Command::new(self.root.join(path)),
-            name => Command::new(name),
-        };
+        let mut command = Command::new(platform::program_in(self.root, words[0].as_ref()));
         command.args(&words[1..]).current_dir(self.root);
         command
             .stdin(input)

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::job::Job;
 use super::push::background_status;
 use super::spawn::{WorkerMode, spawn, spawn_with};
+use super::survival;
 use crate::capture::CaptureOutcome;
 use crate::config::{Settings, locations};
 use crate::git::transfer::{Cause, Failure};
@@ -21,9 +22,19 @@ use crate::{platform, upkeep};
 fn ensure_worker(store: &Store) -> Result<()> {
     let is_idle = store.try_lock(LockName::Worker)?.is_some();
     if is_idle {
+        survival::note_start(store)?;
         spawn(&store.project, WorkerMode::Serve)?;
     }
     Ok(())
+}
+
+/// Whether snapshot `seq` waits for a push that no worker would live to make.
+pub fn is_hook_to_push(store: &Store, settings: &Settings, seq: u64) -> Result<bool> {
+    if !survival::are_workers_killed(store)? || store.try_lock(LockName::Worker)?.is_none() {
+        return Ok(false);
+    }
+    let status = background_status(store, settings)?;
+    Ok(status.is_some_and(|status| !status.is_settled(seq, settings, LargeHistory::Defer)))
 }
 
 /// Has the worker take a snapshot, for a hook that the agent does not wait for.

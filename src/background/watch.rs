@@ -131,7 +131,7 @@ impl<'a> Watch<'a> {
         let line = shell_words::join(words.map(|word| word.to_string_lossy()));
         run_record::open(self.store, &self.action(&line))?;
 
-        let code = match Command::new(program)
+        let code = match Command::new(platform::program_in(folder, program.as_ref()))
             .args(arguments)
             .current_dir(folder)
             .spawn()

@@ -11,6 +11,7 @@ use super::job::Job;
 use super::push::{background_status, push, retry_others};
 use super::schedule::{PastPushes, PushSchedule};
 use super::spawn::WorkerMode;
+use super::survival;
 use super::vanished::note_vanished;
 use crate::capture::{self, CaptureRequest};
 use crate::config::Settings;
@@ -73,8 +74,10 @@ fn push_once(store: &Store, mode: WorkerMode) -> Result<(), Failure> {
 fn serve(store: &Store) -> Result<()> {
     // A hook that asks whether a worker runs holds the lock for an instant, so we wait a little.
     while let Some(lock) = Lock::acquire(LockName::Worker, &store.dir, Instant::now() + TICK)? {
-        let handled = Worker::new(store).work()?;
+        let handled = Worker::new(store).work();
+        survival::note_end(store)?;
         drop(lock);
+        let handled = handled?;
         if !store.still_exists()? {
             break;
         }

@@ -60,7 +60,7 @@ pub fn home_files(settings: &Settings, project: Option<&Path>) -> Result<Vec<Pat
     let Some(home) = locations::home().map(|home| platform::resolve(&home)) else {
         return Ok(Vec::new());
     };
-    let lines = &settings.always_save.at_home;
+    let lines = &settings.always_save.at_home.as_under(&home);
     let on_windows = BUILT_IN_ON_WINDOWS.iter().filter(|_| platform::IS_WINDOWS);
     let names = BUILT_IN
         .iter()
@@ -84,8 +84,10 @@ pub fn home_files(settings: &Settings, project: Option<&Path>) -> Result<Vec<Pat
         let target = path.is_symlink().then(|| platform::resolve(&path));
         for path in [path].into_iter().chain(target) {
             let stat = platform::lstat(&path);
-            let is_small =
-                |stat: &Stat| stat.is_symlink() || (stat.is_file() && stat.size <= MAX_FILE_BYTES);
+            let is_small = |stat: &Stat| {
+                let is_here = stat.is_file() && !stat.is_placeholder();
+                stat.is_symlink() || (is_here && stat.size <= MAX_FILE_BYTES)
+            };
             let is_elsewhere =
                 project.is_some_and(|root| path.starts_with(root)) || settings.skips(&path);
             if !is_elsewhere && stat.as_ref().map_or_else(platform::is_absent, is_small) {

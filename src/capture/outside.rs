@@ -103,6 +103,10 @@ impl OutsideSearch<'_> {
         if self.settings.skips(path) || self.settings.exclude.matches(name, stat.is_dir()) {
             return Ok(Some(Reason::Excluded));
         }
+        if stat.is_placeholder() {
+            let why = Reason::Placeholder.explanation();
+            return Err(format!("{} is {why}", text::show_path(path)));
+        }
         if stat.is_file() || stat.is_symlink() {
             return Ok(None);
         }

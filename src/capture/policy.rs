@@ -50,7 +50,7 @@ impl<'a> PathPolicy<'a> {
             root: &project.root,
             exclude_matching: exclude.matching_in(&project.root),
             exclude,
-            always_save,
+            always_save: always_save.as_under(&project.root),
             withheld: store.withheld(settings)?,
             inherited_ignores: read_globs(&store.path(StoreFile::InheritedIgnores))?,
             ours,

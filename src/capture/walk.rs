@@ -351,6 +351,10 @@ impl<'a> TreeWalker<'a, '_> {
             record.fresh = old.keep != record.keep;
             return Ok(Ok(record));
         }
+        if stat.is_placeholder() {
+            record.keep = Some(Keep::Omitted(Reason::Placeholder));
+            return Ok(Ok(record));
+        }
         let same_size = seen
             .old
             .filter(|old| old.stat.size == stat.size && old.chunks.is_none());
@@ -407,7 +411,10 @@ fn can_reuse_content(
         matches.has(NameMatch::Screened) && !NameMatches(old.matches).has(NameMatch::Screened);
     let becomes_shared = keep == Some(Keep::Shared) && (old.keep != keep || becomes_screened);
     let has_same_form = old.chunks.is_some() == read::is_for_chunks(keep, stat.size);
-    old.stat == stat && old.blob.is_some() && has_same_form && !becomes_shared
+    // Taking a file's content off the disk changes neither its size nor when it was modified.
+    let is_evicted =
+        stat.is_placeholder() && old.stat.size == stat.size && old.stat.mtime == stat.mtime;
+    (old.stat == stat || is_evicted) && old.blob.is_some() && has_same_form && !becomes_shared
 }
 
 /// Compares all of a folder's record but the entries themselves.

@@ -116,9 +116,7 @@ impl Tarball<'_> {
         let mut file = platform::temp_file(&path.with_file_name("")).with_context(failed)?;
         let count = self.write(&mut file)?;
         platform::flush(file.as_file()).with_context(failed)?;
-        file.persist(path)
-            .map_err(|refusal| refusal.error)
-            .with_context(failed)?;
+        platform::persist(file, path).with_context(failed)?;
         Ok(count)
     }
 

@@ -16,7 +16,10 @@ use crate::{platform, text};
 /// matches decides.
 #[derive(Clone, Debug, Default, Hash, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub struct Globs(Vec<Pattern>);
+pub struct Globs {
+    patterns: Vec<Pattern>,
+    case: Case,
+}
 
 /// Whether a line can match something in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,26 +35,29 @@ impl Globs {
     pub fn parse(lines: &[u8]) -> Self {
         let dollar_marks_precious = false;
         let parsed = gix::ignore::parse(lines, dollar_marks_precious);
-        Self(parsed.map(|(pattern, _, _)| pattern).collect())
+        Self {
+            patterns: parsed.map(|(pattern, _, _)| pattern).collect(),
+            case: Case::Sensitive,
+        }
     }
 
     pub fn extend(&mut self, later: Self) {
-        self.0.extend(later.0);
+        self.patterns.extend(later.patterns);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.patterns.is_empty()
     }
 
     /// `None` if no line matches the path, `Some(false)` if the last one that does is a `!` line.
     pub fn verdict(&self, path: &[u8], is_dir: bool, case: Case) -> Option<bool> {
-        let mut last_first = self.0.iter().rev();
+        let mut last_first = self.patterns.iter().rev();
         let last = last_first.find(|pattern| glob_matches(pattern, path, is_dir, case))?;
         Some(!last.is_negative())
     }
 
     pub fn matches(&self, path: &[u8], is_dir: bool) -> bool {
-        self.verdict(path, is_dir, Case::Sensitive) == Some(true)
+        self.verdict(path, is_dir, self.case) == Some(true)
     }
 
     /// The same, and also in any other spelling that the volume takes for the path.
@@ -70,6 +76,18 @@ impl Globs {
         NameMatching::in_folder(root)
     }
 
+    /// The same lines, ignoring case if the volume of `root` does.
+    pub fn as_under(&self, root: &Path) -> Self {
+        let case = match self.matching_in(root) {
+            NameMatching::Exact => Case::Sensitive,
+            NameMatching::Folded => Case::Fold,
+        };
+        Self {
+            patterns: self.patterns.clone(),
+            case,
+        }
+    }
+
     /// Whether the file, or a folder above it, matches.
     pub fn covers_file(&self, path: &[u8]) -> bool {
         let mut ends = path.find_iter("/").chain([path.len()]);
@@ -84,49 +102,57 @@ impl Globs {
         let above = path.rfind_iter("/").map(|end| (&path[..end], true));
         let mut nearest_first = [(path, is_dir)].into_iter().chain(above);
         !self.is_empty()
-            && nearest_first.find_map(|(path, is_dir)| self.verdict(path, is_dir, Case::Sensitive))
+            && nearest_first.find_map(|(path, is_dir)| self.verdict(path, is_dir, self.case))
                 == Some(true)
     }
 
     /// Whether a `!` line has the last word on the file.
     pub fn leaves_out(&self, path: &[u8]) -> bool {
-        self.verdict(path, false, Case::Sensitive) == Some(false)
+        self.verdict(path, false, self.case) == Some(false)
     }
 
     pub fn lead_into(&self, folder: &[u8]) -> Lead {
-        let wanted = self.0.iter().filter(|pattern| !pattern.is_negative());
+        let wanted = self
+            .patterns
+            .iter()
+            .filter(|pattern| !pattern.is_negative());
         wanted
-            .map(|pattern| lead_of(pattern, folder))
+            .map(|pattern| lead_of(pattern, folder, self.case))
             .max()
             .unwrap_or(Lead::None)
     }
 
     /// Its `!` lines, without their `!`.
     pub fn exceptions(&self) -> Self {
-        let negative = self.0.iter().filter(|pattern| pattern.is_negative());
+        let negative = self.patterns.iter().filter(|pattern| pattern.is_negative());
         let turned = |pattern: &Pattern| Pattern {
             mode: pattern.mode - Mode::NEGATIVE,
             ..pattern.clone()
         };
-        Self(negative.map(turned).collect())
+        Self {
+            patterns: negative.map(turned).collect(),
+            case: self.case,
+        }
     }
 
     /// The text that stands for these patterns in a stored digest. It must never change.
     pub fn stored_form(&self) -> String {
-        let patterns: Vec<String> = self.0.iter().map(stored_form::of_pattern).collect();
+        let patterns: Vec<String> = self.patterns.iter().map(stored_form::of_pattern).collect();
         format!("Globs([{}])", patterns.join(", "))
     }
 }
 
-fn lead_of(pattern: &Pattern, folder: &[u8]) -> Lead {
+fn lead_of(pattern: &Pattern, folder: &[u8], case: Case) -> Lead {
     if pattern.mode.contains(Mode::NO_SUB_DIR) && !pattern.mode.contains(Mode::ABSOLUTE) {
         return Lead::Anywhere;
     }
+    let mut mode = wildmatch::Mode::empty();
+    mode.set(wildmatch::Mode::IGNORE_CASE, case == Case::Fold);
     let mut parts = pattern.text.split_str("/");
     for name in folder.split_str("/") {
         match parts.next() {
             Some(b"**") => return Lead::Anywhere,
-            Some(part) if wildmatch(part.into(), name.into(), wildmatch::Mode::empty()) => {}
+            Some(part) if wildmatch(part.into(), name.into(), mode) => {}
             _ => return Lead::None,
         }
     }

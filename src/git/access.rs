@@ -10,10 +10,10 @@ use super::config::user_config;
 use super::repository::Repository;
 use super::rule_files::as_conditions_spell_it;
 
-/// How the keys start that say how to reach a host. Those that say where a push goes are left out.
-const ACCESS_KEYS: [&str; 4] = ["core.sshcommand", "ssh.", "credential.", "http."];
+/// How the keys start that say how to reach a host. People pick a key by rewriting the host to an alias too.
+const ACCESS_KEYS: [&str; 5] = ["core.sshcommand", "ssh.", "credential.", "http.", "url."];
 /// How the keys end whose values add up.
-const LIST_KEYS: [&str; 2] = [".helper", ".extraheader"];
+const LIST_KEYS: [&str; 3] = [".helper", ".extraheader", "insteadof"];
 
 /// What an `includeIf` of the user's brings in for `project`, and not for our own `git_dir`.
 pub fn settings_for(project: &Path, git_dir: &Path) -> Result<Vec<GitSetting>> {

@@ -1,5 +1,7 @@
 //! The events that can block nothing: the end of a tool call, of a turn and of a session, and its start.
 
+use std::time::Instant;
+
 use anyhow::Result;
 
 use super::call::{Intent, ToolCall};
@@ -10,6 +12,7 @@ use super::warning::Warnings;
 use crate::background::{self, Job};
 use crate::capture::{self, CaptureOutcome, Novelty};
 use crate::project::Project;
+use crate::publish::LargeHistory;
 use crate::shell::Class;
 use crate::store::{Id, Store};
 use crate::timeline::{Action, Checkpoint, Ledger, Touched, TurnStart};
@@ -70,8 +73,24 @@ fn end_turn(hook: &HookRun, own: &Project, warnings: &mut Warnings) -> Result<()
     background::note_vanished(&store, &capture);
     let closed = close_unreported(hook, &store, checkpoint_of(&capture), warnings);
     warn_if_unrecorded(closed, warnings);
+    if background::is_hook_to_push(&store, hook.settings, capture.snapshot.seq)? {
+        push_in_workers_place(hook, &store, warnings);
+    }
     follow_up(hook, &store, &capture, warnings);
     Ok(())
+}
+
+fn push_in_workers_place(hook: &HookRun, store: &Store, warnings: &mut Warnings) {
+    let message = "Background processes are being ended with the hook that starts them, so the backup \
+        is pushed at the end of each turn instead.";
+    warnings.once("workers are killed", message);
+    let patience = hook.deadline.saturating_duration_since(Instant::now()) / 2;
+    if let Err(failure) = background::push_now(store, LargeHistory::Defer, patience) {
+        warnings.once(
+            failure.headline(),
+            format!("The backup push failed: {failure}"),
+        );
+    }
 }
 
 /// A call that the user declined or interrupted reports no end. It ended when the next one began, or

@@ -33,7 +33,8 @@ pub fn risk_of(event: &Event) -> (Risk, Footprint) {
         };
         return (unknown, Footprint::default());
     };
-    let (risk, mut footprint) = call.assess(&event.cwd);
+    let (mut risk, mut footprint) = call.assess(&event.cwd);
+    spell_as_listed(&mut risk, &mut footprint);
     footprint.is_background |= call.is_background;
     let mut written = footprint
         .paths
@@ -47,6 +48,23 @@ pub fn risk_of(event: &Event) -> (Risk, Footprint) {
         footprint.is_complete = false;
     }
     (risk, footprint)
+}
+
+/// On a Mac `rm -r SRC` takes `src`, which is the name that snapshots know.
+fn spell_as_listed(risk: &mut Risk, footprint: &mut Footprint) {
+    let mut spellings = platform::Spellings::default();
+    let targets = risk.targets.iter_mut().map(|target| &mut target.path);
+    for path in targets.chain(&mut risk.emptied).chain(&mut risk.if_unset) {
+        *path = spellings.as_listed(path);
+    }
+    for known in &mut footprint.paths {
+        let listed = spellings.as_listed(&known.path);
+        // The command may leave either spelling behind. `mv src SRC` reads as a move into itself.
+        let source = known.moved_from.as_deref();
+        let is_into_itself = source.is_some_and(|source| listed.starts_with(source));
+        footprint.is_complete &= listed == known.path && !is_into_itself;
+        known.path = listed;
+    }
 }
 
 /// What is known before the command has been parsed. Until then, any command may destroy work.

@@ -243,7 +243,9 @@ impl<'a> ThreatFinder<'a, '_> {
             }
             // Git cannot empty a folder that it cannot list, but it deletes a file unread.
             Reach::Untracked => match note.reason {
-                Reason::Unreadable => self.project.path_of(&note.path).is_file(),
+                Reason::Unreadable | Reason::Placeholder => {
+                    self.project.path_of(&note.path).is_file()
+                }
                 reason if reason.leaves_out_bulk() => self.is_large_untracked(&note.path)?,
                 reason => note.omitted && reason == Reason::LargeUntracked,
             },
@@ -261,7 +263,10 @@ impl<'a> ThreatFinder<'a, '_> {
 
     /// Whether git tracks an omitted path, or something under it. No size limit omits a tracked file.
     fn is_tracked(&self, omission: &Note) -> Result<bool> {
-        if !matches!(omission.reason, Reason::Unreadable | Reason::TooDeep) {
+        if !matches!(
+            omission.reason,
+            Reason::Unreadable | Reason::Placeholder | Reason::TooDeep
+        ) {
             return Ok(false);
         }
         let around = self

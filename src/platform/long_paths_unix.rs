@@ -12,6 +12,8 @@ use bstr::ByteSlice;
 use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
+pub(super) use std::fs::canonicalize;
+
 const LONGEST_PATH: usize = libc::PATH_MAX as usize - 1;
 
 /// A path as an open folder, and a rest that is short enough for the kernel.

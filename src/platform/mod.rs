@@ -25,7 +25,7 @@ pub use crash::*;
 pub use folder_id::FolderId;
 pub use long_paths::{create_dir, list, open_to_read, remove_dir, remove_file, rename};
 pub use mounts::other_places;
-pub use names::{NameMatching, folded, other_spelling, unicode_forms};
+pub use names::{NameMatching, Spellings, folded, other_spelling, unicode_forms};
 pub use paths::*;
 pub use read::*;
 pub use sharing::*;

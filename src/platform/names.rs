@@ -1,11 +1,12 @@
 //! How volumes compare names. Those of a Mac ignore case and Unicode form, and those of Windows case.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 use gix::utils::str::{decompose, precompose};
 
-use super::paths::file_name;
+use super::paths::{bytes_path, file_name};
 use super::read::children;
 use super::system::lstat;
 
@@ -74,4 +75,46 @@ pub fn other_spelling(path: &Path) -> anyhow::Result<Option<BString>> {
         .first()
         .filter(|_| !alike.contains(&name))
         .map(|listed| BString::from(*listed)))
+}
+
+/// Spells paths as their folders list them. Each folder is listed at most once.
+#[derive(Default)]
+pub struct Spellings {
+    /// For each folder, its names by their folded forms.
+    listed: HashMap<PathBuf, HashMap<Vec<u8>, Vec<BString>>>,
+}
+
+impl Spellings {
+    /// What is not there, or is in a folder that cannot be listed, stays as it is written.
+    pub fn as_listed(&mut self, path: &Path) -> PathBuf {
+        let mut listed = PathBuf::new();
+        for component in path.components() {
+            let other = match component {
+                Component::Normal(name) => self.other_than(&listed, name.as_encoded_bytes()),
+                _ => None,
+            };
+            listed.push(other.unwrap_or(component.as_os_str().into()));
+        }
+        listed
+    }
+
+    fn other_than(&mut self, folder: &Path, name: &[u8]) -> Option<PathBuf> {
+        let is_there = |name: &[u8]| lstat(&folder.join(bytes_path(name))).is_ok();
+        let mut cases = [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter();
+        let may_be_folded = !name.is_ascii() || cases.all(|name| is_there(&name));
+        if !may_be_folded || !is_there(name) {
+            return None;
+        }
+        let names = self.listed.entry(folder.into()).or_insert_with(|| {
+            let mut names = HashMap::<_, Vec<_>>::new();
+            for entry in children(folder).unwrap_or_default() {
+                let name = file_name(&entry);
+                names.entry(folded(name)).or_default().push(name.into());
+            }
+            names
+        });
+        let alike = names.get(&folded(name))?;
+        let is_listed = alike.iter().any(|listed| listed == name);
+        (!is_listed).then(|| bytes_path(&alike[0]))
+    }
 }

@@ -21,7 +21,7 @@ pub fn bytes_path(bytes: &[u8]) -> PathBuf {
 
 /// Follows the symlinks in the part of `path` that exists, and keeps the rest as written.
 pub fn resolve(path: &Path) -> PathBuf {
-    if let Ok(real) = dunce::canonicalize(path) {
+    if let Ok(real) = long_paths::canonicalize(path) {
         return real;
     }
     let mut resolved = PathBuf::new();
@@ -31,7 +31,7 @@ pub fn resolve(path: &Path) -> PathBuf {
             Component::ParentDir => _ = resolved.pop(),
             Component::Normal(name) => {
                 resolved.push(name);
-                resolved = dunce::canonicalize(&resolved).unwrap_or(resolved);
+                resolved = long_paths::canonicalize(&resolved).unwrap_or(resolved);
             }
             root => resolved.push(root),
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::long_paths;
 use super::stat::Stat;
-use super::system::{IS_WINDOWS, lstat};
+use super::system::{lstat, program_in};
 
 /// Whether the error means that nothing is at the path.
 pub fn is_absent(error: &io::Error) -> bool {
@@ -107,13 +107,12 @@ pub fn is_older_than(path: &Path, seconds: u64) -> bool {
 
 /// Whether there is a program at the path or, for a bare name, on `PATH`.
 pub fn is_runnable(program: &Path) -> bool {
-    let is_program =
-        |place: &Path| place.is_file() || (IS_WINDOWS && place.with_extension("exe").is_file());
+    let program = &program_in(Path::new(""), program);
     let is_bare_name = program.components().count() == 1;
     match std::env::var_os("PATH") {
         Some(search) if is_bare_name => {
-            std::env::split_paths(&search).any(|folder| is_program(&folder.join(program)))
+            std::env::split_paths(&search).any(|folder| folder.join(program).is_file())
         }
-        _ => is_program(program),
+        _ => program.is_file(),
     }
 }

@@ -4,6 +4,8 @@ const TYPE_MASK: u32 = 0o170_000;
 pub(super) const TYPE_DIR: u32 = 0o040_000;
 pub(super) const TYPE_FILE: u32 = 0o100_000;
 pub(super) const TYPE_LINK: u32 = 0o120_000;
+/// A bit of our own in a mode, which no system uses.
+pub(super) const PLACEHOLDER: u32 = 1 << 31;
 
 /// What `lstat` says, with times in nanoseconds. Any edit changes at least one field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -26,6 +28,11 @@ impl Stat {
 
     pub fn is_symlink(&self) -> bool {
         self.mode & TYPE_MASK == TYPE_LINK
+    }
+
+    /// Whether it is a file whose content is only in iCloud, OneDrive or the like. A read would download it.
+    pub fn is_placeholder(&self) -> bool {
+        self.is_file() && self.mode & PLACEHOLDER != 0
     }
 
     pub fn permissions(&self) -> u32 {

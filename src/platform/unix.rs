@@ -3,7 +3,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
@@ -65,12 +65,26 @@ fn convert(stat: rustix::fs::Stat) -> Stat {
     let nanos =
         |seconds: i64, fraction: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(fraction);
     Stat {
-        mode: stat.st_mode as u32,
+        mode: stat.st_mode as u32 | placeholder_mark(&stat),
         size: stat.st_size as u64,
         mtime: nanos(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
         ctime: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
         inode: stat.st_ino as u64,
     }
+}
+
+#[cfg(target_os = "macos")]
+fn placeholder_mark(stat: &rustix::fs::Stat) -> u32 {
+    const SF_DATALESS: u32 = 0x4000_0000;
+    match stat.st_flags & SF_DATALESS {
+        0 => 0,
+        _ => super::stat::PLACEHOLDER,
+    }
+}
+
+#[cfg(not(target_os = "macos"))]
+fn placeholder_mark(_stat: &rustix::fs::Stat) -> u32 {
+    0
 }
 
 pub fn lstat(path: &Path) -> io::Result<Stat> {
@@ -308,4 +322,12 @@ pub fn host_name() -> String {
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
     let length = name.iter().take_while(|byte| **byte != 0).count();
     String::from_utf8_lossy(&name[..length]).into()
+}
+
+/// What to start for a program that is to run in `folder`. Systems differ in where a relative path starts.
+pub fn program_in(folder: &Path, name: &Path) -> PathBuf {
+    match name.components().count() {
+        0 | 1 => name.into(),
+        _ => folder.join(name),
+    }
 }

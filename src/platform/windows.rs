@@ -8,16 +8,17 @@ use std::process::{Child, Command, Stdio};
 
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS,
-    FILE_FLAG_OPEN_REPARSE_POINT, FILE_READ_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandle,
-    GetFileInformationByHandleEx,
+    BY_HANDLE_FILE_INFORMATION, FILE_ATTRIBUTE_OFFLINE, FILE_ATTRIBUTE_RECALL_ON_DATA_ACCESS,
+    FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_READ_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandle, GetFileInformationByHandleEx,
 };
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW,
 };
 
+use super::long_paths::verbatim;
 use super::paths::{bytes_path, path_bytes};
-use super::stat::{Stat, TYPE_DIR, TYPE_FILE, TYPE_LINK};
+use super::stat::{PLACEHOLDER, Stat, TYPE_DIR, TYPE_FILE, TYPE_LINK};
 
 pub const IS_WINDOWS: bool = true;
 pub const NULL_DEVICE: &str = "NUL";
@@ -26,8 +27,7 @@ pub struct Folder(PathBuf);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
-        // The verbatim form reaches names such as `nul` and `a.`, and paths over 260 characters.
-        fs::canonicalize(path).map(Self)
+        fs::canonicalize(verbatim(path)?).map(Self)
     }
 
     pub fn child(&self, name: &[u8]) -> io::Result<Self> {
@@ -59,7 +59,7 @@ fn open_for_attributes(path: &Path) -> io::Result<File> {
     OpenOptions::new()
         .access_mode(FILE_READ_ATTRIBUTES)
         .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
-        .open(path)
+        .open(verbatim(path)?)
 }
 
 fn information(path: &Path) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
@@ -113,8 +113,10 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
         0 => basic.LastWriteTime,
         ticks => ticks,
     };
+    let elsewhere = FILE_ATTRIBUTE_OFFLINE | FILE_ATTRIBUTE_RECALL_ON_DATA_ACCESS;
+    let is_placeholder = metadata.file_attributes() & elsewhere != 0;
     Ok(Stat {
-        mode,
+        mode: mode | if is_placeholder { PLACEHOLDER } else { 0 },
         size: metadata.len(),
         mtime: nanos(basic.LastWriteTime),
         ctime: nanos(changed),
@@ -160,7 +162,8 @@ pub fn keeping_owners<T>(_path: &Path, write: impl FnOnce() -> T) -> T {
 }
 
 pub fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
-    let metadata = fs::metadata(path)?;
+    let path = verbatim(path)?;
+    let metadata = fs::metadata(&path)?;
     let mut permissions = metadata.permissions();
     permissions.set_readonly(metadata.is_file() && mode & 0o200 == 0);
     fs::set_permissions(path, permissions)
@@ -276,4 +279,27 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>
 pub fn host_name() -> String {
     let name = std::env::var_os("COMPUTERNAME").unwrap_or_default();
     name.to_string_lossy().into()
+}
+
+/// Windows itself adds only `.exe` to a name, while tools such as `npm` are `.cmd` files.
+pub fn program_in(folder: &Path, name: &Path) -> PathBuf {
+    let own = folder.join(name);
+    let places = match std::env::var_os("PATH") {
+        _ if name.components().count() > 1 => vec![own.clone()],
+        search => std::env::split_paths(&search.unwrap_or_default())
+            .map(|folder| folder.join(name))
+            .collect(),
+    };
+    let with_extensions =
+        |place| ["exe", "com", "cmd", "bat"].map(|end| Path::with_added_extension(place, end));
+    let found = places
+        .iter()
+        .map(PathBuf::as_path)
+        .flat_map(with_extensions)
+        .find(|file| file.is_file());
+    found.unwrap_or(if name.components().count() > 1 {
+        own
+    } else {
+        name.into()
+    })
 }

@@ -5,12 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
 use super::long_paths;
 use super::read::{is_absent, is_older_than};
 use super::system::{
-    create_private_dir, flush, inherit_owner, lstat, may_lead_elsewhere, set_permissions, symlink,
-    sync_dir,
+    create_private_dir, flush, inherit_owner, lstat, may_lead_elsewhere, private_file,
+    set_permissions, symlink, sync_dir,
 };
 
 pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
@@ -21,7 +22,7 @@ pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = temp_file(folder)?;
     io::Write::write_all(&mut file, content)?;
     flush(file.as_file())?;
-    file.persist(path)?;
+    persist(file, path)?;
     sync_dir(folder)
 }
 
@@ -53,10 +54,17 @@ pub fn create_users_folders(folder: &Path) -> io::Result<()> {
 }
 
 /// A private file in `folder` that is removed unless persisted. Git skips names that start with a dot.
-pub fn temp_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+pub fn temp_file(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new()
         .prefix(TEMP_PREFIX)
-        .tempfile_in(folder)
+        .make_in(folder, |path| private_file().create_new(true).open(path))
+}
+
+/// Gives a temporary file its name. The library's own way neither takes a long path on Windows nor tries twice.
+pub fn persist(mut file: NamedTempFile, path: &Path) -> io::Result<File> {
+    long_paths::rename(file.path(), path)?;
+    file.disable_cleanup(true);
+    Ok(file.into_file())
 }
 
 /// Replaces a file that can be rebuilt, without waiting for the disk.
@@ -65,7 +73,7 @@ pub fn write_disposable(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = temp_file(folder)
         .or_else(|_| create_private_dir(folder).and_then(|()| temp_file(folder)))?;
     io::Write::write_all(&mut file, content)?;
-    file.persist(path)?;
+    persist(file, path)?;
     Ok(())
 }
 

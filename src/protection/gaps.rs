@@ -267,6 +267,7 @@ fn step_to_save(reason: Reason) -> Option<&'static str> {
         Reason::TooManyFiles => "Name what matters of it in always_save",
         Reason::Behind | Reason::Busy => "Run `claude-backup save`, which waits for it",
         Reason::Unreadable => "Make it readable",
+        Reason::Placeholder => "Have your cloud drive keep it downloaded",
         Reason::GitFolder => {
             "Run `claude-backup push` in that repository, mending it first if need be"
         }

@@ -120,7 +120,15 @@ fn are_same(one: &Remote, other: &Remote) -> bool {
 /// Fails if the remote is the project, or its origin.
 pub fn require_separate(project: &Project, remote: &Remote) -> Result<()> {
     const REMEDY: &str = "and backups need a repository of their own. Change remote_url";
-    let destinations = destinations_of(remote);
+    let mut destinations = destinations_of(remote);
+    if let Some(repository) = Repository::open(&project.root)? {
+        // It has what the user's settings add for this project alone.
+        destinations.extend(git::destinations(
+            &remote.url,
+            &repository.config,
+            &project.root,
+        ));
+    }
     if cloned_from(project, &destinations)?.is_some() {
         bail!("{remote} is this project's own origin, {REMEDY}");
     }

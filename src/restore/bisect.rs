@@ -158,11 +158,7 @@ fn run_in_copy(
         .split_first()
         .context("there is no command to run")?;
     let is_own_script = Path::new(program).components().count() > 1;
-    let mut child = if is_own_script {
-        Command::new(work_dir.join(program))
-    } else {
-        Command::new(program)
-    };
+    let mut child = Command::new(platform::program_in(&work_dir, program.as_ref()));
     // An activated virtual environment would otherwise lead to the real project's programs.
     for name in ["PATH", "VIRTUAL_ENV"] {
         if let Some(paths) = std::env::var_os(name) {

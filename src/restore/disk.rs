@@ -56,7 +56,7 @@ pub fn is_safe_path(path: &[u8], check: NameCheck) -> bool {
 
 fn is_unsafe_spelling(name: &[u8]) -> bool {
     let options = component::Options {
-        protect_windows: platform::IS_WINDOWS,
+        protect_windows: false,
         protect_hfs: true,
         protect_ntfs: true,
     };
@@ -69,7 +69,9 @@ fn is_unsafe_spelling(name: &[u8]) -> bool {
     if name.split_str("\\").any(means_dot_git) {
         return true;
     }
-    platform::IS_WINDOWS && component(name.as_bstr(), None, options).is_err()
+    // Names such as `nul` are fine, since the platform's functions take them as written.
+    let is_illegal = |byte: &u8| *byte < b' ' || br#"<>:"\|?*"#.contains(byte);
+    platform::IS_WINDOWS && name.iter().any(is_illegal)
 }
 
 /// What is at a path, as a snapshot would hold it.

@@ -72,7 +72,7 @@ impl Journal {
     pub fn replace(&self, payload: &[u8]) -> io::Result<std::fs::File> {
         let mut file = platform::temp_file(&self.path.with_file_name(""))?;
         write_segment(&mut file, payload)?;
-        Ok(file.persist(&self.path)?)
+        platform::persist(file, &self.path)
     }
 }
 

@@ -108,6 +108,8 @@ pub enum StoreFile<'a> {
     Shelf,
     /// Which snapshot has the files of the home folder as they are.
     HomeCache,
+    /// Counts the workers that did not end by themselves.
+    WorkerStarts,
     /// The store's size at its last upkeep.
     Tidied,
     /// Exists from when a snapshot is dropped until its objects are freed.
@@ -167,6 +169,7 @@ impl StoreFile<'_> {
             Self::BulkAllowance => "bulk-allowance.json",
             Self::Shelf => "shelf",
             Self::HomeCache => "home-cache.json",
+            Self::WorkerStarts => "worker-starts",
             Self::Tidied => "tidied.json",
             Self::Ledger => "ledger.sqlite",
             Self::LedgerLog => "ledger.sqlite-wal",

@@ -123,6 +123,8 @@ pub enum Reason {
     PastDataLimit,
     TooManyFiles,
     NoRoom,
+    /// A file whose content a cloud drive has taken off the disk.
+    Placeholder,
 }
 
 /// Each reason's word in a snapshot, and its explanation.
@@ -244,6 +246,11 @@ const REASONS: &[(Reason, &str, &str)] = &[
         Reason::NoRoom,
         "no-room",
         "bulk data for which max_store_gb or the disk left no room",
+    ),
+    (
+        Reason::Placeholder,
+        "placeholder",
+        "only in the cloud, and not downloaded",
     ),
 ];
 

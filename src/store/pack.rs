@@ -109,8 +109,8 @@ impl Pack {
         platform::flush(index.as_file())?;
         let is_settled = self.family == PackFamily::Bulk && self.length >= SETTLED_BYTES;
         let prefix = if is_settled { SETTLED_PREFIX } else { "pack" };
-        pack.persist(folder.join(format!("{prefix}-{name}.pack")))?;
-        index.persist(folder.join(format!("{prefix}-{name}.idx")))?;
+        platform::persist(pack, &folder.join(format!("{prefix}-{name}.pack")))?;
+        platform::persist(index, &folder.join(format!("{prefix}-{name}.idx")))?;
         Ok(())
     }
 }

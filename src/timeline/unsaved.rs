@@ -72,6 +72,7 @@ pub fn has_blind_spot(view: &View) -> bool {
             Reason::Rebuildable
                 | Reason::Excluded
                 | Reason::Unreadable
+                | Reason::Placeholder
                 | Reason::TooDeep
                 | Reason::TooManyFiles
         )

@@ -94,11 +94,13 @@ fn a_sparse_file_is_imported_exactly_or_refused() {
     use crate::sandbox::files;
 
     let sandbox = Sandbox::ready();
-    sandbox.sh("mkdir ../in; cd ../in; echo after > z; truncate -s 9M holes
-         for at in $(seq 30); do echo $at | dd of=holes bs=256k seek=$at conv=notrunc; done");
+    sandbox.bash(
+        "mkdir ../in; cd ../in; echo after > z; truncate -s 9M holes
+         for at in $(seq 30); do echo $at | dd of=holes bs=256k seek=$at conv=notrunc; done",
+    );
     for version in ["0.0", "0.1", "1.0"] {
         sandbox
-            .try_sh(&format!(
+            .try_bash(&format!(
                 "tar -cSf - --format=pax --sparse-version={version} -C ../in holes z | cb import -"
             ))
             .exits(1)
@@ -110,7 +112,7 @@ fn a_sparse_file_is_imported_exactly_or_refused() {
         "--format=pax",
         "--format=v7",
     ] {
-        sandbox.sh(&format!(
+        sandbox.bash(&format!(
             "rm -rf ../out; tar -cf ../a.tar {options} -C ../in holes z; cb import ../a.tar; cb restore latest --into ../out"
         ));
         assert!(

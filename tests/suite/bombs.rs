@@ -18,14 +18,14 @@ const TOOLS: &str = r#"cd "$REMOTE"
 
 #[track_caller]
 fn is_refused(sandbox: &Sandbox, command: &str) {
-    sandbox.try_sh(command).exits(1).says("past the limit");
+    sandbox.try_run(command).exits(1).says("past the limit");
 }
 
 #[test]
 fn a_bomb_on_the_files_branch_is_refused_by_each_reader() {
     for shape in ["10 10", "70 2", "300 1"] {
         let sandbox = Sandbox::ready();
-        sandbox.sh(&format!("{TOOLS} retree backup/app $(nest {shape})"));
+        sandbox.run(&format!("{TOOLS} retree backup/app $(nest {shape})"));
         let commit = sandbox.there("rev-parse backup/app");
         for command in [
             r#"cb rescue "$REMOTE" app ../out"#,
@@ -38,14 +38,14 @@ fn a_bomb_on_the_files_branch_is_refused_by_each_reader() {
             is_refused(&sandbox, command);
         }
         assert!(!sandbox.home.join("out").exists());
-        sandbox.sh(r#"cb rescue "$REMOTE"; cb rescue "$REMOTE" app"#);
+        sandbox.run(r#"cb rescue "$REMOTE"; cb rescue "$REMOTE" app"#);
     }
 }
 
 #[test]
 fn a_bomb_on_a_state_branch_is_refused() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         r#"{TOOLS} retree $STATE $({{ git ls-tree $STATE; printf '040000 tree %s\tmore\n' $(nest 10 10); }} | git mktree)"#
     ));
     is_refused(&sandbox, r#"cb rescue "$REMOTE" app ../out"#);
@@ -56,7 +56,7 @@ fn a_bomb_on_a_state_branch_is_refused() {
 #[test]
 fn a_bomb_that_a_manifest_names_is_refused() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         r#"{TOOLS} state=$(printf '040000 tree %s\tlocal\n' $(nest 10 10) | git mktree)
         manifest=$(echo "state $state" | git hash-object -w --stdin)
         retree $STATE $(printf '100644 blob %s\tmanifest\n040000 tree %s\tkeep\n' $manifest $state | git mktree)"#
@@ -67,12 +67,12 @@ fn a_bomb_that_a_manifest_names_is_refused() {
 #[test]
 fn pushes_go_on_past_a_bomb_and_the_snapshots_around_it_can_be_rescued() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "{TOOLS} git update-ref refs/heads/backup/app $(git commit-tree -m bomb -p backup/app $(nest 10 10))"
     ));
-    sandbox.sh(r#"echo later > notes.txt; cb push; cb rescue "$REMOTE" app ../new; cb rescue "$REMOTE" app ../old --at 1"#);
+    sandbox.run(r#"echo later > notes.txt; cb push; cb rescue "$REMOTE" app ../new; cb rescue "$REMOTE" app ../old --at 1"#);
     assert_eq!(
-        sandbox.sh("cat ../new/notes.txt ../old/notes.txt"),
+        sandbox.run("cat ../new/notes.txt ../old/notes.txt"),
         "later\nnotes"
     );
 }
@@ -83,7 +83,7 @@ fn a_project_with_copies_of_a_folder_is_no_bomb() {
         "{PROJECT} {TOOLS} git update-ref refs/heads/backup/app $(git commit-tree -m copies $(nest 3 10))"
     ));
     assert_eq!(
-        sandbox.sh(
+        sandbox.run(
             r#"cb -q rescue "$REMOTE" app ../out > /dev/null; find ../out -type f | wc -l | xargs"#
         ),
         "1000"

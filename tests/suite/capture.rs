@@ -1,12 +1,10 @@
 use serde_json::{Value, json};
 
-use crate::faults::as_a_user;
-use crate::sandbox::{PROJECT, Ran, Sandbox, files, random_edits, tree};
+use crate::sandbox::{PROJECT, Sandbox, files, random_edits, tree};
 
 /// Pushes the project. It must be left as it was, and a checkout made with plain git must equal it.
 #[track_caller]
-fn comes_back(script: &str) {
-    let sandbox = Sandbox::with(script);
+fn comes_back(sandbox: &Sandbox) {
     sandbox.configure(json!({"remote_name": ""}));
     let before = tree(&sandbox.home, &["data"]);
     sandbox.ok("push");
@@ -15,7 +13,7 @@ fn comes_back(script: &str) {
         before,
         "capture wrote to the project"
     );
-    sandbox.sh(
+    sandbox.run(
         r#"cd "$ROOT"; git clone -q --bare "$REMOTE" backups.git; cd backups.git; mkdir -p info
         echo '* -text -filter -ident -working-tree-encoding' > info/attributes
         git worktree add -q --detach ../restored "$(git for-each-ref --format='%(refname)' refs/heads/backup)"; git fsck --strict"#,
@@ -35,7 +33,7 @@ const PACKED: &str =
 const ORIGIN: &str = "git init -q -b main ../up; (cd ../up; for n in 1 2 3; do echo $n > f; git add f; git commit -qm $n; done)\n";
 
 macro_rules! projects {
-    ($($name:ident: $script:expr;)*) => { $(#[test] fn $name() { comes_back(&$script); })* };
+    ($($name:ident: $script:expr;)*) => { $(#[test] fn $name() { comes_back(&Sandbox::with(&$script)); })* };
 }
 
 projects! {
@@ -57,13 +55,17 @@ projects! {
     plain_folder: "echo x > x; mkdir d; echo y > d/y";
     configured_programs_never_run: format!("{COMMITTED} git config core.fsmonitor 'touch ran'; printf '#!/bin/sh\\ntouch ran' > h; chmod +x h; git config core.hooksPath .; cp h pre-push");
     packed_files: format!("{PACKED} git repack -adq");
-    packed_files_that_differ_on_disk_at_the_same_size: format!("{PACKED} for f in big small; do printf x | dd of=$f conv=notrunc bs=1 seek=3000 status=none; done; printf x | dd of=late conv=notrunc bs=1 seek=2000000 status=none");
-    packed_files_that_git_converted: format!("git init -q; echo '* text=auto' > .gitattributes; seq -f $'%g\r' 300000 > crlf; {PACKED}");
+    packed_files_that_differ_on_disk_at_the_same_size: format!("{PACKED} for f in big small; do printf x | dd of=$f bs=1 seek=3000 conv=notrunc; done; printf x | dd of=late bs=1 seek=2000000 conv=notrunc");
+    packed_files_that_git_converted: format!("git init -q; echo '* text=auto' > .gitattributes; seq -s '\r\n' 300000 > crlf; {PACKED}");
     a_large_file: "git init -q; head -c 3000000 /dev/urandom > big";
 }
 
 #[cfg(target_os = "linux")]
-projects! { names_that_are_not_text: r#"git init -q; echo x > $'\xff\xfe'; echo y > $'a\nb'; echo z > '"q"'"#; }
+#[test]
+fn names_that_are_not_text() {
+    let script = r#"git init -q; echo x > $'\xff\xfe'; echo y > $'a\nb'; echo z > '"q"'"#;
+    comes_back(&Sandbox::with_bash(script));
+}
 
 /// Why `status` has the path in the list.
 #[track_caller]
@@ -75,25 +77,16 @@ pub fn reason<'a>(status: &'a Value, list: &str, path: &str) -> &'a str {
     found["reason"].as_str().unwrap()
 }
 
-/// Runs a script to which file modes apply, and hands the sandbox back to the test's own user.
-pub fn with_modes(sandbox: &Sandbox, script: &str) -> Ran {
-    let ran = as_a_user(
-        sandbox,
-        &format!("cb() {{ claude-backup \"$@\"; }}\n{script}"),
-    );
-    sandbox.sh(r#"chown -R "$(id -u)" "$ROOT""#);
-    ran
-}
-
 #[test]
 fn an_edit_that_keeps_size_and_mtime_is_seen() {
     let sandbox = Sandbox::with("git init -q; echo aaa > f; touch -t 202001010000 f; sleep 0.1");
     sandbox.ok("save");
-    sandbox.sh("echo bbb > f; touch -t 202001010000 f; cb save");
+    sandbox.run("echo bbb > f; touch -t 202001010000 f; cb save");
     assert_eq!(sandbox.there("show backup/app:f"), "bbb");
     assert_eq!(sandbox.json("save")["created"], false);
 }
 
+#[cfg(unix)]
 #[test]
 fn what_is_held_back_has_a_reason_and_stays_off_the_remote() {
     let sandbox = Sandbox::with(&format!(
@@ -133,17 +126,18 @@ fn a_secret_stays_private_when_it_is_unignored_moved_staged_or_stashed() {
         "git add -A",
         "mv .env env.old",
     ] {
-        sandbox.sh(&format!("{step}; cb push"));
+        sandbox.run(&format!("{step}; cb push"));
         assert!(!sandbox.is_on_remote("s3cr3t"), "after {step}");
     }
-    sandbox.sh("git add -A; git commit -qm meant; cb push");
+    sandbox.run("git add -A; git commit -qm meant; cb push");
     assert_eq!(sandbox.there("show backup/app:env.old"), "KEY=s3cr3t-value");
 }
 
+#[cfg(unix)]
 #[test]
 fn an_unreadable_file_is_reported_and_the_rest_is_saved() {
     let sandbox = Sandbox::with("echo a > a; echo b > b; mkdir shut; chmod 000 b shut");
-    let ran = with_modes(&sandbox, "cb -q save; cb status --json");
+    let ran = sandbox.with_modes("cb -q save; cb status --json");
     let status = ran.exits(0).json();
     assert_eq!(reason(&status, "omitted", "b"), "unreadable");
     assert_eq!(reason(&status, "omitted", "shut"), "unreadable");
@@ -164,7 +158,7 @@ fn any_folder_name_gets_a_branch_and_namesakes_are_kept_apart() {
     .iter()
     .enumerate()
     {
-        sandbox.sh(&format!("mkdir -p \"$HOME/{name}\"; cd \"$HOME/{name}\"; git init -q; echo {at} > f; git add f; git commit -qm {at}; cb push"));
+        sandbox.run(&format!("mkdir -p \"$HOME/{name}\"; cd \"$HOME/{name}\"; git init -q; echo {at} > f; git add f; git commit -qm {at}; cb push"));
     }
     let mut contents: Vec<_> = sandbox
         .there("for-each-ref --format=%(refname) refs/heads/backup")
@@ -181,7 +175,7 @@ fn a_snapshot_after_random_edits_equals_a_scan_from_scratch() {
         let sandbox = Sandbox::with("git init -q");
         let mut random = fastrand::Rng::with_seed(seed);
         for round in 0..8 {
-            sandbox.sh(&format!(
+            sandbox.run(&format!(
                 "{}\necho {round} > round; sleep 0.03",
                 random_edits(&mut random, 8)
             ));
@@ -227,7 +221,7 @@ fn private_content_does_not_get_out_by_a_side_door() {
     ] {
         let sandbox = Sandbox::ready();
         sandbox.configure(json!({"max_ignored_mb": 0.001}));
-        sandbox.sh(&format!("{script}; cb push"));
+        sandbox.run(&format!("{script}; cb push"));
         sandbox.act("echo x > x; ./s3cr3t.sh 2>/dev/null || true");
         sandbox.ok("push");
         assert!(!sandbox.is_on_remote("s3cr3t"), "{script}");
@@ -241,7 +235,7 @@ fn a_damaged_pack_of_the_project_never_spoils_a_file() {
     let expected = files(&sandbox.project);
     let mut random = fastrand::Rng::with_seed(8);
     for round in 0..16 {
-        let path = sandbox.sh(&format!(
+        let path = sandbox.run(&format!(
             "chmod u+w .git/objects/pack/*; ls .git/objects/pack/*.{}",
             ["pack", "idx"][round % 2]
         ));
@@ -257,7 +251,7 @@ fn a_damaged_pack_of_the_project_never_spoils_a_file() {
             damaged.truncate(sound.len() / 2);
         }
         std::fs::write(&path, damaged).unwrap();
-        sandbox.sh("rm -rf ../data; cb save --no-push; cb verify");
+        sandbox.run("rm -rf ../data; cb save --no-push; cb verify");
         sandbox.ok(&format!("restore latest --into ../copy{round}"));
         assert_eq!(
             files(&sandbox.home.join(format!("copy{round}"))),
@@ -275,7 +269,7 @@ fn what_git_has_packed_is_not_compressed_again() {
     ));
     sandbox.ok("save --no-push");
     let sizes = |git_dir: &str| {
-        sandbox.sh(&format!("git rev-parse HEAD:big HEAD:small | git --git-dir '{git_dir}' cat-file --batch-check='%(objectsize:disk)'"))
+        sandbox.run(&format!("git rev-parse HEAD:big HEAD:small | git --git-dir '{git_dir}' cat-file --batch-check='%(objectsize:disk)'"))
     };
     assert_eq!(sizes(sandbox.store().to_str().unwrap()), sizes(".git"));
 }
@@ -288,12 +282,12 @@ fn a_wide_tree_is_summed_up_the_same_in_parallel() {
     );
     sandbox.ok("save --no-push");
     for edit in ["chmod 600 d2/e11/f; rm -r d4", "chmod 640 d*/e*/f"] {
-        let saved = sandbox.sh(&format!("{edit}; sleep 0.03; cb save --no-push --json"));
+        let saved = sandbox.run(&format!("{edit}; sleep 0.03; cb save --no-push --json"));
         std::fs::remove_file(sandbox.store().join("cache")).unwrap();
         let saved: Value = serde_json::from_str(&saved).unwrap();
         let afresh = sandbox.json("save --no-push");
         assert_eq!(saved["seq"], afresh["seq"], "{edit}");
-        let on_disk = sandbox.sh("find .gitignore d* -type f | wc -l");
+        let on_disk = sandbox.run("find .gitignore d* -type f | wc -l");
         assert_eq!(sandbox.json("list")[0]["files"].to_string(), on_disk.trim());
     }
 }

@@ -75,7 +75,7 @@ fn a_command_hidden_in_an_array_subscript_is_never_read_only() {
         "read x <<< 'a[ $(touch ran)]'; echo $((x))",
         "read x <<'E'\na[ $(touch ran)]\nE\necho $((x))",
     ] {
-        sandbox.try_sh(&format!("bash -c {}", shell_words::quote(command)));
+        sandbox.try_bash(&format!("bash -c {}", shell_words::quote(command)));
         assert!(trace.exists(), "bash ran nothing for {command}");
         std::fs::remove_file(&trace).unwrap();
         assert_ne!(risk(command).class, Class::ReadOnly, "{command}");
@@ -149,10 +149,10 @@ mod unreadable {
     use crate::sandbox::Sandbox;
 
     fn project() -> Sandbox {
-        Sandbox::with(
+        Sandbox::with_bash(
             "git init -q; mkdir -p out/kept inner; echo a > a.txt; echo b > out/kept/b.txt
             for link in locked out/a.txt inner/.git inner/target .git/worktrees; do
-                ln -s $(basename $link) $link
+                ln -s ${link##*/} $link
             done
             mkdir target",
         )
@@ -282,7 +282,7 @@ mod corpus {
     }
 
     fn fixture() -> Sandbox {
-        Sandbox::with(r#"cd ..; rmdir app; bash "$SOURCE/tests/data/make_fixture.sh" app"#)
+        Sandbox::with_bash(r#"cd ..; rmdir app; bash "$SOURCE/tests/data/make_fixture.sh" app"#)
     }
 
     fn check(sandbox: &Sandbox, row: &CorpusRow) -> CheckOutput {
@@ -331,7 +331,7 @@ mod corpus {
     #[ignore = "runs commands that need GNU tools; .ci/run includes it"]
     fn every_path_that_a_destructive_command_changes_was_covered() {
         let sandbox = fixture();
-        sandbox.sh(r#"cp -a . "$ROOT/pristine""#);
+        sandbox.bash(r#"cp -a . "$ROOT/pristine""#);
         let before = tree(&sandbox.project, &[".git"]);
         let mut uncovered = Vec::new();
         let mut compared = 0;
@@ -362,10 +362,10 @@ mod corpus {
         before: &BTreeMap<PathBuf, String>,
     ) -> Vec<PathBuf> {
         let command = shell_words::quote(command);
-        sandbox.try_sh(&format!("timeout 20 bash -c {command} </dev/null"));
-        sandbox.sh(r#"mkdir -p "$HOME/app"; chmod -R u+rX "$HOME/app""#);
+        sandbox.try_bash(&format!("timeout 20 bash -c {command} </dev/null"));
+        sandbox.bash(r#"mkdir -p "$HOME/app"; chmod -R u+rX "$HOME/app""#);
         let after = tree(&sandbox.project, &[".git"]);
-        sandbox.sh(r#"cd "$HOME"; rm -rf app; cp -a "$ROOT/pristine" app"#);
+        sandbox.bash(r#"cd "$HOME"; rm -rf app; cp -a "$ROOT/pristine" app"#);
         before
             .iter()
             .filter(|(path, old)| after.get(*path) != Some(old))

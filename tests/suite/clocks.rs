@@ -18,18 +18,18 @@ fn rescue_and_restore_take_the_last_snapshot() {
         ["-1d", "+400d", "-400d"],
     ] {
         for change in ["true", "echo $n > notes.txt"] {
-            let sandbox = Sandbox::with(PROJECT);
-            sandbox.sh("cb keygen > ../key");
+            let sandbox = Sandbox::with_bash(PROJECT);
+            sandbox.bash("cb keygen > ../key");
             for (n, offset) in offsets.iter().enumerate() {
-                sandbox.sh(&format!(
+                sandbox.bash(&format!(
                     "{AT} n={n}; echo $n > .env; git branch b$n; {change}; at {offset} push"
                 ));
             }
             let newest = sandbox.git_state(&sandbox.project);
-            sandbox.sh(r#"cb rescue "$REMOTE" app ../new --identity ../key; cb rescue "$REMOTE" app ../old --at '~1' --identity ../key
+            sandbox.bash(r#"cb rescue "$REMOTE" app ../new --identity ../key; cb rescue "$REMOTE" app ../old --at '~1' --identity ../key
                 cb verify --remote; cd; rm -rf app; cb -C app restore"#);
             assert_eq!(
-                sandbox.sh("cat .env ../new/.env ../old/.env | xargs"),
+                sandbox.bash("cat .env ../new/.env ../old/.env | xargs"),
                 "2 2 1",
                 "{offsets:?}"
             );
@@ -42,14 +42,14 @@ fn rescue_and_restore_take_the_last_snapshot() {
 #[test]
 #[ignore = "needs faketime; .ci/run includes it"]
 fn the_machine_that_pushed_last_wins_with_the_slower_clock() {
-    let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(&format!(
+    let sandbox = Sandbox::with_bash(PROJECT);
+    sandbox.bash(&format!(
         r#"{AT}{OTHER} at +30d push; git branch fast; at +30d push
         (other; git branch slow; echo slow > notes.txt; at -30d push)
         cb rescue "$REMOTE" app ../out"#
     ));
     assert_eq!(
-        sandbox.sh("cd ../out; git branch --list slow fast | xargs; cat notes.txt"),
+        sandbox.bash("cd ../out; git branch --list slow fast | xargs; cat notes.txt"),
         "slow\nslow"
     );
 }
@@ -66,14 +66,14 @@ fn log_and_undo_follow_the_order_of_the_actions() {
         let before = sandbox.payload("PreToolUse", "Bash", json!({"command": command}));
         let mut after = before.clone();
         after["hook_event_name"] = json!("PostToolUse");
-        sandbox.sh(&format!(
+        sandbox.bash(&format!(
             "{AT} echo '{before}' | at {start} hook; {command}; echo '{after}' | at {end} hook"
         ));
     }
     let log = sandbox.json("log");
     assert_eq!([&log[0]["id"], &log[1]["id"], &log[2]["id"]], [3, 2, 1]);
     for expected in ["1\n", "0\n", "notes\n"] {
-        let undone = sandbox.try_sh(&format!("{AT} at -9d undo")).exits(0);
+        let undone = sandbox.try_bash(&format!("{AT} at -9d undo")).exits(0);
         assert!(!format!("{undone:?}").contains("overlapped"), "{undone:?}");
         assert_eq!(sandbox.read("notes.txt").unwrap(), expected);
     }
@@ -84,7 +84,7 @@ fn log_and_undo_follow_the_order_of_the_actions() {
 fn a_file_that_is_being_written_is_not_swept_by_a_clock_that_is_ahead() {
     let sandbox = Sandbox::ready();
 
-    sandbox.sh(&format!(
+    sandbox.bash(&format!(
         "{AT} fresh='{0}/.claude-backup-tmp-a' old='{0}/.claude-backup-tmp-b'; touch $fresh; touch -t 202001010000 $old
         at +9d gc; test -e $fresh -a ! -e $old",
         sandbox.store().display()
@@ -94,17 +94,17 @@ fn a_file_that_is_being_written_is_not_swept_by_a_clock_that_is_ahead() {
 #[test]
 #[ignore = "needs faketime; .ci/run includes it"]
 fn prune_drops_only_what_came_before_the_first_recent_snapshot() {
-    let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(&format!(
+    let sandbox = Sandbox::with_bash(PROJECT);
+    sandbox.bash(&format!(
         "{AT} for offset in -90d -80d +0d -70d -60d; do echo $offset > notes.txt; at $offset push; done
         cb prune --older-than 30d --yes"
     ));
-    let kept = sandbox.try_sh(r#"cb --json rescue "$REMOTE" app"#).json();
+    let kept = sandbox.try_bash(r#"cb --json rescue "$REMOTE" app"#).json();
     let numbers = kept
         .as_array()
         .unwrap()
         .iter()
         .map(|point| point["seq"].as_u64().unwrap());
     assert_eq!(Vec::from_iter(numbers), [5, 4, 3]);
-    sandbox.sh("echo next > notes.txt; cb push; cb verify --remote");
+    sandbox.bash("echo next > notes.txt; cb push; cb verify --remote");
 }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::faults::as_a_user;
-use crate::sandbox::{BINARY, Sandbox, finish};
+use crate::sandbox::{Sandbox, finish};
 
 const REPOSITORY: &str = "git init -q -b main; echo $PWD > f; git add -A; git commit -qm first";
 /// Leaves snapshot 1 as the only thing that needs a commit, and snapshot 2 as the newest.
@@ -32,16 +31,17 @@ fn packs(git_dir: &Path) -> Vec<PathBuf> {
 }
 
 fn only_history(sandbox: &Sandbox) -> PathBuf {
-    sandbox.sh("echo ~/data/history/*.git").into()
+    sandbox.run("echo ~/data/history/*.git").into()
 }
 
 fn history_has_side(sandbox: &Sandbox) -> bool {
     sandbox
-        .try_sh("git -C ~/data/history/*.git cat-file -e $(cat ~/side)")
+        .try_run("git -C ~/data/history/*.git cat-file -e $(cat ~/side)")
         .code
         == 0
 }
 
+#[cfg(unix)]
 #[test]
 fn a_store_that_cannot_be_read_keeps_its_history_from_another_projects_gc() {
     let harms = [
@@ -63,7 +63,7 @@ fn a_store_that_cannot_be_read_keeps_its_history_from_another_projects_gc() {
     ];
     for (harm, mend) in harms {
         let sandbox = Sandbox::with(REPOSITORY);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "cb save; mkdir ../gone; cd ../gone; {REPOSITORY}; cb save; rm -rf ../gone"
         ));
         let store = store_of(&sandbox, "gone");
@@ -73,7 +73,7 @@ fn a_store_that_cannot_be_read_keeps_its_history_from_another_projects_gc() {
             {mend}; cd ~; claude-backup -C gone restore; git -C gone fsck; git -C gone log --oneline",
             store.display()
         );
-        let ran = as_a_user(&sandbox, &script);
+        let ran = sandbox.as_a_user(&script);
         assert_eq!(ran.code, 0, "{harm}: {ran:?}");
         ran.says("gc ended with 1")
             .says("no git history was freed")
@@ -81,31 +81,33 @@ fn a_store_that_cannot_be_read_keeps_its_history_from_another_projects_gc() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pin_that_cannot_be_read_still_holds() {
     let sandbox = Sandbox::with(REPOSITORY);
-    sandbox.sh("for n in 1 2 3; do echo $n > f; cb save; done; cb pin 1");
+    sandbox.run("for n in 1 2 3; do echo $n > f; cb save; done; cb pin 1");
     let marks = sandbox.store().join("marks");
     let script = format!(
         "chmod 0 '{0}'; claude-backup gc --keep 1 || echo \"gc ended with $?\"; chmod 700 '{0}'
         claude-backup show 1 f; claude-backup show 2 f",
         marks.display()
     );
-    let ran = as_a_user(&sandbox, &script).exits(0).says("could not read");
+    let ran = sandbox.as_a_user(&script).exits(0).says("could not read");
     assert_eq!(ran.out, "gc ended with 1\n1\n2\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pack_that_cannot_be_opened_is_never_removed() {
     for git_dir in ["~/data/stores/app-*", "~/data/history/*.git"] {
         for command in ["gc --keep 1", "verify --repair"] {
             let sandbox = Sandbox::with(REPOSITORY);
-            sandbox.sh(DROPPED_BRANCH);
+            sandbox.run(DROPPED_BRANCH);
             let script = format!(
                 "chmod 0 {git_dir}/objects/pack/*.pack; claude-backup {command} || echo \"ended with $?\"
                 chmod 600 {git_dir}/objects/pack/*.pack; claude-backup verify"
             );
-            let ran = as_a_user(&sandbox, &script);
+            let ran = sandbox.as_a_user(&script);
             assert_eq!(ran.code, 0, "{git_dir} {command}: {ran:?}");
             ran.says("ended with 1");
         }
@@ -115,7 +117,7 @@ fn a_pack_that_cannot_be_opened_is_never_removed() {
 #[test]
 fn history_goes_with_the_last_snapshot_that_needs_it_and_comes_back_when_needed() {
     let sandbox = Sandbox::with(REPOSITORY);
-    sandbox.sh(DROPPED_BRANCH);
+    sandbox.run(DROPPED_BRANCH);
     sandbox.ok("gc");
     assert!(history_has_side(&sandbox));
     let all_needed = packs(&only_history(&sandbox));
@@ -124,7 +126,7 @@ fn history_goes_with_the_last_snapshot_that_needs_it_and_comes_back_when_needed(
 
     sandbox.ok("gc 1");
     assert!(!history_has_side(&sandbox));
-    sandbox.sh("cb verify; git branch side $(cat ~/side); cb save --no-push; cb verify");
+    sandbox.run("cb verify; git branch side $(cat ~/side); cb save --no-push; cb verify");
     assert!(history_has_side(&sandbox));
 }
 
@@ -133,7 +135,7 @@ fn history_with_a_hole_is_left_whole() {
     let sandbox = Sandbox::with(REPOSITORY);
     sandbox.ok("save");
     let first = packs(&only_history(&sandbox)).remove(0);
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "git commit -q --allow-empty -m second; {DROPPED_BRANCH}"
     ));
     std::fs::remove_file(first.with_extension("idx")).unwrap();
@@ -146,18 +148,19 @@ fn a_shallow_state_does_not_cut_the_history_that_a_whole_one_needs() {
     let sandbox = Sandbox::with(&format!(
         "{REPOSITORY}; git commit -q --allow-empty -m second"
     ));
-    sandbox.sh(DROPPED_BRANCH);
-    sandbox.sh("git rev-parse HEAD > .git/shallow; cb save; cb gc 1; cb verify; cb restore 2 --git --into ../whole");
+    sandbox.run(DROPPED_BRANCH);
+    sandbox.run("git rev-parse HEAD > .git/shallow; cb save; cb gc 1; cb verify; cb restore 2 --git --into ../whole");
     assert!(!history_has_side(&sandbox));
     assert_eq!(
-        sandbox.sh("git -C ../whole log --format=%s"),
+        sandbox.run("git -C ../whole log --format=%s"),
         "second\nfirst"
     );
 }
 
 /// Runs `gc 1`, with `meanwhile` run just after its first copying of packs in `git_dir`.
+#[cfg(unix)]
 fn gc_interrupted_by(sandbox: &Sandbox, git_dir: &str, meanwhile: &str) {
-    sandbox.sh(&format!(
+    sandbox.bash(&format!(
         r#"mkdir ~/bin; cat > ~/bin/git <<END
 #!/bin/sh
 $(command -v git) "\$@" || exit
@@ -172,19 +175,20 @@ END
     ));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_snapshot_taken_during_gc_keeps_objects_that_were_about_to_go() {
     let sandbox = Sandbox::with(REPOSITORY);
-    sandbox.sh("echo old > again.db; echo '*.db' > .gitignore; cb save; rm again.db; cb save");
+    sandbox.run("echo old > again.db; echo '*.db' > .gitignore; cb save; rm again.db; cb save");
     gc_interrupted_by(
         &sandbox,
         "stores",
         "echo old > again.db; claude-backup save --no-push",
     );
-    assert_eq!(sandbox.sh("cb -q verify; cb show 3 again.db"), "old");
+    assert_eq!(sandbox.run("cb -q verify; cb show 3 again.db"), "old");
 
     let sandbox = Sandbox::with(REPOSITORY);
-    sandbox.sh(DROPPED_BRANCH);
+    sandbox.run(DROPPED_BRANCH);
     gc_interrupted_by(
         &sandbox,
         "history",
@@ -198,17 +202,14 @@ fn a_snapshot_taken_during_gc_keeps_objects_that_were_about_to_go() {
 fn after_gc_the_store_is_sound_to_git_and_can_go_on_pushing() {
     let sandbox = Sandbox::with(REPOSITORY);
     let store = || sandbox.store().display().to_string();
-    sandbox.sh(
+    sandbox.run(
         "for n in 1 2 3; do echo version $n > f; cb save; done; cb gc --keep 1; cb show 1 f; cb gc",
     );
-    let old_version = sandbox.sh("echo version 1 | git hash-object --stdin");
+    let old_version = sandbox.run("echo version 1 | git hash-object --stdin");
     let mut has_old = sandbox.command("git");
     has_old.args(["-C", &store(), "cat-file", "-e", &old_version]);
     finish(has_old, b"").exits(1);
-    sandbox.sh(&format!(
-        "git -C '{}' fsck; echo 4 > f; '{BINARY}' save",
-        store()
-    ));
+    sandbox.run(&format!("git -C '{}' fsck; echo 4 > f; cb save", store()));
     assert_eq!(sandbox.there("rev-list --count backup/app"), "4");
 }
 
@@ -217,7 +218,7 @@ fn gc_clears_old_leftovers_and_leaves_a_live_processs_files() {
     let sandbox = Sandbox::with(REPOSITORY);
     sandbox.ok("save");
     let store = sandbox.store();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "cd '{}'; mkdir .claude-backup-tmp-old; touch .claude-backup-tmp-old/f .claude-backup-tmp-new objects/pack/tmp_pack_1
         touch -t 202001010000 .claude-backup-tmp-old project.json; cb -C ~/app gc",
         store.display()
@@ -230,9 +231,9 @@ fn gc_clears_old_leftovers_and_leaves_a_live_processs_files() {
 #[test]
 fn many_small_packs_of_history_are_joined_and_nothing_is_lost() {
     let sandbox = Sandbox::with(REPOSITORY);
-    sandbox.sh("for n in $(seq 10); do echo $n > f; git commit -qam $n; cb save --no-push; done");
+    sandbox.run("for n in $(seq 10); do echo $n > f; git commit -qam $n; cb save --no-push; done");
     assert_eq!(packs(&only_history(&sandbox)).len(), 10);
-    sandbox.sh("cb gc; cb verify");
+    sandbox.run("cb gc; cb verify");
     assert!(packs(&only_history(&sandbox)).len() < 5);
 }
 
@@ -240,11 +241,11 @@ fn many_small_packs_of_history_are_joined_and_nothing_is_lost() {
 fn a_repair_rebuilds_a_lost_index() {
     for git_dir in ["~/data/stores/app-*", "~/data/history/*.git"] {
         let sandbox = Sandbox::with(REPOSITORY);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "cb save --no-push; rm -rf .git f {git_dir}/objects/pack/*.idx"
         ));
         sandbox.cb("verify").exits(1);
-        sandbox.sh("cb verify --repair; cb restore 1; git fsck; git diff --exit-code");
+        sandbox.run("cb verify --repair; cb restore 1; git fsck; git diff --exit-code");
     }
 }
 
@@ -255,12 +256,12 @@ fn a_history_is_kept_whole_for_the_snapshots_from_before_or_after_it_was_shallow
             "git init -q ~/origin; for n in 1 2 3; do echo $n > ~/origin/f; git -C ~/origin add f; git -C ~/origin commit -qm $n; done
             git clone -q {clone} file://$HOME/origin ."
         ));
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "echo unneeded | git hash-object -w --stdin; cb save; git fetch -q {change}; cb save
             rm -rf .git ~/origin; cb gc; cb verify; cb restore {whole} --git --into ~/out"
         ));
         assert_eq!(
-            sandbox.sh("git -C ~/out log --format=%s -p -- f | grep -c '^+[123]'"),
+            sandbox.run("git -C ~/out log --format=%s -p -- f | grep -c '^+[123]'"),
             "3"
         );
     }

@@ -97,16 +97,20 @@ fn what_cannot_be_saved_follows_the_setting() {
     assert!(sandbox.verdict("rm ../disk.img").exits(0).json()["systemMessage"].is_string());
 }
 
+#[cfg(unix)]
 #[test]
 fn git_clean_needs_a_yes_for_a_file_that_cannot_be_read() {
     let sandbox = Sandbox::ready();
     let payload = sandbox.payload("PreToolUse", "Bash", json!({"command": "git clean -fd"}));
     std::fs::write(sandbox.root.join("payload"), payload.to_string()).unwrap();
-    let verdict =
-        || crate::faults::as_a_user(&sandbox, r#"claude-backup hook < "$ROOT/payload""#).exits(0);
-    sandbox.sh("mkdir -m 000 database");
+    let verdict = || {
+        sandbox
+            .as_a_user(r#"claude-backup hook < "$ROOT/payload""#)
+            .exits(0)
+    };
+    sandbox.run("mkdir -m 000 database");
     assert!(!verdict().out.contains("permissionDecision"));
-    sandbox.sh("echo work > shut; chmod 000 shut");
+    sandbox.run("echo work > shut; chmod 000 shut");
     asks(verdict()).says("shut cannot be saved");
 }
 
@@ -156,7 +160,7 @@ fn what_needs_no_cover_never_prompts_or_waits_for_the_network() {
 #[test]
 fn another_project_is_pushed_only_if_it_was_published_before() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("for name in theirs ours; do git init -q ../$name; echo $name > ../$name/f; done; cb -C ../ours push; echo new > ../ours/f");
+    sandbox.run("for name in theirs ours; do git init -q ../$name; echo $name > ../$name/f; done; cb -C ../ours push; echo new > ../ours/f");
     sandbox.act("rm -rf ../theirs ../ours");
     assert!(
         sandbox.there("show backup/ours:f") == "new" && !sandbox.there("branch").contains("theirs")
@@ -174,9 +178,9 @@ fn a_target_that_snapshots_omit_for_its_size_is_saved_all_the_same() {
     ));
     sandbox.configure(json!({"max_ignored_mb": 1}));
     sandbox.act("rm data/big.db");
-    sandbox.sh("cb recover data/big.db; cmp data/big.db ../copy");
+    sandbox.run("cb recover data/big.db; cmp data/big.db ../copy");
     sandbox.act("rm -r data");
-    sandbox.sh("cb undo; cmp data/big.db ../copy");
+    sandbox.run("cb undo; cmp data/big.db ../copy");
 }
 
 #[test]
@@ -196,7 +200,7 @@ fn files_that_vanish_unexplained_are_reported_with_the_way_back() {
     sandbox.act("rm -r more");
     sandbox.verdict("make").is_silent();
     sandbox.event("Stop").is_silent();
-    sandbox.sh("rm -r many");
+    sandbox.run("rm -r many");
     sandbox
         .event("SessionStart")
         .exits(0)

@@ -12,7 +12,7 @@ const HISTORY: &str = "
     git rm -q a; echo b > b; git add -A; git commit -qm b; echo c > c
     flip() { printf ZZZZ | dd of=$1 bs=1 seek=$2 conv=notrunc; }
     ready() { cp -a .git ../sound; chmod -R u+w .git/objects; }
-    packed() { git gc -q; ready; pack=$(ls .git/objects/pack/*.pack); index=${pack%pack}idx; }";
+    packed() { git gc -q; ready; pack=$(ls .git/objects/pack/*.pack); index=$(ls .git/objects/pack/*.idx); }";
 
 fn with_damage(harm: &str, history: &str) -> Sandbox {
     let sandbox = Sandbox::with(&format!("{HISTORY}\n{harm}"));
@@ -34,13 +34,13 @@ fn what_is_sound_is_saved_and_the_rest_follows_once_it_is_mended() {
             eprintln!("{history}: {harm}");
             let sandbox = with_damage(harm, history);
             sandbox.verdict("rm c").exits(0).says("is saved without");
-            sandbox.sh("cb verify; cb push; cb gc");
+            sandbox.run("cb verify; cb push; cb gc");
             sandbox.ok("status").says("is saved without");
             sandbox.verdict("rm -rf .git").exits(0);
 
-            sandbox.sh("rm -rf .git; mv ../sound .git");
+            sandbox.run("rm -rf .git; mv ../sound .git");
             sandbox.verdict("rm -rf .git").exits(0);
-            sandbox.sh("cb rescue $REMOTE app ../back; git -C ../back show HEAD~:a | cmp - ../a");
+            sandbox.run("cb rescue $REMOTE app ../back; git -C ../back show HEAD~:a | cmp - ../a");
         }
     }
 }
@@ -55,7 +55,7 @@ fn a_pack_whose_objects_are_all_whole_is_saved_whole() {
     ] {
         let sandbox = with_damage(&format!("packed; {harm}"), "all");
         sandbox.verdict("rm -rf .git").exits(0);
-        sandbox.sh("cb verify; rm -rf .git; cb restore; git fsck; git show HEAD~:a | cmp - ../a");
+        sandbox.run("cb verify; rm -rf .git; cb restore; git fsck; git show HEAD~:a | cmp - ../a");
     }
 }
 
@@ -67,6 +67,7 @@ fn an_object_with_another_ones_content_is_not_copied() {
     sandbox.ok("verify");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_fifo_among_the_objects_is_never_opened() {
     for place in [
@@ -79,7 +80,7 @@ fn a_fifo_among_the_objects_is_never_opened() {
             .verdict("rm c")
             .exits(0)
             .says("is not a regular file");
-        sandbox.sh("cb push; cb verify --repair");
+        sandbox.run("cb push; cb verify --repair");
         let whole = sandbox.verdict("rm -rf .git");
         whole.says("its git state cannot be read");
     }
@@ -95,7 +96,7 @@ fn no_flipped_bit_in_a_pack_blocks_a_delete_or_reaches_the_store() {
         let history = ["all", "all", "unpushed"][round % 3];
         sandbox.configure(json!({"history": history}));
         let kind = ["pack", "idx"][round % 2];
-        let file = sandbox.sh(&format!(
+        let file = sandbox.run(&format!(
             "chmod u+w .git/objects/pack/*; ls $PWD/.git/objects/pack/*.{kind}"
         ));
         let mut bytes = std::fs::read(&file).unwrap();

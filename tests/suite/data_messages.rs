@@ -67,24 +67,24 @@ fn show_warns_of_a_log_and_names_the_way_to_the_whole_database() {
 #[test]
 fn recover_follows_a_link_to_what_is_missing_or_overwritten() {
     let sandbox = Sandbox::for_data(json!({}));
-    sandbox.sh("mkdir ~/dot; echo mine > ~/dot/zshrc; ln -s dot/zshrc ~/.zshrc");
+    sandbox.run("mkdir ~/dot; echo mine > ~/dot/zshrc; ln -s dot/zshrc ~/.zshrc");
     for damage in ["rm ~/dot/zshrc", "rm -r ~/dot ~/.zshrc"] {
-        sandbox.script(|| _ = sandbox.sh(damage));
+        sandbox.script(|| _ = sandbox.run(damage));
         sandbox.ok("recover ~/.zshrc");
-        sandbox.sh("test -L ~/.zshrc && grep mine ~/.zshrc");
+        sandbox.run("test -L ~/.zshrc && grep mine ~/.zshrc");
     }
-    sandbox.script(|| _ = sandbox.sh("echo theirs > ~/.zshrc"));
+    sandbox.script(|| _ = sandbox.run("echo theirs > ~/.zshrc"));
     let advice = sandbox.ok("recover ~/.zshrc");
-    sandbox.sh("grep theirs ~/.zshrc");
+    sandbox.run("grep theirs ~/.zshrc");
     follow(&sandbox, &advice);
-    sandbox.sh("test -L ~/.zshrc && grep mine ~/.zshrc");
+    sandbox.run("test -L ~/.zshrc && grep mine ~/.zshrc");
 }
 
 #[cfg(unix)]
 #[test]
 fn recover_names_a_target_that_no_snapshot_has_and_gets_out_of_a_circle() {
     let sandbox = Sandbox::for_data(json!({}));
-    sandbox.sh("ln -s nowhere link; ln -s a b; ln -s b a");
+    sandbox.run("ln -s nowhere link; ln -s a b; ln -s b a");
     sandbox.saved();
     sandbox.ok("recover link").says("nowhere, which is missing");
     sandbox.ok("recover a");

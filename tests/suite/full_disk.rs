@@ -8,7 +8,7 @@ const FIVE_VERSIONS: &str =
 
 /// Runs `before`, fills the disk that has the stores and the temporary folder, and runs `after`.
 fn on_a_full_disk(before: &str, after: &str) -> Ran {
-    let sandbox = Sandbox::with(PROJECT);
+    let sandbox = Sandbox::with_bash(PROJECT);
     let script = format!(
         r#"cb() {{ claude-backup "$@"; }}
         free() {{ df -k --output=avail ~/data | tail -1; }}

@@ -1,17 +1,9 @@
 //! A destructive command runs only once what it threatens can be brought back.
 
-use std::os::fd::AsRawFd;
-
 use serde_json::json;
 
 use crate::cover::asks;
-use crate::faults::as_a_user;
 use crate::sandbox::{PROJECT, Sandbox};
-
-/// Has the remote refuse the state branch while the file `refuse` exists.
-const REFUSE_STATE: &str = r#"mkdir -p "$REMOTE/hooks"; touch "$ROOT/refuse"
-    printf '#!/bin/sh\n[ -e "%s/refuse" ] && grep -q backup-state || exit 0\necho "internal error, try again"; exit 1\n' "$ROOT" > "$REMOTE/hooks/pre-receive"
-    chmod +x "$REMOTE/hooks/pre-receive""#;
 
 const WIP: &str =
     "git switch -qc wip; echo only-on-wip > w; git add w; git commit -qm w; git switch -q main";
@@ -19,8 +11,11 @@ const WIP: &str =
 #[test]
 fn git_state_is_not_discarded_while_the_remote_refuses_it() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!(
-        "{REFUSE_STATE}; {WIP}; git stash -q; echo new > notes.txt; cb save"
+    sandbox.set_remote_hook(
+        "[ -e ../refuse ] && grep -q backup-state || exit 0; echo 'internal error, try again'; exit 1",
+    );
+    sandbox.run(&format!(
+        "touch $ROOT/refuse; {WIP}; git stash -q; echo new > notes.txt; cb save"
     ));
     for command in [
         "git branch -D wip",
@@ -32,7 +27,7 @@ fn git_state_is_not_discarded_while_the_remote_refuses_it() {
     }
     sandbox.verdict("rm notes.txt").exits(0);
 
-    sandbox.sh("rm $ROOT/refuse");
+    sandbox.run("rm $ROOT/refuse");
     assert!(!sandbox.is_on_remote("only-on-wip"));
     sandbox.verdict("git branch -D wip").exits(0);
     assert!(sandbox.is_on_remote("only-on-wip"));
@@ -60,14 +55,17 @@ fn git_state_that_is_not_saved_is_asked_about() {
     sandbox.verdict("git reset --hard").is_silent();
 
     sandbox.configure(json!({}));
-    sandbox.sh("echo garbage > .git/packed-refs");
+    sandbox.run("echo garbage > .git/packed-refs");
     asks(sandbox.verdict("rm -rf .git")).says("git state cannot be read");
     let verdict = sandbox.verdict("rm -rf docs").exits(0);
     assert!(!verdict.out.contains("permissionDecision"), "{verdict:?}");
 }
 
 /// Writes the file's first byte through a mapping, has it saved, and writes that byte again.
+#[cfg(unix)]
 pub fn write_unseen(sandbox: &Sandbox, name: &str) {
+    use std::os::fd::AsRawFd;
+
     let path = sandbox.project.join(name);
     let file = std::fs::File::options()
         .read(true)
@@ -87,12 +85,13 @@ pub fn write_unseen(sandbox: &Sandbox, name: &str) {
         );
         assert_ne!(map, libc::MAP_FAILED);
         map.cast::<u8>().write_volatile(b'1');
-        sandbox.sh("sleep 0.1; cb save");
+        sandbox.run("sleep 0.1; cb save");
         map.cast::<u8>().write_volatile(b'2');
         libc::munmap(map, 1);
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_that_leaves_no_trace_in_the_stat_is_saved_before_a_delete() {
     for (name, command) in [
@@ -110,11 +109,12 @@ fn a_write_that_leaves_no_trace_in_the_stat_is_saved_before_a_delete() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_that_leaves_no_trace_in_the_stat_is_saved_before_a_restore() {
     let sandbox = Sandbox::ready();
     write_unseen(&sandbox, "notes.txt");
-    sandbox.sh("cb restore 1; cb undo");
+    sandbox.run("cb restore 1; cb undo");
     assert_eq!(sandbox.read("notes.txt").unwrap(), "2otes\n");
 }
 
@@ -123,9 +123,9 @@ fn a_damaged_copy_of_a_target_blocks_until_it_is_repaired() {
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} head -c 200000 /dev/urandom > .env; cp .env ../copy"
     ));
-    sandbox.sh("sleep 0.1; cb push");
-    sandbox.sh(&format!(
-        "pack=$(ls -S '{}'/objects/pack/*.pack | head -1); chmod u+w $pack
+    sandbox.run("sleep 0.1; cb push");
+    sandbox.run(&format!(
+        "pack=$(find '{}/objects' -type f -size +150k); chmod u+w $pack
          printf ZZ | dd of=$pack bs=1 seek=100000 conv=notrunc",
         sandbox.store().display()
     ));
@@ -139,7 +139,7 @@ fn a_damaged_copy_of_a_target_blocks_until_it_is_repaired() {
     }
     sandbox.ok("verify --repair");
     sandbox.act("rm .env");
-    sandbox.sh("cb undo; cmp .env ../copy");
+    sandbox.run("cb undo; cmp .env ../copy");
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn a_file_is_saved_whatever_the_folders_above_it_are_called() {
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} mkdir -p ~/.gradle/init.d ~/.gradle/caches ~/x/node_modules/p node_modules/p
          for f in ~/.gradle/gradle.properties ~/.gradle/init.d/a ~/x/node_modules/p/i node_modules/p/i; do echo $f > $f; done
-         (cd ~/.gradle/caches; seq 2100 | xargs touch; truncate -s 2G big)"
+         (cd ~/.gradle/caches; touch $(seq 2100); truncate -s 2G big)"
     ));
     for (command, file) in [
         (
@@ -161,7 +161,7 @@ fn a_file_is_saved_whatever_the_folders_above_it_are_called() {
         ("rm -rf ~/.gradle", "~/.gradle/gradle.properties"),
     ] {
         sandbox.act(command);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "test ! -e {file}; cb undo; test \"$(cat {file})\" = {file}"
         ));
     }
@@ -188,21 +188,24 @@ fn a_repository_in_the_home_folder_is_covered() {
     asks(sandbox.verdict("git clean -fd"));
 }
 
+#[cfg(unix)]
 #[test]
 fn git_needs_a_yes_to_overwrite_a_tracked_file_that_cannot_be_read() {
     let sandbox = Sandbox::ready();
     let verdict = |command: &str| {
         let payload = sandbox.payload("PreToolUse", "Bash", json!({"command": command}));
         std::fs::write(sandbox.root.join("payload"), payload.to_string()).unwrap();
-        as_a_user(&sandbox, r#"claude-backup hook < "$ROOT/payload""#).exits(0)
+        sandbox
+            .as_a_user(r#"claude-backup hook < "$ROOT/payload""#)
+            .exits(0)
     };
-    sandbox.sh("chmod 000 notes.txt");
+    sandbox.run("chmod 000 notes.txt");
     assert!(
         !verdict("git reset --hard")
             .out
             .contains("permissionDecision")
     );
-    sandbox.sh("chmod 000 src/app.py");
+    sandbox.run("chmod 000 src/app.py");
     for command in [
         "git checkout -- src/app.py",
         "git checkout .",
@@ -226,7 +229,7 @@ fn what_is_renamed_during_a_scan_is_in_the_snapshot_or_is_named() {
         ("a/moving/f", "z/f"),
     ] {
         let sandbox = Sandbox::with(
-            "mkdir -p a/moving z m; echo precious > a/moving/f; (cd m; seq 200 | xargs mkdir)",
+            "mkdir -p a/moving z m; echo precious > a/moving/f; (cd m; mkdir $(seq 200))",
         );
         let (from, to) = (sandbox.project.join(from), sandbox.project.join(to));
         sandbox.ok("save --no-push");
@@ -288,5 +291,5 @@ fn a_delete_of_what_a_command_prints_is_followed_out_of_the_project() {
     }
     sandbox.verdict("rm -rf $(ls src)").is_silent();
     sandbox.act("cd ~/papers; rm -rf $(ls)");
-    sandbox.sh("cb undo; grep draft ~/papers/a");
+    sandbox.run("cb undo; grep draft ~/papers/a");
 }

@@ -10,17 +10,17 @@ use crate::sandbox::{PROJECT, Sandbox};
 
 fn require_inert_entry(sandbox: &Sandbox) {
     let branches = sandbox.there("for-each-ref");
-    let head = sandbox.sh("git stash -q; git rev-parse HEAD");
-    sandbox.sh("git fetch -q --all; git remote update");
-    assert_eq!(sandbox.sh("git for-each-ref refs/remotes"), "");
-    let push = sandbox.try_sh("git -c push.default=current push");
+    let head = sandbox.run("git stash -q; git rev-parse HEAD");
+    sandbox.run("git fetch -q --all; git remote update");
+    assert_eq!(sandbox.run("git for-each-ref refs/remotes"), "");
+    let push = sandbox.try_run("git -c push.default=current push");
     push.exits(128).says("claude-backup-is-for-fetching-only");
     assert_eq!(sandbox.there("for-each-ref"), branches);
-    sandbox.sh("rm notes.txt");
-    sandbox.try_sh("git pull --rebase").exits(1);
-    assert_eq!(sandbox.sh("git rev-parse HEAD"), head);
+    sandbox.run("rm notes.txt");
+    sandbox.try_run("git pull --rebase").exits(1);
+    assert_eq!(sandbox.run("git rev-parse HEAD"), head);
     let fetch = "git fetch -q claude-backup; git show claude-backup/backup/app:notes.txt";
-    assert_eq!(sandbox.sh(fetch), "notes");
+    assert_eq!(sandbox.run(fetch), "notes");
 }
 
 #[test]
@@ -31,8 +31,10 @@ fn our_entry_takes_no_push_and_gives_nothing_to_pull() {
 #[test]
 fn an_entry_of_the_release_is_mended_once() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("git config --unset remote.claude-backup.pushurl
-        git config --unset remote.claude-backup.fetch nothing-to-pull; cb push");
+    sandbox.run(
+        "git config --unset remote.claude-backup.pushurl
+        git config --unset remote.claude-backup.fetch nothing-to-pull; cb push",
+    );
     let mended = sandbox.read(".git/config");
     sandbox.ok("push");
     assert_eq!(sandbox.read(".git/config"), mended);
@@ -43,23 +45,24 @@ fn an_entry_of_the_release_is_mended_once() {
 #[test]
 fn hooks_named_in_the_users_config_do_not_run() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(r#"for name in lint "a=b it's!"; do
+    sandbox.run(
+        r#"for name in lint "a=b it's!"; do
             git config --global "hook.$name.command" 'touch ~/ran; false'
             for event in pre-push pre-receive reference-transaction; do
                 git config --global --add "hook.$name.event" $event
             done
-        done
-        cat > "$REMOTE/hooks/pre-receive" <<'END'
-#!/bin/sh
-git config "hook.a=b it's!.enabled" > ~/there
-END
-        chmod +x "$REMOTE/hooks/pre-receive"; cb push"#);
-    assert_eq!(sandbox.sh("cat ~/there"), "false");
-    sandbox.sh("test ! -e ~/ran
+        done"#,
+    );
+    sandbox.set_remote_hook(r#"git config "hook.a=b it's!.enabled" > ~/there"#);
+    sandbox.ok("push");
+    assert_eq!(sandbox.run("cat ~/there"), "false");
+    sandbox.run(
+        "test ! -e ~/ran
         git config --global trace2.configParams 'hook.*.enabled'
         git config --global trace2.normalTarget ~/trace
-        echo more > more; cb push; test ! -e ~/ran");
-    let trace = sandbox.sh("cat ~/trace");
+        echo more > more; cb push; test ! -e ~/ran",
+    );
+    let trace = sandbox.run("cat ~/trace");
     let mut commands = trace.split(" start ");
     let push = commands.find(|command| command.contains(" push --porcelain "));
     assert!(push.unwrap().contains("hook.lint.enabled=false"), "{trace}");
@@ -69,24 +72,20 @@ END
 fn a_remote_of_another_owner_is_not_called_unreachable() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.use_ssh(json!({}));
-    sandbox.sh(r#"echo 'GIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec sh -c "$2"' > ~/transport"#);
+    sandbox.run(
+        r#"echo 'cd ~/../..; GIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec sh -c "$2"' > ~/transport"#,
+    );
     let refused = sandbox.cb("push").exits(1);
     refused
         .says("belongs to another user")
         .says("safe.directory PATH");
-    sandbox.sh(r#"git config --global --add safe.directory '*'; cb push"#);
-}
-
-fn receive_with(sandbox: &Sandbox, script: &str) {
-    std::fs::write(sandbox.root.join("policy"), format!("#!/bin/sh\n{script}")).unwrap();
-    sandbox.sh(r#"install -m 755 "$ROOT/policy" "$REMOTE/hooks/pre-receive""#);
+    sandbox.run(r#"git config --global --add safe.directory '*'; cb push"#);
 }
 
 #[test]
 fn a_path_that_azure_names_with_a_slash_stays_behind() {
     let sandbox = Sandbox::with(&format!("{PROJECT} echo x > src/keys.py; echo y > keys.py"));
-    receive_with(
-        &sandbox,
+    sandbox.set_remote_hook(
         "while read old new ref; do
             if git cat-file -e $new:src/keys.py 2>/dev/null; then
                 echo 'VS403654: The push was rejected because it contains one or more secrets.'
@@ -102,13 +101,11 @@ fn a_path_that_azure_names_with_a_slash_stays_behind() {
 #[test]
 fn a_full_repository_is_told_and_no_snapshot_is_given_up() {
     let sandbox = Sandbox::ready();
-    receive_with(
-        &sandbox,
-        "echo 'Repository is over the size limit (4 GB) and will not accept further additions.'; exit 1",
+    sandbox.set_remote_hook("echo 'Repository is over the size limit (4 GB) and will not accept further additions.'; exit 1",
     );
-    sandbox.sh("for n in 1 2; do echo $n > notes.txt; cb save --no-push; done");
+    sandbox.run("for n in 1 2; do echo $n > notes.txt; cb save --no-push; done");
     sandbox.cb("push").exits(1).says("remote is full");
-    receive_with(&sandbox, "exit 0");
+    sandbox.set_remote_hook("exit 0");
     sandbox.ok("push");
     assert_eq!(sandbox.there("show backup/app~1:notes.txt"), "1");
 }
@@ -117,11 +114,13 @@ fn a_full_repository_is_told_and_no_snapshot_is_given_up() {
 fn the_users_conditional_settings_choose_the_key_and_the_projects_do_not() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.use_ssh(json!({}));
-    sandbox.sh(r#"git config --global core.sshCommand false
-        git config --file ~/work core.sshCommand "sh $HOME/transport"
+    sandbox.run(
+        r#"git config --global core.sshCommand false
+        git config --file ~/work core.sshCommand 'sh ~/transport'
         git config --global 'includeIf.gitdir:~/app/.path' ~/work
         git config core.sshCommand 'touch ~/ran; false'
-        cb push; test ! -e ~/ran"#);
+        cb push; test ! -e ~/ran"#,
+    );
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }
 
@@ -167,7 +166,7 @@ fn a_large_push_reaches_a_host_that_takes_no_chunks() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/remote.git", listener.local_addr().unwrap());
     sandbox.configure(json!({"remote_url": url}));
-    sandbox.sh(
+    sandbox.run(
         "git config --file ~/work http.extraHeader 'Authorization: Bearer work'
         git config --global 'includeIf.gitdir:~/app/.path' ~/work",
     );

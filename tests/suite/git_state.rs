@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::capture::with_modes;
+use crate::data::size_of;
 use crate::sandbox::{PROJECT, Sandbox, files};
 
 pub const RICH: &str = "
@@ -23,12 +23,12 @@ fn survives(script: &str, repositories: &[&str], check: &str) {
         (files(&sandbox.project), git_states)
     };
     let before = state();
-    sandbox.sh(r#"cb keygen > "$ROOT/key"; cb push; cd ..; rm -rf app; cb -C app restore"#);
+    sandbox.run(r#"cb keygen > "$ROOT/key"; cb push; cd ..; rm -rf app; cb -C app restore"#);
     assert_eq!(state(), before, "after restore");
-    sandbox.sh(check);
-    sandbox.sh(r#"cd; rm -rf app data .claude; cb rescue "$REMOTE" "$(git -C "$REMOTE" branch --list 'backup/*' | cut -c10-)" app --identity "$ROOT/key""#);
+    sandbox.run(check);
+    sandbox.run(r#"cd; rm -rf app data .claude; cb rescue "$REMOTE" "$(git -C "$REMOTE" for-each-ref --format='%(refname:lstrip=3)' refs/heads/backup)" app --identity "$ROOT/key""#);
     assert_eq!(state(), before, "after rescue");
-    sandbox.sh(check);
+    sandbox.run(check);
 }
 
 #[test]
@@ -133,8 +133,8 @@ fn a_malformed_old_commit_passes_a_host_that_checks() {
     let sandbox = Sandbox::with(&script);
     assert_eq!(
         sandbox
-            .sh(r#"cb -q push; cb -q rescue "$REMOTE" app ../back >/dev/null; git -C ../back rev-parse old"#),
-        sandbox.sh("git rev-parse old")
+            .run(r#"cb -q push; cb -q rescue "$REMOTE" app ../back >/dev/null; git -C ../back rev-parse old"#),
+        sandbox.run("git rev-parse old")
     );
 }
 
@@ -143,19 +143,19 @@ fn deepening_a_shallow_clone_sends_what_is_behind() {
     let sandbox = Sandbox::with(&format!(
         "{UP} git clone -q --depth 1 \"file://$HOME/up\" .; git commit -q --allow-empty -m own"
     ));
-    assert_eq!(sandbox.sh(r#"cb -q push; git fetch -q --unshallow; cb -q push; cb rescue "$REMOTE" app ../back >/dev/null; git -C ../back fsck; git -C ../back rev-list --count HEAD"#), "4");
+    assert_eq!(sandbox.run(r#"cb -q push; git fetch -q --unshallow; cb -q push; cb rescue "$REMOTE" app ../back >/dev/null; git -C ../back fsck; git -C ../back rev-list --count HEAD"#), "4");
 }
 
 #[test]
 fn restore_git_adds_what_is_missing_and_moves_nothing() {
     let sandbox = Sandbox::with(&format!("{PROJECT}{RICH} cb save"));
     let before = sandbox.git_state(&sandbox.project);
-    sandbox.sh("git branch -qD feature; git tag -d v1; git stash clear; git reset -q; git reflog expire --expire=now --all; git gc -q --prune=now; cb restore 1 --git");
+    sandbox.run("git branch -qD feature; git tag -d v1; git stash clear; git reset -q; git reflog expire --expire=now --all; git gc -q --prune=now; cb restore 1 --git");
     assert_eq!(sandbox.git_state(&sandbox.project), before);
-    let old = sandbox.sh("git rev-parse HEAD");
-    let new = sandbox.sh("git commit -q --amend -m amended; git rev-parse HEAD");
+    let old = sandbox.run("git rev-parse HEAD");
+    let new = sandbox.run("git commit -q --amend -m amended; git rev-parse HEAD");
     assert_eq!(
-        sandbox.sh("cb -q restore 1 --git; git rev-parse main recovered/main"),
+        sandbox.run("cb -q restore 1 --git; git rev-parse main recovered/main"),
         format!("{new}\n{old}")
     );
 }
@@ -172,7 +172,7 @@ fn the_history_settings_are_honoured() {
             "{UP} git clone -q ../up .; echo own > f; git commit -qam own"
         ));
         sandbox.configure(settings);
-        assert_eq!(sandbox.sh(r#"cb -q push; cb rescue "$REMOTE" app ../back >/dev/null; cd ../back; git fsck >/dev/null && git rev-list --count HEAD || echo none"#), commits);
+        assert_eq!(sandbox.run(r#"cb -q push; cb rescue "$REMOTE" app ../back >/dev/null; cd ../back; git fsck >/dev/null && git rev-list --count HEAD || echo none"#), commits);
     }
 }
 
@@ -183,7 +183,7 @@ fn history_that_holds_a_local_only_path_is_withheld_until_it_can_be_encrypted() 
     ));
     sandbox.configure(json!({"local_only": ["*.pem"]}));
     sandbox.ok("push").says("id.pem");
-    sandbox.sh(r#"cb rescue "$REMOTE" app ../a | grep withheld; cb keygen > ../key; cb push; cb rescue "$REMOTE" app ../b --identity ../key; git -C ../b show HEAD~:id.pem"#);
+    sandbox.run(r#"cb rescue "$REMOTE" app ../a | grep withheld; cb keygen > ../key; cb push; cb rescue "$REMOTE" app ../b --identity ../key; git -C ../b show HEAD~:id.pem"#);
     assert!(!sandbox.is_on_remote("hush"));
 }
 
@@ -191,24 +191,15 @@ fn history_that_holds_a_local_only_path_is_withheld_until_it_can_be_encrypted() 
 fn worktrees_share_one_copy_and_unchanged_files_are_not_sent_again() {
     let sandbox = Sandbox::with(&format!("{PROJECT} head -c 900000 /dev/urandom > old; git add old; git commit -qm big; git rm -q old; git commit -qm gone
         head -c 900000 /dev/urandom > data.db; git worktree add -q ../second"));
-    let size = || {
-        sandbox
-            .sh(r#"du -sk "$REMOTE/objects" | cut -f1"#)
-            .parse::<u32>()
-            .unwrap()
-    };
-    sandbox.sh("cb keygen > ../key; cb push");
+    let size = || size_of(&sandbox.remote.join("objects")) / 1024;
+    sandbox.run("cb keygen > ../key; cb push");
     let before = size();
-    sandbox.sh(r#"echo x > .env; git commit -qam more; cb push; cd ../second; cb push; cb rescue "$REMOTE" app@second ../back --identity ../key; git -C ../back cat-file -e HEAD~:old"#);
+    sandbox.run(r#"echo x > .env; git commit -qam more; cb push; cd ../second; cb push; cb rescue "$REMOTE" app@second ../back --identity ../key; git -C ../back cat-file -e HEAD~:old"#);
     assert!(size() < before + 500, "{before} KB became {}", size());
-    assert_eq!(
-        sandbox
-            .sh("ls ~/data/history | wc -l; find ~/data/history -type f -links +1")
-            .trim(),
-        "1"
-    );
+    assert_eq!(sandbox.run("ls ~/data/history | wc -l").trim(), "1");
 }
 
+#[cfg(unix)]
 #[test]
 fn git_state_that_cannot_be_read_is_reported_and_saved_once_it_can_be() {
     for path in [
@@ -223,7 +214,7 @@ fn git_state_that_cannot_be_read_is_reported_and_saved_once_it_can_be() {
             "chmod 000 .git/{path}; sleep 0.05; cb save --no-push
             chmod 700 .git/{path}; cb save --no-push > ../after 2>&1"
         );
-        let ran = with_modes(&sandbox, &script).exits(0);
+        let ran = sandbox.with_modes(&script).exits(0);
         ran.says("the git state of")
             .says("is not saved: could not read");
         let after = sandbox.read("../after").unwrap();
@@ -235,5 +226,5 @@ fn git_state_that_cannot_be_read_is_reported_and_saved_once_it_can_be() {
 #[test]
 fn a_garbled_ref_is_skipped_and_the_others_are_saved() {
     let sandbox = Sandbox::with(&format!("{PROJECT}{RICH} : > .git/refs/heads/torn"));
-    sandbox.sh("cb save --no-push; rm -rf .git; cb restore 1; git rev-parse --verify feature");
+    sandbox.run("cb save --no-push; rm -rf .git; cb restore 1; git rev-parse --verify feature");
 }

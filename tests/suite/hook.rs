@@ -24,7 +24,7 @@ fn payloads(sandbox: &Sandbox) -> Vec<(String, String)> {
 #[test]
 fn unconfigured_hooks_do_nothing() {
     let sandbox = Sandbox::empty();
-    sandbox.sh(PROJECT);
+    sandbox.run(PROJECT);
     for config in [None, Some(r#"{"remote_url": ""}"#)] {
         config.inspect(|config| std::fs::write(sandbox.config(), config).unwrap());
         let before = tree(&sandbox.root, &[]);
@@ -73,7 +73,7 @@ fn a_destructive_command_waits_for_the_push_and_names_no_secret() {
     );
     assert_eq!(tree(&sandbox.project, &["config"]), before);
     assert_eq!(
-        sandbox.sh("git config remote.claude-backup.fetch"),
+        sandbox.run("git config remote.claude-backup.fetch"),
         "+refs/heads/backup/app:refs/remotes/claude-backup/backup/app"
     );
 }
@@ -81,9 +81,9 @@ fn a_destructive_command_waits_for_the_push_and_names_no_secret() {
 #[test]
 fn a_missing_remote_blocks_unless_the_state_is_confirmed_or_the_user_says_otherwise() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"mv "$REMOTE" "$ROOT/away""#);
+    sandbox.run(r#"mv "$REMOTE" "$ROOT/away""#);
     sandbox.verdict("rm -rf src").is_silent();
-    sandbox.sh("echo more >> notes.txt");
+    sandbox.run("echo more >> notes.txt");
     sandbox
         .verdict("rm -rf src")
         .exits(2)
@@ -103,13 +103,10 @@ fn a_missing_remote_blocks_unless_the_state_is_confirmed_or_the_user_says_otherw
 /// Makes pushes wait until the returned file is removed. After 30 seconds the remote removes it
 /// itself, so that a test which waits for the push fails and does not hang.
 fn hold_pushes(sandbox: &Sandbox) -> std::path::PathBuf {
-    let script = r#"#!/bin/sh
-        for _ in $(seq 300); do [ -e hold ] || exit 0; sleep 0.1; done
-        rm -f hold"#;
-    std::fs::write(sandbox.root.join("stall"), script).unwrap();
-    sandbox.sh(r#"mkdir -p "$REMOTE/hooks"
-        install -m 755 "$ROOT/stall" "$REMOTE/hooks/pre-receive"
-        touch "$REMOTE/hold""#);
+    sandbox.set_remote_hook(
+        "for _ in $(seq 300); do [ -e hold ] || exit 0; sleep 0.1; done; rm -f hold",
+    );
+    sandbox.run("touch $REMOTE/hold");
     sandbox.remote.join("hold")
 }
 
@@ -118,7 +115,7 @@ fn a_stalled_push_blocks_at_the_deadline_and_finishes_behind() {
     let sandbox = Sandbox::ready();
     sandbox.configure(json!({"deadline_seconds": 2}));
     let hold = hold_pushes(&sandbox);
-    sandbox.sh("echo late > notes.txt");
+    sandbox.run("echo late > notes.txt");
     sandbox.verdict("rm notes.txt").exits(2).says("deadline");
     std::fs::remove_file(hold).unwrap();
     sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "late");
@@ -139,7 +136,7 @@ fn a_throttled_push_is_put_off_and_not_dropped() {
 #[test]
 fn the_end_of_a_session_is_saved_and_pushed_by_the_worker() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo last > notes.txt");
+    sandbox.run("echo last > notes.txt");
     sandbox.event("SessionEnd").is_silent();
     sandbox.until(|| sandbox.there("show backup/app:notes.txt") == "last");
 }
@@ -153,7 +150,7 @@ fn the_worker_holds_no_pipe_of_the_hooks_caller() {
     let payload = sandbox.payload("SessionEnd", "", json!({}));
     std::fs::write(sandbox.root.join("payload"), payload.to_string()).unwrap();
 
-    sandbox.sh(r#"echo last > notes.txt; cb hook < "$ROOT/payload" 7>&1 | cat"#);
+    sandbox.bash(r#"echo last > notes.txt; cb hook < "$ROOT/payload" 7>&1 | cat"#);
 
     assert!(hold.exists(), "the pipe stayed open until the push ended");
     std::fs::remove_file(hold).unwrap();
@@ -163,7 +160,7 @@ fn the_worker_holds_no_pipe_of_the_hooks_caller() {
 #[test]
 fn a_failed_background_push_is_reported_once() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"mv "$REMOTE" "$ROOT/away""#);
+    sandbox.run(r#"mv "$REMOTE" "$ROOT/away""#);
     sandbox.event("SessionStart").is_silent();
     sandbox.until(|| !sandbox.json("status")["failure"].is_null());
     sandbox.verdict("make").exits(0).says("last good push");
@@ -181,7 +178,7 @@ fn a_broken_config_is_located_and_blocks_only_destructive_commands() {
         .says("line 2, column 17");
     sandbox.verdict("make").exits(0).says("line 2");
     sandbox.event("Stop").exits(0);
-    sandbox.sh("rm -r src; cb recover src; cb pause");
+    sandbox.run("rm -r src; cb recover src; cb pause");
     sandbox.verdict("rm -rf src").exits(0);
 }
 
@@ -204,7 +201,7 @@ fn settings_read_the_same_however_they_were_saved() {
 #[test]
 fn hooks_after_a_deleted_project_never_fall_back_to_the_home_folder() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"cd; git init -q; echo private > .bashrc; rm -rf app"#);
+    sandbox.run(r#"cd; git init -q; echo private > .bashrc; rm -rf app"#);
     for cwd in [
         sandbox.project.clone(),
         sandbox.home.clone(),
@@ -231,7 +228,7 @@ fn a_plain_folder_stays_local_until_it_is_pushed_by_hand() {
         (sandbox.there("branch"), sandbox.numbers()),
         (String::new(), vec![1])
     );
-    sandbox.sh("cb push; echo y > x");
+    sandbox.run("cb push; echo y > x");
     sandbox.verdict("rm x").is_silent();
     assert_eq!(sandbox.there("show backup/app:x"), "y");
 }
@@ -239,7 +236,7 @@ fn a_plain_folder_stays_local_until_it_is_pushed_by_hand() {
 #[test]
 fn skipped_projects_and_clones_of_the_backups_are_left_alone() {
     let mut sandbox = Sandbox::ready();
-    sandbox.sh(r#"git clone -q "$REMOTE" ../look; mkdir ../work ../workshop; touch ../work/f ../workshop/f"#);
+    sandbox.run(r#"git clone -q "$REMOTE" ../look; mkdir ../work ../workshop; touch ../work/f ../workshop/f"#);
     sandbox.configure(json!({"skip_paths": ["~/work"]}));
     sandbox.project = sandbox.home.join("look");
     sandbox
@@ -267,7 +264,7 @@ fn two_installations_record_an_action_once() {
         std::thread::scope(|scope| {
             (0..2).for_each(|_| _ = scope.spawn(|| sandbox.hook(&payload).is_silent()))
         });
-        sandbox.sh("rm -f notes.txt");
+        sandbox.run("rm -f notes.txt");
     }
     assert_eq!(
         (
@@ -300,6 +297,7 @@ fn each_agent_is_blocked_in_its_own_terms() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn unreadable_or_huge_input_gets_an_answer() {
     let sandbox = Sandbox::ready();
@@ -316,7 +314,7 @@ fn unreadable_or_huge_input_gets_an_answer() {
             .says("systemMessage");
     }
     sandbox
-        .try_sh("echo '{}' | claude-backup hook --nonsense")
+        .try_bash("echo '{}' | claude-backup hook --nonsense")
         .exits(0)
         .says("systemMessage");
     let with_command = |command: &str| {
@@ -345,7 +343,7 @@ fn unreadable_or_huge_input_gets_an_answer() {
     .enumerate()
     {
         std::fs::write(sandbox.root.join("payload"), payload).unwrap();
-        sandbox.sh(&format!(
+        sandbox.bash(&format!(
             "echo {at} > notes.txt; {cap} claude-backup hook < \"$ROOT/payload\""
         ));
         assert_eq!(

@@ -8,19 +8,23 @@ use crate::sandbox::{PROJECT, Sandbox};
 #[test]
 fn a_kept_key_can_be_proved_and_doctor_remembers() {
     let sandbox = Sandbox::ready();
-    std::fs::write(sandbox.home.join("wrong"), Sandbox::empty().sh("cb keygen")).unwrap();
+    std::fs::write(
+        sandbox.home.join("wrong"),
+        Sandbox::empty().run("cb keygen"),
+    )
+    .unwrap();
     sandbox
-        .try_sh("cb keygen --check ~/wrong")
+        .try_run("cb keygen --check ~/wrong")
         .exits(1)
         .says("encrypt_to is empty");
-    sandbox.sh("cb keygen > ~/key; echo nonsense > ~/junk");
+    sandbox.run("cb keygen > ~/key; echo nonsense > ~/junk");
     let settings = std::fs::read(sandbox.config()).unwrap();
     sandbox
-        .try_sh("cb keygen --check ~/wrong")
+        .try_run("cb keygen --check ~/wrong")
         .exits(1)
         .says("cannot decrypt");
     sandbox
-        .try_sh("cb keygen --check ~/junk")
+        .try_run("cb keygen --check ~/junk")
         .exits(1)
         .says("no valid age identity");
     sandbox.cb("doctor").says("never proved");
@@ -31,7 +35,7 @@ fn a_kept_key_can_be_proved_and_doctor_remembers() {
         "--check --identity ~/key",
     ] {
         sandbox
-            .try_sh(&format!("cb keygen {way}"))
+            .try_run(&format!("cb keygen {way}"))
             .exits(0)
             .says("The key fits");
     }
@@ -43,13 +47,13 @@ fn a_kept_key_can_be_proved_and_doctor_remembers() {
 fn a_new_recipient_covers_every_project_at_once() {
     for first_step in ["true", "cb keygen", "cb init --encrypt"] {
         let sandbox = Sandbox::ready();
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "{first_step}; mkdir ~/other; cd ~/other; git init -q; echo .env > .gitignore; echo B=2 > .env; cb push
             cd; cb keygen > ~/key"
         ));
-        assert_eq!(sandbox.sh("grep -c . ~/key"), "2");
+        assert_eq!(sandbox.run("grep -c . ~/key"), "2");
         let rescued = sandbox
-            .sh("cb -q rescue $REMOTE --all ~/all --identity ~/key; cat ~/all/{app,other}/.env");
+            .run("cb -q rescue $REMOTE --all ~/all --identity ~/key; cat ~/all/{app,other}/.env");
         assert_eq!(rescued, "KEY=s3cr3t-value\nB=2", "{first_step}");
     }
 }
@@ -58,11 +62,11 @@ fn a_new_recipient_covers_every_project_at_once() {
 fn a_key_is_made_although_the_remote_is_down_and_the_next_push_anywhere_uses_it() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.use_ssh(serde_json::json!({}));
-    let made = sandbox.try_sh("cb push; touch $ROOT/down; cb keygen > ~/key; rm $ROOT/down");
+    let made = sandbox.try_run("cb push; touch $ROOT/down; cb keygen > ~/key; rm $ROOT/down");
     made.exits(0).says("not yet pushed for the key");
-    sandbox.sh("mkdir ~/other; cd ~/other; echo x > f; cb init");
+    sandbox.run("mkdir ~/other; cd ~/other; echo x > f; cb init");
     let has_env = "rm -rf ~/out; cb rescue $REMOTE app ~/out --identity ~/key; test -e ~/out/.env";
-    sandbox.until(|| sandbox.try_sh(has_env).code == 0);
+    sandbox.until(|| sandbox.try_run(has_env).code == 0);
 }
 
 /// Serves the sandbox's remote on loopback, to anybody.
@@ -91,7 +95,7 @@ impl OpenHost {
             daemon: command.stderr(Stdio::null()).spawn().unwrap(),
             url: format!("git://127.0.0.1:{port}/remote.git"),
         };
-        sandbox.until(|| sandbox.try_sh(&format!("git ls-remote {}", host.url)).code == 0);
+        sandbox.until(|| sandbox.try_run(&format!("git ls-remote {}", host.url)).code == 0);
         host
     }
 }
@@ -110,7 +114,7 @@ fn a_public_remote_is_refused_unless_it_gets_ciphertext_or_the_user_insists() {
         ("--allow-public", "as `init --allow-public` allowed"),
     ] {
         let sandbox = Sandbox::empty();
-        sandbox.sh(PROJECT);
+        sandbox.run(PROJECT);
         let host = OpenHost::start(&sandbox);
         let init = format!("init --remote {}", host.url);
         sandbox

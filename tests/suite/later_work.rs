@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::sandbox::{Sandbox, files};
+use crate::system::mode;
 
 fn numbered(ending: &str) -> Vec<String> {
     (1..=40)
@@ -25,15 +26,12 @@ fn one_action_of_many_is_taken_out_of_a_file_exactly() {
             sandbox.agent_writes("one", path, lines.concat());
         }
         let latest = lines.concat();
-        sandbox.sh(&format!("chmod 640 {path}"));
+        sandbox.run(&format!("chmod 640 {path}"));
+        let mode_before = mode(&sandbox.project.join(path)).unwrap();
         lines.insert(9, deleted);
         sandbox.ok(&format!("undo {id}")).says("later edits kept");
         assert_eq!(sandbox.read(path).unwrap(), lines.concat());
-        assert!(
-            sandbox
-                .sh(&format!("ls -l {path}"))
-                .starts_with("-rw-r-----")
-        );
+        assert_eq!(mode(&sandbox.project.join(path)).unwrap(), mode_before);
 
         sandbox.ok("redo");
         assert_eq!(sandbox.read(path).unwrap(), latest);
@@ -42,7 +40,7 @@ fn one_action_of_many_is_taken_out_of_a_file_exactly() {
             assert_eq!(sandbox.read(path).unwrap(), lines.concat());
         }
     }
-    sandbox.sh("cb push; cb verify");
+    sandbox.run("cb push; cb verify");
     assert!(!sandbox.is_on_remote("later 20 \t"));
 }
 
@@ -67,20 +65,23 @@ fn a_turn_and_a_session_keep_the_users_edits_between_their_actions() {
 }
 
 /// One action changes five files, and four of them then change in ways that cannot be kept.
+#[cfg(unix)]
 fn with_conflicts() -> Sandbox {
     let sandbox = Sandbox::with(
         "seq 20 > text; printf 'a\\0\\n1\\n2\\n3\\n' > binary; echo a > clean; echo a > gone",
     );
-    sandbox.act(r"seq 20 | sed s/^5$/five/ > text; printf 'b\0\n1\n2\n3\n' > binary; echo b > clean; echo b > made; rm gone");
-    sandbox.sh(r"seq 21 | sed s/^5$/FIVE/ > text; printf 4 >> binary; echo c >> made; mkfifo gone");
+    sandbox.act(r"seq 20 | sed 's/^5$/five/' > text; printf 'b\0\n1\n2\n3\n' > binary; echo b > clean; echo b > made; rm gone");
+    sandbox
+        .run(r"seq 21 | sed 's/^5$/FIVE/' > text; printf 4 >> binary; echo c >> made; mkfifo gone");
     sandbox
 }
 
+#[cfg(unix)]
 #[test]
 fn each_conflict_says_what_it_is_and_nothing_changes() {
     let sandbox = with_conflicts();
     let look = "cksum binary clean made text; test -p gone";
-    let before = sandbox.sh(look);
+    let before = sandbox.run(look);
     sandbox
         .cb("undo")
         .exits(3)
@@ -88,19 +89,20 @@ fn each_conflict_says_what_it_is_and_nothing_changes() {
         .says("binary: it has been changed since, and a binary file cannot be merged")
         .says("made: the undo would delete it, and it has been changed since")
         .says("gone: what is there cannot be saved");
-    assert_eq!(sandbox.sh(look), before);
+    assert_eq!(sandbox.run(look), before);
 }
 
+#[cfg(unix)]
 #[test]
 fn skipping_does_the_rest_and_forcing_overwrites_only_what_overlaps() {
     let sandbox = with_conflicts();
     sandbox
         .ok("undo --skip-conflicts")
         .says("these are not undone");
-    sandbox.sh("grep a clean; grep FIVE text; grep c made");
+    sandbox.run("grep a clean; grep FIVE text; grep c made");
     sandbox.ok("log").says("partly undone");
     sandbox.cb("undo --skip-conflicts").exits(3);
-    sandbox.sh("rm gone; cb undo --force; seq 21 | cmp - text; test ! -e made; grep a gone");
+    sandbox.run("rm gone; cb undo --force; seq 21 | cmp - text; test ! -e made; grep a gone");
     assert_eq!(sandbox.json("log 1")["undone"], json!(true));
 }
 
@@ -108,7 +110,7 @@ fn skipping_does_the_rest_and_forcing_overwrites_only_what_overlaps() {
 fn a_skipped_path_keeps_what_depends_on_it() {
     let sandbox = Sandbox::with("mkdir d; echo 1 > d/a; echo 1 > f; echo 1 > other");
     sandbox.act("rm -r d f other; mkdir f");
-    sandbox.sh("echo mine > d; echo mine > f/new; cb undo --skip-conflicts; test -f other; grep mine d f/new");
+    sandbox.run("echo mine > d; echo mine > f/new; cb undo --skip-conflicts; test -f other; grep mine d f/new");
 }
 
 #[test]
@@ -121,9 +123,10 @@ fn only_takes_a_part_and_the_parts_add_up() {
         .cb("undo 2 --only README.md")
         .exits(1)
         .says("not among what that changed");
-    sandbox
-        .sh("cb undo --only src/app.py; test -f src/app.py; test ! -e src/util.py; test ! -e docs");
-    sandbox.sh("cd src; cb undo --only util.py --only docs");
+    sandbox.run(
+        "cb undo --only src/app.py; test -f src/app.py; test ! -e src/util.py; test ! -e docs",
+    );
+    sandbox.run("cd src; cb undo --only util.py --only docs");
     assert_eq!(sandbox.json("log 2")["undone"], true);
     sandbox.ok("undo").says("Undoing action 1");
     assert_eq!(files(&sandbox.project), original);
@@ -162,10 +165,10 @@ fn redo_walks_forward_as_undo_walks_back() {
 #[test]
 fn the_way_back_to_a_branch_is_never_cut_off_and_works() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("git switch -qc pay; for n in $(seq 30); do echo $n > f$n; done; git add f*; git commit -qm pay
+    sandbox.run("git switch -qc pay; for n in $(seq 30); do echo $n > f$n; done; git add f*; git commit -qm pay
         git branch side; git tag v1; git commit -qm more --allow-empty");
     let refs = "git rev-parse pay side v1";
-    let original = (sandbox.sh(refs), files(&sandbox.project));
+    let original = (sandbox.run(refs), files(&sandbox.project));
     sandbox.act("git reset -q --hard HEAD~2; git branch -f side main; git tag -f v1 main");
     let undone = sandbox
         .ok("undo")
@@ -177,8 +180,8 @@ fn the_way_back_to_a_branch_is_never_cut_off_and_works() {
         .filter(|piece| piece.starts_with("git "));
     let commands = Vec::from_iter(commands);
     assert_eq!(commands.len(), 3, "{undone:?}");
-    sandbox.sh(&commands.join("\n"));
-    assert_eq!((sandbox.sh(refs), files(&sandbox.project)), original);
+    sandbox.run(&commands.join("\n"));
+    assert_eq!((sandbox.run(refs), files(&sandbox.project)), original);
 }
 
 #[test]
@@ -195,9 +198,9 @@ fn a_restored_source_is_newer_than_a_restored_output() {
     let is_stale = "test a.in -nt z.out; test a.in -nt build/a";
     for way in ways {
         sandbox.act("rm -r a.in z.out build");
-        sandbox.sh(&format!("{way}; {is_stale}"));
+        sandbox.run(&format!("{way}; {is_stale}"));
     }
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "cb restore 1 --into ~/copy; cd ~/copy; {is_stale}"
     ));
 }
@@ -210,8 +213,8 @@ fn bisect_has_the_dependencies_and_cannot_harm_them() {
         ln -s ../tool/run node_modules/.bin/tool; ln -s "$PWD/node_modules/tool" node_modules/absolute
         echo "touch $PWD/.venv/installed" > .venv/bin/pip; head -c 20000000 /dev/zero > big.db"#,
     );
-    sandbox.sh("for state in good good2 bad bad2; do echo $state > code; cb save --no-push; done");
-    let original = sandbox.sh("find node_modules .venv; cat node_modules/tool/run");
+    sandbox.run("for state in good good2 bad bad2; do echo $state > code; cb save --no-push; done");
+    let original = sandbox.run("find node_modules .venv; cat node_modules/tool/run");
     let harm = "sh $0; node_modules/.bin/tool; ok=$?; [ $ok = 0 ] || { echo exit 1 > node_modules/absolute/run; }; exit $ok";
     let found = sandbox
         .ok(&format!(
@@ -221,7 +224,7 @@ fn bisect_has_the_dependencies_and_cannot_harm_them() {
         .says("runs without big.db");
     assert_eq!(found.json()["seq"], 2);
     assert_eq!(
-        sandbox.sh("find node_modules .venv; cat node_modules/tool/run"),
+        sandbox.run("find node_modules .venv; cat node_modules/tool/run"),
         original
     );
 }
@@ -242,22 +245,22 @@ fn a_pause_is_never_said_to_be_shorter_than_it_is() {
 #[test]
 fn advice_on_branches_is_given_only_where_it_holds() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("git add -A; git commit -qm all; git branch side; git switch -qc pay; echo pay > README.md; git commit -qam pay");
+    sandbox.run("git add -A; git commit -qm all; git branch side; git switch -qc pay; echo pay > README.md; git commit -qam pay");
     sandbox.act("git branch -D side");
     assert!(!sandbox.ok("undo").out.contains("`git "));
 
     sandbox.act("git clone -q . vendored");
     sandbox.ok("undo").says("vendored/.git, which stays");
-    sandbox.sh("rm -rf vendored");
+    sandbox.run("rm -rf vendored");
 
     sandbox.act("git switch -q main");
     sandbox.ok("undo").says("`git switch --merge pay`");
     assert_eq!(
-        sandbox.sh("git switch -q --merge pay; git status --short"),
+        sandbox.run("git switch -q --merge pay; git status --short"),
         ""
     );
 
     sandbox.act("git reset -q --hard HEAD~1");
-    sandbox.sh("git commit -qm later --allow-empty");
+    sandbox.run("git commit -qm later --allow-empty");
     sandbox.ok("undo").says("takes the newer commits");
 }

@@ -16,7 +16,7 @@ fn assert_stays_here(script: &str) {
     sandbox.ok("push");
     assert!(sandbox.is_on_remote("sh4red-content"), "{script}");
     assert!(!sandbox.is_on_remote(PRIVATE), "{script}");
-    sandbox.sh("rm hidden.txt; cb recover hidden.txt");
+    sandbox.run("rm hidden.txt; cb recover hidden.txt");
     assert_eq!(sandbox.read("hidden.txt").unwrap().trim(), PRIVATE);
 }
 
@@ -27,7 +27,7 @@ fn a_folder_in_place_of_a_tracked_file_or_link_is_ignored() {
             "{PROJECT} echo secrets/ >> .gitignore; {make}; git add secrets .gitignore; git commit -qm more"
         ));
         sandbox.ok("push");
-        sandbox.act("rm secrets; mkdir -p secrets/deep; tr a-z b-za < notes.txt | tee secrets/a > secrets/deep/b");
+        sandbox.act("rm secrets; mkdir -p secrets/deep; sed s/notes/opuft/ notes.txt | tee secrets/a > secrets/deep/b");
         sandbox.ok("push");
         assert!(!sandbox.is_on_remote("opuft"), "{make}");
         assert_eq!(sandbox.ok("show latest secrets/a").out.trim(), "opuft");
@@ -75,8 +75,9 @@ fn the_global_ignore_file_counts_however_git_finds_it() {
 }
 
 /// Puts a `git` before the real one, which runs `script` for `check-ignore`.
+#[cfg(unix)]
 fn wrap_check_ignore(sandbox: &Sandbox, script: &str) {
-    sandbox.sh(&format!(
+    sandbox.bash(&format!(
         r#"mkdir ~/bin; cat > ~/bin/git <<END
 #!/bin/sh
 case "\$*" in *check-ignore*) {script} ;; esac
@@ -86,24 +87,26 @@ END
     ));
 }
 
+#[cfg(unix)]
 #[test]
 fn git_has_the_last_word_on_a_new_path() {
     let sandbox = Sandbox::ready();
     let ignore_more = r#"set -- -c core.excludesFile=$HOME/known-to-git-alone "\$@""#;
     wrap_check_ignore(&sandbox, ignore_more);
-    sandbox.sh(&format!(
+    sandbox.bash(&format!(
         "echo hidden.txt > ~/known-to-git-alone; echo {PRIVATE} > hidden.txt; echo sh4red > new.txt
         PATH=~/bin:$PATH cb save --no-push; mv ~/app ~/gone; cd; cb -C ~/app push"
     ));
     assert!(sandbox.is_on_remote("sh4red") && !sandbox.is_on_remote(PRIVATE));
 }
 
+#[cfg(unix)]
 #[test]
 fn git_is_asked_once_and_only_about_new_paths() {
     let sandbox = Sandbox::ready();
     wrap_check_ignore(&sandbox, "echo asked >> $HOME/asked");
     let asked = |edit: &str| {
-        sandbox.sh(&format!(
+        sandbox.bash(&format!(
             ": > ~/asked; {edit}; PATH=~/bin:$PATH cb save -q --no-push; grep -c . ~/asked || true"
         ))
     };
@@ -124,6 +127,7 @@ fn asking_git_runs_nothing_that_the_project_configures() {
     assert!(!sandbox.home.join("ran").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_fifo_in_place_of_an_ignore_file_hangs_nothing() {
     assert_stays_here(
@@ -166,7 +170,7 @@ fn the_projects_own_origin_is_refused_under_any_alias() {
 pub fn new_laptop(old: &Sandbox) -> Sandbox {
     let mut new = Sandbox::empty();
     new.remote = old.remote.clone();
-    new.sh(&format!(
+    new.run(&format!(
         "rmdir ~/app; cp '{}/key' ~/key 2>/dev/null || true",
         old.home.display()
     ));
@@ -181,14 +185,14 @@ fn what_was_private_on_the_lost_machine_stays_private_on_the_next() {
             mkdir vault; echo {PRIVATE}-1 > a.mine; echo {PRIVATE}-2 > vault/b"
         ));
         old.configure(json!({"local_only": ["vault/**"], "throttle_minutes": 7}));
-        old.sh("cb keygen > ~/key; cb push");
+        old.run("cb keygen > ~/key; cb push");
 
         let new = new_laptop(&old);
-        new.try_sh("cb rescue $REMOTE app ~/app --identity ~/key")
+        new.try_run("cb rescue $REMOTE app ~/app --identity ~/key")
             .exits(0)
             .says("throttle_minutes");
         assert_eq!(new.read("a.mine").unwrap().trim(), format!("{PRIVATE}-1"));
-        new.sh(&format!(
+        new.run(&format!(
             "cb init --remote $REMOTE; echo {PRIVATE}-3 > new.mine; echo {PRIVATE}-4 > vault/new
             echo {PRIVATE}-5 >> a.mine; echo sh4red > open.txt; cb push"
         ));
@@ -204,7 +208,7 @@ fn what_was_private_on_the_lost_machine_stays_private_on_the_next() {
 #[test]
 fn a_private_file_stays_private_when_it_is_restored_without_its_rule() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(
+    sandbox.run(
         "rm .env; git rm -q .gitignore; cb save; cb recover .env; cb push
         cb restore 1 .env --into ~/copy; cd ~/copy; echo sh4red > open.txt; cb init",
     );
@@ -214,7 +218,7 @@ fn a_private_file_stays_private_when_it_is_restored_without_its_rule() {
 #[test]
 fn a_copy_that_is_staged_before_any_scan_has_seen_the_original_stays_here() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "echo {PRIVATE} > new.db; cp new.db kept; git add kept; cb push"
     ));
     assert!(!sandbox.is_on_remote(PRIVATE));

@@ -12,7 +12,7 @@ const EXPECTED: &str = "far\nfar\ndrwx------\n-rw-r-----";
 
 #[test]
 fn a_long_path_is_restored_recovered_rescued_and_exported() {
-    let sandbox = Sandbox::with(&format!("{PROJECT} {DEEP} fill"));
+    let sandbox = Sandbox::with_bash(&format!("{PROJECT} {DEEP} fill"));
     sandbox.ok("push");
     for (script, folder) in [
         ("rm -r deep; cb restore 1", "."),
@@ -32,23 +32,23 @@ fn a_long_path_is_restored_recovered_rescued_and_exported() {
             "../imported",
         ),
     ] {
-        let found = sandbox.sh(&format!("{DEEP} {{ {script}; }} >&2; look {folder}"));
+        let found = sandbox.bash(&format!("{DEEP} {{ {script}; }} >&2; look {folder}"));
         assert_eq!(found, EXPECTED, "{script}");
     }
-    assert_eq!(sandbox.sh(&format!("{DEEP} cb show 1 $deep/file")), "far");
+    assert_eq!(sandbox.bash(&format!("{DEEP} cb show 1 $deep/file")), "far");
 }
 
 #[test]
 fn deleting_or_making_a_long_path_is_undone() {
     for folder in [".", "../outside"] {
-        let sandbox = Sandbox::with(&format!(
+        let sandbox = Sandbox::with_bash(&format!(
             "{PROJECT} {DEEP} mkdir -p {folder}; cd {folder}; fill"
         ));
         sandbox.act(&format!("rm -r {folder}/deep"));
         assert_eq!(
-            sandbox.sh(&format!("{DEEP} cb undo >&2; look {folder}")),
+            sandbox.bash(&format!("{DEEP} cb undo >&2; look {folder}")),
             EXPECTED
         );
-        sandbox.sh(&format!("cb undo 2; test ! -e {folder}/deep"));
+        sandbox.bash(&format!("cb undo 2; test ! -e {folder}/deep"));
     }
 }

@@ -1,6 +1,5 @@
 use serde_json::{Value, json};
 
-use crate::faults::as_a_user;
 use crate::sandbox::{PROJECT, Sandbox, files};
 
 fn column(rows: &Value, key: &str) -> Value {
@@ -13,7 +12,7 @@ fn column(rows: &Value, key: &str) -> Value {
 
 fn three_versions() -> Sandbox {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo two > notes.txt; cb save -m second -n good; echo x > other; cb save; echo three > notes.txt; cb save");
+    sandbox.run("echo two > notes.txt; cb save -m second -n good; echo x > other; cb save; echo three > notes.txt; cb save");
     sandbox
 }
 
@@ -42,7 +41,7 @@ fn every_kind_of_ref_resolves() {
         sandbox.cb(&format!("show {reference} notes.txt")).exits(1);
     }
     sandbox.cb("name 1 123").exits(2);
-    sandbox.sh("cb name 4 good; cb show good notes.txt | grep three; cb name 4 ''; cb show good notes.txt | grep two; cb pin 1");
+    sandbox.run("cb name 4 good; cb show good notes.txt | grep three; cb name 4 ''; cb show good notes.txt | grep two; cb pin 1");
     assert_eq!(column(&sandbox.json("list --pinned"), "seq"), json!([1]));
     assert_eq!(
         column(&sandbox.json("list --grep SECOND --since 1h"), "name"),
@@ -56,7 +55,7 @@ fn status_and_diff_compare_with_the_working_tree() {
     sandbox
         .ok("status --exit-code")
         .says("all of your work would survive a deleted file");
-    sandbox.sh("rm README.md; echo new > new; echo four > notes.txt");
+    sandbox.run("rm README.md; echo new > new; echo four > notes.txt");
     let status = sandbox.cb("status --json --exit-code").exits(1).json();
     assert_eq!(
         [&status["added"], &status["removed"], &status["modified"]],
@@ -74,6 +73,7 @@ fn status_and_diff_compare_with_the_working_tree() {
     assert_eq!(sandbox.numbers().len(), 4, "looking takes no snapshot");
 }
 
+#[cfg(unix)]
 #[test]
 fn find_gives_each_version_once_with_a_command_that_works() {
     let sandbox = three_versions();
@@ -87,10 +87,12 @@ fn find_gives_each_version_once_with_a_command_that_works() {
         column(&sandbox.json("find src"), "path"),
         json!(["src/app.py", "src/util.py"])
     );
-    sandbox.sh(r#"echo odd > $'-it\'s \e[31m'; cb save; rm -- -it*"#);
-    sandbox.sh(sandbox.json("find --content odd")[0]["restore"]
-        .as_str()
-        .unwrap());
+    sandbox.bash(r#"echo odd > $'-it\'s \e[31m'; cb save; rm -- -it*"#);
+    sandbox.bash(
+        sandbox.json("find --content odd")[0]["restore"]
+            .as_str()
+            .unwrap(),
+    );
     assert_eq!(sandbox.read("-it's \x1b[31m").as_deref(), Some("odd\n"));
     sandbox.act("rm ./-it* # \x1b[2J");
     for command in [
@@ -103,23 +105,24 @@ fn find_gives_each_version_once_with_a_command_that_works() {
 #[test]
 fn bisect_finds_a_file_that_came_and_went() {
     let sandbox = Sandbox::with(
-        "mkdir sub; for n in $(seq 16); do echo $n > sub/n; case $n in 5) touch sub/f;; 8) rm sub/f;; esac; cb save; done",
+        "mkdir sub; for n in $(seq 16); do echo $n > sub/n; [ ! $n = 5 ] || touch sub/f; [ ! $n = 8 ] || rm sub/f; cb save; done",
     );
     assert_eq!(
-        sandbox.sh("cd sub; cb bisect -- sh -c 'echo noise; test -f f && rm n'"),
+        sandbox.run("cd sub; cb bisect -- sh -c 'echo noise; test -f f && rm n'"),
         sandbox.json("list")[9]["id"]
     );
     sandbox.cb("bisect -- false").exits(1);
     assert_eq!(sandbox.read("sub/n").as_deref(), Some("16\n"));
 }
 
+#[cfg(unix)]
 #[test]
 fn archives_round_trip_through_tar() {
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} mkdir -p $(seq -s / 60); head -c 1500001 /dev/urandom > $(seq -s / 60)/deep; cb save"
     ));
     let before = files(&sandbox.project);
-    sandbox.sh("mkdir ../x; cb export - -z | tar -xpzf - -C ../x; COPYFILE_DISABLE=1 tar -cf - -C ../x . | cb import - --name back; cb restore back --into ../y");
+    sandbox.run("mkdir ../x; cb export - -z | tar -xpzf - -C ../x; COPYFILE_DISABLE=1 tar -cf - -C ../x . | cb import - --name back; cb restore back --into ../y");
     assert_eq!(
         [
             files(&sandbox.home.join("x")),
@@ -211,10 +214,11 @@ fn the_ledger_has_every_action_and_no_credential() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let sandbox = Sandbox::with("seq 200000 > long; cb save; echo > long");
-    sandbox.try_sh("set -o pipefail; cb show 1 long | head -1 >/dev/null; cb diff 1 long | head -1 >/dev/null; cb export - | head -c 1 >/dev/null").is_silent();
+    let sandbox = Sandbox::with_bash("seq 200000 > long; cb save; echo > long");
+    sandbox.try_bash("set -o pipefail; cb show 1 long | head -1 >/dev/null; cb diff 1 long | head -1 >/dev/null; cb export - | head -c 1 >/dev/null").is_silent();
 }
 
 /// What a snapshot's ref can be damaged into: the id of a commit that is lost, and no id at all.
@@ -317,12 +321,13 @@ fn commands_that_default_to_the_newest_snapshot_fail_if_it_is_damaged() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn snapshots_that_cannot_be_listed_are_not_taken_for_none() {
     let sandbox = three_versions();
     let refs = sandbox.store().join("refs/snapshots");
     for command in ["list", "find notes", "recover notes"] {
         let script = format!("chmod 000 '{}'; claude-backup {command}", refs.display());
-        as_a_user(&sandbox, &script).exits(1).says("could not read");
+        sandbox.as_a_user(&script).exits(1).says("could not read");
     }
 }

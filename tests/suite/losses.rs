@@ -97,7 +97,7 @@ fn parts_of_the_git_folder() {
         let state = || {
             (
                 sandbox.git_state(&sandbox.project),
-                sandbox.sh("git remote get-url origin; cat .git/hooks/pre-commit"),
+                sandbox.run("git remote get-url origin; cat .git/hooks/pre-commit"),
             )
         };
         let before = state();
@@ -117,6 +117,6 @@ fn large_files_that_a_command_does_not_name() {
         let sandbox = Sandbox::with(&format!("{PROJECT} mkdir data; seq 9999 > data/big.db"));
         sandbox.configure(json!({"max_ignored_mb": 0.001}));
         sandbox.act(command);
-        sandbox.sh("cb undo; seq 9999 | cmp - data/big.db");
+        sandbox.run("cb undo; seq 9999 | cmp - data/big.db");
     }
 }

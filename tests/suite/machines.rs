@@ -5,14 +5,14 @@ use crate::sandbox::{PROJECT, Sandbox};
 /// Run in a subshell, `other` goes to a second machine's clone of the project.
 pub const OTHER: &str = r#"other() {
     [ -d ~/other/app ] || git clone -q ~/app ~/other/app
-    cd ~/other/app; export CLAUDE_BACKUP_HOME=~/other/data
+    cd ~/other/app; export CLAUDE_BACKUP_HOME=$HOME/other/data
 }
 "#;
 
 /// The first machine's last snapshots change no shared file, so they lean on an older commit.
 fn pruned_by_another(setup: &str) -> Sandbox {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "{OTHER} {setup}; echo outdated > notes.txt; cb push; echo newest > notes.txt; cb push
         git branch wip; cb push; echo KEY=newest > .env; git tag last; cb push
         (other; for n in 1 2; do echo $n > theirs; cb push; done; sleep 2.1; cb prune --older-than 1s --yes)"
@@ -32,11 +32,11 @@ fn each_machines_newest_snapshot_survives_a_prune() {
     ] {
         let sandbox = pruned_by_another(setup);
         let id = sandbox.json("list")[0]["id"].as_str().unwrap().to_string();
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             r#"cb rescue "$REMOTE" app ../ours --at {id} {key}; cb rescue "$REMOTE" app ../theirs {key}"#
         ));
         assert_eq!(
-            sandbox.sh("cat ../ours/notes.txt ../theirs/theirs"),
+            sandbox.run("cat ../ours/notes.txt ../theirs/theirs"),
             "newest\n2"
         );
         assert_eq!(sandbox.read("../ours/.env").as_deref(), env);
@@ -57,13 +57,13 @@ fn a_machine_goes_on_after_a_prune_and_brings_back_nothing_pruned() {
     ] {
         let sandbox = pruned_by_another("true");
         let pushed = sandbox
-            .try_sh(&format!(
+            .try_run(&format!(
                 "{OTHER} {prunes_again}; echo next > notes.txt; cb push; cb status"
             ))
             .exits(0);
         assert!(!format!("{pushed:?}").contains("rewritten"), "{pushed:?}");
         assert!(!sandbox.there("log -p backup/app").contains("outdated"));
-        sandbox.sh(
+        sandbox.run(
             r#"cb verify --remote; cb rescue "$REMOTE" app ../out; cmp notes.txt ../out/notes.txt"#,
         );
         assert_eq!(
@@ -76,7 +76,7 @@ fn a_machine_goes_on_after_a_prune_and_brings_back_nothing_pruned() {
 #[test]
 fn a_path_that_another_machine_has_pruned_is_a_gap_here() {
     let sandbox = Sandbox::with(&format!("{PROJECT} rm .env"));
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "{OTHER} cb push; (other; cb push; cb prune --path notes.txt --yes); cb doctor || true"
     ));
     assert!(sandbox.gaps().contains(&"private-not-pushed".into()));

@@ -1,111 +1,80 @@
 //! Drives the built binary in throwaway folders, against real bare remotes, with git as the oracle.
-//!
-//! Most fixtures are shell scripts that use Unix modes and links, so on Windows only the first
-//! group of modules is compiled.
 
-#[cfg_attr(windows, allow(dead_code))]
+// Some imports and fixtures serve only the tests that are marked as needing Unix.
+#![cfg_attr(windows, allow(unused_imports, dead_code))]
+
 mod agent;
+mod archives;
+mod bombs;
 mod bulk;
 mod bulk_upkeep;
+mod capture;
 mod classifier;
 mod classifier_limits;
+mod collector;
+mod cover;
+mod damaged_project;
 mod data;
 mod data_messages;
 mod databases;
+mod dumps;
+mod faults;
+mod gate;
+mod git_setups;
+mod git_state;
 mod hard_links;
 mod home_files;
+mod hook;
+mod keys;
+mod later_work;
 mod layout;
+mod leaks;
+mod look;
+mod losses;
+mod machines;
+mod moves;
+mod new_laptop;
+mod out_of_reach_rules;
+mod outages;
 mod portable;
-#[cfg_attr(windows, allow(dead_code))]
+mod protection;
+mod publish;
+mod repair;
+mod replaced_files;
+mod rescue;
+mod restore;
+mod retention;
 mod sandbox;
+mod sealed;
+mod secrets;
+mod setup;
+mod shell_dialects;
+mod steps;
+mod supervisor;
+mod system;
+mod trees;
+mod turns;
+mod upkeep;
+mod watch;
+mod whose;
 
-#[cfg(unix)]
-mod archives;
-#[cfg(unix)]
-mod bombs;
-#[cfg(unix)]
-mod capture;
+// These are about signals, modes, terminals, resource limits and a false clock.
 #[cfg(unix)]
 mod clocks;
-#[cfg(unix)]
-mod collector;
-#[cfg(unix)]
-mod cover;
-#[cfg(unix)]
-mod damaged_project;
-#[cfg(unix)]
-mod dumps;
-#[cfg(unix)]
-mod faults;
 #[cfg(target_os = "linux")]
 mod full_disk;
 #[cfg(unix)]
-mod gate;
-#[cfg(unix)]
-mod git_setups;
-#[cfg(unix)]
-mod git_state;
-#[cfg(unix)]
-mod hook;
-#[cfg(unix)]
 mod interrupted;
-#[cfg(unix)]
-mod keys;
-#[cfg(unix)]
-mod later_work;
-#[cfg(unix)]
-mod leaks;
 #[cfg(unix)]
 mod long_paths;
 #[cfg(unix)]
-mod look;
-#[cfg(unix)]
-mod losses;
-#[cfg(unix)]
-mod machines;
-#[cfg(unix)]
 mod model;
-#[cfg(unix)]
-mod moves;
-#[cfg(unix)]
-mod new_laptop;
-#[cfg(unix)]
-mod out_of_reach_rules;
-#[cfg(unix)]
-mod outages;
-#[cfg(unix)]
-mod protection;
-#[cfg(unix)]
-mod publish;
-#[cfg(unix)]
-mod repair;
-#[cfg(unix)]
-mod replaced_files;
-#[cfg(unix)]
-mod rescue;
-#[cfg(unix)]
-mod restore;
-#[cfg(unix)]
-mod retention;
-#[cfg(unix)]
-mod sealed;
-#[cfg(unix)]
-mod secrets;
-#[cfg(unix)]
-mod setup;
-#[cfg(unix)]
-mod shell_dialects;
-#[cfg(unix)]
-mod supervisor;
 #[cfg(unix)]
 mod terminal;
 #[cfg(unix)]
-mod turns;
+mod unix;
 #[cfg(unix)]
 mod unreadable;
-#[cfg(unix)]
-mod upkeep;
-#[cfg(unix)]
-mod watch;
-#[cfg(unix)]
-mod whose;
+
+#[cfg(windows)]
+mod windows;

@@ -7,7 +7,7 @@ use crate::sandbox::{PROJECT, Sandbox};
 /// Only the store remembers that `notes.db` was ignored.
 fn with_remembered_secret(script: &str) -> Sandbox {
     let sandbox = Sandbox::with(script);
-    sandbox.sh("echo hush-hush > notes.db; cb push; : > .gitignore; cb push");
+    sandbox.run("echo hush-hush > notes.db; cb push; : > .gitignore; cb push");
     sandbox
 }
 
@@ -19,7 +19,7 @@ fn a_moved_project_keeps_its_history_its_branch_and_its_secrets() {
         let mut sandbox = with_remembered_secret(script);
         sandbox.act("rm src/app.py");
         let (store, numbers) = (sandbox.store(), sandbox.numbers());
-        sandbox.sh("mkdir ~/code; mv ~/app ~/code/storefront; cd ~/code/storefront/src; cb log | grep 'rm src'");
+        sandbox.run("mkdir ~/code; mv ~/app ~/code/storefront; cd ~/code/storefront/src; cb log | grep 'rm src'");
         // This is still the old path.
         sandbox.ok("list").says("moved to");
         sandbox.ok("undo --only src/app.py");
@@ -28,9 +28,9 @@ fn a_moved_project_keeps_its_history_its_branch_and_its_secrets() {
         assert_eq!(sandbox.store(), store);
         assert!(sandbox.numbers().ends_with(&numbers));
         sandbox
-            .sh("test -f src/app.py; test ! -e ~/app; echo hush-more >> notes.db; echo new > new");
+            .run("test -f src/app.py; test ! -e ~/app; echo hush-more >> notes.db; echo new > new");
         sandbox.act("rm new");
-        sandbox.sh("cb push; cb verify --remote; cb gc; cb rescue $REMOTE app ~/rescued; test -f ~/rescued/src/app.py");
+        sandbox.run("cb push; cb verify --remote; cb gc; cb rescue $REMOTE app ~/rescued; test -f ~/rescued/src/app.py");
         assert_eq!(sandbox.there("branch --list backup/*").trim(), "backup/app");
         assert!(!sandbox.is_on_remote("hush"));
     }
@@ -40,7 +40,7 @@ fn a_moved_project_keeps_its_history_its_branch_and_its_secrets() {
 fn projects_finds_a_renamed_one_and_it_can_move_back() {
     let sandbox = Sandbox::ready();
     for (from, to) in [("app", "shop"), ("shop", "store"), ("store", "app")] {
-        sandbox.sh(&format!("cd; mv {from} {to}"));
+        sandbox.run(&format!("cd; mv {from} {to}"));
         let projects = sandbox.json("projects");
         assert_eq!(projects.as_array().unwrap().len(), 1);
         assert_eq!(projects[0]["path"], json!(sandbox.home.join(to)));
@@ -52,13 +52,13 @@ fn projects_finds_a_renamed_one_and_it_can_move_back() {
 #[test]
 fn a_new_project_at_the_old_path_starts_afresh() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("git init -q ~/user; cd ~/user; cb save");
+    sandbox.run("git init -q ~/user; cd ~/user; cb save");
     let mut payload = sandbox.payload("PreToolUse", "Bash", json!({"command": "rm -r ~/app/src"}));
     payload["cwd"] = json!(sandbox.home.join("user"));
     sandbox.between(payload, "rm -r src");
-    sandbox.sh("cd; mv app shop; cb -C shop list; mkdir app; cd app; echo other > other; cb save --no-push");
+    sandbox.run("cd; mv app shop; cb -C shop list; mkdir app; cd app; echo other > other; cb save --no-push");
     assert_eq!(sandbox.numbers(), [1]);
-    sandbox.sh("cb -C ~/user undo; test -f ~/shop/src/app.py; test ! -e src");
+    sandbox.run("cb -C ~/user undo; test -f ~/shop/src/app.py; test ! -e src");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_copy_has_its_own_history_and_the_originals_secrets() {
         for way in ways {
             let mut sandbox = with_remembered_secret(script);
             let original = sandbox.store();
-            sandbox.sh(&format!("cd; {way}; cd copy; echo public > added; cb push"));
+            sandbox.run(&format!("cd; {way}; cd copy; echo public > added; cb push"));
             sandbox.project = sandbox.home.join("copy");
             assert_ne!(sandbox.store(), original, "{way}");
             assert!(
@@ -87,7 +87,7 @@ fn a_copy_has_its_own_history_and_the_originals_secrets() {
 #[test]
 fn an_unrelated_project_inherits_nothing() {
     let sandbox = with_remembered_secret(PROJECT);
-    sandbox.sh("git init -q ~/other; cd ~/other; echo meant-for-all > notes.db; cb push");
+    sandbox.run("git init -q ~/other; cd ~/other; echo meant-for-all > notes.db; cb push");
     assert!(sandbox.is_on_remote("meant-for-all"));
 }
 
@@ -96,7 +96,7 @@ fn a_project_that_made_way_for_another_keeps_its_secrets() {
     for (place, keeps_history) in [("old", true), ("deep/old", false)] {
         let mut sandbox = with_remembered_secret(PROJECT);
         let store = sandbox.store();
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "cd; mkdir deep; mv app {place}; git init -q app; echo a > app/a; cb -C app save --no-push
             cd {place}; echo public > added; cb push"
         ));
@@ -113,7 +113,7 @@ fn a_project_that_made_way_for_another_keeps_its_secrets() {
 fn a_project_that_is_moved_into_another_keeps_its_secrets() {
     for script in [PROJECT, PLAIN_FOLDER] {
         let sandbox = with_remembered_secret(script);
-        sandbox.sh("git init -q ~/mono; cd ~/mono; echo a > a; cb push; mkdir all; mv ~/app all; echo public > all/app/added; cb push");
+        sandbox.run("git init -q ~/mono; cd ~/mono; echo a > a; cb push; mkdir all; mv ~/app all; echo public > all/app/added; cb push");
         assert!(sandbox.is_on_remote("public") && !sandbox.is_on_remote("hush"));
     }
 }
@@ -122,17 +122,17 @@ fn a_project_that_is_moved_into_another_keeps_its_secrets() {
 fn undo_at_the_old_path_of_an_unnoticed_move_is_no_success() {
     let sandbox = Sandbox::ready();
     sandbox.act("touch made");
-    sandbox.sh("cd; mkdir deep; mv app deep");
+    sandbox.run("cd; mkdir deep; mv app deep");
     sandbox.cb("undo").exits(1).says("new place");
-    sandbox.sh("cd ~/deep/app; cb undo; test ! -e made");
+    sandbox.run("cd ~/deep/app; cb undo; test ! -e made");
 }
 
 #[test]
 fn undo_at_the_old_name_does_not_start_a_second_project_there() {
     let sandbox = Sandbox::ready();
     sandbox.act("rm README.md");
-    sandbox.sh("cd; mv app shop");
+    sandbox.run("cd; mv app shop");
     sandbox.cb("undo").exits(1).says("renamed");
     sandbox.ok("undo");
-    sandbox.sh("test -f ~/shop/README.md; test ! -e ~/app");
+    sandbox.run("test -f ~/shop/README.md; test ! -e ~/app");
 }

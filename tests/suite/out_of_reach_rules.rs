@@ -151,9 +151,10 @@ fn what_runs_elsewhere_keeps_its_class_and_has_no_local_target() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pipe_or_a_large_file_is_not_read() {
-    let sandbox = Sandbox::with(
+    let sandbox = Sandbox::with_bash(
         "mkfifo pipe.sql package.json; yes 'drop table a;' | head -n 100000 > large.sql",
     );
     for command in ["psql -f pipe.sql", "psql < large.sql", "npm run db:reset"] {
@@ -361,7 +362,7 @@ fn the_targets_of_git_clean_hold_all_that_git_takes() {
         );
         let found = targets(&check(&sandbox, command));
         let before = files(&sandbox.project);
-        sandbox.try_sh(command);
+        sandbox.try_run(command);
         let all = before.keys().map(|path| sandbox.project.join(path));
         let gone: Vec<PathBuf> = all.filter(|path| !path.exists()).collect();
         assert!(!gone.is_empty(), "{command}");

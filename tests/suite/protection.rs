@@ -6,11 +6,11 @@ use crate::sandbox::{PROJECT, Sandbox, tree};
 
 /// With hooks, a remote on another host, and nothing private.
 fn without_gaps() -> Sandbox {
-    let sandbox = Sandbox::with(&format!(
-        "{PROJECT} rm .env; mkdir -p node_modules/x; mkfifo pipe"
-    ));
+    let sandbox = Sandbox::with(&format!("{PROJECT} rm .env; mkdir -p node_modules/x"));
+    #[cfg(unix)]
+    sandbox.run("mkfifo pipe");
     sandbox.use_ssh(json!({}));
-    sandbox.sh("cb install claude-code; cb push");
+    sandbox.run("cb install claude-code; cb push");
     sandbox
 }
 
@@ -37,7 +37,7 @@ fn has_gap(sandbox: &Sandbox, kind: &str, survives: [&str; 2]) {
     assert_eq!(kinds(&sandbox.json("projects")[0]), kind);
     assert_eq!(kinds(&sandbox.cb("--json doctor").json()), kind);
     assert!(!sandbox.cb("doctor").out.contains("You are protected"));
-    assert!(sandbox.sh("cd; cb status").starts_with("Not "));
+    assert!(sandbox.run("cd; cb status").starts_with("Not "));
 }
 
 #[test]
@@ -45,8 +45,8 @@ fn safe_is_said_by_all_when_there_is_no_gap() {
     let sandbox = without_gaps();
     is_safe(&sandbox);
     sandbox.ok("doctor").says("You are protected.");
-    assert!(sandbox.sh("cd; cb status").starts_with("Safe:"));
-    let all = sandbox.try_sh("cd /; cb status --json").exits(0).json();
+    assert!(sandbox.run("cd; cb status").starts_with("Safe:"));
+    let all = sandbox.try_run("cd /; cb status --json").exits(0).json();
     assert_eq!(all["projects"][0]["path"], json!(sandbox.project));
     assert_eq!((&all["safe"], &all["gaps"]), (&json!(true), &json!([])));
 }
@@ -100,9 +100,9 @@ fn each_gap_is_named_and_its_fix_closes_it() {
             "cb keygen; cb push",
         ),
     ] {
-        sandbox.sh(cause);
+        sandbox.run(cause);
         has_gap(&sandbox, kind, survives);
-        sandbox.sh(fix);
+        sandbox.run(fix);
         is_safe(&sandbox);
     }
 }
@@ -123,10 +123,10 @@ fn settings_that_leave_a_gap() {
     has_gap(&sandbox, "same-disk", ["all", "none"]);
     assert_eq!(sandbox.json("status")["safe"], true);
     assert_eq!(sandbox.json("doctor")["protected"], true);
-    sandbox.sh("mv $REMOTE $ROOT/away");
+    sandbox.run("mv $REMOTE $ROOT/away");
     has_gap(&sandbox, "remote-missing", ["all", "none"]);
 
-    sandbox.sh("echo '{' > ~/.claude/backup-config.json");
+    sandbox.run("echo '{' > ~/.claude/backup-config.json");
     sandbox.ok("projects").says("backup-config.json");
 }
 
@@ -142,16 +142,17 @@ fn a_plain_folder_is_a_gap_until_it_is_pushed() {
     is_safe(&sandbox);
 }
 
+#[cfg(unix)]
 #[test]
 fn looking_adds_nothing_to_the_store_and_needs_no_room() {
     let sandbox = without_gaps();
-    sandbox.sh("echo more >> notes.txt; head -c 2000000 /dev/urandom > new; git add new; git commit -qm new; rm -r docs");
+    sandbox.bash("echo more >> notes.txt; head -c 2000000 /dev/urandom > new; git add new; git commit -qm new; rm -r docs");
     let objects = sandbox.store().join("objects");
     let before = tree(&objects, &[]);
     for limit in ["0", "unlimited"] {
-        sandbox.sh("git commit -q --allow-empty -m more");
+        sandbox.bash("git commit -q --allow-empty -m more");
         let status = sandbox
-            .try_sh(&format!("ulimit -f {limit}; cb status --json"))
+            .try_bash(&format!("ulimit -f {limit}; cb status --json"))
             .exits(0)
             .json();
         assert_eq!(
@@ -172,16 +173,16 @@ fn what_the_remote_has_lost_is_found_without_a_push() {
     let sandbox = without_gaps();
     for loss in [
         "rm -rf $REMOTE; git init -q --bare -b main $REMOTE",
-        "cd $REMOTE; git branch -qD $(git branch --list 'backup-state/*')",
+        "cd $REMOTE; git branch -qD $(git branch --list 'backup-state/*' --format='%(refname:short)')",
     ] {
-        sandbox.sh(loss);
+        sandbox.run(loss);
         assert!(!sandbox.cb("doctor").out.contains("You are protected"));
         assert_eq!(sandbox.gaps(), ["unpushed"]);
         sandbox.ok("push");
-        sandbox.sh(&format!("({loss}); cb projects --push; cb verify --remote"));
+        sandbox.run(&format!("({loss}); cb projects --push; cb verify --remote"));
         is_safe(&sandbox);
     }
-    sandbox.sh("touch $ROOT/down; cb doctor || rm $ROOT/down");
+    sandbox.run("touch $ROOT/down; cb doctor || rm $ROOT/down");
     assert_eq!(sandbox.gaps(), ["unpushed"]);
     sandbox.ok("doctor").says("You are protected");
 }
@@ -189,33 +190,33 @@ fn what_the_remote_has_lost_is_found_without_a_push() {
 #[test]
 fn damage_that_has_been_found_is_a_gap_until_it_is_mended() {
     let sandbox = without_gaps();
-    sandbox.sh("id=$(git hash-object notes.txt); echo $REMOTE/objects/${id:0:2}/${id:2} > ../object; mv $(cat ../object) ../away");
+    sandbox.run("echo $REMOTE/objects/$(git hash-object notes.txt | sed 's|..|&/|') > ../object; mv $(cat ../object) ../away");
     sandbox.cb("verify --remote").exits(1).says("damaged");
     sandbox.cb("push").exits(1).says("new, empty repository");
     assert_eq!(sandbox.gaps(), ["unpushed"]);
     sandbox.verdict("rm notes.txt").exits(2).says("damaged");
-    sandbox.sh("mv ../away $(cat ../object); cb verify --remote");
+    sandbox.run("mv ../away $(cat ../object); cb verify --remote");
     is_safe(&sandbox);
 
     let packs = sandbox.store().join("objects/pack");
-    sandbox.sh(&format!(
-        "echo 2 > notes.txt; cb push; pack=$(ls -t {}/*.pack | head -1); chmod u+w $pack; echo x >> $pack",
+    sandbox.run(&format!(
+        "echo 2 > notes.txt; cb push; pack=$(ls '{}'/*.pack | head -1); chmod u+w $pack; echo x >> $pack",
         packs.display()
     ));
     sandbox.cb("verify").exits(1);
     assert!(sandbox.gaps().contains(&"damaged".into()));
-    sandbox.sh("cb verify --repair; cb push");
+    sandbox.run("cb verify --repair; cb push");
     is_safe(&sandbox);
 }
 
 #[test]
 fn hooks_that_leave_out_the_shell_are_a_gap() {
     let sandbox = without_gaps();
-    sandbox.sh("sed -i.old 's/Bash|//' ~/.claude/settings.json");
+    sandbox.run("sed -i.old 's/Bash|//' ~/.claude/settings.json");
     has_gap(&sandbox, "no-hooks", ["all", "all"]);
     sandbox.ok("install claude-code");
     is_safe(&sandbox);
 
     sandbox.use_ssh(json!({"history": "off"}));
-    sandbox.try_sh("cb push; cb status").says("no git history");
+    sandbox.try_run("cb push; cb status").says("no git history");
 }

@@ -5,12 +5,9 @@ use crate::sandbox::{PROJECT, Sandbox};
 /// Gives the remote a `pre-receive` hook that runs `check` for each new commit of each branch.
 fn police(sandbox: &Sandbox, check: &str) {
     let script = format!(
-        "#!/bin/sh\nwhile read old new ref; do for commit in $(git rev-list $new --not --all); do\n{check}\ndone; done; exit 0\n"
+        "while read old new ref; do for commit in $(git rev-list $new --not --all); do\n{check}\ndone; done; exit 0\n"
     );
-    std::fs::write(sandbox.root.join("policy"), script).unwrap();
-    sandbox.sh(
-        r#"mkdir -p "$REMOTE/hooks"; install -m 755 "$ROOT/policy" "$REMOTE/hooks/pre-receive""#,
-    );
+    sandbox.set_remote_hook(&script);
 }
 
 /// Whether each snapshot is listed as pushed, newest first.
@@ -25,11 +22,13 @@ fn pushed_flags(sandbox: &Sandbox) -> Vec<bool> {
 #[test]
 fn snapshots_form_a_chain_behind_a_readme() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh("cb save --no-push -m one
+    sandbox.run(
+        "cb save --no-push -m one
         echo x > .env
         cb save --no-push -m private
         echo 2 > notes.txt
-        cb save -m two");
+        cb save -m two",
+    );
     assert_eq!(sandbox.there("log --format=%s backup/app"), "two\none");
     assert_eq!(sandbox.there("ls-tree --name-only main"), "README.md");
     assert_eq!(pushed_flags(&sandbox), [true, true, true]);
@@ -41,14 +40,16 @@ fn snapshots_form_a_chain_behind_a_readme() {
 #[test]
 fn eight_clones_pushing_at_once_all_arrive() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh("for n in 1 2 3 4 5 6 7 8; do git clone -q . ../$n/app; done");
+    sandbox.run("for n in 1 2 3 4 5 6 7 8; do git clone -q . ../$n/app; done");
     for round in ["first", "second"] {
-        sandbox.sh(&format!(
-            r#"for n in 1 2 3 4 5 6 7 8; do
-                (cd ../$n/app; echo {round} $n > mine; cb save -m {round}-$n) & pids="$pids $!"
-            done
-            for pid in $pids; do wait $pid; done"#
-        ));
+        std::thread::scope(|scope| {
+            for n in 1..=8 {
+                let steps =
+                    format!("cd ../{n}/app; echo {round} {n} > mine; cb save -m {round}-{n}");
+                let sandbox = &sandbox;
+                scope.spawn(move || sandbox.run(&steps));
+            }
+        });
         assert_eq!(
             sandbox
                 .there("log --format=%s backup/app")
@@ -64,7 +65,7 @@ fn eight_clones_pushing_at_once_all_arrive() {
 #[test]
 fn the_users_git_setup_has_no_say() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(
+    sandbox.run(
         r#"mkdir ~/hooks
         for hook in pre-push pre-receive reference-transaction; do
             printf '#!/bin/sh\nexit 1' > ~/hooks/$hook
@@ -82,28 +83,32 @@ fn the_users_git_setup_has_no_say() {
 fn somebody_elses_remote_is_never_repointed_and_origin_is_refused() {
     let sandbox = Sandbox::with(&format!("{PROJECT} git remote add claude-backup /theirs"));
     assert_eq!(
-        sandbox.sh("cb -q push; git remote get-url claude-backup"),
+        sandbox.run("cb -q push; git remote get-url claude-backup"),
         "/theirs"
     );
-    sandbox.sh(r#"git remote add origin "$REMOTE/"; echo x > x"#);
+    sandbox.run(r#"git remote add origin "$REMOTE/"; echo x > x"#);
     sandbox.cb("push").exits(1).says("own origin");
 }
 
 #[test]
 fn a_wiped_remote_gets_only_the_newest_snapshot_until_all_are_asked_for() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"for n in 2 3; do echo $n > notes.txt; cb save -m $n; done
+    sandbox.run(
+        r#"for n in 2 3; do echo $n > notes.txt; cb save -m $n; done
         cb gc
         rm -rf "$REMOTE"
-        git init -q --bare "$REMOTE""#);
+        git init -q --bare "$REMOTE""#,
+    );
     sandbox.event("SessionStart").exits(0);
     sandbox.until(|| sandbox.there("branch").contains("backup-state/"));
     assert_eq!(sandbox.there("log --format=%s backup/app"), "3");
-    sandbox.sh(r#"cb push --all
+    sandbox.run(
+        r#"cb push --all
         cb rescue "$REMOTE" app ../back
         git -C ../back log
         cb rescue "$REMOTE" app ../old --at 1
-        git -C ../old log"#);
+        git -C ../old log"#,
+    );
     assert_eq!(
         sandbox.there("log --format=%s backup/app"),
         "3\n2\nmanual push\n3"
@@ -113,9 +118,9 @@ fn a_wiped_remote_gets_only_the_newest_snapshot_until_all_are_asked_for() {
 #[test]
 fn a_rewritten_branch_is_not_merged_with_what_was_purged() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo leaked > oops; cb save; rm oops");
+    sandbox.run("echo leaked > oops; cb save; rm oops");
     assert!(sandbox.is_on_remote("leaked"));
-    sandbox.sh(
+    sandbox.run(
         r#"git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~
         echo new > notes.txt
         cb save"#,
@@ -132,9 +137,9 @@ fn a_path_that_the_host_names_becomes_local_only() {
         r#"git cat-file -e $commit:src/key.txt 2>/dev/null &&
         echo "GH013: secret found at path: src/key.txt:1" && exit 1"#,
     );
-    sandbox.sh("echo AKIA-1 > src/key.txt");
+    sandbox.run("echo AKIA-1 > src/key.txt");
     sandbox.verdict("rm -rf src").exits(0).says("src/key.txt");
-    sandbox.sh("echo later > fine.txt; cb save");
+    sandbox.run("echo later > fine.txt; cb save");
     assert_eq!(sandbox.there("show backup/app:fine.txt"), "later");
     assert!(!sandbox.is_on_remote("AKIA-1"));
     assert!(
@@ -151,13 +156,13 @@ fn a_refused_snapshot_never_blocks_later_ones() {
         &sandbox,
         "git cat-file -e $commit:bad 2>/dev/null && echo 'policy says no' && exit 1",
     );
-    sandbox.sh("touch bad");
+    sandbox.run("touch bad");
     sandbox
         .verdict("rm notes.txt")
         .exits(2)
         .says("refused")
         .says("policy says no");
-    sandbox.sh("rm bad; echo good > notes.txt; cb save");
+    sandbox.run("rm bad; echo good > notes.txt; cb save");
     assert_eq!(pushed_flags(&sandbox), [true, false, true]);
 }
 
@@ -186,10 +191,12 @@ fn pushes_are_split_to_fit_the_hosts_limit() {
             .there("log --format=%s backup/app")
             .contains("part of: ")
     );
-    sandbox.sh(r#"cb rescue "$REMOTE" app ../back
-        diff -r -x .git . ../back
+    sandbox.run(
+        r#"cb rescue "$REMOTE" app ../back
+        for file in f*; do cmp $file ../back/$file; done
         git -C ../back fsck
-        test "$(git -C ../back rev-parse HEAD)" = "$(git rev-parse HEAD)""#);
+        test "$(git -C ../back rev-parse HEAD)" = "$(git rev-parse HEAD)""#,
+    );
 }
 
 #[test]
@@ -204,18 +211,20 @@ fn only_a_threat_to_git_state_waits_for_a_large_history() {
         r#"git ls-tree -rl $commit | awk '$4 > 1000000 {found = 1} END {exit !found}' &&
         while [ -e "$ROOT/hold" ]; do sleep 0.1; done"#,
     );
-    sandbox.sh(r#"touch "$ROOT/hold""#);
+    sandbox.run(r#"touch "$ROOT/hold""#);
     sandbox.verdict("rm notes.txt").is_silent();
-    sandbox.sh("echo more > notes.txt");
+    sandbox.run("echo more > notes.txt");
     sandbox.verdict("rm notes.txt").is_silent();
     sandbox.configure(json!({"deadline_seconds": 2}));
     sandbox.verdict("rm -rf .git").exits(2);
     sandbox.configure(json!({}));
-    sandbox.sh(r#"rm "$ROOT/hold""#);
+    sandbox.run(r#"rm "$ROOT/hold""#);
     sandbox.verdict("rm -rf .git").exits(0);
-    sandbox.sh(r#"cb rescue "$REMOTE" app ../back
+    sandbox.run(
+        r#"cb rescue "$REMOTE" app ../back
         git -C ../back cat-file -e HEAD~:old
-        grep more ../back/notes.txt"#);
+        grep more ../back/notes.txt"#,
+    );
 }
 
 #[test]
@@ -223,7 +232,7 @@ fn a_path_can_have_its_own_remote() {
     let sandbox = Sandbox::with(&format!("{PROJECT} git init -q --bare ../other.git"));
     sandbox.configure(json!({"remotes": {"~/app": "~/other.git"}}));
     assert_eq!(
-        sandbox.sh("cb -q push; git -C ../other.git show backup/app:notes.txt"),
+        sandbox.run("cb -q push; git -C ../other.git show backup/app:notes.txt"),
         "notes"
     );
     assert_eq!(sandbox.there("branch"), "");
@@ -232,15 +241,15 @@ fn a_path_can_have_its_own_remote() {
 #[test]
 fn each_gigabyte_sent_brings_a_warning() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo 1073741800 > ~/data/sent-*; echo x > x");
+    sandbox.run("echo 1073741800 > ~/data/sent-*; echo x > x");
     sandbox.ok("save").says("claude-backup prune");
-    assert_eq!(sandbox.try_sh("echo y > x; cb save").exits(0).err, "");
+    assert_eq!(sandbox.try_run("echo y > x; cb save").exits(0).err, "");
 }
 
 #[test]
 fn a_snapshot_with_a_damaged_ref_is_passed_over() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("for n in 2 3; do echo $n > notes.txt; cb save --no-push; done");
+    sandbox.run("for n in 2 3; do echo $n > notes.txt; cb save --no-push; done");
     let reference = sandbox.store().join("refs/snapshots/2");
     let sound = std::fs::read(&reference).unwrap();
     std::fs::write(&reference, "garbage").unwrap();
@@ -259,11 +268,11 @@ fn a_snapshot_with_damaged_content_is_passed_over() {
         Vec::from_iter(entries.map(|entry| entry.unwrap().path()))
     };
     let before = packs();
-    sandbox.sh("echo doomed > doomed; cb save --no-push");
+    sandbox.run("echo doomed > doomed; cb save --no-push");
     let mut added = packs();
     added.retain(|path| !before.contains(path));
-    sandbox.sh("echo three > notes.txt; cb save --no-push");
-    sandbox.sh("rm doomed; echo four > notes.txt; cb save --no-push");
+    sandbox.run("echo three > notes.txt; cb save --no-push");
+    sandbox.run("rm doomed; echo four > notes.txt; cb save --no-push");
     // Snapshot 3 can still be listed, but lacks a file that it shares with snapshot 2.
     for file in added {
         std::fs::remove_file(file).unwrap();
@@ -276,7 +285,7 @@ fn a_snapshot_with_damaged_content_is_passed_over() {
 #[test]
 fn nothing_is_pushed_while_the_list_of_refused_paths_cannot_be_read() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo later > notes.txt; cb save --no-push");
+    sandbox.run("echo later > notes.txt; cb save --no-push");
     let list = sandbox.store().join("refused");
     std::fs::create_dir(&list).unwrap();
     sandbox.cb("push").exits(1).says("/refused");

@@ -14,7 +14,7 @@ const TWO_DELETED: &str = "
 
 /// Flips a bit in the middle of every stored copy of the object that git calls `name`.
 fn damage_object(sandbox: &Sandbox, git_dir: &Path, name: &str) {
-    let id = sandbox.sh(&format!(
+    let id = sandbox.run(&format!(
         "git -C '{}' rev-parse '{name}'",
         git_dir.display()
     ));
@@ -24,9 +24,11 @@ fn damage_object(sandbox: &Sandbox, git_dir: &Path, name: &str) {
         if index.extension().is_none_or(|extension| extension != "idx") {
             continue;
         }
-        let listing = sandbox.sh(&format!("git show-index < '{}' | sort -n", index.display()));
-        let mut from_object = listing.lines().skip_while(|line| !line.contains(&id));
+        let listing = sandbox.run(&format!("git show-index < '{}'", index.display()));
         let offset = |line: &str| line.split(' ').next().unwrap().parse::<usize>().unwrap();
+        let mut lines = Vec::from_iter(listing.lines());
+        lines.sort_by_key(|line| offset(line));
+        let mut from_object = lines.into_iter().skip_while(|line| !line.contains(&id));
         let Some(start) = from_object.next().map(offset) else {
             continue;
         };
@@ -47,7 +49,7 @@ fn replace(path: &Path, bytes: &[u8]) {
 
 fn after_deleting_two() -> Sandbox {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(TWO_DELETED);
+    sandbox.run(TWO_DELETED);
     sandbox.act("rm -r lost.db intact.db keys");
     sandbox.ok("push");
     sandbox
@@ -76,7 +78,7 @@ fn one_lost_file_costs_a_snapshot_nothing_else() {
     sandbox
         .ok("restore first --into ../copy")
         .says("in the store: lost.db");
-    sandbox.sh("rm ../before/lost.db");
+    sandbox.run("rm ../before/lost.db");
     let expected = files(&sandbox.home.join("before"));
     assert_eq!(files(&sandbox.home.join("copy")), expected);
     sandbox.ok("undo").says("lost.db");
@@ -89,10 +91,11 @@ fn a_loss_is_never_called_sound_nor_taken_for_a_deletion() {
     damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:local/lost.db");
     let ran = sandbox.ok("verify --repair").says("snapshot 1: lost.db");
     assert!(!format!("{ran:?}").contains("Sound"));
-    sandbox.sh("echo newer > lost.db; cb restore 1 --clean");
+    sandbox.run("echo newer > lost.db; cb restore 1 --clean");
     assert_eq!(sandbox.read("lost.db").unwrap(), "newer\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn whatever_takes_from_an_incomplete_snapshot_warns_even_when_quiet() {
     let sandbox = after_deleting_two();
@@ -108,13 +111,14 @@ fn whatever_takes_from_an_incomplete_snapshot_warns_even_when_quiet() {
         let warned = sandbox.ok(&format!("-q {command}")).err;
         assert!(warned.contains("lost.db"), "{command}: {warned}");
     }
-    sandbox.sh("echo newer > lost.db");
+    sandbox.bash("echo newer > lost.db");
     sandbox
         .ok("restore 1")
         .says("lost.db")
         .says("all that can be brought back");
 }
 
+#[cfg(unix)]
 #[test]
 fn files_outlive_the_list_that_named_them() {
     let sandbox = after_deleting_two();
@@ -122,11 +126,11 @@ fn files_outlive_the_list_that_named_them() {
     let report = sandbox.json("verify --repair");
     assert_eq!(lost_paths(&report), ["keys"]);
     let command = report["found"]["command"].as_str().unwrap();
-    let found = sandbox.sh(&format!(
+    let found = sandbox.run(&format!(
         "cb -q gc; cd ~; {command}; tar -xOf found.tar | sort"
     ));
     assert_eq!(found, "one\ntwo");
-    assert_eq!(sandbox.sh("cb show 1 intact.db"), "precious");
+    assert_eq!(sandbox.run("cb show 1 intact.db"), "precious");
 }
 
 #[test]
@@ -135,7 +139,7 @@ fn a_snapshot_outlives_its_commit_and_its_outermost_tree() {
         let sandbox = after_deleting_two();
         damage_object(&sandbox, &sandbox.store(), name);
         assert_eq!(lost_paths(&sandbox.json("verify --repair")), [""; 0]);
-        sandbox.sh("cb gc; cb undo");
+        sandbox.run("cb gc; cb undo");
         let expected = files(&sandbox.home.join("before"));
         assert_eq!(files(&sandbox.project), expected, "{name}");
     }
@@ -144,7 +148,7 @@ fn a_snapshot_outlives_its_commit_and_its_outermost_tree() {
 #[test]
 fn a_tree_that_a_diff_left_behind_never_passes_for_a_snapshot() {
     let sandbox = after_deleting_two();
-    sandbox.sh("echo other > notes.txt; cb diff");
+    sandbox.run("echo other > notes.txt; cb diff");
     let store = sandbox.store();
     let root = sandbox.git(&[
         "-C",
@@ -158,7 +162,7 @@ fn a_tree_that_a_diff_left_behind_never_passes_for_a_snapshot() {
         .ok("verify --repair")
         .says("its local-only files")
         .says("found.tar");
-    assert_eq!(sandbox.sh("cb show first notes.txt"), "notes");
+    assert_eq!(sandbox.run("cb show first notes.txt"), "notes");
     sandbox.ok("restore 1 --clean");
     assert!(sandbox.read(".env").is_some());
 }
@@ -166,7 +170,7 @@ fn a_tree_that_a_diff_left_behind_never_passes_for_a_snapshot() {
 #[test]
 fn an_unreachable_remote_holds_up_only_what_it_may_have() {
     let sandbox = after_deleting_two();
-    sandbox.sh("echo other > notes.txt; cb save; mv $REMOTE $ROOT/away");
+    sandbox.run("echo other > notes.txt; cb save; mv $REMOTE $ROOT/away");
     damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:local/lost.db");
     sandbox.ok("verify --repair").says("snapshot 1: lost.db");
     damage_object(
@@ -178,17 +182,18 @@ fn an_unreachable_remote_holds_up_only_what_it_may_have() {
         .cb("verify --repair")
         .exits(1)
         .says("can be reached");
-    sandbox.sh("mv $ROOT/away $REMOTE; cb verify --repair");
-    assert_eq!(sandbox.sh("cb show 1 notes.txt"), "notes");
+    sandbox.run("mv $ROOT/away $REMOTE; cb verify --repair");
+    assert_eq!(sandbox.run("cb show 1 notes.txt"), "notes");
 }
 
+#[cfg(unix)]
 #[test]
 fn lost_permissions_leave_a_private_file_private() {
     let sandbox = after_deleting_two();
     damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:local-modes");
-    sandbox.sh("chmod 640 .env");
+    sandbox.bash("chmod 640 .env");
     sandbox.ok("verify --repair").says("permissions");
-    sandbox.sh("cb restore 1 --into ../copy; test -z \"$(find ../copy/.env -perm -040)\"");
+    sandbox.bash("cb restore 1 --into ../copy; test -z \"$(find ../copy/.env -perm -040)\"");
 }
 
 #[test]
@@ -202,10 +207,10 @@ fn a_file_is_mended_from_any_place_that_has_its_bytes() {
         let sandbox = Sandbox::with(&format!(
             "{PROJECT} echo big >> .gitignore; head -c 50000 /dev/urandom > big; cp big ../big"
         ));
-        sandbox.sh(&format!("cb save --no-push; {place}"));
+        sandbox.run(&format!("cb save --no-push; {place}"));
         damage_object(&sandbox, &sandbox.store(), "refs/snapshots/1:local/big");
         sandbox.ok("verify --repair").says("Sound");
-        sandbox.sh("cb show 1 big | cmp - ../big");
+        sandbox.run("cb show 1 big | cmp - ../big");
     }
 }
 
@@ -216,7 +221,7 @@ fn a_lost_ref_is_damage_and_its_snapshot_is_not_freed() {
     sandbox.cb("gc").exits(1).says("verify --repair");
     sandbox.cb("verify").exits(1).says("snapshot 1");
     sandbox.ok("verify --repair").says("Sound");
-    assert_eq!(sandbox.sh("cb show first intact.db"), "precious");
+    assert_eq!(sandbox.run("cb show first intact.db"), "precious");
 }
 
 #[test]
@@ -225,13 +230,13 @@ fn history_that_no_place_has_is_named_and_blocks_nothing() {
         "{PROJECT} git checkout -qb side; seq 999 > side; git add side; git commit -qm side; git checkout -q main"
     ));
     let blob = sandbox.git(&["rev-parse", "side:side"]);
-    sandbox.sh("cb save --no-push; git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now");
-    let history = PathBuf::from(sandbox.sh("echo ~/data/history/*.git"));
+    sandbox.run("cb save --no-push; git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now");
+    let history = PathBuf::from(sandbox.run("echo ~/data/history/*.git"));
     damage_object(&sandbox, &history, &blob);
     sandbox
         .ok("verify --repair")
         .says("a part of the git history");
-    sandbox.sh("cb verify; cb push; cb gc");
+    sandbox.run("cb verify; cb push; cb gc");
     sandbox.verdict("rm -rf .git").exits(0);
 }
 
@@ -262,13 +267,13 @@ impl Harm {
 /// A store with a file of every kind: packed and loose refs, marks, a fetch, and a long private list.
 fn well_used() -> Sandbox {
     let sandbox = Sandbox::with(&format!("{PROJECT} git branch wip; mkdir many.db"));
-    sandbox.sh(
+    sandbox.run(
         "for n in $(seq 600); do echo > many.db/$n-$(printf %0230d 0); done; cb save; rm -r many.db
         echo 2 > notes.txt; cb save; cb pin 2; cb name 2 second; cb gc 1
         git clone -q . ../other/app; CLAUDE_BACKUP_HOME=~/theirs cb -C ../other/app save",
     );
     sandbox.act("rm README.md");
-    sandbox.sh("git commit -qam second; cb push");
+    sandbox.run("git commit -qam second; cb push");
     assert!(sandbox.store().join("private-older").exists());
     sandbox
 }
@@ -278,13 +283,14 @@ const WHEN_IDLE: &str =
     "flock $(echo ~/data/stores/app-*)/locks/worker flock $(echo ~/data/stores/app-*)/locks/push";
 
 /// By default a pack meets every harm, and any other file one. `HARMS=4 SEED=n` tries all, at other places.
+#[cfg(unix)]
 #[test]
 fn after_a_repair_all_works_whichever_file_was_harmed() {
     let setting = |name, usual| std::env::var(name).map_or(usual, |value| value.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(setting("SEED", 1) as u64);
     let sandbox = well_used();
     let kept = "home/app home/data remote.git";
-    sandbox.sh(&format!("cd $ROOT; {WHEN_IDLE} tar -cf kept.tar {kept}"));
+    sandbox.bash(&format!("cd $ROOT; {WHEN_IDLE} tar -cf kept.tar {kept}"));
     let has_content = |file: &PathBuf| file.is_file() && file.metadata().unwrap().len() > 0;
     let all = tree(&sandbox.data, &[]).into_keys();
     let victims: Vec<_> = all
@@ -306,7 +312,7 @@ fn after_a_repair_all_works_whichever_file_was_harmed() {
             setting("HARMS", 1)
         };
         for harm in &harms[..count] {
-            sandbox.sh(&format!(
+            sandbox.bash(&format!(
                 "cd $ROOT; {WHEN_IDLE} rm -rf {kept}; tar -xpf kept.tar"
             ));
             harm.apply(&file, &mut random);
@@ -333,9 +339,9 @@ fn check_all_works(sandbox: &Sandbox) {
         "{repaired:?}"
     );
     repaired.exits(0);
-    sandbox.sh("echo 3 > notes.txt; rm .gitignore");
+    sandbox.run("echo 3 > notes.txt; rm .gitignore");
     sandbox.act("rm .env notes.txt; git branch -D wip");
-    sandbox.sh(
+    sandbox.run(
         "cb undo; grep -q s3cr3t .env; git rev-parse wip; cb push; cb gc --keep 1; cb verify --remote
         test $(git -C $REMOTE show backup/app:notes.txt) = 3
         test -z \"$(git -C $REMOTE log --format=%H backup/app -- .env)\"",

@@ -1,17 +1,20 @@
 //! A restore or undo takes a file away only once the store is proven to have it.
 
+#[cfg(unix)]
 use crate::gate::write_unseen;
 use crate::sandbox::{PROJECT, Sandbox};
 
+#[cfg(unix)]
 #[test]
 fn a_file_that_a_clean_restore_deletes_is_read_afresh() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo extra > extra");
+    sandbox.run("echo extra > extra");
     write_unseen(&sandbox, "extra");
-    sandbox.sh("cb restore 1 --clean; test ! -e extra; cb undo");
+    sandbox.run("cb restore 1 --clean; test ! -e extra; cb undo");
     assert_eq!(sandbox.read("extra").unwrap(), "2xtra\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_named_file_is_restored_though_its_stat_says_that_it_is_as_saved() {
     let sandbox = Sandbox::ready();
@@ -20,21 +23,22 @@ fn a_named_file_is_restored_though_its_stat_says_that_it_is_as_saved() {
     assert_eq!(sandbox.read("notes.txt").unwrap(), "1otes\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn undo_takes_an_unseen_write_for_later_work() {
     let sandbox = Sandbox::ready();
     sandbox.act("echo 1ater > notes.txt");
     write_unseen(&sandbox, "notes.txt");
     sandbox.cb("undo").exits(3).says("notes.txt");
-    sandbox.sh("cb undo --force; grep -q notes notes.txt; cb undo 2");
+    sandbox.run("cb undo --force; grep -q notes notes.txt; cb undo 2");
     assert_eq!(sandbox.read("notes.txt").unwrap(), "2ater\n");
 }
 
 #[test]
 fn a_file_whose_saved_copy_is_damaged_is_not_replaced() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh("cb save --no-push; head -c 200000 /dev/urandom > .env; cp .env ../copy; sleep 0.1; cb save --no-push; rm notes.txt");
-    sandbox.sh(&format!(
+    sandbox.run("cb save --no-push; head -c 200000 /dev/urandom > .env; cp .env ../copy; sleep 0.1; cb save --no-push; rm notes.txt");
+    sandbox.run(&format!(
         "largest=$(find '{}/objects' -type f -size +150k); chmod u+w $largest
          printf ZZZZ | dd of=$largest bs=1 seek=100000 conv=notrunc",
         sandbox.store().display()
@@ -43,7 +47,7 @@ fn a_file_whose_saved_copy_is_damaged_is_not_replaced() {
         .cb("restore 1")
         .exits(1)
         .says("its saved copy is damaged");
-    sandbox.sh("cmp .env ../copy; test -f notes.txt");
+    sandbox.run("cmp .env ../copy; test -f notes.txt");
 }
 
 #[test]

@@ -1,4 +1,3 @@
-use crate::faults::as_a_user;
 use crate::git_state::RICH;
 use crate::sandbox::{PROJECT, Sandbox, files, tree};
 
@@ -7,7 +6,7 @@ fn private_files_travel_only_encrypted() {
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} echo x > hidden-name.db; git config x.token t0ken-value"
     ));
-    sandbox.sh("cb keygen > ../key; cb push");
+    sandbox.run("cb keygen > ../key; cb push");
     assert!(sandbox.read("../key").unwrap().contains("AGE-SECRET-KEY"));
     let settings = std::fs::read_to_string(sandbox.config()).unwrap();
     assert!(settings.contains("encrypt_to") && !settings.contains("SECRET"));
@@ -17,12 +16,16 @@ fn private_files_travel_only_encrypted() {
             .all(|text| !sandbox.is_on_remote(text))
     );
     sandbox
-        .try_sh(r#"cb rescue "$REMOTE" app ../without; test -f ../without/notes.txt -a ! -e ../without/.env"#)
+        .try_run(r#"cb rescue "$REMOTE" app ../without; test -f ../without/notes.txt -a ! -e ../without/.env"#)
         .exits(0)
         .says("--identity");
-    std::fs::write(sandbox.home.join("wrong"), Sandbox::empty().sh("cb keygen")).unwrap();
+    std::fs::write(
+        sandbox.home.join("wrong"),
+        Sandbox::empty().run("cb keygen"),
+    )
+    .unwrap();
     sandbox
-        .try_sh(r#"cb rescue "$REMOTE" app ../bad --identity ../wrong"#)
+        .try_run(r#"cb rescue "$REMOTE" app ../bad --identity ../wrong"#)
         .exits(1)
         .says("cannot decrypt");
     assert!(!sandbox.home.join("bad").exists());
@@ -31,7 +34,7 @@ fn private_files_travel_only_encrypted() {
 #[test]
 fn any_pushed_snapshot_can_be_chosen() {
     let sandbox = Sandbox::with(&format!("{PROJECT} cb keygen > ../key"));
-    sandbox.sh("cb keygen > ../key; cb save; echo second > .env; cb save; git branch third; cb save; echo fourth > notes.txt; cb save");
+    sandbox.run("cb keygen > ../key; cb save; echo second > .env; cb save; git branch third; cb save; echo fourth > notes.txt; cb save");
     let id = sandbox.json("list")[1]["id"].as_str().unwrap()[..9].to_string();
     for (at, expected) in [
         ("1", "KEY=s3cr3t-value notes main"),
@@ -42,26 +45,28 @@ fn any_pushed_snapshot_can_be_chosen() {
         let script = format!(
             r#"rm -rf ../b; cb rescue "$REMOTE" app ../b --at '{at}' --identity ../key >/dev/null; cd ../b; {{ cat .env notes.txt; git branch --format='%(refname:short)'; }} | xargs"#
         );
-        assert_eq!(sandbox.sh(&script), expected);
+        assert_eq!(sandbox.run(&script), expected);
     }
     sandbox
-        .try_sh(r#"cb rescue "$REMOTE" app ../b"#)
+        .try_run(r#"cb rescue "$REMOTE" app ../b"#)
         .exits(1)
         .says("not an empty folder");
     sandbox
-        .try_sh(r#"cb rescue "$REMOTE" nothing ../c"#)
+        .try_run(r#"cb rescue "$REMOTE" nothing ../c"#)
         .exits(1)
         .says("Its projects: app");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_folder_that_cannot_be_listed_is_not_taken_for_empty() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("mkdir ../out; echo mine > ../out/mine; chmod 300 ../out");
-    as_a_user(&sandbox, r#"claude-backup rescue "$REMOTE" app ../out"#)
+    sandbox.run("mkdir ../out; echo mine > ../out/mine; chmod 300 ../out");
+    sandbox
+        .as_a_user(r#"claude-backup rescue "$REMOTE" app ../out"#)
         .exits(1)
         .says("could not read");
-    assert_eq!(sandbox.sh("chmod 700 ../out; ls -A ../out"), "mine");
+    assert_eq!(sandbox.run("chmod 700 ../out; ls -A ../out"), "mine");
 }
 
 #[test]
@@ -69,7 +74,7 @@ fn a_branch_of_plain_commits_is_read_and_joined() {
     let sandbox = Sandbox::with(&format!(
         r#"{PROJECT} git push -q "$REMOTE" main:refs/heads/backup/app"#
     ));
-    assert_eq!(sandbox.sh(r#"cb rescue "$REMOTE" | grep -q app; cb rescue "$REMOTE" app ../b >/dev/null; cat ../b/src/app.py"#), "app");
+    assert_eq!(sandbox.run(r#"cb rescue "$REMOTE" | grep -q app; cb rescue "$REMOTE" app ../b >/dev/null; cat ../b/src/app.py"#), "app");
     sandbox.ok("save -m ours");
     assert_eq!(sandbox.there("log --format=%s backup/app"), "ours\nfirst");
 }
@@ -84,11 +89,11 @@ fn a_hostile_tree_writes_nothing_outside() {
     );
     let before = tree(&sandbox.home, &["out"]);
     sandbox
-        .try_sh(r#"cb rescue "$REMOTE" evil ../out"#)
+        .try_run(r#"cb rescue "$REMOTE" evil ../out"#)
         .exits(1)
         .says("not safe");
     assert_eq!(tree(&sandbox.home, &["out"]), before);
-    sandbox.sh("cd ../out; test -f fine -a ! -e .git -a ! -e .GIT");
+    sandbox.run("cd ../out; test -f fine -a ! -e .git -a ! -e .GIT");
 }
 
 #[test]
@@ -100,13 +105,14 @@ fn no_hook_or_configured_program_comes_back_enabled() {
         mkdir -p .git/hooks; printf '#!/bin/sh\ntouch ~/ran\n' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit
         git config core.fsmonitor 'touch ~/ran'; git config alias.st '!touch ~/ran'; git remote add bad 'ext::touch ran'"#
     ));
-    sandbox.sh(r#"cb keygen > ../key; cb push; cb rescue "$REMOTE" app ../b --identity ../key; cd ../b; git status; git rebase --continue; git commit -q --allow-empty -m x; test ! -e ~/ran"#);
+    sandbox.run(r#"cb keygen > ../key; cb push; cb rescue "$REMOTE" app ../b --identity ../key; cd ../b; git status; git rebase --continue; git commit -q --allow-empty -m x; test ! -e ~/ran"#);
     assert_eq!(
-        sandbox.sh("cd ../b; grep -c touch .git/config || true; git remote get-url origin"),
+        sandbox.run("cd ../b; grep -c touch .git/config || true; git remote get-url origin"),
         "0\nhttps://example.invalid/x.git"
     );
 }
 
+#[cfg(unix)]
 pub fn follow_the_readme(sandbox: &Sandbox) {
     let readme = sandbox.there("show main:README.md");
     let steps: String = readme
@@ -114,7 +120,7 @@ pub fn follow_the_readme(sandbox: &Sandbox) {
         .skip(1)
         .map(|block| block.split("```").next().unwrap())
         .collect();
-    sandbox.sh(&format!(
+    sandbox.bash(&format!(
         "mkdir \"$ROOT/by-hand\"; cd \"$ROOT/by-hand\"; PROJECT=app KEY=$HOME/key\n{steps}"
     ));
     let restored = sandbox.root.join("by-hand/restored");
@@ -124,17 +130,19 @@ pub fn follow_the_readme(sandbox: &Sandbox) {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn the_remotes_readme_works_with_git_alone() {
     let sandbox = Sandbox::with(&format!("{PROJECT} rm .env; chmod 600 notes.txt"));
-    sandbox.sh(&format!("cb push; {RICH} cb push"));
+    sandbox.run(&format!("cb push; {RICH} cb push"));
     follow_the_readme(&sandbox);
 }
 
+#[cfg(unix)]
 #[test]
 #[ignore = "needs the age program; .ci/run includes it"]
 fn the_remotes_readme_works_with_git_and_age() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!("cb keygen > ../key; cb push; {RICH} seq 400000 > 'large one.db'; seq 9 300000 > tool.db; chmod +x tool.db; cb push"));
+    sandbox.run(&format!("cb keygen > ../key; cb push; {RICH} seq 400000 > 'large one.db'; seq 9 300000 > tool.db; chmod +x tool.db; cb push"));
     follow_the_readme(&sandbox);
 }

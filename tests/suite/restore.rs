@@ -1,6 +1,5 @@
 use serde_json::json;
 
-use crate::faults::as_a_user;
 use crate::sandbox::{PROJECT, Sandbox, files, random_edits, tree};
 
 #[test]
@@ -12,7 +11,7 @@ fn an_exact_rewind_gives_the_original_and_undo_gives_the_damage_back() {
             random_edits(&mut random, 25)
         ));
         let original = files(&sandbox.project);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "cb save; touch damage; {}",
             random_edits(&mut random, 12)
         ));
@@ -28,7 +27,7 @@ fn an_exact_rewind_gives_the_original_and_undo_gives_the_damage_back() {
 fn restore_is_additive_narrows_to_paths_and_leaves_git_alone() {
     let sandbox = Sandbox::ready();
     sandbox
-        .sh("rm -r src docs empty link; echo new > new.txt; git commit -qam gone; chmod 644 .env");
+        .run("rm -r src docs empty link; echo new > new.txt; git commit -qam gone; chmod 644 .env");
     let git = tree(&sandbox.project.join(".git"), &[]);
     let damaged = files(&sandbox.project);
     sandbox.ok("restore 1 --dry-run").says("src/app.py");
@@ -38,9 +37,9 @@ fn restore_is_additive_narrows_to_paths_and_leaves_git_alone() {
     );
     sandbox.ok("restore 1 src");
     assert!(sandbox.read("src/app.py").is_some() && sandbox.read("docs/guide.md").is_none());
-    sandbox.sh(
-        "cb restore 1; test -d empty -a -L link -a -f new.txt; ls -l .env | grep -q '^-rw-------'",
-    );
+    sandbox.run("cb restore 1; test -d empty -a -f new.txt");
+    #[cfg(unix)]
+    sandbox.bash("test -L link; ls -l .env | grep -q '^-rw-------'");
     assert_eq!(tree(&sandbox.project.join(".git"), &[]), git);
 }
 
@@ -48,25 +47,25 @@ fn restore_is_additive_narrows_to_paths_and_leaves_git_alone() {
 fn what_no_snapshot_holds_is_never_deleted_or_overwritten() {
     let sandbox = Sandbox::with(&format!("{PROJECT} echo small > grown; echo file > spot"));
     sandbox.configure(json!({"max_file_mb": 0.001, "max_ignored_mb": 0}));
-    sandbox.sh("cb save; seq 9999 > grown; seq 9999 > huge; echo '*.log' >> .gitignore; echo log > a.log; rm spot notes.txt; mkdir spot; seq 9999 > spot/big");
+    sandbox.run("cb save; seq 9999 > grown; seq 9999 > huge; echo '*.log' >> .gitignore; echo log > a.log; rm spot notes.txt; mkdir spot; seq 9999 > spot/big");
     sandbox
         .cb("restore 1 --clean")
         .exits(1)
         .says("grown")
         .says("spot/big");
-    sandbox.sh("for file in grown huge spot/big; do seq 9999 | cmp - $file; done; test -f a.log -a -f .env -a -f notes.txt");
+    sandbox.run("for file in grown huge spot/big; do seq 9999 | cmp - $file; done; test -f a.log -a -f .env -a -f notes.txt");
 }
 
 #[test]
 fn nothing_is_written_through_a_link() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("mkdir ../elsewhere; echo theirs > ../elsewhere/app.py; rm -r src docs notes.txt; ln -s ../elsewhere src; ln -s .git docs; ln -s ../elsewhere/app.py notes.txt");
+    sandbox.run("mkdir ../elsewhere; echo theirs > ../elsewhere/app.py; rm -r src docs notes.txt; ln -s ../elsewhere src; ln -s .git docs; ln -s ../elsewhere/app.py notes.txt");
     let outside = [
         tree(&sandbox.home.join("elsewhere"), &[]),
         tree(&sandbox.project.join(".git"), &[]),
     ];
     sandbox
-        .sh("cb restore 1 src/app.py; cb restore 1; test ! -L src -a ! -L docs -a ! -L notes.txt");
+        .run("cb restore 1 src/app.py; cb restore 1; test ! -L src -a ! -L docs -a ! -L notes.txt");
     assert_eq!(
         [
             tree(&sandbox.home.join("elsewhere"), &[]),
@@ -74,14 +73,14 @@ fn nothing_is_written_through_a_link() {
         ],
         outside
     );
-    sandbox.sh("cb undo; test -L docs");
+    sandbox.run("cb undo; test -L docs");
 }
 
 #[test]
 fn a_bare_restore_after_the_damage_points_to_the_snapshot_before_it() {
     let sandbox = Sandbox::ready();
     sandbox.act("rm -rf src");
-    sandbox.sh("echo mine >> notes.txt");
+    sandbox.run("echo mine >> notes.txt");
     sandbox
         .cb("restore")
         .exits(1)
@@ -101,7 +100,7 @@ fn a_bare_restore_after_the_damage_points_to_the_snapshot_before_it() {
 fn a_deleted_project_comes_back_whole() {
     let sandbox = Sandbox::ready();
     let before = (files(&sandbox.project), sandbox.git_state(&sandbox.project));
-    sandbox.sh("cd ..; rm -rf app");
+    sandbox.run("cd ..; rm -rf app");
     sandbox.ok("projects").says("deleted");
     sandbox.ok("restore");
     assert_eq!(
@@ -113,7 +112,7 @@ fn a_deleted_project_comes_back_whole() {
 #[test]
 fn into_writes_elsewhere_and_overwrites_nothing_there() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("mkdir ../out; echo mine > ../out/notes.txt");
+    sandbox.run("mkdir ../out; echo mine > ../out/notes.txt");
     sandbox
         .cb("restore 1 --into ../out --clean")
         .exits(1)
@@ -130,12 +129,12 @@ fn into_writes_elsewhere_and_overwrites_nothing_there() {
 #[test]
 fn recover_takes_each_from_the_newest_snapshot_that_has_it() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("rm docs/guide.md; echo v2 > notes.txt; cb save; rm notes.txt src/util.py .env; cb save; rm README.md; cb save");
+    sandbox.run("rm docs/guide.md; echo v2 > notes.txt; cb save; rm notes.txt src/util.py .env; cb save; rm README.md; cb save");
     sandbox.cb("recover notes.txt nothing-like-it").exits(1);
     assert_eq!(sandbox.read("notes.txt"), None);
-    sandbox.sh("cd docs; cb recover ../notes.txt guide src '*.md' .env");
+    sandbox.run("cd docs; cb recover ../notes.txt guide src '*.md' .env");
     assert_eq!(
-        sandbox.sh("cat notes.txt docs/guide.md src/util.py README.md .env"),
+        sandbox.run("cat notes.txt docs/guide.md src/util.py README.md .env"),
         "v2\nguide\nutil\nreadme\nKEY=s3cr3t-value"
     );
 }
@@ -145,13 +144,13 @@ fn undo_keeps_later_work_and_refuses_to_lose_any() {
     let sandbox = Sandbox::ready();
     sandbox.act("rm -r docs; echo bad > README.md; echo junk > junk");
     sandbox.act("echo later > notes.txt");
-    sandbox.sh("echo mine > README.md");
+    sandbox.run("echo mine > README.md");
     let before = files(&sandbox.project);
     sandbox.cb("undo 1").exits(3).says("README.md");
     assert_eq!(files(&sandbox.project), before);
     sandbox.ok("undo 1 --force");
     assert_eq!(
-        sandbox.sh("test ! -e junk; cat docs/guide.md README.md notes.txt"),
+        sandbox.run("test ! -e junk; cat docs/guide.md README.md notes.txt"),
         "guide\nreadme\nlater"
     );
     sandbox.ok("undo 3");
@@ -179,7 +178,7 @@ fn bare_undo_walks_back_even_when_the_agent_runs_it() {
 #[test]
 fn a_session_is_undone_whole_or_not_at_all() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo user > mine.txt");
+    sandbox.run("echo user > mine.txt");
     let original = files(&sandbox.project);
     for command in [
         "mv src lib",
@@ -189,11 +188,11 @@ fn a_session_is_undone_whole_or_not_at_all() {
     ] {
         sandbox.act(command);
     }
-    sandbox.sh("cp a/b/c ../c; echo changed > a/b/c");
+    sandbox.run("cp a/b/c ../c; echo changed > a/b/c");
     let before = files(&sandbox.project);
     sandbox.cb("undo --session one").exits(3);
     assert_eq!(files(&sandbox.project), before);
-    sandbox.sh("cp ../c a/b/c");
+    sandbox.run("cp ../c a/b/c");
     sandbox.ok("undo --session one").says("beyond files");
     assert_eq!(files(&sandbox.project), original);
 }
@@ -225,13 +224,13 @@ fn rewinding_one_folder_after_random_edits_touches_nothing_else() {
     for seed in 0..6 {
         let sandbox = Sandbox::with("git init -q");
         let mut random = fastrand::Rng::with_seed(seed);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "{}\n[ -d a ] || rm -f a; mkdir -p a; rm -rf a/b; mkdir -p a/b/a; echo 1 > a/b/a/f",
             random_edits(&mut random, 25)
         ));
         let seq = sandbox.json("save --no-push")["seq"].clone();
         let before = files(&sandbox.project);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "{}\n[ -d a ] || rm -f a; rm -rf a/b/a",
             random_edits(&mut random, 25)
         ));
@@ -264,6 +263,7 @@ fn break_ledger(sandbox: &Sandbox, statement: &str) {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_result_that_cannot_be_saved_fails_the_command_and_keeps_the_files() {
     for command in ["restore 1", "recover notes.txt", "undo"] {
@@ -271,7 +271,8 @@ fn a_result_that_cannot_be_saved_fails_the_command_and_keeps_the_files() {
         sandbox.act("rm notes.txt");
         let refs = sandbox.store().join("refs/snapshots");
         let script = format!("chmod 500 '{}'; claude-backup -q {command}", refs.display());
-        as_a_user(&sandbox, &script)
+        sandbox
+            .as_a_user(&script)
             .exits(1)
             .says("no snapshot of the result could be taken");
         assert_eq!(
@@ -320,7 +321,7 @@ fn without_a_ledger_undo_changes_nothing_and_restore_says_that_it_is_unrecorded(
 fn a_garbled_ledger_row_is_never_half_undone() {
     for column in ["touched", "undoes"] {
         let sandbox = Sandbox::ready();
-        sandbox.sh("echo theirs > ../outside");
+        sandbox.run("echo theirs > ../outside");
         sandbox.act("rm notes.txt ../outside");
         run_sql(&sandbox, &format!("UPDATE actions SET {column} = '[{{'"));
         sandbox
@@ -333,25 +334,25 @@ fn a_garbled_ledger_row_is_never_half_undone() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_folder_that_cannot_be_listed_is_not_replaced_by_a_file() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("rm notes.txt; mkdir notes.txt; echo mine > notes.txt/mine; chmod 300 notes.txt");
+    sandbox.run("rm notes.txt; mkdir notes.txt; echo mine > notes.txt/mine; chmod 300 notes.txt");
     for flag in ["--dry-run", ""] {
-        as_a_user(
-            &sandbox,
-            &format!("claude-backup restore 1 notes.txt {flag}"),
-        )
-        .exits(1)
-        .says("could not read");
+        sandbox
+            .as_a_user(&format!("claude-backup restore 1 notes.txt {flag}"))
+            .exits(1)
+            .says("could not read");
     }
     assert_eq!(sandbox.read("notes.txt/mine").as_deref(), Some("mine\n"));
 }
 
+#[cfg(unix)]
 #[test]
 fn files_come_back_into_a_folder_that_is_closed() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("rm src/util.py; chmod 000 src");
-    as_a_user(&sandbox, "claude-backup restore 1 src").exits(0);
-    assert_eq!(sandbox.sh("chmod 700 src; cat src/util.py"), "util");
+    sandbox.run("rm src/util.py; chmod 000 src");
+    sandbox.as_a_user("claude-backup restore 1 src").exits(0);
+    assert_eq!(sandbox.run("chmod 700 src; cat src/util.py"), "util");
 }

@@ -1,11 +1,14 @@
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+use bstr::ByteSlice;
 use serde_json::{Value, json};
+
+pub use crate::trees::{files, random_edits, tree};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_claude-backup");
 pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
@@ -80,7 +83,11 @@ impl Ran {
     }
 }
 
-pub fn finish(mut command: Command, input: &[u8]) -> Ran {
+pub fn finish(command: Command, input: &[u8]) -> Ran {
+    output(command, input).into()
+}
+
+pub fn output(mut command: Command, input: &[u8]) -> std::process::Output {
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -88,15 +95,15 @@ pub fn finish(mut command: Command, input: &[u8]) -> Ran {
         .spawn()
         .unwrap();
     let mut stdin = child.stdin.take().unwrap();
-    let output = std::thread::scope(|scope| {
+    std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));
         child.wait_with_output().unwrap()
-    });
-    Ran::from(output)
+    })
 }
 
 impl Sandbox {
     pub fn empty() -> Self {
+        crate::system::use_default_permissions();
         let root = dunce::canonicalize(
             tempfile::Builder::new()
                 .prefix("cb")
@@ -134,7 +141,7 @@ impl Sandbox {
     /// With a project that `script` builds, and the remote configured.
     pub fn with(script: &str) -> Self {
         let sandbox = Self::empty();
-        sandbox.sh(script);
+        sandbox.run(script);
         sandbox.configure(json!({}));
         sandbox
     }
@@ -157,13 +164,21 @@ impl Sandbox {
 
     /// Reaches the remote as if it were on another host, which is down while the file `down` exists.
     pub fn use_ssh(&self, mut settings: Value) {
-        self.sh(r#"cat > ~/transport <<END
-if [ -e "$ROOT/down" ]; then echo "ssh: connect to host: Network is unreachable" >&2; exit 255; fi
-exec sh -c "\$2"
-END
-            git config --global core.sshCommand "sh $HOME/transport"; git config --global ssh.variant simple"#);
-        settings["remote_url"] = json!(format!("host.invalid:{}", self.remote.display()));
+        // Git runs this with its own shell, which it brings on Windows.
+        let transport = r#"cd ~/../..
+            if [ -e ~/../down ]; then echo "ssh: connect to host: Network is unreachable" >&2; exit 255; fi
+            exec sh -c "$2""#;
+        std::fs::write(self.home.join("transport"), transport).unwrap();
+        self.git(&["config", "--global", "core.sshCommand", "sh ~/transport"]);
+        self.git(&["config", "--global", "ssh.variant", "simple"]);
+        settings["remote_url"] = json!(format!("host.invalid:{}", self.remote_from_host()));
         self.configure(settings);
+    }
+
+    /// Its path from the folder that holds all sandboxes, which reads alike on every system.
+    fn remote_from_host(&self) -> String {
+        let inside = self.remote.strip_prefix(self.root.parent().unwrap());
+        inside.unwrap().to_str().unwrap().replace('\\', "/")
     }
 
     /// The kinds of the gaps that `status` gives.
@@ -235,18 +250,21 @@ END
         )
     }
 
-    pub fn try_sh(&self, script: &str) -> Ran {
-        let mut command = self.command("bash");
-        command.args([
-            "-ec",
-            &format!("umask 022; cb() {{ claude-backup \"$@\"; }}\n{script}"),
-        ]);
-        finish(command, b"")
+    pub fn try_run(&self, steps: &str) -> Ran {
+        crate::steps::run(self, steps)
     }
 
     #[track_caller]
-    pub fn sh(&self, script: &str) -> String {
-        self.try_sh(script).exits(0).out.trim_end().into()
+    pub fn run(&self, steps: &str) -> String {
+        self.try_run(steps).exits(0).out.trim_end().into()
+    }
+
+    /// Gives the remote a `pre-receive` hook, which git runs with its own shell.
+    pub fn set_remote_hook(&self, script: &str) {
+        std::fs::write(self.root.join("hook"), format!("#!/bin/sh\n{script}\n")).unwrap();
+        self.run(
+            "mkdir -p $REMOTE/hooks; chmod +x $ROOT/hook; mv $ROOT/hook $REMOTE/hooks/pre-receive",
+        );
     }
 
     pub fn cb(&self, arguments: &str) -> Ran {
@@ -298,7 +316,7 @@ END
     pub fn between(&self, mut payload: Value, script: &str) {
         let before = self.hook(&payload).exits(0);
         assert!(!before.out.contains("permissionDecision"), "{before:?}");
-        self.sh(script);
+        self.run(script);
         payload["hook_event_name"] = json!("PostToolUse");
         self.hook(&payload).exits(0);
     }
@@ -346,18 +364,42 @@ END
 
     /// Whether any object on the remote holds the text, even inside the state branches' packs.
     pub fn is_on_remote(&self, text: &str) -> bool {
-        let script = format!(
-            r#"rm -rf "$ROOT/look"; git clone -q --bare --no-local "$REMOTE" "$ROOT/look"; cd "$ROOT/look"; mkdir x
-            for commit in $(git rev-list --branches='backup-state/*'); do git archive "$commit" | tar -xf - -C x; done
-            for pack in x/packs/*; do cat "$pack"/* | git index-pack --stdin >/dev/null 2>&1 || true; done
-            git cat-file --batch-all-objects --batch > all; grep -acF -- '{text}' all || true"#
-        );
-        self.sh(&script) != "0"
+        self.run("cd $ROOT; rm -rf look; git clone -q --bare --no-local $REMOTE look");
+        let there = |arguments: &[&str], input: &[u8]| {
+            let mut git = self.command("git");
+            git.args(arguments).current_dir(self.root.join("look"));
+            output(git, input).stdout
+        };
+        let mut packs = BTreeMap::<PathBuf, BTreeMap<PathBuf, Vec<u8>>>::new();
+        for commit in self
+            .run("git -C $ROOT/look rev-list --branches='backup-state/*'")
+            .lines()
+        {
+            let archive = there(&["archive", commit], b"");
+            for entry in tar::Archive::new(&archive[..]).entries().unwrap() {
+                let mut entry = entry.unwrap();
+                let path = entry.path().unwrap().into_owned();
+                if path.starts_with("packs") && entry.header().entry_type().is_file() {
+                    let parts = packs.entry(path.parent().unwrap().into()).or_default();
+                    let mut part = Vec::new();
+                    entry.read_to_end(&mut part).unwrap();
+                    parts.insert(path, part);
+                }
+            }
+        }
+        for parts in packs.into_values() {
+            // An encrypted pack is refused, and holds no text.
+            there(
+                &["index-pack", "--stdin"],
+                &Vec::from_iter(parts.into_values()).concat(),
+            );
+        }
+        there(&["cat-file", "--batch-all-objects", "--batch"], b"").contains_str(text)
     }
 
     /// All of a repository's state that has to come back.
     pub fn git_state(&self, folder: &Path) -> String {
-        self.sh(&format!(
+        self.run(&format!(
             "cd '{}'; git symbolic-ref -q HEAD || git rev-parse HEAD; git for-each-ref refs/heads refs/tags
             git stash list --format='%H %gs'; git ls-files -s -t; git fsck --connectivity-only >/dev/null 2>&1",
             folder.display()
@@ -372,83 +414,8 @@ impl Drop for Sandbox {
             if std::fs::remove_dir_all(&self.root).is_ok() {
                 return;
             }
-            let _ = Command::new("chmod")
-                .arg("-R")
-                .arg("u+rwx")
-                .arg(&self.root)
-                .stderr(Stdio::null())
-                .status();
+            self.try_run("chmod -R 700 $ROOT");
             std::thread::sleep(Duration::from_millis(50));
         }
     }
-}
-
-/// Every path under `root` with its mode and content, leaving out anything named in `without`.
-pub fn tree(root: &Path, without: &[&str]) -> BTreeMap<PathBuf, String> {
-    let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_path_buf()]);
-    while let Some(folder) = pending.pop() {
-        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
-            let (path, metadata) = (entry.path(), entry.metadata().unwrap());
-            let description = match () {
-                () if without.iter().any(|name| entry.file_name() == *name) => continue,
-                () if metadata.is_symlink() => {
-                    format!("-> {:?}", std::fs::read_link(&path).unwrap())
-                }
-                () if metadata.is_file() => {
-                    format!(
-                        "{:?} {}",
-                        metadata.permissions(),
-                        std::fs::read(&path).unwrap().escape_ascii()
-                    )
-                }
-                () => format!("{:?}", metadata.permissions()),
-            };
-            pending.extend(metadata.is_dir().then(|| path.clone()));
-            found.insert(path.strip_prefix(root).unwrap().into(), description);
-        }
-    }
-    found
-}
-
-pub fn files(root: &Path) -> BTreeMap<PathBuf, String> {
-    tree(root, &[".git"])
-}
-
-/// A shell script of random edits to a small tree, in which names collide on purpose.
-pub fn random_edits(random: &mut fastrand::Rng, count: usize) -> String {
-    let edit = |_| {
-        let mut path = || {
-            (0..random.usize(1..4))
-                .map(|_| random.choice(["a", "b", "c d", "x.db"]).unwrap())
-                .collect::<Vec<_>>()
-                .join("/")
-        };
-        let (path, other, number) = (path(), path(), random.u32(..));
-        // Links are never followed, so that no edit leaves the tree.
-        let make_room = format!("room '{path}'");
-        match random.u8(0..12) {
-            0..4 => format!("{make_room}; echo {number} > '{path}'"),
-            4 => format!("{make_room}; mkdir '{path}'"),
-            5 => format!("{make_room}; ln -s 'nowhere/{other}' '{path}'"),
-            6 | 7 => format!("rm -rf '{path}'"),
-            8 => format!(
-                "[ ! -e '{path}' ] || chmod {} '{path}'",
-                random.choice(["700", "755", "750"]).unwrap()
-            ),
-            9 => format!(
-                "[ ! -f '{path}' ] || chmod {} '{path}'",
-                random.choice(["600", "644"]).unwrap()
-            ),
-            10 => format!("mv '{path}' '{other}' 2>/dev/null || true"),
-            _ => format!("[ ! -f '{path}' ] || echo {number} >> '{path}'"),
-        }
-    };
-    let room = r#"room() { p=$1; while p=$(dirname "$p"); [ "$p" != . ]; do [ -d "$p" ] || rm -f "$p" 2>/dev/null || true; done; mkdir -p "$(dirname "$1")"; rm -rf "$1"; }"#;
-    format!(
-        "{room}\n{}",
-        (0..count)
-            .map(edit)
-            .map(|line| format!("{{ {line}; }} 2>/dev/null || true\n"))
-            .collect::<String>()
-    )
 }

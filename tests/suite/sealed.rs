@@ -4,26 +4,27 @@ use serde_json::json;
 
 use crate::git_state::RICH;
 use crate::leaks::new_laptop;
+#[cfg(unix)]
 use crate::rescue::follow_the_readme;
 use crate::sandbox::{PROJECT, Sandbox, files};
 
 /// The key is in `~/key`.
 pub fn sealed(script: &str) -> Sandbox {
     let sandbox = Sandbox::with(script);
-    sandbox.sh("cb init --encrypt | grep AGE-SECRET-KEY > ~/key");
+    sandbox.run("cb init --encrypt | grep AGE-SECRET-KEY > ~/key");
     sandbox
 }
 
 /// What a fresh clone of the remote would have to fetch.
 fn remote_bytes(sandbox: &Sandbox) -> u64 {
     let count = "git -C $REMOTE pack-objects -q --all --stdout < /dev/null | wc -c";
-    sandbox.sh(count).trim().parse().unwrap()
+    sandbox.run(count).trim().parse().unwrap()
 }
 
 #[track_caller]
 fn assert_comes_back(sandbox: &Sandbox) {
     let new = new_laptop(sandbox);
-    new.sh("cb rescue $REMOTE app ~/app --identity ~/key");
+    new.run("cb rescue $REMOTE app ~/app --identity ~/key");
     assert_eq!(files(&new.project), files(&sandbox.project));
     assert_eq!(
         new.git_state(&new.project),
@@ -31,10 +32,11 @@ fn assert_comes_back(sandbox: &Sandbox) {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn the_host_sees_only_age_files_and_the_readme() {
     let sandbox = sealed(PROJECT);
-    sandbox.sh(&format!(
+    sandbox.bash(&format!(
         "{RICH} git branch t3lling-branch; cb save -m t3lling-subject; cb doctor || true"
     ));
     let branches = sandbox.there("for-each-ref --format=%(refname:short)");
@@ -46,7 +48,7 @@ fn the_host_sees_only_age_files_and_the_readme() {
             "{branch}"
         );
     }
-    let seen = sandbox.sh(r#"cd $REMOTE; readme=$(git rev-parse main:README.md)
+    let seen = sandbox.bash(r#"cd $REMOTE; readme=$(git rev-parse main:README.md)
         git cat-file --batch-all-objects --batch-check | while read -r id kind _; do
             case $kind in
                 blob) [ $id = $readme ] || git cat-file blob $id | head -c 21 | grep -qx age-encryption.org/v1 || echo CLEAR ;;
@@ -66,23 +68,24 @@ fn the_host_sees_only_age_files_and_the_readme() {
         assert!(!seen.contains(text), "{text} in {seen}");
     }
     assert_eq!(
-        sandbox.sh("grep -rl AGE-SECRET-KEY-1 ~ | grep -v '/key$' || true"),
+        sandbox.bash("grep -rl AGE-SECRET-KEY-1 ~ | grep -v '/key$' || true"),
         ""
     );
     assert_comes_back(&sandbox);
 }
 
+#[cfg(unix)]
 #[test]
 #[ignore = "needs the age program; .ci/run includes it"]
 fn the_remotes_readme_opens_a_sealed_project() {
     let sandbox = sealed(PROJECT);
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "{RICH} cb push; mkdir ~/other; cd ~/other; echo x > f; cb init"
     ));
     follow_the_readme(&sandbox);
-    sandbox.sh("rm -rf $ROOT/by-hand; sleep 2; echo later > notes.txt; cb push; cb prune --older-than 1s --yes");
+    sandbox.run("rm -rf $ROOT/by-hand; sleep 2; echo later > notes.txt; cb push; cb prune --older-than 1s --yes");
     follow_the_readme(&sandbox);
-    sandbox.sh(
+    sandbox.run(
         r#"sed -i.bak 's/"encrypt_all": true/"encrypt_all": false/' ~/.claude/backup-config.json
         rm -rf $ROOT/by-hand; echo last | tee notes.txt > .env; cb push"#,
     );
@@ -93,12 +96,12 @@ fn the_remotes_readme_opens_a_sealed_project() {
 fn the_gate_needs_no_key_and_still_blocks() {
     let sandbox = sealed(PROJECT);
     sandbox.use_ssh(serde_json::from_slice(&std::fs::read(sandbox.config()).unwrap()).unwrap());
-    sandbox.sh("echo fresh > notes.txt");
+    sandbox.run("echo fresh > notes.txt");
     sandbox.act("rm -rf src notes.txt");
-    sandbox.sh("echo unsent > docs/guide.md; touch $ROOT/down");
+    sandbox.run("echo unsent > docs/guide.md; touch $ROOT/down");
     sandbox.verdict("rm -rf docs").exits(2);
     let found =
-        sandbox.sh("cb -q rescue $REMOTE app ~/out --identity ~/key --at 2; cat ~/out/notes.txt");
+        sandbox.run("cb -q rescue $REMOTE app ~/out --identity ~/key --at 2; cat ~/out/notes.txt");
     assert_eq!(found, "fresh");
 }
 
@@ -106,7 +109,7 @@ fn the_gate_needs_no_key_and_still_blocks() {
 fn a_one_line_edit_adds_less_than_8_kb() {
     let sandbox = sealed(&format!(
         "{PROJECT} mkdir wide; for n in $(seq 1500); do echo $n > wide/file-$n; done
-        head -c 200000 /dev/urandom | base64 > wide/long; git add -A; git commit -qm wide"
+        head -c 200000 /dev/urandom > wide/long; git add -A; git commit -qm wide"
     ));
     for path in [
         "wide/file-7",
@@ -116,7 +119,7 @@ fn a_one_line_edit_adds_less_than_8_kb() {
         "wide/long",
     ] {
         let before = remote_bytes(&sandbox);
-        sandbox.sh(&format!("echo one more line >> {path}; cb push"));
+        sandbox.run(&format!("echo one more line >> {path}; cb push"));
         let added = remote_bytes(&sandbox) - before;
         assert!((1..8000).contains(&added), "{path}: {added}");
     }
@@ -127,7 +130,7 @@ fn a_one_line_edit_adds_less_than_8_kb() {
 fn what_reads_the_remote_asks_for_the_key_and_changes_nothing() {
     let sandbox = sealed(PROJECT);
     let stranger = Sandbox::empty();
-    std::fs::write(sandbox.home.join("wrong"), stranger.sh("cb keygen")).unwrap();
+    std::fs::write(sandbox.home.join("wrong"), stranger.run("cb keygen")).unwrap();
     let before = sandbox.there("for-each-ref");
     for command in [
         "verify --remote",
@@ -138,31 +141,31 @@ fn what_reads_the_remote_asks_for_the_key_and_changes_nothing() {
         "rescue $REMOTE --all ~/out",
     ] {
         sandbox
-            .try_sh(&format!("cb {command}"))
+            .try_run(&format!("cb {command}"))
             .exits(1)
             .says("--identity");
         sandbox
-            .try_sh(&format!("cb {command} --identity ~/wrong"))
+            .try_run(&format!("cb {command} --identity ~/wrong"))
             .exits(1)
             .says("cannot decrypt");
     }
     assert_eq!(sandbox.there("for-each-ref"), before);
     assert!(!sandbox.home.join("out").exists());
-    sandbox.sh("cb verify --remote --identity ~/key; cb push; cb rescue $REMOTE --identity ~/key | grep '^app'");
-    assert!(sandbox.sh("cb files").contains("notes.txt"));
+    sandbox.run("cb verify --remote --identity ~/key; cb push; cb rescue $REMOTE --identity ~/key | grep '^app'");
+    assert!(sandbox.run("cb files").contains("notes.txt"));
 }
 
 #[test]
 fn a_damaged_store_is_repaired_from_the_sealed_remote() {
     let sandbox = sealed(PROJECT);
     let store = sandbox.store();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "rm notes.txt .env; find '{}/objects' -type f -delete",
         store.display()
     ));
     sandbox.cb("verify --repair").exits(1).says("--identity");
-    sandbox.sh("cb verify --repair --identity ~/key; cb restore 1");
-    assert_eq!(sandbox.sh("cat notes.txt .env"), "notes\nKEY=s3cr3t-value");
+    sandbox.run("cb verify --repair --identity ~/key; cb restore 1");
+    assert_eq!(sandbox.run("cat notes.txt .env"), "notes\nKEY=s3cr3t-value");
 }
 
 #[test]
@@ -186,7 +189,7 @@ fn switching_it_on_names_what_is_left_in_the_clear_and_prune_removes_that() {
         .says("backup/app")
         .says("prune --unencrypted");
     std::fs::write(sandbox.home.join("key"), switched.out).unwrap();
-    sandbox.sh("echo aft3rwards > notes.txt; cb push");
+    sandbox.run("echo aft3rwards > notes.txt; cb push");
     assert!(!sandbox.is_on_remote("aft3rwards"));
     assert_comes_back(&sandbox);
     sandbox.cb("doctor").says("prune --unencrypted");
@@ -200,7 +203,7 @@ fn switching_it_on_names_what_is_left_in_the_clear_and_prune_removes_that() {
 #[test]
 fn a_remote_that_has_lost_its_branches_gets_them_again() {
     let sandbox = sealed(PROJECT);
-    sandbox.sh("rm -rf $REMOTE; git init -q --bare $REMOTE; echo more > notes.txt");
+    sandbox.run("rm -rf $REMOTE; git init -q --bare $REMOTE; echo more > notes.txt");
     sandbox.act("rm -r docs");
     sandbox.ok("push");
     assert_comes_back(&sandbox);
@@ -220,7 +223,7 @@ fn pruning_by_age_frees_packs_however_they_are_wrapped() {
         ),
     ] {
         let sandbox = Sandbox::with(PROJECT);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "{setup}; for n in 1 2 3 4 5; do {change}; cb push; done; sleep 2; echo x > f; cb push"
         ));
         assert!(remote_bytes(&sandbox) > 1_500_000);
@@ -228,15 +231,16 @@ fn pruning_by_age_frees_packs_however_they_are_wrapped() {
         let left = remote_bytes(&sandbox);
         assert!(left < 700_000, "{setup}; {change}: {left}");
         sandbox
-            .sh("echo y > f; git commit -qam more; cb push; cb verify --remote --identity ~/key");
+            .run("echo y > f; git commit -qam more; cb push; cb verify --remote --identity ~/key");
         assert_comes_back(&sandbox);
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn pruning_by_age_keeps_the_younger_snapshots_whole() {
     let sandbox = sealed(PROJECT);
-    sandbox.sh("for n in 2 3 4; do head -c 300000 /dev/urandom > data.db; cb push; done; sleep 3
+    sandbox.bash("for n in 2 3 4; do head -c 300000 /dev/urandom > data.db; cb push; done; sleep 3
         date +%s > ~/cutoff; sleep 1; cp data.db ~/kept
         for n in 5 6; do echo $n > notes.txt; cb push; done
         cb prune --older-than $(( $(date +%s) - $(cat ~/cutoff) + 1 ))s --yes
@@ -246,23 +250,24 @@ fn pruning_by_age_keeps_the_younger_snapshots_whole() {
 #[test]
 fn a_path_can_be_pruned_with_the_key() {
     let sandbox = sealed(PROJECT);
-    sandbox.sh("echo 2 > other; cb push; cb prune --path notes.txt --yes --identity ~/key");
+    sandbox.run("echo 2 > other; cb push; cb prune --path notes.txt --yes --identity ~/key");
     let points = sandbox
-        .try_sh("cb --json rescue $REMOTE app --identity ~/key")
+        .try_run("cb --json rescue $REMOTE app --identity ~/key")
         .exits(0)
         .json();
     for point in points.as_array().unwrap() {
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "rm -rf ~/out; cb rescue $REMOTE app ~/out --identity ~/key --at {}; test -e ~/out/README.md -a ! -e ~/out/notes.txt",
             point["id"]
         ));
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn the_readme_of_a_remote_that_the_first_release_started_is_brought_up_to_date() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(r#"cd $ROOT; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; rm -rf $REMOTE; mv format-1/remote.git $REMOTE"#);
+    sandbox.run(r#"cd $ROOT; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; rm -rf $REMOTE; mv format-1/remote.git $REMOTE"#);
     assert!(!sandbox.there("show main:README.md").contains("sealed"));
     sandbox.ok("init --encrypt");
     assert!(sandbox.there("show main:README.md").contains("sealed"));
@@ -284,7 +289,7 @@ fn removing_what_is_in_the_clear_spares_other_peoples_backups() {
         let mine = Sandbox::with(PROJECT);
         let mut theirs = Sandbox::empty();
         theirs.remote = mine.remote.clone();
-        theirs.sh(&format!(
+        theirs.run(&format!(
             "MINE='{}'; {make}; echo thesis > t; cb init --remote $REMOTE",
             mine.project.display()
         ));
@@ -306,27 +311,27 @@ fn removing_what_is_in_the_clear_spares_other_peoples_backups() {
 #[test]
 fn a_pruned_path_is_taken_out_or_said_to_be_left() {
     let sandbox = sealed(PROJECT);
-    sandbox.sh("git worktree add -q ../wt; cd ../wt; cb push");
-    let pruned = sandbox.try_sh("cb prune --path README.md --yes --identity ~/key");
+    sandbox.run("git worktree add -q ../wt; cd ../wt; cb push");
+    let pruned = sandbox.try_run("cb prune --path README.md --yes --identity ~/key");
     pruned.exits(0).says("app@wt");
 
-    sandbox.sh(r#"sed -i.bak 's/"encrypt_all": true/"encrypt_all": false/' ~/.claude/backup-config.json; echo 2 > f; cb push"#);
+    sandbox.run(r#"sed -i.bak 's/"encrypt_all": true/"encrypt_all": false/' ~/.claude/backup-config.json; echo 2 > f; cb push"#);
     sandbox
         .cb("prune --path notes.txt --yes")
         .exits(1)
         .says("--identity");
-    sandbox.sh("cb prune --path notes.txt --yes --identity ~/key
+    sandbox.run("cb prune --path notes.txt --yes --identity ~/key
         cb rescue $REMOTE app ~/out --at 1 --identity ~/key; test -e ~/out/run.sh -a ! -e ~/out/notes.txt");
 }
 
 #[test]
 fn a_snapshot_that_is_sent_again_is_listed_once() {
     let sandbox = sealed(PROJECT);
-    let numbers = sandbox.sh(
+    let numbers = sandbox.run(
         r#"echo 1 > a; cb -q push; sleep 2; cb -q prune --older-than 1s --yes; cb -q push --all
-        cb rescue $REMOTE app --identity ~/key --json | grep '"seq"' | tr -dc 0-9"#,
+        cb rescue $REMOTE app --identity ~/key --json | grep '"seq"' | grep -o '[0-9]' | xargs"#,
     );
-    assert_eq!(numbers, "21");
+    assert_eq!(numbers, "2 1");
     assert_comes_back(&sandbox);
 }
 
@@ -341,7 +346,7 @@ fn sealed_pushes_are_split_to_fit_the_hosts_limit() {
     assert_eq!(sandbox.ok("push").err, "");
     assert_comes_back(&sandbox);
 
-    sandbox.sh("for n in $(seq 8); do head -c 500000 /dev/urandom > f$n; done");
+    sandbox.run("for n in $(seq 8); do head -c 500000 /dev/urandom > f$n; done");
     sandbox.verdict("git checkout .").exits(0);
     assert_comes_back(&sandbox);
 }

@@ -58,7 +58,7 @@ fn new_credentials_are_saved_here_and_not_pushed() {
     assert!(sandbox.is_on_remote("ex4mple-value"));
     assert!(sandbox.gaps().contains(&"private-not-pushed".into()));
     for (path, content) in &held {
-        sandbox.sh(&format!("rm {path}; cb recover {path}"));
+        sandbox.run(&format!("rm {path}; cb recover {path}"));
         assert_eq!(sandbox.read(path).as_ref(), Some(content));
     }
 }
@@ -67,10 +67,10 @@ fn new_credentials_are_saved_here_and_not_pushed() {
 fn the_last_cleared_version_stands_in_until_the_secret_is_gone() {
     let sandbox = Sandbox::ready();
     let pushed = || sandbox.there("show backup/app:src/app.py");
-    let first = sandbox.try_sh(&format!("echo {} >> src/app.py; cb push", token()));
+    let first = sandbox.try_run(&format!("echo {} >> src/app.py; cb push", token()));
     first.exits(0).says("src/app.py");
     let second =
-        sandbox.try_sh("echo later >> src/app.py; git commit -qm more --allow-empty; cb push");
+        sandbox.try_run("echo later >> src/app.py; git commit -qm more --allow-empty; cb push");
     assert!(
         !second.exits(0).err.contains("src/app.py"),
         "the user is told once"
@@ -78,17 +78,17 @@ fn the_last_cleared_version_stands_in_until_the_secret_is_gone() {
 
     assert_eq!(pushed(), "app\nedited");
     assert!(!sandbox.is_on_remote(&token()));
-    assert!(sandbox.is_on_remote(&sandbox.sh("git rev-parse HEAD")));
+    assert!(sandbox.is_on_remote(&sandbox.run("git rev-parse HEAD")));
     assert_eq!(sandbox.json("status")["stale"], json!(["src/app.py"]));
     sandbox.ok("status").says("Stale");
     let rescued = sandbox
-        .try_sh("cb --json rescue $REMOTE app ~/out")
+        .try_run("cb --json rescue $REMOTE app ~/out")
         .exits(0)
         .json();
     assert_eq!(rescued["stale"], json!(["src/app.py"]));
     sandbox.ok("verify --remote");
 
-    sandbox.sh("echo clean > src/app.py; cb push");
+    sandbox.run("echo clean > src/app.py; cb push");
     assert_eq!(pushed(), "clean");
     assert_eq!(sandbox.json("status")["stale"], json!([]));
 }
@@ -103,15 +103,15 @@ fn a_secret_that_is_staged_or_stashed_is_held_and_history_goes_on() {
         "git add README.md; git mv README.md other.md",
     ] {
         let sandbox = Sandbox::ready();
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "git commit -qm more --allow-empty; echo {} >> README.md; {hide}; cb push",
             token()
         ));
         assert!(!sandbox.is_on_remote(&token()), "{hide}");
-        sandbox.sh("cb rescue $REMOTE app ~/out; git -C ~/out fsck --connectivity-only; git -C ~/out status");
+        sandbox.run("cb rescue $REMOTE app ~/out; git -C ~/out fsck --connectivity-only; git -C ~/out status");
         assert_eq!(
-            sandbox.sh("git -C ~/out rev-parse HEAD"),
-            sandbox.sh("git rev-parse HEAD")
+            sandbox.run("git -C ~/out rev-parse HEAD"),
+            sandbox.run("git rev-parse HEAD")
         );
     }
 }
@@ -119,8 +119,8 @@ fn a_secret_that_is_staged_or_stashed_is_held_and_history_goes_on() {
 #[test]
 fn what_is_staged_or_stashed_is_searched_again_whenever_the_answer_may_differ() {
     let held = |sandbox: &Sandbox| {
-        sandbox.sh("git branch b$RANDOM; cb save --no-push");
-        let about = sandbox.sh(r#"cd ~/data/stores/app*
+        sandbox.run("git branch b$RANDOM; cb save --no-push");
+        let about = sandbox.run(r#"cd ~/data/stores/app*
             newest=$(git for-each-ref --sort=-v:refname --count=1 --format='%(refname)' refs/snapshots)
             git show $newest:git/$(git ls-tree --name-only $newest:git)/about"#);
         let about: serde_json::Value = serde_json::from_str(&about).unwrap();
@@ -130,18 +130,18 @@ fn what_is_staged_or_stashed_is_searched_again_whenever_the_answer_may_differ() 
 
     let sandbox = Sandbox::with(PROJECT);
     sandbox.configure(json!({"secrets": "push"}));
-    sandbox.sh(&format!("{leak}; git stash -q; {leak}; git add README.md"));
+    sandbox.run(&format!("{leak}; git stash -q; {leak}; git add README.md"));
     assert_eq!(held(&sandbox), [0, 0]);
     sandbox.configure(json!({}));
     assert_eq!(held(&sandbox), [1, 1]);
     assert_eq!(held(&sandbox), [1, 1]);
 
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "{leak}; git commit -qam leak; echo more >> README.md; git add README.md"
     ));
     assert_eq!(held(&sandbox), [0, 0]);
-    sandbox.sh("git reset -q --soft HEAD~");
+    sandbox.run("git reset -q --soft HEAD~");
     assert_eq!(held(&sandbox), [1, 0]);
 }
 
@@ -154,16 +154,16 @@ fn what_the_last_commit_has_is_no_reason_to_hold_a_file() {
     sandbox.ok("push");
     assert!(sandbox.there("show backup/app:fixture").contains("ed1ted"));
     let other = token().replace("aB3", "zZ9");
-    sandbox.sh(&format!("echo {other} >> fixture; cb push"));
+    sandbox.run(&format!("echo {other} >> fixture; cb push"));
     assert!(!sandbox.is_on_remote(&other));
-    sandbox.sh("git commit -qam again; cb push");
+    sandbox.run("git commit -qam again; cb push");
     assert!(sandbox.there("show backup/app:fixture").contains(&other));
 }
 
 #[test]
 fn a_secret_deep_in_a_large_file_is_found() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "{{ seq 1500000; echo {}; seq 9000; }} > big.log; cb push",
         token()
     ));
@@ -173,16 +173,16 @@ fn a_secret_deep_in_a_large_file_is_found() {
 #[test]
 fn with_a_key_the_held_version_travels_encrypted() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "cb keygen > ~/key; echo {} >> src/app.py; git add src; cb push",
         token()
     ));
     assert!(!sandbox.is_on_remote(&token()));
     let rescued = sandbox
-        .try_sh("cb --json rescue $REMOTE app ~/out --identity ~/key")
+        .try_run("cb --json rescue $REMOTE app ~/out --identity ~/key")
         .exits(0);
     assert_eq!(rescued.json()["stale"], json!([]));
-    sandbox.sh("cmp src/app.py ~/out/src/app.py");
+    sandbox.run("cmp src/app.py ~/out/src/app.py");
     assert_eq!(
         sandbox.git_state(&sandbox.home.join("out")),
         sandbox.git_state(&sandbox.project)
@@ -209,7 +209,7 @@ fn a_notebook_under_a_filter_is_a_gap_until_there_is_a_key() {
     sandbox.ok("push");
     let gaps = || sandbox.json("status")["gaps"].to_string();
     assert!(gaps().contains("study.ipynb"), "{}", gaps());
-    sandbox.sh("cb keygen > ~/key");
+    sandbox.run("cb keygen > ~/key");
     assert!(!gaps().contains("study.ipynb"), "{}", gaps());
 }
 
@@ -219,21 +219,21 @@ fn pruning_a_tracked_file_says_what_stops_and_how_to_resume() {
     sandbox
         .ok("prune --path README.md --yes")
         .says("push --allow README.md");
-    sandbox.sh("echo newer > README.md; git commit -qam more; cb push");
+    sandbox.run("echo newer > README.md; git commit -qam more; cb push");
     let status = sandbox.ok("status").says("pruned").says("push --allow");
     assert!(
         !status.out.contains("refused by the remote"),
         "{}",
         status.out
     );
-    let head = sandbox.sh("git rev-parse HEAD");
+    let head = sandbox.run("git rev-parse HEAD");
     assert!(!sandbox.is_on_remote("newer") && !sandbox.is_on_remote(&format!("{head} commit")));
 
     sandbox.ok("push --allow README.md");
     assert_eq!(sandbox.there("show backup/app:README.md"), "newer");
     assert_eq!(
         sandbox
-            .sh("cb -q rescue $REMOTE app ~/out; git -C ~/out rev-parse HEAD")
+            .run("cb -q rescue $REMOTE app ~/out; git -C ~/out rev-parse HEAD")
             .lines()
             .last(),
         Some(&head[..])
@@ -249,13 +249,13 @@ fn a_copy_of_a_file_that_its_name_gave_away_is_held_too() {
         "cb push; git stash -qu; git stash pop -q; cp",
     ] {
         let sandbox = Sandbox::ready();
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "echo PW=z0rk > .env.production; {copy} .env.production kept; git add kept; cb push"
         ));
         assert!(!sandbox.is_on_remote("z0rk"), "{copy}");
     }
     let sandbox = Sandbox::with(&format!("{PROJECT} echo PW=f1ll-in > .env.example"));
-    sandbox.sh("cb push; cp .env.example .env.production; cb push; touch .env.example; cb push");
+    sandbox.run("cb push; cp .env.example .env.production; cb push; touch .env.example; cb push");
     assert_eq!(sandbox.there("show backup/app:.env.example"), "PW=f1ll-in");
 }
 
@@ -269,23 +269,23 @@ fn a_secret_in_gits_own_files_stays_here() {
         format!("printf '{patch}' $T > ~/patch; git am ~/patch || true"),
     ] {
         let sandbox = Sandbox::ready();
-        sandbox.sh(&format!("T={}; {script}; cb push", token()));
+        sandbox.run(&format!("T={}; {script}; cb push", token()));
         assert!(!sandbox.is_on_remote(&token()), "{script}");
-        sandbox.sh("cb rescue $REMOTE app ~/out; git -C ~/out fsck --connectivity-only");
+        sandbox.run("cb rescue $REMOTE app ~/out; git -C ~/out fsck --connectivity-only");
     }
 }
 
 #[test]
 fn a_held_stash_is_announced_once_and_is_a_gap() {
     let sandbox = Sandbox::ready();
-    let stashed = sandbox.try_sh(&format!(
+    let stashed = sandbox.try_run(&format!(
         "echo {} >> README.md; git stash -q; cb push",
         token()
     ));
     stashed.exits(0).says("Held back the stash");
     assert!(
         !sandbox
-            .try_sh("git branch more; cb push")
+            .try_run("git branch more; cb push")
             .exits(0)
             .err
             .contains("stash")
@@ -300,12 +300,12 @@ fn snapshots_that_were_never_searched_are_searched_before_they_leave() {
         "{PROJECT} echo {fixture} > fixture; git add fixture; git commit -qm fixture"
     ));
     sandbox.configure(json!({"secrets": "push"}));
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "echo {} | tee gone > edited; echo 1 >> fixture; cb save --no-push",
         token()
     ));
     sandbox.configure(json!({}));
-    let pushed = sandbox.try_sh("rm gone; echo more | tee -a fixture >> edited; cb push");
+    let pushed = sandbox.try_run("rm gone; echo more | tee -a fixture >> edited; cb push");
     pushed.exits(0).says("may be on the remote already");
     assert!(!sandbox.is_on_remote(&token()));
     assert_eq!(
@@ -317,7 +317,7 @@ fn snapshots_that_were_never_searched_are_searched_before_they_leave() {
 #[test]
 fn a_stand_in_is_never_restored_as_if_it_were_the_file() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(&format!("echo {} >> src/app.py; echo 2 > notes.txt; cb push; echo 3 > notes.txt; cb push; cb gc --keep 1", token()));
+    sandbox.run(&format!("echo {} >> src/app.py; echo 2 > notes.txt; cb push; echo 3 > notes.txt; cb push; cb gc --keep 1", token()));
     let before = sandbox.read("src/app.py");
     sandbox
         .cb("restore 2 src/app.py")

@@ -3,7 +3,6 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::capture::with_modes;
 use crate::sandbox::{BINARY, PROJECT, SOURCE, Sandbox, tree};
 
 const FILES: [(&str, &str); 4] = [
@@ -20,7 +19,7 @@ fn source(path: &str) -> String {
 #[test]
 fn init_keeps_other_settings_and_a_bad_remote_changes_nothing() {
     let sandbox = Sandbox::empty();
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         r#"{PROJECT} echo '{{"throttle_minutes": 1}}' > ~/.claude/backup-config.json"#
     ));
     sandbox
@@ -32,9 +31,9 @@ fn init_keeps_other_settings_and_a_bad_remote_changes_nothing() {
         .says("same disk")
         .says(".env")
         .says("history");
-    sandbox.try_sh(r#"cb init --remote "$REMOTE""#).exits(0);
+    sandbox.try_run(r#"cb init --remote "$REMOTE""#).exits(0);
     assert_eq!(
-        serde_json::from_str::<Value>(&sandbox.sh("cat ~/.claude/backup-config.json")).unwrap(),
+        serde_json::from_str::<Value>(&sandbox.run("cat ~/.claude/backup-config.json")).unwrap(),
         json!({"throttle_minutes": 1, "remote_url": sandbox.remote})
     );
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
@@ -43,7 +42,7 @@ fn init_keeps_other_settings_and_a_bad_remote_changes_nothing() {
 #[test]
 fn save_works_with_no_settings() {
     let sandbox = Sandbox::empty();
-    sandbox.sh("echo x > x");
+    sandbox.run("echo x > x");
     let saved = sandbox.json("save");
     assert_eq!(saved["seq"], 1);
     assert_eq!(saved["created"], true);
@@ -56,9 +55,9 @@ fn uninstall_takes_out_exactly_what_install_added() {
     let sandbox = Sandbox::with(PROJECT);
     let theirs = "{\n    \"z\": 1,\n    \"hooks\": {\n        \"Stop\": [],\n        \"SessionStart\": [\n            {\n                \"command\": \"echo claude-backup hook\"\n            }\n        ]\n    },\n    \"a\": 2\n}\n";
     for (agent, file) in FILES {
-        sandbox.sh(&format!("cb install {agent} --project; grep -q 'hook --agent {agent}' {file}; cb uninstall {agent} --project; test ! -e {file}"));
+        sandbox.run(&format!("cb install {agent} --project; grep -q 'hook --agent {agent}' {file}; cb uninstall {agent} --project; test ! -e {file}"));
         std::fs::write(sandbox.home.join("dotfile"), theirs).unwrap();
-        sandbox.sh(&format!("cd; mkdir -p $(dirname {file}); ln -s ../dotfile {file}; cb install {agent} --print; cb install {agent}; test -L {file}; cp dotfile once; cb install {agent}; cmp dotfile once"));
+        sandbox.run(&format!("cd; mkdir -p {file}; rmdir {file}; ln -s ../dotfile {file}; cb install {agent} --print; cb install {agent}; test -L {file}; cp dotfile once; cb install {agent}; cmp dotfile once"));
         let installed = sandbox.read("../dotfile").unwrap();
         assert!(installed.starts_with("{\n    \"z\": 1,"));
         assert!(installed.contains(BINARY));
@@ -110,9 +109,9 @@ fn doctor_names_each_broken_link_and_leaves_nothing_behind() {
             "claude-backup init",
         ),
     ] {
-        sandbox.sh(damage);
+        sandbox.run(damage);
         sandbox.cb("doctor").exits(1).says(remedy);
-        sandbox.sh(repair);
+        sandbox.run(repair);
     }
 }
 
@@ -144,30 +143,35 @@ fn the_shipped_files_match_the_binary() {
         parse(source(".claude-plugin/plugin.json"))["version"],
         env!("CARGO_PKG_VERSION")
     );
-    sandbox.sh("cb completions bash | bash -n; for kind in bash zsh fish powershell man; do cb completions $kind | grep -q recover; done");
+    #[cfg(unix)]
+    sandbox.bash("cb completions bash | bash -n");
+    sandbox.run(
+        "for kind in bash zsh fish powershell man; do cb completions $kind | grep -q recover; done",
+    );
 }
 
+#[cfg(unix)]
 #[test]
 fn the_launcher_builds_a_missing_binary_refreshes_it_and_prefers_a_bundled_one() {
-    let sandbox = Sandbox::with(
+    let sandbox = Sandbox::with_bash(
         r#"mkdir -p ~/plugin ~/tools; cp -R "$SOURCE/hooks" "$SOURCE/.claude-plugin" ~/plugin
         for tool in sh cat tr grep find mkdir rm rmdir cp; do ln -s "$(command -v $tool)" ~/tools; done
         printf '#!/bin/sh\necho built "$@"\n' > ~/built; printf '#!/bin/sh\necho >> ~/builds; mkdir -p bin; cp ~/built bin/claude-backup\n' > ~/cargo; chmod +x ~/built ~/cargo"#,
     );
     let launch = || {
         sandbox
-            .sh("PATH=~/tools CLAUDE_PLUGIN_ROOT=~/plugin CLAUDE_PLUGIN_DATA=~/kept sh ~/plugin/hooks/run.sh")
+            .bash("PATH=~/tools CLAUDE_PLUGIN_ROOT=~/plugin CLAUDE_PLUGIN_DATA=~/kept sh ~/plugin/hooks/run.sh")
     };
     assert!(launch().contains("NOTHING IS PROTECTED"));
-    sandbox.sh("mv ~/cargo ~/tools");
+    sandbox.bash("mv ~/cargo ~/tools");
     sandbox.until(|| launch() == "built hook");
-    sandbox.sh(r#"echo '{"version": "9.9.9"}' > ~/plugin/.claude-plugin/plugin.json"#);
+    sandbox.bash(r#"echo '{"version": "9.9.9"}' > ~/plugin/.claude-plugin/plugin.json"#);
     sandbox.until(|| {
         launch() == "built hook" && sandbox.read("../kept/version").as_deref() == Some("9.9.9\n")
     });
-    sandbox.sh("mkdir ~/plugin/bin; sed s/built/bundled/ ~/built > ~/plugin/bin/claude-backup; chmod +x ~/plugin/bin/*");
+    sandbox.bash("mkdir ~/plugin/bin; sed s/built/bundled/ ~/built > ~/plugin/bin/claude-backup; chmod +x ~/plugin/bin/*");
     assert_eq!(launch(), "bundled hook");
-    sandbox.sh("rm -r ~/plugin/bin ~/kept ~/.claude/backup-config.json");
+    sandbox.bash("rm -r ~/plugin/bin ~/kept ~/.claude/backup-config.json");
     assert_eq!(launch(), "");
 }
 
@@ -251,22 +255,23 @@ fn an_agent_can_recover_through_mcp_but_never_sees_a_private_file() {
     assert!(server.wait().unwrap().success());
 }
 
+#[cfg(unix)]
 #[test]
 fn unreadable_settings_are_an_error_and_never_the_defaults() {
     for shut in ["~/.claude/backup-config.json", "~/.claude"] {
         let sandbox = Sandbox::with(PROJECT);
-        let ran = with_modes(&sandbox, &format!("chmod 000 {shut}; cb save"));
+        let ran = sandbox.with_modes(&format!("chmod 000 {shut}; cb save"));
         ran.exits(1)
             .says("could not read")
             .says("backup-config.json");
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn doctor_does_not_vouch_for_hooks_that_an_unreadable_file_may_turn_off() {
     let sandbox = Sandbox::ready();
-    let ran = with_modes(
-        &sandbox,
+    let ran = sandbox.with_modes(
         r#"cb install claude-code; cb doctor > /dev/null
         mkdir .claude; echo '{"disableAllHooks": true}' > .claude/settings.local.json
         chmod 000 .claude/settings.local.json; cb doctor"#,
@@ -275,6 +280,7 @@ fn doctor_does_not_vouch_for_hooks_that_an_unreadable_file_may_turn_off() {
     ran.says(".claude/settings.local.json");
 }
 
+#[cfg(unix)]
 #[test]
 fn install_and_uninstall_change_nothing_if_they_cannot_read() {
     for (shut, command) in [
@@ -287,19 +293,18 @@ fn install_and_uninstall_change_nothing_if_they_cannot_read() {
             "cb install claude-code; cp ~/.claude/settings.json ~/before
             chmod 200 {shut}; cb {command} claude-code"
         );
-        with_modes(&sandbox, &script)
-            .exits(1)
-            .says("could not read");
-        sandbox.sh(&format!(
+        sandbox.with_modes(&script).exits(1).says("could not read");
+        sandbox.run(&format!(
             "chmod 600 {shut}; cmp ~/before ~/.claude/settings.json"
         ));
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn resume_fails_if_a_pause_may_be_out_of_its_reach() {
     let sandbox = Sandbox::with(PROJECT);
-    let ran = with_modes(&sandbox, "cb pause; chmod 000 ~/data; cb resume");
+    let ran = sandbox.with_modes("cb pause; chmod 000 ~/data; cb resume");
     ran.exits(1).says("could not read").says("data/paused");
-    with_modes(&sandbox, "cb pause").exits(0);
+    sandbox.with_modes("cb pause").exits(0);
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::json;
 
-use crate::sandbox::{BINARY, PROJECT, Ran, Sandbox};
+use crate::sandbox::{BINARY, Ran, Sandbox};
 
 /// Starts a hook and gives it all of its payload but the last byte. The payload is larger than a pipe
 /// holds, so the hook is reading it by the time that this returns.
@@ -28,8 +28,9 @@ fn end_payload(hook: &mut Child) {
     hook.stdin.take().unwrap().write_all(b"}").unwrap();
 }
 
+#[cfg(unix)]
 fn crash(sandbox: &Sandbox, hook: Child, signal: &str) -> Ran {
-    sandbox.sh(&format!("kill -{signal} {}", hook.id()));
+    sandbox.bash(&format!("kill -{signal} {}", hook.id()));
     Ran::from(hook.wait_with_output().unwrap())
 }
 
@@ -40,6 +41,7 @@ fn hold(sandbox: &Sandbox, lock: &str) -> File {
 }
 
 /// Crashes a hook while it waits for the store, which is after it has judged the command.
+#[cfg(unix)]
 fn crash_in_save(sandbox: &Sandbox, event: &str, command: &str) -> Ran {
     let _write = hold(sandbox, "write");
     // A hook lays out the store again, and so restores this file, just before it waits.
@@ -51,9 +53,10 @@ fn crash_in_save(sandbox: &Sandbox, event: &str, command: &str) -> Ran {
     crash(sandbox, hook, "SEGV")
 }
 
+#[cfg(unix)]
 #[test]
 fn any_crash_blocks_even_before_the_command_is_known() {
-    let sandbox = Sandbox::with(PROJECT);
+    let sandbox = Sandbox::with(crate::sandbox::PROJECT);
     for signal in ["SEGV", "ABRT", "BUS", "ILL", "FPE", "TRAP"] {
         let mut hook = start_hook(&sandbox, "PreToolUse", "rm -rf src");
         let _open = hook.stdin.take();
@@ -64,9 +67,10 @@ fn any_crash_blocks_even_before_the_command_is_known() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_crash_is_judged_like_any_other_failed_backup() {
-    let sandbox = Sandbox::with(PROJECT);
+    let sandbox = Sandbox::with(crate::sandbox::PROJECT);
     sandbox.ok("save --no-push");
     crash_in_save(&sandbox, "PreToolUse", "rm -rf src")
         .exits(2)
@@ -89,7 +93,7 @@ fn the_answer_after_the_deadline_does_not_wait_for_the_store() {
     sandbox.configure(json!({"deadline_seconds": 2}));
     let setup = hold(&sandbox, "setup");
     std::fs::remove_file(sandbox.store().join("HEAD")).unwrap();
-    sandbox.sh("echo late > notes.txt");
+    sandbox.run("echo late > notes.txt");
     let mut hook = start_hook(&sandbox, "PreToolUse", "rm notes.txt");
     end_payload(&mut hook);
     let hook = std::cell::RefCell::new(hook);
@@ -105,7 +109,7 @@ fn the_answer_after_the_deadline_does_not_wait_for_the_store() {
 #[test]
 fn a_push_that_did_not_take_this_snapshot_is_no_proof() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"echo new > notes.txt; git init -q --bare "$ROOT/other.git""#);
+    sandbox.run(r#"echo new > notes.txt; git init -q --bare "$ROOT/other.git""#);
     let write = hold(&sandbox, "write");
     let head = sandbox.store().join("HEAD");
     std::fs::remove_file(&head).unwrap();

@@ -102,7 +102,7 @@ fn browse_ends_on_a_signal_and_gives_the_terminal_back() {
     for signal in ["TERM", "HUP", "INT"] {
         let (child, mut terminal) = browse(&sandbox);
         assert!(!echoes(&terminal));
-        sandbox.sh(&format!("kill -{signal} {}", child.id()));
+        sandbox.bash(&format!("kill -{signal} {}", child.id()));
         assert!(read_until(&mut terminal, SHOW_CURSOR).contains(LEAVE_FULL_SCREEN));
         assert!(echoes(&terminal), "{signal}");
         assert_ends(&sandbox, child);
@@ -112,7 +112,7 @@ fn browse_ends_on_a_signal_and_gives_the_terminal_back() {
 #[test]
 fn init_offers_a_key_on_a_terminal() {
     for (answer, wants_key) in [("y\n", true), ("\n", false)] {
-        let sandbox = Sandbox::with(PROJECT);
+        let sandbox = Sandbox::with_bash(PROJECT);
         let (mut outer, inner) = open_terminal();
         let mut command = sandbox.command(BINARY);
         command
@@ -129,7 +129,7 @@ fn init_offers_a_key_on_a_terminal() {
         assert_eq!(shown.contains("AGE-SECRET-KEY-1"), wants_key);
         if wants_key {
             std::fs::write(sandbox.home.join("key"), shown).unwrap();
-            sandbox.sh("cb rescue $REMOTE app ~/out --identity ~/key; cmp .env ~/out/.env");
+            sandbox.bash("cb rescue $REMOTE app ~/out --identity ~/key; cmp .env ~/out/.env");
         }
     }
 }

@@ -67,7 +67,7 @@ fn a_prompt_is_masked_and_shortened_takes_no_snapshot_and_stays_here() {
     );
     assert!(prompt.len() < 250 && !prompt.contains('\x1b'), "{prompt}");
     sandbox.act("rm -r src");
-    sandbox.sh("cb undo --turn; cb push; test -z \"$(grep -rl hunter2 ~/data)\"");
+    sandbox.run("cb undo --turn; cb push; ! grep -q hunter2 $(find ~/data -type f)");
     assert!(!sandbox.ok("log --otel").out.contains("zebra"));
     assert!(!sandbox.is_on_remote("zebra"));
 }
@@ -82,7 +82,7 @@ fn the_prompts_hook_is_silent_whatever_is_wrong() {
     ] {
         sandbox.hook(&payload).is_silent();
     }
-    sandbox.sh("rm -r ~/data; echo > ~/data");
+    sandbox.run("rm -r ~/data; echo > ~/data");
     sandbox.prompt("with no room for data");
     std::fs::write(sandbox.config(), "{").unwrap();
     sandbox.prompt("with broken settings");
@@ -120,7 +120,7 @@ fn each_agents_prompt_begins_a_turn_and_two_installations_make_one() {
 fn a_turn_follows_the_agent_into_another_project() {
     let mut sandbox = Sandbox::ready();
     let first = sandbox.project.clone();
-    sandbox.sh("git init -q ~/second");
+    sandbox.run("git init -q ~/second");
     sandbox.prompt("here");
     sandbox.agent_writes("one", "a", "a");
     sandbox.project = sandbox.home.join("second");
@@ -131,13 +131,13 @@ fn a_turn_follows_the_agent_into_another_project() {
         sandbox.logged("--turns", "prompt"),
         json!(["begun elsewhere", "here"])
     );
-    sandbox.sh("cb undo --turn; test -f a; test ! -e b");
+    sandbox.run("cb undo --turn; test -f a; test ! -e b");
 }
 
 #[test]
 fn an_install_without_the_hook_gets_turns_from_stop_and_advice_from_doctor() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh("cb push; cb install claude-code");
+    sandbox.run("cb push; cb install claude-code");
     assert!(!sandbox.ok("doctor").out.contains("hook for prompts"));
     let file = sandbox.home.join(".claude/settings.json");
     let mut settings: serde_json::Value =
@@ -163,7 +163,7 @@ fn an_install_without_the_hook_gets_turns_from_stop_and_advice_from_doctor() {
         sandbox.logged("--turns", "changed"),
         json!([["c", "d"], ["a", "b"]])
     );
-    sandbox.sh("cb undo --turn; test -f b; test ! -e c; cb install claude-code");
+    sandbox.run("cb undo --turn; test -f b; test ! -e c; cb install claude-code");
     assert!(!sandbox.ok("doctor").out.contains("hook for prompts"));
 }
 
@@ -189,7 +189,7 @@ fn log_answers_who_changed_a_path_when_and_in_which_session() {
         sandbox.logged("--turns --path src/a.ts", "prompt"),
         json!(["first"])
     );
-    sandbox.sh("cd src; cb log a.tsx | grep two; cb log src/a.tsx | grep two");
+    sandbox.run("cd src; cb log a.tsx | grep two; cb log src/a.tsx | grep two");
     sandbox
         .ok("log notes.txt")
         .says("No recorded action changed notes.txt");
@@ -220,7 +220,7 @@ fn a_ledger_of_the_first_release_gains_turns_and_its_changes_are_presumed() {
     let released = "INSERT INTO actions VALUES (NULL, '', 0, 0, 's', 'a', 'command', 't', 'ls', NULL, NULL, 0, 0, 0, '[]', '[]')";
     ledger.execute(released, []).unwrap();
     assert_eq!(sandbox.logged("", "presumed"), json!([[], [], ["old"]]));
-    sandbox.sh("cb undo --turn; test -f old; test ! -e new; cb undo; test ! -e old");
+    sandbox.run("cb undo --turn; test -f old; test ! -e new; cb undo; test ! -e old");
 }
 
 #[test]
@@ -233,5 +233,5 @@ fn a_garbled_turn_is_an_error_until_it_is_repaired() {
         .execute("UPDATE turns SET started = 'x'", [])
         .unwrap();
     sandbox.cb("undo --turn").exits(1).says("verify --repair");
-    sandbox.sh("cb verify --repair; cb undo; test ! -e new");
+    sandbox.run("cb verify --repair; cb undo; test ! -e new");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::capture::{COMMITTED, reason, with_modes};
+use crate::capture::{COMMITTED, reason};
 use crate::sandbox::Sandbox;
 
 const UNREADABLE_RULES: &str = "under an ignore or attributes file that cannot be read";
@@ -21,18 +21,15 @@ fn holds_back_what_it_governs(rule_file: &str, shut: &str, open: &str) {
         echo '{rule}' > {rule_file}"
     ));
     // The waits let the cache trust the stats, so that it is what has to notice each change.
-    let ran = with_modes(
-        &sandbox,
-        &format!(
-            r#"file={rule_file}
+    let ran = sandbox.with_modes(&format!(
+        r#"file={rule_file}
             step() {{ sleep 0.05; cb push; cb status --json > "$ROOT/$1"; }}
             {shut}; step shut
             git -C "$REMOTE" ls-tree -r --name-only backup/app > "$ROOT/pushed"
             {open}; step open
             {shut}; step shut-again
             {open}; step open-again"#
-        ),
-    );
+    ));
     let name = rule_file.rsplit('/').next().unwrap();
     ran.exits(0)
         .says(&format!("{name}: "))
@@ -97,7 +94,7 @@ fn an_unreadable_ignore_file_leaves_tracked_files_and_other_folders_shared() {
         "{COMMITTED} echo edited > a/f; echo new > b/new; : > a/.gitignore; chmod 000 a/.gitignore
         git init -q a/inner; (cd a/inner; echo hush > x; git add x; git commit -qm x)"
     ));
-    with_modes(&sandbox, "cb push").exits(0);
+    sandbox.with_modes("cb push").exits(0);
     assert_eq!(sandbox.there("show backup/app:a/f"), "edited");
     assert_eq!(sandbox.there("show backup/app:b/new"), "new");
     assert!(!sandbox.is_on_remote("hush"));
@@ -113,7 +110,7 @@ fn deleting_a_rule_file_that_was_never_read_publishes_nothing() {
             "git init -q; echo hush > a.key; echo '{rule}' > {file}; chmod 000 {file}"
         ));
         let script = format!("cb push; rm -f {file}; cb push; echo later > new; cb push");
-        with_modes(&sandbox, &script).exits(0);
+        sandbox.with_modes(&script).exits(0);
         assert_eq!(sandbox.there("show backup/app:new"), "later");
         assert!(!sandbox.is_on_remote("hush"), "{file}");
     }
@@ -125,7 +122,7 @@ fn what_git_stages_or_stashes_without_its_attributes_is_private() {
         "{COMMITTED} echo '*.key filter=git-crypt' > .gitattributes; chmod 000 .gitattributes
         echo hush-1 > a.key; git add a.key; git stash -q; echo hush-2 > b.key; git add b.key"
     ));
-    with_modes(&sandbox, "cb push").exits(0);
+    sandbox.with_modes("cb push").exits(0);
     assert!(!sandbox.is_on_remote("hush-"));
 }
 
@@ -139,7 +136,7 @@ fn an_unreadable_claude_backupignore_stops_the_snapshot() {
         let sandbox = Sandbox::with(&format!(
             "echo x > x; echo x > .claude-backupignore; {shut}"
         ));
-        let ran = with_modes(&sandbox, "cb save");
+        let ran = sandbox.with_modes("cb save");
         ran.exits(1)
             .says("could not read")
             .says(".claude-backupignore");
@@ -151,12 +148,12 @@ fn an_unreadable_claude_backupignore_stops_the_snapshot() {
 fn stops_the_snapshot(store_file: &str) {
     let sandbox = Sandbox::with("echo hush > .env; echo .env > .gitignore; cb save; rm .gitignore");
     let file = sandbox.store().join(store_file);
-    sandbox.sh(&format!("touch '{}'", file.display()));
+    sandbox.run(&format!("touch '{}'", file.display()));
     let before = std::fs::read(&file).unwrap();
     let script = format!("chmod 200 '{}'; cb save", file.display());
-    let ran = with_modes(&sandbox, &script);
+    let ran = sandbox.with_modes(&script);
     ran.exits(1).says("could not read").says(store_file);
-    sandbox.sh(&format!("chmod 600 '{}'", file.display()));
+    sandbox.run(&format!("chmod 600 '{}'", file.display()));
     assert_eq!(std::fs::read(&file).unwrap(), before);
     assert_eq!(sandbox.numbers(), [1]);
 }
@@ -180,7 +177,7 @@ fn an_unreadable_store_record_stops_the_snapshot() {
 fn a_garbled_list_of_private_paths_is_rebuilt() {
     let sandbox = Sandbox::ready();
     std::fs::write(sandbox.store().join("private"), "garbled").unwrap();
-    sandbox.sh("rm .gitignore; cp .env copy; echo later > new; cb push");
+    sandbox.run("rm .gitignore; cp .env copy; echo later > new; cb push");
     assert_eq!(sandbox.there("show backup/app:new"), "later");
     assert!(!sandbox.is_on_remote("s3cr3t"));
 }
@@ -201,7 +198,8 @@ fn rules_behind_an_unreadable_git_folder_or_config_still_hold() {
         ));
         let script =
             format!("chmod 000 {file}; cb save --no-push; chmod 700 {file}; rm a.key; cb push");
-        with_modes(&sandbox, &script)
+        sandbox
+            .with_modes(&script)
             .exits(0)
             .says("local-only until");
         assert_eq!(sandbox.ok("show 1 a.key").out, "hush\n");

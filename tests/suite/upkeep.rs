@@ -1,14 +1,12 @@
 use serde_json::json;
 
+use crate::data::size_of;
 use crate::sandbox::{PROJECT, Sandbox, files};
 
 const FIVE_LARGE: &str = "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big; cp big ../big$n; cb save -m $n; done";
 
-fn kilobytes(sandbox: &Sandbox) -> u32 {
-    sandbox
-        .sh("du -sk ~/data/stores | cut -f1")
-        .parse()
-        .unwrap()
+fn kilobytes(sandbox: &Sandbox) -> usize {
+    size_of(&sandbox.data.join("stores")) / 1024
 }
 
 /// Flips bytes in the middle of the largest pack.
@@ -32,7 +30,7 @@ fn corrupt(sandbox: &Sandbox) {
 #[test]
 fn gc_frees_pushed_data_and_a_dropped_snapshot_is_fetched_on_demand() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(&format!("{FIVE_LARGE}; cb pin 2; cb gc --keep 1 --dry-run"));
+    sandbox.run(&format!("{FIVE_LARGE}; cb pin 2; cb gc --keep 1 --dry-run"));
     let listed = sandbox.json("list");
     sandbox.cb("gc 2").exits(1).says("pinned");
     assert!(
@@ -43,13 +41,13 @@ fn gc_frees_pushed_data_and_a_dropped_snapshot_is_fetched_on_demand() {
         (sandbox.numbers(), &sandbox.json("list")[1]["id"]),
         (vec![5, 2], &listed[3]["id"])
     );
-    sandbox.sh(&format!(
+    sandbox.run(&format!(
         "git -C '{}' fsck; cb show 1 big | cmp - ../big1; cb restore {} big; cmp big ../big3; cb push",
         sandbox.store().display(),
         listed[2]["id"]
     ));
     assert_eq!(sandbox.there("rev-list --count backup/app"), "6");
-    sandbox.sh("cb gc 6; echo x > x");
+    sandbox.run("cb gc 6; echo x > x");
     assert_eq!(sandbox.json("save")["seq"], 7, "a number is never reused");
 }
 
@@ -57,7 +55,7 @@ fn gc_frees_pushed_data_and_a_dropped_snapshot_is_fetched_on_demand() {
 fn upkeep_packs_and_clears_leftovers_by_itself() {
     let sandbox = Sandbox::ready();
     let packs = sandbox.store().join("objects/pack");
-    sandbox.sh(&format!("touch -t 202001010000 '{}/tmp_pack_x'; for n in $(seq 45); do echo $n > notes.txt; cb save --no-push; done", packs.display()));
+    sandbox.run(&format!("touch -t 202001010000 '{}/tmp_pack_x'; for n in $(seq 45); do echo $n > notes.txt; cb save --no-push; done", packs.display()));
     sandbox.until(|| packs.read_dir().unwrap().count() < 70 && !packs.join("tmp_pack_x").exists());
     assert_eq!(sandbox.json("verify")["snapshots"], 46);
 }
@@ -65,16 +63,16 @@ fn upkeep_packs_and_clears_leftovers_by_itself() {
 #[test]
 fn the_size_limit_drops_the_oldest_and_then_stops_growth() {
     let sandbox = Sandbox::with(PROJECT);
-    sandbox.sh(FIVE_LARGE);
+    sandbox.run(FIVE_LARGE);
     sandbox.configure(json!({"max_store_gb": 0.0035}));
     sandbox.ok("gc");
     assert_eq!(sandbox.numbers(), [5, 4, 3]);
     sandbox.configure(json!({"max_store_gb": 0.0015}));
-    sandbox.sh("cb name 3 kept; cb gc; echo x > x");
+    sandbox.run("cb name 3 kept; cb gc; echo x > x");
     assert_eq!(sandbox.numbers(), [5, 3]);
     sandbox.cb("save").exits(1).says("max_store_gb");
     sandbox.verdict("rm x").exits(2);
-    sandbox.sh("cb restore 3 big; cmp big ../big3");
+    sandbox.run("cb restore 3 big; cmp big ../big3");
     sandbox.configure(json!({}));
     sandbox.verdict("rm x").exits(0);
 }
@@ -82,7 +80,7 @@ fn the_size_limit_drops_the_oldest_and_then_stops_growth() {
 #[test]
 fn a_snapshot_that_waits_for_a_push_is_not_dropped() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("for n in 2 3; do echo $n > notes.txt; cb save --no-push; done");
+    sandbox.run("for n in 2 3; do echo $n > notes.txt; cb save --no-push; done");
     sandbox.ok("gc --older-than 0s").says("not pushed yet");
     assert_eq!(sandbox.numbers(), [3, 2]);
 }
@@ -92,9 +90,9 @@ fn old_git_history_is_freed_with_the_snapshots_that_needed_it() {
     let sandbox = Sandbox::with(&format!(
         "{PROJECT} git checkout -qb big; head -c 2000000 /dev/urandom > big; git add big; git commit -qm big; git checkout -q main"
     ));
-    sandbox.sh("cb save; git branch -qD big; cb save; cb gc --keep 1");
+    sandbox.run("cb save; git branch -qD big; cb save; cb gc --keep 1");
     assert!(sandbox.json("stats")["history_bytes"].as_u64().unwrap() < 100_000);
-    sandbox.sh(
+    sandbox.run(
         "git branch back 'HEAD@{1}'; cb save; cb verify; rm -rf .git; cb restore; git cat-file -e back:big",
     );
 }
@@ -102,12 +100,12 @@ fn old_git_history_is_freed_with_the_snapshots_that_needed_it() {
 #[test]
 fn prune_removes_a_leaked_path_everywhere_and_for_good() {
     let sandbox = Sandbox::ready();
-    sandbox.sh(r#"echo leaked-value > src/key; git add src/key; git commit -qm oops; cb save; git clone -q . ../other/app; cb -C ../other/app save; echo 2 > notes.txt; cb save"#);
+    sandbox.run(r#"echo leaked-value > src/key; git add src/key; git commit -qm oops; cb save; git clone -q . ../other/app; cb -C ../other/app save; echo 2 > notes.txt; cb save"#);
     sandbox.cb("prune --path src/key").exits(1).says("--yes");
     assert!(sandbox.is_on_remote("leaked-value"));
     sandbox.ok("prune --path src/key --yes").says("may retain");
     assert!(!sandbox.is_on_remote("leaked-value"));
-    sandbox.sh("echo 3 > notes.txt; cb save; cb push --all; cd ../other/app; echo theirs > theirs; cb save; cb push --all; cb verify --remote");
+    sandbox.run("echo 3 > notes.txt; cb save; cb push --all; cd ../other/app; echo theirs > theirs; cb save; cb push --all; cb verify --remote");
     assert!(
         !sandbox.is_on_remote("leaked-value")
             && sandbox.there("show backup/app:theirs") == "theirs"
@@ -117,13 +115,13 @@ fn prune_removes_a_leaked_path_everywhere_and_for_good() {
 #[test]
 fn prune_by_age_keeps_the_newest_whole_and_others_do_not_undo_it() {
     let sandbox = Sandbox::with(&format!("{PROJECT} git clone -q . ../other/app"));
-    sandbox.sh("echo ancient > old; cb save; (cd ../other/app; cb save); rm old; sleep 3; cb save; cb prune --older-than 2s --yes");
+    sandbox.run("echo ancient > old; cb save; (cd ../other/app; cb save); rm old; sleep 3; cb save; cb prune --older-than 2s --yes");
     assert_eq!(
         sandbox.there("rev-list --count backup/app"),
         "2",
         "one for each machine"
     );
-    sandbox.sh(r#"cb rescue "$REMOTE" app ../back; git -C ../back log; echo x > x; cb save; cd ../other/app; echo y > y; cb save"#);
+    sandbox.run(r#"cb rescue "$REMOTE" app ../back; git -C ../back log; echo x > x; cb save; cd ../other/app; echo y > y; cb save"#);
     assert!(
         !sandbox.is_on_remote("ancient") && sandbox.there("rev-list --count backup/app") == "4"
     );
@@ -135,11 +133,11 @@ fn damage_is_found_and_healed_from_the_working_tree_or_the_remote() {
         let sandbox = Sandbox::with(&format!(
             "{PROJECT} head -c 300000 /dev/urandom > big; cp big ../big"
         ));
-        sandbox.sh(&format!("cb save; {since}"));
+        sandbox.run(&format!("cb save; {since}"));
         corrupt(&sandbox);
         sandbox.cb("verify").exits(1).says("big");
         sandbox.cb("gc").exits(1).says("damaged");
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "cb verify --repair; cb verify --remote; cb show 1 big | cmp - ../big; git -C '{}' fsck",
             sandbox.store().display()
         ));
@@ -150,7 +148,7 @@ fn damage_is_found_and_healed_from_the_working_tree_or_the_remote() {
 fn verify_remote_notices_a_lost_backup() {
     let sandbox = Sandbox::ready();
     sandbox
-        .sh(r#"echo 2 > notes.txt; cb save; git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~"#);
+        .run(r#"echo 2 > notes.txt; cb save; git -C "$REMOTE" update-ref refs/heads/backup/app backup/app~"#);
     sandbox
         .cb("verify --remote")
         .exits(1)
@@ -162,29 +160,31 @@ fn damaged_caches_ledger_and_state_are_rebuilt_and_all_is_private() {
     let sandbox = Sandbox::ready();
     sandbox.act("rm README.md");
     let store = sandbox.store();
-    sandbox.sh(&format!("cd '{}'; for file in cache private sequence ledger.sqlite* *.json remotes/*; do head -c 5000 /dev/urandom > $file; done", store.display()));
-    sandbox.sh("rm .gitignore");
+    sandbox.run(&format!("cd '{}'; for file in cache private sequence ledger.sqlite* *.json remotes/*; do head -c 5000 /dev/urandom > $file; done", store.display()));
+    sandbox.run("rm .gitignore");
     sandbox.act("rm notes.txt");
-    sandbox.sh("cb undo; cb recover README.md; cb push; cb verify --remote; cb gc");
+    sandbox.run("cb undo; cb recover README.md; cb push; cb verify --remote; cb gc");
     assert!(
         !sandbox.is_on_remote("s3cr3t") && sandbox.there("branch").matches("backup").count() == 2
     );
+    #[cfg(unix)]
     assert_eq!(
-        sandbox.sh(r"find ~/data \( -perm -040 -o -perm -004 \)"),
+        sandbox.bash(r"find ~/data \( -perm -040 -o -perm -004 \)"),
         ""
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_store_and_a_remote_of_format_1_still_open() {
     let sandbox = Sandbox::empty();
     sandbox
-        .sh(r#"cd "$ROOT"; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; mv format-1/data "$HOME/data""#);
+        .run(r#"cd "$ROOT"; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; mv format-1/data "$HOME/data""#);
     let (fixture, project) = (
         sandbox.root.join("format-1"),
         sandbox.json("projects")[0]["path"].clone(),
     );
-    sandbox.sh(&format!("cd \"$ROOT\"; cb -C {project} verify; cb -C {project} log | grep 'rm notes.txt'; cb -C {project} restore first --git --into local
+    sandbox.run(&format!("cd \"$ROOT\"; cb -C {project} verify; cb -C {project} log | grep 'rm notes.txt'; cb -C {project} restore first --git --into local
         cb rescue format-1/remote.git app rescued --at 1 --identity format-1/key"));
     for copy in ["local", "rescued"].map(|name| sandbox.root.join(name)) {
         assert_eq!(files(&copy), files(&fixture.join("expected")));
@@ -198,7 +198,7 @@ fn a_store_and_a_remote_of_format_1_still_open() {
 #[cfg(unix)]
 #[test]
 fn packs_written_during_upkeep_are_merged_by_the_next() {
-    let sandbox = Sandbox::with(
+    let sandbox = Sandbox::with_bash(
         r#"mkdir ~/bin; cat > ~/bin/git <<END
 #!/bin/sh
 case "\$*" in *--stdin-packs*) mkdir ~/once && (
@@ -210,7 +210,8 @@ END
         chmod +x ~/bin/git"#,
     );
     sandbox.until(|| {
-        sandbox.sh("PATH=~/bin:$PATH; [ -d ~/once ] || { echo $RANDOM >> f; cb save --no-push; }");
+        sandbox
+            .bash("PATH=~/bin:$PATH; [ -d ~/once ] || { echo $RANDOM >> f; cb save --no-push; }");
         sandbox.home.join("done").exists()
     });
     let packs = sandbox.store().join("objects/pack");

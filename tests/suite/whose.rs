@@ -15,7 +15,7 @@ fn the_users_edit_during_an_action_with_known_effects_stays() {
         "cp -r src backup",
         "mkdir -p a/b && cp src/*.py a/b",
         "cd src && echo x > new.py && echo y >> app.py",
-        "cat > docs/guide.md <<END\nnew\nEND",
+        "printf 'new\\n' > docs/guide.md",
         "echo x | tee one two",
         "touch empty/file; chmod 600 README.md; ln -s src alias",
     ];
@@ -25,7 +25,7 @@ fn the_users_edit_during_an_action_with_known_effects_stays() {
         let wanted = files(&sandbox.project);
         sandbox.write("notes.txt", "before\n");
         let call = sandbox.begin_command(command);
-        sandbox.sh(command);
+        sandbox.run(command);
         sandbox.write("notes.txt", &mine);
         call.end();
         let undone = sandbox.ok("undo").says("Left alone: notes.txt");
@@ -38,7 +38,7 @@ fn the_users_edit_during_an_action_with_known_effects_stays() {
 fn an_edit_tool_owns_only_its_file_and_only_takes_the_rest() {
     let sandbox = Sandbox::ready();
     let call = sandbox.begin("one", "Edit", json!({"file_path": "src/app.py"}));
-    sandbox.sh("echo agent > src/app.py; echo mine > notes.txt; rm README.md");
+    sandbox.run("echo agent > src/app.py; echo mine > notes.txt; rm README.md");
     call.end();
     assert_eq!(sandbox.logged("", "changed"), json!([["src/app.py"]]));
     assert_eq!(
@@ -46,14 +46,15 @@ fn an_edit_tool_owns_only_its_file_and_only_takes_the_rest() {
         json!([["README.md", "notes.txt"]])
     );
     sandbox.ok("undo").says("undo 1 --only README.md");
-    sandbox.sh("grep edited src/app.py; grep mine notes.txt; test ! -e README.md");
-    sandbox.sh("cb undo 1 --only notes.txt; grep -x notes notes.txt; test ! -e README.md");
+    sandbox.run("grep edited src/app.py; grep mine notes.txt; test ! -e README.md");
+    sandbox.run("cb undo 1 --only notes.txt; grep -x notes notes.txt; test ! -e README.md");
 }
 
 /// The danger in knowing a command's effects is to know them wrongly, and leave one of its own changes.
+#[cfg(unix)]
 #[test]
 fn what_a_command_does_alone_is_always_its_own_or_presumed() {
-    let sandbox = Sandbox::with(
+    let sandbox = Sandbox::with_bash(
         "mkdir -p d/e f; echo 1 > a; echo 2 > d/b; echo 3 > d/e/c; ln -s d l; ln -s a k",
     );
     let original = files(&sandbox.project);
@@ -93,7 +94,7 @@ fn what_a_command_does_alone_is_always_its_own_or_presumed() {
         };
         let command = Vec::from_iter((0..3).map(part)).join("; ");
         let call = sandbox.begin_command(&command);
-        sandbox.sh(&format!("set +e; {command}; true"));
+        sandbox.bash(&format!("set +e; {command}; true"));
         call.end();
         let action = &sandbox.json("log -n 1")[0];
         assert_eq!(action["others"], json!([]), "{command}");
@@ -111,7 +112,7 @@ fn a_scripts_changes_are_presumed_and_so_is_any_loss_during_a_command() {
     let sandbox = Sandbox::ready();
     let original = files(&sandbox.project);
     let call = sandbox.begin_command("./build");
-    sandbox.sh("echo new > out; echo other > README.md");
+    sandbox.run("echo new > out; echo other > README.md");
     call.end();
     sandbox
         .ok("undo")
@@ -119,7 +120,7 @@ fn a_scripts_changes_are_presumed_and_so_is_any_loss_during_a_command() {
         .says("out (presumed)");
 
     let call = sandbox.begin_command("rm README.md");
-    sandbox.sh("rm README.md notes.txt; : > src/app.py");
+    sandbox.run("rm README.md notes.txt; : > src/app.py");
     call.end();
     assert_eq!(
         sandbox.json("undo")["presumed"],
@@ -132,13 +133,13 @@ fn a_scripts_changes_are_presumed_and_so_is_any_loss_during_a_command() {
 fn what_another_agent_writes_during_a_long_build_is_its_own() {
     let sandbox = Sandbox::ready();
     let build = sandbox.begin("A", "Bash", json!({"command": "make"}));
-    sandbox.sh("echo built > a.out");
+    sandbox.run("echo built > a.out");
     sandbox.agent_writes("B", "lib/b.js", "b\n");
     build.end();
     sandbox
         .ok("undo --session A")
         .says("lib/b.js (action 2 changed it)");
-    sandbox.sh("test -f lib/b.js; test ! -e a.out; cb undo --session B; test ! -e lib");
+    sandbox.run("test -f lib/b.js; test ! -e a.out; cb undo --session B; test ! -e lib");
 }
 
 #[test]
@@ -147,26 +148,27 @@ fn a_file_that_both_changed_gives_each_its_part() {
     for sessions in [["A", "B"], ["same", "same"]] {
         let build = sandbox.begin(sessions[0], "Bash", json!({"command": "make clean"}));
         sandbox.agent_writes(sessions[1], "README.md", "by the other\n");
-        sandbox.sh("rm README.md");
+        sandbox.run("rm README.md");
         build.end();
         sandbox.ok(&format!("undo --session {}", sessions[0]));
         if sessions[0] != sessions[1] {
-            sandbox.sh("grep other README.md; cb undo --session B");
+            sandbox.run("grep other README.md; cb undo --session B");
         }
         assert_eq!(sandbox.read("README.md").unwrap(), "readme\n");
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_servers_log_is_left_to_the_server() {
     for command in ["rm -rf src", "sh ./clean"] {
-        let sandbox = Sandbox::with(&format!(
+        let sandbox = Sandbox::with_bash(&format!(
             "{PROJECT} echo dev.log >> .gitignore; echo up > dev.log; echo rm -r src > clean"
         ));
         let call = sandbox.begin_command(command);
-        sandbox.sh(&format!("{command}; echo during >> dev.log"));
+        sandbox.bash(&format!("{command}; echo during >> dev.log"));
         call.end();
-        sandbox.sh("exec 3>> dev.log; echo after >&3; cb undo; echo later >&3; cb redo; cb undo; test -f src/app.py");
+        sandbox.bash("exec 3>> dev.log; echo after >&3; cb undo; echo later >&3; cb redo; cb undo; test -f src/app.py");
         assert_eq!(
             sandbox.read("dev.log").unwrap(),
             "up\nduring\nafter\nlater\n"
@@ -202,15 +204,15 @@ fn a_command_in_the_background_owns_what_it_deletes_later() {
     ];
     for (round, (input, response)) in ways.into_iter().enumerate() {
         let sandbox = Sandbox::ready();
-        sandbox.sh("mkdir ~/papers; echo draft > ~/papers/a");
+        sandbox.run("mkdir ~/papers; echo draft > ~/papers/a");
         sandbox.agent_writes("one", "good.txt", "good\n");
         sandbox.begin("one", "Bash", input).end_with(response);
-        sandbox.sh("rm -rf src ~/papers; echo mine > notes.txt");
+        sandbox.run("rm -rf src ~/papers; echo mine > notes.txt");
         if round > 0 {
             sandbox.event("Stop").exits(0);
         }
         sandbox.ok("log").says("src/app.py");
-        sandbox.sh("cb undo; test -f good.txt; test -f src/app.py; test -f ~/papers/a; grep mine notes.txt");
+        sandbox.run("cb undo; test -f good.txt; test -f src/app.py; test -f ~/papers/a; grep mine notes.txt");
     }
 }
 
@@ -224,7 +226,7 @@ fn a_script_in_the_background_is_presumed_to_have_made_only_the_losses() {
             json!({"command": "./clean", "run_in_background": true}),
         )
         .end();
-    sandbox.sh(
+    sandbox.run(
         "rm -r docs; echo mine > notes.txt; cb undo; test -f docs/guide.md; grep mine notes.txt",
     );
 }
@@ -241,7 +243,7 @@ fn a_call_that_the_user_denied_is_charged_with_nothing() {
     for (round, (tool, input)) in calls.into_iter().enumerate() {
         sandbox.prompt("go on");
         let _never_ended = sandbox.begin("one", tool, input);
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "echo {round} > src/app.py; echo {round} > src/new{round}"
         ));
         match round {
@@ -263,7 +265,7 @@ fn a_command_that_ran_and_never_reported_is_undone() {
         "sh -c './x || rm -r docs; echo y > README.md'",
     ] {
         let _never_ended = sandbox.begin_command(command);
-        sandbox.sh(command);
+        sandbox.run(command);
         sandbox.event("Stop").exits(0);
         sandbox.ok("undo");
         assert_eq!(files(&sandbox.project), original);
@@ -277,7 +279,7 @@ fn a_subagents_call_may_end_after_the_turn() {
     sandbox.event("Stop").exits(0);
     sandbox.write("made", "late\n");
     call.end();
-    sandbox.sh("cb undo; test ! -e made");
+    sandbox.run("cb undo; test ! -e made");
 }
 
 #[test]
@@ -287,27 +289,27 @@ fn a_version_control_tools_state_is_its_own_unless_it_is_the_target() {
     ));
     sandbox.act("rm -rf src");
     let call = sandbox.begin_command("jj status");
-    sandbox.sh("mv .jj/heads/1 .jj/heads/2; echo 2 > .jj/state");
+    sandbox.run("mv .jj/heads/1 .jj/heads/2; echo 2 > .jj/state");
     call.end();
     sandbox
         .ok("undo")
         .says("Passing over 1 newer action")
         .says("jj status");
-    sandbox.sh("test -f src/app.py; test -f .jj/heads/2; test ! -e .jj/heads/1; grep 2 .jj/state");
+    sandbox.run("test -f src/app.py; test -f .jj/heads/2; test ! -e .jj/heads/1; grep 2 .jj/state");
     for command in [
         "rm -rf .jj",
         "sh -c 'eval rm -r $(echo .jj)'",
         "echo 3 > .jj/state",
     ] {
         sandbox.act(command);
-        sandbox.sh("cb undo; grep 2 .jj/state");
+        sandbox.run("cb undo; grep 2 .jj/state");
     }
 }
 
 #[test]
 fn bare_undo_stops_at_a_destructive_command_that_changed_nothing_saved() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("mkdir node_modules; echo x > node_modules/x");
+    sandbox.run("mkdir node_modules; echo x > node_modules/x");
     sandbox.prompt("write it");
     sandbox.agent_writes("one", "good.txt", "good\n");
     sandbox.prompt("clean up");
@@ -321,16 +323,16 @@ fn bare_undo_stops_at_a_destructive_command_that_changed_nothing_saved() {
             .says("claude-backup undo 1");
     }
     sandbox.cb("undo --turn").exits(3).says("undo --turn 1");
-    sandbox.sh("test -f good.txt; cb undo 1; test ! -e good.txt");
+    sandbox.run("test -f good.txt; cb undo 1; test ! -e good.txt");
     sandbox.ok("undo --help").says("exits 3 and names both");
 }
 
 #[test]
 fn what_an_action_makes_outside_the_project_is_taken_back() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("echo old > ~/.zshrc; echo picture > ~/in.png; git init -q ~/other");
+    sandbox.run("echo old > ~/.zshrc; echo picture > ~/in.png; git init -q ~/other");
     let look = "cd; ls -A . other; cat .zshrc in.png; ls app";
-    let original = sandbox.sh(look);
+    let original = sandbox.run(look);
     let commands = [
         "echo x > ~/made",
         "mkdir -p ~/new/deep && cp README.md ~/new/deep",
@@ -344,25 +346,25 @@ fn what_an_action_makes_outside_the_project_is_taken_back() {
     for command in commands {
         sandbox.act(command);
         sandbox.ok("undo");
-        assert_eq!(sandbox.sh(look), original, "{command}");
+        assert_eq!(sandbox.run(look), original, "{command}");
     }
     sandbox.agent_writes("one", "../written", "by the agent\n");
-    sandbox.sh("echo mine >> ~/written");
+    sandbox.run("echo mine >> ~/written");
     sandbox.cb("undo").exits(3).says("written");
-    sandbox.sh("cb undo --force; test ! -e ~/written; cb redo; grep mine ~/written");
+    sandbox.run("cb undo --force; test ! -e ~/written; cb redo; grep mine ~/written");
 }
 
 #[test]
 fn a_move_from_a_place_that_was_not_saved_is_not_undone_by_deleting() {
     let sandbox = Sandbox::ready();
-    sandbox.sh("mkdir ~/photos; echo 1 > ~/photos/a");
+    sandbox.run("mkdir ~/photos; echo 1 > ~/photos/a");
     for (command, place) in [
         ("mv ~/photos ~/album", "~/album/a"),
         ("mv ~/album .", "album/a"),
     ] {
         sandbox.act(command);
-        sandbox.try_sh("cb undo");
-        sandbox.sh(&format!("test -f {place}"));
+        sandbox.try_run("cb undo");
+        sandbox.run(&format!("test -f {place}"));
     }
 }
 
@@ -371,9 +373,9 @@ fn one_earlier_append_of_the_users_makes_no_log() {
     let sandbox = Sandbox::ready();
     for file in ["notes.txt", ".env"] {
         sandbox.agent_writes("one", "README.md", file);
-        sandbox.sh(&format!("echo mine >> {file}"));
+        sandbox.run(&format!("echo mine >> {file}"));
         sandbox.act(&format!("echo agent >> $(echo {file})"));
-        sandbox.sh(&format!(
+        sandbox.run(&format!(
             "cb undo; tail -1 {file} | grep mine; grep {file} README.md"
         ));
     }
@@ -402,7 +404,7 @@ fn what_a_script_in_the_background_may_have_written_is_named() {
     sandbox
         .ok("undo --dry-run")
         .says("undo 2 --only src/app.py");
-    sandbox.sh("cb undo 2 --only src/app.py; grep edited src/app.py");
+    sandbox.run("cb undo 2 --only src/app.py; grep edited src/app.py");
 }
 
 #[test]
@@ -420,11 +422,11 @@ fn one_later_append_of_the_users_is_later_work_and_steady_growth_is_a_log() {
     let append = "echo agent >> $(echo README.md)";
     sandbox.agent_writes("one", "good.txt", "good\n");
     sandbox.act(append);
-    sandbox.sh("echo mine >> README.md");
+    sandbox.run("echo mine >> README.md");
     sandbox.cb("undo").exits(3).says("README.md");
 
     sandbox.act(append);
-    sandbox.sh("echo more >> README.md");
+    sandbox.run("echo more >> README.md");
     sandbox
         .ok("undo --dry-run")
         .says("README.md (something keeps appending to it)");

@@ -281,6 +281,9 @@ impl RootWalk<'_> {
         if !stat.is_file() && !stat.is_symlink() {
             return Ok(FoundBulk::omitting(path, Reason::Special));
         }
+        if stat.is_placeholder() && !taken.contains(&path) {
+            return Ok(FoundBulk::omitting(path, Reason::Placeholder));
+        }
         let mut found = FoundBulk::default();
         let indexed = path.strip_suffix(sqlite::INDEX.as_bytes());
         if !taken.contains(&path) && !indexed.is_some_and(|path| self.surveyor.is_database(path)) {

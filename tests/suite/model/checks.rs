@@ -96,7 +96,9 @@ impl World {
             return false;
         }
         if command == "git branch -D wip" {
-            let wip = machine.sandbox.sh("git rev-parse -q --verify wip || true");
+            let wip = machine
+                .sandbox
+                .bash("git rev-parse -q --verify wip || true");
             assert!(
                 wip.is_empty()
                     || machine.sandbox.home.join("key").exists()

@@ -34,7 +34,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn first() -> Self {
-        let sandbox = Sandbox::with(&format!(
+        let sandbox = Sandbox::with_bash(&format!(
             "git init -q -b main; {IGNORE_RULES}; mkdir a; echo 1 > a/b; git add -A; git commit -qm first"
         ));
         Self::on(sandbox)
@@ -49,7 +49,7 @@ impl Machine {
 
     fn on(sandbox: Sandbox) -> Self {
         sandbox.use_ssh(json!({"throttle_minutes": 0.02}));
-        sandbox.sh("cb install claude-code; git -C $REMOTE config receive.autogc false");
+        sandbox.bash("cb install claude-code; git -C $REMOTE config receive.autogc false");
         Self {
             sandbox,
             saved: BTreeMap::new(),
@@ -63,11 +63,11 @@ impl Machine {
     }
 
     pub fn encrypt(&self) {
-        self.sandbox.sh("cb keygen > ~/key");
+        self.sandbox.bash("cb keygen > ~/key");
     }
 
     pub fn encrypt_all(&self) {
-        self.sandbox.sh("cb init --encrypt > ~/key");
+        self.sandbox.bash("cb init --encrypt > ~/key");
     }
 
     /// Runs the product by this machine's clock.
@@ -78,7 +78,7 @@ impl Machine {
         };
         let ran = self
             .sandbox
-            .try_sh(&format!("{clock} claude-backup {arguments}"));
+            .try_bash(&format!("{clock} claude-backup {arguments}"));
         eprintln!("  {arguments}: {} {}", ran.code, ran.err.trim_end());
         ran
     }
@@ -100,7 +100,7 @@ impl Machine {
 
     /// Runs the user's own commands, any of which may find nothing to do.
     pub fn work(&self, script: &str) {
-        self.sandbox.sh(&format!("set +e\n{script}\ntrue"));
+        self.sandbox.bash(&format!("set +e\n{script}\ntrue"));
     }
 
     pub fn files(&self) -> Files {
@@ -109,7 +109,7 @@ impl Machine {
 
     /// The commits that the branches and stashes name, whatever they are called.
     pub fn commits_in(&self, folder: &Path) -> Vec<String> {
-        let listed = self.sandbox.sh(&format!(
+        let listed = self.sandbox.bash(&format!(
             "cd '{}'; git for-each-ref --format='%(objectname)' refs/heads; git stash list --format=%H",
             folder.display()
         ));
@@ -120,7 +120,7 @@ impl Machine {
     pub fn last_pushed(&self) -> String {
         let store = self
             .sandbox
-            .sh(r#"sed -n 's/.*"id": *"\(.*\)".*/\1/p' ~/data/stores/app*/project.json"#);
+            .bash(r#"sed -n 's/.*"id": *"\(.*\)".*/\1/p' ~/data/stores/app*/project.json"#);
         let own = self.cb(&format!(
             "--json rescue $REMOTE app {IDENTITY} --machine {store}"
         ));
@@ -128,7 +128,7 @@ impl Machine {
     }
 
     pub fn empty_folder(&self) -> PathBuf {
-        self.sandbox.sh("rm -rf ~/out");
+        self.sandbox.bash("rm -rf ~/out");
         self.sandbox.home.join("out")
     }
 }

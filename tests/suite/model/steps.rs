@@ -204,7 +204,7 @@ impl World {
             Host::RefusesState => "-e backup-state/ -e sealed/.*1$",
             Host::RefusesAll => "-e backup -e sealed/",
         };
-        self.machine().sandbox.sh(&format!(
+        self.machine().sandbox.bash(&format!(
             "mkdir -p $REMOTE/hooks; cd $REMOTE/hooks
              printf '#!/bin/sh\\ngrep -q {refused} || exit 0\\necho not now; exit 1\\n' > new
              chmod +x new; mv new pre-receive"
@@ -216,7 +216,7 @@ impl World {
         let listed = self
             .machine()
             .sandbox
-            .sh("ls ~/data/stores/app*/objects/pack/*.pack || true");
+            .bash("ls ~/data/stores/app*/objects/pack/*.pack || true");
         let Some(pack) = self.random.choice(Vec::from_iter(listed.lines())) else {
             return;
         };
@@ -239,9 +239,9 @@ impl World {
         if machine.has_shut_folder {
             machine
                 .sandbox
-                .sh("mkdir -p shut; echo work > shut/f; chmod 000 shut");
+                .bash("mkdir -p shut; echo work > shut/f; chmod 000 shut");
         } else {
-            machine.sandbox.sh("chmod 700 shut; rm -r shut");
+            machine.sandbox.bash("chmod 700 shut; rm -r shut");
         }
     }
 }
