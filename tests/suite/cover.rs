@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{PROJECT, Ran, Sandbox};
+use crate::sandbox::{PROJECT, Ran, Sandbox, shown};
 
 #[track_caller]
 pub fn asks(ran: Ran) -> Ran {
@@ -27,6 +27,7 @@ fn targets_follow_the_shell() {
             "rm src/{app,util}.py",
             vec!["app/src/app.py", "app/src/util.py"],
         ),
+        #[cfg(unix)]
         (
             "rm link link/guide.md",
             vec!["app/link", "app/docs/guide.md"],
@@ -35,7 +36,7 @@ fn targets_follow_the_shell() {
     ] {
         let expected: Vec<_> = expected
             .iter()
-            .map(|path| sandbox.home.join(path))
+            .map(|path| shown(sandbox.home.join(path)))
             .collect();
         assert_eq!(
             sandbox.json(&format!("check -- {}", shell_words::quote(command)))["targets"],
@@ -59,11 +60,12 @@ fn home_the_root_and_the_backups_are_always_blocked() {
         "sudo rm -rf /*",
         "rm -rf ~/!(app)",
         "rm -rf \"$(dirname \"$PWD\")\"",
-        "rm -rf $(cd ..; pwd)",
+        "rm -rf \"$(cd ..; pwd)\"",
         "rm -rf ~/data/stores",
-        "rm -rf $REMOTE",
+        "rm -rf \"$REMOTE\"",
         "mv ~/data ~/x",
     ] {
+        eprintln!("{command}");
         sandbox
             .verdict(command)
             .exits(2)
@@ -167,7 +169,7 @@ fn another_project_is_pushed_only_if_it_was_published_before() {
     );
     assert_eq!(
         sandbox.json("log")[0]["changed"],
-        json!([sandbox.home.join("theirs/f"), sandbox.home.join("ours/f")])
+        json!(["theirs/f", "ours/f"].map(|path| shown(sandbox.home.join(path))))
     );
 }
 

@@ -3,11 +3,11 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Ran, Sandbox};
+use crate::sandbox::{Ran, Sandbox, in_gits_shell};
 
 fn with_dump(changes: Value) -> Sandbox {
     let sandbox = Sandbox::for_data(json!({}));
-    let mut dump = json!({"save": "cat ../../server", "load": "cp /dev/stdin ../../server", "covers": ["supabase db reset", "dropdb *"]});
+    let mut dump = json!({"save": in_gits_shell("cat ../../server"), "load": in_gits_shell("cat > ../../server"), "covers": ["supabase db reset", "dropdb *"]});
     dump.as_object_mut()
         .unwrap()
         .extend(changes.as_object().unwrap().clone());
@@ -113,8 +113,16 @@ fn what_a_dump_does_not_hold_is_still_asked_about() {
     ] {
         question(&sandbox, command);
     }
-    question(&with_dump(json!({"save": "false"})), "dropdb shop").says("The dump shop failed");
-    question(&with_dump(json!({"save": "true"})), "dropdb shop").says("empty");
+    question(
+        &with_dump(json!({"save": in_gits_shell("false")})),
+        "dropdb shop",
+    )
+    .says("The dump shop failed");
+    question(
+        &with_dump(json!({"save": in_gits_shell("true")})),
+        "dropdb shop",
+    )
+    .says("empty");
     question(
         &with_dump(json!({"save": "no-such-program"})),
         "dropdb shop",
@@ -157,7 +165,7 @@ fn other_settings_are_covered_only_by_a_line_that_spells_them_out() {
 
 #[test]
 fn a_dumps_name_does_not_cover_a_database_of_another_engine() {
-    let sandbox = with_dump(json!({"save": "sh ../../pg_dump shop"}));
+    let sandbox = with_dump(json!({"save": in_gits_shell("sh ../../pg_dump shop")}));
     std::fs::write(sandbox.root.join("pg_dump"), "echo rows").unwrap();
     question(&sandbox, r#"mongosh shop --eval "db.dropDatabase()""#).says("covers");
     question(&sandbox, "mysql -e 'drop database shop'");
@@ -166,7 +174,7 @@ fn a_dumps_name_does_not_cover_a_database_of_another_engine() {
 
 #[test]
 fn nothing_is_loaded_over_a_state_that_could_not_be_dumped_unless_forced() {
-    let sandbox = with_dump(json!({"save": "grep rows ../../server"}));
+    let sandbox = with_dump(json!({"save": in_gits_shell("grep rows ../../server")}));
     sandbox.runs("dropdb shop", || set_server(&sandbox, "new work"));
     sandbox.cb("undo --load-dumps").exits(1).says("--force");
     assert_eq!(server(&sandbox), "new work");
@@ -176,7 +184,8 @@ fn nothing_is_loaded_over_a_state_that_could_not_be_dumped_unless_forced() {
 
 #[test]
 fn a_load_that_fails_is_a_failure_and_can_be_tried_again() {
-    let sandbox = with_dump(json!({"load": "sh -c 'test -e ../../up && cat > ../../server'"}));
+    let sandbox =
+        with_dump(json!({"load": in_gits_shell("test -e ../../up && cat > ../../server")}));
     sandbox.runs("dropdb shop", || set_server(&sandbox, "emptied"));
     sandbox
         .cb("undo --load-dumps")

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::sandbox::{PROJECT, SOURCE, Sandbox, tree};
+use crate::sandbox::{PROJECT, SOURCE, Sandbox, shown, tree};
 
 fn payloads(sandbox: &Sandbox) -> Vec<(String, String)> {
     let folders = ["claude-code", "codex"]
@@ -8,10 +8,10 @@ fn payloads(sandbox: &Sandbox) -> Vec<(String, String)> {
     let read = |file: std::path::PathBuf| {
         let payload = std::fs::read_to_string(&file)
             .unwrap()
-            .replace("/home/dev/project", sandbox.project.to_str().unwrap());
+            .replace("/home/dev/project", &shown(&sandbox.project));
         (
             file.display().to_string(),
-            payload.replace("/home/dev", sandbox.home.to_str().unwrap()),
+            payload.replace("/home/dev", &shown(&sandbox.home)),
         )
     };
     folders

@@ -205,6 +205,7 @@ fn a_restored_source_is_newer_than_a_restored_output() {
     ));
 }
 
+#[cfg(unix)]
 #[test]
 fn bisect_has_the_dependencies_and_cannot_harm_them() {
     let sandbox = Sandbox::with(

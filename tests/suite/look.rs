@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::sandbox::{PROJECT, Sandbox, files};
+use crate::sandbox::{PROJECT, Sandbox, files, in_gits_shell};
 
 fn column(rows: &Value, key: &str) -> Value {
     rows.as_array()
@@ -108,10 +108,13 @@ fn bisect_finds_a_file_that_came_and_went() {
         "mkdir sub; for n in $(seq 16); do echo $n > sub/n; [ ! $n = 5 ] || touch sub/f; [ ! $n = 8 ] || rm sub/f; cb save; done",
     );
     assert_eq!(
-        sandbox.run("cd sub; cb bisect -- sh -c 'echo noise; test -f f && rm n'"),
+        sandbox.run(&format!(
+            "cd sub; cb bisect -- {}",
+            in_gits_shell("echo noise; test -f f && rm n")
+        )),
         sandbox.json("list")[9]["id"]
     );
-    sandbox.cb("bisect -- false").exits(1);
+    sandbox.cb("bisect -- git nothing").exits(1);
     assert_eq!(sandbox.read("sub/n").as_deref(), Some("16\n"));
 }
 

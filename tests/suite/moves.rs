@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{PROJECT, Sandbox};
+use crate::sandbox::{PROJECT, Sandbox, shown};
 
 /// Only the store remembers that `notes.db` was ignored.
 fn with_remembered_secret(script: &str) -> Sandbox {
@@ -43,7 +43,7 @@ fn projects_finds_a_renamed_one_and_it_can_move_back() {
         sandbox.run(&format!("cd; mv {from} {to}"));
         let projects = sandbox.json("projects");
         assert_eq!(projects.as_array().unwrap().len(), 1);
-        assert_eq!(projects[0]["path"], json!(sandbox.home.join(to)));
+        assert_eq!(projects[0]["path"], shown(sandbox.home.join(to)));
         assert_eq!(projects[0]["exists"], true);
         assert_eq!(sandbox.numbers(), [1]);
     }

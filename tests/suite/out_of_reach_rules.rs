@@ -216,6 +216,7 @@ fn any_doubt_that_it_is_sqlite_alone_leaves_it_out_of_reach() {
             ":",
             "sqlite3 a.db \"attach 'b.db' as b; drop table b.users\"",
         ),
+        #[cfg(unix)]
         ("rm .env; ln -s .env .env", prisma),
         ("echo 'PRISMA_URL=file:${DIR}/a.db' > .env", prisma),
         ("echo DATABASE_URL=postgres://db >> .env", "rails db:drop"),

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::cover::asks;
 use crate::sandbox::{PROJECT, Sandbox};
 
+#[cfg(unix)]
 #[test]
 fn offline_lifts_only_the_wait_and_ends_with_the_first_push() {
     let sandbox = Sandbox::with(PROJECT);

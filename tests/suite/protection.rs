@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{PROJECT, Sandbox, tree};
+use crate::sandbox::{PROJECT, Sandbox, shown, tree};
 
 /// With hooks, a remote on another host, and nothing private.
 fn without_gaps() -> Sandbox {
@@ -47,7 +47,7 @@ fn safe_is_said_by_all_when_there_is_no_gap() {
     sandbox.ok("doctor").says("You are protected.");
     assert!(sandbox.run("cd; cb status").starts_with("Safe:"));
     let all = sandbox.try_run("cd /; cb status --json").exits(0).json();
-    assert_eq!(all["projects"][0]["path"], json!(sandbox.project));
+    assert_eq!(all["projects"][0]["path"], shown(&sandbox.project));
     assert_eq!((&all["safe"], &all["gaps"]), (&json!(true), &json!([])));
 }
 

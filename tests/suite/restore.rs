@@ -56,6 +56,7 @@ fn what_no_snapshot_holds_is_never_deleted_or_overwritten() {
     sandbox.run("for file in grown huge spot/big; do seq 9999 | cmp - $file; done; test -f a.log -a -f .env -a -f notes.txt");
 }
 
+#[cfg(unix)]
 #[test]
 fn nothing_is_written_through_a_link() {
     let sandbox = Sandbox::ready();

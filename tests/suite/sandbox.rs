@@ -83,6 +83,17 @@ impl Ran {
     }
 }
 
+/// A path as the product prints it, with `/` on every system.
+pub fn shown(path: impl AsRef<Path>) -> String {
+    let text = path.as_ref().to_str().unwrap();
+    text.replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// A command line that runs `script` in the shell that git has on every system.
+pub fn in_gits_shell(script: &str) -> String {
+    shell_words::join(["git", "-c", &format!("alias.script=!{script}"), "script"])
+}
+
 pub fn finish(command: Command, input: &[u8]) -> Ran {
     output(command, input).into()
 }
@@ -177,8 +188,11 @@ impl Sandbox {
 
     /// Its path from the folder that holds all sandboxes, which reads alike on every system.
     fn remote_from_host(&self) -> String {
-        let inside = self.remote.strip_prefix(self.root.parent().unwrap());
-        inside.unwrap().to_str().unwrap().replace('\\', "/")
+        shown(
+            self.remote
+                .strip_prefix(self.root.parent().unwrap())
+                .unwrap(),
+        )
     }
 
     /// The kinds of the gaps that `status` gives.
@@ -339,7 +353,7 @@ impl Sandbox {
             .as_array()
             .unwrap()
             .iter()
-            .find(|project| project["path"] == json!(self.project));
+            .find(|project| project["path"] == shown(&self.project));
         own.unwrap()["store"].as_str().unwrap().into()
     }
 

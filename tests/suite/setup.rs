@@ -3,7 +3,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{BINARY, PROJECT, SOURCE, Sandbox, tree};
+use crate::sandbox::{BINARY, PROJECT, SOURCE, Sandbox, shown, tree};
 
 const FILES: [(&str, &str); 4] = [
     ("claude-code", ".claude/settings.json"),
@@ -50,6 +50,7 @@ fn save_works_with_no_settings() {
     assert_eq!(saved["pushed"], false);
 }
 
+#[cfg(unix)]
 #[test]
 fn uninstall_takes_out_exactly_what_install_added() {
     let sandbox = Sandbox::with(PROJECT);
@@ -127,7 +128,7 @@ fn the_shipped_files_match_the_binary() {
     let printed = sandbox
         .ok("install claude-code --print")
         .out
-        .replace(BINARY, "claude-backup");
+        .replace(&shown(BINARY), "claude-backup");
     assert_eq!(
         parse(source("settings-snippet.json")),
         parse(printed.clone())

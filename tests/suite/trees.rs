@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::system::mode;
+
 /// Every path under `root` with its mode and content, leaving out anything named in `without`.
 pub fn tree(root: &Path, without: &[&str]) -> BTreeMap<PathBuf, String> {
     let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_path_buf()]);
@@ -16,12 +18,12 @@ pub fn tree(root: &Path, without: &[&str]) -> BTreeMap<PathBuf, String> {
                 }
                 () if metadata.is_file() => {
                     format!(
-                        "{:?} {}",
-                        metadata.permissions(),
+                        "{:o} {}",
+                        mode(&path).unwrap(),
                         std::fs::read(&path).unwrap().escape_ascii()
                     )
                 }
-                () => format!("{:?}", metadata.permissions()),
+                () => format!("{:o} {}", mode(&path).unwrap(), metadata.is_dir()),
             };
             pending.extend(metadata.is_dir().then(|| path.clone()));
             found.insert(path.strip_prefix(root).unwrap().into(), description);

@@ -16,6 +16,7 @@ fn is_saved(sandbox: &Sandbox, path: &str, content: &str) -> bool {
     sandbox.cb(&format!("show latest {path}")).out.trim() == content
 }
 
+#[cfg(unix)]
 #[test]
 fn run_passes_everything_through_and_is_one_session() {
     let sandbox = Sandbox::ready();

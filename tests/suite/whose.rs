@@ -381,6 +381,7 @@ fn one_earlier_append_of_the_users_makes_no_log() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_through_a_link_is_the_actions() {
     let sandbox = Sandbox::with(&format!(
