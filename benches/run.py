@@ -52,7 +52,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "claude-backup-bench"
     parser.add_argument("--trees", type=Path, default=cache, metavar="DIR", help="built there if absent")
-    parser.add_argument("--binary", type=Path, metavar="PATH", help="default: a release build, by cargo")
+    parser.add_argument("--binary", type=Path, metavar="PATH", help="default: a build with the dist profile")
     parser.add_argument("--against", type=Path, metavar="PATH", help="only compare with this other build")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="these sections")
     parser.add_argument(
@@ -86,7 +86,7 @@ def arguments() -> argparse.Namespace:
 
 
 def build_binary() -> Path:
-    words = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
+    words = ["cargo", "build", "--profile=dist", "--locked", "--message-format=json-render-diagnostics"]
     messages = map(json.loads, subprocess.check_output(words, cwd=ROOT).splitlines())
     programs = (Path(one["executable"]) for one in messages if one.get("executable"))
     return next(program for program in programs if program.name == "claude-backup")

@@ -1,6 +1,5 @@
 //! The tools as an agent sees them.
 
-use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -300,21 +299,26 @@ impl ToolSpec {
         self.parameters.iter().chain([&DIRECTORY])
     }
 
-    pub fn describe(&self) -> Tool {
+    pub fn describe(&self) -> Value {
         let mut properties = Map::new();
         for parameter in self.parameters() {
             properties.insert(parameter.name.into(), parameter.schema());
         }
-        let mut schema = Map::new();
-        schema.insert("type".into(), json!("object"));
-        schema.insert("properties".into(), properties.into());
-        schema.insert("required".into(), json!(self.required));
-        schema.insert("additionalProperties".into(), json!(false));
-        let hints = ToolAnnotations::new()
-            .read_only(self.impact == ToolImpact::ReadOnly)
-            .destructive(self.impact == ToolImpact::Destructive)
-            .open_world(false);
-        Tool::new(self.name, self.description, schema).with_annotations(hints)
+        json!({
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": {
+                "type": "object",
+                "properties": properties,
+                "required": self.required,
+                "additionalProperties": false,
+            },
+            "annotations": {
+                "readOnlyHint": self.impact == ToolImpact::ReadOnly,
+                "destructiveHint": self.impact == ToolImpact::Destructive,
+                "openWorldHint": false,
+            },
+        })
     }
 }
 

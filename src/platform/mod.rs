@@ -1,5 +1,7 @@
 //! Everything that differs between operating systems, behind one set of names.
 
+#[cfg(target_env = "musl")]
+mod allocator;
 #[cfg(unix)]
 mod crash;
 mod folder_id;

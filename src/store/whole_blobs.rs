@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use gix::odb::pack::{data, index};
-use sirocco::inflate::Decoder;
+use gix::zlib::{Decompress, FlushDecompress, Status};
 
 use super::id::Id;
 use super::layout::GitFile;
@@ -86,30 +86,30 @@ impl WholeBlob {
         mut self,
         mut take: impl FnMut(&[u8], &[u8]) -> io::Result<bool>,
     ) -> io::Result<bool> {
-        let mut decoder = Decoder::new(sirocco::Format::Zlib);
+        let mut decoder = Decompress::new();
         let mut window = vec![0; self.size.min(WINDOW) as usize + 1];
-        let mut left = self.size;
         loop {
             let Ok(input) = self.compressed.fill_buf() else {
                 return Ok(false);
             };
-            let Ok(step) = decoder.decompress(input, &mut window, input.is_empty()) else {
+            let read_before = decoder.total_in();
+            let written_before = decoder.total_out();
+            let Ok(status) = decoder.decompress(input, &mut window, FlushDecompress::None) else {
                 return Ok(false);
             };
-            let Some(rest) = left.checked_sub(step.output.len() as u64) else {
+            let consumed = (decoder.total_in() - read_before) as usize;
+            let content = &window[..(decoder.total_out() - written_before) as usize];
+            if decoder.total_out() > self.size || !take(&input[..consumed], content)? {
                 return Ok(false);
-            };
-            if !take(&input[..step.consumed], step.output)? {
+            }
+            if status == Status::StreamEnd {
+                return Ok(decoder.total_out() == self.size);
+            }
+            // The pack ends before the stream does.
+            if consumed == 0 && content.is_empty() {
                 return Ok(false);
             }
-            if step.done {
-                return Ok(rest == 0);
-            }
-            left = rest;
-            self.compressed.consume(step.consumed);
-            if step.full {
-                decoder.make_room(&mut window);
-            }
+            self.compressed.consume(consumed);
         }
     }
 }
