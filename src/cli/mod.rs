@@ -53,7 +53,7 @@ use self::definition::{Cli, CliCommand};
 use self::output::Output;
 use crate::agent::{self, Agent};
 use crate::error::Refusal;
-use crate::{background, mcp, platform};
+use crate::{background, mcp, platform, publish};
 
 const USAGE: i32 = 2;
 const CONFLICT: i32 = 3;
@@ -67,7 +67,11 @@ pub fn main() -> i32 {
         .any(|word| word == "-h" || word == "--help");
     match &arguments[..] {
         // The hook skips the parser for speed, and because exit code 2 means a block to an agent.
-        [name, rest @ ..] if name == "hook" && !wants_help => agent::hook(rest),
+        [name, rest @ ..] if name == "hook" && !wants_help => {
+            // Whatever stops this also stops the hook from loading the settings, which it reports.
+            let _ = publish::adopt_plugin_option(&from_shell(".".as_ref()));
+            agent::hook(rest)
+        }
         // Only we start the worker, so it is in no help.
         [name, mode, root] if name == "worker" => worker(mode, root),
         _ => parse_and_run(),

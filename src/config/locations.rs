@@ -68,6 +68,8 @@ pub enum DataFile<'a> {
     Sent(&'a str),
     /// Exists once the user has insisted on a remote that anybody can read, by the remote's key.
     PublicAllowed(&'a str),
+    /// Why the plugin's `remote` option was not taken, by a digest of its value.
+    RefusedOption(&'a str),
     /// When `keygen --check` last proved a key, and which.
     KeyProof,
     /// The sockets of shared SSH connections.
@@ -96,6 +98,7 @@ impl DataFile<'_> {
             Self::Offline => data_dir.join("offline"),
             Self::Sent(key) => data_dir.join(format!("sent-{key}")),
             Self::PublicAllowed(key) => data_dir.join(format!("public-{key}")),
+            Self::RefusedOption(digest) => data_dir.join(format!("refused-{digest}.json")),
             Self::KeyProof => data_dir.join("key-proof.json"),
             Self::SshSockets => data_dir.join("ssh"),
             Self::Installed(digest) => data_dir.join(format!("installed/{digest}.json")),

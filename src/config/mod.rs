@@ -8,10 +8,12 @@ pub mod keys;
 pub mod locations;
 mod pause;
 mod place;
+mod plugin_option;
 mod settings;
 pub mod stored_form;
 
 pub use dumps::Dump;
 pub use globs::{Globs, Lead, glob_matches};
 pub use pause::Pause;
+pub use plugin_option::{OptionRefusal, PluginOption};
 pub use settings::{HistoryExtent, SecretHandling, Settings, Uncovered};

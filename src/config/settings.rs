@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -13,6 +13,7 @@ use super::dumps::DumpSettings;
 use super::globs::Globs;
 use super::json_file::{self, JsonObject};
 use super::place::PlacePattern;
+use super::plugin_option::PluginOption;
 use super::{keys, locations};
 use crate::text::{self, MB};
 
@@ -146,8 +147,20 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The defaults, if there is no file.
+    /// A remote that was given to the plugin and has not been taken is an error, so that the hooks do
+    /// not pass for unconfigured and stay silent.
     pub fn load() -> Result<Self> {
+        let settings = Self::from_file()?;
+        if !settings.is_enabled()
+            && let Some(option) = PluginOption::confirmed()?
+        {
+            bail!(option.explain_disuse()?);
+        }
+        Ok(settings)
+    }
+
+    /// The defaults, if there is no file.
+    pub fn from_file() -> Result<Self> {
         let Some(path) = locations::settings_file() else {
             return Ok(Self::default());
         };

@@ -5,6 +5,7 @@
 //! `privacy`, and is pushed by `outgoing`. `encryption` wraps the bytes of the state branch, and
 //! `sealed` wraps both branches whole.
 
+mod adoption;
 mod channel;
 mod context;
 mod destination;
@@ -42,6 +43,7 @@ mod status;
 mod traffic;
 mod unscreened;
 
+pub use adoption::adopt_plugin_option;
 pub use destination::{
     add_remote_entry, configured_remote, is_backup_clone, remote_for, require_key,
 };

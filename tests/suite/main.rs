@@ -32,10 +32,12 @@ mod leaks;
 mod look;
 mod losses;
 mod machines;
+mod mcp_protocol;
 mod moves;
 mod new_laptop;
 mod out_of_reach_rules;
 mod outages;
+mod plugin_option;
 mod portable;
 mod protection;
 mod publish;
@@ -65,6 +67,8 @@ mod clocks;
 mod full_disk;
 #[cfg(unix)]
 mod interrupted;
+#[cfg(unix)]
+mod launcher;
 #[cfg(unix)]
 mod long_paths;
 #[cfg(unix)]

@@ -154,8 +154,8 @@ fn the_shipped_files_match_the_binary() {
 #[test]
 fn the_launcher_builds_a_missing_binary_refreshes_it_and_prefers_a_bundled_one() {
     let sandbox = Sandbox::with_bash(
-        r#"mkdir -p ~/plugin ~/tools; cp -R "$SOURCE/hooks" "$SOURCE/.claude-plugin" ~/plugin
-        for tool in sh cat tr grep find mkdir rm rmdir cp; do ln -s "$(command -v $tool)" ~/tools; done
+        r#"mkdir -p ~/plugin ~/tools; cp -R "$SOURCE/hooks" "$SOURCE/.claude-plugin" "$SOURCE/Cargo.toml" ~/plugin
+        for tool in sh cat tr sed grep find mkdir rm rmdir cp; do ln -s "$(command -v $tool)" ~/tools; done
         printf '#!/bin/sh\necho built "$@"\n' > ~/built; printf '#!/bin/sh\necho >> ~/builds; mkdir -p bin; cp ~/built bin/claude-backup\n' > ~/cargo; chmod +x ~/built ~/cargo"#,
     );
     let launch = || {
