@@ -24,7 +24,7 @@ trap 'rm -rf "$scratch"' EXIT
 name=claude-backup-$version-$target
 stage=$scratch/$name
 mkdir -p "$stage/bin" "$stage/man/man1" "$out"
-cp -R .claude-plugin hooks skills settings-snippet.json README.md README.zh-TW.md LICENSE docs "$stage"
+cp -R .claude-plugin hooks skills settings*.json README.md README.zh-TW.md LICENSE docs "$stage"
 "$native" completions man >"$stage/man/man1/claude-backup.1"
 
 case $target in

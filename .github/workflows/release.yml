@@ -19,9 +19,9 @@ jobs:
     strategy:
       matrix:
         include:
-          # The Linux binaries need at least the glibc of the system that built them.
-          - { target: x86_64-unknown-linux-gnu, os: ubuntu-22.04 }
-          - { target: aarch64-unknown-linux-gnu, os: ubuntu-22.04-arm }
+          # Static, so that they run on any glibc and on Alpine. build.rs says why there are no relocations.
+          - { target: x86_64-unknown-linux-musl, os: ubuntu-24.04, flags: -Crelocation-model=static }
+          - { target: aarch64-unknown-linux-musl, os: ubuntu-24.04-arm }
           - { target: x86_64-apple-darwin, os: macos-latest }
           - { target: aarch64-apple-darwin, os: macos-latest }
           # With the C runtime linked in, so that users need no redistributable.
@@ -39,11 +39,20 @@ jobs:
       - run: |
           rustup toolchain install stable --profile minimal --no-self-update --target "$TARGET"
           rustup default stable
-      - run: cargo build --release --locked --target "$TARGET"
+      - if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq musl-tools
+          echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
+      - run: cargo build --profile dist --locked --target "$TARGET"
+      - name: Take the binary through the tour, and start it on Alpine
+        if: runner.os == 'Linux'
+        run: |
+          examples/tour.sh "$PWD/target/$TARGET/dist/claude-backup"
+          docker run --rm -v "$PWD/target/$TARGET/dist:/built:ro" alpine /built/claude-backup --version
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: target/${{ matrix.target }}/release/claude-backup${{ matrix.suffix }}
+          path: target/${{ matrix.target }}/dist/claude-backup${{ matrix.suffix }}
           if-no-files-found: error
 
   publish:
@@ -61,7 +70,7 @@ jobs:
           path: built
       - name: Package
         run: |
-          native=built/x86_64-unknown-linux-gnu/claude-backup
+          native=built/x86_64-unknown-linux-musl/claude-backup
           chmod +x "$native"
           if [ "$("$native" --version)" != "claude-backup ${GITHUB_REF_NAME#v}" ]; then
             echo "::error::The tag $GITHUB_REF_NAME is not the version in Cargo.toml"
@@ -70,7 +79,56 @@ jobs:
           for binary in built/*/*; do
             bash scripts/package.sh "$(basename "$(dirname "$binary")")" "$binary" dist "$native"
           done
-      - name: Publish
+          bash scripts/plugin-branch.sh built plugin
+          node npm/build.mjs built packed "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: npm
+          path: packed/*.tgz
+          if-no-files-found: error
+      - name: Publish the archives and the plugin's branch
         env:
           GH_TOKEN: ${{ github.token }}
-        run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+        run: |
+          gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+          gh auth setup-git
+          git push --force origin plugin
+
+  npm:
+    needs: publish
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          name: npm
+      - uses: actions/setup-node@v5
+        with:
+          node-version: lts/*
+          registry-url: https://registry.npmjs.org
+      - env:
+          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
+        run: |
+          [ -n "$NODE_AUTH_TOKEN" ] || { echo "::notice::There is no NPM_TOKEN, so npm is left out"; exit 0; }
+          version=${GITHUB_REF_NAME#v}
+          # The launcher is last, so that nobody gets it without its binary. A second run skips what is there.
+          for tarball in claude-backup-{darwin,linux,win32}-*.tgz "claude-backup-$version.tgz"; do
+            npm view "${tarball%"-$version.tgz"}@$version" version 2>/dev/null | grep -q . || npm publish "./$tarball"
+          done
+
+  crate:
+    needs: publish
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - env:
+          CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
+        run: |
+          [ -n "$CARGO_REGISTRY_TOKEN" ] || { echo "::notice::There is no CARGO_REGISTRY_TOKEN, so crates.io is left out"; exit 0; }
+          rustup toolchain install stable --profile minimal --no-self-update && rustup default stable
+          # cargo binstall finds the archives by this.
+          sed -i -e '/^repository = /d' -e "/^\[package\]$/a repository = \"$GITHUB_SERVER_URL/$GITHUB_REPOSITORY\"" Cargo.toml
+          cargo publish --locked --allow-dirty

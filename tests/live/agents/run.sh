@@ -49,7 +49,7 @@ fi
 scratch=$(mktemp -d -t claude-backup-live.XXXXXX)
 trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/bin"
-ln -s "$(node -p process.execPath)" "$(command -v git)" "$(command -v ip)" "$scratch/bin"
+ln -s "$(node -p process.execPath)" "$(command -v npm)" "$(command -v npx)" "$(command -v git)" "$(command -v ip)" "$scratch/bin"
 
 # The PID namespace takes every worker and server with it when the tests end. Its first process is a
 # shell, which reaps the orphans.
