@@ -58,6 +58,15 @@ fn cover_both(bash: (Risk, Footprint), zsh: (Risk, Footprint)) -> (Risk, Footpri
     risk.unresolved |= other.unresolved;
     risk.uses_network |= other.uses_network;
     risk.weakens = risk.weakens.or(other.weakens);
+    for loss in other_footprint.out_of_reach {
+        if !footprint
+            .out_of_reach
+            .iter()
+            .any(|known| known.is_same_as(&loss))
+        {
+            footprint.out_of_reach.push(loss);
+        }
+    }
     add_missing(&mut risk.emptied, other.emptied);
     add_missing(&mut risk.if_unset, other.if_unset);
     add_missing(&mut risk.sought, other.sought);

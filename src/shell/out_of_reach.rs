@@ -32,6 +32,16 @@ pub struct OutOfReach {
     pub engine: Option<DatabaseEngine>,
 }
 
+impl OutOfReach {
+    /// Whether the two differ at most in how their commands are spelled.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.kind == other.kind
+            && self.what == other.what
+            && self.aim == other.aim
+            && self.chosen_settings == other.chosen_settings
+    }
+}
+
 /// What a command points at, which decides whether a dump can stand for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Aim {

@@ -39,6 +39,7 @@ mod outages;
 mod portable;
 mod protection;
 mod publish;
+mod real_commands;
 mod repair;
 mod replaced_files;
 mod rescue;

@@ -114,6 +114,7 @@ fn carry_out(
         RuleEffect::DiscardsState => discard::state(analysis, call),
         RuleEffect::DiscardsWork => discard::work(analysis, call),
         RuleEffect::Wraps(own_operands) => return run_wrapped(analysis, call, own_operands),
+        RuleEffect::Runs(run) => _ = analysis.nested(|analysis| run(analysis, call)),
         RuleEffect::Custom(judge) => {
             let earlier = analysis.risk.targets.len();
             analysis.nested(|analysis| judge(analysis, call));

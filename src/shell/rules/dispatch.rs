@@ -141,8 +141,12 @@ fn apply_closest_rule(
     } else {
         format!("{parent} {name}")
     };
+    let rule = lookup::find(parent, name);
+    let later = rule.map_or(arguments.words, |rule| {
+        rule.past_leading_options(arguments.words)
+    });
     if program.split(' ').count() < MAX_RULE_WORDS
-        && let Some((first, words)) = arguments.words.split_first()
+        && let Some((first, words)) = later.split_first()
         && let Some(subcommand) = first.known()
     {
         let rest = SimpleCommand {
@@ -153,7 +157,7 @@ fn apply_closest_rule(
             return Some(flow);
         }
     }
-    let rule = lookup::find(parent, name)?;
+    let rule = rule?;
     analysis.risk.uses_network |= rule.uses_network;
     analysis.footprint.is_background |= DETACHING.contains(&program.as_str());
     if program == "ls" {

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::rule::ProgramRule;
-use super::{git, programs};
+use super::{git, programs, rtk, tools};
 
 /// By parent and name. A long script asks many thousands of times.
 type RuleIndex = HashMap<(&'static str, &'static str), &'static ProgramRule>;
 
 static INDEX: LazyLock<RuleIndex> = LazyLock::new(|| {
     let mut index = RuleIndex::new();
-    for rule in programs::RULES.iter().chain(git::table::RULES) {
+    for rule in all_rules() {
         for parent in rule.parents.split('|') {
             for name in rule.names.split_whitespace() {
                 index.entry((parent, name)).or_insert(rule);
@@ -20,6 +20,12 @@ static INDEX: LazyLock<RuleIndex> = LazyLock::new(|| {
     }
     index
 });
+
+fn all_rules() -> impl Iterator<Item = &'static ProgramRule> {
+    [programs::RULES, tools::RULES, rtk::RULES, git::table::RULES]
+        .into_iter()
+        .flatten()
+}
 
 /// The rule for `name` after the words `parent`, of which there are none for a program.
 pub(super) fn find(parent: &str, name: &str) -> Option<&'static ProgramRule> {
@@ -30,8 +36,7 @@ pub(super) fn find(parent: &str, name: &str) -> Option<&'static ProgramRule> {
 pub fn is_always_harmless(name: &str) -> bool {
     let is_for_subcommand =
         |rule: &ProgramRule| rule.parents.split(['|', ' ']).any(|parent| parent == name);
-    find("", name).is_some_and(ProgramRule::is_harmless)
-        && !programs::RULES.iter().any(is_for_subcommand)
+    find("", name).is_some_and(ProgramRule::is_harmless) && !all_rules().any(is_for_subcommand)
 }
 
 #[cfg(test)]
@@ -40,7 +45,7 @@ mod tests {
 
     #[test]
     fn no_rule_is_hidden_by_an_earlier_one() {
-        for rule in programs::RULES.iter().chain(git::table::RULES) {
+        for rule in all_rules() {
             for parent in rule.parents.split('|') {
                 for name in rule.names.split_whitespace() {
                     let is_reached =

@@ -1,5 +1,5 @@
-//! What programs do to files. `programs` and `git::table` are the tables of rules, `dispatch` finds
-//! the rule for a command, and `apply` carries it out. docs/shell-rules.md shows how to add one.
+//! What programs do to files. `programs`, `tools` and `git::table` are the tables of rules, `dispatch`
+//! finds the rule for a command, and `apply` carries it out. docs/shell-rules.md shows how to add one.
 
 pub mod analysis;
 mod apply;
@@ -27,9 +27,12 @@ mod options;
 mod ourselves;
 mod programs;
 pub mod redirects;
+mod requests;
+mod rtk;
 mod rule;
 mod runners;
 mod sed;
 mod streams;
+mod tools;
 pub mod variables;
 mod windows;

@@ -3,12 +3,10 @@
 //! A bare `Reads` promises that no argument can make the program write or run something else.
 //! If some can, list the safe options with `only`.
 
-use super::rule::RuleEffect::{
-    Builtin, Custom, Destroys, Discards, Overwrites, Reads, Unknown, Wraps,
-};
+use super::rule::RuleEffect::{Builtin, Custom, Destroys, Overwrites, Reads, Runs, Unknown, Wraps};
 use super::rule::{ProgramRule, rule, under};
 use super::{
-    archives, awk, builtins, code, copying, files, find, ourselves, runners, sed, windows,
+    archives, awk, builtins, code, copying, files, find, ourselves, requests, runners, sed, windows,
 };
 use crate::shell::risk::Reach::{Content, Whole};
 
@@ -92,7 +90,7 @@ pub static RULES: &[ProgramRule] = &[
     rule("date gdate", Custom(files::date))
         .only("-u -R -I? -j -d= -r= -v= -f= --utc --date= --iso-8601? --rfc-3339= --reference="),
     rule("hostname", Reads).only("-f -s -i -I -d").operands(0),
-    rule("ss", Reads).only("-a -l -n -p -t -u -x -s -H"),
+    rule("ss", Reads).only("-a -l -n -p -t -u -x -s -H -e -i -m -o -r -w"),
     rule("top", Reads).only("-b -n= -l= -o= -p="),
     rule("man", Reads).only("-k -f -w"),
     rule("history alias dirs ulimit", Reads).only("-p -a -n -v").operands(0),
@@ -157,13 +155,19 @@ pub static RULES: &[ProgramRule] = &[
         .writes("-o= --output=")
         .when(&[("--dry-run", Unknown), ("-R --reverse", Custom(files::somewhere_here))]),
     rule("sqlite3", Custom(code::sqlite)),
-    rule("curl", Reads)
+    rule("curl", Custom(requests::fetch))
         .network()
         .writes("-o= --output= -D= --dump-header= -c= --cookie-jar=")
-        .only("-s -S -L -f -I -i -k -v -H= -A= -m= -u= --silent --show-error --location --fail \
-            --head --include --header= --max-time= --connect-timeout= --retry= --compressed \
-            --insecure"),
-    rule("wget", Unknown).network().writes("-O= --output-document= -o= --output-file="),
+        .only("-s -S -L -f -I -i -k -v -g -G -N -4 -6 -H= -A= -m= -u= -X= -w= -b= -e= -r= --silent \
+            --show-error --location --fail --fail-with-body --head --include --verbose --header= \
+            --max-time= --connect-timeout= --retry= --retry-delay= --retry-connrefused \
+            --max-redirs= --compressed --insecure --request= --write-out= --user= --user-agent= \
+            --cookie= --referer= --range= --resolve= --noproxy= --globoff --get --no-buffer \
+            --no-progress-meter --http1.1 --http2"),
+    rule("wget", Custom(requests::wget))
+        .network()
+        .writes("-O= --output-document= -o= --output-file=")
+        .only("-q -S -T= -t= --quiet --server-response --timeout= --tries= --no-check-certificate"),
     rule("ping dig nslookup host", Reads).network(),
     rule("ssh sftp nc http", Unknown).network(),
     rule("openssl", Unknown).writes("-out= -keyout="),
@@ -178,31 +182,26 @@ pub static RULES: &[ProgramRule] = &[
         ]),
     rule("command", Wraps(0)).only("-p").when(&[("-v -V", Reads)]),
     rule("exec builtin busybox setsid noglob nocorrect { !", Wraps(0)).only("-f -c -l -a="),
-    rule("nice", Wraps(0)).only("-n= --adjustment="),
+    rule("nice gnice", Wraps(0)).only("-n= --adjustment="),
     rule("arch", Wraps(0))
         .only("-arm64 -arm64e -x86_64 -x86_64h -i386 -arch= -c -d=")
         .when(&[("-e=", Custom(runners::with_variables))]),
     rule("ionice", Wraps(0)).only("-c= -n= -t"),
-    rule("stdbuf", Wraps(0)).only("-i= -o= -e="),
+    rule("stdbuf gstdbuf", Wraps(0)).only("-i= -o= -e= --input= --output= --error="),
     rule("time gtime", Wraps(0)).writes("-o= --output=").only("-p -v -l -f="),
     rule("timeout gtimeout", Wraps(1))
         .only("-s= -k= -v --signal= --kill-after= --foreground --preserve-status"),
     rule("caffeinate", Wraps(0)).with("-t= -w=").never_read_only(),
-    rule("nohup unbuffer chronic coproc strace ltrace xvfb-run fakeroot \
+    rule("nohup gnohup unbuffer chronic coproc strace ltrace xvfb-run fakeroot \
         winpty", Wraps(0))
         .with("-o= -e= -t=")
         .never_read_only(),
-    rule("flock taskset chrt", Wraps(1)).with("-w= -E=").never_read_only(),
+    rule("taskset chrt", Wraps(1)).never_read_only(),
     rule("npx bunx pnpx uvx shx cross-env", Wraps(0)).with("-p= --package=").never_read_only(),
-    under("uv|poetry|pipenv|pdm|conda|hatch", "run", Wraps(0))
-        .with("-n= --with= --python= --project= --env-file= --group= --extra= --package=")
-        .when(&[("--directory= --cwd=", Custom(runners::in_named_folder))])
-        .never_read_only(),
     under("npm|pnpm|yarn|bundle", "exec dlx", Wraps(0)).never_read_only(),
-    rule("env", Custom(runners::env))
-        .options_first()
+    rule("env genv", Runs(runners::env))
         .only("-i -0 -u= -C= -S= --unset= --chdir= --split-string= --ignore-environment")
-        .when(&[("-P=", Custom(runners::env_with_own_path))]),
+        .when(&[("-P=", Runs(runners::env_with_own_path))]),
     rule("xargs gxargs", Custom(runners::xargs))
         .options_first()
         .only("-0 -r -t -x -i? -I= -J= -n= -L= -P= -d= -s= -a= -E= -R= -S= -o --null \
@@ -221,10 +220,11 @@ pub static RULES: &[ProgramRule] = &[
     rule("fish su", Custom(runners::command_option))
         .with("-c= --command=")
         .never_read_only(),
-    rule("eval watch trap", Custom(runners::evaluate))
-        .options_first()
-        .with("-n=")
+    rule("hyperfine concurrently", Custom(runners::each_operand))
+        .with("-p= -s= -c= --prepare= --setup= --cleanup= --conclude=")
         .never_read_only(),
+    rule("eval trap", Custom(runners::evaluate)).options_first().never_read_only(),
+    rule("watch", Runs(runners::evaluate)).with("-n= -q= --interval= --equexit=").never_read_only(),
     rule("powershell pwsh", Custom(windows::powershell)),
     rule("cmd", Custom(windows::cmd)),
     rule("python py pypy node nodejs deno bun tsx php lua rscript", Custom(code::interpreter))
@@ -235,24 +235,4 @@ pub static RULES: &[ProgramRule] = &[
         .when(&[("-i?", Custom(files::edit_in_place))]),
     rule("claude-backup", Custom(ourselves::judge))
         .with("-C= --allow= --allow-public --check --encrypt --force --identity= --remote= --yes"),
-
-    // Development tools.
-    rule("npm pnpm yarn cargo rustc rustup go pip pip3 uv poetry java javac mvn gradle dotnet \
-        docker podman kubectl gh brew terraform", Unknown),
-    under("npm|pnpm|yarn|java", "-v -version", Reads).operands(0),
-    under("cargo|rustc|pip|pip3", "-V", Reads).operands(0),
-    under("go|docker|podman|kubectl|terraform", "version", Reads)
-        .only("--client --short")
-        .operands(0),
-    under("go", "env", Reads).only("-json"),
-    under("npm|pnpm", "ls list root prefix", Reads).only("-g --global --depth= --all --json"),
-    under("pip|pip3", "list show freeze", Reads).only("-f --files --format="),
-    under("docker|podman", "ps images logs inspect info", Reads),
-    under("kubectl", "get describe logs", Reads)
-        .only("-n= -o= -l= -c= -A --namespace= --output= --all-namespaces --tail= --context="),
-    under("gh pr|gh issue|gh run|gh repo|gh release", "list view status diff checks", Reads)
-        .network(),
-    under("gh", "pr issue run repo release api", Unknown).network(),
-    under("gh repo|gh release", "delete", Discards).network(),
-    under("cargo", "clean", Custom(files::cargo_clean)),
 ];

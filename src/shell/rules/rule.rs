@@ -25,6 +25,8 @@ pub enum RuleEffect {
     DiscardsWork,
     /// Runs the rest of the line as a command, after skipping this many operands of its own.
     Wraps(usize),
+    /// A function finds the command that it runs. Wildcards are left for that command's rule.
+    Runs(fn(&mut Analysis, &Invocation)),
     /// A function decides. The command is read-only unless it says otherwise.
     Custom(fn(&mut Analysis, &Invocation)),
     /// A builtin that changes the shell's folder or variables.
@@ -41,6 +43,8 @@ pub struct ProgramRule {
     pub effect: RuleEffect,
     options: &'static str,
     option_place: OptionPlace,
+    /// Harmless options that may stand before a subcommand.
+    leading: &'static str,
     /// Any option that the rule does not name makes the command unknown.
     pub is_strict: bool,
     /// Options whose value is a file that gets overwritten.
@@ -67,6 +71,7 @@ pub const fn under(parents: &'static str, names: &'static str, effect: RuleEffec
         effect,
         options: "",
         option_place: OptionPlace::Anywhere,
+        leading: "",
         is_strict: false,
         writes: "",
         switches: &[],
@@ -93,6 +98,11 @@ impl ProgramRule {
     /// The program's options end at its first operand.
     pub const fn options_first(mut self) -> Self {
         self.option_place = OptionPlace::BeforeOperands;
+        self
+    }
+
+    pub const fn leading(mut self, options: &'static str) -> Self {
+        self.leading = options;
         self
     }
 
@@ -131,7 +141,26 @@ impl ProgramRule {
     }
 
     pub fn is_wrapper(&self) -> bool {
-        matches!(self.effect, RuleEffect::Wraps(_))
+        matches!(self.effect, RuleEffect::Wraps(_) | RuleEffect::Runs(_))
+    }
+
+    /// The words from the subcommand on. If anything before it is in doubt, they are all the words.
+    pub fn past_leading_options<'w>(&self, words: &'w [Word]) -> &'w [Word] {
+        if self.leading.is_empty() {
+            return words;
+        }
+        let known = KnownOptions {
+            all: self.leading.split_whitespace().collect(),
+            writing: Vec::new(),
+            place: OptionPlace::BeforeOperands,
+        };
+        let parsed = ParsedArguments::parse(words, &known);
+        let (skipped, rest) = words.split_at(words.len() - parsed.operands.len());
+        if parsed.are_all_understood() && !skipped.iter().any(Word::is_glob) {
+            rest
+        } else {
+            words
+        }
     }
 
     /// Sorts the words into the options that this rule names, and operands.

@@ -30,14 +30,16 @@ pub fn env(analysis: &mut Analysis, call: &Invocation) {
         }
         command = rest;
     }
+    let own_words = &call.words[..call.words.len().saturating_sub(command.len())];
+    if own_words.iter().any(Word::is_glob) {
+        analysis.may_change(call, "has a wildcard before its command");
+    }
+    let command = SimpleCommand { words: command, ..wrapped(call) };
     if let Some(folder) = call.arguments.value("-C --chdir") {
         env.cwd = call.locate(folder);
+        return run_elsewhere(analysis, &command, &env);
     }
-    analysis.command(&SimpleCommand {
-        words: command,
-        env: &env,
-        stdin: call.stdin,
-    });
+    analysis.command(&SimpleCommand { env: &env, ..command });
 }
 
 /// BSD's `env -P` says where to look for the program.
@@ -48,21 +50,30 @@ pub fn env_with_own_path(analysis: &mut Analysis, call: &Invocation) {
 
 /// A wrapper with an option that names the folder for its command.
 pub fn in_named_folder(analysis: &mut Analysis, call: &Invocation) {
-    let folder = call.arguments.value("-D --chdir --directory --cwd");
+    let folder = call.arguments.value("-D --chdir");
     let mut env = call.env.in_unknown_folder();
     env.cwd = folder.and_then(|folder| call.locate(folder));
-    run_elsewhere(analysis, call, &env);
+    run_elsewhere(analysis, &wrapped(call), &env);
 }
 
 /// A wrapper that starts its command in some user's home, or under another root.
 pub fn in_unknown_folder(analysis: &mut Analysis, call: &Invocation) {
     analysis.may_change(call, "runs its command in a folder that is not known");
-    run_elsewhere(analysis, call, &call.env.in_unknown_folder());
+    run_elsewhere(analysis, &wrapped(call), &call.env.in_unknown_folder());
+}
+
+/// The command that a wrapper's operands spell.
+pub fn wrapped<'a>(call: &'a Invocation) -> SimpleCommand<'a> {
+    SimpleCommand {
+        words: &call.arguments.operands,
+        env: call.env,
+        stdin: call.stdin,
+    }
 }
 
 /// The shell matches wildcards in its own folder, and the command takes the names to mean those in `env`'s.
-fn run_elsewhere(analysis: &mut Analysis, call: &Invocation, env: &Env) {
-    let patterns = &call.arguments.operands;
+pub fn run_elsewhere(analysis: &mut Analysis, call: &SimpleCommand, env: &Env) {
+    let patterns = call.words;
     let earlier = analysis.risk.targets.len();
     let words = analysis.match_wildcards(patterns, call.env);
     analysis.command(&SimpleCommand {
@@ -196,6 +207,15 @@ pub fn check_syntax(analysis: &mut Analysis, call: &Invocation) {
 /// The value of `-c` is a script.
 pub fn command_option(analysis: &mut Analysis, call: &Invocation) {
     for script in call.arguments.values("-c --command") {
+        analysis.script(&script.text(), Dialect::Bash, call.env);
+    }
+}
+
+/// Each operand is a script, and so is the value of each option that the rule names.
+pub fn each_operand(analysis: &mut Analysis, call: &Invocation) {
+    let options = call.arguments.options.iter();
+    let values = options.filter_map(|(_, value)| value.as_ref());
+    for script in values.chain(&call.arguments.operands) {
         analysis.script(&script.text(), Dialect::Bash, call.env);
     }
 }

@@ -1,6 +1,7 @@
 //! What programs destroy out of reach of a snapshot. This is a second look at each command that is not
-//! read-only, and leaves its class alone. `judge` finds the rules in the three tables `databases`,
-//! `frameworks` and `services`, `runners` looks inside other commands, and `aim` works out where a loss lies.
+//! read-only. It leaves the class alone, but for a local runner's command. `judge` finds the rules
+//! in the three tables `databases`, `frameworks` and `services`, `runners` looks inside other commands, and
+//! `aim` works out where a loss lies.
 
 mod aim;
 mod call;
@@ -20,6 +21,7 @@ mod line;
 mod names;
 mod packages;
 mod remotes;
+mod runner_table;
 mod runners;
 mod services;
 mod sql;

@@ -1,5 +1,5 @@
-//! Programs that run a command which the rules for files do not follow, since it runs in a container, on
-//! another host or with other settings. It is judged for its losses alone.
+//! Follows the command of a program in `runner_table`. One that works on our files is judged in full, and any
+//! other for its losses alone.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -7,114 +7,23 @@ use std::sync::LazyLock;
 use super::aim;
 use super::context::{AppStage, RunSite};
 use super::line::{self, OptionGrammar, SingleDash, ToolLine};
+use super::runner_table::RunnerForm::{
+    AfterDashes, AfterOption, InOption, Input, Module, Script, Words, WordsOrDashes, WordsOrScript,
+};
+use super::runner_table::RunnerPlace::{Container, Here, Local, Remote, WithFile, WithSecrets};
+use super::runner_table::{CommandRunner, KUBECTL_VALUED, RUNNERS, RunnerPlace, VARIABLE_LOADERS};
 use super::services::{COMPOSE_ELSEWHERE, COMPOSE_SETTINGS, COMPOSE_VALUED};
 use crate::shell::rules::analysis::Analysis;
+use crate::shell::rules::runners::run_elsewhere;
 use crate::shell::rules::streams::StreamPart;
 use crate::shell::syntax::dialect::Dialect;
 use crate::shell::syntax::env::Env;
+use crate::shell::syntax::glob::{self, FinalLink};
 use crate::shell::syntax::listener::SimpleCommand;
 use crate::shell::syntax::scan::is_among;
 use crate::shell::syntax::word::{self, Value, Word};
 
-use RunnerForm::{AfterDashes, InOption, Input, Module, Script, Words};
-use RunnerPlace::{Container, Here, Remote, WithFile, WithSecrets};
-
-#[derive(Clone, Copy, PartialEq)]
-enum RunnerPlace {
-    Here,
-    /// Here, with variables from the files that its options name.
-    WithFile,
-    /// Here, with variables from a service.
-    WithSecrets,
-    Container,
-    Remote,
-}
-
-/// How the command is given.
-#[derive(Clone, Copy, PartialEq)]
-enum RunnerForm {
-    Words,
-    /// Words, which start after a `--` if there is one.
-    AfterDashes,
-    /// Words, of which the first may be the value of `-m`.
-    Module,
-    /// The words are joined and given to a shell. With none, the shell reads the input.
-    Script,
-    /// A shell's own input.
-    Input,
-    InOption(&'static str),
-}
-
-struct CommandRunner {
-    names: &'static str,
-    path: &'static str,
-    /// How many operands of its own come before the command.
-    own_operands: usize,
-    place: RunnerPlace,
-    form: RunnerForm,
-    /// Its options that take a value, after `path`.
-    valued: &'static str,
-}
-
-const fn runner(
-    names: &'static str,
-    path: &'static str,
-    own_operands: usize,
-    place: RunnerPlace,
-    form: RunnerForm,
-    valued: &'static str,
-) -> CommandRunner {
-    CommandRunner {
-        names,
-        path,
-        own_operands,
-        place,
-        form,
-        valued,
-    }
-}
-
-const ENGINES: &str = "docker podman nerdctl finch";
-const CONTAINER_VALUED: &str = "-e --env --env-file -u --user -w --workdir -v --volume -p --publish \
-    --name --network --net --entrypoint --mount --platform -l --label --add-host --link --hostname \
-    -m --memory --cpus --pull --volumes-from --index --detach-keys";
-const SSH_VALUED: &str = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -R -S -W -w";
-const KUBECTL_VALUED: &str = "-n --namespace -c --container --context --kubeconfig";
 const FILE_OPTIONS: &str = "-e -f --file --env-file";
-const VARIABLE_LOADERS: &str = "dotenv dotenv-cli dotenvx env-cmd";
-
-#[rustfmt::skip]
-static RUNNERS: &[CommandRunner] = &[
-    runner(ENGINES, "exec|run", 1, Container, Words, CONTAINER_VALUED),
-    runner(ENGINES, "compose|container exec|run", 1, Container, Words, CONTAINER_VALUED),
-    runner("docker-compose podman-compose", "exec|run", 1, Container, Words, CONTAINER_VALUED),
-    runner("ddev", "exec", 0, Container, Script, "-s --service -d --dir"),
-    runner("sail ddev lando", "", 0, Container, Words, ""),
-    runner("kubectl oc k", "exec|run|rsh", 1, Remote, AfterDashes, KUBECTL_VALUED),
-    runner("ssh", "", 1, Remote, Script, SSH_VALUED),
-    runner("sshpass", "", 0, Here, Words, "-p -f"),
-    runner("heroku", "run|run:detached", 0, Remote, Script, "-a --app -r --remote -s --size -e --env"),
-    runner("fly flyctl", "ssh console", 0, Remote, InOption("-C --command"), "-C --command"),
-    runner("gcloud", "compute ssh", 0, Remote, InOption("--command"), "--command"),
-    runner("vagrant", "ssh", 0, Remote, InOption("-c --command"), "-c --command"),
-    runner("wsl", "", 0, Remote, Words, "-d --distribution -u --user --cd"),
-    runner("railway", "run", 0, WithSecrets, AfterDashes, "-s --service -e --environment"),
-    runner("doppler op infisical", "run", 0, WithSecrets, AfterDashes, ""),
-    runner("aws-vault chamber", "exec", 1, WithSecrets, AfterDashes, ""),
-    runner("direnv", "exec", 1, WithSecrets, Words, ""),
-    runner("dotenv dotenvx", "run", 0, WithFile, AfterDashes, "-f --file --env-file -e --env"),
-    runner(VARIABLE_LOADERS, "", 0, WithFile, AfterDashes, "-e -f --file -c -v"),
-    runner("mise rtx asdf rbenv pyenv", "exec|x", 0, Here, AfterDashes, ""),
-    runner("pixi rye devbox micromamba mamba pipx", "run", 0, Here, Words, "-n -e"),
-    runner("composer", "exec", 0, Here, Words, ""),
-    runner("runuser", "", 0, Here, AfterDashes, "-u -g"),
-    runner("gosu su-exec", "", 1, Here, Words, ""),
-    runner("spring symfony blitz rw redwood minikube microk8s", "", 0, Here, Words, ""),
-    runner("python py", "", 0, Here, Module, "-m -c -W -X"),
-    runner("php", "", 0, Here, Words, "-d -c -r"),
-    runner("node ruby tsx ts-node", "", 0, Here, Words, "-r --require -e -p -P --project --import"),
-    runner("sh bash zsh dash", "", 0, Here, Input, "-c -o"),
-];
 
 static INDEX: LazyLock<HashMap<&str, Vec<&CommandRunner>>> = LazyLock::new(|| {
     let mut index: HashMap<&str, Vec<&CommandRunner>> = HashMap::new();
@@ -151,6 +60,10 @@ pub fn look_inside(analysis: &mut Analysis, name: &str, call: &SimpleCommand) {
     if is_read || line.own.has("--help") {
         return;
     }
+    if runner.place.shares_files() {
+        analysis.nested(|analysis| runner.run_locally(analysis, &line, call));
+        return;
+    }
     let input = analysis.streams.input.clone();
     analysis.for_losses_only(|inner| {
         let env = runner.enter(inner, &line, call.env);
@@ -165,7 +78,7 @@ impl CommandRunner {
         let mut rest = words;
         let before_path = format!("{COMPOSE_VALUED} {KUBECTL_VALUED}");
         for pattern in self.path.split_whitespace() {
-            let valued = if self.place == WithFile {
+            let valued = if self.place.shares_files() {
                 self.valued
             } else {
                 &before_path
@@ -181,6 +94,16 @@ impl CommandRunner {
             (InOption(_), _) => own = ToolLine::parse(rest, grammar(self.valued)),
             (AfterDashes, Some(at)) => {
                 own = ToolLine::parse(&rest[..at], grammar(self.valued));
+                rest = &rest[at + 1..];
+            }
+            (WordsOrDashes, Some(at)) if !starts_command(&rest[..at], self.valued) => {
+                own = ToolLine::parse(&rest[..at], grammar(self.valued));
+                rest = &rest[at + 1..];
+            }
+            (AfterOption(options), _) => {
+                let at = rest
+                    .iter()
+                    .position(|word| is_among(options, word.escaped()))?;
                 rest = &rest[at + 1..];
             }
             (Module, _) if let Some(at) = module_at(rest) => rest = &rest[at..],
@@ -211,7 +134,7 @@ impl CommandRunner {
             .extend(settings_chosen(self.place, line));
         let mut env = outer.clone();
         match self.place {
-            Here => {}
+            Here | Local => {}
             WithSecrets => around.stage = AppStage::Other,
             WithFile => around.stage = around.stage.max(stage_of_files(line)),
             Remote => {
@@ -243,7 +166,7 @@ impl CommandRunner {
         let given = line
             .own
             .values("-e --env -v")
-            .filter(|_| self.place != Here);
+            .filter(|_| !matches!(self.place, Here | Local));
         for (name, value) in given.filter_map(|pair| pair.split_once('=')) {
             env.set(name, Value::Text(value.into()));
         }
@@ -260,6 +183,44 @@ impl CommandRunner {
         env
     }
 
+    /// The runner's settings last only as long as its command.
+    fn run_locally(&self, analysis: &mut Analysis, line: &RunnerLine, call: &SimpleCommand) {
+        let outer = analysis.surroundings.clone();
+        let mut env = self.enter(analysis, line, call.env);
+        let folder = line
+            .own
+            .value(self.folders)
+            .or(line.global.value(self.folders));
+        if let Some(folder) = folder {
+            env = env.in_unknown_folder();
+            env.cwd = glob::locate(
+                &Word::literal(folder),
+                call.env.cwd.as_deref(),
+                FinalLink::Follow,
+            );
+        }
+        let words = line.command;
+        let script = match (self.form, words) {
+            (InOption(options), _) => line.own.value(options).map(String::from),
+            (WordsOrScript, [only]) => Some(only.text()),
+            _ => line.own.value(self.scripts).map(String::from),
+        };
+        let command = SimpleCommand { words, ..*call };
+        match script {
+            Some(script) => analysis.script(&script, Dialect::Bash, &env),
+            None if matches!(self.form, InOption(_)) => {}
+            None if folder.is_some() => run_elsewhere(analysis, &command, &env),
+            None => {
+                _ = analysis.command(&SimpleCommand {
+                    env: &env,
+                    ..command
+                })
+            }
+        }
+        analysis.surroundings.stage = outer.stage;
+        analysis.surroundings.chosen_settings = outer.chosen_settings;
+    }
+
     fn run(&self, analysis: &mut Analysis, line: &RunnerLine, env: &Env, input: &[StreamPart]) {
         let script = match self.form {
             InOption(options) => line.own.value(options).map(String::from),
@@ -269,7 +230,9 @@ impl CommandRunner {
                 analysis.streams.input.clear();
                 Some(analysis.streams.text_of(input))
             }
-            Words | AfterDashes | Module => return run_words(analysis, line.command, env),
+            Words | AfterDashes | WordsOrDashes | WordsOrScript | AfterOption(_) | Module => {
+                return run_words(analysis, line.command, env);
+            }
         };
         if let Some(script) = script {
             analysis.script(&script, Dialect::Bash, env);
@@ -295,6 +258,14 @@ pub fn skip_options<'w>(line: &mut ToolLine, mut words: &'w [Word], valued: &str
     words
 }
 
+/// Whether the words hold an operand that is surely no option's value.
+fn starts_command(words: &[Word], valued: &str) -> bool {
+    let rest = skip_options(&mut ToolLine::default(), words, valued);
+    let options = &words[..words.len() - rest.len()];
+    let may_take_value = |word: &Word| line::is_option(word) && !word.escaped().contains('=');
+    !rest.is_empty() && !options.last().is_some_and(may_take_value)
+}
+
 fn module_at(words: &[Word]) -> Option<usize> {
     let mut options = words.iter().take_while(|word| line::is_option(word));
     Some(options.position(|word| word.escaped() == "-m")? + 1)
@@ -317,7 +288,7 @@ fn settings_chosen(place: RunnerPlace, line: &RunnerLine) -> Vec<String> {
     let (global, own) = match place {
         Container => (COMPOSE_SETTINGS, "--env-file"),
         WithFile => (FILE_OPTIONS, "-e -f --file --env-file -c"),
-        Here | WithSecrets | Remote => ("", "--env-file"),
+        Here | Local | WithSecrets | Remote => ("", "--env-file"),
     };
     let values = line.global.values(global).chain(line.own.values(own));
     aim::unusual_settings(values.filter(|value| !value.contains('=')))

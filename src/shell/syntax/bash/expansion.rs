@@ -49,6 +49,13 @@ impl<'a> Expander<'a> {
 
     /// The words that `raw` becomes. Wildcards are left for the rules to match.
     pub fn words(&mut self, raw: &str, ends: SubstitutionEnds) -> Vec<Word> {
+        // Zsh puts the path of the program `name` in the place of `=name`.
+        let names_program = raw
+            .strip_prefix('=')
+            .is_some_and(|name| name_length(name) > 0);
+        if names_program && self.follows_zsh() {
+            return vec![Word::pattern(NO_OPTION.into())];
+        }
         if !raw.contains(['$', '`', '*', '?', '[', '{', '~', '<', '>', '#', '(']) {
             return remove_quotes(raw);
         }
