@@ -48,7 +48,7 @@ const LOOKS: &str = "rtk read -n -l minimal note | rtk init -g | rtk $x note
     gofmt -l . | gofmt -w . | gofmt -l -cpuprofile x .
     npm view react version | npm version patch | yarn info | npm view x --logs-dir .
     npm audit --json | npm audit fix | npm audit --json fix | pnpm audit --fix
-    npm config get registry | npm config set a b | npm pkg set a=b | pnpm explain
+    npm config get registry | npm config set a b | npm pkg set a=b | pnpm explain | pnpm show
     pip list --outdated | pip list --log x | pip list --python ./x | pip install x
     uv pip list | uv pip sync | uv tree | cargo tree
     conda env list | conda env create

@@ -34,12 +34,18 @@ pub fn env(analysis: &mut Analysis, call: &Invocation) {
     if own_words.iter().any(Word::is_glob) {
         analysis.may_change(call, "has a wildcard before its command");
     }
-    let command = SimpleCommand { words: command, ..wrapped(call) };
+    let command = SimpleCommand {
+        words: command,
+        ..wrapped(call)
+    };
     if let Some(folder) = call.arguments.value("-C --chdir") {
         env.cwd = call.locate(folder);
         return run_elsewhere(analysis, &command, &env);
     }
-    analysis.command(&SimpleCommand { env: &env, ..command });
+    analysis.command(&SimpleCommand {
+        env: &env,
+        ..command
+    });
 }
 
 /// BSD's `env -P` says where to look for the program.

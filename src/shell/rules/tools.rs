@@ -33,8 +33,8 @@ pub static RULES: &[ProgramRule] = &[
         .only("-g -a -l -p -r --global --depth= --all --json --long --parseable --prod --dev --omit= \
             --recursive --workspaces --workspace= --filter="),
     under("npm", "explain", Reads).only("--json"),
-    under("npm|pnpm", "view info show outdated", Reads).only("-g --global --json --long").network(),
-    under("npm", "search whoami", Reads).only("--json --parseable").network(),
+    under("npm|pnpm", "view info outdated", Reads).only("-g --global --json --long").network(),
+    under("npm", "show search whoami", Reads).only("--json --parseable").network(),
     under("npm|pnpm", "audit", Reads).only("--json --audit-level= --omit= --prod").operands(0).network(),
     under("npm config|pnpm config", "get list", Reads).only("-g -l --global --json"),
     under("npm pkg", "get", Reads).only("--json"),
