@@ -41,6 +41,7 @@ mod plugin_option;
 mod portable;
 mod protection;
 mod publish;
+mod real_commands;
 mod repair;
 mod replaced_files;
 mod rescue;
