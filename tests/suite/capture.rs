@@ -251,7 +251,9 @@ fn a_damaged_pack_of_the_project_never_spoils_a_file() {
             damaged.truncate(sound.len() / 2);
         }
         std::fs::write(&path, damaged).unwrap();
-        sandbox.run("rm -rf ../data; cb save --no-push; cb verify");
+        // A worker may still be writing in it.
+        sandbox.until(|| sandbox.try_run("rm -rf ../data").code == 0);
+        sandbox.run("cb save --no-push; cb verify");
         sandbox.ok(&format!("restore latest --into ../copy{round}"));
         assert_eq!(
             files(&sandbox.home.join(format!("copy{round}"))),

@@ -124,6 +124,21 @@ fn the_users_conditional_settings_choose_the_key_and_the_projects_do_not() {
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }
 
+#[test]
+fn a_conditional_rewrite_of_the_address_applies_unless_it_leads_to_origin() {
+    let sandbox = Sandbox::with(PROJECT);
+    sandbox.configure(json!({"remote_url": "work.invalid:backups"}));
+    sandbox.run(
+        r#"git config --file ~/work "url.$REMOTE.insteadOf" work.invalid:backups
+        git config --global 'includeIf.gitdir:~/app/.path' ~/work
+        git config --global core.sshCommand false
+        cb push"#,
+    );
+    assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
+    sandbox.run("git remote add origin $REMOTE; echo more > more");
+    sandbox.cb("push").exits(1).says("own origin");
+}
+
 /// Serves one request as a host that wants a token and takes no chunked body.
 fn serve(mut stream: TcpStream, mut backend: Command) -> std::io::Result<()> {
     let mut reader = BufReader::new(stream.try_clone()?);

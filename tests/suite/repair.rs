@@ -126,7 +126,7 @@ fn files_outlive_the_list_that_named_them() {
     let report = sandbox.json("verify --repair");
     assert_eq!(lost_paths(&report), ["keys"]);
     let command = report["found"]["command"].as_str().unwrap();
-    let found = sandbox.run(&format!(
+    let found = sandbox.bash(&format!(
         "cb -q gc; cd ~; {command}; tar -xOf found.tar | sort"
     ));
     assert_eq!(found, "one\ntwo");

@@ -1,6 +1,8 @@
 """Root restores files that are somebody else's, or that are mounted one by one."""
 
+import json
 import os
+import time
 import unittest
 
 from user import User, scratch
@@ -64,6 +66,30 @@ class ContainerTest(unittest.TestCase):
             with self.subTest(target=target), self.assertRaisesRegex(AssertionError, "blocked"):
                 # This asks the hook, and does not run the command.
                 self.user.before(f"rm -rf '{target}'")
+
+    def test_the_project_is_known_where_it_is_mounted_again(self) -> None:
+        again = self.user.folder / "workspace"
+        again.mkdir()
+        self.user.run("mount", "--bind", self.project, again)
+        self.addCleanup(self.user.run, "umount", "--lazy", again)
+        (self.project / "notes.txt").write_text("notes")
+        self.user.agent_runs(f"rm {again}/notes.txt")
+        self.assertEqual(len(json.loads(self.user.backup("projects", "--json").stdout)), 1)
+        self.user.backup("undo")
+        self.assertEqual((self.project / "notes.txt").read_text(), "notes")
+
+    def test_if_workers_end_with_their_hook_the_turns_end_pushes_and_says_so(self) -> None:
+        stop = json.dumps({"session_id": "one", "cwd": str(self.project), "hook_event_name": "Stop"})
+        confined = "unshare", "--pid", "--fork", "--mount-proc", os.environ["LIVE_BINARY"], "hook"
+        told = ""
+        for turn in range(4):
+            (self.project / "notes.txt").write_text(str(turn))
+            told += self.user.run(*confined, stdin=stop).stdout
+            # Until then, a worker that holds no lock may only be slow to start.
+            time.sleep(3.1)
+        self.assertEqual(told.count("pushed at the end of each turn"), 1, told)
+        pushed = self.user.run("git", "-C", self.user.remote, "show", "backup/project:notes.txt")
+        self.assertEqual(pushed.stdout, "3")
 
     def test_after_a_rebuild_recover_points_to_the_remote(self) -> None:
         self.user.agent_runs("echo notes > notes.txt")

@@ -72,6 +72,21 @@ class NamesTest(unittest.TestCase):
         )
         self.assertEqual(pushed.stdout.split(), [".gitignore", "app.py"])
 
+    def test_a_target_in_another_spelling_is_pushed_first(self) -> None:
+        self.user.backup("save")
+        self.write(f"src/{COMPOSED}")
+        self.assertIsNone(self.user.before(f"rm SRC/{DECOMPOSED}"))
+        pushed = self.user.run("git", "-C", self.user.remote, "show", f"backup/project:src/{COMPOSED}")
+        self.assertEqual(pushed.stdout, f"src/{COMPOSED}")
+
+    def test_always_save_matches_every_spelling(self) -> None:
+        self.user.configure(always_save=["node_modules/mine/"])
+        (self.project / ".gitignore").write_text("node_modules/\n")
+        self.write("node_modules/Mine/patch.js")
+        self.user.backup("save")
+        saved = self.user.backup("show", "1", "node_modules/Mine/patch.js")
+        self.assertEqual(saved.stdout, "node_modules/Mine/patch.js")
+
     def test_of_two_names_that_collide_one_is_restored_and_the_other_is_named(self) -> None:
         for name in "README", "readme":
             (self.backing / name).write_text(name)
