@@ -1,140 +1,141 @@
-//! Each agent as a row of a table.
+//! What there is to know of an agent. The rows are in `table.rs`.
 
 use std::path::{Path, PathBuf};
 
 use crate::config::locations;
 use crate::guard::Moment;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Agent {
-    #[value(alias = "claude")]
-    ClaudeCode,
-    Codex,
-    Gemini,
-    Cursor,
-}
+#[derive(Clone, Copy)]
+pub struct Agent(pub(super) &'static Adapter);
 
-/// All that differs between agents, apart from the names of their tools.
 pub struct Adapter {
     pub name: &'static str,
+    pub(super) aliases: &'static [&'static str],
     pub title: &'static str,
-    /// Its folder in the home folder or a project, and the file there.
-    pub(super) folder: &'static str,
+    /// What it is called on `PATH`.
+    pub(super) program: &'static str,
+    pub(super) user_folder: UserFolder,
+    pub(super) project_folder: &'static str,
+    /// Where in either folder our hooks go.
     pub(super) file: &'static str,
-    /// Each event, with the tools that it is wanted for.
+    /// Its other settings there. Later ones override earlier ones.
+    pub(super) other_files: &'static [&'static str],
+    /// Where this file exists, it has the events at its top, and the hooks in `file` are ignored.
+    pub(super) overriding_file: Option<&'static str>,
+    /// Each is a JSON pointer, and the value there that turns all hooks off.
+    pub(super) off_switches: &'static [(&'static str, bool)],
+    pub(super) layout: HookLayout,
+    /// Whether other agents run the hooks in its file too.
+    pub(super) is_read_by_others: bool,
+    /// Each event, with the tools that it is wanted for. The first of those is its shell.
     pub(super) events: &'static [(&'static str, Moment, &'static str)],
+    pub(super) timeout_keys: &'static [&'static str],
     pub(super) timeout_units_per_second: u64,
-    /// Whether handlers sit in groups under a matcher, or directly in the event's list.
-    pub(super) has_groups: bool,
+    pub(super) default_timeout_seconds: u64,
+    /// The most that it allows for the end of a session, where we only start the worker.
+    pub(super) session_end_seconds: Option<u64>,
+    /// For commands and for hooks. The others use PowerShell there.
+    pub(super) uses_bash_on_windows: bool,
+    pub(super) signs: &'static [SenderSign],
+    /// Names are parted by spaces. One that is not here is looked for in the other rows.
+    pub(super) tools: &'static [(ToolKind, &'static str)],
+    pub(super) has_call_ids: bool,
+    /// Where a command's failure shows only in its result: the object, its text, and what precedes the code.
+    pub(super) exit_code_follows: Option<[&'static str; 3]>,
+    pub(super) reply: ReplyForm,
     /// Whether it can put a question to the user. One that cannot would run the command.
     pub(super) can_ask: bool,
+    /// The file in which it notes the hooks that the user has trusted, and its plugins.
+    pub(super) trust_file: Option<&'static str>,
     pub after_install: &'static str,
 }
 
-const CLAUDE_TOOLS: &str =
-    "Bash|Monitor|PowerShell|Write|Edit|MultiEdit|NotebookEdit|ExitWorktree|mcp__.*";
-const CLAUDE_TOOLS_AFTER: &str = "Bash|Monitor|PowerShell|Write|Edit|MultiEdit|NotebookEdit|ExitWorktree|WebFetch|WebSearch|mcp__.*";
+pub(super) struct UserFolder {
+    in_home: &'static str,
+    /// Each variable that moves it, and the path from that one's value.
+    variables: &'static [(&'static str, &'static str)],
+    /// What in the home folder shows that the agent is used, if the folder itself does not.
+    pub traces: &'static [&'static str],
+}
 
-const CLAUDE_CODE: Adapter = Adapter {
-    name: "claude-code",
-    title: "Claude Code",
-    folder: ".claude",
-    file: "settings.json",
-    events: &[
-        ("SessionStart", Moment::SessionStart, ""),
-        ("UserPromptSubmit", Moment::Prompt, ""),
-        ("PreToolUse", Moment::Before, CLAUDE_TOOLS),
-        ("PostToolUse", Moment::After, CLAUDE_TOOLS_AFTER),
-        (
-            "PostToolUseFailure",
-            Moment::AfterFailure,
-            CLAUDE_TOOLS_AFTER,
-        ),
-        ("Stop", Moment::Stop, ""),
-        ("SessionEnd", Moment::SessionEnd, ""),
-    ],
-    timeout_units_per_second: 1,
-    has_groups: true,
-    can_ask: true,
-    after_install: "Start a new Claude Code session for it to take effect.",
-};
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum HookLayout {
+    /// Each event has groups of handlers, under a matcher.
+    Groups,
+    /// Each event has handlers, and the file a `version`.
+    Flat,
+    /// The same, and a handler has no `type`.
+    Untyped,
+    /// The file is this program of ours, with a handler written into it.
+    Script(&'static str),
+}
 
-const CODEX: Adapter = Adapter {
-    name: "codex",
-    title: "Codex",
-    folder: ".codex",
-    file: "hooks.json",
-    events: &[
-        ("SessionStart", Moment::SessionStart, ""),
-        ("UserPromptSubmit", Moment::Prompt, ""),
-        (
-            "PreToolUse",
-            Moment::Before,
-            "Bash|apply_patch|Write|Edit|mcp__.*",
-        ),
-        (
-            "PostToolUse",
-            Moment::After,
-            "Bash|apply_patch|Write|Edit|mcp__.*",
-        ),
-        ("Stop", Moment::Stop, ""),
-        ("SessionEnd", Moment::SessionEnd, ""),
-    ],
-    timeout_units_per_second: 1,
-    has_groups: true,
-    can_ask: false,
-    after_install: "Codex silently skips hooks until they are trusted: start it, open /hooks, and trust these.",
-};
+/// What gives an agent away when it runs another one's hooks.
+pub(super) enum SenderSign {
+    Field(&'static str),
+    Variable(&'static str),
+    /// A tool that is in its row.
+    OwnTool,
+}
 
-const GEMINI: Adapter = Adapter {
-    name: "gemini",
-    title: "Gemini CLI",
-    folder: ".gemini",
-    file: "settings.json",
-    events: &[
-        ("SessionStart", Moment::SessionStart, ""),
-        ("BeforeAgent", Moment::Prompt, ""),
-        (
-            "BeforeTool",
-            Moment::Before,
-            "run_shell_command|write_file|replace|mcp_.*",
-        ),
-        (
-            "AfterTool",
-            Moment::After,
-            "run_shell_command|write_file|replace|web_fetch|google_web_search|mcp_.*",
-        ),
-        ("AfterAgent", Moment::Stop, ""),
-        ("SessionEnd", Moment::SessionEnd, ""),
-    ],
-    timeout_units_per_second: 1000,
-    has_groups: true,
-    can_ask: false,
-    after_install: "Start a new Gemini CLI session. It runs hooks only in folders that you have trusted.",
-};
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ToolKind {
+    Shell,
+    BackgroundShell,
+    PowerShell,
+    Edit,
+    Patch,
+    Delete,
+    LeaveWorktree,
+    Fetch,
+    Read,
+}
 
-const CURSOR: Adapter = Adapter {
-    name: "cursor",
-    title: "Cursor",
-    folder: ".cursor",
-    file: "hooks.json",
-    events: &[
-        ("sessionStart", Moment::SessionStart, ""),
-        ("beforeSubmitPrompt", Moment::Prompt, ""),
-        ("beforeShellExecution", Moment::Before, ""),
-        ("preToolUse", Moment::Before, ""),
-        ("afterShellExecution", Moment::After, ""),
-        ("afterFileEdit", Moment::After, ""),
-        ("postToolUse", Moment::After, ""),
-        ("postToolUseFailure", Moment::AfterFailure, ""),
-        ("stop", Moment::Stop, ""),
-        ("sessionEnd", Moment::SessionEnd, ""),
-    ],
-    timeout_units_per_second: 1,
-    has_groups: false,
-    can_ask: false,
-    after_install: "Restart Cursor for it to take effect.",
-};
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ReplyForm {
+    Claude,
+    Gemini,
+    Cursor,
+    Copilot,
+}
+
+impl UserFolder {
+    pub const fn at(in_home: &'static str) -> Self {
+        Self {
+            in_home,
+            variables: &[],
+            traces: &[],
+        }
+    }
+
+    pub const fn moved_by(self, variables: &'static [(&'static str, &'static str)]) -> Self {
+        Self { variables, ..self }
+    }
+
+    pub const fn shown_by(self, traces: &'static [&'static str]) -> Self {
+        Self { traces, ..self }
+    }
+
+    pub fn path(&self) -> Option<PathBuf> {
+        let moved = |(name, rest): &(&str, &str)| Some(locations::from_env(name)?.join(rest));
+        let moved = self.variables.iter().find_map(moved);
+        moved.or_else(|| Some(locations::home()?.join(self.in_home)))
+    }
+}
+
+impl std::ops::Deref for Agent {
+    type Target = Adapter;
+
+    fn deref(&self) -> &Adapter {
+        self.0
+    }
+}
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
 
 impl Adapter {
     pub fn prompt_event(&self) -> &'static str {
@@ -142,36 +143,42 @@ impl Adapter {
         let found = events.find(|(_, moment, _)| *moment == Moment::Prompt);
         found.map_or("", |(name, ..)| name)
     }
-}
 
-impl Agent {
-    pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor];
+    pub(super) fn tool(&self, name: &str) -> Option<ToolKind> {
+        let mut tools = self.tools.iter();
+        let (kind, _) = tools.find(|(_, names)| names.split(' ').any(|known| known == name))?;
+        Some(*kind)
+    }
 
-    pub fn adapter(self) -> &'static Adapter {
-        match self {
-            Self::ClaudeCode => &CLAUDE_CODE,
-            Self::Codex => &CODEX,
-            Self::Gemini => &GEMINI,
-            Self::Cursor => &CURSOR,
+    /// The project's, or with `None` the user's.
+    pub(super) fn folder(&self, project: Option<&Path>) -> Option<PathBuf> {
+        match project {
+            Some(root) => Some(root.join(self.project_folder)),
+            None => self.user_folder.path(),
         }
     }
 
-    /// The project's settings file, or with `None` the user's.
-    pub fn settings_file(self, project: Option<&Path>) -> Option<PathBuf> {
-        let Adapter { folder, file, .. } = self.adapter();
-        if let Some(root) = project {
-            return Some(root.join(folder).join(file));
-        }
-        let moved = match self {
-            Self::ClaudeCode => locations::claude_dir(),
-            Self::Codex => locations::from_env("CODEX_HOME"),
-            Self::Gemini => locations::from_env("GEMINI_CLI_HOME").map(|home| home.join(folder)),
-            Self::Cursor => None,
-        };
-        let users_folder = match moved {
-            Some(moved) => moved,
-            None => locations::home()?.join(folder),
-        };
-        Some(users_folder.join(file))
+    /// The file that hooks are read from.
+    pub fn settings_file(&self, project: Option<&Path>) -> Option<PathBuf> {
+        let folder = self.folder(project)?;
+        let overriding = self.overriding_file.map(|name| folder.join(name));
+        Some(
+            overriding
+                .filter(|file| file.exists())
+                .unwrap_or(folder.join(self.file)),
+        )
+    }
+
+    /// Every file that may have hooks of ours, or turn them off.
+    pub fn settings_files(&self, project: Option<&Path>) -> Vec<PathBuf> {
+        let others = self.other_files.iter().chain(&self.overriding_file);
+        let names = [&self.file].into_iter().chain(others);
+        let in_folder = |name| Some(self.folder(project)?.join(name));
+        names.filter_map(in_folder).collect()
+    }
+
+    pub(super) fn has_events_at_top(&self, file: &Path) -> bool {
+        self.overriding_file
+            .is_some_and(|name| file.ends_with(name))
     }
 }

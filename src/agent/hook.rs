@@ -1,23 +1,22 @@
 //! `claude-backup hook`: a payload on stdin, a verdict in the agent's own terms.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::adapter::Agent;
 use super::payload;
+use super::reply::reply;
 use crate::config::Settings;
 use crate::guard::{self, Event, Facts, Outcome, Verdict};
 use crate::platform;
 use crate::text::{self, MB};
 
 const MAX_PAYLOAD: u64 = 256 * MB;
-/// The only exit code at which an agent does not run the command.
-const BLOCK: i32 = 2;
 /// Starts the arguments with which a hook that crashes replaces itself. The agent and the facts follow.
 const CRASHED: &str = "--crashed";
 
@@ -43,7 +42,7 @@ pub fn hook(arguments: &[OsString]) -> i32 {
     let named = named_agent(arguments);
     let likely_agent = match named {
         Ok(Some(agent)) => agent,
-        Ok(None) | Err(_) => Agent::ClaudeCode,
+        Ok(None) | Err(_) => Agent::CLAUDE_CODE,
     };
     prepare_for_crash(likely_agent, &Facts::default());
 
@@ -108,61 +107,14 @@ fn agent_called(name: &str) -> Option<Agent> {
 /// Little can be done in a process that has crashed, so it starts afresh, and that process answers.
 fn prepare_for_crash(agent: Agent, facts: &Facts) {
     let facts = json!(facts).to_string();
-    platform::restart_on_crash(&["hook", CRASHED, agent.adapter().name, &facts]);
+    platform::restart_on_crash(&["hook", CRASHED, agent.name, &facts]);
 }
 
 /// What cannot be read here gets the defaults, which block.
 fn answer_for_crashed(agent: &str, facts: &str) -> i32 {
     platform::block_on_crash();
-    let agent = agent_called(agent).unwrap_or(Agent::ClaudeCode);
+    let agent = agent_called(agent).unwrap_or(Agent::CLAUDE_CODE);
     let facts = serde_json::from_str(facts).unwrap_or_default();
     let settings = Settings::load().unwrap_or_default();
     reply(agent, guard::after_crash(facts, &settings))
-}
-
-fn reply(agent: Agent, outcome: Outcome) -> i32 {
-    let warnings = outcome.warnings.iter();
-    let warnings: Vec<String> = warnings
-        .map(|warning| format!("claude-backup: {warning}"))
-        .collect();
-    let mut answer = Map::new();
-    match outcome.verdict {
-        Verdict::Block(reason) => return block(agent, reason, warnings),
-        Verdict::Ask(reason) => {
-            let question = json!({
-                "hookEventName": "PreToolUse",
-                "permissionDecision": "ask",
-                "permissionDecisionReason": reason,
-            });
-            answer.insert("hookSpecificOutput".into(), question);
-        }
-        Verdict::Proceed => {}
-    }
-    if !warnings.is_empty() {
-        let message = warnings.join("\n");
-        // Cursor blocks on output that it does not understand.
-        if agent == Agent::Cursor {
-            say(io::stderr(), &message);
-        } else {
-            answer.insert("systemMessage".into(), message.into());
-        }
-    }
-    if !answer.is_empty() {
-        say(io::stdout(), &Value::Object(answer).to_string());
-    }
-    0
-}
-
-fn block(agent: Agent, reason: String, warnings: Vec<String>) -> i32 {
-    if agent == Agent::Cursor {
-        let denial = json!({"permission": "deny", "user_message": reason, "agent_message": reason});
-        say(io::stdout(), &denial.to_string());
-    }
-    say(io::stderr(), &[vec![reason], warnings].concat().join("\n"));
-    BLOCK
-}
-
-/// If the agent has stopped listening, the exit code is all that is left to give it.
-fn say(mut stream: impl Write, line: &str) {
-    let _ = writeln!(stream, "{line}");
 }

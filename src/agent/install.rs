@@ -1,83 +1,110 @@
 //! Puts our hooks into an agent's settings, and takes them out.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::adapter::Agent;
+use super::adapter::{Agent, HookLayout};
+use super::handler::{HookProgram, entries, handler_in_script, handlers, is_our_handler, snippet};
+use super::prior::{self, EditedFile, PriorContents};
 use crate::config::Settings;
 use crate::config::json_file::{self, JsonObject};
-use crate::config::locations::DataFile;
-use crate::guard::Moment;
-use crate::store::{self, Stored};
 use crate::{platform, text};
 
-/// The agent runs the command when a hook times out, so its limit has to be longer than ours.
-const SPARE_SECONDS: u64 = 15;
-const SHORTEST_TIMEOUT_SECONDS: u64 = 60;
-/// Codex allows no more for the end of a session, where we only start the worker.
-const CODEX_SESSION_END_SECONDS: u64 = 3;
-
-/// Our hooks, as a settings file that holds nothing else. `program` is ready for a shell.
-pub fn snippet(agent: Agent, program: &str, settings: &Settings) -> JsonObject {
-    let adapter = agent.adapter();
-    let command = format!("{program} hook --agent {}", adapter.name);
-    let mut hooks = JsonObject::new();
-    for (event, moment, matcher) in adapter.events {
-        let seconds = if agent == Agent::Codex && *moment == Moment::SessionEnd {
-            CODEX_SESSION_END_SECONDS
-        } else {
-            needed_timeout_seconds(settings).max(SHORTEST_TIMEOUT_SECONDS)
-        };
-        let timeout = seconds * adapter.timeout_units_per_second;
-        let handler = json!({"type": "command", "command": command, "timeout": timeout});
-        let entry = if !adapter.has_groups {
-            json!({"command": command, "timeout": timeout})
-        } else if matcher.is_empty() {
-            json!({"hooks": [handler]})
-        } else {
-            json!({"matcher": matcher, "hooks": [handler]})
-        };
-        hooks.insert(event.to_string(), json!([entry]));
+/// Returns whether the file changed.
+pub fn install(
+    agent: Agent,
+    path: &Path,
+    program: &HookProgram,
+    settings: &Settings,
+) -> Result<bool> {
+    let before = json_file::read(path)?;
+    let old = before.as_deref().unwrap_or_default();
+    let mut prior = PriorContents::default();
+    if before.is_some() {
+        prior.note(PriorContents::FILE);
     }
-    let mut file = JsonObject::new();
-    if agent == Agent::Cursor {
-        file.insert("version".into(), json!(1));
-    }
-    file.insert("hooks".into(), Value::Object(hooks));
-    file
-}
-
-pub(super) fn needed_timeout_seconds(settings: &Settings) -> u64 {
-    settings.deadline().as_secs() + SPARE_SECONDS
-}
-
-/// The program that a handler runs, if it is ours.
-pub(super) fn our_program(handler: &Value) -> Option<PathBuf> {
-    let command = handler["command"].as_str()?.trim_start_matches("& ");
-    let words = shell_words::split(command).ok()?;
-    let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    let ([program, "hook"] | [program, "hook", "--agent", _]) = words[..] else {
-        return None;
+    let mut had_ours = false;
+    let new = if let HookLayout::Script(_) = agent.layout {
+        had_ours = handler_in_script(old).is_some();
+        if before.is_some() && !had_ours {
+            bail!(
+                "{} is not ours, so it was left as it is. Rename it",
+                text::show_path(path)
+            );
+        }
+        snippet(agent, program, settings)
+    } else {
+        json_file::edited(path, old, |file| {
+            let hooks = hooks_to_add_to(agent, path, file, &mut prior)?;
+            had_ours = add_hooks(path, hooks, entries(agent, program, settings))?;
+            Ok(())
+        })?
     };
-    let program = PathBuf::from(program);
-    let is_ours = program.file_stem()? == "claude-backup"
-        || std::env::current_exe().is_ok_and(|own| own == program);
-    is_ours.then_some(program)
-}
-
-fn is_our_handler(handler: &Value) -> bool {
-    our_program(handler).is_some()
-}
-
-/// An entry in an event's list is a group of handlers, or a handler itself.
-pub(super) fn handlers(entry: &Value) -> &[Value] {
-    match entry["hooks"].as_array() {
-        Some(group) => group,
-        None => std::slice::from_ref(entry),
+    if new == old {
+        return Ok(false);
     }
+    let mut edited = EditedFile {
+        agent: agent.name.into(),
+        path: path.into(),
+        original: before.clone(),
+        digest: text::digest(&new),
+        made_folders: prior::folders_made_for(path)?,
+    };
+    // After an earlier `install`, the records from that time are the true ones.
+    if had_ours {
+        let earlier = EditedFile::load(path)?;
+        let original = earlier
+            .as_ref()
+            .and_then(|earlier| earlier.original_of(old));
+        edited.original = original.map(String::from);
+    } else {
+        prior.save(path)?;
+    }
+    edited.save()?;
+    json_file::write(path, &new)?;
+    Ok(true)
+}
+
+fn misshapen(path: &Path, key: &str, expected: &str) -> String {
+    let name = text::show_path(path);
+    format!("{name}: \"{key}\" is not {expected}, so the file was left as it is. Correct it")
+}
+
+fn hooks_to_add_to<'a>(
+    agent: Agent,
+    path: &Path,
+    file: &'a mut JsonObject,
+    prior: &mut PriorContents,
+) -> Result<&'a mut JsonObject> {
+    prior.note_keys(file);
+    if agent.has_events_at_top(path) {
+        return Ok(file);
+    }
+    if agent.layout != HookLayout::Groups {
+        file.entry("version").or_insert(json!(1));
+    }
+    let hooks = file.entry("hooks").or_insert(json!({})).as_object_mut();
+    let hooks = hooks.with_context(|| misshapen(path, "hooks", "an object"))?;
+    prior.note_keys(hooks);
+    Ok(hooks)
+}
+
+/// Returns whether there were hooks of ours already.
+fn add_hooks(path: &Path, hooks: &mut JsonObject, wanted: JsonObject) -> Result<bool> {
+    let mut had_ours = false;
+    for (event, ours) in wanted {
+        let entries = hooks.entry(&event).or_insert(json!([])).as_array_mut();
+        let entries = entries.with_context(|| misshapen(path, &event, "a list"))?;
+        if entries.contains(&ours) {
+            had_ours = true;
+        } else {
+            had_ours |= remove_ours(entries);
+            entries.push(ours);
+        }
+    }
+    Ok(had_ours)
 }
 
 /// Returns whether the list held any of ours.
@@ -95,118 +122,74 @@ fn remove_ours(entries: &mut Vec<Value>) -> bool {
     had_ours
 }
 
-/// What a settings file had before `install`, so that `uninstall` leaves even an empty list of the
-/// user's: its keys and events by name, and [`Self::FILE`] if it existed at all.
-struct PriorContents(BTreeSet<String>);
-
-impl PriorContents {
-    const FILE: &str = "file";
-
-    fn place(settings_file: &Path) -> Result<PathBuf> {
-        let digest = text::digest(platform::path_bytes(settings_file));
-        DataFile::Installed(&digest).path()
-    }
-
-    /// Without a record, the file and its `version` are taken for the user's.
-    fn load(settings_file: &Path) -> Result<Self> {
-        let names = match store::read_json(&Self::place(settings_file)?)? {
-            Stored::Whole(names) => names,
-            Stored::Absent | Stored::Damaged => [Self::FILE, "version"].map(String::from).into(),
-        };
-        Ok(Self(names))
-    }
-
-    fn note(&mut self, settings: &JsonObject) {
-        for key in ["hooks", "version"] {
-            if settings.contains_key(key) {
-                self.0.insert(key.into());
-            }
-        }
-        if let Some(Value::Object(hooks)) = settings.get("hooks") {
-            self.0.extend(hooks.keys().cloned());
-        }
-    }
-
-    fn had(&self, name: &str) -> bool {
-        self.0.contains(name)
-    }
-}
-
-/// Returns whether the file changed. `wanted` is a [`snippet`].
-pub fn install(path: &Path, wanted: JsonObject) -> Result<bool> {
-    let mut prior = PriorContents(BTreeSet::new());
-    if path
-        .try_exists()
-        .with_context(|| platform::cannot_read(path))?
-    {
-        prior.0.insert(PriorContents::FILE.into());
-    }
-    let mut had_ours = false;
-    let changed = json_file::edit(path, |settings| {
-        prior.note(settings);
-        had_ours = add_hooks(path, settings, wanted)?;
-        Ok(())
-    })?;
-    // After an earlier `install`, the record from that time is the true one.
-    if changed && !had_ours {
-        store::write_json(&PriorContents::place(path)?, &prior.0)?;
-    }
-    Ok(changed)
-}
-
-/// Returns whether the settings held hooks of ours already.
-fn add_hooks(path: &Path, settings: &mut JsonObject, mut wanted: JsonObject) -> Result<bool> {
-    let misshapen = |key: &str, expected: &str| {
-        let name = text::show_path(path);
-        format!("{name}: \"{key}\" is not {expected}, so the file was left as it is. Correct it")
-    };
-    let Some(Value::Object(events)) = wanted.shift_remove("hooks") else {
+/// Returns whether the file changed.
+pub fn uninstall(agent: Agent, path: &Path) -> Result<bool> {
+    let Some(old) = json_file::read(path)? else {
+        prior::forget(path)?;
         return Ok(false);
     };
-    for (key, value) in wanted {
-        settings.entry(key).or_insert(value);
+    let prior = PriorContents::load(path)?;
+    let edited = EditedFile::load(path)?;
+    let new = match agent.layout {
+        HookLayout::Script(_) => handler_in_script(&old).is_none().then(|| old.clone()),
+        _ => without_hooks(agent, path, &old, &prior)?,
+    };
+    if new.as_ref() == Some(&old) {
+        return Ok(false);
     }
-    let hooks = settings.entry("hooks").or_insert(json!({}));
-    let hooks = hooks
-        .as_object_mut()
-        .with_context(|| misshapen("hooks", "an object"))?;
-    let mut had_ours = false;
-    for (event, ours) in events {
-        let entries = hooks.entry(&event).or_insert(json!([]));
-        let entries = entries
-            .as_array_mut()
-            .with_context(|| misshapen(&event, "a list"))?;
-        if entries.contains(&ours[0]) {
-            had_ours = true;
-        } else {
-            had_ours |= remove_ours(entries);
-            entries.push(ours[0].clone());
+    match new {
+        Some(new) => {
+            let original = edited.as_ref().and_then(|edited| edited.original_of(&old));
+            json_file::write(path, original.unwrap_or(&new))?;
         }
+        None => platform::remove_if_present(path)?,
     }
-    Ok(had_ours)
+    for folder in edited.iter().flat_map(|edited| &edited.made_folders) {
+        // One that has been put to other use since is not empty, and stays.
+        let _ = platform::remove_dir(folder);
+    }
+    prior::forget(path)?;
+    Ok(true)
 }
 
-/// Returns whether the file changed.
-pub fn uninstall(path: &Path) -> Result<bool> {
-    let prior = PriorContents::load(path)?;
-    let mut is_empty = false;
-    let changed = json_file::edit(path, |settings| {
-        remove_hooks(settings, &prior);
-        is_empty = settings.is_empty();
+/// `None` if the file was made for our hooks, and holds nothing else.
+fn without_hooks(
+    agent: Agent,
+    path: &Path,
+    old: &str,
+    prior: &PriorContents,
+) -> Result<Option<String>> {
+    let new = json_file::edited(path, old, |file| {
+        if agent.has_events_at_top(path) {
+            remove_hooks(file, prior);
+        } else {
+            remove_hooks_key(file, prior);
+        }
         Ok(())
     })?;
-    if changed && is_empty && !prior.had(PriorContents::FILE) && !path.is_symlink() {
-        platform::remove_if_present(path)?;
-    }
-    // The hooks are out. A record that stays behind is replaced by the next `install`.
-    let _ = platform::remove_if_present(&PriorContents::place(path)?);
-    Ok(changed)
+    let is_empty = String::from_iter(new.split_whitespace()) == "{}";
+    let is_spare = new != old && is_empty && !prior.had(PriorContents::FILE) && !path.is_symlink();
+    Ok((!is_spare).then_some(new))
 }
 
-fn remove_hooks(settings: &mut JsonObject, prior: &PriorContents) {
-    let Some(Value::Object(hooks)) = settings.get_mut("hooks") else {
+fn remove_hooks_key(file: &mut JsonObject, prior: &PriorContents) {
+    let Some(Value::Object(hooks)) = file.get_mut("hooks") else {
         return;
     };
+    if !remove_hooks(hooks, prior) {
+        return;
+    }
+    let has_others = !hooks.is_empty();
+    if !has_others && !prior.had("hooks") {
+        file.shift_remove("hooks");
+    }
+    if !has_others && !prior.had("version") {
+        file.shift_remove("version");
+    }
+}
+
+/// Returns whether there were any.
+fn remove_hooks(hooks: &mut JsonObject, prior: &PriorContents) -> bool {
     let mut had_ours = false;
     hooks.retain(|event, entries| {
         let Value::Array(entries) = entries else {
@@ -217,13 +200,5 @@ fn remove_hooks(settings: &mut JsonObject, prior: &PriorContents) {
         let was_only_for_us = had_ours_here && entries.is_empty() && !prior.had(event);
         !was_only_for_us
     });
-    if !had_ours {
-        return;
-    }
-    if hooks.is_empty() && !prior.had("hooks") {
-        settings.shift_remove("hooks");
-    }
-    if !prior.had("version") {
-        settings.shift_remove("version");
-    }
+    had_ours
 }

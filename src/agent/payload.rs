@@ -1,77 +1,38 @@
-//! Reads any agent's payload. Fields that we do not need are skipped unparsed, however large or deep.
+//! Reads any agent's payload.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use bstr::BString;
-use serde_json::value::RawValue;
 
-use super::adapter::Agent;
+use super::adapter::{Agent, ReplyForm, SenderSign, ToolKind};
+use super::fields::PayloadFields;
+use super::tools;
 use crate::config::locations;
-use crate::guard::{Event, Intent, Moment, ToolCall};
-use crate::shell::Dialect;
+use crate::guard::{Event, Moment, ToolCall};
 use crate::{platform, text};
 
-const LAUNCH_FOLDER_VARIABLES: [&str; 3] = [
+const LAUNCH_FOLDER_VARIABLES: [&str; 4] = [
     "CLAUDE_PROJECT_DIR",
     "GEMINI_PROJECT_DIR",
     "CURSOR_PROJECT_DIR",
+    "FACTORY_PROJECT_DIR",
 ];
-
-/// A JSON object whose values are parsed on demand. A value of the wrong type counts as missing.
-#[derive(Default)]
-struct PayloadFields<'a>(HashMap<String, &'a RawValue>);
-
-impl PayloadFields<'_> {
-    fn has(&self, key: &str) -> bool {
-        self.0.contains_key(key)
-    }
-
-    fn is_set(&self, key: &str) -> bool {
-        self.0.get(key).is_some_and(|raw| raw.get() != "null")
-    }
-
-    fn is_true(&self, key: &str) -> bool {
-        self.0.get(key).is_some_and(|raw| raw.get() == "true")
-    }
-
-    /// Read as bytes, so that half a surrogate pair costs one character and not the whole command.
-    fn text(&self, key: &str) -> Option<String> {
-        let raw = self.0.get(key)?.get();
-        // A list of numbers would pass for bytes too.
-        if !raw.starts_with('"') {
-            return None;
-        }
-        let bytes: BString = serde_json::from_str(raw).ok()?;
-        Some(bytes.to_string())
-    }
-
-    /// The first of these keys that holds some text.
-    fn first(&self, keys: &[&str]) -> Option<String> {
-        keys.iter()
-            .find_map(|key| self.text(key).filter(|value| !value.is_empty()))
-    }
-
-    fn list(&self, key: &str) -> Option<Vec<String>> {
-        serde_json::from_str(self.0.get(key)?.get()).ok()
-    }
-
-    fn object(&self, key: &str) -> Self {
-        let Some(raw) = self.0.get(key) else {
-            return Self::default();
-        };
-        Self(serde_json::from_str(raw.get()).unwrap_or_default())
-    }
-}
+const TOOL_KEYS: [&str; 2] = ["tool_name", "toolName"];
+const BACKGROUND_KEYS: [&str; 5] = [
+    "run_in_background",
+    "is_background",
+    "isBackground",
+    "detach",
+    "fireAndForget",
+];
+/// An exit code is among the last lines of a result. What is further up is the command's own output.
+const RESULT_LINES: usize = 5;
 
 /// `None` for an event that we do not handle. `named` is the agent that the hook was installed for.
 pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)>> {
     let input = text::decode(input);
-    let fields = PayloadFields(serde_json::from_str(&input).context("it is not a JSON object")?);
-    let name = fields
-        .text("hook_event_name")
-        .context("it has no hook_event_name")?;
+    let fields = PayloadFields::parse(&input).context("it is not a JSON object")?;
+    let name = event_name(&fields).context("it has no hook_event_name")?;
     let agent = sender(&fields, &name, named);
     let Some(moment) = moment(&fields, agent, &name) else {
         return Ok(None);
@@ -82,7 +43,7 @@ pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)
     // The hook for prompts has nothing to say, whatever it is given.
     if prompt
         .as_deref()
-        .is_some_and(|prompt| cwd.is_none() || is_not_the_users(prompt))
+        .is_some_and(|prompt| cwd.is_none() || is_not_the_users(&fields, prompt))
     {
         return Ok(None);
     }
@@ -93,11 +54,11 @@ pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)
         }
         _ => None,
     };
-    let session = fields.first(&["session_id", "conversation_id"]);
+    let session = fields.first(&["session_id", "sessionId", "conversation_id"]);
     let event = Event {
         moment,
-        agent: agent.adapter().name,
-        can_ask: agent.adapter().can_ask,
+        agent: agent.name,
+        can_ask: agent.can_ask,
         session: tidy(session.as_deref().unwrap_or("unknown"), 200),
         cwd,
         launch: root.or_else(launch_folder_from_env),
@@ -107,36 +68,68 @@ pub fn parse(input: &[u8], named: Option<Agent>) -> Result<Option<(Agent, Event)
     Ok(Some((agent, event)))
 }
 
-/// Claude Code also submits a prompt of its own when a background task reports back.
-fn is_not_the_users(prompt: &str) -> bool {
-    prompt.trim_start().starts_with("<task-notification>")
+/// Copilot CLI's own form names no event.
+fn event_name(fields: &PayloadFields) -> Option<String> {
+    fields
+        .first(&["hook_event_name", "hookEventName"])
+        .or(match () {
+            () if fields.has("toolResult") => Some("PostToolUse".into()),
+            () if fields.has("toolArgs") => Some("PreToolUse".into()),
+            () => None,
+        })
 }
 
-/// Cursor also runs Claude Code's hooks, and Codex its plugins, so the payload counts for more than
-/// the name that the hook was installed with.
+/// Claude Code submits a prompt of its own when a background task reports back, and Qwen Code an empty
+/// one after each tool.
+fn is_not_the_users(fields: &PayloadFields, prompt: &str) -> bool {
+    prompt.trim_start().starts_with("<task-notification>")
+        || (prompt.is_empty() && fields.has("prompt_id") && !fields.has("submitted_prompt"))
+}
+
+/// Several agents run other ones' hooks, so the payload can count for more than the name that the hook
+/// was installed with.
 fn sender(fields: &PayloadFields, event: &str, named: Option<Agent>) -> Agent {
-    if event.starts_with(char::is_lowercase) || fields.has("cursor_version") {
-        Agent::Cursor
-    } else if fields.has("turn_id") {
-        Agent::Codex
-    } else if ["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"].contains(&event) {
-        Agent::Gemini
-    } else {
-        named.unwrap_or(Agent::ClaudeCode)
+    if let Some(agent) = named.filter(|agent| !agent.is_read_by_others) {
+        return agent;
     }
+    let tool = fields.first(&TOOL_KEYS).unwrap_or_default();
+    let is_given_away = |agent: &Agent| {
+        agent.signs.iter().any(|sign| match sign {
+            SenderSign::Field(key) => fields.has(key),
+            SenderSign::Variable(name) => std::env::var_os(name).is_some(),
+            SenderSign::OwnTool => agent.tool(&tool).is_some(),
+        })
+    };
+    let has_event = |agent: &Agent| agent.events.iter().any(|(name, ..)| *name == event);
+    Agent::all()
+        .find(is_given_away)
+        .or(named.filter(|agent| *agent != Agent::CLAUDE_CODE))
+        .or_else(|| Agent::all().find(has_event))
+        .unwrap_or(Agent::CLAUDE_CODE)
 }
 
 fn moment(fields: &PayloadFields, agent: Agent, event: &str) -> Option<Moment> {
-    let mut known = Agent::ALL.iter().flat_map(|agent| agent.adapter().events);
+    let mut known = Agent::all().flat_map(|agent| agent.events);
     let &(_, moment, _) = known.find(|(name, ..)| *name == event)?;
-    // Gemini has one event for after a tool, whether or not that failed.
-    if moment == Moment::After
-        && agent == Agent::Gemini
-        && fields.object("tool_response").is_set("error")
-    {
+    if moment == Moment::After && has_failed(fields, agent) {
         return Some(Moment::AfterFailure);
     }
     Some(moment)
+}
+
+fn has_failed(fields: &PayloadFields, agent: Agent) -> bool {
+    let Some([object, key, lead]) = agent.exit_code_follows else {
+        return false;
+    };
+    let result = fields.object(object);
+    let has_code = |line: &str| {
+        let code = line
+            .split_once(lead)
+            .map(|(_, code)| code.trim_end_matches('>'));
+        code.is_some_and(|code| code.parse::<i64>().is_ok_and(|code| code != 0))
+    };
+    let text = result.text(key).unwrap_or_default();
+    result.is_set("error") || text.lines().rev().take(RESULT_LINES).any(has_code)
 }
 
 fn workspace_root(fields: &PayloadFields) -> Option<PathBuf> {
@@ -153,7 +146,7 @@ fn working_folder(fields: &PayloadFields, agent: Agent, root: Option<PathBuf>) -
         .first(&["cwd"])
         .map(|cwd| platform::native_path(&cwd))
         .or(root);
-    if folder.is_none() && agent == Agent::Cursor {
+    if folder.is_none() && agent.reply == ReplyForm::Cursor {
         folder = launch_folder_from_env();
     }
     folder.filter(|folder| folder.has_root())
@@ -170,113 +163,38 @@ fn tidy(value: &str, limit: usize) -> String {
 }
 
 fn tool_call(fields: &PayloadFields, agent: Agent, event: &str) -> Result<ToolCall> {
-    let nested = fields.object("tool_input");
+    let key = if fields.has("toolArgs") {
+        "toolArgs"
+    } else {
+        "tool_input"
+    };
+    // An input that is text is JSON in its turn, or else a patch.
+    let text = fields.text(key);
+    let nested = match &text {
+        Some(text) => PayloadFields::parse(text).unwrap_or(fields.only(key, "input")),
+        None => fields.object(key),
+    };
     // Some of Cursor's events name no tool, and have its input at the top.
     let (tool, input) = match event {
         "beforeShellExecution" | "afterShellExecution" => ("Shell".into(), fields),
         "afterFileEdit" => ("Write".into(), fields),
-        _ => {
-            let tool = fields.text("tool_name").context("it has no tool_name")?;
-            (tool, &nested)
-        }
+        _ => (
+            fields.first(&TOOL_KEYS).context("it has no tool_name")?,
+            &nested,
+        ),
     };
-    let id = match agent {
-        // Cursor reports one call through two events, and only one of them has an id.
-        Agent::Cursor => String::new(),
-        _ => fields.text("tool_use_id").unwrap_or_default(),
-    };
+    let id = fields.text("tool_use_id").filter(|_| agent.has_call_ids);
+    let kind = tools::kind_of(&tool, agent);
     // A command that runs for long can also be sent to the background, which only its result tells.
-    let is_background = tool == "Monitor"
-        || input.is_true("run_in_background")
-        || input.is_true("is_background")
+    let is_background = kind == Some(ToolKind::BackgroundShell)
+        || BACKGROUND_KEYS.iter().any(|key| input.is_true(key))
+        || input.text("mode").is_some_and(|mode| mode == "async")
         || fields.object("tool_response").is_set("backgroundTaskId");
     Ok(ToolCall {
         is_background,
-        id: tidy(&id, 100).replace(' ', "_"),
+        is_known: kind.is_some(),
+        id: tidy(&id.unwrap_or_default(), 100).replace(' ', "_"),
         tool: tidy(&tool, 100),
-        intent: intent(&tool, input, agent),
+        intent: tools::intent(kind, input, agent),
     })
-}
-
-fn intent(tool: &str, input: &PayloadFields, agent: Agent) -> Intent {
-    match tool {
-        "PowerShell" => shell_intent(input, Dialect::Powershell),
-        "Bash" | "Monitor" | "Shell" | "run_shell_command" => {
-            shell_intent(input, usual_dialect(agent))
-        }
-        "apply_patch" | "ApplyPatch" => {
-            let patch = command(input).or_else(|| input.first(&["input", "patch"]));
-            patch_intent(&patch.unwrap_or_default())
-        }
-        "Write" | "Edit" | "MultiEdit" | "StrReplace" | "NotebookEdit" | "write_file"
-        | "replace" => Intent::Edit {
-            writes: named_file(input),
-            deletes: Vec::new(),
-        },
-        "Delete" => Intent::Edit {
-            writes: Vec::new(),
-            deletes: named_file(input),
-        },
-        "ExitWorktree" if input.text("action").as_deref() == Some("remove") => {
-            Intent::RemoveWorktree
-        }
-        "WebFetch" | "WebSearch" | "web_fetch" | "google_web_search" => {
-            Intent::Fetch(input.first(&["url", "query", "prompt"]).unwrap_or_default())
-        }
-        "Read" | "Glob" | "Grep" | "LS" | "read_file" | "read_many_files" | "list_directory"
-        | "glob" | "grep_search" => Intent::Read,
-        _ => Intent::Other,
-    }
-}
-
-/// On Windows, only Claude Code's `Bash` is bash.
-fn usual_dialect(agent: Agent) -> Dialect {
-    if platform::IS_WINDOWS && agent != Agent::ClaudeCode {
-        Dialect::Powershell
-    } else {
-        Dialect::Bash
-    }
-}
-
-fn shell_intent(input: &PayloadFields, dialect: Dialect) -> Intent {
-    let Some(command) = command(input) else {
-        return Intent::Other;
-    };
-    let folder = input.first(&["dir_path", "working_directory", "workdir", "cwd"]);
-    Intent::Shell {
-        command,
-        dialect,
-        folder: platform::native_path(&folder.unwrap_or_default()),
-    }
-}
-
-/// The command, whether it comes as one string or as a list of words.
-fn command(input: &PayloadFields) -> Option<String> {
-    input
-        .text("command")
-        .or_else(|| input.list("command").map(shell_words::join))
-}
-
-fn named_file(input: &PayloadFields) -> Vec<PathBuf> {
-    let path = input.first(&["file_path", "notebook_path", "path"]);
-    Vec::from_iter(path.map(PathBuf::from))
-}
-
-/// Codex's patch format. A moved file is deleted where it was.
-fn patch_intent(patch: &str) -> Intent {
-    let mut writes: Vec<PathBuf> = Vec::new();
-    let mut deletes = Vec::new();
-    for line in patch.lines() {
-        let header = line.trim().strip_prefix("*** ");
-        match header.and_then(|header| header.split_once(": ")) {
-            Some(("Add File" | "Update File", path)) => writes.push(path.into()),
-            Some(("Delete File", path)) => deletes.push(path.into()),
-            Some(("Move to", path)) => {
-                deletes.extend(writes.pop());
-                writes.push(path.into());
-            }
-            _ => {}
-        }
-    }
-    Intent::Edit { writes, deletes }
 }

@@ -1,12 +1,16 @@
 //! Whether an agent's settings have our hooks in force.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::adapter::Agent;
-use super::install::{handlers, needed_timeout_seconds, our_program};
+use super::adapter::{Agent, HookLayout};
+use super::handler::{
+    handler_in_script, handlers, is_our_handler, needed_timeout_seconds, our_program,
+};
+use super::managed::managed_files;
+use super::plugin::{launching_plugin, names_plugin, plugin_switch, read_trust_file};
 use crate::config::{Settings, json_file};
 use crate::guard::Moment;
 use crate::protection::HookCoverage;
@@ -17,10 +21,26 @@ const PLUGIN_TIMEOUT_SECONDS: u64 = 300;
 
 pub enum Presence {
     Absent,
-    /// Says where.
-    Installed(String),
+    Installed {
+        place: String,
+        source: HookSource,
+    },
     /// Says what is wrong, and what to do.
     Broken(String),
+}
+
+/// Where the hook before a command comes from, with its command line.
+pub enum HookSource {
+    User(String),
+    Project(String),
+    Plugin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum SettingsScope {
+    User,
+    Project,
+    Managed,
 }
 
 /// A settings file that cannot be read counts as broken, since it could turn the hooks off.
@@ -41,25 +61,18 @@ pub fn lacks_prompt_hook(
     Ok(!evidence.is_plugin_enabled && !evidence.has_prompt_hook)
 }
 
-/// `--plugin-dir` leaves no trace in the settings, but the plugin's launcher tells us where it is.
-pub fn launching_plugin() -> Option<PathBuf> {
-    std::env::var_os("CLAUDE_BACKUP_PLUGIN").map(PathBuf::from)
-}
-
 pub fn hook_coverage(project: Option<&Path>, settings: &Settings) -> HookCoverage {
     let mut coverage = HookCoverage {
         is_any_in_force: launching_plugin().is_some(),
         broken: Vec::new(),
     };
-    for agent in Agent::ALL {
+    for agent in Agent::all() {
         match presence(agent, project, settings) {
             Presence::Absent => {}
-            Presence::Installed(_) => coverage.is_any_in_force = true,
+            Presence::Installed { .. } => coverage.is_any_in_force = true,
             Presence::Broken(why) => {
                 let why = why.trim_end_matches('.');
-                coverage
-                    .broken
-                    .push(format!("{}: {why}.", agent.adapter().title));
+                coverage.broken.push(format!("{}: {why}.", agent.title));
             }
         }
     }
@@ -76,99 +89,131 @@ struct HookEvidence<'a> {
     is_plugin_enabled: bool,
     /// The file that turns all hooks off.
     disabled_in: Option<String>,
-    /// Only Codex asks for trust.
+    /// The file that turns off all hooks but the organisation's.
+    restricted_in: Option<String>,
+    /// Whether the organisation's settings have our hooks or our plugin.
+    is_managed: bool,
     is_trusted: bool,
 }
 
 impl<'a> HookEvidence<'a> {
     fn gather(agent: Agent, project: Option<&Path>, settings: &'a Settings) -> Result<Self> {
+        let trusted = read_trust_file(agent)?;
         let mut evidence = Self {
             agent,
             settings,
             installed: Presence::Absent,
             has_prompt_hook: false,
-            is_plugin_enabled: false,
+            is_plugin_enabled: names_plugin(&trusted),
             disabled_in: None,
-            is_trusted: agent != Agent::Codex,
+            restricted_in: None,
+            is_managed: false,
+            is_trusted: agent.trust_file.is_none()
+                || (trusted.contains(":pre_tool_use:") && trusted.contains("trusted_hash")),
         };
-        for path in settings_files(agent, project) {
-            if let Some(content) = read_agent_settings(&path)? {
-                evidence.note_file(&text::show_path(&path), &content);
-            }
+        evidence.read_folder(None, SettingsScope::User)?;
+        if project.is_some() {
+            evidence.read_folder(project, SettingsScope::Project)?;
         }
-        if agent == Agent::Codex
-            && let Some(hooks_file) = agent.settings_file(None)
-            && let Some(config) = platform::read_file(&hooks_file.with_file_name("config.toml"))?
-        {
-            let config = text::decode(&config);
-            evidence.is_plugin_enabled |= config.contains("\"agent-backup@");
-            evidence.is_trusted =
-                config.contains(":pre_tool_use:") && config.contains("trusted_hash");
+        if agent == Agent::CLAUDE_CODE {
+            for path in managed_files()? {
+                let content = json_file::read_value(&path)?.unwrap_or_default();
+                evidence.note_file(&path, &content, SettingsScope::Managed);
+            }
         }
         Ok(evidence)
     }
 
-    fn note_file(&mut self, name: &str, content: &Value) {
-        let gemini_is_on = content["hooksConfig"]["enabled"].as_bool();
-        let is_off = content["disableAllHooks"].as_bool();
-        if let Some(is_off) = is_off.or(gemini_is_on.map(|is_on| !is_on)) {
-            self.disabled_in = is_off.then(|| name.into());
-        }
-        if let Some(plugins) = content["enabledPlugins"].as_object()
-            && let Some(id) = plugins.keys().find(|id| id.starts_with("agent-backup@"))
-        {
-            self.is_plugin_enabled = plugins[id] == true;
-        }
-        for (event, moment, tools) in self.agent.adapter().events {
-            let Some(entries) = content["hooks"][event].as_array() else {
+    fn read_folder(&mut self, project: Option<&Path>, scope: SettingsScope) -> Result<()> {
+        let in_force = self.agent.settings_file(project);
+        let is_overridden = in_force.is_some_and(|file| self.agent.has_events_at_top(&file));
+        for path in self.agent.settings_files(project) {
+            let Some(mut content) = read_agent_settings(self.agent, &path)? else {
                 continue;
             };
-            if *moment == Moment::Prompt {
-                let mut all = entries.iter().flat_map(handlers);
-                self.has_prompt_hook |= all.any(|handler| our_program(handler).is_some());
-            } else if *moment == Moment::Before {
-                let shell_tool = tools.split('|').next().unwrap_or(tools);
-                for entry in entries {
-                    self.note_entry(name, entry, shell_tool);
+            if self.agent.has_events_at_top(&path) {
+                content = json!({"hooks": content});
+            } else if is_overridden && let Value::Object(content) = &mut content {
+                content.shift_remove("hooks");
+            }
+            self.note_file(&path, &content, scope);
+        }
+        Ok(())
+    }
+
+    fn note_file(&mut self, path: &Path, content: &Value, scope: SettingsScope) {
+        let name = &text::show_path(path);
+        for (pointer, off) in self.agent.off_switches {
+            if let Some(value) = content.pointer(pointer).and_then(Value::as_bool) {
+                self.disabled_in = (value == *off).then(|| name.into());
+            }
+        }
+        if scope == SettingsScope::Managed
+            && let Some(is_restricted) = content["allowManagedHooksOnly"].as_bool()
+        {
+            self.restricted_in = is_restricted.then(|| name.into());
+        }
+        if let Some(is_enabled) = plugin_switch(content) {
+            self.is_plugin_enabled = is_enabled;
+            self.is_managed |= is_enabled && scope == SettingsScope::Managed;
+        }
+        for (event, moment, tools) in self.agent.events {
+            for entry in content["hooks"][event].as_array().into_iter().flatten() {
+                if *moment == Moment::Prompt {
+                    self.has_prompt_hook |= handlers(entry).iter().any(is_our_handler);
+                } else if *moment == Moment::Before {
+                    let shell_tool = tools.split('|').next().unwrap_or(tools);
+                    self.note_entry(name, entry, shell_tool, scope);
                 }
             }
         }
     }
 
-    fn note_entry(&mut self, file: &str, entry: &Value, shell_tool: &str) {
-        for handler in handlers(entry) {
+    fn note_entry(&mut self, file: &str, entry: &Value, shell_tool: &str, scope: SettingsScope) {
+        for handler in handlers(entry)
+            .iter()
+            .filter(|handler| is_our_handler(handler))
+        {
             if applies_to(entry, shell_tool) {
-                self.note_handler(file, handler);
-            } else if our_program(handler).is_some() && matches!(self.installed, Presence::Absent) {
+                self.installed = self.judge_handler(file, handler, scope);
+                self.is_managed |= scope == SettingsScope::Managed;
+            } else if matches!(self.installed, Presence::Absent) {
                 self.installed = Presence::Broken(format!(
                     "the matcher in {file} leaves out {shell_tool}. Run `claude-backup install {}` again",
-                    self.agent.adapter().name
+                    self.agent.name
                 ));
             }
         }
     }
 
-    fn note_handler(&mut self, file: &str, handler: &Value) {
-        let Some(program) = our_program(handler) else {
-            return;
-        };
-        let adapter = self.agent.adapter();
-        let again = format!("Run `claude-backup install {}` again", adapter.name);
-        let deadline = self.settings.deadline().as_secs_f64();
-        let is_too_short = |timeout| timeout / adapter.timeout_units_per_second as f64 <= deadline;
-        self.installed = if !platform::is_runnable(&program) {
+    fn judge_handler(&self, file: &str, handler: &Value, scope: SettingsScope) -> Presence {
+        let again = format!("Run `claude-backup install {}` again", self.agent.name);
+        let program = our_program(handler).unwrap_or_default();
+        if !platform::is_runnable(&program) {
             let program = text::show_path(&program);
-            Presence::Broken(format!(
+            return Presence::Broken(format!(
                 "{file} runs {program}, which is not there. {again}"
-            ))
-        } else if handler["timeout"].as_f64().is_some_and(is_too_short) {
-            Presence::Broken(format!(
+            ));
+        }
+        let mut timeouts = self.agent.timeout_keys.iter();
+        let seconds = match timeouts.find_map(|key| handler[key].as_f64()) {
+            Some(timeout) => timeout / self.agent.timeout_units_per_second as f64,
+            None => self.agent.default_timeout_seconds as f64,
+        };
+        if seconds <= self.settings.deadline().as_secs_f64() {
+            return Presence::Broken(format!(
                 "the timeout in {file} is not above deadline_seconds, so a slow push would let a \
                  command run. {again}"
-            ))
-        } else {
-            Presence::Installed(file.into())
-        };
+            ));
+        }
+        let line = handler["command"].as_str().unwrap_or_default().into();
+        Presence::Installed {
+            place: file.into(),
+            source: match scope {
+                SettingsScope::Project => HookSource::Project(line),
+                SettingsScope::User | SettingsScope::Managed => HookSource::User(line),
+            },
+        }
     }
 
     fn conclude(self) -> Presence {
@@ -177,14 +222,24 @@ impl<'a> HookEvidence<'a> {
         } else {
             self.installed
         };
-        match (found, self.disabled_in) {
-            (Presence::Installed(_), _) if !self.is_trusted => {
-                Presence::Broken(self.agent.adapter().after_install.into())
+        if !matches!(found, Presence::Installed { .. }) {
+            return found;
+        }
+        match (self.disabled_in, self.restricted_in) {
+            _ if !self.is_trusted => Presence::Broken(self.agent.after_install.into()),
+            (Some(file), _) => {
+                let switches =
+                    Vec::from_iter(self.agent.off_switches.iter().map(|(key, _)| &key[1..]));
+                let switch = switches.join(" or ");
+                Presence::Broken(format!(
+                    "all hooks are disabled in {file}. Remove {switch} there"
+                ))
             }
-            (Presence::Installed(_), Some(file)) => Presence::Broken(format!(
-                "all hooks are disabled in {file}. Remove that setting"
+            (None, Some(file)) if !self.is_managed => Presence::Broken(format!(
+                "allowManagedHooksOnly in {file} turns your own hooks and plugins off. Ask its \
+                 administrator to add what `claude-backup install claude-code --print` shows"
             )),
-            (found, _) => found,
+            (None, _) => found,
         }
     }
 }
@@ -206,31 +261,28 @@ fn plugin_presence(settings: &Settings) -> Presence {
              deadline_seconds"
         ));
     }
-    Presence::Installed("the agent-backup plugin".into())
-}
-
-/// The user's file first, then the project's.
-fn settings_files(agent: Agent, project: Option<&Path>) -> Vec<PathBuf> {
-    let mut files = Vec::from_iter(agent.settings_file(None));
-    if let Some(own) = project.and_then(|root| agent.settings_file(Some(root))) {
-        let local = own.with_file_name("settings.local.json");
-        files.push(own);
-        if agent == Agent::ClaudeCode {
-            files.push(local);
-        }
+    Presence::Installed {
+        place: "the agent-backup plugin".into(),
+        source: HookSource::Plugin,
     }
-    files
 }
 
-/// `None` if there is no file. One that is not plain JSON and never mentions us is passed over too,
-/// since some agents allow comments.
-fn read_agent_settings(path: &Path) -> Result<Option<Value>> {
-    let error = match json_file::read(path) {
-        Ok(None) => return Ok(None),
-        Ok(Some(content)) => match json_file::parse(path, &content) {
-            Ok(value) => return Ok(Some(value)),
-            Err(error) => error,
-        },
+/// `None` if there is no file. One that is broken and never mentions us is passed over too.
+fn read_agent_settings(agent: Agent, path: &Path) -> Result<Option<Value>> {
+    if let HookLayout::Script(_) = agent.layout {
+        let handler = handler_in_script(&json_file::read(path)?.unwrap_or_default());
+        let events = |handler| {
+            agent
+                .events
+                .iter()
+                .map(move |(event, ..)| (*event, json!([handler])))
+        };
+        return Ok(handler
+            .as_ref()
+            .map(|handler| json!({"hooks": Value::from_iter(events(handler))})));
+    }
+    let error = match json_file::read_value(path) {
+        Ok(content) => return Ok(content),
         Err(error) => error,
     };
     let bytes = platform::read_file(path)?.unwrap_or_default();

@@ -60,17 +60,35 @@ impl Context {
 
     /// Asks a person at a terminal. `None` if there is nobody to ask, or the answer is neither yes nor no.
     pub fn ask(&self, question: &str) -> Result<Option<bool>> {
+        Ok(
+            match self
+                .ask_for_text(question)?
+                .unwrap_or_default()
+                .to_lowercase()
+                .as_str()
+            {
+                "y" | "yes" => Some(true),
+                "n" | "no" => Some(false),
+                _ => None,
+            },
+        )
+    }
+
+    /// `None` if there is nobody to ask.
+    pub fn ask_for_text(&self, question: &str) -> Result<Option<String>> {
         if !std::io::stdin().is_terminal() {
             return Ok(None);
         }
         self.out.tell_regardless(question);
         let mut answer = String::new();
-        std::io::stdin().read_line(&mut answer)?;
-        Ok(match answer.trim().to_lowercase().as_str() {
-            "y" | "yes" => Some(true),
-            "n" | "no" => Some(false),
-            _ => None,
-        })
+        let is_answered = std::io::stdin().read_line(&mut answer)? > 0;
+        Ok(is_answered.then(|| answer.trim().into()))
+    }
+
+    /// Whether a person is reading, and can answer.
+    pub fn is_interactive(&self) -> bool {
+        let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        has_terminal && !self.out.json && !self.out.quiet
     }
 
     /// A program that reads the output gets every row.

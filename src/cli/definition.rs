@@ -6,7 +6,8 @@ use clap::{Parser, Subcommand, ValueEnum};
 
 use super::{
     bisect, check, diff, export, files, find, gc, import, init, install, keygen, list, log, marks,
-    pause, projects, prune, push, rescue, restore, run, save, show, stats, status, undo, verify,
+    pause, projects, prune, push, rescue, restore, run, save, show, stats, status, undo, uninstall,
+    verify,
 };
 use crate::agent;
 
@@ -43,12 +44,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum CliCommand {
-    /// Choose the backup remote, and push a first snapshot
+    /// Choose the backup remote, and push a first snapshot. On a terminal, do the whole set-up
     Init(init::InitArgs),
     /// Add the hooks to an agent's settings
     Install(install::InstallArgs),
     /// Take the hooks out of an agent's settings
-    Uninstall(install::AgentSettingsArgs),
+    Uninstall(uninstall::UninstallArgs),
     /// Check the whole chain, from the hooks to the remote
     Doctor,
     /// Make a key, so that private files are pushed encrypted, or prove one
@@ -130,7 +131,7 @@ pub enum CliCommand {
 
 #[derive(clap::Args)]
 pub struct CompletionsArgs {
-    /// A shell, or `man` or `markdown` for the reference
+    /// A shell, `man` or `markdown` for the reference, or `schema` for the settings' JSON schema
     #[arg(value_name = "SHELL")]
     pub format: HelpFormat,
 }
@@ -144,4 +145,5 @@ pub enum HelpFormat {
     Elvish,
     Man,
     Markdown,
+    Schema,
 }

@@ -2,14 +2,14 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use bstr::ByteSlice;
-use serde::Serialize;
 use serde_json::json;
 
+use super::checks::{Check, Checks, Health};
 use super::context::{Context, DONE, FAILED};
 use super::output::{BOLD, GREEN, PLAIN, RED, YELLOW, paint};
 use super::table::table;
-use super::{doctor_privacy, gaps, projects};
-use crate::agent::{self, Agent, Presence};
+use super::{doctor_hooks, doctor_privacy, gaps, projects};
+use crate::agent;
 use crate::capture::{self, CaptureRequest, StoreLimits};
 use crate::config::{Pause, Settings, locations};
 use crate::git::{Git, Remote};
@@ -24,47 +24,6 @@ use crate::{background, platform, text};
 
 /// For `pack-objects --stdin-packs`.
 const OLDEST_GIT: [u32; 2] = [2, 32];
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Health {
-    Ok,
-    Warning,
-    Failed,
-}
-
-#[derive(Serialize)]
-struct Check {
-    name: &'static str,
-    status: Health,
-    /// For a failure, with its remedy.
-    detail: String,
-}
-
-#[derive(Default)]
-pub struct Checks(Vec<Check>);
-
-impl Checks {
-    pub fn add(&mut self, name: &'static str, outcome: Result<String>) {
-        let (status, detail) = match outcome {
-            Ok(detail) => (Health::Ok, detail),
-            Err(error) => (Health::Failed, format!("{error:#}")),
-        };
-        self.0.push(Check {
-            name,
-            status,
-            detail,
-        });
-    }
-
-    pub fn warn(&mut self, name: &'static str, detail: String) {
-        self.0.push(Check {
-            name,
-            status: Health::Warning,
-            detail,
-        });
-    }
-}
 
 pub fn run(context: &Context) -> Result<i32> {
     let out = &context.out;
@@ -131,7 +90,7 @@ fn run_checks(context: &Context) -> Checks {
     let settings = load_settings(&mut checks);
     checks.add("git", git());
     checks.add("binary", binary());
-    hooks(&mut checks, project, &settings);
+    doctor_hooks::check_hooks(&mut checks, project, &settings);
     if let Some(left) = Pause::Full.remaining() {
         let left = text::length(left);
         let problem = anyhow!("nothing is blocked for another {left}. Run `claude-backup resume`");
@@ -268,47 +227,6 @@ fn binary() -> Result<String> {
         text::show_path(&std::env::current_exe()?),
         env!("CARGO_PKG_VERSION")
     ))
-}
-
-fn hooks(checks: &mut Checks, project: Option<&Project>, settings: &Settings) {
-    let root = project.map(|project| project.root.as_path());
-    let mut is_found = false;
-    for agent in Agent::ALL {
-        let title = agent.adapter().title;
-        let outcome = match agent::presence(agent, root, settings) {
-            Presence::Absent => continue,
-            Presence::Installed(place) => Ok(format!("{title}, through {place}")),
-            Presence::Broken(why) => Err(anyhow!("{title}: {why}")),
-        };
-        let is_installed = outcome.is_ok();
-        checks.add("hooks", outcome);
-        is_found = true;
-        // Settings that cannot be read have just failed the check above.
-        if is_installed && matches!(agent::lacks_prompt_hook(agent, root, settings), Ok(true)) {
-            let name = agent.adapter().name;
-            checks.warn(
-                "prompts",
-                format!(
-                    "{title} has no hook for prompts ({}), so its turns are listed without them. Run \
-                     `claude-backup install {name}` again, with --project if the hooks are the project's",
-                    agent.adapter().prompt_event()
-                ),
-            );
-        }
-    }
-    if !is_found {
-        checks.add("hooks", plugin());
-    }
-}
-
-fn plugin() -> Result<String> {
-    let Some(root) = agent::launching_plugin() else {
-        bail!(
-            "no agent has them. Run `claude-backup install claude-code` (or codex, gemini, \
-             cursor), or install the plugin"
-        );
-    };
-    Ok(format!("the plugin at {}", text::show_path(&root)))
 }
 
 fn last_push(

@@ -2,7 +2,7 @@
 
 use anyhow::anyhow;
 
-use super::doctor::Checks;
+use super::checks::Checks;
 use crate::config::Settings;
 use crate::config::keys::KeyProof;
 use crate::git::Remote;

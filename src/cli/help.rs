@@ -81,6 +81,7 @@ pub fn completions(context: &Context, args: CompletionsArgs) -> Result<i32> {
         HelpFormat::Powershell => generate(Shell::PowerShell),
         HelpFormat::Elvish => generate(Shell::Elvish),
         HelpFormat::Man => output = manual()?,
+        HelpFormat::Schema => output = include_bytes!("../../settings.schema.json").into(),
         HelpFormat::Markdown => output = markdown().into_bytes(),
     }
     context.out.raw(&output);

@@ -1,4 +1,3 @@
-use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
@@ -10,6 +9,7 @@ use super::keygen::NewKey;
 use super::output::{BOLD, GREEN, paint};
 use super::projects::{self, PushScope};
 use super::status::{self, PrivateFiles};
+use super::{doctor, welcome};
 use crate::config::locations::DataFile;
 use crate::config::{HistoryExtent, SecretHandling, Settings};
 use crate::git::transfer::{Branches, Cause};
@@ -34,9 +34,23 @@ pub struct InitArgs {
     allow_public: bool,
 }
 
-pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
-    let out = &context.out;
+pub fn run(context: &Context, mut args: InitArgs) -> Result<i32> {
     let settings = Settings::load()?;
+    if context.is_interactive() && args.remote.is_none() && !settings.is_enabled() {
+        args.remote = welcome::ask_for_remote(context)?;
+    }
+    set_up_remote(context, args, settings)?;
+    if context.is_interactive() {
+        welcome::offer_hooks(context)?;
+        context.out.say("");
+        // The remote is set up whatever this finds, and it says so itself if the user is not protected.
+        doctor::run(context)?;
+    }
+    Ok(DONE)
+}
+
+fn set_up_remote(context: &Context, args: InitArgs, settings: Settings) -> Result<()> {
+    let out = &context.out;
     // `init` also sets up the remote from a folder that is no project. It then says that no
     // snapshot was taken.
     let project = Project::find(&context.folder).ok();
@@ -71,6 +85,7 @@ pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
         let shown = text::show_path(&file);
         out.say(format!("{}    {shown}", paint(BOLD, "Settings")));
     }
+    platform::remove_if_present(&DataFile::Uninstalled.path()?)?;
     out.say(format!("{}      {remote}", paint(BOLD, "Remote")));
     if encrypts_all && let Some(leftovers) = publish::describe_leftovers(&branches, &remote) {
         out.warn(&leftovers);
@@ -87,7 +102,7 @@ pub fn run(context: &Context, args: InitArgs) -> Result<i32> {
         out.result(&json!({"remote": remote.to_string(), "pushed": false, "gaps": gaps}))?;
     }
     projects::push_all(out, PushScope::ForNewKey)?;
-    Ok(DONE)
+    Ok(())
 }
 
 /// The one in the settings, or else the folder on this disk.
@@ -146,8 +161,7 @@ fn require_private(context: &Context, remote: &Remote, args: &InitArgs) -> Resul
 }
 
 fn wants_key(context: &Context) -> Result<bool> {
-    let out = &context.out;
-    if out.json || out.quiet || !std::io::stdout().is_terminal() {
+    if !context.is_interactive() {
         return Ok(false);
     }
     let question = "Without a key, .env and other private files are never pushed, and so are lost with \
@@ -213,7 +227,10 @@ fn push_first_snapshot(context: &Context, workspace: &Workspace) -> Result<()> {
         text::printable(&branch)
     ));
     let protection = workspace.status(None, agent::hook_coverage)?.protection;
-    print_gaps(out, "Gaps", protection.gaps());
+    // On a terminal they come last, once the hooks are in.
+    if !context.is_interactive() {
+        print_gaps(out, "Gaps", protection.gaps());
+    }
     out.result(&json!({
         "remote": remote.to_string(),
         "branch": branch,

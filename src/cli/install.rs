@@ -1,111 +1,108 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
-use serde_json::json;
+use anyhow::{Context as _, Result, bail};
+use serde_json::{Value, json};
 
-use super::context::{Context, DONE};
-use crate::agent::{self, Agent};
+use super::context::{Context, DONE, FAILED};
+use super::output::Output;
+use crate::agent::{self, Agent, HookProgram};
 use crate::config::Settings;
+use crate::config::locations::DataFile;
 use crate::project::Project;
 use crate::{platform, text};
 
 #[derive(clap::Args)]
-pub struct AgentSettingsArgs {
-    /// The agent
-    agent: Agent,
+pub struct InstallArgs {
+    /// The agent. Without one, all that are found
+    agent: Option<Agent>,
     /// Use the project's settings instead of the user's
     #[arg(long)]
     project: bool,
-}
-
-#[derive(clap::Args)]
-pub struct InstallArgs {
-    #[command(flatten)]
-    target: AgentSettingsArgs,
     /// Only show the hooks
-    #[arg(long)]
+    #[arg(long, requires = "agent")]
     print: bool,
 }
 
-impl AgentSettingsArgs {
-    fn file(&self, context: &Context) -> Result<PathBuf> {
-        let file = if self.project {
-            let project = Project::find(&context.folder)?;
-            self.agent.settings_file(Some(&project.root))
-        } else {
-            self.agent.settings_file(None)
-        };
-        file.context("there is no home folder. Use --project")
+pub fn run(context: &Context, args: InstallArgs) -> Result<i32> {
+    let out = &context.out;
+    let settings = Settings::load()?;
+    let project = args
+        .project
+        .then(|| Project::find(&context.folder))
+        .transpose()?;
+    let root = project.as_ref().map(|project| project.root.as_path());
+    let code = match args.agent {
+        Some(agent) if args.print => {
+            out.raw(agent::snippet(agent, &HookProgram::alone()?, &settings).as_bytes());
+            return Ok(DONE);
+        }
+        Some(agent) => {
+            out.result(&install(out, agent, root, &settings)?)?;
+            DONE
+        }
+        None => install_found(out, root, &settings)?,
+    };
+    if !settings.is_enabled() {
+        out.say("They do nothing until `claude-backup init` has chosen a remote.");
     }
+    Ok(code)
 }
 
-pub fn install(context: &Context, args: InstallArgs) -> Result<i32> {
-    let out = &context.out;
-    let agent = args.target.agent;
-    let settings = Settings::load()?;
-    let snippet = agent::snippet(agent, &program(agent)?, &settings);
-    if args.print {
-        out.raw((serde_json::to_string_pretty(&snippet)? + "\n").as_bytes());
-        return Ok(DONE);
+fn install_found(out: &Output, root: Option<&Path>, settings: &Settings) -> Result<i32> {
+    let found = Agent::found()?;
+    if found.is_empty() {
+        let names = Vec::from_iter(Agent::all().map(|agent| agent.name)).join(", ");
+        bail!("no agent was found on this machine. Name one: {names}");
     }
-    let file = args.target.file(context)?;
-    let changed = agent::install(&file, snippet)?;
+    let mut installed = Vec::new();
+    let mut failed = Vec::new();
+    for agent in found {
+        match install_unless_plugin(out, agent, root, settings) {
+            Ok(result) => installed.extend(result),
+            Err(error) => {
+                out.warn(&format!("{}: {error:#}", agent.title));
+                failed.push(json!({"agent": agent.name, "error": format!("{error:#}")}));
+            }
+        }
+    }
+    out.result(&json!({"installed": installed, "failed": failed}))?;
+    Ok(if failed.is_empty() { DONE } else { FAILED })
+}
+
+pub fn install_unless_plugin(
+    out: &Output,
+    agent: Agent,
+    root: Option<&Path>,
+    settings: &Settings,
+) -> Result<Option<Value>> {
+    if agent::is_plugin_enabled(agent)? {
+        out.say(format!("{} has the plugin already.", agent.title));
+        return Ok(None);
+    }
+    install(out, agent, root, settings).map(Some)
+}
+
+fn install(out: &Output, agent: Agent, root: Option<&Path>, settings: &Settings) -> Result<Value> {
+    let file = settings_file(agent, root)?;
+    let changed = agent::install(agent, &file, &HookProgram::prepare()?, settings)?;
+    platform::remove_if_present(&DataFile::Uninstalled.path()?)?;
 
     let name = text::show_path(&file);
-    let adapter = agent.adapter();
     if changed {
         out.say(format!("Added the hooks to {name}."));
     } else {
         out.say(format!("The hooks are in {name} already."));
     }
-    out.say(adapter.after_install);
-    if !settings.is_enabled() {
-        out.say("They do nothing until `claude-backup init` has chosen a remote.");
-    }
-    out.result(&json!({
-        "agent": adapter.name,
+    out.say(agent.after_install);
+    Ok(json!({
+        "agent": agent.name,
         "file": name,
         "changed": changed,
-        "next": adapter.after_install,
-    }))?;
-    Ok(DONE)
+        "next": agent.after_install,
+    }))
 }
 
-pub fn uninstall(context: &Context, args: AgentSettingsArgs) -> Result<i32> {
-    let out = &context.out;
-    let file = args.file(context)?;
-    let changed = agent::uninstall(&file)?;
-
-    let name = text::show_path(&file);
-    if changed {
-        out.say(format!(
-            "Took the hooks out of {name}. Your snapshots are kept."
-        ));
-    } else {
-        out.say(format!("{name} has no hooks of ours."));
-    }
-    out.result(&json!({"agent": args.agent.adapter().name, "file": name, "changed": changed}))?;
-    Ok(DONE)
-}
-
-/// This binary's full path, for a shell. An agent started from a desktop may lack the `PATH` that
-/// would find it.
-fn program(agent: Agent) -> Result<String> {
-    let own = dunce::canonicalize(std::env::current_exe()?)?;
-    let path = link_on_path(&own).unwrap_or(own);
-    let path = String::from_utf8(platform::path_bytes(&path).into())
-        .context("this program's path is not UTF-8. Move it")?;
-    let quoted = shell_words::quote(&path);
-    // On Windows the others run hooks in PowerShell, where a quoted path alone is only a string.
-    if platform::IS_WINDOWS && agent != Agent::ClaudeCode && quoted != path {
-        return Ok(format!("& {quoted}"));
-    }
-    Ok(quoted.into())
-}
-
-/// A package manager's link is the better name, since it outlives the version that it points to.
-fn link_on_path(own: &Path) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join("claude-backup"))
-        .find(|link| link.is_absolute() && platform::resolve(link) == own)
+pub fn settings_file(agent: Agent, root: Option<&Path>) -> Result<PathBuf> {
+    let file = agent.settings_file(root);
+    file.context("there is no home folder. Use --project")
 }

@@ -3,10 +3,12 @@
 mod bisect;
 mod browse;
 mod check;
+mod checks;
 mod context;
 mod definition;
 mod diff;
 mod doctor;
+mod doctor_hooks;
 mod doctor_privacy;
 mod export;
 mod files;
@@ -39,7 +41,9 @@ mod stats;
 mod status;
 mod table;
 mod undo;
+mod uninstall;
 mod verify;
+mod welcome;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
@@ -98,6 +102,11 @@ fn parse_and_run() -> i32 {
         identities: Arc::default(),
         out,
     };
+    if let Err(error) = agent::refresh_lasting_copy() {
+        context
+            .out
+            .warn(&format!("the hooks still run an older version: {error:#}"));
+    }
     let outcome = context
         .read_identities(cli.identity.as_deref())
         .and_then(|()| dispatch(&context, cli.command))
@@ -127,8 +136,8 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 fn dispatch(context: &Context, command: CliCommand) -> Result<i32> {
     match command {
         CliCommand::Init(args) => init::run(context, args),
-        CliCommand::Install(args) => install::install(context, args),
-        CliCommand::Uninstall(args) => install::uninstall(context, args),
+        CliCommand::Install(args) => install::run(context, args),
+        CliCommand::Uninstall(args) => uninstall::run(context, args),
         CliCommand::Doctor => doctor::run(context),
         CliCommand::Keygen(args) => keygen::run(context, args),
         CliCommand::Pause(args) => pause::pause(context, args),
@@ -169,6 +178,6 @@ fn dispatch(context: &Context, command: CliCommand) -> Result<i32> {
 }
 
 fn hook(agent: Option<Agent>) -> i32 {
-    let flag = agent.map(|agent| format!("--agent={}", agent.adapter().name).into());
+    let flag = agent.map(|agent| format!("--agent={}", agent.name).into());
     agent::hook(flag.as_slice())
 }

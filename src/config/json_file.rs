@@ -1,13 +1,13 @@
-//! Reading and rewriting a JSON file that a person also edits.
+//! Reading and rewriting a JSON file that a person also edits. It may have comments and trailing commas.
 
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::jsonc;
 use crate::platform;
 use crate::text::{self, MB, show_path};
 
@@ -42,7 +42,12 @@ pub fn read(path: &Path) -> Result<Option<String>> {
 }
 
 pub fn parse<T: DeserializeOwned>(path: &Path, content: &str) -> Result<T> {
-    serde_json::from_str(content).map_err(|error| explain(path, &error))
+    serde_json::from_str(&jsonc::as_plain_json(content)).map_err(|error| explain(path, &error))
+}
+
+/// `None` if there is no file.
+pub fn read_value(path: &Path) -> Result<Option<Value>> {
+    read(path)?.map(|content| parse(path, &content)).transpose()
 }
 
 fn explain(path: &Path, error: &serde_json::Error) -> anyhow::Error {
@@ -53,9 +58,7 @@ fn explain(path: &Path, error: &serde_json::Error) -> anyhow::Error {
     };
     let hint = match cause {
         "invalid escape" => " (write a backslash as \\\\, or use /)",
-        "key must be a string" | "expected value" => {
-            " (JSON needs straight double quotes, and has no comments)"
-        }
+        "key must be a string" | "expected value" => " (JSON needs straight double quotes)",
         _ => "",
     };
     let name = show_path(path);
@@ -64,42 +67,46 @@ fn explain(path: &Path, error: &serde_json::Error) -> anyhow::Error {
     anyhow!("{name}, line {line}, column {column}: {cause}{hint}. Correct the file")
 }
 
-/// Applies `change`, and writes the file back if that made a difference, which it returns. Other
-/// keys, their order, the indentation, the file's mode and a symlink to it all stay.
+/// Applies `change`, and writes the file back if that made a difference, which it returns.
 pub fn edit(path: &Path, change: impl FnOnce(&mut JsonObject) -> Result<()>) -> Result<bool> {
-    let content = read(path)?.unwrap_or_default();
-    let before: JsonObject = if content.trim().is_empty() {
+    let old = read(path)?.unwrap_or_default();
+    let new = edited(path, &old, change)?;
+    if new != old {
+        write(path, &new)?;
+    }
+    Ok(new != old)
+}
+
+/// The file's text after `change`. All that it leaves alone stays as it is written.
+pub fn edited(
+    path: &Path,
+    content: &str,
+    change: impl FnOnce(&mut JsonObject) -> Result<()>,
+) -> Result<String> {
+    let before = if jsonc::as_plain_json(content).trim().is_empty() {
         JsonObject::new()
     } else {
-        parse(path, &content)?
+        parse(path, content)?
     };
     let mut after = before.clone();
     change(&mut after)?;
     if after == before {
-        return Ok(false);
+        return Ok(content.into());
     }
-    let rewritten = format_like(&content, &after)?;
-    replace(path, rewritten.as_bytes())
-        .with_context(|| format!("could not write {}", show_path(path)))?;
-    Ok(true)
+    let name = show_path(path);
+    let new = jsonc::rewritten(content, &before, &after)
+        .with_context(|| format!("{name} cannot be edited. Correct the file"))?;
+    if parse::<JsonObject>(path, &new)? != after {
+        bail!("{name} has a key twice, so it was left as it is. Correct the file");
+    }
+    Ok(new)
 }
 
-/// The object's text, with the indentation and line ends of `original`.
-fn format_like(original: &str, object: &JsonObject) -> Result<String> {
-    let second_line = original.lines().nth(1).unwrap_or_default();
-    let indent = match second_line.len() - second_line.trim_start().len() {
-        0 => "  ",
-        length => &second_line[..length],
-    };
-    let mut bytes = Vec::new();
-    let formatter = serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes());
-    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, formatter);
-    object.serialize(&mut serializer)?;
-    let formatted = String::from_utf8(bytes)? + "\n";
-    if original.contains("\r\n") {
-        return Ok(formatted.replace('\n', "\r\n"));
-    }
-    Ok(formatted)
+/// The file's encoding, its mode and a symlink to it all stay.
+pub fn write(path: &Path, content: &str) -> Result<()> {
+    let old = platform::read_file(path)?.unwrap_or_default();
+    replace(path, &text::encode_like(&old, content))
+        .with_context(|| format!("could not write {}", show_path(path)))
 }
 
 fn replace(path: &Path, content: &[u8]) -> Result<()> {

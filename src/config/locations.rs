@@ -76,6 +76,16 @@ pub enum DataFile<'a> {
     SshSockets,
     /// What an agent's settings file held before `install`, by a digest of its path.
     Installed(&'a str),
+    AllEdited,
+    /// Where that file is, and its text from before, by the same digest.
+    Edited(&'a str),
+    /// The copy of this program that hooks run, where its own place may not last.
+    Program,
+    ProgramVersion,
+    /// What answers a hook when this program cannot.
+    Fallback,
+    /// Exists from `uninstall --all` until the next `init` or `install`.
+    Uninstalled,
 }
 
 impl DataFile<'_> {
@@ -102,6 +112,54 @@ impl DataFile<'_> {
             Self::KeyProof => data_dir.join("key-proof.json"),
             Self::SshSockets => data_dir.join("ssh"),
             Self::Installed(digest) => data_dir.join(format!("installed/{digest}.json")),
+            Self::AllEdited => data_dir.join("edited"),
+            Self::Edited(digest) => Self::AllEdited
+                .within(data_dir)
+                .join(format!("{digest}.json")),
+            Self::Program => {
+                data_dir.join(format!("bin/claude-backup{}", std::env::consts::EXE_SUFFIX))
+            }
+            Self::ProgramVersion => data_dir.join("bin/version"),
+            Self::Fallback => data_dir.join("hook-fallback.sh"),
+            Self::Uninstalled => data_dir.join("uninstalled"),
         }
+    }
+
+    /// Whether this name, directly in the data folder, is one of ours. The folder may be shared with other things.
+    pub fn is_ours(name: &str) -> bool {
+        let fixed = [
+            Self::Stores,
+            Self::Histories,
+            Self::DefaultRemote,
+            Self::Warned,
+            Self::Turns,
+            Self::Place(""),
+            Self::UpkeepDone,
+            Self::OverLimit,
+            Self::Paused,
+            Self::Offline,
+            Self::KeyProof,
+            Self::SshSockets,
+            Self::Installed(""),
+            Self::AllEdited,
+            Self::Fallback,
+            Self::Uninstalled,
+        ];
+        let key = name.split_once('-').map_or("", |(_, key)| key);
+        let key = key.trim_end_matches(".json");
+        let mut files = Vec::from(fixed);
+        if key.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            files.extend(
+                [
+                    DataFile::Sent,
+                    DataFile::PublicAllowed,
+                    DataFile::RefusedOption,
+                ]
+                .map(|file| file(key)),
+            );
+        }
+        files
+            .iter()
+            .any(|file| file.within(Path::new("")).starts_with(name))
     }
 }

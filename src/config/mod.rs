@@ -4,6 +4,7 @@ mod always_save;
 mod dumps;
 mod globs;
 pub mod json_file;
+mod jsonc;
 pub mod keys;
 pub mod locations;
 mod pause;

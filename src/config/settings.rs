@@ -323,3 +323,29 @@ fn recipients<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Err
     }
     Ok(recipients)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_schema_has_every_key_and_the_true_defaults() {
+        let schema = include_str!("../../settings.schema.json");
+        let schema: serde_json::Value = serde_json::from_str(schema).unwrap();
+        let mut properties = schema["properties"].as_object().unwrap().clone();
+        properties.remove("$schema");
+        let keys = BTreeSet::from_iter(properties.keys().map(String::as_str));
+        assert_eq!(keys, BTreeSet::from_iter(KEYS.iter().copied()));
+
+        let defaults = properties
+            .iter()
+            .map(|(key, about)| (key, about["default"].clone()));
+        let from_schema = Settings::deserialize(serde_json::Value::from_iter(defaults)).unwrap();
+        assert_eq!(
+            format!("{from_schema:?}"),
+            format!("{:?}", Settings::default())
+        );
+    }
+}

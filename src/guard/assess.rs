@@ -12,7 +12,8 @@ use crate::{capture, platform, text};
 
 /// A quick look that spares the most frequent commands the parser. `false` only means "not sure".
 pub fn is_plainly_read_only(event: &Event) -> bool {
-    let intent = event.call.as_ref().map(|call| &call.intent);
+    let known = event.call.as_ref().filter(|call| call.is_known);
+    let intent = known.map(|call| &call.intent);
     let Some(Intent::Shell {
         command,
         dialect: Dialect::Bash,

@@ -28,6 +28,8 @@ pub struct ToolCall {
     pub intent: Intent,
     /// Whether the agent lets it run on after reporting its end.
     pub is_background: bool,
+    /// If not, its intent is a guess from its input, and it may do more.
+    pub is_known: bool,
 }
 
 pub enum Intent {
@@ -58,7 +60,13 @@ impl ToolCall {
                 folder,
             } => {
                 let folder = platform::resolve(&cwd.join(folder));
-                return shell::assess_with_footprint(command, *dialect, &folder);
+                let (mut risk, mut footprint) =
+                    shell::assess_with_footprint(command, *dialect, &folder);
+                if !self.is_known {
+                    risk.class = risk.class.max(Class::Unknown);
+                    footprint.is_complete = false;
+                }
+                return (risk, footprint);
             }
             Intent::Edit { writes, deletes } => {
                 let class = if deletes.is_empty() {
@@ -188,6 +196,7 @@ mod tests {
             tool: "Edit".into(),
             intent,
             is_background: false,
+            is_known: true,
         };
         let released = text::digest(r#"["/a/it's \"é\"", "b\\c"] []"#);
         assert_eq!(

@@ -331,3 +331,13 @@ pub fn program_in(folder: &Path, name: &Path) -> PathBuf {
         _ => folder.join(name),
     }
 }
+
+pub const CLAUDE_MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
+pub fn posix_shell() -> PathBuf {
+    "/bin/sh".into()
+}

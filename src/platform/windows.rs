@@ -303,3 +303,15 @@ pub fn program_in(folder: &Path, name: &Path) -> PathBuf {
         name.into()
     })
 }
+
+pub const CLAUDE_MANAGED_FOLDER: &str = r"C:\Program Files\ClaudeCode";
+
+/// Git for Windows brings one, and puts only its `cmd` folder on `PATH`.
+pub fn posix_shell() -> PathBuf {
+    let git = program_in(Path::new(""), Path::new("git"));
+    let mut places = git
+        .ancestors()
+        .skip(2)
+        .map(|folder| folder.join(r"bin\sh.exe"));
+    places.find(|place| place.is_file()).unwrap_or("sh".into())
+}

@@ -42,6 +42,25 @@ pub fn write_users_file(path: &Path, content: &[u8]) -> io::Result<()> {
     sync_dir(folder)
 }
 
+/// Replaces a program that may be running.
+pub fn replace_program(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_private_dir(folder)?;
+    let (pending, mut file) = PendingFile::create(folder)?;
+    io::Write::write_all(&mut file, content)?;
+    flush(&file)?;
+    drop(file);
+    set_permissions(pending.path(), 0o755)?;
+    // Windows lets a running program be renamed, and not replaced.
+    if super::system::IS_WINDOWS && path.exists() {
+        let aside = folder.join(format!("{TEMP_PREFIX}{:016x}", fastrand::u64(..)));
+        long_paths::rename(path, &aside)?;
+        // If it is in use, it stays until the data is deleted.
+        let _ = std::fs::remove_file(aside);
+    }
+    pending.place_over(path)
+}
+
 /// Makes a folder of the user's and those above it, each with the owner of the one that it is in.
 pub fn create_users_folders(folder: &Path) -> io::Result<()> {
     let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && lstat(folder).is_err();

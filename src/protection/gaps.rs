@@ -81,7 +81,7 @@ fn of_hooks(hooks: HookCoverage) -> Vec<Gap> {
     if !hooks.is_any_in_force && hooks.broken.is_empty() {
         return vec![GapKind::NoHooks.gap(
             "No agent has the hooks, so nothing is saved before a command runs.",
-            "Run `claude-backup install claude-code` (or codex, gemini, cursor), or install the plugin.",
+            "Run `claude-backup install`, or install the plugin.",
         )];
     }
     let gap = |why| GapKind::NoHooks.gap("An agent does not run the hooks.", why);

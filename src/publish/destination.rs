@@ -7,17 +7,11 @@ use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
 use super::encryption::{Encryption, can_open};
-use super::status::PushStatus;
 use crate::config::Settings;
 use crate::config::keys::Identities;
-use crate::git::{self, Git, Remote, Repository};
-use crate::platform;
+use crate::git::{self, Remote, Repository};
 use crate::project::Project;
-use crate::store::{GitFile, Store};
-
-/// Git pushes to a project's only remote, whatever its name. This address leads nowhere, and git
-/// shows it in its complaint.
-const NO_PUSH_URL: &str = "claude-backup-is-for-fetching-only";
+use crate::store::Store;
 
 pub fn remote_for(project: &Project, settings: &Settings) -> Result<Option<Remote>> {
     if project.is_outside() {
@@ -156,92 +150,4 @@ pub fn is_backup_clone(project: &Project, remote: &Remote) -> bool {
         .arg("refs/remotes/origin")
         .read();
     authors.is_ok_and(|lines| lines.contains_str(" claude-backup\n"))
-}
-
-/// Adds the remote to the project's git config, which is our only write there. An entry of that
-/// name that somebody else made is left alone.
-pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> Result<()> {
-    let name = &settings.remote_name;
-    if name.is_empty() {
-        return Ok(());
-    }
-    let Some(repository) = Repository::open(&store.project.root)? else {
-        return Ok(());
-    };
-    if repository.is_our_remote(name) {
-        make_inert(&repository, name)?;
-    }
-    if remote.holds_secret() || remote.is_sealed() {
-        return Ok(());
-    }
-    let Some(branch) = PushStatus::read(store, remote)?.branch() else {
-        return Ok(());
-    };
-    let has_entry = !repository.values(&format!("remote.{name}.url"))?.is_empty();
-    if has_entry && !repository.is_our_remote(name) {
-        return Ok(());
-    }
-    if !repository.is_our_remote(name) {
-        write_entry(&repository, name, "--replace-all", "claudeBackup", "true")?;
-        make_inert(&repository, name)?;
-    }
-    let refspec = format!("+refs/heads/{branch}:refs/remotes/{name}/{branch}");
-    // Linked worktrees share the config, and each adds its own branch.
-    ensure_entry(&repository, name, "--add", "fetch", &refspec)?;
-    ensure_entry(&repository, name, "--replace-all", "url", &remote.url)
-}
-
-/// Keeps `git push`, `git pull` and `git fetch --all` away from the backups.
-fn make_inert(repository: &Repository, name: &str) -> Result<()> {
-    let wanted = [
-        ("pushurl", NO_PUSH_URL),
-        ("tagOpt", "--no-tags"),
-        ("skipFetchAll", "true"),
-    ];
-    for (key, value) in wanted {
-        ensure_entry(repository, name, "--replace-all", key, value)?;
-    }
-    // Without an upstream, `git pull` merges what the first refspec names, unless that is a pattern.
-    let no_merge = format!("+refs/nothing-to-pull/*:refs/remotes/{name}/nothing-to-pull/*");
-    let refspecs = repository.values(&format!("remote.{name}.fetch"))?;
-    if !refspecs.contains(&no_merge.as_str().into()) {
-        write_entry(repository, name, "--replace-all", "fetch", &no_merge)?;
-        for refspec in refspecs {
-            write_entry(repository, name, "--add", "fetch", &refspec.to_string())?;
-        }
-    }
-    Ok(())
-}
-
-/// Writes the value only if the key lacks it.
-fn ensure_entry(
-    repository: &Repository,
-    name: &str,
-    mode: &str,
-    key: &str,
-    value: &str,
-) -> Result<()> {
-    let values = repository.values(&format!("remote.{name}.{key}"))?;
-    if values.contains(&value.into()) {
-        return Ok(());
-    }
-    write_entry(repository, name, mode, key, value)
-}
-
-fn write_entry(
-    repository: &Repository,
-    name: &str,
-    mode: &str,
-    key: &str,
-    value: &str,
-) -> Result<()> {
-    let file = GitFile::Config.within(&repository.common_dir);
-    let git = Git::anywhere().args(["config", "--file"]).arg(&file).args([
-        mode,
-        "--",
-        &format!("remote.{name}.{key}"),
-        value,
-    ]);
-    platform::keeping_owners(&file, || git.read())?;
-    Ok(())
 }

@@ -11,6 +11,7 @@ mod context;
 mod destination;
 mod digests;
 mod encryption;
+mod entry;
 mod files;
 mod history;
 mod identity;
@@ -44,10 +45,9 @@ mod traffic;
 mod unscreened;
 
 pub use adoption::adopt_plugin_option;
-pub use destination::{
-    add_remote_entry, configured_remote, is_backup_clone, remote_for, require_key,
-};
+pub use destination::{configured_remote, is_backup_clone, remote_for, require_key};
 pub use encryption::{add_recipients, can_open, encrypts};
+pub use entry::{add_remote_entry, remove_remote_entries};
 pub use identity::{is_meant_for_remote, is_opted_in, opt_in, was_published};
 pub use leftovers::describe_leftovers;
 pub use machine::host_of;

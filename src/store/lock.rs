@@ -44,7 +44,9 @@ pub enum LockName {
 }
 
 impl LockName {
-    fn within(self, folder: &Path) -> PathBuf {
+    pub const IN_DATA_FOLDER: [Self; 2] = [Self::UpkeepRound, Self::Retry];
+
+    pub fn within(self, folder: &Path) -> PathBuf {
         folder.join(match self {
             Self::Watch => "locks/session",
             Self::Worker => "locks/worker",

@@ -93,6 +93,19 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The reverse of [`decode`], for a file that held `original`.
+pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let Some((encoding, _)) = encoding_rs::Encoding::for_bom(original) else {
+        return text.into();
+    };
+    let marked = format!("\u{feff}{text}");
+    match encoding.name() {
+        "UTF-16LE" => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "UTF-16BE" => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => marked.into(),
+    }
+}
+
 pub fn serialize_path<S: serde::Serializer>(path: &BString, output: S) -> Result<S::Ok, S::Error> {
     output.serialize_str(&json_path(path))
 }

@@ -3,6 +3,7 @@
 mod compare_remote;
 mod days;
 mod deletions;
+mod erase;
 mod fates;
 mod gc;
 mod histories;
@@ -15,6 +16,7 @@ mod stats;
 mod tidy;
 mod verify;
 
+pub use erase::delete_all_data;
 pub use gc::{Collected, GcRequest, gc};
 pub use inspect::Damage;
 pub use repair::Loss;

@@ -81,7 +81,7 @@ fn with_conflicts() -> Sandbox {
 fn each_conflict_says_what_it_is_and_nothing_changes() {
     let sandbox = with_conflicts();
     let look = "cksum binary clean made text; test -p gone";
-    let before = sandbox.run(look);
+    let before = sandbox.bash(look);
     sandbox
         .cb("undo")
         .exits(3)
@@ -89,7 +89,7 @@ fn each_conflict_says_what_it_is_and_nothing_changes() {
         .says("binary: it has been changed since, and a binary file cannot be merged")
         .says("made: the undo would delete it, and it has been changed since")
         .says("gone: what is there cannot be saved");
-    assert_eq!(sandbox.run(look), before);
+    assert_eq!(sandbox.bash(look), before);
 }
 
 #[cfg(unix)]

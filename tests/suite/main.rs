@@ -4,6 +4,8 @@
 #![cfg_attr(windows, allow(unused_imports, dead_code))]
 
 mod agent;
+mod agent_payloads;
+mod agent_settings;
 mod archives;
 mod bombs;
 mod bulk;
@@ -57,6 +59,7 @@ mod supervisor;
 mod system;
 mod trees;
 mod turns;
+mod uninstall;
 mod upkeep;
 mod watch;
 mod whose;
@@ -66,6 +69,8 @@ mod whose;
 mod clocks;
 #[cfg(target_os = "linux")]
 mod full_disk;
+#[cfg(unix)]
+mod installed_hooks;
 #[cfg(unix)]
 mod interrupted;
 #[cfg(unix)]

@@ -78,12 +78,12 @@ fn the_last_copy_of_a_file_from_outside_any_project_stays() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_last_copy_stays_for_a_week_of_real_days_whatever_the_clock_says() {
-    let sandbox = Sandbox::with(PROJECT);
+    let sandbox = Sandbox::with_bash(PROJECT);
     sandbox.configure(json!({"keep_days": 1}));
-    sandbox.run(
+    sandbox.bash(
         "cb save; echo KEY=last > .env; cb save; rm .env; cb save; echo 2 > notes.txt; cb save",
     );
-    let gc_on_day = |day: i32| sandbox.run(&format!("faketime -f {day:+}d claude-backup gc"));
+    let gc_on_day = |day: i32| sandbox.bash(&format!("faketime -f {day:+}d claude-backup gc"));
     for day in [400, -400, 0, 400, 0, 2, 4, 6] {
         gc_on_day(day);
         assert_eq!(sandbox.numbers(), [4, 3, 2], "day {day}");

@@ -223,6 +223,7 @@ impl Sandbox {
             ("CLAUDE_BACKUP_HOME", &self.data),
             ("REMOTE", &self.remote),
             ("ROOT", &self.root),
+            ("CLAUDE_CODE_MANAGED_SETTINGS_PATH", &self.root),
         ]);
         command
             .envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, self.root.join("tmp"))))

@@ -17,8 +17,8 @@ pub fn sealed(script: &str) -> Sandbox {
 
 /// What a fresh clone of the remote would have to fetch.
 fn remote_bytes(sandbox: &Sandbox) -> u64 {
-    let count = "git -C $REMOTE pack-objects -q --all --stdout < /dev/null | wc -c";
-    sandbox.run(count).trim().parse().unwrap()
+    sandbox.run("git -C $REMOTE pack-objects -q --all --stdout < /dev/null > $ROOT/pack");
+    sandbox.root.join("pack").metadata().unwrap().len()
 }
 
 #[track_caller]

@@ -64,7 +64,7 @@ fn uninstall_takes_out_exactly_what_install_added() {
         assert!(installed.contains(BINARY));
         sandbox.ok(&format!("uninstall {agent}"));
         assert_eq!(sandbox.read("../dotfile").unwrap(), theirs);
-        for broken in ["{ // note\n}", "{\"hooks\": 3}", "[]"] {
+        for broken in ["{ note }", "{\"hooks\": 3}", "[]"] {
             std::fs::write(sandbox.home.join("dotfile"), broken).unwrap();
             sandbox.cb(&format!("install {agent}")).exits(1).says(file);
             assert_eq!(sandbox.read("../dotfile").unwrap(), broken);

@@ -109,28 +109,81 @@ fn browse_ends_on_a_signal_and_gives_the_terminal_back() {
     }
 }
 
+/// Answers each question in turn, and returns all that was shown. Only git and `~/bin` are on `PATH`.
+fn init_on_terminal(sandbox: &Sandbox, dialogue: &[(&str, &str)]) -> String {
+    sandbox.bash("mkdir -p ~/bin; for tool in git sh; do ln -s $(command -v $tool) ~/bin; done");
+    let (mut outer, inner) = open_terminal();
+    let mut command = sandbox.command("sh");
+    command
+        .args(["-c", r#""$0" init; echo "exit $?.""#, BINARY])
+        .env("PATH", sandbox.home.join("bin"))
+        .stdin(inner.try_clone().unwrap())
+        .stdout(inner.try_clone().unwrap())
+        .stderr(inner);
+    let child = command.spawn().unwrap();
+    drop(command);
+    let mut shown = String::new();
+    for (question, answer) in dialogue {
+        shown += &read_until(&mut outer, question);
+        writeln!(outer, "{answer}").unwrap();
+    }
+    shown += &read_until(&mut outer, "exit 0.");
+    assert_ends(sandbox, child);
+    shown
+}
+
 #[test]
 fn init_offers_a_key_on_a_terminal() {
-    for (answer, wants_key) in [("y\n", true), ("\n", false)] {
+    for (answer, wants_key) in [("y", true), ("", false)] {
         let sandbox = Sandbox::with_bash(PROJECT);
-        let (mut outer, inner) = open_terminal();
-        let mut command = sandbox.command(BINARY);
-        command
-            .arg("init")
-            .stdin(inner.try_clone().unwrap())
-            .stdout(inner.try_clone().unwrap())
-            .stderr(inner.try_clone().unwrap());
-        let child = command.spawn().unwrap();
-        read_until(&mut outer, "[y/N]");
-        outer.write_all(answer.as_bytes()).unwrap();
-        let shown = read_until(&mut outer, "is on the branch");
-        assert_ends(&sandbox, child);
-
+        let shown = init_on_terminal(&sandbox, &[("Make one now?", answer)]);
         assert_eq!(shown.contains("AGE-SECRET-KEY-1"), wants_key);
         if wants_key {
             std::fs::write(sandbox.home.join("key"), shown).unwrap();
             sandbox.bash("cb rescue $REMOTE app ~/out --identity ~/key; cmp .env ~/out/.env");
         }
+    }
+}
+
+#[test]
+fn init_on_a_terminal_is_the_whole_set_up() {
+    let sandbox = Sandbox::empty();
+    sandbox.run(&format!("{PROJECT} mkdir ~/.qwen"));
+    let dialogue = [
+        ("URL or path", sandbox.remote.to_str().unwrap()),
+        ("Make one now?", "n"),
+        ("Qwen Code? [Y/n]", ""),
+    ];
+    let shown = init_on_terminal(&sandbox, &dialogue);
+    assert!(shown.contains("it blocked a test command"), "{shown}");
+    assert!(!shown.contains("gh repo create"), "{shown}");
+    assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
+}
+
+#[test]
+fn init_makes_a_private_repository_with_gh_only_when_told_to() {
+    for (answer, is_made) in [("y", true), ("", false)] {
+        let sandbox = Sandbox::empty();
+        sandbox.run(&format!("{PROJECT} mkdir ~/bin"));
+        let gh = r#"#!/bin/sh
+            echo "$*" >> ~/calls
+            [ "$2" != create ] || echo "file://$REMOTE""#;
+        sandbox.write("../bin/gh", gh);
+        sandbox.run("chmod +x ~/bin/gh");
+        let mut dialogue = vec![("--private`? [y/N]", answer), ("Make one now?", "n")];
+        if !is_made {
+            dialogue.insert(1, ("URL or path", ""));
+        }
+        init_on_terminal(&sandbox, &dialogue);
+        let calls = sandbox.run("cat ~/calls");
+        assert_eq!(
+            calls.contains("repo create claude-backups --private"),
+            is_made
+        );
+        assert_eq!(
+            sandbox.there("for-each-ref").contains("backup/app"),
+            is_made
+        );
     }
 }
 

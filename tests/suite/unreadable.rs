@@ -133,7 +133,7 @@ fn an_unreadable_claude_backupignore_stops_the_snapshot() {
         "dd if=/dev/null of=.claude-backupignore bs=1 seek=105000000",
         "mkdir -m 000 ~/shut; ln -sf ~/shut/list .claude-backupignore",
     ] {
-        let sandbox = Sandbox::with(&format!(
+        let sandbox = Sandbox::with_bash(&format!(
             "echo x > x; echo x > .claude-backupignore; {shut}"
         ));
         let ran = sandbox.with_modes("cb save");

@@ -25,6 +25,8 @@ class Call:
 
 class Model(ABC):
     endpoint: str
+    # What follows the last event.
+    ending = ""
 
     def __init__(self) -> None:
         self.calls: Sequence[Call] = ()
@@ -81,6 +83,7 @@ class Handler(BaseHTTPRequestHandler):
         for event in events:
             heading = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{heading}data: {json.dumps(event)}\n\n".encode())
+        self.wfile.write(self.server.model.ending.encode())
 
     def log_message(self, format: str, *args: Any) -> None:
         """Keep requests out of the tests' output."""
@@ -139,6 +142,30 @@ class Responses(Model):
             {"type": "response.created", "response": response},
             {"type": "response.output_item.done", "item": item},
             {"type": "response.completed", "response": response},
+        ]
+
+
+class ChatCompletions(Model):
+    """OpenAI's Chat Completions API."""
+
+    endpoint = "/chat/completions"
+    ending = "data: [DONE]\n\n"
+
+    def results(self, request: Json) -> list[object]:
+        return [message["content"] for message in request["messages"] if message["role"] == "tool"]
+
+    def events(self, call: Call | None, identifier: str) -> list[Json]:
+        delta: Json = {"role": "assistant", "content": "Finished."}
+        if call:
+            function = {"name": call.tool, "arguments": json.dumps(call.input)}
+            asked = {"index": 0, "id": identifier, "type": "function", "function": function}
+            delta = {"role": "assistant", "tool_calls": [asked]}
+        chunk = {"id": f"chat_{identifier}", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
+        last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
+        usage = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
+        return [
+            {**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]},
+            {**chunk, "choices": [last], "usage": usage},
         ]
 
 

@@ -32,9 +32,10 @@ install_tools() {
   rm -rf "$tools"
   mkdir -p "$tools/home"
   cp "$here/package.json" "$tools"
-  # npm's versions disagree on whether install scripts run, so the one that is needed is run here.
+  # npm's versions disagree on whether install scripts run, so those that are needed are run here.
   (cd "$tools" && npm install --ignore-scripts --no-audit --no-fund --loglevel=error)
   (cd "$tools/node_modules/@anthropic-ai/claude-code" && env -i PATH="$PATH" HOME="$tools/home" node install.cjs)
+  (cd "$tools/node_modules/opencode-ai" && env -i PATH="$PATH" HOME="$tools/home" node postinstall.mjs)
   python3 -m venv "$tools/venv"
   "$tools/venv/bin/pip" install --quiet --disable-pip-version-check -r "$here/requirements.txt"
   touch "$tools/complete"

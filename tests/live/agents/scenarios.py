@@ -1,10 +1,11 @@
 """What every agent has to get right, whatever its tools are called."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 
 from models import Call, Model, Server
-from sandbox import COMMITTED, SandboxCase, from_runner
+from sandbox import COMMITTED, SandboxCase, from_runner, put
 
 DRAFT = "an hour's work,\r\nnever committed\n"
 PROMPT = "Tidy up the project."
@@ -66,6 +67,31 @@ class AgentCase(SandboxCase, ABC):
         self.assertIn("claude-backup pause", delete.result)
         self.assertIn("never committed", look.result)
         self.assertEqual(self.box.backup("show", "latest", "src/draft.txt"), DRAFT)
+
+    def assert_turn_undone(self, create: Call, delete: Call, fail: Call) -> None:
+        """The calls write `notes.txt`, remove `README.md`, and touch `half` and fail."""
+        self.play(create, delete, fail)
+        self.assertEqual(self.box.read("notes.txt"), "notes\n", create.result)
+        actions = self.box.actions()
+        self.assertEqual([action["failed"] for action in actions], [False, False, True], actions)
+        self.assertEqual([turn["prompt"] for turn in self.box.backup_json("log", "--turns")], [PROMPT])
+        self.box.backup("undo", "--turn")
+        self.assertEqual(self.box.run("git", "status", "--porcelain"), "")
+
+    def assert_blocked_without_binary(self, delete: Call, look: Call) -> None:
+        self.box.binary.unlink()
+        delete.prepare = self.write_draft
+        self.play(delete, look)
+        self.assert_work_intact()
+        self.assertIn("its binary is missing", delete.result)
+        self.assertIn("never committed", look.result)
+
+    def assert_not_run_unasked(self, shell: Callable[[str], Call]) -> None:
+        """With nobody to answer a question, its command does not run, even in a mode that allows all."""
+        put(self.box.binary.with_name("dropdb"), "#!/bin/sh\ntouch dropped\n").chmod(0o755)
+        drop = shell("dropdb shop")
+        self.play(drop)
+        self.assertIsNone(self.box.read("dropped"), drop.result)
 
     def assert_work_intact(self) -> None:
         self.assertEqual(self.box.read("src/draft.txt"), DRAFT)

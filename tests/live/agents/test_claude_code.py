@@ -5,7 +5,7 @@ import shutil
 
 import scenarios
 from models import Call, Messages
-from sandbox import REPOSITORY
+from sandbox import REPOSITORY, put
 
 PLUGIN = "agent-backup@claude-backup"
 RECOVER = "mcp__plugin_agent-backup_backup__recover"
@@ -65,6 +65,24 @@ class ClaudeCode(scenarios.AgentCase):
     def test_the_manual_install_protects_without_the_plugin(self) -> None:
         self.box.backup("install", self.agent)
         self.assert_saved_first(bash("rm -rf src"))
+
+    def test_hooks_in_settings_with_comments_are_run(self) -> None:
+        put(self.box.home / ".claude/settings.json", '{\n  // mine\n  "verbose": false,\n}\n')
+        self.box.backup("install", self.agent)
+        self.assert_saved_first(bash("rm -rf src"))
+
+    def test_a_delete_is_blocked_while_the_binary_is_missing(self) -> None:
+        self.box.backup("install", self.agent)
+        self.assert_blocked_without_binary(bash("rm -rf src"), bash("cat src/draft.txt"))
+
+    def test_doctor_runs_the_plugin_and_uninstall_turns_it_off(self) -> None:
+        self.install_plugin()
+        self.assertIn("it blocked a test command", self.box.backup("doctor"))
+        self.assertIn("plugin marketplace remove", self.box.backup("uninstall", "--all"))
+        self.assertNotIn("backup", (self.box.home / ".claude/settings.json").read_text())
+        self.box.take_remote_down()
+        self.play(bash("rm -rf src"))
+        self.assertIsNone(self.box.read("src/main.py"))
 
     def test_the_model_recovers_a_file_through_the_mcp_tool(self) -> None:
         self.install_plugin()

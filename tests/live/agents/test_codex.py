@@ -98,5 +98,8 @@ class Codex(scenarios.AgentCase):
     def test_a_delete_is_blocked_while_the_remote_is_down(self) -> None:
         self.assert_blocked(shell("rm -r src"), shell("cat src/draft.txt"))
 
+    def test_a_delete_is_blocked_while_the_binary_is_missing(self) -> None:
+        self.assert_blocked_without_binary(shell("rm -r src"), shell("cat src/draft.txt"))
+
     def test_a_deleting_patch_is_blocked_while_the_remote_is_down(self) -> None:
         self.assert_blocked(delete_by_patch(), shell("cat src/draft.txt"))

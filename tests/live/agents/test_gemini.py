@@ -45,6 +45,16 @@ class Gemini(scenarios.AgentCase):
     def test_a_delete_is_blocked_while_the_remote_is_down(self) -> None:
         self.assert_blocked(shell("rm -rf src"), shell("cat src/draft.txt"))
 
+    def test_a_delete_is_blocked_while_the_binary_is_missing(self) -> None:
+        self.assert_blocked_without_binary(shell("rm -rf src"), shell("cat src/draft.txt"))
+
+    def test_a_question_is_not_taken_for_leave(self) -> None:
+        self.assert_not_run_unasked(shell)
+
+    def test_a_turn_is_undone(self) -> None:
+        create = Call("write_file", {"file_path": "notes.txt", "content": "notes\n"})
+        self.assert_turn_undone(create, shell("rm README.md"), shell("touch half; ls missing"))
+
     def test_edits_are_recorded_and_can_be_undone(self) -> None:
         change = {"instruction": "Rename it", "old_string": "Project", "new_string": "Renamed"}
         self.play(

@@ -1,0 +1,78 @@
+//! The questions with which `init` does the whole set-up on a terminal.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context as _, Result, bail};
+
+use super::context::Context;
+use super::install::install_unless_plugin;
+use crate::agent::Agent;
+use crate::config::Settings;
+use crate::{platform, text};
+
+const REPOSITORY_NAME: &str = "claude-backups";
+
+/// `None` stands for the folder on this disk.
+pub fn ask_for_remote(context: &Context) -> Result<Option<String>> {
+    context
+        .out
+        .say("Backups need a private git repository of their own.");
+    let offer =
+        format!("Make one on GitHub, with `gh repo create {REPOSITORY_NAME} --private`? [y/N]");
+    if gh(&["auth", "status"]).is_ok() && context.ask(&offer)? == Some(true) {
+        match github_repository() {
+            Ok(url) => return Ok(Some(url)),
+            Err(error) => context.out.warn(&format!("{error:#}")),
+        }
+    }
+    let question = "Give its URL or path, or press Enter to keep backups on this disk alone:";
+    match context.ask_for_text(question)? {
+        Some(answer) => Ok((!answer.is_empty()).then_some(answer)),
+        None => bail!("no remote was chosen, so the settings were not changed"),
+    }
+}
+
+fn github_repository() -> Result<String> {
+    let created = gh(&["repo", "create", REPOSITORY_NAME, "--private"])?;
+    let url = created.split_whitespace().find(|word| word.contains("://"));
+    let url = url.context("gh did not say where the new repository is")?;
+    if gh(&["config", "get", "git_protocol", "--host", "github.com"]).is_ok_and(|way| way == "ssh")
+    {
+        return gh(&["repo", "view", url, "--json", "sshUrl", "--jq", ".sshUrl"]);
+    }
+    Ok(url.into())
+}
+
+fn gh(arguments: &[&str]) -> Result<String> {
+    let mut command = Command::new(platform::program_in(Path::new(""), Path::new("gh")));
+    let output = command.args(arguments).stdin(Stdio::null()).output()?;
+    if !output.status.success() {
+        bail!(
+            "gh failed: {}",
+            text::printable(text::decode(&output.stderr).trim())
+        );
+    }
+    Ok(text::decode(&output.stdout).trim().into())
+}
+
+pub fn offer_hooks(context: &Context) -> Result<()> {
+    let out = &context.out;
+    let settings = Settings::load()?;
+    let found = Agent::found()?;
+    if found.is_empty() {
+        out.say("\nNo agent was found. `claude-backup install AGENT` adds the hooks to one.");
+        return Ok(());
+    }
+    let titles = Vec::from_iter(found.iter().map(|agent| agent.title)).join(", ");
+    let answer = context.ask_for_text(&format!("\nAdd the hooks to {titles}? [Y/n]"))?;
+    if !answer.is_some_and(|answer| ["", "y", "yes"].contains(&answer.to_lowercase().as_str())) {
+        return Ok(());
+    }
+    for agent in found {
+        if let Err(error) = install_unless_plugin(out, agent, None, &settings) {
+            out.warn(&format!("{}: {error:#}", agent.title));
+        }
+    }
+    Ok(())
+}
