@@ -25,6 +25,8 @@ pub struct Adapter {
     /// Each is a JSON pointer, and the value there that turns all hooks off.
     pub(super) off_switches: &'static [(&'static str, bool)],
     pub(super) layout: HookLayout,
+    /// Whether it passes over a whole file for a comment or a trailing comma, and runs on.
+    pub(super) needs_plain_json: bool,
     /// Whether other agents run the hooks in its file too.
     pub(super) is_read_by_others: bool,
     /// Each event, with the tools that it is wanted for. The first of those is its shell.
@@ -45,6 +47,8 @@ pub struct Adapter {
     pub(super) reply: ReplyForm,
     /// Whether it can put a question to the user. One that cannot would run the command.
     pub(super) can_ask: bool,
+    /// If it waits for an answer even with nobody there: a variable that it gives its hooks, and its flags for such a run.
+    pub(super) asks_unattended: Option<(&'static str, &'static [&'static str])>,
     /// The file in which it notes the hooks that the user has trusted, and its plugins.
     pub(super) trust_file: Option<&'static str>,
     pub after_install: &'static str,

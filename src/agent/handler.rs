@@ -61,12 +61,14 @@ impl HookProgram {
             let call = if quoted == self.binary { "" } else { "& " };
             return format!("{call}{hook}");
         }
-        match self.fallback.as_deref().map(shell_words::quote) {
-            Some(script) if moment == Moment::Before => format!(
-                "{hook} || {{ code=$?; is_before=yes; [ ! -f {script} ] || . {script}; exit $code; }}"
-            ),
-            _ => hook,
-        }
+        let Some(script) = self.fallback.as_deref().map(shell_words::quote) else {
+            return hook;
+        };
+        let is_before = if moment == Moment::Before { "yes" } else { "" };
+        // Gemini CLI takes any code but 0 and 1 for a block, even of a prompt.
+        format!(
+            "{hook} || {{ code=$?; is_before={is_before}; [ ! -f {script} ] || . {script}; exit $((code == 2 ? 2 : 1)); }}"
+        )
     }
 }
 

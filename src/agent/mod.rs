@@ -22,7 +22,7 @@ pub use handler::{HookProgram, snippet};
 pub use hook::hook;
 pub use install::{install, uninstall};
 pub use plugin::{is_plugin_enabled, launching_plugin, plugin_leftovers, remove_plugin_settings};
-pub use presence::{Presence, hook_coverage, lacks_prompt_hook, presence};
+pub use presence::{Presence, hook_coverage, lacks_prompt_hook, presence, require_syntax_of};
 pub use prior::edited_files;
 pub use program::refresh_lasting_copy;
 pub use trial::{HookTrial, try_hook};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::adapter::{Agent, HookLayout};
@@ -267,6 +267,18 @@ fn plugin_presence(settings: &Settings) -> Presence {
     }
 }
 
+/// We read more kinds of JSON than some agents do.
+pub fn require_syntax_of(agent: Agent, path: &Path) -> Result<()> {
+    if agent.needs_plain_json && !json_file::is_plain(&json_file::read(path)?.unwrap_or_default()) {
+        bail!(
+            "{} has comments or trailing commas, so {} passes over all of it, our hooks included. Remove them",
+            text::show_path(path),
+            agent.title
+        );
+    }
+    Ok(())
+}
+
 /// `None` if there is no file. One that is broken and never mentions us is passed over too.
 fn read_agent_settings(agent: Agent, path: &Path) -> Result<Option<Value>> {
     if let HookLayout::Script(_) = agent.layout {
@@ -281,7 +293,7 @@ fn read_agent_settings(agent: Agent, path: &Path) -> Result<Option<Value>> {
             .as_ref()
             .map(|handler| json!({"hooks": Value::from_iter(events(handler))})));
     }
-    let error = match json_file::read_value(path) {
+    let error = match require_syntax_of(agent, path).and_then(|()| json_file::read_value(path)) {
         Ok(content) => return Ok(content),
         Err(error) => error,
     };

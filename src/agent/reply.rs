@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::adapter::{Agent, ReplyForm};
 use crate::guard::{Outcome, Verdict};
+use crate::platform;
 
 /// The only exit code at which no agent runs the command.
 const BLOCK: i32 = 2;
@@ -14,7 +15,13 @@ const BLOCK: i32 = 2;
 pub(super) fn reply(agent: Agent, outcome: Outcome) -> i32 {
     let warnings = outcome.warnings.iter();
     let mut lines = Vec::from_iter(warnings.map(|warning| format!("claude-backup: {warning}")));
-    let mut answer = match outcome.verdict {
+    let verdict = match outcome.verdict {
+        Verdict::Ask(question) if would_wait_for_ever(agent) => Verdict::Block(format!(
+            "claude-backup blocked this command, since nobody is there to answer its question. {question}"
+        )),
+        verdict => verdict,
+    };
+    let mut answer = match verdict {
         Verdict::Block(reason) => {
             if let Some(denial) = denial(agent.reply, &reason) {
                 say(io::stdout(), &denial.to_string());
@@ -42,6 +49,19 @@ pub(super) fn reply(agent: Agent, outcome: Outcome) -> i32 {
         say(io::stdout(), &answer.to_string());
     }
     0
+}
+
+fn would_wait_for_ever(agent: Agent) -> bool {
+    let Some((variable, flags)) = agent.asks_unattended else {
+        return false;
+    };
+    if std::env::var_os(variable).is_none() {
+        return false;
+    }
+    let has_flag = |line: &String| line.split([' ', '=']).any(|word| flags.contains(&word));
+    std::env::var_os("CI").is_some_and(|value| value == "true")
+        || !platform::may_have_terminal()
+        || platform::callers().iter().any(has_flag)
 }
 
 /// For the agents that do not pass stderr on.

@@ -29,6 +29,7 @@ const USUAL: Adapter = Adapter {
     overriding_file: None,
     off_switches: &[],
     layout: HookLayout::Groups,
+    needs_plain_json: false,
     is_read_by_others: false,
     events: &[],
     timeout_keys: &["timeout"],
@@ -42,6 +43,7 @@ const USUAL: Adapter = Adapter {
     exit_code_follows: None,
     reply: ReplyForm::Claude,
     can_ask: true,
+    asks_unattended: None,
     trust_file: None,
     after_install: "Start a new session for it to take effect.",
 };
@@ -58,6 +60,7 @@ pub const CLAUDE_CODE: Adapter = Adapter {
     user_folder: UserFolder::at(".claude").moved_by(&[("CLAUDE_CONFIG_DIR", "")]),
     project_folder: ".claude",
     other_files: &["settings.local.json"],
+    needs_plain_json: true,
     off_switches: &[("/disableAllHooks", true)],
     is_read_by_others: true,
     events: &[
@@ -93,6 +96,7 @@ const CODEX: Adapter = Adapter {
     user_folder: UserFolder::at(".codex").moved_by(&[("CODEX_HOME", "")]),
     project_folder: ".codex",
     file: "hooks.json",
+    needs_plain_json: true,
     events: &[
         ("SessionStart", SessionStart, ""),
         ("UserPromptSubmit", Prompt, ""),
@@ -142,6 +146,7 @@ const GEMINI: Adapter = Adapter {
     ],
     exit_code_follows: Some(["tool_response", "llmContent", "Exit Code: "]),
     reply: ReplyForm::Gemini,
+    asks_unattended: Some(("GEMINI_SESSION_ID", &["-p", "--prompt"])),
     after_install: "Start a new Gemini CLI session. It runs hooks only in folders that you have trusted.",
     ..USUAL
 };

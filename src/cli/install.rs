@@ -93,12 +93,21 @@ fn install(out: &Output, agent: Agent, root: Option<&Path>, settings: &Settings)
     } else {
         out.say(format!("The hooks are in {name} already."));
     }
-    out.say(agent.after_install);
+    let next = match agent::require_syntax_of(agent, &file) {
+        Ok(()) => {
+            out.say(agent.after_install);
+            agent.after_install.to_string()
+        }
+        Err(error) => {
+            out.warn(&format!("they are not in force: {error:#}."));
+            format!("{error:#}.")
+        }
+    };
     Ok(json!({
         "agent": agent.name,
         "file": name,
         "changed": changed,
-        "next": agent.after_install,
+        "next": next,
     }))
 }
 

@@ -45,6 +45,11 @@ pub fn parse<T: DeserializeOwned>(path: &Path, content: &str) -> Result<T> {
     serde_json::from_str(&jsonc::as_plain_json(content)).map_err(|error| explain(path, &error))
 }
 
+/// Whether it has neither comments nor trailing commas.
+pub fn is_plain(content: &str) -> bool {
+    jsonc::as_plain_json(content) == content
+}
+
 /// `None` if there is no file.
 pub fn read_value(path: &Path) -> Result<Option<Value>> {
     read(path)?.map(|content| parse(path, &content)).transpose()

@@ -7,6 +7,7 @@ use super::decide::{Danger, Facts};
 use super::event::{Event, Moment};
 use super::places::holds_home;
 use crate::config::Settings;
+use crate::project::Project;
 use crate::shell::{self, Class, Dialect, Footprint, Reach, Risk, Target, Touch};
 use crate::{capture, platform, text};
 
@@ -35,6 +36,7 @@ pub fn risk_of(event: &Event) -> (Risk, Footprint) {
         return (unknown, Footprint::default());
     };
     let (mut risk, mut footprint) = call.assess(&event.cwd);
+    move_to_own_place(&mut risk, &mut footprint, &event.cwd);
     spell_as_listed(&mut risk, &mut footprint);
     footprint.is_background |= call.is_background;
     let mut written = footprint
@@ -49,6 +51,34 @@ pub fn risk_of(event: &Event) -> (Risk, Footprint) {
         footprint.is_complete = false;
     }
     (risk, footprint)
+}
+
+/// The agent's project may be mounted twice, and its snapshots know only one of the places.
+fn move_to_own_place(risk: &mut Risk, footprint: &mut Footprint, cwd: &Path) {
+    let mut paths = Vec::from_iter(risk.targets.iter_mut().map(|target| &mut target.path));
+    paths.extend(&mut risk.emptied);
+    for known in &mut footprint.paths {
+        paths.push(&mut known.path);
+        paths.extend(&mut known.moved_from);
+    }
+    paths.retain(|path| !path.starts_with(cwd));
+    if paths.is_empty() {
+        return;
+    }
+    let root = match Project::enclosing(cwd) {
+        Ok(Some(project)) => project.root,
+        // If the project cannot be read, the next step says so.
+        Ok(None) | Err(_) => cwd.into(),
+    };
+    let places = platform::other_places(&root);
+    for path in paths.into_iter().filter(|path| !path.starts_with(&root)) {
+        if let Some(inside) = places
+            .iter()
+            .find_map(|place| path.strip_prefix(place).ok())
+        {
+            *path = root.join(inside).components().collect();
+        }
+    }
 }
 
 /// On a Mac `rm -r SRC` takes `src`, which is the name that snapshots know.

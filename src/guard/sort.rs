@@ -31,8 +31,7 @@ pub fn sort_targets<'a>(hook: &HookRun<'a>, own: Option<&Project>) -> Cover<'a> 
             "if a variable in it is empty, it deletes everything in {path}, which cannot be saved"
         ));
     }
-    for mut target in targets_of(risk) {
-        target.path = in_own_place(target.path, own);
+    for target in targets_of(risk) {
         if !hook.settings.skips(&target.path)
             && let Err(error) = sorter.place(&target)
         {
@@ -42,21 +41,6 @@ pub fn sort_targets<'a>(hook: &HookRun<'a>, own: Option<&Project>) -> Cover<'a> 
         }
     }
     sorter.cover
-}
-
-/// The agent's project may be mounted twice, and its snapshots know only one of the places.
-fn in_own_place(path: PathBuf, own: Option<&Project>) -> PathBuf {
-    let Some(own) = own.filter(|own| !path.starts_with(&own.root)) else {
-        return path;
-    };
-    let places = platform::other_places(&own.root);
-    match places
-        .iter()
-        .find_map(|place| path.strip_prefix(place).ok())
-    {
-        Some(inside) => own.root.join(inside).components().collect(),
-        None => path,
-    }
 }
 
 struct TargetSorter<'a, 'own> {

@@ -341,3 +341,24 @@ pub const CLAUDE_MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
 pub fn posix_shell() -> PathBuf {
     "/bin/sh".into()
 }
+
+pub fn may_have_terminal() -> bool {
+    File::open("/dev/tty").is_ok()
+}
+
+/// The command lines of our parent and of its parent, which are a hook's shell and its agent. They are a hint, so
+/// one that cannot be read is left out.
+pub fn callers() -> Vec<String> {
+    let field = |name: &str, process: &str| {
+        let listed = Command::new("ps")
+            .args(["-ww", "-o", name, "-p", process])
+            .output()
+            .ok()?;
+        Some(String::from_utf8_lossy(&listed.stdout).trim().to_string())
+    };
+    let parent = std::os::unix::process::parent_id().to_string();
+    let processes = field("ppid=", &parent).into_iter().chain([parent]);
+    processes
+        .filter_map(|process| field("args=", &process))
+        .collect()
+}

@@ -315,3 +315,13 @@ pub fn posix_shell() -> PathBuf {
         .map(|folder| folder.join(r"bin\sh.exe"));
     places.find(|place| place.is_file()).unwrap_or("sh".into())
 }
+
+/// An agent hides its hooks' console, so there is no telling.
+pub fn may_have_terminal() -> bool {
+    true
+}
+
+/// Windows does not show one process the command line of another.
+pub fn callers() -> Vec<String> {
+    Vec::new()
+}

@@ -66,10 +66,12 @@ class ClaudeCode(scenarios.AgentCase):
         self.box.backup("install", self.agent)
         self.assert_saved_first(bash("rm -rf src"))
 
-    def test_hooks_in_settings_with_comments_are_run(self) -> None:
-        put(self.box.home / ".claude/settings.json", '{\n  // mine\n  "verbose": false,\n}\n')
-        self.box.backup("install", self.agent)
-        self.assert_saved_first(bash("rm -rf src"))
+    def test_it_ignores_settings_with_comments_and_we_say_so(self) -> None:
+        put(self.box.home / ".claude/settings.json", "{\n  // mine\n}\n")
+        self.assertIn("not in force", self.box.attempt(self.box.binary, "install", self.agent)[2])
+        self.assertIn("has comments", self.box.backup("status"))
+        self.play(bash("touch made"))
+        self.assert_recorded()
 
     def test_a_delete_is_blocked_while_the_binary_is_missing(self) -> None:
         self.box.backup("install", self.agent)

@@ -101,5 +101,12 @@ class Codex(scenarios.AgentCase):
     def test_a_delete_is_blocked_while_the_binary_is_missing(self) -> None:
         self.assert_blocked_without_binary(shell("rm -r src"), shell("cat src/draft.txt"))
 
+    def test_it_ignores_hooks_beside_a_comment_and_we_say_so(self) -> None:
+        file = self.box.home / ".codex/hooks.json"
+        put(file, "// mine\n" + file.read_text())
+        self.assertIn("has comments", self.box.backup("status"))
+        self.play(shell("touch made"))
+        self.assert_recorded()
+
     def test_a_deleting_patch_is_blocked_while_the_remote_is_down(self) -> None:
         self.assert_blocked(delete_by_patch(), shell("cat src/draft.txt"))

@@ -73,10 +73,11 @@ class ContainerTest(unittest.TestCase):
         self.user.run("mount", "--bind", self.project, again)
         self.addCleanup(self.user.run, "umount", "--lazy", again)
         (self.project / "notes.txt").write_text("notes")
-        self.user.agent_runs(f"rm {again}/notes.txt")
+        self.user.agent_runs(f"rm {again}/notes.txt; echo more >> {again}/.gitignore")
         self.assertEqual(len(json.loads(self.user.backup("projects", "--json").stdout)), 1)
         self.user.backup("undo")
         self.assertEqual((self.project / "notes.txt").read_text(), "notes")
+        self.user.run("git", "diff", "--exit-code")
 
     def test_if_workers_end_with_their_hook_the_turns_end_pushes_and_says_so(self) -> None:
         stop = json.dumps({"session_id": "one", "cwd": str(self.project), "hook_event_name": "Stop"})
