@@ -24,9 +24,10 @@ fn own_path() -> Result<PathBuf> {
     Ok(platform::resolve(&std::env::current_exe()?))
 }
 
-/// npm's caches, Node's versions and a plugin's folder come and go.
+/// npm's caches, Node's versions, and the folders of plugins and of editors' extensions come and go.
 fn is_short_lived(own: &Path) -> bool {
-    own.iter().any(|name| name == "node_modules")
+    own.iter()
+        .any(|name| name == "node_modules" || name == "extensions")
         || launching_plugin().is_some_and(|root| own.starts_with(platform::resolve(&root)))
 }
 

@@ -8,16 +8,19 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::bulk::request_bulk_copy;
 use super::changes::{ChangeFeed, FeedUpdate};
 use super::job::Job;
 use super::launch;
 use super::run_record::{self, RUN_AGENT, RunEnd};
+use super::sharing::{self, TAKE_OVER};
+use super::unclaimed::{self, WATCH_AGENT};
 use super::vanished::note_vanished;
-use crate::capture::{self, CaptureOutcome, CaptureRequest, Preview};
+use crate::capture::{self, CaptureRequest, Preview};
 use crate::config::Settings;
+use crate::error::busy;
 use crate::store::{Lock, LockName, Parts, Reason, Snapshot, Store};
 use crate::timeline::{self, Action, ActionKind, Checkpoint, Claim, Counts, Ledger};
 use crate::{platform, text};
@@ -25,8 +28,6 @@ use crate::{platform, text};
 /// A burst of changes is over after this long without one.
 const QUIET: Duration = Duration::from_millis(300);
 const LONGEST_BURST: Duration = Duration::from_secs(3);
-/// A snapshot with this many changes says so in its subject.
-const MANY: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum WatchKind {
@@ -34,13 +35,15 @@ pub enum WatchKind {
     Run,
     /// Lasts until it is stopped, and records each snapshot as an action.
     Watch,
+    /// The same for an editor's window. It stands by while either of the others is at work.
+    Shared,
 }
 
 impl WatchKind {
     fn name(self) -> &'static str {
         match self {
             Self::Run => RUN_AGENT,
-            Self::Watch => "watch",
+            Self::Watch | Self::Shared => WATCH_AGENT,
         }
     }
 }
@@ -60,7 +63,7 @@ struct Burst {
 
 pub struct Watch<'a> {
     store: &'a Store,
-    settings: &'a Settings,
+    settings: Settings,
     kind: WatchKind,
     pub session: String,
     pub first_number: u64,
@@ -75,6 +78,7 @@ pub struct Watch<'a> {
     burst: Option<Burst>,
     last_scan: Instant,
     scan_time: Duration,
+    is_standing_by: bool,
     _lock: Lock,
 }
 
@@ -82,13 +86,36 @@ impl<'a> Watch<'a> {
     /// Takes the first snapshot.
     pub fn start(
         store: &'a Store,
-        settings: &'a Settings,
+        settings: &Settings,
         kind: WatchKind,
         tell: &'a dyn Fn(&str),
     ) -> Result<Self> {
-        let lock = Lock::acquire(LockName::Watch, &store.dir, Instant::now() + QUIET)?.context(
-            "another `claude-backup run` or `watch` is already looking after this project. End it first",
-        )?;
+        let lock = Lock::acquire(LockName::Watch, &store.dir, Instant::now() + QUIET)?;
+        let lock = lock.ok_or_else(|| {
+            busy("another `claude-backup run` or `watch` is already looking after this project. End it first")
+        })?;
+        Self::begin(store, settings, kind, tell, lock)
+    }
+
+    /// Waits for the shared watches that came first to end. `None` if stdin closes before that.
+    pub fn start_shared(store: &'a Store, tell: &'a dyn Fn(&str)) -> Result<Option<Self>> {
+        let Some(lock) = sharing::wait_for_turn(store)? else {
+            return Ok(None);
+        };
+        let settings = current_settings(store)?;
+        let watch = Self::begin(store, &settings, WatchKind::Shared, tell, lock)?;
+        let sender = watch.sender.clone();
+        sharing::when_stdin_closes(move || _ = sender.send(Signal::Interrupted));
+        Ok(Some(watch))
+    }
+
+    fn begin(
+        store: &'a Store,
+        settings: &Settings,
+        kind: WatchKind,
+        tell: &'a dyn Fn(&str),
+        lock: Lock,
+    ) -> Result<Self> {
         let subject = format!("before {}", kind.name());
         let first = capture::snapshot_tree(store, settings, &CaptureRequest::new(&subject))?;
         request_bulk_copy(store)?;
@@ -101,7 +128,7 @@ impl<'a> Watch<'a> {
         let report = move |paths| _ = reporter.send(Signal::Changed(paths));
         Ok(Self {
             store,
-            settings,
+            settings: settings.clone(),
             kind,
             session: format!("{}-{:08x}", kind.name(), fastrand::u32(..)),
             first_number: first.snapshot.seq,
@@ -114,6 +141,7 @@ impl<'a> Watch<'a> {
             burst: None,
             last_scan: Instant::now(),
             scan_time: Duration::ZERO,
+            is_standing_by: false,
             _lock: lock,
         })
     }
@@ -155,7 +183,7 @@ impl<'a> Watch<'a> {
         } else {
             RunEnd::Failed
         };
-        let closed = run_record::close(self.store, self.settings, end);
+        let closed = run_record::close(self.store, &self.settings, end);
         if let Err(error) = closed.and_then(|()| self.push_at_once()) {
             (self.tell)(&format!("the last snapshot failed: {error:#}"));
         }
@@ -212,12 +240,12 @@ impl<'a> Watch<'a> {
     }
 
     fn push_at_once(&self) -> Result<()> {
-        launch::request(self.store, self.settings, Job::Push)
+        launch::request(self.store, &self.settings, Job::Push)
     }
 
     /// Takes snapshots until the end. Gives the command's exit code, if there is a command.
     fn follow(&mut self) -> Option<i32> {
-        let ends_by_itself = self.kind == WatchKind::Watch;
+        let ends_by_itself = self.kind != WatchKind::Run;
         self.update_feed();
         loop {
             match self.next_signal() {
@@ -247,7 +275,9 @@ impl<'a> Watch<'a> {
 
     /// Events can be lost, so a scan comes now and then, rarely enough to cost next to nothing.
     fn idle_interval(&self) -> Duration {
-        if self.feed.is_polling() {
+        if self.is_standing_by {
+            TAKE_OVER
+        } else if self.feed.is_polling() {
             (self.scan_time * 50).max(Duration::from_secs(2))
         } else {
             (self.scan_time * 1000).max(Duration::from_secs(60))
@@ -272,7 +302,9 @@ impl<'a> Watch<'a> {
         self.scan_time = began.elapsed();
         self.last_scan = Instant::now();
         self.burst = None;
-        self.update_feed();
+        if !self.is_standing_by {
+            self.update_feed();
+        }
     }
 
     fn update_feed(&mut self) {
@@ -301,8 +333,15 @@ impl<'a> Watch<'a> {
     }
 
     fn snapshot(&mut self) -> Result<()> {
+        if self.kind == WatchKind::Shared {
+            self.is_standing_by = self.store.try_lock(LockName::Watch)?.is_none();
+            if self.is_standing_by {
+                return Ok(());
+            }
+            self.settings = current_settings(self.store)?;
+        }
         let lock = self.store.lock(Lock::patience())?;
-        let draft = match capture::preview(self.store, self.settings, &lock)? {
+        let draft = match capture::preview(self.store, &self.settings, &lock)? {
             Preview::Saved(snapshot) => {
                 self.last = snapshot;
                 return Ok(());
@@ -315,47 +354,40 @@ impl<'a> Watch<'a> {
         }
         let now = Parts::read(&objects, draft.tree)?;
         let counts = Counts::between(&objects, self.last.parts(&objects)?, now)?;
-        let subject = if is_mass_change(&counts) {
-            format!("many files changed at once ({counts})")
-        } else {
-            "files changed".into()
-        };
+        let is_unclaimed =
+            self.kind != WatchKind::Run && !unclaimed::is_call_under_way(self.store)?;
+        let subject = unclaimed::subject_of(&counts);
         let request = CaptureRequest::new(&subject);
-        let capture = capture::snapshot_tree_locked(self.store, self.settings, &request, &lock)?;
+        let capture = capture::snapshot_tree_locked(self.store, &self.settings, &request, &lock)?;
         drop(lock);
-        if self.kind == WatchKind::Watch {
-            self.record(&capture, &subject, &counts)?;
+        let seq = capture.snapshot.seq;
+        if is_unclaimed {
+            note_vanished(self.store, &capture);
+            unclaimed::record(self.store, &self.session, [self.last.seq, seq], &counts)?;
+        }
+        if self.kind != WatchKind::Run {
+            self.announce(seq, &subject, &counts);
         }
         self.last = capture.snapshot.clone();
         request_bulk_copy(self.store)?;
-        launch::follow_capture(self.store, self.settings, &capture)
+        launch::follow_capture(self.store, &self.settings, &capture)
     }
 
-    fn record(&self, capture: &CaptureOutcome, subject: &str, counts: &Counts) -> Result<()> {
-        note_vanished(self.store, capture);
-        let seq = capture.snapshot.seq;
-        let destructive = counts.removed > 0;
-        let action = Action {
-            after: Some(Checkpoint::Snapshot(seq)),
-            ended: Some(Action::now()),
-            kind: if destructive {
-                ActionKind::FileDelete
-            } else {
-                ActionKind::FileWrite
-            },
-            destructive,
-            ..self.action(subject)
-        };
-        Ledger::with(self.store, |ledger| ledger.add(&action))?;
-        if is_mass_change(counts) {
+    fn announce(&self, seq: u64, subject: &str, counts: &Counts) {
+        if unclaimed::is_mass_change(counts) {
             (self.tell)(&format!("snapshot {seq}: {subject}"));
         } else {
             (self.tell)(&format!("snapshot {seq}: {subject} ({counts})"));
         }
-        Ok(())
     }
 }
 
-fn is_mass_change(counts: &Counts) -> bool {
-    counts.added + counts.removed + counts.modified >= MANY
+/// A window stays open for days, and what the user makes private meanwhile has to count at once.
+fn current_settings(store: &Store) -> Result<Settings> {
+    let settings = Settings::load()?;
+    ensure!(
+        !settings.skips(&store.project.root),
+        "the project is under skip_paths"
+    );
+    Ok(settings)
 }

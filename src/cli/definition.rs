@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use super::{
-    bisect, check, diff, export, files, find, gc, import, init, install, keygen, list, log, marks,
-    pause, projects, prune, push, rescue, restore, run, save, show, stats, status, undo, uninstall,
-    verify,
+    bisect, check, diff, editor, export, files, find, gc, import, init, install, keygen, list, log,
+    marks, pause, projects, prune, push, rescue, restore, run, save, show, stats, status, undo,
+    uninstall, verify,
 };
 use crate::agent;
 
@@ -67,7 +67,7 @@ pub enum CliCommand {
     /// Run an agent that has no hooks, with snapshots around and during it
     Run(run::RunArgs),
     /// Take snapshots whenever files change
-    Watch,
+    Watch(run::WatchArgs),
     /// Am I safe? What would survive which loss, and what to do about each gap
     Status(status::StatusArgs),
     /// List the snapshots
@@ -127,6 +127,10 @@ pub enum CliCommand {
     },
     /// Serve the recovery tools to an agent, over stdio
     Mcp,
+    /// Record that you have just saved files in an editor, so that undo leaves that alone
+    Edited(editor::EditedArgs),
+    /// Print a line of JSON whenever the timeline or the settings change, until stdin closes
+    Follow,
 }
 
 #[derive(clap::Args)]

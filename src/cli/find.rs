@@ -9,17 +9,20 @@ use super::context::{Context, DONE, FAILED};
 use super::output::{BOLD, CYAN, DIM, PLAIN};
 use super::table::{TableCell, table};
 use crate::text;
-use crate::timeline::Version;
-use crate::workspace::{ONLY_HERE, Viewer};
+use crate::timeline::{Version, VersionScope};
+use crate::workspace::{FindRequest, ONLY_HERE, Viewer};
 
 #[derive(clap::Args)]
 pub struct FindArgs {
     /// A path, a folder, part of a name, or a glob
-    #[arg(required_unless_present = "content")]
+    #[arg(required_unless_present_any = ["content", "deleted"])]
     pattern: Option<PathBuf>,
     /// Only versions that hold TEXT
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     content: Option<OsString>,
+    /// Only the last version of each file that is gone
+    #[arg(long)]
+    deleted: bool,
     /// At most N [default: 30 on a terminal, otherwise all]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
@@ -33,7 +36,18 @@ pub fn run(context: &Context, args: FindArgs) -> Result<i32> {
         .content
         .as_ref()
         .map(|content| content.as_encoded_bytes());
-    let answer = workspace.find(args.pattern.as_deref(), content, Viewer::User, limit)?;
+    let scope = if args.deleted {
+        VersionScope::LastOfDeleted
+    } else {
+        VersionScope::All
+    };
+    let request = FindRequest {
+        pattern: args.pattern.as_deref(),
+        content,
+        scope,
+        limit,
+    };
+    let answer = workspace.find(&request, Viewer::User)?;
     out.warn_all(&answer.warnings);
     let versions = answer.value;
     out.result(&versions)?;

@@ -40,6 +40,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         &["name", "pin", "unpin", "gc", "prune", "verify", "stats"],
     ),
     ("For agents", &["hook", "mcp"]),
+    ("For editors", &["edited", "follow"]),
 ];
 
 const FOOTER: &str = "\
@@ -51,6 +52,11 @@ A REF is a snapshot's number, the start of its id, its name, `latest`, `latest~2
 or `~2`, or a time such as `@10m`. `wt` is the working tree.
 
 Exit codes: 0 done, 1 failed, 2 usage, 3 refused because of a conflict.";
+
+const JSON_ERRORS: &str = "\
+Under `--json`, a command that fails before it has a result prints
+`{\"error\": {\"kind\": KIND, \"message\": TEXT}}`. KIND is `usage`, `conflict`, `busy`,
+`not-found`, `bad-settings` or, for anything else, `failed`.";
 
 pub fn command() -> Command {
     let command = Cli::command();
@@ -109,7 +115,7 @@ fn markdown() -> String {
     let mut page = format!(
         "# Commands\n\n<!-- Generated: claude-backup completions markdown > docs/commands.md -->\n\n\
          Every command takes `-C DIR` (the project, even a deleted one), `-q`, `--json` and\n\
-         `--identity FILE` (your key, to read what is encrypted on the remote).\n\n{FOOTER}\n"
+         `--identity FILE` (your key, to read what is encrypted on the remote).\n\n{FOOTER}\n\n{JSON_ERRORS}\n"
     );
     for (title, names) in GROUPS {
         page += &format!("\n## {title}\n");

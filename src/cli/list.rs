@@ -19,6 +19,9 @@ pub struct ListArgs {
     /// Only pinned ones
     #[arg(long)]
     pinned: bool,
+    /// Only those that have a name: the checkpoints
+    #[arg(long)]
+    named: bool,
     /// Show dates instead of ages
     #[arg(long)]
     absolute: bool,
@@ -37,6 +40,7 @@ pub fn run(context: &Context, args: ListArgs) -> Result<i32> {
         since,
         grep: args.grep,
         only_pinned: args.pinned,
+        only_named: args.named,
         limit: args.limit.or(context.default_limit()),
     };
     let answer = context.workspace_for_recovery()?.list(&filter)?;

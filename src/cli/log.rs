@@ -35,6 +35,12 @@ pub struct LogArgs {
     /// Only this turn's
     #[arg(long, value_name = "N")]
     turn: Option<i64>,
+    /// Only the actions that are in no turn: restores, saves in an editor, and what `watch` saw
+    #[arg(long, conflicts_with_all = ["turn", "turns"])]
+    no_turn: bool,
+    /// Only those with TEXT in their prompt, their summary or a path that they changed
+    #[arg(long, value_name = "TEXT")]
+    grep: Option<String>,
     /// Only the session whose id starts with ID
     #[arg(long, value_name = "ID")]
     session: Option<String>,
@@ -64,6 +70,8 @@ pub fn run(context: &Context, args: LogArgs) -> Result<i32> {
         agent: args.agent,
         kind: args.kind,
         turn: args.turn,
+        no_turn: args.no_turn,
+        grep: args.grep,
         since: args
             .since
             .map(|since| timeline::parse_time(since.trim_start_matches('@')))

@@ -10,6 +10,7 @@ mod diff;
 mod doctor;
 mod doctor_hooks;
 mod doctor_privacy;
+mod editor;
 mod export;
 mod files;
 mod find;
@@ -56,7 +57,7 @@ use self::context::{Context, DONE, FAILED, from_shell};
 use self::definition::{Cli, CliCommand};
 use self::output::Output;
 use crate::agent::{self, Agent};
-use crate::error::Refusal;
+use crate::error::{Refusal, usage};
 use crate::{background, mcp, platform, publish};
 
 const USAGE: i32 = 2;
@@ -78,7 +79,7 @@ pub fn main() -> i32 {
         }
         // Only we start the worker, so it is in no help.
         [name, mode, root] if name == "worker" => worker(mode, root),
-        _ => parse_and_run(),
+        _ => parse_and_run(&arguments),
     }
 }
 
@@ -91,9 +92,22 @@ fn worker(mode: &OsStr, root: &OsStr) -> i32 {
     }
 }
 
-fn parse_and_run() -> i32 {
-    let matches = help::command().get_matches();
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+fn parse(arguments: &[OsString]) -> Cli {
+    let matches = help::command().try_get_matches();
+    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.unwrap_or_else(|error| {
+        let mut options = arguments.iter().take_while(|word| *word != "--");
+        let mut out = Output::default();
+        out.json = error.use_stderr() && options.any(|word| word == "--json");
+        out.error_as_result(&usage(
+            error.to_string().trim_start_matches("error: ").trim(),
+        ));
+        error.exit()
+    })
+}
+
+fn parse_and_run(arguments: &[OsString]) -> i32 {
+    let cli = parse(arguments);
     let mut out = Output::default();
     out.json = cli.json;
     out.quiet = cli.quiet;
@@ -117,10 +131,11 @@ fn parse_and_run() -> i32 {
         Err(error) if is_broken_pipe(&error) => DONE,
         Err(error) => {
             context.out.error(&format!("{error:#}"));
+            context.out.error_as_result(&error);
             match error.downcast_ref() {
                 Some(Refusal::Usage(_)) => USAGE,
                 Some(Refusal::Conflict(_)) => CONFLICT,
-                None => FAILED,
+                _ => FAILED,
             }
         }
     }
@@ -146,7 +161,7 @@ fn dispatch(context: &Context, command: CliCommand) -> Result<i32> {
         CliCommand::Save(args) => save::run(context, args),
         CliCommand::Push(args) => push::run(context, args),
         CliCommand::Run(args) => run::run(context, args),
-        CliCommand::Watch => run::watch(context),
+        CliCommand::Watch(args) => run::watch(context, args),
         CliCommand::Status(args) => status::run(context, args),
         CliCommand::List(args) => list::run(context, args),
         CliCommand::Files(args) => files::run(context, args),
@@ -174,6 +189,8 @@ fn dispatch(context: &Context, command: CliCommand) -> Result<i32> {
         CliCommand::Stats(args) => stats::run(context, args),
         CliCommand::Hook { agent } => Ok(hook(agent)),
         CliCommand::Mcp => mcp::serve(&context.folder).map(|()| DONE),
+        CliCommand::Edited(args) => editor::edited(context, args),
+        CliCommand::Follow => editor::follow(context),
     }
 }
 

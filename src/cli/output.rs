@@ -1,6 +1,6 @@
 //! All printing. Colour is for terminals only, and a closed pipe ends the output, never the work.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -8,10 +8,11 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use indicatif::ProgressBar;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::git::{Progress, mask_urls};
-use crate::text;
 use crate::timeline::Difference;
+use crate::{error, text};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -31,6 +32,7 @@ pub struct Output {
     pub quiet: bool,
     /// A failed write is reported at the end, so that it does not stop the work halfway.
     failure: RefCell<Option<io::Error>>,
+    has_written_raw: Cell<bool>,
 }
 
 impl Output {
@@ -66,6 +68,7 @@ impl Output {
     }
 
     pub fn raw(&self, bytes: &[u8]) {
+        self.has_written_raw.set(true);
         self.note_failure(io::stdout().write_all(bytes));
     }
 
@@ -75,6 +78,16 @@ impl Output {
             self.raw((serde_json::to_string_pretty(value)? + "\n").as_bytes());
         }
         Ok(())
+    }
+
+    /// Gives a program that asked for JSON the error in place of a result. It never follows one, so that the
+    /// output stays one document.
+    pub fn error_as_result(&self, error: &anyhow::Error) {
+        if self.json && !self.has_written_raw.get() {
+            let message = mask_urls(&format!("{error:#}"));
+            let result = json!({"error": {"kind": error::kind_of(error), "message": message}});
+            self.raw(format!("{result:#}\n").as_bytes());
+        }
     }
 
     /// On stderr, where it stays out of a pipe's data.

@@ -16,6 +16,13 @@ pub struct RunArgs {
     command: Vec<OsString>,
 }
 
+#[derive(clap::Args)]
+pub struct WatchArgs {
+    /// For an editor: take turns with other watches and runs, and end when stdin closes
+    #[arg(long)]
+    shared: bool,
+}
+
 pub fn run(context: &Context, args: RunArgs) -> Result<i32> {
     let Some((program, arguments)) = args.command.split_first() else {
         return Err(usage("name the command to run"));
@@ -36,12 +43,24 @@ pub fn run(context: &Context, args: RunArgs) -> Result<i32> {
     Ok(code)
 }
 
-pub fn watch(context: &Context) -> Result<i32> {
+pub fn watch(context: &Context, args: WatchArgs) -> Result<i32> {
     let out = &context.out;
     let workspace = context.workspace()?;
     let store = workspace.store_for_saving()?;
     let tell = |message: &str| out.aside(message);
-    let mut watch = Watch::start(&store, &workspace.settings, WatchKind::Watch, &tell)?;
+    let watch = if args.shared {
+        Watch::start_shared(&store, &tell)?
+    } else {
+        Some(Watch::start(
+            &store,
+            &workspace.settings,
+            WatchKind::Watch,
+            &tell,
+        )?)
+    };
+    let Some(mut watch) = watch else {
+        return Ok(DONE);
+    };
     let root = text::show_path(&workspace.project.root);
     let first = watch.first_number;
     out.aside(&format!(

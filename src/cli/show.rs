@@ -7,17 +7,25 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::context::{Context, DONE};
+use crate::error::usage;
 use crate::text::{self, MB};
-use crate::workspace::Viewer;
+use crate::timeline::Revision;
+use crate::workspace::{ActionSide, Answer, Viewer};
 
 const LONGEST_AS_TEXT: u64 = 16 * MB;
 
 #[derive(clap::Args)]
-#[command(override_usage = "claude-backup show [REF] PATH")]
+#[command(override_usage = "claude-backup show [OPTIONS] [REF] PATH")]
 pub struct ShowArgs {
     /// The file, after the snapshot if you name one. Otherwise the newest snapshot that has it
     #[arg(value_name = "[REF] PATH", required = true, num_args = 1..=2)]
     arguments: Vec<PathBuf>,
+    /// The file as this action found it
+    #[arg(long, value_name = "ACTION", conflicts_with = "after")]
+    before: Option<i64>,
+    /// The file as this action left it
+    #[arg(long, value_name = "ACTION")]
+    after: Option<i64>,
 }
 
 pub fn run(context: &Context, mut args: ShowArgs) -> Result<i32> {
@@ -25,10 +33,18 @@ pub fn run(context: &Context, mut args: ShowArgs) -> Result<i32> {
     let path = args.arguments.pop().unwrap_or_default();
     let reference = args.arguments.first().map(|word| word.to_string_lossy());
     let workspace = context.workspace_for_recovery()?;
-    let answer = workspace.file(reference.as_deref(), &path, Viewer::User)?;
+    let side = Option::or(
+        args.before.map(ActionSide::Before),
+        args.after.map(ActionSide::After),
+    );
+    let answer = match (side, reference) {
+        (Some(_), Some(_)) => return Err(usage("name a snapshot or an action, not both")),
+        (Some(side), None) => Answer::certain(workspace.file_around(side, &path)?),
+        (None, reference) => workspace.file(reference.as_deref(), &path, Viewer::User)?,
+    };
     out.warn_all(&answer.warnings);
     let file = answer.value;
-    let objects = file.store.objects()?;
+    let objects = Revision::objects(&file.store, [Some(&file.revision), None])?;
     if !out.json && !std::io::stdout().is_terminal() {
         objects.copy_file(file.blob, &mut std::io::stdout().lock())?;
         return Ok(DONE);

@@ -23,7 +23,7 @@ pub const RULES: &str = "\
 With no arguments, it takes the newest action that changed something and is not undone. If that
 means passing over a newer action that changed no saved file, and that was destructive, reached a
 database server or the like, or deleted what was not saved, it exits 3 and names both. Other newer
-actions it passes over, saying so first.
+actions it passes over, saying so first. It never takes your own saves in an editor.
 
 It reverts what an action is known or presumed to have changed, and leaves what others changed
 meanwhile. Later edits to other lines are kept. On a terminal it asks first if any path is presumed,

@@ -15,6 +15,7 @@ use super::json_file::{self, JsonObject};
 use super::place::PlacePattern;
 use super::plugin_option::PluginOption;
 use super::{keys, locations};
+use crate::error::Refusal;
 use crate::text::{self, MB};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -164,10 +165,11 @@ impl Settings {
         let Some(path) = locations::settings_file() else {
             return Ok(Self::default());
         };
-        match json_file::read(&path)? {
+        let read = || match json_file::read(&path)? {
             Some(content) => Self::parse(&path, &content),
             None => Ok(Self::default()),
-        }
+        };
+        read().map_err(|error| Refusal::BadSettings(format!("{error:#}")).into())
     }
 
     pub fn parse(path: &Path, content: &str) -> Result<Self> {

@@ -16,7 +16,7 @@ use crate::restore::{
 };
 use crate::text::{self, MB};
 use crate::timeline::{ListFilter, LogFilter};
-use crate::workspace::{Answer, DiffDetail, Overview, SaveRequest, Viewer, Workspace};
+use crate::workspace::{Answer, DiffDetail, FindRequest, Overview, SaveRequest, Viewer, Workspace};
 
 /// Who asks, for the ledger.
 const AGENT: &str = "mcp";
@@ -155,13 +155,13 @@ fn find(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<Strin
     if pattern.is_none() && content.is_none() {
         bail!("find needs 'pattern' or 'content'");
     }
-    let content = content.as_ref().map(String::as_bytes);
-    as_json(workspace.find(
-        pattern.as_deref(),
-        content,
-        Viewer::Agent,
-        Some(arguments.limit()),
-    )?)
+    let request = FindRequest {
+        pattern: pattern.as_deref(),
+        content: content.as_ref().map(String::as_bytes),
+        limit: Some(arguments.limit()),
+        ..FindRequest::default()
+    };
+    as_json(workspace.find(&request, Viewer::Agent)?)
 }
 
 fn log(workspace: &Workspace, arguments: &ToolArguments) -> Result<Answer<String>> {

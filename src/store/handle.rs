@@ -10,6 +10,7 @@ use super::layout::StoreFile;
 use super::lock::{Lock, LockName};
 use super::objects::Objects;
 use super::writer::Writer;
+use crate::error::busy;
 use crate::project::{Project, StoreRecord};
 
 /// How long upkeep waits for an upload to end.
@@ -50,8 +51,9 @@ impl Store {
     }
 
     pub fn wait_for(&self, name: LockName, deadline: Instant) -> Result<Lock> {
-        Lock::acquire(name, &self.dir, deadline)?
-            .context("another claude-backup is still busy with this project. Try again in a moment")
+        Lock::acquire(name, &self.dir, deadline)?.ok_or_else(|| {
+            busy("another claude-backup is still busy with this project. Try again in a moment")
+        })
     }
 
     /// `None` if somebody else holds it.

@@ -13,6 +13,8 @@ use crate::{platform, text};
 /// Trying a lock without waiting is allowed in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockName {
+    /// In a store. Held by the one editor window that watches it.
+    SharedWatch,
     /// In a store. Held by a `run` or `watch` for as long as it lasts.
     Watch,
     /// In a store. Held by its one background worker.
@@ -48,6 +50,7 @@ impl LockName {
 
     pub fn within(self, folder: &Path) -> PathBuf {
         folder.join(match self {
+            Self::SharedWatch => "locks/window",
             Self::Watch => "locks/session",
             Self::Worker => "locks/worker",
             Self::UpkeepRound | Self::HistoryUpkeep => "upkeep.lock",

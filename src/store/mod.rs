@@ -50,7 +50,7 @@ pub use history::HistoryCopy;
 pub use id::{BlobHashing, HASH, Id};
 pub use journal::Journal;
 pub use json::{CacheFile, Stored, hex, read_json, sealed_json, write_json};
-pub use layout::{GitFile, HistoryFile, StoreFile};
+pub use layout::{GitFile, HistoryFile, SNAPSHOT_REFS, StoreFile};
 pub use lineage::{InheritedSnapshot, Lineage};
 pub use lock::{Lock, LockName};
 pub use manifest::{Keep, Modes, Note, Reason, decode_notes, encode_notes};

@@ -11,6 +11,9 @@ use crate::text;
 /// Two installations of the hook report one event within this time.
 pub const SAME_MOMENT_MS: i64 = 3000;
 
+/// The `agent` of the user's own saves.
+pub const EDITOR_AGENT: &str = "editor";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
@@ -96,9 +99,20 @@ impl Action {
         jiff::Timestamp::now().as_millisecond()
     }
 
-    /// Whether an agent asked for it. The others are our own restores, and what `run` and `watch` saw.
+    /// Whether an agent asked for it. The others are our own restores, and what `run`, `watch` or an editor saw.
     pub fn is_tool_call(&self) -> bool {
         !self.key.is_empty()
+    }
+
+    pub fn is_editor_save(&self) -> bool {
+        self.agent == EDITOR_AGENT
+    }
+
+    /// Whether it is a call of an agent's tool for editing files, which has reported success.
+    pub fn is_finished_edit(&self) -> bool {
+        let is_edit = |claim: &Claim| claim.is_complete && !claim.is_shell;
+        let has_succeeded = self.ended.is_some() && !self.failed && !self.unreported;
+        self.is_tool_call() && has_succeeded && self.claim.as_ref().is_some_and(is_edit)
     }
 
     pub fn is_background(&self) -> bool {

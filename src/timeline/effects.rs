@@ -20,6 +20,7 @@ use super::revision::Revision;
 use super::undone::UndoState;
 use super::unsaved::{UnsavedChange, has_blind_spot, unsaved_changes};
 use super::whose::{Alibi, AttributedChange, Attribution, Whose};
+use crate::error::not_found;
 use crate::project::Project;
 use crate::store::{Stamp, Store};
 use crate::{platform, text};
@@ -130,7 +131,11 @@ impl<'a> EffectFinder<'a> {
     /// The action that the user has named.
     pub fn require(&self, id: i64) -> Result<&Action> {
         let action = self.history().action(id);
-        action.with_context(|| format!("there is no action {id}. `claude-backup log` lists them"))
+        action.ok_or_else(|| {
+            not_found(format!(
+                "there is no action {id}. `claude-backup log` lists them"
+            ))
+        })
     }
 
     /// `None` if a snapshot that it needs has been dropped; one that is damaged is an error. Projects in

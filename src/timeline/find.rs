@@ -92,6 +92,8 @@ pub struct Version {
     pub time: i64,
     pub bytes: u64,
     pub local_only: bool,
+    /// Whether `seq` is a snapshot of the files outside any project, and not of this project.
+    pub outside: bool,
     /// The command that restores it. The caller fills it in, knowing the current folder.
     pub restore: String,
     #[serde(skip)]
@@ -101,7 +103,16 @@ pub struct Version {
 pub struct VersionQuery<'a> {
     pub pattern: &'a PathPattern,
     pub content: Option<ContentSearch<'a>>,
+    pub scope: VersionScope,
     pub limit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum VersionScope {
+    #[default]
+    All,
+    /// The last version of each file that is no longer on the disk.
+    LastOfDeleted,
 }
 
 /// Text that a version must hold.
@@ -117,8 +128,15 @@ impl<'a> VersionQuery<'a> {
         Self {
             pattern,
             content: None,
+            scope: VersionScope::All,
             limit: None,
         }
+    }
+
+    /// Of the versions that have the same key, only the newest is wanted.
+    pub fn key_of(&self, version: &Version) -> (BString, Option<Id>) {
+        let blob = (self.scope == VersionScope::All).then_some(version.blob);
+        (version.path.clone(), blob)
     }
 }
 
@@ -144,6 +162,9 @@ pub fn find_versions(store: &Store, query: &VersionQuery) -> Result<Searched<Vec
     for stretch in stretches {
         candidates.extend(stretch.found);
         damaged.include(stretch.damaged);
+    }
+    if query.scope == VersionScope::LastOfDeleted {
+        candidates = last_of_deleted(store, candidates)?;
     }
     let found = select(&store.objects()?, candidates, query, &mut damaged);
     Ok(Searched { found, damaged })
@@ -206,6 +227,7 @@ fn add_differing(
                     time: snapshot.time,
                     bytes: 0,
                     local_only,
+                    outside: false,
                     restore: String::new(),
                     blob: file.id,
                 });
@@ -215,6 +237,19 @@ fn add_differing(
         outcome = outcome.and(compared);
     }
     outcome
+}
+
+fn last_of_deleted(store: &Store, versions: Vec<Version>) -> Result<Vec<Version>> {
+    let mut seen = HashSet::new();
+    let mut deleted = Vec::new();
+    for version in versions {
+        if seen.insert(version.path.clone())
+            && !platform::exists(&store.project.path_of(&version.path))?
+        {
+            deleted.push(version);
+        }
+    }
+    Ok(deleted)
 }
 
 /// Drops repeats and those that lack the content, and fills in the sizes.

@@ -78,6 +78,14 @@ impl ProjectHistory {
         position.ok().map(|position| &self.actions[position])
     }
 
+    /// Of the turn that the action belongs to.
+    pub fn prompt_of(&self, action: &Action) -> Option<&str> {
+        let position = self
+            .turns
+            .binary_search_by_key(&action.turn?, |turn| turn.id);
+        self.turns[position.ok()?].start.prompt.as_deref()
+    }
+
     fn actions_after(&self, action: &Action) -> &[Action] {
         &self.actions[self.actions.partition_point(|other| other.id <= action.id)..]
     }
@@ -136,7 +144,8 @@ impl ProjectHistory {
     /// Where an action of this ledger ended. One that never reported it lasted until the next began.
     /// `None` means that it lasts until now.
     pub fn end_of(&self, action: &Action) -> Option<Checkpoint> {
-        let mut later = self.actions_after(action).iter();
+        let later = self.actions_after(action).iter();
+        let mut later = later.filter(|next| !next.is_editor_save());
         action.after.or_else(|| later.find_map(|next| next.before))
     }
 

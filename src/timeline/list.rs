@@ -16,6 +16,7 @@ pub struct ListFilter {
     pub since: Option<i64>,
     pub grep: Option<String>,
     pub only_pinned: bool,
+    pub only_named: bool,
     pub limit: Option<usize>,
 }
 
@@ -41,7 +42,9 @@ pub struct SnapshotRow {
 impl SnapshotRow {
     /// `None` if the filter leaves it out.
     pub fn inherited(old: InheritedSnapshot, filter: &ListFilter) -> Option<Self> {
-        let is_wanted = !filter.only_pinned && filter.takes(old.time, [old.subject.as_str()]);
+        let is_wanted = !filter.only_pinned
+            && !filter.only_named
+            && filter.takes(old.time, [old.subject.as_str()]);
         is_wanted.then_some(Self {
             seq: old.seq,
             id: old.id,
@@ -79,6 +82,11 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// How many files differ.
+    pub fn total(&self) -> usize {
+        self.added + self.removed + self.modified
+    }
+
     pub fn between(objects: &Objects, old: Parts, new: Parts) -> Result<Self> {
         // A file may move between the shared and the local part, so both are compared before counting.
         let mut sides = HashMap::<_, [Option<_>; 2]>::new();
@@ -137,6 +145,9 @@ pub fn list(
     let mut positions: Vec<usize> = (0..ids.len()).collect();
     if filter.only_pinned {
         positions.retain(|at| marks.pinned.contains(&ids[*at].0));
+    }
+    if filter.only_named {
+        positions.retain(|at| marks.name(ids[*at].0).is_some());
     }
     let lister = SnapshotLister {
         store,

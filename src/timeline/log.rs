@@ -87,6 +87,11 @@ pub struct LogEntry {
     pub summary: String,
     #[serde(flatten)]
     pub paths: ChangedPaths,
+    /// The first thousand of the changed files that were not there before, and of those that are gone.
+    #[serde(serialize_with = "text::serialize_paths")]
+    pub added: Vec<BString>,
+    #[serde(serialize_with = "text::serialize_paths")]
+    pub removed: Vec<BString>,
     /// The first thousand files that changed meanwhile, and are somebody else's doing.
     #[serde(serialize_with = "text::serialize_paths")]
     pub others: Vec<BString>,
@@ -106,6 +111,8 @@ pub struct LogEntry {
 pub struct ActionGroup {
     /// Their ids, oldest first.
     pub actions: Vec<i64>,
+    /// The snapshot from before the first of them.
+    pub before: Option<Checkpoint>,
     #[serde(flatten)]
     pub paths: ChangedPaths,
     pub destructive: bool,
@@ -119,6 +126,7 @@ impl ActionGroup {
         let mut group = Self::default();
         for entry in entries.iter().rev() {
             group.actions.push(entry.id);
+            group.before = group.before.or(entry.before);
             group.paths.absorb(&entry.paths);
             group.destructive |= entry.destructive;
         }
@@ -222,6 +230,7 @@ impl<'a> LogQuery<'a> {
         // A turn in which the agent only talked is listed too, unless the filter is about actions.
         let stands_alone = filter.paths.is_empty()
             && filter.kind.is_none()
+            && filter.finds_text_in(start.prompt.as_deref().map(str::as_bytes))
             && filter.turn.is_none_or(|wanted| wanted == *id)
             && filter.admits_session(&start.session, &start.agent, start.started);
         (stands_alone || !entries.is_empty()).then(|| TurnEntry {
@@ -290,6 +299,15 @@ impl<'a> LogQuery<'a> {
         }
         let entry = list_changes(self.finder, action, self.filter);
         self.warnings.extend(entry.paths.unreadable.clone());
+        let prompt = self.finder.history().prompt_of(action);
+        let words = prompt.into_iter().chain([action.summary.as_str()]);
+        let paths = entry.paths.changed.iter().map(|path| path.as_slice());
+        if !self
+            .filter
+            .finds_text_in(words.map(str::as_bytes).chain(paths))
+        {
+            return None;
+        }
         if self.filter.paths.is_empty() {
             return Some(entry);
         }
@@ -317,6 +335,8 @@ fn list_changes(finder: &EffectFinder, action: &Action, filter: &LogFilter) -> L
         tool: action.tool.clone(),
         summary: action.summary.clone(),
         paths: ChangedPaths::default(),
+        added: Vec::new(),
+        removed: Vec::new(),
         others: Vec::new(),
         before: action.before,
         after: action.after,
@@ -341,7 +361,9 @@ fn list_changes(finder: &EffectFinder, action: &Action, filter: &LogFilter) -> L
     entry.paths.dumps = action.dumps().to_vec();
     entry.paths.loads_dumps = action.claim.as_ref().is_some_and(|claim| claim.loads_dumps);
     entry.paths.may_be_unseen = !entry.paths.reversible && finder.may_have_unseen_effects(action);
-    entry.others.truncate(LISTED_PATHS);
+    for paths in [&mut entry.added, &mut entry.removed, &mut entry.others] {
+        paths.truncate(LISTED_PATHS);
+    }
     entry
 }
 
@@ -373,6 +395,11 @@ fn add_effect(
             continue;
         }
         let shown = finder.shown_path(effect, &change.path);
+        match change.files() {
+            [None, _] if attributed.is_the_actions() => entry.added.push(shown.clone()),
+            [_, None] if attributed.is_the_actions() => entry.removed.push(shown.clone()),
+            _ => {}
+        }
         match attributed.whose {
             Whose::Own => paths.changed.push(shown),
             Whose::Presumed => {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use gix::glob::wildmatch;
 
 use super::action::{Action, ActionKind};
@@ -15,6 +16,10 @@ pub struct LogFilter {
     pub agent: Option<String>,
     pub kind: Option<ActionKind>,
     pub turn: Option<i64>,
+    /// Only the actions that belong to no turn.
+    pub no_turn: bool,
+    /// Text that the prompt, the summary or a changed path holds, in any case.
+    pub grep: Option<String>,
     /// In seconds.
     pub since: Option<i64>,
     /// Only the actions that changed something at or under one of these absolute paths, which may be globs.
@@ -37,6 +42,15 @@ impl LogFilter {
         self.admits_session(&action.session, &action.agent, action.started)
             && self.kind.is_none_or(|kind| kind == action.kind)
             && self.turn.is_none_or(|turn| Some(turn) == action.turn)
+            && !(self.no_turn && action.turn.is_some())
+    }
+
+    pub(super) fn finds_text_in<'t>(&self, texts: impl IntoIterator<Item = &'t [u8]>) -> bool {
+        self.grep.as_ref().is_none_or(|grep| {
+            let wanted = platform::folded(grep.as_bytes());
+            let mut texts = texts.into_iter();
+            texts.any(|text| platform::folded(text).contains_str(&wanted))
+        })
     }
 
     pub(super) fn admits_session(&self, session: &str, agent: &str, started: i64) -> bool {

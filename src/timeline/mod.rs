@@ -26,13 +26,13 @@ mod unsaved;
 mod view;
 mod whose;
 
-pub use action::{Action, ActionKind, Touched};
+pub use action::{Action, ActionKind, EDITOR_AGENT, Touched};
 pub use change::{Change, Difference, Item};
 pub use checkpoint::Checkpoint;
 pub use claim::Claim;
 pub use damage::{DamagedSnapshots, Searched, newest_first};
 pub use effects::{EffectFinder, ProjectEffect};
-pub use find::{ContentSearch, PathPattern, Version, VersionQuery, find_versions};
+pub use find::{ContentSearch, PathPattern, Version, VersionQuery, VersionScope, find_versions};
 pub use history::ProjectHistory;
 pub use ledger::{Ledger, LedgerOpening};
 pub use list::{Counts, ListFilter, SnapshotRow, list};

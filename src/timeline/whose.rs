@@ -43,6 +43,7 @@ pub enum Whose {
 pub enum Alibi {
     NotAmongItsEffects,
     NamedBy(i64),
+    SavedInEditor,
     OnlyAppendedTo,
     ToolState,
     NeverRan,
@@ -57,6 +58,7 @@ impl Alibi {
         match self {
             Self::NotAmongItsEffects => "something else changed it meanwhile".into(),
             Self::NamedBy(id) => format!("action {id} changed it"),
+            Self::SavedInEditor => "you saved it in your editor".into(),
             Self::OnlyAppendedTo => "something keeps appending to it".into(),
             Self::ToolState => "it is a version-control tool's own state".into(),
             Self::AfterItsEnd => {
@@ -95,6 +97,7 @@ impl AttributedChange {
 /// Another action that was under way at the same time, and named paths.
 struct Rival {
     id: i64,
+    alibi: Alibi,
     window: Window,
     index: ClaimIndex,
 }
@@ -160,7 +163,7 @@ impl<'a> Attribution<'a> {
                 let is_tool_state =
                     tool_state_of(&change.path).is_some_and(|top| busy_tools.contains(top));
                 let whose = match rival {
-                    Some(id) => Whose::Anothers(Alibi::NamedBy(id)),
+                    Some(alibi) => Whose::Anothers(alibi),
                     None if self.search.action.claim.is_none() => Whose::Presumed,
                     None if !has_run => Whose::Anothers(Alibi::NeverRan),
                     None if is_tool_state && !self.index.aims_at(&change.path) => {
@@ -274,7 +277,7 @@ impl<'a> Attribution<'a> {
 
     /// Cuts out of a change what other actions did to the path. Returns the pieces that are left, newest
     /// first, each with a snapshot that has it done. If none is left, it returns the change with its author.
-    fn share_with_rivals(&self, change: Change) -> Result<Vec<(Change, u64, Option<i64>)>> {
+    fn share_with_rivals(&self, change: Change) -> Result<Vec<(Change, u64, Option<Alibi>)>> {
         let mut pieces = Vec::new();
         let mut author = None;
         let mut reached = change.old;
@@ -288,7 +291,7 @@ impl<'a> Attribution<'a> {
             if let Some(theirs) = self.change_by(rival, &change)? {
                 add(reached, theirs.old, rival.window.from);
                 reached = theirs.new;
-                author = Some(rival.id);
+                author = Some(rival.alibi);
             }
         }
         add(reached, change.new, self.search.to);
@@ -329,8 +332,13 @@ impl<'a> Attribution<'a> {
             old: item_at(window.from)?.unwrap_or(change.old),
             new: item_at(window.to)?.unwrap_or(change.new),
         };
+        // An agent that lives in an editor has the editor save its edits.
+        let is_own_save = rival.alibi == Alibi::SavedInEditor
+            && self.search.action.is_finished_edit()
+            && self.index.fit(change) == Fit::Exact
+            && theirs == *change;
         let is_theirs = theirs.old != theirs.new && rival.index.fit(&theirs) > Fit::Remade;
-        Ok(is_theirs.then_some(theirs))
+        Ok((is_theirs && !is_own_save).then_some(theirs))
     }
 }
 
@@ -359,8 +367,14 @@ fn rivals_of(search: &AppendSearch, acting: &ProjectHistory) -> Result<Vec<Rival
             && !is_itself(other)
             && history.ending(other) != Ending::Abandoned
         {
+            let alibi = if other.is_editor_save() {
+                Alibi::SavedInEditor
+            } else {
+                Alibi::NamedBy(other.id)
+            };
             rivals.push(Rival {
                 id: other.id,
+                alibi,
                 window,
                 index: claim.within(project, project)?,
             });

@@ -12,7 +12,7 @@ use super::viewer::{ContentScreen, PrivateToday, Viewer};
 use crate::store::{Id, Kind, Store, is_within};
 use crate::timeline::{
     self, ContentSearch, Difference, Disclosure, ListFilter, PathPattern, Revision, SnapshotRow,
-    Version, VersionQuery, View,
+    Version, VersionQuery, VersionScope, View,
 };
 use crate::{sqlite, text};
 
@@ -33,6 +33,15 @@ pub struct SavedFile {
     pub blob: Id,
     /// Whether it is local-only in that snapshot, or today.
     pub is_private: bool,
+}
+
+#[derive(Default)]
+pub struct FindRequest<'a> {
+    /// As the user typed it.
+    pub pattern: Option<&'a Path>,
+    pub content: Option<&'a [u8]>,
+    pub scope: VersionScope,
+    pub limit: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -194,26 +203,22 @@ impl Workspace {
         Ok(comparison)
     }
 
-    pub fn find(
-        &self,
-        argument: Option<&Path>,
-        content: Option<&[u8]>,
-        viewer: Viewer,
-        limit: Option<usize>,
-    ) -> Result<Answer<Vec<Version>>> {
+    pub fn find(&self, request: &FindRequest, viewer: Viewer) -> Result<Answer<Vec<Version>>> {
         let store = self.store()?;
+        let argument = request.pattern;
         let pattern = match argument {
             Some(argument) => self.pattern(argument),
             None => PathPattern::everything(),
         };
-        let content = content.map(|needle| match viewer {
+        let content = request.content.map(|needle| match viewer {
             Viewer::User => ContentSearch::InAnyFile(needle),
             Viewer::Agent => ContentSearch::InSharedFiles(needle),
         });
         let query = VersionQuery {
             pattern: &pattern,
             content,
-            limit,
+            scope: request.scope,
+            limit: request.limit,
         };
         let mut answer = Answer::from(self.versions(&store, &query)?);
         answer.warnings.extend(self.inherited_warning());
@@ -233,7 +238,7 @@ impl Workspace {
         }
         if content.is_none() || viewer == Viewer::User {
             self.add_outside_versions(&mut answer, &query)?;
-            if answer.value.is_empty() {
+            if answer.value.is_empty() && (argument.is_some() || content.is_some()) {
                 let outside = self.outside_matches(argument, &query)?;
                 answer.value = outside.value;
                 answer.warnings.extend(outside.warnings);

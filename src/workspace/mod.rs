@@ -24,8 +24,9 @@ mod search;
 mod status;
 mod viewer;
 
+pub use actions::ActionSide;
 pub use answer::Answer;
-pub use look::{DiffDetail, FileRow};
+pub use look::{DiffDetail, FileRow, FindRequest};
 pub use open::{ONLY_HERE, Workspace};
 pub use overview::{Overview, ProjectRow};
 pub use save::SaveRequest;

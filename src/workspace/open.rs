@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::config::Settings;
 use crate::config::keys::Identities;
+use crate::error::not_found;
 use crate::git::Remote;
 use crate::project::{self, Project};
 use crate::publish::{self, PushStatus};
@@ -77,12 +78,12 @@ impl Workspace {
     }
 
     pub fn store(&self) -> Result<Store> {
-        Store::open(&self.project)?.with_context(|| {
-            format!(
+        Store::open(&self.project)?.ok_or_else(|| {
+            not_found(format!(
                 "{} has no snapshots yet. `claude-backup save` takes one, and `claude-backup projects` \
                  lists the folders that have some. {ONLY_HERE}",
                 text::show_path(&self.project.root)
-            )
+            ))
         })
     }
 

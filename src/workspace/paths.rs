@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use bstr::BString;
 
 use super::open::Workspace;
 use crate::config::locations;
-use crate::error::usage;
+use crate::error::{not_found, usage};
 use crate::project::Project;
 use crate::timeline::{PathPattern, View};
 use crate::{platform, text};
@@ -90,16 +90,16 @@ impl Workspace {
         let omission = self
             .relative(argument)
             .and_then(|path| views[0].omission(&path));
-        Err(match omission {
-            Some(note) => anyhow!(
+        Err(not_found(match omission {
+            Some(note) => format!(
                 "{word} is not in {views_name}: {}",
                 note.reason.explanation()
             ),
-            None => anyhow!(
+            None => format!(
                 "{word} is not in {views_name}. `claude-backup recover {word}` takes it from the newest \
                  snapshot that has it"
             ),
-        })
+        }))
     }
 
     pub fn pattern(&self, argument: &Path) -> PathPattern {

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::inherited::copy_tree;
 use super::open::Workspace;
+use crate::error::not_found;
 use crate::publish::{self, PushStatus, RemoteAccess, RemoteReader};
 use crate::store::{self, Id, InheritedSnapshot, Parts, Snapshot, Store, Writer};
 use crate::timeline::{self, Revision, View};
@@ -158,8 +159,8 @@ fn could_be_remote(word: &str) -> bool {
 }
 
 fn unknown(reference: &str) -> anyhow::Error {
-    anyhow!(
+    not_found(format!(
         "no snapshot goes by '{}'. `claude-backup list` shows them.",
         text::shorten(&text::printable(reference), 80)
-    )
+    ))
 }

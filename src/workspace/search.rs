@@ -8,6 +8,7 @@ use bstr::BString;
 
 use super::answer::Answer;
 use super::open::Workspace;
+use crate::error::not_found;
 use crate::platform;
 use crate::project::Project;
 use crate::store::{Id, Kind, Modes, Objects, Snapshot, Store};
@@ -51,7 +52,7 @@ impl Workspace {
     pub(super) fn in_no_snapshot(&self, rest: &str, damaged: &DamagedSnapshots) -> anyhow::Error {
         match damaged.warning().or(self.inherited_warning()) {
             Some(warning) => anyhow!("no readable snapshot {rest}. But {warning}"),
-            None => anyhow!("no snapshot {rest}"),
+            None => not_found(format!("no snapshot {rest}")),
         }
     }
 
@@ -84,14 +85,9 @@ impl Workspace {
             return Ok(searched);
         }
         if let Some(inherited) = self.inherited_store() {
-            let known = HashSet::<_>::from_iter(
-                searched
-                    .found
-                    .iter()
-                    .map(|own| (own.path.clone(), own.blob)),
-            );
+            let known = HashSet::<_>::from_iter(searched.found.iter().map(|own| query.key_of(own)));
             let mut older = timeline::find_versions(inherited, query)?.found;
-            older.retain(|old| !known.contains(&(old.path.clone(), old.blob)));
+            older.retain(|old| !known.contains(&query.key_of(old)));
             searched.found.extend(older);
             searched.found.truncate(query.limit.unwrap_or(usize::MAX));
         }
@@ -123,6 +119,8 @@ impl Workspace {
                 versions.insert(place.unwrap_or(versions.len()), version);
             }
         }
+        let mut seen = HashSet::new();
+        versions.retain(|version| seen.insert(query.key_of(version)));
         versions.truncate(query.limit.unwrap_or(usize::MAX));
         Ok(())
     }
@@ -160,6 +158,7 @@ impl Workspace {
         for version in &mut answer.value {
             version.restore =
                 self.restore_command(&outside, &version.seq.to_string(), &version.path);
+            version.outside = true;
             version.path = self.project.display(&outside.path_of(&version.path));
         }
         Ok(answer)

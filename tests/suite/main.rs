@@ -20,6 +20,7 @@ mod data;
 mod data_messages;
 mod databases;
 mod dumps;
+mod editor;
 mod faults;
 mod gate;
 mod git_setups;

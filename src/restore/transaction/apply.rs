@@ -425,7 +425,7 @@ mod tests {
             remove(root, "outer/inner"),
             Ok(FolderRemoval::Removed)
         ));
-        // The system refuses a name this long for everybody, even root.
-        assert!(remove(root, &"x".repeat(5000)).is_err());
+        // The system refuses such a name for everybody, even root.
+        assert!(remove(root, "a\0b").is_err());
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::request::{UndoRequest, UndoSelection};
 use super::suspect::Suspect;
-use crate::error::{Refusal, usage};
+use crate::error::{Refusal, not_found, usage};
 use crate::text;
 use crate::timeline::{Action, ActionKind, EffectFinder, Turn};
 
@@ -111,7 +111,10 @@ impl Chooser<'_> {
 
     fn last_action(&self) -> Result<UndoChoice> {
         let mut passed_over = Vec::new();
-        for action in self.newest_first() {
+        for action in self
+            .newest_first()
+            .filter(|action| !action.is_editor_save())
+        {
             let mut choice = self.gather([action])?;
             if !choice.suspects.is_empty() {
                 self.require_no_unsaved_loss(
@@ -206,8 +209,10 @@ impl Chooser<'_> {
 
     fn turn(&self, id: i64) -> Result<UndoChoice> {
         let mut turns = self.finder.history().turns.iter();
-        let turn = turns.find(|turn| turn.id == id).with_context(|| {
-            format!("there is no turn {id}. `claude-backup log --turns` lists them")
+        let turn = turns.find(|turn| turn.id == id).ok_or_else(|| {
+            not_found(format!(
+                "there is no turn {id}. `claude-backup log --turns` lists them"
+            ))
         })?;
         self.require_some(self.gather_turn(turn)?, &format!("turn {id}"))
     }
@@ -223,7 +228,9 @@ impl Chooser<'_> {
         }
         let name = text::printable(start);
         let Some(first) = actions.first() else {
-            bail!("there is no session '{name}'. `claude-backup log --sessions` lists them")
+            bail!(not_found(format!(
+                "there is no session '{name}'. `claude-backup log --sessions` lists them"
+            )))
         };
         if actions.iter().any(|action| action.session != first.session) {
             return Err(usage(format!(

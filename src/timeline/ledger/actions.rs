@@ -7,7 +7,7 @@ use super::file::Ledger;
 use super::rows::{ACTIONS_WITH_DETAILS, read_action, stored_number};
 use super::turns;
 use crate::text;
-use crate::timeline::action::{Action, SAME_MOMENT_MS};
+use crate::timeline::action::{Action, EDITOR_AGENT, SAME_MOMENT_MS};
 use crate::timeline::checkpoint::Checkpoint;
 use crate::timeline::turn::TurnStart;
 
@@ -157,11 +157,11 @@ impl Ledger {
         self.select(condition, [])
     }
 
-    /// The snapshot that the next action began from.
+    /// The snapshot that the next action began from. The user's own saves end nothing.
     pub fn next_start(&self, action: &Action) -> Result<Option<Checkpoint>> {
         let later = self.select(
-            "id > ? AND before IS NOT NULL ORDER BY id LIMIT 1",
-            [action.id],
+            "id > ? AND before IS NOT NULL AND agent != ? ORDER BY id LIMIT 1",
+            params![action.id, EDITOR_AGENT],
         )?;
         Ok(later.first().and_then(|next| next.before))
     }
