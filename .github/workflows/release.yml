@@ -81,12 +81,13 @@ jobs:
           done
           bash scripts/plugin-branch.sh built plugin
           node npm/build.mjs built packed "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+      - run: bash scripts/editor-packages.sh built dist
       - uses: actions/upload-artifact@v4
         with:
           name: npm
           path: packed/*.tgz
           if-no-files-found: error
-      - name: Publish the archives and the plugin's branch
+      - name: Publish the archives, the editor's extensions and the plugin's branch
         env:
           GH_TOKEN: ${{ github.token }}
         run: |

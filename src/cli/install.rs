@@ -8,6 +8,7 @@ use super::output::Output;
 use crate::agent::{self, Agent, HookProgram};
 use crate::config::Settings;
 use crate::config::locations::DataFile;
+use crate::error::not_found;
 use crate::project::Project;
 use crate::{platform, text};
 
@@ -52,7 +53,9 @@ fn install_found(out: &Output, root: Option<&Path>, settings: &Settings) -> Resu
     let found = Agent::found()?;
     if found.is_empty() {
         let names = Vec::from_iter(Agent::all().map(|agent| agent.name)).join(", ");
-        bail!("no agent was found on this machine. Name one: {names}");
+        bail!(not_found(format!(
+            "no agent was found on this machine. Name one: {names}"
+        )));
     }
     let mut installed = Vec::new();
     let mut failed = Vec::new();

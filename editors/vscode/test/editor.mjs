@@ -1,0 +1,215 @@
+// Starts code-server for a user, and works its window as a person would.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, symlinkSync, mkdirSync, existsSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+import { BINARY, PATIENCE_MS, put, until } from "./user.mjs";
+
+const { LIVE_EDITOR, LIVE_PACKAGES, SCREENSHOTS } = process.env;
+const SETTINGS = {
+  "workbench.startupEditor": "none",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "workbench.tips.enabled": false,
+  "workbench.reduceMotion": "on",
+  "window.autoDetectColorScheme": true,
+  "files.autoSave": "off",
+  "editor.minimap.enabled": false,
+  "git.enabled": false,
+  "chat.disableAIFeatures": true,
+  "security.workspace.trust.startupPrompt": "never",
+  "telemetry.telemetryLevel": "off",
+};
+
+export function installBinary(user) {
+  mkdirSync(join(user.home, ".cargo/bin"), { recursive: true });
+  symlinkSync(BINARY, join(user.home, ".cargo/bin/claude-backup"));
+}
+
+/** `build` is the package without the binary, "plain", or with it, "bundled". It all ends with the test. */
+export async function startEditor(test, user, { build = "plain", settings = {}, asksForTrust = false } = {}) {
+  const data = join(user.top, "editor");
+  const extensions = join(LIVE_PACKAGES, build, "extensions");
+  const program = join(LIVE_EDITOR, "code-server");
+  const env = { ...user.env, PATH: `${LIVE_EDITOR}:${user.env.PATH}` };
+  const folders = ["--user-data-dir", data, "--extensions-dir", extensions];
+  if (!existsSync(extensions)) {
+    const packages = readdirSync(join(LIVE_PACKAGES, build)).map((name) => join(LIVE_PACKAGES, build, name));
+    execFileSync(program, [...folders, ...packages.flatMap((file) => ["--install-extension", file])], {
+      env,
+    });
+  }
+  for (const level of ["User", "Machine"]) {
+    put(join(data, level, "settings.json"), JSON.stringify({ ...SETTINGS, ...settings }));
+  }
+  const options = ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
+  const trust = asksForTrust ? [] : ["--disable-workspace-trust"];
+  const server = spawn(program, [...folders, ...options, ...trust], { env, detached: true });
+  server.stderr.resume();
+  const [address, browser] = await Promise.all([
+    addressOf(server),
+    chromium.launch({ executablePath: "/usr/bin/chromium" }),
+  ]);
+  test.after(async () => {
+    await browser.close();
+    process.kill(-server.pid, "SIGKILL");
+  });
+  const context = await browser.newContext({ viewport: { width: 1200, height: 680 }, colorScheme: "dark" });
+  context.setDefaultTimeout(PATIENCE_MS);
+  return async function open(path) {
+    const page = await context.newPage();
+    const kind = path.endsWith(".code-workspace") ? "workspace" : "folder";
+    await page.goto(`${address}?${kind}=${encodeURIComponent(path)}`);
+    const window = new Window(page);
+    await window.status().waitFor();
+    return window;
+  };
+}
+
+function addressOf(server) {
+  return new Promise((resolve, reject) => {
+    createInterface(server.stdout).on("line", (line) => {
+      const [, address] = /HTTP server listening on (\S+)/.exec(line) ?? [];
+      return address && resolve(address);
+    });
+    void once(server, "exit").then(() => reject(new Error("code-server ended")));
+  });
+}
+
+class Window {
+  constructor(page) {
+    this.page = page;
+  }
+
+  status(text = "") {
+    return this.page.locator('[id="claude-backup.claude-backup.status"]', { hasText: text });
+  }
+
+  async command(title) {
+    await this.page.keyboard.press("F1");
+    await this.page.locator(".quick-input-box input").fill(`>${title}`);
+    await this.pick(title);
+  }
+
+  async pick(label) {
+    const exact = this.page.locator(".label-name").getByText(label, { exact: typeof label === "string" });
+    await this.page.locator(".quick-input-list .monaco-list-row", { has: exact }).first().click();
+  }
+
+  /** Fills the input box that shows `prompt`. */
+  async type(prompt, text) {
+    const box = this.page.locator(".quick-input-widget", { hasText: prompt });
+    await box.locator(".quick-input-box input").fill(text);
+    await this.page.keyboard.press("Enter");
+  }
+
+  async openFile(name) {
+    await this.command("File: Focus on Files Explorer");
+    await this.page.locator(".explorer-folders-view .monaco-list-row", { hasText: name }).dblclick();
+    await this.page.locator(`.monaco-editor[data-uri$="${name}"] .view-lines`).click();
+  }
+
+  async append(text) {
+    await this.page.keyboard.press("Control+End");
+    await this.page.keyboard.insertText(text);
+    await this.page.locator(".tab.active.dirty").waitFor();
+  }
+
+  async save() {
+    await this.page.keyboard.press("Control+s");
+    await this.page.locator(".tab.active.dirty").waitFor({ state: "detached" });
+  }
+
+  pane(title) {
+    return this.page.locator(".pane", { has: this.page.locator(`.pane-header .title`, { hasText: title }) });
+  }
+
+  row(text, pane = "Timeline") {
+    return this.pane(pane).locator(".monaco-list-row", { hasText: text }).first();
+  }
+
+  labels(pane = "Timeline") {
+    return this.pane(pane)
+      .locator(".monaco-list-row")
+      .evaluateAll((rows) =>
+        rows
+          .toSorted((one, other) => one.dataset.index - other.dataset.index)
+          .map((row) => row.querySelector(".label-name").textContent),
+      );
+  }
+
+  async expand(text, pane) {
+    await until(async () => {
+      if ((await this.row(text, pane).getAttribute("aria-expanded")) === "false") {
+        await this.row(text, pane).locator(".monaco-tl-twistie").click();
+      }
+      return (await this.row(text, pane).getAttribute("aria-expanded")) === "true";
+    });
+  }
+
+  /** A row that is drawn again loses its hover, and its buttons with it. */
+  async press(row, button) {
+    await until(async () => {
+      await this.page.mouse.move(600, 5);
+      await row.hover();
+      const click = row.getByRole("button", { name: button }).click({ timeout: 2000 });
+      return click.then(
+        () => true,
+        () => false,
+      );
+    });
+  }
+
+  async menu(row, item) {
+    await row.click({ button: "right" });
+    await this.page.getByRole("menuitem", { name: item }).hover();
+    await this.page.keyboard.press("Enter");
+  }
+
+  dialog(text) {
+    return this.page.locator(".monaco-dialog-box", { hasText: text });
+  }
+
+  async answer(text, button) {
+    await this.dialog(text).getByRole("button", { name: button, exact: true }).click();
+  }
+
+  toast(text) {
+    return this.page.locator(".notification-toast", { hasText: text }).first();
+  }
+
+  /** Waits for a notification, and clears them all. */
+  async told(text) {
+    await this.toast(text).waitFor();
+    await this.command("Notifications: Clear All Notifications");
+  }
+
+  diffSide(side, text) {
+    return this.page.locator(`.monaco-diff-editor .editor.${side} .view-lines`, { hasText: text }).first();
+  }
+
+  async picture(name) {
+    for (const colorScheme of SCREENSHOTS ? ["light", "dark"] : []) {
+      await this.page.emulateMedia({ colorScheme });
+      await this.page.locator(`.monaco-workbench.${colorScheme === "dark" ? "vs-dark" : "vs"}`).waitFor();
+      await this.page.waitForTimeout(700);
+      await this.page.screenshot({ path: join(SCREENSHOTS, `${name}-${colorScheme}.png`) });
+    }
+  }
+}
+
+/** A subtest that leaves a picture of the window if it fails. */
+export function stepsOf(test, window) {
+  return (name, body) =>
+    test.test(name, async () => {
+      try {
+        await body();
+      } catch (error) {
+        await window.picture(`failed ${name.slice(0, 30)}`);
+        await window.page.keyboard.press("Escape");
+        throw error;
+      }
+    });
+}

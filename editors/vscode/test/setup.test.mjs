@@ -1,0 +1,126 @@
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { installBinary, startEditor, stepsOf } from "./editor.mjs";
+import { BINARY, User, put, until } from "./user.mjs";
+
+test("a first run, with the binary inside the extension", async (t) => {
+  const user = new User();
+  const shop = user.project();
+  shop.write(".gitignore", ".env\n");
+  shop.write(".env", "TOKEN=1\n");
+  put(join(user.home, ".claude/settings.json"), "{}");
+  const window = await (await startEditor(t, user, { build: "bundled" }))(shop.root);
+  const step = stepsOf(t, window);
+  const fix = async (title) => {
+    await window.status().click();
+    await window.pick(title);
+  };
+  const gaps = () => shop.json("status").gaps.map((gap) => gap.kind);
+
+  await step("the welcome view sets up the remote and the hooks", async () => {
+    await window.status("not set up").waitFor();
+    assert.deepEqual(shop.json("list"), []);
+    await window.command("Backup: Show Timeline");
+    await window.picture("welcome");
+    await window.page.getByRole("button", { name: "Set Up Backups" }).click();
+    await window.pick(/A private git repository/);
+    await window.type("The URL or full path", user.remote);
+    await window.toast("Snapshot 1 is on").getByRole("button", { name: "Add the Hooks" }).click();
+    await window.told("The hooks are in");
+    shop.sh(`git -C "${user.remote}" cat-file -e backup/shop:notes.txt`);
+    // The extension's folder goes at its next update.
+    assert.doesNotMatch(readFileSync(join(user.home, ".claude/settings.json"), "utf8"), /extensions/);
+    assert.deepEqual(gaps(), ["same-disk", "private-not-pushed"]);
+  });
+
+  await step("a gap is mended from the status bar", async () => {
+    await window.status("2 gaps").hover();
+    const hover = window.page.locator(".monaco-hover", { hasText: "Only this machine has .env" });
+    await hover.waitFor();
+    await window.picture("status");
+    await hover.getByText("Make a Key").click();
+    const [key] = /AGE-SECRET-KEY-\w+/.exec(await window.dialog("AGE-SECRET-KEY").innerText());
+    await window.answer("AGE-SECRET-KEY", "I Have Kept It");
+    put(join(user.top, "key"), key);
+    assert.equal(shop.json("keygen", "--check", join(user.top, "key")).fits, true);
+    await window.status("1 gap").waitFor();
+  });
+
+  await step("going offline lets the agent go on", async () => {
+    renameSync(user.remote, `${user.remote}.away`);
+    shop.write("notes.txt", "changed\n");
+    const verdict = () =>
+      shop.hook("PreToolUse", { tool_name: "Bash", tool_input: { command: "rm -rf src" } });
+    assert.equal(verdict(), 2);
+    await window.status("push failed").click();
+    await window.picture("gaps");
+    await window.pick("Work Offline");
+    await window.status("offline").waitFor();
+    assert.equal(verdict(), 0);
+    renameSync(`${user.remote}.away`, user.remote);
+    await fix("Push Now");
+    await window.status("1 gap").waitFor();
+  });
+
+  await step("broken settings are shown, and opened", async () => {
+    put(join(user.home, ".claude/backup-config.json"), "{ broken");
+    await window.status("failing").waitFor();
+    await fix("Open the Settings File");
+    await window.page.locator(".view-lines", { hasText: "broken" }).waitFor();
+  });
+});
+
+test("a missing or old binary", async (t) => {
+  const user = new User();
+  const shop = user.project().setUp();
+  const window = await (await startEditor(t, user))(shop.root);
+  await window.toast("was not found").getByRole("button", { name: "Show the Next Step" }).click();
+  await window.picture("no-binary");
+
+  const old = join(user.home, ".cargo/bin/claude-backup");
+  put(old, "#!/bin/sh\necho claude-backup 0.1.0\n", 0o755);
+  await window.page.getByRole("button", { name: "Look Again" }).click();
+  await window.told("is version 0.1.0");
+  await window.page.getByText("too old for this extension").waitFor();
+
+  rmSync(old);
+  installBinary(user);
+  await window.page.getByRole("button", { name: "Look Again" }).click();
+  await window.row("Changes will appear").waitFor();
+
+  await window.command("Backup: Add the Hooks to My Agents");
+  await window.answer("No coding agent was found", "Add the Hooks");
+  await window.told("The hooks are in for vscode");
+  assert.deepEqual(
+    shop.json("status").gaps.map((gap) => gap.kind),
+    ["same-disk"],
+  );
+});
+
+test("a workspace can neither run the binary untrusted, nor choose it", async (t) => {
+  const user = new User();
+  const shop = user.project().setUp();
+  const telltale = (name) => {
+    put(join(user.top, name), `#!/bin/sh\n: > "$0.ran"\nexec "${BINARY}" "$@"\n`, 0o755);
+    return join(user.top, name);
+  };
+  const [users, workspaces] = [telltale("users"), telltale("workspaces")];
+  shop.write(".vscode/settings.json", JSON.stringify({ "claudeBackup.path": workspaces }));
+  const settings = { "claudeBackup.path": users };
+  const window = await (await startEditor(t, user, { settings, asksForTrust: true }))(shop.root);
+  await window.command("Backup: Snapshot Now");
+  await window.told("not trusted");
+  await window.command("Backup: Show Timeline");
+  await window.picture("untrusted");
+  assert.equal(existsSync(`${users}.ran`), false);
+
+  await window.page.getByRole("button", { name: "Manage Workspace Trust" }).click();
+  await window.page
+    .getByRole("button", { name: /^Trust\b/ })
+    .first()
+    .click();
+  await until(() => shop.cb("show", "latest", ".vscode/settings.json").status === 0);
+  assert.deepEqual([existsSync(`${users}.ran`), existsSync(`${workspaces}.ran`)], [true, false]);
+});
