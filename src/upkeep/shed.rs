@@ -153,6 +153,8 @@ fn shed(store: &Store, versions: &[BulkVersion]) -> Result<()> {
     }
     store.revise_bulk(&lock, &writer, &revised)?;
     drop(lock);
+    // Windows removes no pack that is mapped.
+    drop((objects, writer));
     drop_and_free(store, &Default::default())
 }
 

@@ -22,6 +22,8 @@ struct Donor {
     /// Those that a deleted file's recovery or undo needs, though none is protected. Oldest first.
     valued: Vec<u64>,
     bulk: BulkHoldings,
+    /// What it gave up could not be freed. Its size then says nothing, so more would go for no reason.
+    is_stuck: bool,
 }
 
 /// Gives up bulk data, and then snapshots of whichever project is largest, until all stores fit. It stops
@@ -69,14 +71,16 @@ fn shed_bulk(
     excess: &dyn Fn() -> Result<u64>,
 ) -> Result<u64> {
     donors.sort_by_key(|donor| Reverse(donor.size));
-    for Donor { store, bulk, .. } in donors.iter_mut() {
-        while !bulk.superseded.is_empty() && excess()? > 0 {
-            log_failure(store, bulk.shed_superseded(store));
+    for donor in donors.iter_mut() {
+        while !donor.is_stuck && !donor.bulk.superseded.is_empty() && excess()? > 0 {
+            let shed = donor.bulk.shed_superseded(&donor.store);
+            donor.note(shed);
         }
     }
-    for Donor { store, bulk, .. } in donors.iter_mut() {
-        while !bulk.on_disk.is_empty() && excess()? > 0 {
-            log_failure(store, bulk.shed_on_disk(store, settings, excess()?));
+    for donor in donors.iter_mut() {
+        while !donor.is_stuck && !donor.bulk.on_disk.is_empty() && excess()? > 0 {
+            let shed = donor.bulk.shed_on_disk(&donor.store, settings, excess()?);
+            donor.note(shed);
         }
     }
     let is_still_over = excess()? > 0;
@@ -130,6 +134,7 @@ impl Donor {
             superseded: Vec::new(),
             valued: Vec::new(),
             bulk: BulkHoldings::of(store)?,
+            is_stuck: false,
         };
         for judged in fates(store, settings)? {
             match judged.fate.is_protected() {
@@ -142,7 +147,12 @@ impl Donor {
     }
 
     fn can_give(&self) -> bool {
-        !self.superseded.is_empty() || !self.valued.is_empty()
+        !self.is_stuck && (!self.superseded.is_empty() || !self.valued.is_empty())
+    }
+
+    fn note(&mut self, freeing: Result<()>) {
+        self.is_stuck |= freeing.is_err();
+        log_failure(&self.store, freeing);
     }
 
     /// A quarter at a time, since only freeing shows how much a snapshot took.
@@ -155,12 +165,8 @@ impl Donor {
         let quarter = least_valued.len().div_ceil(4);
         let numbers: BTreeSet<u64> = least_valued.drain(..quarter).collect();
         let dropped = drop_and_free(&self.store, &numbers);
-        if dropped.is_err() || self.store.has_unfreed()? {
-            // Its size says nothing until it is freed, so more would go for no reason.
-            self.superseded.clear();
-            self.valued.clear();
-        }
-        log_failure(&self.store, dropped);
+        self.note(dropped);
+        self.is_stuck |= self.store.has_unfreed()?;
         self.size = platform::tree_size(&self.store.dir)?;
         Ok(())
     }

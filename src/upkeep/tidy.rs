@@ -116,7 +116,7 @@ fn shrink(store: &Store, freeing: Freeing, tidied: &mut Tidied) -> Result<()> {
         Freed::Done => tidied.collected = pack_bytes(store)?,
         Freed::Damaged => bail!(DAMAGED),
         Freed::Busy if freeing == Freeing::Now => {
-            bail!("an upload is under way, so the space will be freed once it has ended")
+            bail!("the store is in use, as by an upload, so the space will be freed later")
         }
         Freed::Busy | Freed::Cramped => {}
     }

@@ -104,6 +104,22 @@ fn limit_store(sandbox: &Sandbox, megabytes: f64) {
     sandbox.ok("gc");
 }
 
+/// Nothing can be freed during an upload, so the store stays as large whatever it gives up.
+#[test]
+fn a_store_that_cannot_be_freed_does_not_give_up_all_its_bulk_data() {
+    let sandbox = Sandbox::for_data(json!({}));
+    for seed in 7..10 {
+        sandbox.put("live.db", noise(seed, 3 * MB));
+        sandbox.saved();
+    }
+    let upload = std::fs::File::create(sandbox.store().join("locks/state")).unwrap();
+    upload.lock().unwrap();
+    sandbox.configure(json!({"max_ignored_mb": 2, "max_data_gb": 2, "max_store_gb": 5.0 / 1024.0}));
+    // Another project's upkeep keeps all stores within the limit.
+    sandbox.run("mkdir ~/other; cd ~/other; echo a > a; cb save; cb gc");
+    assert_eq!(sandbox.json("find live.db").as_array().unwrap().len(), 2);
+}
+
 #[test]
 fn bulk_data_goes_before_any_snapshot_and_a_last_copy_stays_without_blocking() {
     let sandbox = Sandbox::for_data(json!({}));

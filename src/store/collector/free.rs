@@ -28,7 +28,7 @@ use crate::store::space;
 pub enum Freed {
     /// Only needed objects are left.
     Done,
-    /// Others are using the packs, so nothing was removed.
+    /// Others are using the packs, so some or all of them stay.
     Busy,
     /// A needed object is missing. What it led to cannot be told from garbage, so nothing was removed.
     Damaged,
@@ -89,7 +89,9 @@ fn free_at_once(store: &Store, first: &StoreRoots, mut fresh: Vec<PathBuf>) -> R
     fresh.extend(repack_beside(store, &roots.added_since(first), &fresh)?);
 
     forget_fetched(store, &roots)?;
-    sweep::remove_all_but(&store.dir, &fresh)?;
+    if !sweep::remove_all_but(&store.dir, &fresh)? {
+        return Ok(Freed::Busy);
+    }
     if roots.has_snapshots_of(first) {
         platform::remove_if_present(&store.path(StoreFile::Unfreed))?;
     }
@@ -165,8 +167,8 @@ pub fn free_history(history: &HistoryCopy, first: &HistoryRoots) -> Result<Freed
     fresh.extend(copy_within(history, &added)?);
 
     history.forget_mirrored()?;
-    sweep::remove_all_but(&history.dir, &fresh)?;
-    Ok(Freed::Done)
+    let are_gone = sweep::remove_all_but(&history.dir, &fresh)?;
+    Ok(if are_gone { Freed::Done } else { Freed::Busy })
 }
 
 fn copy_within(history: &HistoryCopy, ids: &[Id]) -> Result<Vec<PathBuf>> {

@@ -94,14 +94,13 @@ impl WastefulPack {
         tail
     }
 
-    /// Returns whether there was room to do so.
+    /// Returns whether there was room to do so, and the pack is gone.
     fn replace(&self, git_dir: &Path, needed: &HashSet<Id>) -> Result<bool> {
         let tail = self.tail_within(space::available(git_dir), needed);
         if tail.first > 0 || !copy_if_it_fits(git_dir, &tail.needed)? {
             return Ok(false);
         }
-        sweep::remove_packs(std::slice::from_ref(&self.path));
-        Ok(true)
+        Ok(sweep::remove_packs(std::slice::from_ref(&self.path)))
     }
 
     /// The last resort, for a pack that is too large to be replaced: what is needed from its end is

@@ -1,7 +1,7 @@
 //! Removes pack files, and what killed processes left behind.
 //!
-//! A file that cannot be removed only takes up space until the next time, so such failures are ignored.
-//! Windows refuses, for one, while a reader has the file mapped.
+//! A file that cannot be removed only takes up space until the next time, so that is no error. Windows
+//! refuses, for one, while a reader has the file mapped.
 
 use std::path::{Path, PathBuf};
 
@@ -13,25 +13,25 @@ use crate::store::layout::{self, GitFile};
 /// A temporary file this old belongs to no live process.
 const ABANDONED_SECONDS: u64 = 3600;
 
-pub(super) fn remove_packs(packs: &[PathBuf]) {
+/// Returns whether all of them are gone.
+pub(super) fn remove_packs(packs: &[PathBuf]) -> bool {
+    let mut are_gone = true;
     for pack in packs {
         // The index goes first, since it is what readers look for.
         for extension in ["idx", "rev", "keep", "pack"] {
-            let _ = std::fs::remove_file(pack.with_extension(extension));
+            are_gone &= platform::remove_if_present(&pack.with_extension(extension)).is_ok();
         }
     }
+    are_gone
 }
 
 /// Empties the pack folder of all but `kept`, half-written packs included. No writer may be at work.
-pub(super) fn remove_all_but(git_dir: &Path, kept: &[PathBuf]) -> Result<()> {
+/// Returns whether all the others are gone.
+pub(super) fn remove_all_but(git_dir: &Path, kept: &[PathBuf]) -> Result<bool> {
     remove_temporary_packs(git_dir)?;
-    for path in platform::children(&GitFile::Packs.within(git_dir))? {
-        let pack = path.with_extension("pack");
-        if !kept.contains(&pack) {
-            remove_packs(&[pack]);
-        }
-    }
-    Ok(())
+    let mut packs = platform::children(&GitFile::Packs.within(git_dir))?;
+    packs.retain(|path| !kept.contains(&path.with_extension("pack")));
+    Ok(remove_packs(&packs))
 }
 
 /// Removes the packs that were never finished. No writer may be at work.

@@ -27,7 +27,7 @@ use crate::store::{GitFile, Id, Lock, Store, StoreFile};
 use crate::timeline::Ledger;
 use crate::{capture, platform};
 
-const UPLOADING: &str = "an upload is under way. Try again once it has ended";
+const IN_USE: &str = "the store is in use, as by an upload. Try again once that has ended";
 
 #[derive(Default)]
 pub struct Repair {
@@ -70,7 +70,7 @@ impl Repair {
     ) -> Result<()> {
         let before = inspect(store)?;
         self.faults.clone_from(&before.faults);
-        let sole_writer = store.exclude_writers()?.context(UPLOADING)?;
+        let sole_writer = store.exclude_writers()?.context(IN_USE)?;
         let lock = &sole_writer.write;
         *store = store.with_mended_layout()?;
         remove_garbled_shallow_file(store)?;
@@ -100,7 +100,7 @@ impl Repair {
 
         // This also rewrites what git keeps of earlier fetches.
         if collector::free_store(store)? == Freed::Busy {
-            bail!(UPLOADING);
+            bail!(IN_USE);
         }
         Ok(())
     }
