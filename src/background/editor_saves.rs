@@ -23,7 +23,6 @@ const CLOCK_SLACK: i64 = 3;
 /// Takes a snapshot, and returns those of the paths that it has recorded.
 pub fn record_saves(store: &Store, settings: &Settings, paths: &[BString]) -> Result<Vec<BString>> {
     let lock = store.lock(Lock::patience())?;
-    let is_call_under_way = unclaimed::is_call_under_way(store)?;
     let request = CaptureRequest {
         paths,
         ..CaptureRequest::new("saved in the editor")
@@ -40,9 +39,7 @@ pub fn record_saves(store: &Store, settings: &Settings, paths: &[BString]) -> Re
         let action = action_of(store, *step, saved);
         Ledger::with(store, |ledger| ledger.add(&action))?;
     }
-    if !is_call_under_way {
-        record_the_rest(store, &objects, &capture, &by_step)?;
-    }
+    record_the_rest(store, &objects, &capture, &by_step)?;
     drop(lock);
     note_vanished(store, &capture);
     request_bulk_copy(store)?;
@@ -63,7 +60,10 @@ fn step_that_wrote(
         return Ok(None);
     }
     let modified = std::fs::symlink_metadata(store.project.path_of(path))?.modified()?;
-    let written = jiff::Timestamp::try_from(modified)?.as_second();
+    // The clock of a network drive may be ahead of ours.
+    let written = jiff::Timestamp::try_from(modified)?
+        .as_second()
+        .min(newest.time);
     let mut later = newest.clone();
     for seq in (1..newest.seq).rev() {
         if later.time + CLOCK_SLACK < written {
@@ -117,7 +117,11 @@ fn record_the_rest(
     let step = [previous.seq, capture.snapshot.seq];
     let [old, new] = [previous.parts(objects)?, capture.snapshot.parts(objects)?];
     let counts = Counts::between(objects, old, new)?;
-    if !previous.is_imported() && counts.total() > by_step.get(&step).map_or(0, Vec::len) {
+    let has_others = counts.total() > by_step.get(&step).map_or(0, Vec::len);
+    if has_others
+        && !previous.is_imported()
+        && !unclaimed::is_some_calls_doing(store, objects, [old, new])?
+    {
         unclaimed::record(store, EDITOR_AGENT, step, &counts)?;
     }
     Ok(())

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::store::Store;
-use crate::timeline::{self, Action, ActionKind, Checkpoint, Claim, Counts, Ledger};
+use crate::store::{Objects, Parts, Store};
+use crate::timeline::{self, Action, ActionKind, Checkpoint, Claim, Counts, Ledger, View};
 
 pub(super) const WATCH_AGENT: &str = "watch";
 /// A snapshot with this many changes says so in its subject.
@@ -23,14 +23,31 @@ pub(super) fn subject_of(counts: &Counts) -> String {
     }
 }
 
-/// Such a call answers for what changes meanwhile. An action beside it would take those changes out of its
-/// turn, should the user interrupt it.
-pub(super) fn is_call_under_way(store: &Store) -> Result<bool> {
-    let open = Ledger::with(store, |ledger| ledger.open_actions())?;
-    let is_recent = |action: &Action| Action::now() - action.started < LONGEST_CALL_MS;
-    Ok(open
-        .iter()
-        .any(|action| action.is_tool_call() && action.may_change_files() && is_recent(action)))
+/// Whether a tool call that is under way answers for these changes. An action beside it would take them out
+/// of its turn, should the user interrupt it.
+pub(super) fn is_some_calls_doing(
+    store: &Store,
+    objects: &Objects,
+    [old, new]: [Parts; 2],
+) -> Result<bool> {
+    let mut open = Ledger::with(store, |ledger| ledger.open_actions())?;
+    open.retain(|action| {
+        let is_recent = Action::now() - action.started < LONGEST_CALL_MS;
+        action.is_tool_call() && action.may_change_files() && is_recent
+    });
+    for action in open {
+        let Some(claim) = action.claim.as_ref().filter(|claim| claim.is_complete) else {
+            return Ok(true);
+        };
+        let claimed = claim.within(&store.project, &store.project)?;
+        let changes = View::new(objects, old)?.changes(&View::new(objects, new)?)?;
+        if changes.iter().any(|change| claimed.may_touch(&change.path))
+            && Ledger::with(store, |ledger| ledger.next_start(&action))?.is_none()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub(super) fn record(

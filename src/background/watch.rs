@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::bulk::request_bulk_copy;
 use super::changes::{ChangeFeed, FeedUpdate};
@@ -194,6 +194,9 @@ impl<'a> Watch<'a> {
     pub fn watch(&mut self) -> Result<()> {
         self.catch_signals(Arc::default())?;
         self.follow();
+        if let (WatchKind::Shared, Some(complaint)) = (self.kind, self.complaint.take()) {
+            bail!(complaint);
+        }
         if self.store.project.is_present()? {
             self.snapshot()?;
         } else {
@@ -248,6 +251,10 @@ impl<'a> Watch<'a> {
         let ends_by_itself = self.kind != WatchKind::Run;
         self.update_feed();
         loop {
+            // Nobody reads a window's stderr, so its watch ends with the error. The window starts another.
+            if self.kind == WatchKind::Shared && self.complaint.is_some() {
+                return None;
+            }
             match self.next_signal() {
                 Some(Signal::Exited(code)) => return Some(code),
                 Some(Signal::Interrupted) if ends_by_itself => return None,
@@ -352,10 +359,13 @@ impl<'a> Watch<'a> {
         if let Some(latest) = self.store.latest_readable(&objects)? {
             self.last = latest;
         }
-        let now = Parts::read(&objects, draft.tree)?;
-        let counts = Counts::between(&objects, self.last.parts(&objects)?, now)?;
-        let is_unclaimed =
-            self.kind != WatchKind::Run && !unclaimed::is_call_under_way(self.store)?;
+        let [old, now] = [
+            self.last.parts(&objects)?,
+            Parts::read(&objects, draft.tree)?,
+        ];
+        let counts = Counts::between(&objects, old, now)?;
+        let is_unclaimed = self.kind != WatchKind::Run
+            && !unclaimed::is_some_calls_doing(self.store, &objects, [old, now])?;
         let subject = unclaimed::subject_of(&counts);
         let request = CaptureRequest::new(&subject);
         let capture = capture::snapshot_tree_locked(self.store, &self.settings, &request, &lock)?;

@@ -146,6 +146,43 @@ fn a_watch_leaves_a_running_calls_changes_in_its_turn() {
 }
 
 #[test]
+fn a_declined_call_hides_no_change_that_it_did_not_name() {
+    let sandbox = Sandbox::ready();
+    let mut watch = start(&sandbox, &["watch", "--shared"]);
+    write_and_await_snapshot(&sandbox, "notes.txt", "watched");
+    let _declined = sandbox.begin_command("rm README.md");
+    write_and_await_snapshot(&sandbox, "notes.txt", "somebody else's");
+    assert!(watch.wait().unwrap().success());
+    sandbox.run("cb undo; grep watched notes.txt");
+}
+
+#[test]
+fn a_shared_watch_that_cannot_take_a_snapshot_ends() {
+    let sandbox = Sandbox::ready();
+    let mut watch = start(&sandbox, &["watch", "--shared"]);
+    let _open_input = watch.stdin.take();
+    write_and_await_snapshot(&sandbox, "notes.txt", "watched");
+    std::fs::write(sandbox.config(), "{").unwrap();
+    sandbox.write("notes.txt", "unsaved");
+    assert_eq!(watch.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn a_save_counts_on_a_drive_whose_clock_is_ahead() {
+    let sandbox = Sandbox::ready();
+    sandbox.write("notes.txt", "mine\n");
+    let file = std::fs::File::options()
+        .write(true)
+        .open(sandbox.project.join("notes.txt"));
+    let ahead = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
+    file.unwrap().set_modified(ahead).unwrap();
+    assert_eq!(
+        sandbox.json("edited notes.txt")["recorded"],
+        json!(["notes.txt"])
+    );
+}
+
+#[test]
 fn follow_tells_of_a_snapshot_a_pause_and_a_setting() {
     let sandbox = Sandbox::ready();
     for change in ["save -f --no-push", "pause", "name 1 first", "keygen"] {

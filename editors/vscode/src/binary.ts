@@ -28,6 +28,9 @@ export interface Outcome<T> {
   errors: string[];
 }
 
+/** Is given all that a command has printed to one of its streams, each time that there is more. */
+export type Eavesdropper = (soFar: string) => void;
+
 interface Ended {
   succeeded: boolean;
   stdout: Buffer;
@@ -43,8 +46,8 @@ export class Binary {
     return spawn(this.path, args, { cwd: homedir(), env, windowsHide: true });
   }
 
-  async json<T>(args: string[]): Promise<Outcome<T>> {
-    const ended = await this.run(["--json", ...args]);
+  async json<T>(args: string[], hear?: Eavesdropper): Promise<Outcome<T>> {
+    const ended = await this.run(["--json", ...args], hear);
     if (ended.stdout.length === 0) {
       throw failureOf(ended.stderr);
     }
@@ -64,13 +67,13 @@ export class Binary {
     return ended.stdout;
   }
 
-  private async run(args: string[]): Promise<Ended> {
+  private async run(args: string[], hear?: Eavesdropper): Promise<Ended> {
     const child = this.start(args);
     child.stdin.end();
     const [[code], stdout, stderr] = await Promise.all([
       once(child, "close"),
-      readAll(child.stdout),
-      readAll(child.stderr),
+      readAll(child.stdout, hear),
+      readAll(child.stderr, hear),
     ]);
     return { succeeded: code === 0, stdout, stderr: stderr.toString() };
   }
@@ -86,7 +89,7 @@ function messagesIn(stderr: string, label: string): string[] {
   return messages.filter((text) => text.startsWith(label)).map((text) => text.slice(label.length).trim());
 }
 
-async function readAll(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+async function readAll(stream: AsyncIterable<Buffer>, hear?: Eavesdropper): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let length = 0;
   for await (const chunk of stream) {
@@ -97,6 +100,7 @@ async function readAll(stream: AsyncIterable<Buffer>): Promise<Buffer> {
       );
     }
     chunks.push(chunk);
+    hear?.(Buffer.concat(chunks).toString());
   }
   return Buffer.concat(chunks);
 }

@@ -15,6 +15,7 @@ export interface Fix {
 }
 
 export interface Problem {
+  /** The one project that has it, if it is not the whole window's. */
   project?: Project;
   message: string;
   /** The next step in words. */
@@ -23,6 +24,15 @@ export interface Problem {
   /** Whether it mends itself, as a push that is under way does. */
   isPassing: boolean;
 }
+
+const GAPS_OF_ALL_PROJECTS = new Set([
+  "no-remote",
+  "no-hooks",
+  "paused",
+  "not-blocking",
+  "same-disk",
+  "remote-missing",
+]);
 
 export const FIXES = {
   setUp: { title: "Choose a Remote", run: chooseRemote },
@@ -39,7 +49,11 @@ export const FIXES = {
 
 export function problemsOf(projects: Projects): Problem[] {
   const obstacles = projects.obstacles.map((obstacle) => obstacleProblem(projects, obstacle));
-  return [...obstacles, ...projects.all.flatMap(projectProblems)];
+  const problems = [...obstacles, ...projects.all.flatMap(projectProblems)];
+  const isRepeat = (problem: Problem, at: number): boolean =>
+    problem.project === undefined &&
+    problems.slice(0, at).some((earlier) => earlier.message === problem.message);
+  return problems.filter((problem, at) => !isRepeat(problem, at));
 }
 
 function obstacleProblem(projects: Projects, obstacle: BackupError): Problem {
@@ -66,8 +80,9 @@ function projectProblems(project: Project): Problem[] {
       problem(explain(status), "", [hasKind(status, "bad-settings") ? FIXES.openSettings : FIXES.tryAgain]),
     ];
   }
-  const problems = status.gaps.map((gap) => ({
+  const problems: Problem[] = status.gaps.map((gap) => ({
     ...problem(gap.message, gap.fix, fixesFor(gap, status)),
+    project: GAPS_OF_ALL_PROJECTS.has(gap.kind) ? undefined : project,
     isPassing: gap.kind === "unpushed" && status.failure === null,
   }));
   if (serviceFailure !== undefined) {

@@ -30,15 +30,20 @@ function notableSteps(report: Report): Step[] {
 export function stepLines(report: Report): string[] {
   const presumed = new Set(report.presumed);
   const merged = new Set(report.merged);
+  const overwritten = new Set(report.conflicts?.map((conflict) => conflict.path));
   const line = (step: Step): string => {
     const remarks = [
+      overwritten.has(step.path) && "overwrites later work",
       presumed.has(step.path) && "presumed to be its doing",
       merged.has(step.path) && "later edits kept",
     ].filter(Boolean);
     const words = `${WORDS[step.action]} ${oneLine(step.path || ".")}`;
     return remarks.length > 0 ? `${words} (${remarks.join(", ")})` : words;
   };
-  return [...report.git.map((change) => `Git: ${oneLine(change)}`), ...notableSteps(report).map(line)];
+  const steps = notableSteps(report).toSorted(
+    (one, other) => Number(overwritten.has(other.path)) - Number(overwritten.has(one.path)),
+  );
+  return [...report.git.map((change) => `Git: ${oneLine(change)}`), ...steps.map(line)];
 }
 
 /** What it cannot do. */

@@ -5,7 +5,7 @@ import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { Binary, Outcome } from "./binary";
+import type { Binary, Eavesdropper, Outcome } from "./binary";
 import { coalesce } from "./coalesce";
 import type { Status } from "./results";
 import { Service } from "./service";
@@ -40,6 +40,8 @@ export class Project {
   private readonly watch: Service;
   private readonly untoldSaves = new Set<string>();
   private isActive = false;
+  /** By the last status that could be read. Until the user has set something up, no folder is copied. */
+  private isProtected = false;
 
   constructor(
     private readonly folder: vscode.WorkspaceFolder,
@@ -71,13 +73,6 @@ export class Project {
     return this.watch.failure ?? this.follow.failure;
   }
 
-  /** Until the user has set something up, opening a folder must not copy it anywhere. */
-  get isProtected(): boolean {
-    const status = this.knownStatus;
-    const isSkipped = status?.gaps.some((gap) => gap.kind === "skipped");
-    return status !== undefined && !isSkipped && (status.remote !== null || status.snapshot !== null);
-  }
-
   get knownStatus(): Status | undefined {
     return this.status instanceof Error ? undefined : this.status;
   }
@@ -93,8 +88,8 @@ export class Project {
     this.watch.stop();
   }
 
-  ask<T>(args: string[], store: StoreChoice = "project"): Promise<Outcome<T>> {
-    return this.around.binary.json<T>(["-C", this.folderOf(store), ...args]);
+  ask<T>(args: string[], store: StoreChoice = "project", hear?: Eavesdropper): Promise<Outcome<T>> {
+    return this.around.binary.json<T>(["-C", this.folderOf(store), ...args], hear);
   }
 
   read(args: string[], store: StoreChoice): Promise<Buffer> {
@@ -158,7 +153,10 @@ export class Project {
     async () => {
       try {
         // With the flag, the answer is about this folder even before it has a snapshot.
-        this.status = (await this.ask<Status>(["status", "--exit-code"])).value;
+        const { value: status } = await this.ask<Status>(["status", "--exit-code"]);
+        const isSkipped = status.gaps.some((gap) => gap.kind === "skipped");
+        this.isProtected = !isSkipped && (status.remote !== null || status.snapshot !== null);
+        this.status = status;
       } catch (error) {
         this.status = error instanceof Error ? error : new Error(String(error));
       }

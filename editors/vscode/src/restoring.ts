@@ -12,6 +12,8 @@ const SHOWN_STEPS = 12;
 const SHOWN_FAULTS = 5;
 const SAVE_FIRST = "Save First";
 const LIST_ALL = "List All";
+const SKIP_CONFLICTS = "--skip-conflicts";
+const NO_PLAN: Report = { safety: null, action: null, changes: [], skipped: [], git: [], notes: [] };
 const CHANGED_MEANWHILE = "Files have changed meanwhile, so this is a new plan.";
 
 export async function carryOut(request: Request): Promise<void> {
@@ -55,6 +57,9 @@ async function makePlan(request: Request, flags: string[]): Promise<Report | Con
   try {
     return (await run(request, [...flags, "--dry-run"], title)).value;
   } catch (error) {
+    if (hasKind(error, "conflict") && flags.includes(SKIP_CONFLICTS)) {
+      return { ...NO_PLAN, notes: ["All of it would touch later work, which is kept."] };
+    }
     if (!hasKind(error, "conflict") || flags.length > 0 || request.args[0] === "restore") {
       throw error;
     }
@@ -69,7 +74,7 @@ async function makePlan(request: Request, flags: string[]): Promise<Report | Con
 /** Returns the flag for the user's choice. */
 async function settleConflicts(request: Request, conflicts: Conflict[]): Promise<string | undefined> {
   const choices = [
-    { title: "Keep the Later Work", flag: "--skip-conflicts" },
+    { title: "Keep the Later Work", flag: SKIP_CONFLICTS },
     { title: "Overwrite It", flag: "--force" },
   ];
   const advice =

@@ -1,7 +1,7 @@
 /** The steps of setting up: the remote, the agents' hooks and the key. */
 
 import * as vscode from "vscode";
-import { type Outcome, hasKind } from "./binary";
+import { type Eavesdropper, type Outcome, hasKind } from "./binary";
 import type { Project } from "./project";
 import { showError } from "./restoring";
 import { inert, sentence } from "./text";
@@ -17,7 +17,8 @@ interface Installed {
 /** Runs a command that takes a while, passes on its warnings, and fails if it does. */
 export async function perform<T>(project: Project, title: string, args: string[]): Promise<T> {
   const location = vscode.ProgressLocation.Notification;
-  const ask = (): Promise<Outcome<T>> => project.ask<T>(args).finally(() => void project.refreshStatus());
+  const ask = (): Promise<Outcome<T>> =>
+    project.ask<T>(args, "project", keyShower()).finally(() => void project.refreshStatus());
   const outcome = await vscode.window.withProgress({ location, title }, ask);
   outcome.warnings.forEach((warning) => void vscode.window.showWarningMessage(inert(sentence(warning))));
   if (!outcome.succeeded) {
@@ -36,7 +37,6 @@ export async function chooseRemote(project: Project): Promise<void> {
   }
   const args = url === undefined ? ["init"] : ["init", `--remote=${url}`];
   if (place === "encrypted") {
-    await makeKey(project);
     args.push("--encrypt");
   }
   const result = await perform<{ seq: number; remote: string; gaps: { kind: string }[] }>(
@@ -117,9 +117,24 @@ async function installForThisEditor(project: Project): Promise<Installed[] | und
   return [await perform<Installed>(project, "Adding the hooks…", ["install", agent])];
 }
 
-/** The key is stored nowhere, so it stays on the screen until the user says that they have it. */
 export async function makeKey(project: Project): Promise<void> {
-  const { identity } = await perform<{ identity: string }>(project, "Making a key…", ["keygen"]);
+  await perform(project, "Making a key…", ["keygen"]);
+}
+
+/** A new key is in use from when it is printed, and a long push follows, which may fail. So it is shown at once. */
+function keyShower(): Eavesdropper {
+  let isShown = false;
+  return (soFar) => {
+    const identity = /AGE-SECRET-KEY-1\w+(?=\W)/.exec(soFar)?.[0];
+    if (identity !== undefined && !isShown) {
+      isShown = true;
+      void showKey(identity);
+    }
+  };
+}
+
+/** The key is stored nowhere, so it stays on the screen until the user says that they have it. */
+async function showKey(identity: string): Promise<void> {
   const copy = { title: "Copy" };
   const kept = { title: "I Have Kept It", isCloseAffordance: true };
   const detail = `${identity}\n\nIt is shown only now. Without it, what is encrypted cannot be read on another machine.`;

@@ -72,6 +72,29 @@ test("a first run, with the binary inside the extension", async (t) => {
   });
 });
 
+test("an encrypted set-up shows its key, once the remote has answered", async (t) => {
+  const user = new User();
+  installBinary(user);
+  const shop = user.project();
+  const window = await (await startEditor(t, user))(shop.root);
+  const setUp = async (remote) => {
+    await window.command("Backup: Set Up");
+    await window.pick(/encrypted/);
+    await window.type("The URL or full path", remote);
+  };
+  await setUp(join(user.top, "mistyped.git"));
+  await window.told("The settings were not changed");
+  assert.equal(existsSync(join(user.home, ".claude/backup-config.json")), false);
+
+  await setUp(user.remote);
+  put(join(user.top, "key"), /AGE-SECRET-KEY-\w+/.exec(await window.dialog("AGE-SECRET-KEY").innerText())[0]);
+  await window.answer("AGE-SECRET-KEY", "I Have Kept It");
+  await window.told("is on");
+  shop.sh("rm notes.txt");
+  shop.cb("rescue", user.remote, "--all", join(user.top, "rescued"), "--identity", join(user.top, "key"));
+  assert.equal(readFileSync(join(user.top, "rescued/shop/notes.txt"), "utf8"), "notes\n");
+});
+
 test("a missing or old binary", async (t) => {
   const user = new User();
   const shop = user.project().setUp();

@@ -57,6 +57,13 @@ test("getting work back", async (t) => {
     await window.answer("Delete extra.txt", "Undo");
     await window.told("Put back");
     assert.deepEqual([shop.read("notes.txt"), shop.read("extra.txt")], ["later\n", undefined]);
+
+    await undo("Write two files");
+    await window.answer("Later work is in the way", "Keep the Later Work");
+    await window.answer("No file would change", "OK");
+    await undo("Write two files");
+    await window.answer("Later work is in the way", "Overwrite It");
+    await window.answer("overwrites later work", "Cancel");
   });
 
   await step("the user's save during a script is left alone", async () => {

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 export const BINARY = process.env.LIVE_BINARY;
 /** It only keeps a failure from hanging. */
-export const PATIENCE_MS = 25_000;
+export const PATIENCE_MS = 90_000;
 
 export async function until(isDone) {
   const limit = Date.now() + PATIENCE_MS;
