@@ -10,32 +10,38 @@ Needs Debian's fuse3, libfuse2 and python3-fusepy. Inside `unshare -m` the mount
 
 from __future__ import annotations
 
+import errno
+import functools
 import os
 import sys
 import time
 import unicodedata
 
-from fusepy import FUSE, Operations  # type: ignore[import-not-found]
+from fusepy import FUSE, FuseOSError, Operations  # type: ignore[import-not-found]
 
 
+@functools.cache
 def folded(name: str) -> str:
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
 
 class MacVolume(Operations):  # type: ignore[misc]
     use_ns = True
+    # Each of these would cost a round trip, to do nothing.
+    access = flush = getxattr = opendir = releasedir = None
 
     def __init__(self, backing: str) -> None:
         self.backing = os.path.realpath(backing)
 
     def real(self, path: str) -> str:
         """The backing path, with each part spelled as it is stored."""
-        found = self.backing
-        for part in filter(None, path.split("/")):
-            if not os.path.lexists(f"{found}/{part}") and os.path.isdir(found):
-                part = next((name for name in os.listdir(found) if folded(name) == folded(part)), part)
-            found = f"{found}/{part}"
-        return found
+        if os.access(self.backing + path, os.F_OK, follow_symlinks=False):
+            return self.backing + path
+        above, _, name = path.rpartition("/")
+        folder = self.real(above)
+        if not os.path.lexists(f"{folder}/{name}") and os.path.isdir(folder):
+            name = next((stored for stored in os.listdir(folder) if folded(stored) == folded(name)), name)
+        return f"{folder}/{name}"
 
     def getattr(self, path: str, fh: int | None = None) -> dict[str, int]:
         stat = os.fstat(fh) if fh else os.lstat(self.real(path))
@@ -64,7 +70,11 @@ class MacVolume(Operations):  # type: ignore[misc]
         return os.open(self.real(path), os.O_RDWR | os.O_CREAT, mode)
 
     def open(self, path: str, flags: int) -> int:
-        return os.open(self.real(path), flags)
+        try:
+            return os.open(self.real(path), flags)
+        except FileNotFoundError:
+            # It was removed under another spelling. This has the kernel look it up again.
+            raise FuseOSError(errno.ESTALE) from None
 
     def read(self, path: str, size: int, offset: int, fh: int) -> bytes:
         return os.pread(fh, size, offset)
@@ -83,6 +93,12 @@ class MacVolume(Operations):  # type: ignore[misc]
 
     def chmod(self, path: str, mode: int) -> None:
         os.chmod(self.real(path), mode)
+
+    def chown(self, path: str, user: int, group: int) -> None:
+        os.lchown(self.real(path), user, group)
+
+    def mknod(self, path: str, mode: int, device: int) -> None:
+        os.mknod(self.real(path), mode, device)
 
     def mkdir(self, path: str, mode: int) -> None:
         os.mkdir(self.real(path), mode)
@@ -105,13 +121,17 @@ class MacVolume(Operations):  # type: ignore[misc]
 
 if __name__ == "__main__":
     os.umask(0)
-    # Two spellings of one name are two entries to the kernel, so it may cache neither.
+    # Two spellings of one name are two entries to the kernel, so it has to ask about each before it uses it.
+    # It may remember the folders on the way, which makes the volume several times quicker.
     FUSE(
         MacVolume(sys.argv[1]),
         sys.argv[2],
         use_ino=True,
         hard_remove=True,
-        entry_timeout=0,
+        entry_timeout=60,
+        big_writes=True,
+        allow_other=True,
+        nothreads=True,
         attr_timeout=0,
         negative_timeout=0,
     )
