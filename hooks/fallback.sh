@@ -17,14 +17,15 @@ is_configured() {
 looks_destructive() {
   # A binary that failed halfway has taken the payload with it.
   [ -n "$payload" ] || return 0
-  has '"tool_?name": ?"(delete|exit_?worktree)"|\*\*\* (Delete File|Move to):' && return
-  payload=$(printf '%s' "$payload" | LC_ALL=C grep -aEo '"command": ?("([^"\\]|\\.)*"|\[.*\])' |
-    LC_ALL=C sed -E 's/\\[nt]/;/g; s/[0-9&]?>+ *(&[0-9]|\/dev\/null)//g')
+  has '"tool_?name": ?"(delete|delete_?file|exit_?worktree)"|\*\*\* (Delete File|Move to):' && return
+  payload=$(printf '%s' "$payload" | LC_ALL=C grep -aEio '"(command|cmd|command_?line)": ?("([^"\\]|\\.)*"|\[.*\])' |
+    LC_ALL=C sed -E 's/^"[A-Za-z_]+": ?//; s/[=-]>//g; s/\\[nt]/;/g; s/[0-9&]?>+ *(&[0-9]|\/dev\/null)//g')
   # shellcheck disable=SC2016 # The dollar and the backquote are to be matched.
-  has '^"command": ?"(ls|cat|head|tail|grep|wc|echo|git (status|log|diff|show)) [^;&|<>$`]*$' && return 1
-  programs='rm|rmdir|unlink|shred|truncate|dd|mv|cp|tee|rsync|del|rd|rimraf|remove-item|rmtree|rmsync|remove|drop|dropdb'
-  git='reset|clean|checkout|restore|switch|stash|rebase|worktree|prune|gc|branch .*-[a-z]*[df]|push .*(-f|-d|\+)'
-  has "[^a-z0-9_]($programs)[^a-z0-9_./-]|git .*($git)|-delete|(sed|perl) .*-[a-z]*i|>"
+  has '^"(ls|cat|head|tail|grep|rg|wc|echo|git (status|log|diff|show|stash list))( [^;&|<>$`]*)?"$' && return 1
+  programs='rm|rmdir|unlink|shred|truncate|dd|mv|cp|tee|rsync|del|rd|rimraf|remove-item|rmtree|rmsync|remove|drop|dropdb|destroy|prune'
+  git='(reset|clean|checkout|restore|switch|stash|rebase|worktree|gc)[^a-z0-9_./-]|branch .*-[a-z]*[df]|push .*(-f|-d|\+)'
+  others='-delete|(sed|perl) (.* )?(-[a-z]*i|--in-place)|down .*(-v|--volumes)|>'
+  has "[^a-z0-9_]($programs)[^a-z0-9_./-]|git (.* )?($git)|$others"
 }
 
 is_configured || exit 0

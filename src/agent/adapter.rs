@@ -29,6 +29,7 @@ pub struct Adapter {
     pub(super) needs_plain_json: bool,
     /// Whether other agents run the hooks in its file too.
     pub(super) is_read_by_others: bool,
+    pub(super) may_omit_cwd: bool,
     /// Each event, with the tools that it is wanted for. The first of those is its shell.
     pub(super) events: &'static [(&'static str, Moment, &'static str)],
     pub(super) timeout_keys: &'static [&'static str],

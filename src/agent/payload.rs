@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::adapter::{Agent, ReplyForm, SenderSign, ToolKind};
+use super::adapter::{Agent, SenderSign, ToolKind};
 use super::fields::PayloadFields;
 use super::tools;
 use crate::config::locations;
@@ -141,13 +141,14 @@ fn workspace_root(fields: &PayloadFields) -> Option<PathBuf> {
     Some(root.into())
 }
 
+/// Editors leave it out for a window that has no folder. Their agent then works where the hook is started.
 fn working_folder(fields: &PayloadFields, agent: Agent, root: Option<PathBuf>) -> Option<PathBuf> {
-    let mut folder = fields
+    let named = fields
         .first(&["cwd"])
-        .map(|cwd| platform::native_path(&cwd))
-        .or(root);
-    if folder.is_none() && agent.reply == ReplyForm::Cursor {
-        folder = launch_folder_from_env();
+        .map(|cwd| platform::native_path(&cwd));
+    let mut folder = named.or(root);
+    if folder.is_none() && agent.may_omit_cwd {
+        folder = launch_folder_from_env().or_else(|| std::env::current_dir().ok());
     }
     folder.filter(|folder| folder.has_root())
 }
@@ -195,6 +196,6 @@ fn tool_call(fields: &PayloadFields, agent: Agent, event: &str) -> Result<ToolCa
         is_known: kind.is_some(),
         id: tidy(&id.unwrap_or_default(), 100).replace(' ', "_"),
         tool: tidy(&tool, 100),
-        intent: tools::intent(kind, input, agent),
+        intent: tools::intent(&tool, kind, input, agent),
     })
 }

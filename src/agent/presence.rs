@@ -195,6 +195,14 @@ impl<'a> HookEvidence<'a> {
                 "{file} runs {program}, which is not there. {again}"
             ));
         }
+        if ["async", "asyncRewake"]
+            .iter()
+            .any(|key| handler[key] == true)
+        {
+            return Presence::Broken(format!(
+                "the hook in {file} is async, so commands do not wait for it. {again}"
+            ));
+        }
         let mut timeouts = self.agent.timeout_keys.iter();
         let seconds = match timeouts.find_map(|key| handler[key].as_f64()) {
             Some(timeout) => timeout / self.agent.timeout_units_per_second as f64,

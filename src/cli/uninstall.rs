@@ -38,11 +38,10 @@ pub fn run(context: &Context, args: UninstallArgs) -> Result<i32> {
         .transpose()?;
     let root = project.as_ref().map(|project| project.root.as_path());
     let file = settings_file(agent, root)?;
-    let mut changed = agent::uninstall(agent, &file)?;
-    // Another file has the hooks if they were added before this one came to override it.
-    for (name, other) in agent::edited_files()? {
-        if name == agent.name && agent.settings_files(root).contains(&other) {
-            changed |= agent::uninstall(agent, &other)?;
+    let mut changed = take_out(agent, &file)?;
+    for other in agent.settings_files(root) {
+        if other != file && mentions_us(&other)? {
+            changed |= take_out(agent, &other)?;
         }
     }
 
@@ -111,10 +110,7 @@ impl Removal {
                     continue;
                 }
             }
-            self.note(
-                format!("The hooks in {name}"),
-                agent::uninstall(agent, &file),
-            );
+            self.note(format!("The hooks in {name}"), take_out(agent, &file));
             if agent == Agent::CLAUDE_CODE {
                 self.note(
                     format!("The plugin in {name}"),
@@ -124,6 +120,20 @@ impl Removal {
         }
         Ok(())
     }
+}
+
+/// Returns whether the file changed.
+fn take_out(agent: Agent, file: &Path) -> Result<bool> {
+    let changed = agent::uninstall(agent, file)?;
+    let left = platform::read_file(file)?.unwrap_or_default();
+    let left = text::decode(&left);
+    if left.contains("claude-backup") && left.contains(" hook --agent ") {
+        bail!(
+            "{} has a hook of ours whose command was edited, so it was left. Remove it by hand",
+            text::show_path(file)
+        );
+    }
+    Ok(changed)
 }
 
 /// A broken file that has nothing of ours is none of our business.
@@ -137,7 +147,7 @@ fn uninstall_all(context: &Context, args: &UninstallArgs) -> Result<i32> {
     let out = &context.out;
     let data = locations::data_dir()?;
     let question = format!(
-        "Delete every snapshot in {}? Private files and bulk data may have no other copy. [y/N]",
+        "Delete every snapshot in {}, and the remote there if `init` made one? They may have no other copy. [y/N]",
         text::show_path(&data)
     );
     if args.delete_data && context.is_interactive() && context.ask(&question)? != Some(true) {
@@ -194,7 +204,7 @@ fn what_is_left(roots: &[PathBuf]) -> Result<Vec<String>> {
     }
     if let Some(file) = locations::settings_file().filter(|file| file.exists()) {
         left.push(format!(
-            "The settings, {}, and the backups on the remotes that they name",
+            "The settings, {}, and the backups on any remote outside the data folder",
             text::show_path(&file)
         ));
     }

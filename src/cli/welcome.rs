@@ -5,10 +5,11 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result, bail};
 
-use super::context::Context;
+use super::context::{Context, from_shell};
 use super::install::install_unless_plugin;
 use crate::agent::Agent;
 use crate::config::Settings;
+use crate::git::{Git, Remote};
 use crate::{platform, text};
 
 const REPOSITORY_NAME: &str = "claude-backups";
@@ -28,13 +29,43 @@ pub fn ask_for_remote(context: &Context) -> Result<Option<String>> {
     }
     let question = "Give its URL or path, or press Enter to keep backups on this disk alone:";
     match context.ask_for_text(question)? {
-        Some(answer) => Ok((!answer.is_empty()).then_some(answer)),
+        Some(answer) if answer.is_empty() => Ok(None),
+        Some(answer) => offer_to_create(context, &answer).map(|()| Some(answer)),
         None => bail!("no remote was chosen, so the settings were not changed"),
     }
 }
 
+fn offer_to_create(context: &Context, answer: &str) -> Result<()> {
+    let remote = Remote::parse(answer, &from_shell(Path::new(".")))?;
+    let Some(path) = remote.path else {
+        return Ok(());
+    };
+    let question = format!(
+        "There is nothing at {}. Make a repository there? [y/N]",
+        text::show_path(&path)
+    );
+    let is_missing =
+        !platform::exists(&path)? && !platform::exists(&path.with_added_extension("git"))?;
+    if is_missing && context.ask(&question)? == Some(true) {
+        Git::init_bare(&path)?;
+    }
+    Ok(())
+}
+
+/// On a second machine it is there already. `init` goes on to check that it is private.
 fn github_repository() -> Result<String> {
-    let created = gh(&["repo", "create", REPOSITORY_NAME, "--private"])?;
+    let created = gh(&["repo", "create", REPOSITORY_NAME, "--private"]).or_else(|error| {
+        gh(&[
+            "repo",
+            "view",
+            REPOSITORY_NAME,
+            "--json",
+            "url",
+            "--jq",
+            ".url",
+        ])
+        .map_err(|_| error)
+    })?;
     let url = created.split_whitespace().find(|word| word.contains("://"));
     let url = url.context("gh did not say where the new repository is")?;
     if gh(&["config", "get", "git_protocol", "--host", "github.com"]).is_ok_and(|way| way == "ssh")

@@ -230,7 +230,7 @@ fn objection_to_backup(backup: &Backup, policy: &GatePolicy) -> Option<Objection
     let reason = match backup {
         Backup::Done => return None,
         Backup::Unfinished => "the backup did not finish.".into(),
-        Backup::BrokenSettings(error) => format!("its settings cannot be read: {error}."),
+        Backup::BrokenSettings(error) => format!("its settings cannot be used: {error}."),
         Backup::NotSaved(failure) => failure.to_string(),
         Backup::NotPushed(unconfirmed) => {
             let failure = unconfirmed.failure.as_ref();

@@ -72,11 +72,29 @@ fn an_unknown_tool_that_is_given_a_command_is_judged_and_is_never_read_only() {
             "mcp__shell__run",
             json!({"command": "rm", "args": ["-r", sandbox.home]}),
         ),
+        ("x", json!({"command": "rm", "arguments": "-r ~"})),
+        ("x", json!({"command": "", "cmd": ["rm -r ~"]})),
+        ("x", json!({"commands": ["cd", "rm -r ~"]})),
+        ("x", json!({"command": "rm -r .", "cwd": "~"})),
+        (
+            "x",
+            json!({"command": "rm -r .", "workingDirectory": sandbox.home}),
+        ),
+        ("x", json!({"code": "rm -r ~", "language": "shell"})),
+        (
+            "create_and_run_task",
+            json!({"task": {"command": "rm -r ~"}}),
+        ),
+        ("write_bash", json!({"input": "rm -r ~{enter}"})),
     ] {
         ask(tool, input).exits(2).says("no backup of ours");
     }
     ask("terminal", json!({"command": "git status"})).exits(0);
     assert_eq!(sandbox.numbers(), [1]);
+    ask("mcp__browser__evaluate", json!({"script": "rm -r ~"})).exits(0);
+
+    let no_folder = json!({"hook_event_name": "PreToolUse", "tool_name": "run_in_terminal", "tool_input": {"command": "rm -r ~"}});
+    sandbox.hook(&no_folder).exits(2);
 }
 
 #[test]

@@ -38,12 +38,25 @@ fn without_its_binary_a_hook_blocks_deletes_and_lets_reads_run() {
         "rm claude-backup",
     ] {
         sandbox.bash(&format!("cd ~/it*; {damage}"));
-        for command in ["rm -rf src", "git reset --hard", "echo > notes.txt"] {
+        for command in [
+            "rm -rf src",
+            "git reset --hard",
+            "git -C a stash",
+            "echo > notes.txt",
+            "sed -Ei s/a/b/ x",
+            "docker compose down -v",
+        ] {
             verdict(&sandbox, command)
                 .exits(2)
                 .says("binary is missing");
         }
-        for command in ["grep rm notes.txt", "cargo install --path ."] {
+        for command in [
+            "grep rm notes.txt",
+            "cargo install --path .",
+            "sed -n 1,5p my-file.rs",
+            "rg '=>' src",
+            "cd x && git diff logcat.rs",
+        ] {
             verdict(&sandbox, command)
                 .exits(0)
                 .says("NOTHING IS PROTECTED");
@@ -75,4 +88,24 @@ fn doctor_runs_no_command_line_that_a_project_has_chosen() {
     sandbox.write(".claude/settings.json", settings.to_string());
     sandbox.cb("doctor").says("it was not run");
     assert_eq!(sandbox.read("../ran"), None);
+}
+
+#[test]
+fn a_hook_that_was_edited_by_hand_is_not_passed_over() {
+    let sandbox = installed_from("bin");
+    let file = sandbox.home.join(".claude/settings.json");
+    let written = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(
+        &file,
+        written.replace(r#""type":"#, r#""async": true, "type":"#),
+    )
+    .unwrap();
+    sandbox.cb("doctor").exits(1).says("async");
+    std::fs::write(
+        &file,
+        written.replace(r#""command": ""#, r#""command": "env A=1 "#),
+    )
+    .unwrap();
+    sandbox.cb("uninstall --all").exits(1).says("by hand");
+    sandbox.cb("uninstall claude-code").exits(1).says("by hand");
 }

@@ -25,7 +25,8 @@ const ACTIVE: &str = "rtk proxy '{}'|rtk err '{}'|rtk run -c '{}'|rtk test --she
     aws-vault exec dev -- {}|sops exec-env s.yaml '{}'|envchain a {}|caffeinate -i {}|unbuffer {}|\
     chronic {}|flock -w 5 lock {}|flock lock -c '{}'|watch --interval 5 {}|hyperfine -w 1 '{}'|\
     hyperfine --prepare '{}' ls|rustup run stable {}|fnm exec --using 20 {}|volta run --node 20 {}|\
-    flox activate -- {}|xcrun {}|mise exec -- rtk uv run {}";
+    flox activate -- {}|xcrun {}|npm exec -- {}|pnpm dlx {}|yarn exec {}|bun x {}|nvm exec 20 {}|\
+    mise exec -- rtk uv run {}";
 
 /// A line that only looks, and after each `|` a near miss.
 const LOOKS: &str = "rtk read -n -l minimal note | rtk init -g | rtk $x note
@@ -70,6 +71,9 @@ const LOOKS: &str = "rtk read -n -l minimal note | rtk init -g | rtk $x note
     dpkg -l | dpkg -i x | brew install x
     tmux ls | tmux ls ';' new make
     env LANG=C ls * | env -u * ls
+    xz -t note | xz -t -d note | bzip2 -tz note | xz -Ccrc32 note
+    unzip -l a.zip | unzip a.zip -x -l
+    history | history -a
     git --version | git gc
     mise --version | mise install | mise run x | nix-shell";
 
@@ -185,4 +189,30 @@ fn a_loss_that_only_zsh_would_cause_counts() {
     let sandbox = Sandbox::with(FILES);
     let found = check(&sandbox, "q='drop table users'; psql shop -c $q");
     assert_eq!(found["out_of_reach"], json!(true));
+}
+
+#[test]
+fn a_delete_in_a_monorepos_packages_is_not_taken_for_one_here() {
+    let sandbox = Sandbox::with(FILES);
+    for wrapper in [
+        "pnpm -r exec",
+        "pnpm --filter=x exec",
+        "npm -w x exec --",
+        "yarn workspace x exec",
+    ] {
+        let found = risk(&sandbox, &format!("{wrapper} rm note"));
+        assert_eq!(
+            (found.class, found.unresolved),
+            (Class::Destructive, true),
+            "{wrapper}"
+        );
+    }
+    let wanted = risk(&sandbox, "rm sub/note").targets;
+    for line in [
+        "pnpm -C sub exec rm note",
+        "yarn rimraf sub/note",
+        "bun run rimraf sub/note",
+    ] {
+        assert_eq!(risk(&sandbox, line).targets, wanted, "{line}");
+    }
 }

@@ -146,6 +146,19 @@ fn init_offers_a_key_on_a_terminal() {
 }
 
 #[test]
+fn init_offers_to_make_the_repository_at_a_path() {
+    let sandbox = Sandbox::empty();
+    sandbox.bash(PROJECT);
+    let dialogue = [
+        ("URL or path", "~/new.git"),
+        ("repository there?", "y"),
+        ("Make one now?", ""),
+    ];
+    init_on_terminal(&sandbox, &dialogue);
+    sandbox.bash("git -C ~/new.git cat-file -e backup/app:notes.txt");
+}
+
+#[test]
 fn init_on_a_terminal_is_the_whole_set_up() {
     let sandbox = Sandbox::empty();
     sandbox.run(&format!("{PROJECT} mkdir ~/.qwen"));

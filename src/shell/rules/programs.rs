@@ -93,7 +93,8 @@ pub static RULES: &[ProgramRule] = &[
     rule("ss", Reads).only("-a -l -n -p -t -u -x -s -H -e -i -m -o -r -w"),
     rule("top", Reads).only("-b -n= -l= -o= -p="),
     rule("man", Reads).only("-k -f -w"),
-    rule("history alias dirs ulimit", Reads).only("-p -a -n -v").operands(0),
+    rule("alias dirs ulimit", Reads).only("-p -a -n -v").operands(0),
+    rule("history", Reads).only("").operands(0),
     rule("set", Reads).only("-e -u -x -v -o= -E -f"),
     rule("cd pushd", Builtin(builtins::change_folder)).only("-L -P"),
     rule("popd", Builtin(builtins::pop_folder)),
@@ -113,9 +114,12 @@ pub static RULES: &[ProgramRule] = &[
     rule("mkfs mkfs.ext4 mkfs.vfat mkfs.xfs wipefs", Destroys(Content)).with("-t= -L="),
     rule("gzip gunzip bzip2 bunzip2 xz unxz lzma compress uncompress \
         pigz", Custom(archives::compress))
-        .with("-d -f -q -r -v -n -z -T= -S= --decompress --force --best --fast")
+        .with("-f -q -r -v -n -T= -S= -C= -F= -M= --force --best --fast")
         .when(&[
-            ("-c -l -t --stdout --to-stdout --list --test", Reads),
+            ("-c --stdout --to-stdout", Reads),
+            // Of several modes, the last one counts.
+            ("-d -z --decompress", Custom(archives::compress)),
+            ("-l -t --list --test", Reads),
             ("-k --keep", Custom(archives::compress)),
         ]),
     rule("zstd unzstd", Unknown).writes("-o=").when(&[("--rm", Destroys(Whole))]),
@@ -143,8 +147,8 @@ pub static RULES: &[ProgramRule] = &[
         .when(&[("-n --dry-run", Unknown)]),
     rule("tar gtar bsdtar", Custom(archives::tar)),
     rule("unzip", Unknown)
-        .with("-q -j -d= -x")
-        .when(&[("-o", Custom(archives::unzip)), ("-l -t -p -c -v -Z -z", Reads)]),
+        .with("-q -j -d=")
+        .when(&[("-o", Custom(archives::unzip)), ("-x", Unknown), ("-l -t -p -c -v -Z -z", Reads)]),
     rule("zip", Unknown)
         .with("-x= -i=")
         .when(&[("-m --move", Destroys(Whole)), ("-d --delete", Custom(files::edit_in_place))]),
@@ -198,7 +202,8 @@ pub static RULES: &[ProgramRule] = &[
         .never_read_only(),
     rule("taskset chrt", Wraps(1)).never_read_only(),
     rule("npx bunx pnpx uvx shx cross-env", Wraps(0)).with("-p= --package=").never_read_only(),
-    under("npm|pnpm|yarn|bundle", "exec dlx", Wraps(0)).never_read_only(),
+    under("pnpm|yarn|bun|yarn run|bun run", "rimraf del-cli", Destroys(Whole)),
+    under("bundle", "exec", Wraps(0)).never_read_only(),
     rule("env genv", Runs(runners::env))
         .only("-i -0 -u= -C= -S= --unset= --chdir= --split-string= --ignore-environment")
         .when(&[("-P=", Runs(runners::env_with_own_path))]),

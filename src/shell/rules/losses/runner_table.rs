@@ -60,6 +60,8 @@ pub struct CommandRunner {
     pub scripts: &'static str,
     /// Those among them that name the command's folder.
     pub folders: &'static str,
+    /// The words that have it run in folders which the line does not name, such as a monorepo's packages.
+    pub roams: &'static str,
 }
 
 const fn runner(
@@ -79,6 +81,7 @@ const fn runner(
         valued,
         scripts: "",
         folders: "",
+        roams: "",
     }
 }
 
@@ -90,6 +93,11 @@ impl CommandRunner {
 
     const fn folders(mut self, options: &'static str) -> Self {
         self.folders = options;
+        self
+    }
+
+    const fn roams(mut self, words: &'static str) -> Self {
+        self.roams = words;
         self
     }
 }
@@ -138,6 +146,16 @@ pub static RUNNERS: &[CommandRunner] = &[
         .folders("-C --cd"),
     runner("asdf rbenv pyenv nodenv goenv jenv composer", "exec", 0, Local, Words, ""),
     runner("fnm opam stack cabal", "exec", 0, Local, WordsOrDashes, "--using --switch"),
+    runner("npm", "exec|x", 0, Local, Words, "-w --workspace --prefix -p --package -c --call")
+        .scripts("-c --call")
+        .roams("-w --workspace --workspaces -ws --prefix"),
+    runner("pnpm", "exec|dlx", 0, Local, WordsOrScript, "-C --dir -F --filter --package")
+        .folders("-C --dir")
+        .roams("-r --recursive -F --filter -w --workspace-root"),
+    runner("yarn bun", "exec|dlx|x", 0, Local, WordsOrScript, "--cwd -p --package").folders("--cwd"),
+    runner("yarn", "workspace", 2, Local, WordsOrScript, "").roams("workspace"),
+    runner("lerna", "exec", 0, Local, AfterDashes, "--scope --ignore").roams("exec"),
+    runner("nvm", "exec", 1, Local, Words, ""),
     runner("volta", "run", 0, Local, Words, "--node --npm --pnpm --yarn --env"),
     runner("rustup", "run", 1, Local, Words, ""),
     runner("uv", "run", 0, Local, Words, UV_VALUED).folders("--directory"),

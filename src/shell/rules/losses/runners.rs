@@ -20,7 +20,7 @@ use crate::shell::syntax::dialect::Dialect;
 use crate::shell::syntax::env::Env;
 use crate::shell::syntax::glob::{self, FinalLink};
 use crate::shell::syntax::listener::SimpleCommand;
-use crate::shell::syntax::scan::is_among;
+use crate::shell::syntax::scan::{before, is_among};
 use crate::shell::syntax::word::{self, Value, Word};
 
 const FILE_OPTIONS: &str = "-e -f --file --env-file";
@@ -200,6 +200,13 @@ impl CommandRunner {
             );
         }
         let words = line.command;
+        let is_roaming = |word: &Word| is_among(self.roams, before(&word.text(), &['=']));
+        let roams = call.words[..call.words.len() - words.len()]
+            .iter()
+            .any(is_roaming);
+        if roams {
+            env = env.in_unknown_folder();
+        }
         let script = match (self.form, words) {
             (InOption(options), _) => line.own.value(options).map(String::from),
             (WordsOrScript, [only]) => Some(only.text()),
@@ -209,7 +216,7 @@ impl CommandRunner {
         match script {
             Some(script) => analysis.script(&script, Dialect::Bash, &env),
             None if matches!(self.form, InOption(_)) => {}
-            None if folder.is_some() => run_elsewhere(analysis, &command, &env),
+            None if folder.is_some() || roams => run_elsewhere(analysis, &command, &env),
             None => {
                 _ = analysis.command(&SimpleCommand {
                     env: &env,
