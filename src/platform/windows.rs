@@ -63,7 +63,14 @@ fn open_for_attributes(path: &Path) -> io::Result<File> {
 }
 
 fn information(path: &Path) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
-    let file = open_for_attributes(path)?;
+    information_on(&open_for_attributes(path)?)
+}
+
+fn index_in(found: &BY_HANDLE_FILE_INFORMATION) -> u64 {
+    (u64::from(found.nFileIndexHigh) << 32) | u64::from(found.nFileIndexLow)
+}
+
+fn information_on(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
     let mut found = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and the buffer has the type that the call fills.
     if unsafe { GetFileInformationByHandle(file.as_raw_handle(), &raw mut found) } == 0 {
@@ -74,8 +81,7 @@ fn information(path: &Path) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
 
 pub(super) fn device_and_inode(path: &Path, _metadata: &fs::Metadata) -> io::Result<[u64; 2]> {
     let found = information(path)?;
-    let index = (u64::from(found.nFileIndexHigh) << 32) | u64::from(found.nFileIndexLow);
-    Ok([found.dwVolumeSerialNumber.into(), index])
+    Ok([found.dwVolumeSerialNumber.into(), index_in(&found)])
 }
 
 pub fn may_lead_elsewhere(path: &Path) -> bool {
@@ -120,7 +126,7 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
         size: metadata.len(),
         mtime: nanos(basic.LastWriteTime),
         ctime: nanos(changed),
-        inode: metadata.creation_time(),
+        inode: index_in(&information_on(&file)?),
     })
 }
 

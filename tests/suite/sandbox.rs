@@ -277,8 +277,10 @@ impl Sandbox {
     /// Gives the remote a `pre-receive` hook, which git runs with its own shell.
     pub fn set_remote_hook(&self, script: &str) {
         std::fs::write(self.root.join("hook"), format!("#!/bin/sh\n{script}\n")).unwrap();
+        // Git's shell sets the mode, which Windows has no call for and the git behind Wine needs.
         self.run(
-            "mkdir -p $REMOTE/hooks; chmod +x $ROOT/hook; mv $ROOT/hook $REMOTE/hooks/pre-receive",
+            "git -C $ROOT -c 'alias.allow=!chmod +x hook' allow
+            mkdir -p $REMOTE/hooks; mv $ROOT/hook $REMOTE/hooks/pre-receive",
         );
     }
 

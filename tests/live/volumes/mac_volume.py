@@ -14,10 +14,13 @@ import errno
 import functools
 import os
 import sys
+import tempfile
 import time
 import unicodedata
 
 from fusepy import FUSE, FuseOSError, Operations  # type: ignore[import-not-found]
+
+UTIME_NOW, UTIME_OMIT = 2**30 - 1, 2**30 - 2
 
 
 @functools.cache
@@ -27,17 +30,22 @@ def folded(name: str) -> str:
 
 class MacVolume(Operations):  # type: ignore[misc]
     use_ns = True
+    flag_utime_omit_ok = True
     # Each of these would cost a round trip, to do nothing.
     access = flush = getxattr = opendir = releasedir = None
 
     def __init__(self, backing: str) -> None:
         self.backing = os.path.realpath(backing)
+        # libfuse renames a file that is deleted while it is open. Here it is out of everybody's way.
+        self.limbo = tempfile.mkdtemp(dir=os.path.dirname(self.backing))
 
     def real(self, path: str) -> str:
         """The backing path, with each part spelled as it is stored."""
         if os.access(self.backing + path, os.F_OK, follow_symlinks=False):
             return self.backing + path
         above, _, name = path.rpartition("/")
+        if name.startswith(".fuse_hidden"):
+            return f"{self.limbo}/{name}"
         folder = self.real(above)
         if not os.path.lexists(f"{folder}/{name}") and os.path.isdir(folder):
             name = next((stored for stored in os.listdir(folder) if folded(stored) == folded(name)), name)
@@ -47,7 +55,7 @@ class MacVolume(Operations):  # type: ignore[misc]
         stat = os.fstat(fh) if fh else os.lstat(self.real(path))
         fields = {
             key: getattr(stat, key)
-            for key in ("st_mode", "st_ino", "st_nlink", "st_uid", "st_gid", "st_size")
+            for key in ("st_mode", "st_ino", "st_nlink", "st_uid", "st_gid", "st_size", "st_blocks")
         }
         return fields | {key: getattr(stat, f"{key}_ns") for key in ("st_atime", "st_mtime", "st_ctime")}
 
@@ -88,8 +96,13 @@ class MacVolume(Operations):  # type: ignore[misc]
     def truncate(self, path: str, length: int, fh: int | None = None) -> None:
         os.truncate(fh or self.real(path), length)
 
-    def utimens(self, path: str, times: tuple[int, int] | None = None) -> None:
-        os.utime(self.real(path), ns=times or (time.time_ns(), time.time_ns()), follow_symlinks=False)
+    def utimens(self, path: str, times: tuple[int, int]) -> None:
+        stat = os.lstat(self.real(path))
+        accessed, modified = (
+            {UTIME_NOW: time.time_ns(), UTIME_OMIT: old}.get(new, new)
+            for new, old in zip(times, (stat.st_atime_ns, stat.st_mtime_ns), strict=True)
+        )
+        os.utime(self.real(path), ns=(accessed, modified), follow_symlinks=False)
 
     def chmod(self, path: str, mode: int) -> None:
         os.chmod(self.real(path), mode)
@@ -127,7 +140,6 @@ if __name__ == "__main__":
         MacVolume(sys.argv[1]),
         sys.argv[2],
         use_ino=True,
-        hard_remove=True,
         entry_timeout=60,
         big_writes=True,
         allow_other=True,
