@@ -97,7 +97,7 @@ fn install(out: &Output, agent: Agent, root: Option<&Path>, settings: &Settings)
         out.say(format!("The hooks are in {name} already."));
     }
     if root.is_some() && changed {
-        out.aside("They name this machine's paths, so in a teammate's clone they do nothing. Each can run `claude-backup install`.");
+        out.aside("They name this machine's paths, so in a teammate's clone they do nothing.");
     }
     let next = match agent::require_syntax_of(agent, &file) {
         Ok(()) => {

@@ -190,6 +190,15 @@ class Window {
     return this.page.locator(`.monaco-diff-editor .editor.${side} .view-lines`, { hasText: text }).first();
   }
 
+  async widenSideBar() {
+    const { x, y, width } = await this.page.locator(".part.sidebar").boundingBox();
+    await this.page.mouse.move(x + width, y + 400);
+    await this.page.mouse.down();
+    await this.page.mouse.move(x + width + 170, y + 400);
+    await this.page.mouse.up();
+    await this.page.mouse.move(900, y + 400);
+  }
+
   async picture(name) {
     for (const colorScheme of SCREENSHOTS ? ["light", "dark"] : []) {
       await this.page.emulateMedia({ colorScheme });

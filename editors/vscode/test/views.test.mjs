@@ -42,6 +42,7 @@ test("the views", async (t) => {
     await window.row(/^cart.py/).click();
     await window.diffSide("modified", /discount=0/).waitFor();
     await window.diffSide("original", /total\(items\)/).waitFor();
+    await window.widenSideBar();
     await window.picture("timeline");
   });
 
