@@ -140,12 +140,17 @@ class Window {
       );
   }
 
-  async expand(text, pane) {
+  /** Until the row's first child is shown. */
+  async expand(text, pane = "Timeline") {
     await until(async () => {
-      if ((await this.row(text, pane).getAttribute("aria-expanded")) === "false") {
-        await this.row(text, pane).locator(".monaco-tl-twistie").click();
+      const row = this.row(text, pane);
+      if ((await row.getAttribute("aria-expanded")) === "false") {
+        await row.locator(".monaco-tl-twistie").click();
       }
-      return (await this.row(text, pane).getAttribute("aria-expanded")) === "true";
+      return row.evaluate((own) => {
+        const next = own.parentElement.querySelector(`[data-index="${Number(own.dataset.index) + 1}"]`);
+        return next?.ariaLevel > own.ariaLevel;
+      });
     });
   }
 

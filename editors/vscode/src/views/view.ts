@@ -18,6 +18,7 @@ export abstract class View implements vscode.TreeDataProvider<Row>, vscode.Dispo
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
   private reading: Promise<unknown> = Promise.resolve();
+  private readAhead: Row[] | undefined;
   private readonly subscription: vscode.Disposable;
 
   constructor(
@@ -34,6 +35,8 @@ export abstract class View implements vscode.TreeDataProvider<Row>, vscode.Dispo
   readonly refresh = coalesce(
     async () => {
       await this.reading;
+      // The editor cannot open a row while it waits for new ones, so they are read before it is told.
+      this.readAhead = this.tree.visible ? await this.read() : undefined;
       this.changed.fire();
     },
     () => SHORTEST_REST_MS,
@@ -89,7 +92,12 @@ export abstract class View implements vscode.TreeDataProvider<Row>, vscode.Dispo
     return all.length > 0 ? all : [noteRow(this.search === undefined ? emptiness : "Nothing matches.")];
   }
 
-  getChildren(parent?: Row): Promise<Row[]> {
+  getChildren(parent?: Row): Promise<Row[]> | Row[] {
+    if (parent === undefined && this.readAhead !== undefined) {
+      const ready = this.readAhead;
+      this.readAhead = undefined;
+      return ready;
+    }
     const rows = this.read(parent);
     this.reading = Promise.all([this.reading, rows]).then(() => undefined);
     return rows;
