@@ -13,6 +13,11 @@ pub fn machine_name() -> String {
         .filter(is_plain)
         .take(40)
         .collect();
+    // A name in another script leaves nothing, and `--machine` would take the rest for an option.
+    let short = match short.trim_start_matches('-') {
+        "" => "machine",
+        short => short,
+    };
     // Without a data folder there is nothing to push.
     let data = locations::data_dir().unwrap_or_default();
     let digest = text::digest(platform::path_bytes(&data));

@@ -60,6 +60,7 @@ fn the_global_ignore_file_counts_however_git_finds_it() {
     for script in [
         "echo hidden.txt > ../rules; git config core.excludesFile ../rules".into(),
         "echo hidden.txt > src/rules; git config --global core.excludesFile src/rules".into(),
+        #[cfg(unix)]
         r#"echo hidden.txt > ~/rules; git config core.excludesFile "%(prefix)/../../../../..$HOME/rules""#.into(),
         included("gitdir:~/app/"),
         included("gitdir/i:APP/"),

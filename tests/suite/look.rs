@@ -260,7 +260,10 @@ fn searches_go_on_past_a_damaged_snapshot_and_say_so() {
             json!([1])
         );
         assert_eq!(warned("show notes.txt", 0).out, "notes\n");
-        warned("bisect -- test -f notes.txt", 0);
+        warned(
+            &format!("bisect -- {}", in_gits_shell("test -f notes.txt")),
+            0,
+        );
         warned("find brief", 1).says("No readable snapshot");
         warned("show brief", 1).says("no readable snapshot");
         warned("recover brief", 1).says("no readable snapshot");
