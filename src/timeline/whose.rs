@@ -166,7 +166,7 @@ impl<'a> Attribution<'a> {
                     Some(alibi) => Whose::Anothers(alibi),
                     None if self.search.action.claim.is_none() => Whose::Presumed,
                     None if !has_run => Whose::Anothers(Alibi::NeverRan),
-                    None if is_tool_state && !self.index.aims_at(&change.path) => {
+                    None if is_tool_state && !self.aims_at(&change.path) => {
                         Whose::Anothers(Alibi::ToolState)
                     }
                     None => self.whose(&change, &fit)?,
@@ -176,6 +176,13 @@ impl<'a> Attribution<'a> {
         }
         leave_folders_of_others(&mut sorted);
         Ok(sorted)
+    }
+
+    /// Outside any project, a destructive command's snapshots hold only what it threatens. That is how the
+    /// git folder of a repository in the home folder is saved.
+    fn aims_at(&self, path: &[u8]) -> bool {
+        let is_outside = self.search.history.store.project.is_outside();
+        (is_outside && self.search.action.destructive) || self.index.aims_at(path)
     }
 
     /// For the changes after the end of an action that went on in the background. Anybody may have been at

@@ -170,7 +170,7 @@ fn a_file_is_saved_whatever_the_folders_above_it_are_called() {
 #[test]
 fn a_repository_in_the_home_folder_is_covered() {
     let mut sandbox = Sandbox::with(&format!(
-        "cd; git init -q -b main; echo rc > .zshrc; git add .zshrc; git commit -qm rc; {WIP}; echo mine >> .zshrc"
+        "cd; git init -q -b main; echo rc > .zshrc; git add .zshrc; git commit -qm rc; {WIP}; git pack-refs --all; echo mine >> .zshrc"
     ));
     sandbox.project = sandbox.home.clone();
     let before = sandbox.git_state(&sandbox.home);

@@ -56,16 +56,8 @@ fn run_takes_its_last_snapshot_after_any_signal() {
 #[test]
 fn a_second_run_is_refused_and_a_killed_one_is_closed_by_the_next_command() {
     let sandbox = Sandbox::ready();
-    let mut run = start(
-        &sandbox,
-        &[
-            "run",
-            "--",
-            "sh",
-            "-c",
-            "rm notes.txt; while [ -e src ]; do sleep 0.1; done",
-        ],
-    );
+    let script = "alias.work=!rm notes.txt; while [ -e src ]; do sleep 0.1; done";
+    let mut run = start(&sandbox, &["run", "--", "git", "-c", script, "work"]);
     sandbox.until(|| sandbox.read("notes.txt").is_none());
     sandbox.cb("watch").exits(1).says("already");
     run.kill().and_then(|()| run.wait()).unwrap();
