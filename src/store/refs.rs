@@ -100,7 +100,9 @@ impl Store {
         let path = self.ref_path(name);
         let failed = || format!("could not write {}", text::show_path(&path));
         platform::create_private_dir(&path.with_file_name("")).with_context(failed)?;
-        platform::write_durably(&path, format!("{id}\n").as_bytes()).with_context(failed)
+        // A recent `git fsck` takes a temporary file that a kill has left among the refs for damage.
+        platform::write_durably_from(&self.dir, &path, format!("{id}\n").as_bytes())
+            .with_context(failed)
     }
 
     /// Makes `refs` the only packed ones in `folder`. Garbled lines are not carried over.

@@ -288,6 +288,6 @@ fn nothing_is_pushed_while_the_list_of_refused_paths_cannot_be_read() {
     sandbox.run("echo later > notes.txt; cb save --no-push");
     let list = sandbox.store().join("refused");
     std::fs::create_dir(&list).unwrap();
-    sandbox.cb("push").exits(1).says("/refused");
+    sandbox.cb("push").exits(1).says("refused. Check");
     assert_eq!(sandbox.there("show backup/app:notes.txt"), "notes");
 }

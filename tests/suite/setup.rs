@@ -125,10 +125,10 @@ fn the_shipped_files_match_the_binary() {
         "run: claude-backup completions markdown > docs/commands.md"
     );
     let parse = |text: String| serde_json::from_str::<Value>(&text).unwrap();
-    let printed = sandbox
-        .ok("install claude-code --print")
-        .out
-        .replace(&shown(BINARY), "claude-backup");
+    let printed = sandbox.ok("install claude-code --print").out.replace(
+        &shown(dunce::canonicalize(BINARY).unwrap()),
+        "claude-backup",
+    );
     assert_eq!(
         parse(source("settings-snippet.json")),
         parse(printed.clone())
