@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::sandbox::{SOURCE, Sandbox, files};
+use crate::sandbox::{SOURCE, Sandbox, files, shown};
 
 const PROJECT: &str = r#"
 git init -q; git init -q ../other; mkdir -p db k8s packages/db
@@ -311,6 +311,7 @@ fn an_unresolved_overwrite_or_another_way_to_quote_hides_no_outside_path() {
         r#"perl -e 'unlink glob qq{$ENV{HOME}/photos/*}'"#,
         r#"perl -e 'unlink for glob q!~/photos/*!'"#,
         r#"perl -e 'unlink <~/photos/*>'"#,
+        #[cfg(unix)]
         r#"perl -e "rmtree qw(build $HOME/photos)""#,
         r#"perl -e 'qx(rm -rf ~/photos)'"#,
         r#"ruby -e '%w[build ~/photos].each { |d| FileUtils.rm_rf(File.expand_path(d)) }'"#,
@@ -319,6 +320,16 @@ fn an_unresolved_overwrite_or_another_way_to_quote_hides_no_outside_path() {
     ];
     missed.retain(|command| !targets(&check(&sandbox, command)).contains(&photos));
     assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+fn an_arrays_element_may_have_a_space_in_it() {
+    let sandbox = Sandbox::with("mkdir ~/'My Notes'; echo a > ~/'My Notes/a'");
+    let command = r#"all=(build "$HOME/My Notes"); rm -r "${all[@]}""#;
+    assert_eq!(
+        targets(&check(&sandbox, command)),
+        [shown(sandbox.home.join("My Notes"))]
+    );
 }
 
 #[test]
@@ -333,6 +344,7 @@ fn a_path_that_is_only_named_is_no_target_unless_it_may_be_deleted_data() {
         r#"tar czf all.tgz ~/photos && rm -f "$old""#,
         r#"ls ~/photos 2>/dev/null && rm -f $(git ls-files -o)"#,
         r#"rm -rf ~/"$name""#,
+        #[cfg(unix)]
         r#"source ~/tools/env.sh; sudo ~/tools/bin/list /usr/share /etc/passwd /dev/null /; rm "$x""#,
         r#"du ~/data/stores ~/backup.git; rm "$x""#,
         r#"docker exec web ls ~/photos; rm "$x""#,

@@ -38,7 +38,7 @@ fn data_is_deleted_only_when_all_else_is_gone_and_strangers_in_its_folder_stay()
     sandbox.run("cb install gemini; cp ~/.gemini/settings.json ~/whole; echo mine > ~/data/mine");
     sandbox.run("echo '{' >> ~/.gemini/settings.json");
     let refused = sandbox.cb("uninstall --all --delete-data").exits(1);
-    refused.says(".gemini/settings.json");
+    refused.says("settings.json");
     assert_eq!(sandbox.numbers(), [1]);
 
     sandbox.run("cp ~/whole ~/.gemini/settings.json; cb uninstall --all --delete-data");

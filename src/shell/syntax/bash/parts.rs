@@ -101,11 +101,29 @@ impl<'a> PartReader<'a> {
         {
             self.listener.on_value(text, env);
         }
+        if let Some(array) = children(node)
+            .into_iter()
+            .find(|part| part.kind() == "array")
+        {
+            self.report_elements(array, env);
+        }
         let is_array_or_append = raw.starts_with('(') || left.ends_with(['+', ']']);
         if is_array_or_append {
             env.set(name, Value::unknown_output());
         } else {
             env.set(name, value);
+        }
+    }
+
+    /// In an array's whole text, an element with a space in it would pass for two.
+    fn report_elements(&mut self, array: Node, env: &Env) {
+        for element in children(array) {
+            // Its substitutions have been read with the whole.
+            if !self.text(element).contains(['(', '`']) {
+                for word in self.words(&[element], env) {
+                    self.listener.on_value(&word.text(), env);
+                }
+            }
         }
     }
 
