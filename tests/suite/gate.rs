@@ -243,7 +243,8 @@ fn what_is_renamed_during_a_scan_is_in_the_snapshot_or_is_named() {
             });
             while !saves.is_finished() {
                 for (old, new) in [(&from, &to), (&to, &from)] {
-                    std::fs::rename(old, new).unwrap();
+                    // Windows refuses while the scan has something in the folder open.
+                    sandbox.until(|| std::fs::rename(old, new).is_ok());
                     std::thread::sleep(std::time::Duration::from_millis(3));
                 }
             }
