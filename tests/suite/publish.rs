@@ -209,16 +209,16 @@ fn only_a_threat_to_git_state_waits_for_a_large_history() {
     police(
         &sandbox,
         r#"git ls-tree -rl $commit | awk '$4 > 1000000 {found = 1} END {exit !found}' &&
-        while [ -e "$ROOT/hold" ]; do sleep 0.1; done"#,
+        while [ -e hold ]; do sleep 0.1; done"#,
     );
-    sandbox.run(r#"touch "$ROOT/hold""#);
+    sandbox.run("touch $REMOTE/hold");
     sandbox.verdict("rm notes.txt").is_silent();
     sandbox.run("echo more > notes.txt");
     sandbox.verdict("rm notes.txt").is_silent();
     sandbox.configure(json!({"deadline_seconds": 2}));
     sandbox.verdict("rm -rf .git").exits(2);
     sandbox.configure(json!({}));
-    sandbox.run(r#"rm "$ROOT/hold""#);
+    sandbox.run("rm $REMOTE/hold");
     sandbox.verdict("rm -rf .git").exits(0);
     sandbox.run(
         r#"cb rescue "$REMOTE" app ../back
