@@ -69,17 +69,26 @@ pub fn request(store: &Store, settings: &Settings, job: Job) -> Result<()> {
 
 /// Starts the worker if there is anything for it to do after a capture.
 pub fn follow_capture(store: &Store, settings: &Settings, capture: &CaptureOutcome) -> Result<()> {
-    if let Some(status) = background_status(store, settings)?
-        && !status.is_settled(capture.snapshot.seq, settings, LargeHistory::Upload)
-    {
-        if status.failure().is_some() {
-            Job::Retry.leave(store, "")?;
-        }
-        ensure_worker(store)?;
-    } else if capture.is_new() && upkeep::is_due(store, settings)? {
+    let is_started = push_when_due(store, settings, capture.snapshot.seq)?;
+    if !is_started && capture.is_new() && upkeep::is_due(store, settings)? {
         ensure_worker(store)?;
     }
     Ok(())
+}
+
+/// Starts the worker if snapshot `seq` waits for a push, and returns whether it does.
+pub(super) fn push_when_due(store: &Store, settings: &Settings, seq: u64) -> Result<bool> {
+    let status = background_status(store, settings)?;
+    let Some(status) =
+        status.filter(|status| !status.is_settled(seq, settings, LargeHistory::Upload))
+    else {
+        return Ok(false);
+    };
+    if status.failure().is_some() {
+        Job::Retry.leave(store, "")?;
+    }
+    ensure_worker(store)?;
+    Ok(true)
 }
 
 /// Starts a process for upkeep alone, if that is due.

@@ -350,6 +350,11 @@ impl<'a> Watch<'a> {
         let lock = self.store.lock(Lock::patience())?;
         let draft = match capture::preview(self.store, &self.settings, &lock)? {
             Preview::Saved(snapshot) => {
+                drop(lock);
+                // A restore takes snapshots too, and leaves their push to whoever comes next.
+                if self.kind == WatchKind::Shared && snapshot.seq != self.last.seq {
+                    launch::push_when_due(self.store, &self.settings, snapshot.seq)?;
+                }
                 self.last = snapshot;
                 return Ok(());
             }

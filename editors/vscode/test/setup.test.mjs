@@ -64,6 +64,20 @@ test("a first run, with the binary inside the extension", async (t) => {
     await window.status("1 gap").waitFor();
   });
 
+  await step("it says safe once the last gap is closed, and again after a restore", async () => {
+    const drive = join(user.top, "drive");
+    shop.sh(`mkdir "${drive}"; mount -t tmpfs -o size=77m drive "${drive}"; git init -q --bare "${drive}/b"`);
+    await fix("Choose a Remote");
+    await window.pick(/A private git repository/);
+    await window.type("The URL or full path", join(drive, "b"));
+    await window.status("safe").waitFor();
+    const settings = join(user.home, ".claude/backup-config.json");
+    put(settings, readFileSync(settings, "utf8").replace("{", '{"throttle_minutes": 0,'));
+    assert.equal(shop.cb("restore", "1", "notes.txt").status, 0);
+    await until(() => shop.json("list")[0].pushed);
+    await window.status("safe").waitFor();
+  });
+
   await step("broken settings are shown, and opened", async () => {
     put(join(user.home, ".claude/backup-config.json"), "{ broken");
     await window.status("failing").waitFor();
