@@ -19,7 +19,7 @@ test("opening the timeline", async (t) => {
     shop.agentWrites(`src/${edit % 20}/${edit % 500}.py`, `value = ${edit}\n`);
   }
   shop.cb("push");
-  t.diagnostic(`${shop.json("list").length} snapshots`);
+  t.diagnostic(`${shop.json("list", "--limit=1")[0].seq} snapshots`);
 
   const open = await startEditor(t, user);
   for (let round = 0; round < WINDOWS; round++) {
