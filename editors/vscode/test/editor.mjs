@@ -87,15 +87,21 @@ class Window {
     return this.page.locator('[id="claude-backup.claude-backup.status"]', { hasText: text });
   }
 
+  /** The palette closes if the command before it moves the focus late, and is then opened again. */
   async command(title) {
-    await this.page.keyboard.press("F1");
-    await this.page.locator(".quick-input-box input").fill(`>${title}`);
-    await this.pick(title);
+    const soon = { timeout: 5000 };
+    const attempt = async () => {
+      await this.page.keyboard.press("F1");
+      await this.page.locator(".quick-input-box input").fill(`>${title}`, soon);
+      await this.pick(title, soon);
+      return true;
+    };
+    await until(() => attempt().catch(() => false));
   }
 
-  async pick(label) {
+  async pick(label, options) {
     const exact = this.page.locator(".label-name").getByText(label, { exact: typeof label === "string" });
-    await this.page.locator(".quick-input-list .monaco-list-row", { has: exact }).first().click();
+    await this.page.locator(".quick-input-list .monaco-list-row", { has: exact }).first().click(options);
   }
 
   /** Fills the input box that shows `prompt`. */
@@ -189,6 +195,7 @@ class Window {
   async told(text) {
     await this.toast(text).waitFor();
     await this.command("Notifications: Clear All Notifications");
+    await this.toast(text).waitFor({ state: "detached" });
   }
 
   diffSide(side, text) {
