@@ -26,7 +26,7 @@ pub use launch::{
 pub use outlook::Outlook;
 pub use push::{awaiting_recipients, push, push_waiting, recheck};
 pub use run_record::close_abandoned;
-pub use sharing::when_stdin_closes;
+pub use sharing::StdinEnd;
 pub use vanished::note_vanished;
 pub use watch::{Watch, WatchKind};
 pub use worker::run_worker;

@@ -1,14 +1,13 @@
 //! `edited` and `follow`, which an editor's extension calls.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::context::{Context, DONE};
-use crate::background::{self, Outlook};
+use crate::background::{Outlook, StdinEnd};
 use crate::config::locations;
 use crate::project::Project;
 use crate::{platform, text};
@@ -43,8 +42,7 @@ pub fn follow(context: &Context) -> Result<i32> {
         "project": shown(&project.root),
         "settings_file": locations::settings_file().as_ref().map(shown),
     });
-    let (sender, closed) = mpsc::channel();
-    background::when_stdin_closes(move || drop::<mpsc::Sender<()>>(sender));
+    let end = StdinEnd::listen();
     let mut last = None;
     loop {
         let outlook = Some(Outlook::of(&project)?);
@@ -53,7 +51,7 @@ pub fn follow(context: &Context) -> Result<i32> {
             out.finish()?;
             last = outlook;
         }
-        if closed.recv_timeout(LOOK_EVERY) != Err(RecvTimeoutError::Timeout) {
+        if end.comes_within(LOOK_EVERY) {
             return Ok(DONE);
         }
     }
