@@ -5,6 +5,7 @@ import os
 import time
 import unittest
 
+import processes
 from user import User, scratch
 
 OWNER, OTHER = 1000, 1001
@@ -95,6 +96,8 @@ class ContainerTest(unittest.TestCase):
     def test_after_a_rebuild_recover_points_to_the_remote(self) -> None:
         self.user.agent_runs("echo notes > notes.txt")
         self.user.backup("push")
+        # A rebuild ends the worker too, which would otherwise write to the store as it is deleted.
+        processes.end_children()
         self.user.run("rm", "-r", "notes.txt", self.user.folder / "home/.local")
         for _ in "with no store", "with a new one":
             self.assertIn("claude-backup rescue", self.user.backup("recover", "notes.txt", code=1).stderr)
