@@ -25,7 +25,7 @@ def compare(name: str, bench: Bench) -> None:
     assert options.against
     tree = Tree.copy(bench, options.tree(name))
     print(f"## The {name} tree: {len(tree.paths):,} files, against the other build\n")
-    builds = {"this": Ours(tree), "other": Ours(tree)}
+    builds = {"this": Ours(tree), "other": Ours(tree, watcher="auto")}
     builds["other"].binary = options.against
     targets = Targets()
 

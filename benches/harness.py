@@ -73,6 +73,9 @@ class Options:
     against: Path | None
     projects: list[Path]
     bulk: BulkOptions
+    watcher: str
+    monitor_git: Path | None
+    released: Path | None
 
     @property
     def few(self) -> int:

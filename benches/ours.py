@@ -16,27 +16,38 @@ PRE, POST = "PreToolUse", "PostToolUse"
 READ_ONLY, UNKNOWN = "ls -la", "make test"
 
 
-def payload(event: str, cwd: Path, command: str, call: int) -> str:
+def payload(event: str, cwd: Path, command: str | Path, call: int) -> str:
+    """A path in place of a command makes it an edit of that file."""
     recorded = json.loads((ROOT / f"tests/data/payloads/claude-code/{event}.json").read_text())
-    changes = {"cwd": str(cwd), "tool_input": {"command": command}, "tool_use_id": f"toolu_{call:024}"}
-    return json.dumps(recorded | changes)
+    recorded["cwd"] = str(cwd)
+    if "tool_name" not in recorded:
+        return json.dumps(recorded)
+    call_is = {"tool_name": "Bash", "tool_input": {"command": command}}
+    if isinstance(command, Path):
+        call_is = {"tool_name": "Edit", "tool_input": {"file_path": str(command)}}
+    return json.dumps(recorded | call_is | {"tool_use_id": f"toolu_{call:024}"})
 
 
 class Ours:
-    def __init__(self, tree: Tree, remote: Path | None = None, url: str = "") -> None:
+    def __init__(self, tree: Tree, remote: Path | None = None, url: str = "", watcher: str = "") -> None:
         """With a data folder and a remote of its own. `url`, if given, is the way to `remote`."""
         self.tree, self.bench, self.binary = tree, tree.bench, tree.bench.options.binary
         self.remote = remote or self.bench.bare()
         self.data, self._call = self.bench.folder("data"), 0
-        settings = self.bench.folder("settings") / "backup-config.json"
-        # Background pushes wait for a day, so that they run during nobody's turn.
-        limits = {"throttle_minutes": 1440, "deadline_seconds": 280}
-        settings.write_text(json.dumps({"remote_url": url or str(self.remote), **limits}))
+        self._settings = self.bench.folder("settings") / "backup-config.json"
+        self._url = url or str(self.remote)
+        self.configure(watcher or self.bench.options.watcher)
         self.env: dict[str, Word] = {
             "CLAUDE_BACKUP_HOME": self.data,
-            "CLAUDE_BACKUP_CONFIG": settings,
+            "CLAUDE_BACKUP_CONFIG": self._settings,
             "CLAUDE_PROJECT_DIR": tree.root,
         }
+
+    def configure(self, watcher: str) -> None:
+        # Background pushes wait for a day, so that they run during nobody's turn.
+        settings = {"remote_url": self._url, "throttle_minutes": 1440, "deadline_seconds": 280}
+        # The first release would warn of a key that it does not know.
+        self._settings.write_text(json.dumps(settings | ({} if watcher == "auto" else {"watcher": watcher})))
 
     @property
     def store(self) -> Path:
@@ -55,7 +66,9 @@ class Ours:
         processes.settle()
         return self
 
-    def hook(self, event: str, command: str, plugin: Path | None = None, *, is_new: bool = True) -> Sample:
+    def hook(
+        self, event: str, command: str | Path, plugin: Path | None = None, *, is_new: bool = True
+    ) -> Sample:
         """With `plugin`, by way of its hooks/run.sh."""
         self._call += is_new
         words: list[Word] = ["sh", plugin / "hooks/run.sh"] if plugin else [self.binary, "hook"]
@@ -88,6 +101,20 @@ class Ours:
         self.hook(POST, UNKNOWN, is_new=False)
         processes.settle()
         return sample
+
+    def edit(self) -> dict[str, Sample]:
+        """Times both hooks of an edit tool, and waits for the scan that follows them."""
+        path = self.tree.any_source()
+        before = self.hook(PRE, self.tree.root / path)
+        self.tree.append(path)
+        after = self.hook(POST, self.tree.root / path, is_new=False)
+        self.check()
+        deadline = time.monotonic() + 60
+        while (self.store / "unchecked").exists():
+            require(time.monotonic() < deadline, "no scan followed the edit")
+            time.sleep(0.05)
+        processes.settle()
+        return {PRE: before, POST: after}
 
     def destructive(self) -> Sample:
         """The command itself is never run."""

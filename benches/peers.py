@@ -1,6 +1,7 @@
 """The other ways to take a snapshot. `first` starts from nothing; each run is checked."""
 
 import shutil
+import time
 from pathlib import Path
 from typing import Protocol
 
@@ -32,6 +33,7 @@ class Floor:
 class BestGit:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.bench, self.dir = tree, tree.bench, tree.bench.folder("best") / "git"
+        self.env: dict[str, Word] = {}
 
     def first(self) -> Sample:
         self.bench.remove(self.dir)
@@ -39,7 +41,7 @@ class BestGit:
         return self.snapshot()
 
     def snapshot(self) -> Sample:
-        sample = self.bench.time("sh", HERE / "best-git.sh", self.tree.root, self.dir)
+        sample = self.bench.time("sh", HERE / "best-git.sh", self.tree.root, self.dir, env=self.env)
         self.tree.check(BEST, self.dir, "HEAD^{tree}")
         return sample
 
@@ -57,6 +59,21 @@ class BestGit:
     def snapshot_and_push(self, remote: Path) -> Sample:
         parts = self.snapshot(), self.push(remote)
         return Sample(sum(part.ms for part in parts), max(part.mb for part in parts))
+
+
+class WatchedGit(BestGit):
+    """The recipe with git's own file-system monitor, which Linux has in git 2.56."""
+
+    def __init__(self, tree: Tree, git: Path) -> None:
+        super().__init__(tree)
+        self.env = {"PATH": f"{git.parent}:{self.bench.env['PATH']}"}
+        self.first()
+        self.bench.run(git, "--git-dir", self.dir, "config", "core.fsmonitor", "true")
+        for _ in range(3):
+            time.sleep(1.1)
+            self.snapshot()
+        where = {"GIT_DIR": self.dir, "GIT_WORK_TREE": tree.root}
+        self.bench.run(git, "fsmonitor--daemon", "status", cwd=tree.root, env=where)
 
 
 class GitAdd:

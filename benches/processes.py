@@ -70,6 +70,18 @@ def resident_mb_below(parent: int) -> float:
     return sum(_status_kib(pid, "VmRSS") / 1024 + resident_mb_below(pid) for pid in children(parent))
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads that still run."""
+    threads = os.listdir(f"/proc/{pid}/task")
+    return sum(int(_read(pid, f"task/{thread}/schedstat").split()[0]) for thread in threads) / 1e9
+
+
+def proportional_mb(pid: int) -> float:
+    """Its resident memory, in which a page that several processes share counts in part."""
+    lines = _read(pid, "smaps_rollup").splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+
 def end(pids: list[int]) -> None:
     """Kills children of ours, and all below them."""
     for pid in pids:
@@ -94,7 +106,6 @@ def settle() -> None:
 
     deadline = time.monotonic() + 1800
     while before := {pid: ticks(pid) for pid in workers()}:
-        # Longer than the worker's own pause, after which it may find work.
         time.sleep(0.25)
         if all(
             _stat(pid)[:1] == ["S"] and ticks(pid) - was <= 3 and not children(pid)

@@ -21,15 +21,22 @@ from pathlib import Path
 import processes
 from bulk import PARTS, bulk
 from compare import compare
+from day import day, idle, push
 from harness import HERE, MB, ROOT, Bench, BulkOptions, Options, Wrong, note
 from local import large, small
 from many import log, many
 from network import network
 from privacy import privacy
 from scale import scale
+from watched import huge, watched
 
 # Each with the trees that it needs.
 SECTIONS = {
+    "watched": (watched, ["large"]),
+    "huge": (huge, ["large"]),
+    "day": (day, ["large"]),
+    "idle": (idle, []),
+    "push": (push, ["large"]),
     "large": (large, ["large"]),
     "small": (small, ["small"]),
     "scale": (scale, ["small", "large"]),
@@ -58,6 +65,13 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--projects", nargs="+", type=Path, default=[], help="more trees to search for held files"
     )
+    parser.add_argument("--monitor-git", type=Path, metavar="PATH", help="a git that has a monitor on Linux")
+    parser.add_argument(
+        "--released", type=Path, metavar="PATH", help="the first release, for the section day"
+    )
+    parser.add_argument(
+        "--watcher", choices=["off", "auto", "on"], default="off", help="for the sections from large on"
+    )
     parser.add_argument("--rounds", type=int, metavar="N", help="default: 11, or 2 with --quick")
     parser.add_argument("--quick", action="store_true", help="the small tree and small counts, as a trial")
     group = parser.add_argument_group("the section bulk")
@@ -75,7 +89,7 @@ def arguments() -> argparse.Namespace:
             parser.error(f"--{name} must be at least 1")
     if args.rounds is not None and args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    for program in args.binary, args.against:
+    for program in args.binary, args.against, args.monitor_git, args.released:
         if program and not os.access(program, os.X_OK):
             parser.error(f"{program} is not a program")
     if args.against:
@@ -130,11 +144,22 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="bench-") as temporary:
         scratch = Path(temporary).resolve()
         rounds = args.rounds or (2 if args.quick else 11)
-        against = args.against and args.against.resolve()
+        others = args.against, args.monitor_git, args.released
+        against, monitor_git, released = (program and program.resolve() for program in others)
         projects = [project.resolve() for project in args.projects]
         counts = BulkOptions(args.parts, args.big_mb, args.row_changes, args.commands, args.edits)
         options = Options(
-            binary, args.trees.resolve(), scratch, rounds, args.quick, against, projects, counts
+            binary,
+            args.trees.resolve(),
+            scratch,
+            rounds,
+            args.quick,
+            against,
+            projects,
+            counts,
+            args.watcher,
+            monitor_git,
+            released,
         )
         build_trees({options.tree(name) for only in args.only for name in SECTIONS[only][1]}, options.trees)
         for source in (HERE / "probes").glob("*.rs"):

@@ -67,10 +67,14 @@ class Tree:
         """Adds a line to each of `count` files from all over the tree."""
         chosen = set[str]()
         while len(chosen) < count:
-            path = self._random.choice(self._sources)
-            if path not in chosen and not (self.root / path).is_symlink():
+            if (path := self.any_source()) not in chosen:
                 chosen.add(path)
                 self.append(path)
+
+    def any_source(self) -> str:
+        while (self.root / (path := self._random.choice(self._sources))).is_symlink():
+            pass
+        return path
 
     def append(self, path: str) -> None:
         self._edits += 1

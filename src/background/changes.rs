@@ -1,22 +1,23 @@
-//! Asks the file system to report changes in the folders that snapshots look into.
+//! Has the file system report changes in the folders that snapshots look into, for `watch` and `run`.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
+use std::io::ErrorKind;
 
-use notify::{EventKind, RecursiveMode, Watcher};
+use bstr::{BString, ByteSlice};
 
-/// Only inotify needs a watch for each folder. Elsewhere one covers the tree.
-const IS_PER_FOLDER: bool = cfg!(target_os = "linux");
+use crate::platform::{self, FolderEvent, FolderWatcher};
+use crate::project::Project;
+use crate::store::{Store, StoreFile, join, prefixes};
 
 /// Events only hasten a snapshot, since the tree is also scanned now and then. So a folder that cannot be
 /// watched or listed is passed over here, and left to the scan to report.
 pub struct ChangeFeed {
-    root: PathBuf,
+    project: Project,
     /// `None` where changes have to be found by polling.
-    watcher: Option<notify::RecommendedWatcher>,
-    watched: HashSet<PathBuf>,
+    watcher: Option<FolderWatcher>,
+    watched: BTreeMap<BString, ()>,
     /// The paths that snapshots leave out.
-    omitted: HashSet<PathBuf>,
+    omitted: HashSet<BString>,
 }
 
 #[derive(PartialEq)]
@@ -29,17 +30,13 @@ pub enum FeedUpdate {
 }
 
 impl ChangeFeed {
-    /// `report` gets the paths that changed, or none if they are not known.
-    pub fn start(root: &Path, report: impl Fn(Vec<PathBuf>) + Send + 'static) -> Self {
-        let forward = move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if matches!(event.kind, EventKind::Access(_)) => {}
-            Ok(event) => report(event.paths),
-            Err(_) => report(Vec::new()),
-        };
+    /// `wake` asks for a call of [`Self::take_events`].
+    pub fn start(store: &Store, wake: impl Fn() + Send + 'static) -> Self {
+        let markers = store.path(StoreFile::WatcherMarkers);
         Self {
-            root: root.into(),
-            watcher: notify::recommended_watcher(forward).ok(),
-            watched: HashSet::new(),
+            project: store.project.clone(),
+            watcher: FolderWatcher::start(&store.project.root, &markers, wake).ok(),
+            watched: BTreeMap::new(),
             omitted: HashSet::new(),
         }
     }
@@ -48,60 +45,62 @@ impl ChangeFeed {
         self.watcher.is_none()
     }
 
-    /// Takes in a report, and says whether it can concern a snapshot.
-    pub fn take_report(&mut self, paths: &[PathBuf]) -> bool {
-        // The kernel drops the watch on a folder that is removed, so it has to be set again.
-        for path in paths {
-            self.watched.remove(path);
+    /// Returns whether any of them can concern a snapshot.
+    pub fn take_events(&mut self) -> bool {
+        let events = self.watcher.as_mut().map(FolderWatcher::take);
+        let mut matters = false;
+        for event in events.unwrap_or_default() {
+            if let FolderEvent::Replaced(path) = &event {
+                platform::take_within(&mut self.watched, path);
+            }
+            let folder = event.path().rsplit_once_str("/").map(|(folder, _)| folder);
+            matters |=
+                !is_git_noise(event.path()) && folder.is_none_or(|folder| !self.is_omitted(folder));
         }
-        let matters = |path: &PathBuf| {
-            !is_git_noise(path) && path.parent().is_none_or(|folder| !self.is_omitted(folder))
-        };
-        paths.is_empty() || paths.iter().any(matters)
+        matters
     }
 
-    fn is_omitted(&self, folder: &Path) -> bool {
-        folder.ancestors().any(|above| self.omitted.contains(above))
+    fn is_omitted(&self, folder: &[u8]) -> bool {
+        prefixes(folder).any(|above| self.omitted.contains(above.as_bstr()))
     }
 
     /// Watches every folder that is not watched yet, except those in `omitted`.
-    pub fn update(&mut self, omitted: HashSet<PathBuf>) -> FeedUpdate {
+    pub fn update(&mut self, omitted: HashSet<BString>) -> FeedUpdate {
         self.omitted = omitted;
-        let mode = if IS_PER_FOLDER {
-            RecursiveMode::NonRecursive
-        } else {
-            RecursiveMode::Recursive
-        };
         let mut update = FeedUpdate::Unchanged;
-        let mut pending = vec![self.root.clone()];
+        let mut pending = vec![BString::default()];
         while let (Some(folder), Some(watcher)) = (pending.pop(), &mut self.watcher) {
-            if self.watched.insert(folder.clone()) {
+            if self.watched.insert(folder.clone(), ()).is_none() {
                 update = FeedUpdate::NewFolders;
-                if let Err(error) = watcher.watch(&folder, mode)
-                    && matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
+                if watcher
+                    .add(&folder)
+                    .is_err_and(|error| error.kind() == ErrorKind::StorageFull)
                 {
                     self.watcher = None;
                     return FeedUpdate::FellBackToPolling;
                 }
             }
-            if IS_PER_FOLDER {
-                let inner = folders_in(&folder);
+            if FolderWatcher::IS_PER_FOLDER {
+                let inner = self.folders_in(&folder);
                 pending
                     .extend(inner.filter(|inner| !is_git_noise(inner) && !self.is_omitted(inner)));
             }
         }
         update
     }
+
+    fn folders_in(&self, folder: &[u8]) -> impl Iterator<Item = BString> {
+        let entries = std::fs::read_dir(self.project.path_of(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .map(|entry| join(folder, entry.file_name().as_encoded_bytes()))
+    }
 }
 
-fn is_git_noise(path: &Path) -> bool {
-    path.ancestors()
-        .any(|above| above.ends_with(".git/objects") || above.ends_with(".git/logs"))
-}
-
-fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.path())
+fn is_git_noise(path: &[u8]) -> bool {
+    let mut pairs = path.split_str("/").zip(path.split_str("/").skip(1));
+    pairs.any(|pair| matches!(pair, (b".git", b"objects" | b"logs")))
 }

@@ -18,10 +18,18 @@ pub enum Job {
     Push,
     /// The agent is still at work, so a push that failed is worth another try.
     Retry,
+    /// An edit's targets alone were saved. Look at the rest once the edits pause.
+    Rest,
 }
 
 impl Job {
-    const ALL: [Self; 4] = [Self::Capture, Self::Check, Self::Push, Self::Retry];
+    const ALL: [Self; 5] = [
+        Self::Capture,
+        Self::Check,
+        Self::Push,
+        Self::Retry,
+        Self::Rest,
+    ];
 
     fn file(self, store: &Store) -> PathBuf {
         store.path(StoreFile::Request(match self {
@@ -29,6 +37,7 @@ impl Job {
             Self::Check => "check",
             Self::Push => "push",
             Self::Retry => "retry",
+            Self::Rest => "rest",
         }))
     }
 

@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 
 use super::job::Job;
 use super::push::background_status;
-use super::spawn::{WorkerMode, spawn, spawn_with};
-use super::survival;
-use crate::capture::CaptureOutcome;
+use super::spawn::{WorkerMode, spawn, spawn_serving, spawn_with};
+use super::{doorbell, survival, ticket};
+use crate::capture::{CaptureOutcome, Coverage, watcher};
 use crate::config::{Settings, locations};
 use crate::git::transfer::{Cause, Failure};
 use crate::project::Project;
@@ -19,11 +19,36 @@ use crate::publish::LargeHistory;
 use crate::store::{LockName, Store};
 use crate::{platform, upkeep};
 
+/// A detached process leaves a worker be, since that may have the surroundings of a later hook.
 fn ensure_worker(store: &Store) -> Result<()> {
+    replace_or_wake_worker(
+        store,
+        !ticket::are_we_detached() && ticket::is_for_others(store)?,
+    )
+}
+
+pub(super) fn replace_or_wake_worker(store: &Store, is_unfit: bool) -> Result<()> {
     let is_idle = store.try_lock(LockName::Worker)?.is_some();
     if is_idle {
         survival::note_start(store)?;
-        spawn(&store.project, WorkerMode::Serve)?;
+    }
+    if is_idle || is_unfit {
+        spawn_serving(&store.project, &ticket::issue(store)?)?;
+    }
+    if !is_idle {
+        doorbell::ring(store);
+    }
+    Ok(())
+}
+
+/// Starts the project's watcher, if it is to have one and the capture has found none.
+pub fn request_watcher(store: &Store, settings: &Settings, capture: &CaptureOutcome) -> Result<()> {
+    if capture.coverage == Coverage::Scanned
+        && watcher::is_wanted(store, settings)
+        && !survival::are_workers_killed(store)?
+        && store.try_lock(LockName::Watcher)?.is_some()
+    {
+        spawn(&store.project, WorkerMode::Watcher)?;
     }
     Ok(())
 }
@@ -69,8 +94,12 @@ pub fn request(store: &Store, settings: &Settings, job: Job) -> Result<()> {
 
 /// Starts the worker if there is anything for it to do after a capture.
 pub fn follow_capture(store: &Store, settings: &Settings, capture: &CaptureOutcome) -> Result<()> {
+    let is_partial = capture.coverage == Coverage::TargetsOnly;
+    if is_partial {
+        Job::Rest.leave(store, "")?;
+    }
     let is_started = push_when_due(store, settings, capture.snapshot.seq)?;
-    if !is_started && capture.is_new() && upkeep::is_due(store, settings)? {
+    if !is_started && (is_partial || (capture.is_new() && upkeep::is_due(store, settings)?)) {
         ensure_worker(store)?;
     }
     Ok(())

@@ -1,7 +1,8 @@
-//! Work that no hook waits in: the detached worker, `watch` and `run`, and what an editor reports.
+//! Work that no hook waits in: the detached worker and watcher, `watch` and `run`, and what an editor reports.
 
 mod bulk;
 mod changes;
+mod doorbell;
 mod editor_saves;
 mod job;
 mod launch;
@@ -9,12 +10,15 @@ mod outlook;
 mod push;
 mod run_record;
 mod schedule;
+mod serve;
 mod sharing;
 mod spawn;
 mod survival;
+mod ticket;
 mod unclaimed;
 mod vanished;
 mod watch;
+mod watcher;
 mod worker;
 
 pub use bulk::request_bulk_copy;
@@ -22,6 +26,7 @@ pub use editor_saves::record_saves;
 pub use job::Job;
 pub use launch::{
     follow_capture, hand_over, hand_over_late, is_hook_to_push, push_now, request, request_upkeep,
+    request_watcher,
 };
 pub use outlook::Outlook;
 pub use push::{awaiting_recipients, push, push_waiting, recheck};

@@ -2,12 +2,17 @@
 
 use anyhow::{Context, Result};
 
+use super::doorbell;
 use super::spawn::{WorkerMode, spawn};
+use super::vanished::note_vanished;
+use crate::capture::{self, CaptureRequest, Sight, StoreLimits};
 use crate::config::{Settings, locations};
 use crate::git::Remote;
 use crate::git::transfer::Failure;
 use crate::publish::{self, Contact, LargeHistory, PushOptions, PushStatus, Pusher};
 use crate::store::{Lock, LockName, Store};
+
+pub(super) const REST_SUBJECT: &str = "changes beside an edit";
 
 /// One that reaches the remote has the failed pushes of other projects tried again.
 pub fn push(store: &Store, settings: &Settings, options: &PushOptions) -> Result<(), Failure> {
@@ -16,6 +21,8 @@ pub fn push(store: &Store, settings: &Settings, options: &PushOptions) -> Result
     {
         store.log(&format!("could not retry other projects: {error:#}"));
     }
+    // A worker that waits to push the same can end.
+    doorbell::ring(store);
     Ok(())
 }
 
@@ -25,6 +32,11 @@ fn push_alone(
     options: &PushOptions,
 ) -> Result<Contact, Failure> {
     let remote = remote_of(store, settings)?;
+    if let Err(error) = check_sightings(store, settings) {
+        store.log(&format!(
+            "the snapshots of the last edits wait for a scan, which failed: {error:#}"
+        ));
+    }
     let contact = publish::publish(store, settings, &remote, options)?;
     if let Err(error) = publish::add_remote_entry(store, settings, &remote) {
         store.log(&format!(
@@ -32,6 +44,24 @@ fn push_alone(
         ));
     }
     Ok(contact)
+}
+
+/// Snapshots of an edit's targets are pushed only after a scan of the whole tree, if there still is one.
+fn check_sightings(store: &Store, settings: &Settings) -> Result<()> {
+    if !store.is_scan_owed()? {
+        return Ok(());
+    }
+    if !store.project.is_present()? {
+        let _lock = store.lock(Lock::patience())?;
+        return store.forget_sightings();
+    }
+    let request = CaptureRequest {
+        sight: Sight::Watched,
+        limits: StoreLimits::Ignore,
+        ..CaptureRequest::new(REST_SUBJECT)
+    };
+    note_vanished(store, &capture::snapshot_tree(store, settings, &request)?);
+    Ok(())
 }
 
 fn remote_of(store: &Store, settings: &Settings) -> Result<Remote> {

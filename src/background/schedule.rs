@@ -1,4 +1,4 @@
-//! When the worker makes its next push.
+//! When the worker makes its next push, and its next scan.
 
 use std::time::{Duration, Instant};
 
@@ -44,22 +44,52 @@ impl PushSchedule {
         self.failures > RETRY_SECONDS.len()
     }
 
-    pub fn is_due(&self, past: PastPushes, throttle: Duration, now: i64) -> bool {
+    /// Zero once a push is due.
+    pub fn time_left(&self, past: PastPushes, throttle: Duration, now: i64) -> Duration {
         let throttle = throttle.as_secs_f64().ceil() as i64;
         // Times are whole seconds, and one ahead of the clock must not hold a push up.
-        let has_passed = |time: i64, gap: i64| gap == 0 || !(0..=gap).contains(&(now - time));
+        let until_passed = |time: i64, gap: i64| match now - time {
+            passed if gap > 0 && (0..=gap).contains(&passed) => {
+                Duration::from_secs((gap - passed) as u64 + 1)
+            }
+            _ => Duration::ZERO,
+        };
         if self.is_agent_busy
             && let Some(time) = past.failed_at
         {
-            return has_passed(time, throttle.min(BUSY_RETRY_SECONDS));
+            return until_passed(time, throttle.min(BUSY_RETRY_SECONDS));
         }
         if let Some(retry_at) = self.retry_at {
-            return Instant::now() >= retry_at;
+            return retry_at.saturating_duration_since(Instant::now());
         }
-        past.is_history_pending
-            || past
-                .succeeded_at
-                .is_none_or(|time| has_passed(time, throttle))
+        let throttled = past.succeeded_at.filter(|_| !past.is_history_pending);
+        throttled.map_or(Duration::ZERO, |time| until_passed(time, throttle))
+    }
+}
+
+/// When to look at the rest of the tree after edits. A scan among them would hold the next one up.
+#[derive(Clone, Copy)]
+pub struct EditPause {
+    first_edit: Instant,
+    last_edit: Instant,
+}
+
+impl EditPause {
+    const QUIET: Duration = Duration::from_secs(1);
+    const LONGEST: Duration = Duration::from_secs(30);
+
+    pub fn after_edit(earlier: Option<Self>) -> Self {
+        let last_edit = Instant::now();
+        let first_edit = earlier.map_or(last_edit, |earlier| earlier.first_edit);
+        Self {
+            first_edit,
+            last_edit,
+        }
+    }
+
+    pub fn time_left(self) -> Duration {
+        let due = (self.last_edit + Self::QUIET).min(self.first_edit + Self::LONGEST);
+        due.saturating_duration_since(Instant::now())
     }
 }
 
@@ -68,6 +98,12 @@ mod tests {
     use super::*;
 
     const THROTTLE: Duration = Duration::from_secs(60);
+
+    impl PushSchedule {
+        fn is_due(&self, past: PastPushes, throttle: Duration, now: i64) -> bool {
+            self.time_left(past, throttle, now).is_zero()
+        }
+    }
 
     #[test]
     fn the_throttle_holds_back_only_what_follows_a_recent_push() {

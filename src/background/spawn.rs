@@ -4,6 +4,7 @@ use std::process::{ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result};
 
+use super::ticket;
 use crate::config::locations;
 use crate::platform;
 use crate::project::Project;
@@ -13,7 +14,7 @@ use crate::project::Project;
 pub(super) enum WorkerMode {
     /// Takes requests, pushes when the throttle allows, and does the upkeep.
     Serve,
-    /// Takes the snapshot that a hook had no time for, then serves.
+    /// Asks for the snapshot that a hook had no time for.
     CatchUp,
     Upkeep,
     /// One push that a command waits for.
@@ -23,10 +24,12 @@ pub(super) enum WorkerMode {
     /// Tries again the pushes of other projects that failed to reach this project's remote.
     RetryOthers,
     CopyBulk,
+    /// Tells hooks what has changed.
+    Watcher,
 }
 
 impl WorkerMode {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Serve,
         Self::CatchUp,
         Self::Upkeep,
@@ -34,6 +37,7 @@ impl WorkerMode {
         Self::PushWithHistory,
         Self::RetryOthers,
         Self::CopyBulk,
+        Self::Watcher,
     ];
 
     fn argument(self) -> &'static str {
@@ -45,6 +49,7 @@ impl WorkerMode {
             Self::PushWithHistory => "push-all",
             Self::RetryOthers => "retry-others",
             Self::CopyBulk => "copy-bulk",
+            Self::Watcher => "watcher",
         }
     }
 
@@ -56,7 +61,12 @@ impl WorkerMode {
 }
 
 pub(super) fn spawn(project: &Project, mode: WorkerMode) -> Result<()> {
-    spawn_with(project, mode, Stdio::null(), Stdio::null()).map(drop)
+    start(&mut command_for(project, mode)?).map(drop)
+}
+
+pub(super) fn spawn_serving(project: &Project, ticket: &str) -> Result<()> {
+    let mut command = command_for(project, WorkerMode::Serve)?;
+    start(command.env(ticket::VARIABLE, ticket)).map(drop)
 }
 
 pub(super) fn spawn_with(
@@ -65,6 +75,10 @@ pub(super) fn spawn_with(
     input: Stdio,
     output: Stdio,
 ) -> Result<Option<ChildStdout>> {
+    start(command_for(project, mode)?.stdin(input).stdout(output))
+}
+
+fn command_for(project: &Project, mode: WorkerMode) -> Result<Command> {
     let data = locations::data_dir()?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["worker", mode.argument()]).arg(&project.root);
@@ -73,6 +87,14 @@ pub(super) fn spawn_with(
     if let Some(file) = locations::settings_file() {
         command.env("CLAUDE_BACKUP_CONFIG", file);
     }
-    command.stdin(input).stdout(output).stderr(Stdio::null());
-    platform::spawn_detached(&mut command).context("could not start the worker")
+    command.env(ticket::VARIABLE, "none");
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    Ok(command)
+}
+
+fn start(command: &mut Command) -> Result<Option<ChildStdout>> {
+    platform::spawn_detached(command).context("could not start the worker")
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use bstr::BString;
 
 use super::bulk::request_bulk_copy;
 use super::changes::{ChangeFeed, FeedUpdate};
@@ -49,7 +50,7 @@ impl WatchKind {
 }
 
 enum Signal {
-    Changed(Vec<PathBuf>),
+    Changed,
     Interrupted,
     Exited(i32),
 }
@@ -125,7 +126,7 @@ impl<'a> Watch<'a> {
         let (sender, signals) = mpsc::channel();
         let reporter = sender.clone();
         // Sending fails only once the watch has ended.
-        let report = move |paths| _ = reporter.send(Signal::Changed(paths));
+        let wake = move || _ = reporter.send(Signal::Changed);
         Ok(Self {
             store,
             settings: settings.clone(),
@@ -137,7 +138,7 @@ impl<'a> Watch<'a> {
             last: first.snapshot,
             sender,
             signals,
-            feed: ChangeFeed::start(&store.project.root, report),
+            feed: ChangeFeed::start(store, wake),
             burst: None,
             last_scan: Instant::now(),
             scan_time: Duration::ZERO,
@@ -259,8 +260,8 @@ impl<'a> Watch<'a> {
                 Some(Signal::Exited(code)) => return Some(code),
                 Some(Signal::Interrupted) if ends_by_itself => return None,
                 Some(Signal::Interrupted) => {}
-                Some(Signal::Changed(paths)) => {
-                    if self.feed.take_report(&paths) {
+                Some(Signal::Changed) => {
+                    if self.feed.take_events() {
                         self.note_change();
                     }
                 }
@@ -328,15 +329,13 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn omitted_paths(&self) -> Result<HashSet<PathBuf>> {
+    fn omitted_paths(&self) -> Result<HashSet<BString>> {
         let objects = self.store.objects()?;
         let notes = self.last.parts(&objects)?.all_notes(&objects)?;
         let omitted = notes
             .values()
             .filter(|note| note.omitted && note.reason != Reason::Behind);
-        Ok(omitted
-            .map(|note| self.store.project.path_of(&note.path))
-            .collect())
+        Ok(omitted.map(|note| note.path.clone()).collect())
     }
 
     fn snapshot(&mut self) -> Result<()> {

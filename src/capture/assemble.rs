@@ -8,12 +8,14 @@ use bstr::BString;
 
 use super::baseline::ScanBaseline;
 use super::bulk::{self, BulkPass, CapturedBulk};
-use super::cache::CacheUpdate;
+use super::cache::{CacheUpdate, WatchToken};
 use super::context::ScanContext;
-use super::request::{CaptureRequest, IfUnchanged, Preview};
+use super::request::{CaptureRequest, Coverage, IfUnchanged, Preview, Sight};
 use super::walked::WalkedTree;
 use super::{loose, stand_ins, totals, trees};
-use crate::store::{BulkParts, Draft, Id, Keep, Note, Origin, Parts, Reason, Snapshot, join};
+use crate::store::{
+    BulkParts, Draft, Id, Keep, Modes, Note, Origin, Parts, Reason, Snapshot, is_within, join,
+};
 
 /// How many of a request's paths are looked at for the subject, and how many are named in it.
 const PATHS_CONSIDERED: usize = 20;
@@ -24,6 +26,7 @@ pub struct SnapshotAssembly<'a, 'c> {
     pub request: &'c CaptureRequest<'c>,
     pub baseline: &'c ScanBaseline,
     pub git_tree: Id,
+    pub token: WatchToken,
     /// `None` until it has been looked at.
     pub bulk: Option<CapturedBulk>,
 }
@@ -42,11 +45,18 @@ impl<'a> SnapshotAssembly<'a, '_> {
             && request.dumps.is_empty()
             && let Some(latest) = self.unchanged(walked)?
         {
+            if self.token != context.cache.token()
+                && let Some(update) = CacheUpdate::of_nothing(context.cache)
+            {
+                update
+                    .with_token(self.token)
+                    .save(&baseline.cache_image, &latest);
+            }
             return Ok((Preview::Saved(latest), None));
         }
         let writer = context.writer;
         let roots = trees::write(writer, walked)?;
-        let totals = totals::sum_up(walked, baseline.likely_modes())?;
+        let totals = totals::sum_up(walked, self.likely_modes())?;
         context.save_once_private()?;
         let bulk = match self.bulk {
             Some(bulk) => bulk,
@@ -59,23 +69,26 @@ impl<'a> SnapshotAssembly<'a, '_> {
             dumps: loose::store_dumps(writer, request.dumps)?,
             ..totals.write_parts(writer, roots)?
         };
-        let update =
-            context
-                .cache
-                .update(&baseline.cache_journal, &walked.changed, &totals.folders);
+        let update = CacheUpdate::new(
+            context.cache,
+            &walked.changed,
+            &totals.summaries,
+            totals.usual_modes(),
+        )?;
+        let update = update.with_token(self.token);
         let tree = parts.write(writer)?;
         if may_reuse && let Some(latest) = baseline.holding(parts) {
             if !writer.is_dry() {
                 writer.finish()?;
-                update.save(&baseline.cache_journal, latest);
+                update.save(&baseline.cache_image, latest);
             }
             return Ok((Preview::Saved(latest.clone()), None));
         }
         let draft = Draft {
             tree,
             subject: subject(request, baseline, walked),
-            files: totals.files + bulk.files,
-            bytes: totals.bytes + bulk.bytes,
+            files: totals.root.files + bulk.files,
+            bytes: totals.root.bytes + bulk.bytes,
             origin: Origin::WorkingTree {
                 policy: context.policy.digest(),
             },
@@ -86,11 +99,10 @@ impl<'a> SnapshotAssembly<'a, '_> {
     /// The newest snapshot, if it can be told to be the working tree without building any tree.
     fn unchanged(&mut self, walked: &WalkedTree) -> Result<Option<Snapshot>> {
         let baseline = self.baseline;
-        let described = baseline.described_by(self.context.cache, self.git_tree);
-        let (Some(latest), Some(parts)) = (described, baseline.latest_parts) else {
+        let Some((latest, parts)) = baseline.described_by(self.context.cache) else {
             return Ok(None);
         };
-        if !walked.changed.is_empty() {
+        if !walked.changed.is_empty() || parts.git != self.git_tree {
             return Ok(None);
         }
         if parts.bulk == BulkParts::default() {
@@ -100,8 +112,41 @@ impl<'a> SnapshotAssembly<'a, '_> {
         let Ok(notes) = parts.read_notes(&baseline.objects) else {
             return Ok(None);
         };
-        let bulk = self.capture_bulk(walked, &notes, baseline.likely_modes())?;
+        let bulk = self.capture_bulk(walked, &notes, self.likely_modes())?;
         Ok((bulk.parts == parts.bulk).then(|| latest.clone()))
+    }
+
+    /// A wrong guess costs a second pass over the records.
+    fn likely_modes(&self) -> [u32; 3] {
+        self.context
+            .cache
+            .usual_modes()
+            .unwrap_or(Modes::default().usual)
+    }
+
+    /// For a scan of targets alone: the newest snapshot's bulk data, if the scan has not touched on any.
+    fn carried_bulk(&self, notes: &[Note]) -> Option<CapturedBulk> {
+        let (Sight::Targets(targets), Coverage::TargetsOnly) =
+            (self.request.sight, self.context.coverage)
+        else {
+            return None;
+        };
+        let (latest, parts) = self.baseline.described_by(self.context.cache)?;
+        let earlier = parts.read_notes(&self.baseline.objects).ok()?;
+        let roots = || notes.iter().filter(|note| bulk::is_root(note));
+        let holds_target = |root: &Note| targets.iter().any(|target| is_within(target, &root.path));
+        if roots().any(holds_target)
+            || !roots().eq(earlier.iter().filter(|note| bulk::is_root(note)))
+        {
+            return None;
+        }
+        let walked = self.context.cache.summary(b"")?;
+        Some(CapturedBulk {
+            parts: parts.bulk,
+            files: latest.files.checked_sub(walked.files)?,
+            bytes: latest.bytes.checked_sub(walked.bytes)?,
+            ..CapturedBulk::default()
+        })
     }
 
     fn capture_bulk(
@@ -112,6 +157,11 @@ impl<'a> SnapshotAssembly<'a, '_> {
     ) -> Result<CapturedBulk> {
         if !notes.iter().any(bulk::is_root) {
             return Ok(CapturedBulk::default());
+        }
+        if usual_modes == self.likely_modes()
+            && let Some(carried) = self.carried_bulk(notes)
+        {
+            return Ok(*self.bulk.insert(carried));
         }
         let mut taken = HashSet::new();
         for root in notes

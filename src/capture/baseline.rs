@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::cache::ScanCache;
+use super::cache::{CacheImage, ScanCache};
 use super::originals;
 use crate::platform;
-use crate::store::{Id, Journal, Objects, Parts, Snapshot, Store, StoreFile};
+use crate::store::{Id, Objects, Parts, Snapshot, Store, StoreFile};
 
 /// Makes the next scan read everything again.
 pub fn forget_cache(store: &Store) {
@@ -26,7 +26,7 @@ pub struct ScanBaseline {
     pub latest: Option<Snapshot>,
     /// `None` also if they are damaged. The scan then only has more to work out.
     pub latest_parts: Option<Parts>,
-    pub cache_journal: Journal,
+    pub cache_image: CacheImage,
 }
 
 impl ScanBaseline {
@@ -43,16 +43,8 @@ impl ScanBaseline {
     pub fn open(store: &Store) -> Result<Self> {
         store.project.require_present()?;
         platform::raise_open_file_limit();
-        let mut cache_journal = Journal::default();
-        // Another thread reads the cache while the store's packs are opened.
-        let (objects, latest) = platform::threads()?.in_place_scope(|threads| {
-            threads.spawn(|_| {
-                cache_journal = Journal::read_cache(&store.path(StoreFile::ScanCache));
-            });
-            let objects = store.objects()?;
-            let latest = store.latest_readable(&objects)?;
-            anyhow::Ok((objects, latest))
-        })?;
+        let objects = store.objects()?;
+        let latest = store.latest_readable(&objects)?;
         let latest_parts = latest
             .as_ref()
             .and_then(|latest| latest.parts(&objects).ok());
@@ -60,7 +52,7 @@ impl ScanBaseline {
             objects,
             latest,
             latest_parts,
-            cache_journal,
+            cache_image: CacheImage::open(&store.path(StoreFile::ScanCache)),
         })
     }
 
@@ -73,17 +65,18 @@ impl ScanBaseline {
             };
             named.is_some_and(|named| named.first_id == id)
         };
-        match ScanCache::load(&self.cache_journal) {
-            Some(cache) if cache.snapshot.is_some_and(is_alive) => cache,
-            _ => ScanCache::default(),
+        let cache = ScanCache::of(&self.cache_image);
+        if cache.snapshot().is_some_and(is_alive) {
+            return cache;
         }
+        ScanCache::default()
     }
 
-    /// The newest snapshot, if it is the one that the cache describes and it has this git state.
-    pub fn described_by(&self, cache: &ScanCache, git_tree: Id) -> Option<&Snapshot> {
+    /// The newest snapshot and its parts, if it is the one that the cache describes.
+    pub fn described_by(&self, cache: &ScanCache) -> Option<(&Snapshot, Parts)> {
         let latest = self.latest.as_ref()?;
-        let is_described = cache.snapshot == Some((latest.seq, latest.first_id));
-        (is_described && self.latest_parts?.git == git_tree).then_some(latest)
+        let is_described = cache.snapshot() == Some((latest.seq, latest.first_id));
+        is_described.then_some((latest, self.latest_parts?))
     }
 
     /// The newest snapshot, if it was taken of the working tree and has these parts. A dump of its own
@@ -96,12 +89,5 @@ impl ScanBaseline {
         self.latest
             .as_ref()
             .filter(|latest| own == parts && !latest.is_imported())
-    }
-
-    /// A guess at the most common permissions. A wrong one costs a second pass over the records.
-    pub fn likely_modes(&self) -> [u32; 3] {
-        let latest = self.latest_parts;
-        let modes = latest.and_then(|parts| parts.all_modes(&self.objects).ok());
-        modes.unwrap_or_default().usual
     }
 }

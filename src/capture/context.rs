@@ -9,10 +9,12 @@ use bstr::BString;
 
 use super::cache::ScanCache;
 use super::clock::ScanClock;
+use super::focus::Focus;
 use super::once_private::OncePrivate;
 use super::policy::PathPolicy;
-use super::request::CaptureRequest;
+use super::request::{CaptureRequest, Coverage};
 use super::second_opinion::SecondOpinion;
+use super::sight::ScanPlan;
 use crate::config::Settings;
 use crate::git::Progress;
 use crate::store::{ChunkGuide, Id, Parts, Store, Writer};
@@ -24,7 +26,8 @@ pub struct ScanContext<'a> {
     pub writer: &'a Writer,
     /// The parts of the newest snapshot.
     pub previous: Option<Parts>,
-    pub focus: Option<&'a HashSet<BString>>,
+    pub focus: Option<&'a Focus>,
+    pub coverage: Coverage,
     pub reread: Option<&'a HashSet<BString>>,
     pub clock: ScanClock,
     pub second_opinion: SecondOpinion,
@@ -39,6 +42,7 @@ impl<'a> ScanContext<'a> {
         store: &'a Store,
         settings: &'a Settings,
         request: &CaptureRequest<'a>,
+        plan: &'a ScanPlan,
         cache: &'a ScanCache<'a>,
         writer: &'a Writer,
         previous: Option<Parts>,
@@ -49,7 +53,8 @@ impl<'a> ScanContext<'a> {
             cache,
             writer,
             previous,
-            focus: request.focus,
+            focus: plan.focus.as_ref(),
+            coverage: plan.coverage,
             reread: request.reread.filter(|paths| !paths.is_empty()),
             clock: ScanClock::now(),
             second_opinion: SecondOpinion::default(),

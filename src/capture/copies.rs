@@ -13,7 +13,7 @@ use super::clock;
 use super::context::ScanContext;
 use super::once_private::PrivateUntil;
 use super::walked::WalkedTree;
-use crate::store::{Id, Keep, Reason, join};
+use crate::store::{Id, Keep, Reason, Sighting, join};
 
 /// Some file systems keep times to two seconds, so a smaller gap does not show which came first.
 const CLEARLY_EARLIER_NANOSECONDS: i64 = 2_000_000_000;
@@ -21,6 +21,8 @@ const CLEARLY_EARLIER_NANOSECONDS: i64 = 2_000_000_000;
 struct PrivateFile {
     reason: Reason,
     mtime: i64,
+    /// When it got its content or its name, whichever is later.
+    changed: i64,
 }
 
 /// A shared file with the same content as a private one.
@@ -47,12 +49,9 @@ pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> R
 
     let mut twins = Vec::new();
     find_twins(walked, b"", &private, &mut twins)?;
-    let is_public = |twin: &&SharedTwin| {
-        twin.came_first
-            || is_committed(walked, &twin.path)
-            || context.was_shared(&twin.path, twin.id)
-    };
-    let public: HashSet<Id> = twins.iter().filter(is_public).map(|twin| twin.id).collect();
+    let mut sightings = context.store.unchecked_sightings()?;
+    sightings.retain(|sighting| sighting.id.is_some_and(|id| private.contains_key(&id)));
+    let public = public_content(context, walked, &private, &twins, &sightings);
 
     for (id, file) in private.iter().filter(|(id, _)| !public.contains(*id)) {
         walked.newly_private.insert(*id);
@@ -63,9 +62,31 @@ pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> R
     }
     for twin in twins.iter().filter(|twin| !public.contains(&twin.id)) {
         once_private.add(&twin.path, PrivateUntil::Committed);
-        hold_back(walked, twin);
+        hold_back(walked, twin)?;
     }
     Ok(())
+}
+
+/// Those of the private contents that a shared file had first. A scan of an edit's targets cannot have
+/// known that, so for what one of those has shared, the times decide.
+fn public_content(
+    context: &ScanContext,
+    walked: &WalkedTree,
+    private: &HashMap<Id, PrivateFile>,
+    twins: &[SharedTwin],
+    sightings: &[Sighting],
+) -> HashSet<Id> {
+    let is_public = |twin: &&SharedTwin| {
+        let is_sighted =
+            |sighting: &Sighting| sighting.path == twin.path && sighting.id == Some(twin.id);
+        let was_first = || twin.came_first || context.was_shared(&twin.path, twin.id);
+        is_committed(walked, &twin.path) || (!sightings.iter().any(is_sighted) && was_first())
+    };
+    let sighted_first = sightings
+        .iter()
+        .filter_map(|sighting| sighting.id.filter(|id| sighting.time < private[id].changed));
+    let twins = twins.iter().filter(is_public).map(|twin| twin.id);
+    twins.chain(sighted_first).collect()
 }
 
 /// Bulk data is not among the private content that is remembered, since none of it is read as one blob.
@@ -105,7 +126,7 @@ pub fn hold_back_copies_of_bulk(context: &ScanContext, walked: &mut WalkedTree) 
         context
             .once_private()?
             .add(&twin.path, PrivateUntil::Committed);
-        hold_back(walked, twin);
+        hold_back(walked, twin)?;
     }
     Ok(())
 }
@@ -138,8 +159,11 @@ impl PrivateFile {
                 | Reason::Secret
         );
         let mtime = entry.stat.mtime;
-        (is_secret && entry.stat.size > 0 && !entry.stat.is_symlink())
-            .then_some(Self { reason, mtime })
+        (is_secret && entry.stat.size > 0 && !entry.stat.is_symlink()).then_some(Self {
+            reason,
+            mtime,
+            changed: mtime.max(entry.stat.ctime),
+        })
     }
 }
 
@@ -173,11 +197,8 @@ fn is_committed(walked: &WalkedTree, path: &[u8]) -> bool {
     around.is_some_and(|(repository, inside)| matches!(repository.committed(inside), Ok(Some(_))))
 }
 
-/// A twin that did not come first is fresh, so its folder is among the changed ones.
-fn hold_back(walked: &mut WalkedTree, twin: &SharedTwin) {
-    let Some(folder) = walked.changed.get_mut(&twin.folder) else {
-        return;
-    };
+fn hold_back(walked: &mut WalkedTree, twin: &SharedTwin) -> Result<()> {
+    let mut folder = walked.take_folder(&twin.folder)?;
     for entry in &mut folder.entries {
         if entry.blob == Some(twin.id) && entry.keep == Some(Keep::Shared) {
             entry.keep = Some(Keep::LocalOnly(Reason::Copy));
@@ -185,4 +206,6 @@ fn hold_back(walked: &mut WalkedTree, twin: &SharedTwin) {
             entry.stat = clock::never_matching(entry.stat);
         }
     }
+    walked.changed.insert(twin.folder.clone(), folder);
+    Ok(())
 }

@@ -65,7 +65,7 @@ fn database_names(
     for entry in &record.entries {
         let is_database =
             |name: &&[u8]| sqlite::is_database(&context.policy.on_disk(&join(folder, name)));
-        if entry.is_database {
+        if entry.is_database && entry.fresh {
             names.insert(entry.name[..].into());
         } else if let Some(name) = sqlite::database_named_by(&entry.name).filter(is_database) {
             names.insert(name.into());
@@ -235,6 +235,7 @@ impl<'r> DatabaseRecords<'_, 'r> {
             entry.stat.size = content.size;
             entry.blob = Some(content.id);
             entry.chunks = content.chunks;
+            entry.is_database = content.is_database;
             entry.fresh = true;
         }
         if has_new_credential {

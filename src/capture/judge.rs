@@ -281,10 +281,7 @@ impl<'a> PathJudge<'a> {
     }
 
     fn is_spare_copy(&self) -> bool {
-        let unnumbered = self.path.trim_end_with(|end| end.is_ascii_digit());
-        let original = SPARE_COPY_SUFFIXES
-            .iter()
-            .find_map(|suffix| unnumbered.strip_suffix(suffix.as_bytes()));
+        let original = original_of_spare_copy(self.path);
         original.is_some_and(|original| self.once_private.until(original).is_some())
     }
 
@@ -348,6 +345,13 @@ impl RepositoryQuestion {
         };
         matches!(answer, Ok(true))
     }
+}
+
+/// The path that this one is named after, as `.env.bak` is after `.env`.
+pub fn original_of_spare_copy(path: &[u8]) -> Option<&[u8]> {
+    let unnumbered = path.trim_end_with(|end| end.is_ascii_digit());
+    let mut suffixes = SPARE_COPY_SUFFIXES.iter();
+    suffixes.find_map(|suffix| unnumbered.strip_suffix(suffix.as_bytes()))
 }
 
 /// The parts of a stat that a rename keeps. They stand in for the id of a file that is never read.

@@ -11,10 +11,33 @@ use super::clock::ScanClock;
 use crate::platform::{self, Folder, Stat};
 use crate::store::join;
 
+/// How closely a scan looks at an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attention {
+    /// Its record is taken on trust.
+    None,
+    /// A folder is entered only if its type or permissions have changed.
+    Stat,
+    Full,
+}
+
 pub struct SeenEntry<'a, 'r> {
     pub name: Cow<'a, [u8]>,
+    /// The cached one, for an entry that is not looked at.
     pub stat: io::Result<Stat>,
     pub old: Option<&'r EntryRecord<'a>>,
+    pub attention: Attention,
+}
+
+impl<'a, 'r> SeenEntry<'a, 'r> {
+    fn as_recorded(old: &'r EntryRecord<'a>) -> Self {
+        Self {
+            name: old.name.clone(),
+            stat: Ok(old.stat),
+            old: Some(old),
+            attention: Attention::None,
+        }
+    }
 }
 
 pub struct FolderListing<'a, 'r> {
@@ -22,44 +45,65 @@ pub struct FolderListing<'a, 'r> {
     pub entries: Vec<SeenEntry<'a, 'r>>,
     /// Whether something may have left the folder since the scan began.
     pub is_disturbed: bool,
+    /// Whether the names come from the folder, and not from its record.
+    is_listed: bool,
 }
 
 impl<'a, 'r> FolderListing<'a, 'r> {
-    pub fn read(
+    /// The names alone. [`Self::look`] adds their stats.
+    pub fn of_names(
         folder: &Folder,
         stat: Stat,
         old: Option<&'r FolderRecord<'a>>,
-        clock: &ScanClock,
     ) -> io::Result<Self> {
-        let old_entries = old.map_or(&[][..], |old| &old.entries);
-        let look_at = |name: Cow<'a, [u8]>, old| match folder.stat(&name) {
-            Err(error) if platform::is_absent(&error) => None,
-            stat => Some(SeenEntry { name, stat, old }),
-        };
         // A folder whose own stat is unchanged has the same names, so it need not be listed.
-        if old.is_some_and(|old| old.stat == stat) {
-            let entries: Vec<_> = old_entries
-                .iter()
-                .filter_map(|old| look_at(old.name.clone(), Some(old)))
-                .collect();
-            let is_disturbed = entries.len() < old_entries.len();
-            return Ok(Self {
-                entries,
-                is_disturbed,
-            });
-        }
-        let names = sorted_names(folder)?;
-        let mut entries = Vec::with_capacity(names.len());
-        for name in names {
-            let position = old_entries.binary_search_by(|old| (*old.name).cmp(&name));
-            let old = position.ok().map(|position| &old_entries[position]);
-            entries.extend(look_at(name.into(), old));
-        }
-        let is_disturbed = clock.is_racy(&folder.stat(b".")?);
+        let unchanged = old.filter(|old| old.stat == stat);
+        let entries = match unchanged {
+            Some(old) => old.entries.iter().map(SeenEntry::as_recorded).collect(),
+            None => {
+                let unseen = |name: Vec<u8>| SeenEntry {
+                    old: old.and_then(|old| old.entry(&name)),
+                    name: name.into(),
+                    stat: Ok(Stat::default()),
+                    attention: Attention::None,
+                };
+                sorted_names(folder)?.into_iter().map(unseen).collect()
+            }
+        };
         Ok(Self {
             entries,
-            is_disturbed,
+            is_disturbed: false,
+            is_listed: unchanged.is_none(),
         })
+    }
+
+    /// Stats the entries that `attention_for` asks it to. The others are as `old` has them, if it has them.
+    pub fn look(
+        &mut self,
+        folder: &Folder,
+        old: Option<&'r FolderRecord<'a>>,
+        clock: &ScanClock,
+        attention_for: impl Fn(&[u8], Option<&EntryRecord>) -> Attention,
+    ) -> io::Result<()> {
+        let count = self.entries.len();
+        self.entries.retain_mut(|seen| {
+            seen.attention = attention_for(&seen.name, seen.old);
+            if seen.attention == Attention::None {
+                return !self.is_listed;
+            }
+            seen.stat = folder.stat(&seen.name);
+            !seen.stat.as_ref().is_err_and(platform::is_absent)
+        });
+        if !self.is_listed {
+            self.is_disturbed = self.entries.len() < count;
+            return Ok(());
+        }
+        let recorded = old.iter().flat_map(|old| &old.entries);
+        let trusted = recorded.filter(|old| attention_for(&old.name, Some(old)) == Attention::None);
+        self.entries.extend(trusted.map(SeenEntry::as_recorded));
+        self.entries.sort_by(|a, b| a.name.cmp(&b.name));
+        self.is_disturbed = clock.is_racy(&folder.stat(b".")?);
+        Ok(())
     }
 
     /// Has the entries of this folder that are among `paths` treated as never seen before.

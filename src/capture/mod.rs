@@ -1,6 +1,6 @@
 //! Working tree to snapshot. It only ever reads the project.
 //!
-//! `scan` has the steps in order. `walk` visits the folders, `verdict` decides what becomes of each
+//! `scan` has the steps in order. `sight` decides where to look, `walk` visits the folders, `verdict` decides what becomes of each
 //! path, `secrets` searches what is read, and `second_opinion` has git confirm what is newly shared.
 //! `trees` and `totals` turn the result into a snapshot, and `git_state` adds the repositories.
 //! `databases` keeps each SQLite file with its logs, and `bulk` adds what the walk omitted for its size.
@@ -15,6 +15,7 @@ mod copies;
 mod databases;
 mod elsewhere;
 mod fields;
+mod focus;
 mod git_files;
 mod git_index;
 mod git_objects;
@@ -26,6 +27,7 @@ mod hosts;
 mod judge;
 mod listing;
 mod loose;
+mod missed;
 mod moves;
 mod older_private;
 mod once_private;
@@ -40,6 +42,8 @@ mod scan;
 mod scope;
 mod second_opinion;
 mod secrets;
+mod sight;
+mod sightings;
 mod stand_ins;
 mod suspicion;
 mod totals;
@@ -48,6 +52,7 @@ mod verdict;
 mod visit;
 mod walk;
 mod walked;
+pub mod watcher;
 
 pub use self::baseline::forget_cache;
 pub use self::bulk::{
@@ -56,6 +61,7 @@ pub use self::bulk::{
 pub use self::elsewhere::{keep_file_private, keep_private_under, outer_ignore_lines};
 pub use self::home::{HOME_SUBJECT, home_files, save_home};
 pub use self::loose::store_dumps;
+pub use self::missed::find_missed_change;
 pub use self::once_private::{
     is_private_list_long, is_private_list_sound, mend_private_list, shorten_private_list,
 };
@@ -63,7 +69,8 @@ pub use self::outside::{OutsideFiles, capture_outside};
 pub use self::policy::own_folders;
 pub use self::rebuildable::is_disposable;
 pub use self::request::{
-    CaptureOutcome, CaptureRequest, Glance, IfUnchanged, Novelty, Preview, StoreLimits,
+    CaptureOutcome, CaptureRequest, Coverage, Glance, IfUnchanged, Novelty, Preview, Sight,
+    StoreLimits,
 };
 pub use self::scan::{
     glance, preview, preview_in_memory, preview_with, snapshot_tree, snapshot_tree_locked,
@@ -76,11 +83,6 @@ pub fn decode_caches(data: &[u8]) {
     cache::decode(data);
     secrets::Credentials::in_file(b".env", data);
     once_private::Remembered::default().replay(data);
-
-    let segment = [cache::VERSION, data].concat();
-    let framing = [segment.len() as u32, crc32fast::hash(&segment)].map(u32::to_le_bytes);
-    let journal = crate::store::Journal::parse([framing.as_flattened(), &segment].concat());
-    if let Some(cache) = cache::ScanCache::load(&journal) {
-        cache.folder(b"");
-    }
+    watcher::decode_messages(data);
+    cache::ScanCache::in_bytes(data).folder(b"a/b");
 }

@@ -77,8 +77,8 @@ impl MoveSearch<'_, '_> {
     fn arrival(&self, path: &[u8], record: &FolderRecord) -> Option<BString> {
         let folder = Folder::open(&self.context.policy.on_disk(path)).ok()?;
         let mut names = sorted_names(&folder).ok()?.into_iter();
-        let name =
-            names.find(|name| !has_entry(record, name) && self.holds_unseen(&folder, name, 0))?;
+        let name = names
+            .find(|name| record.entry(name).is_none() && self.holds_unseen(&folder, name, 0))?;
         Some(join(path, &name))
     }
 
@@ -127,15 +127,8 @@ impl MoveSearch<'_, '_> {
         let earlier = cache.folder(path)?;
         let folders = earlier.entries.iter().filter(|entry| entry.entered);
         folders
-            .filter(|entry| !has_entry(record, &entry.name))
+            .filter(|entry| record.entry(&entry.name).is_none())
             .map(|entry| join(path, &entry.name))
             .find(is_unseen)
     }
-}
-
-fn has_entry(record: &FolderRecord, name: &[u8]) -> bool {
-    let entries = &record.entries;
-    entries
-        .binary_search_by(|entry| (*entry.name).cmp(name))
-        .is_ok()
 }

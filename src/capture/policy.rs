@@ -67,6 +67,9 @@ impl<'a> PathPolicy<'a> {
         self.inherited_ignores.hash(&mut hasher);
         self.settings.secrets.hash(&mut hasher);
         self.ours.hash(&mut hasher);
+        for mount in platform::mounts_within(self.root) {
+            mount.hash(&mut hasher);
+        }
         self.settings.local_only.hash(&mut hasher);
         self.settings.max_file_bytes().hash(&mut hasher);
         self.settings.max_ignored_bytes().hash(&mut hasher);

@@ -47,7 +47,11 @@ pub const MAX_DEPTH: usize = 200;
 
 /// For a folder that git ignores, where even a name such as `target` is evidence enough.
 pub fn is_rebuildable(name: &[u8], folder: &Folder) -> bool {
-    is_among(REBUILDABLE, name) || has_marker(folder)
+    is_rebuildable_name(name) || has_marker(folder)
+}
+
+pub fn is_rebuildable_name(name: &[u8]) -> bool {
+    is_among(REBUILDABLE, name)
 }
 
 /// For a folder that no ignore rule is known to name.

@@ -15,8 +15,7 @@ pub struct CaptureRequest<'a> {
     pub subject: &'a str,
     /// Paths to add to the subject. Only shared ones are added, since a name can be private too.
     pub paths: &'a [BString],
-    /// The only folders to look into, for a caller that has just scanned and knows what it changed.
-    pub focus: Option<&'a HashSet<BString>>,
+    pub sight: Sight<'a>,
     /// Files to read again, whatever their stats say.
     pub reread: Option<&'a HashSet<BString>>,
     pub bulk: BulkWait<'a>,
@@ -26,6 +25,28 @@ pub struct CaptureRequest<'a> {
     /// When to stop waiting for another process's lock.
     pub deadline: Instant,
     pub progress: Progress<'a>,
+}
+
+/// How much of the tree a scan has to look at.
+#[derive(Clone, Copy)]
+pub enum Sight<'a> {
+    Whole,
+    /// What the project's watcher reports, and all of it where there is none or in any doubt.
+    Watched,
+    /// These folders, for a caller that has just scanned and knows what it changed.
+    Changed(&'a [BString]),
+    /// These paths alone. All else stays as the newest snapshot has it, git state included.
+    Targets(&'a [BString]),
+}
+
+/// What a snapshot rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    Scanned,
+    /// A watcher has answered, if only to say that it cannot tell.
+    Watched,
+    /// A scan of the rest has to follow.
+    TargetsOnly,
 }
 
 /// What to do when the newest snapshot already holds the working tree.
@@ -48,7 +69,7 @@ impl<'a> CaptureRequest<'a> {
         Self {
             subject,
             paths: &[],
-            focus: None,
+            sight: Sight::Whole,
             reread: None,
             bulk: BulkWait::Briefly,
             dumps: &[],
@@ -61,8 +82,9 @@ impl<'a> CaptureRequest<'a> {
 }
 
 pub struct CaptureOutcome {
-    /// The working tree as it is now.
+    /// The working tree as it is now, as far as `coverage` goes.
     pub snapshot: Snapshot,
+    pub coverage: Coverage,
     pub novelty: Novelty,
     /// The rule files that could not be read, and the git state that could not be saved.
     pub warnings: Vec<String>,

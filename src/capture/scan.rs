@@ -2,17 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bstr::BString;
 
 use super::assemble::SnapshotAssembly;
 use super::baseline::ScanBaseline;
 use super::bulk::BulkStatus;
-use super::cache::CacheUpdate;
+use super::cache::{CacheDamage, CacheUpdate, ScanCache};
 use super::context::ScanContext;
 use super::git_state::CapturedGitState;
-use super::request::{CaptureOutcome, CaptureRequest, Glance, Novelty, Preview, StoreLimits};
+use super::request::{
+    CaptureOutcome, CaptureRequest, Coverage, Glance, Novelty, Preview, StoreLimits,
+};
 use super::second_opinion::SecondOpinion;
+use super::sight::ScanPlan;
+use super::sightings::SightingNews;
 use super::walked::WalkedTree;
 use super::{copies, databases, git_state, moves, originals, walk};
 use crate::config::Settings;
@@ -45,25 +49,32 @@ pub fn snapshot_tree_locked(
     let scanned = scan(store, settings, request, &baseline, &writer)?;
     let outcome = |snapshot, novelty| CaptureOutcome {
         snapshot,
+        coverage: scanned.coverage,
         novelty,
         warnings: [scanned.warnings, scanned.shortfalls].concat(),
         repositories: scanned.repositories,
         on_the_move: scanned.on_the_move,
     };
-    let draft = match scanned.tree {
-        Preview::Unsaved(draft) => draft,
-        Preview::Saved(snapshot) => return Ok(outcome(snapshot, Novelty::Unchanged)),
+    scanned.sightings.save(store)?;
+    let (snapshot, novelty) = match scanned.tree {
+        Preview::Saved(snapshot) => (snapshot, Novelty::Unchanged),
+        Preview::Unsaved(draft) => {
+            if request.limits == StoreLimits::Respect {
+                space::require_room(&store.dir)?;
+                space::require_under_limit(settings)?;
+            }
+            let snapshot = store.add_snapshot(lock, &writer, draft)?;
+            if let Some(update) = scanned.cache_update {
+                update.save(&baseline.cache_image, &snapshot);
+            }
+            let previous = baseline.latest.clone().map(Box::new);
+            (snapshot, Novelty::New { previous })
+        }
     };
-    if request.limits == StoreLimits::Respect {
-        space::require_room(&store.dir)?;
-        space::require_under_limit(settings)?;
+    if scanned.coverage != Coverage::TargetsOnly {
+        store.forget_sightings()?;
     }
-    let snapshot = store.add_snapshot(lock, &writer, draft)?;
-    if let Some(update) = scanned.cache_update {
-        update.save(&baseline.cache_journal, &snapshot);
-    }
-    let previous = baseline.latest.clone().map(Box::new);
-    Ok(outcome(snapshot, Novelty::New { previous }))
+    Ok(outcome(snapshot, novelty))
 }
 
 /// Looks at the working tree without adding a snapshot.
@@ -116,6 +127,8 @@ pub fn glance(store: &Store, settings: &Settings) -> Result<Glance> {
 
 struct ScannedTree {
     tree: Preview,
+    coverage: Coverage,
+    sightings: SightingNews,
     /// For an unsaved tree: what to write to the cache once a snapshot holds it.
     cache_update: Option<CacheUpdate>,
     /// Of rule files that could not be read.
@@ -138,49 +151,101 @@ fn scan(
     writer: &Writer,
 ) -> Result<ScannedTree> {
     let cache = baseline.usable_cache(store);
-    let previous = baseline.latest_parts;
-    let new_context = || ScanContext::new(store, settings, request, &cache, writer, previous);
-    let mut steady = walk_until_steady(new_context)?;
-    if !writer.is_dry() && originals::inherit_from_inner_projects(store, &steady.walked, settings)?
-    {
-        steady = walk_until_steady(new_context)?;
-    }
-    let SteadyWalk {
-        context,
-        mut walked,
-        on_the_move,
-    } = steady;
-    databases::keep_together(&context, &mut walked)?;
-    copies::hold_back_new_copies(&context, &mut walked)?;
-    copies::hold_back_copies_of_bulk(&context, &mut walked)?;
-    let git = git_state_of(&context, baseline, &walked)?;
-
-    let warnings = [walked.warnings(), context.second_opinion.warnings.clone()].concat();
-    let mut shortfalls = git.warnings;
-    shortfalls.extend(on_the_move.iter().map(|path| {
-        let path = text::printable(path);
-        format!("{path} kept moving while the snapshot was taken, so the snapshot may lack it")
-    }));
-    let roots = walked.repositories.iter().map(|(root, _)| root.clone());
-    let repositories = roots.collect();
-    let mut assembly = SnapshotAssembly {
-        context: &context,
+    let scan = ProjectScan {
+        store,
+        settings,
         request,
         baseline,
-        git_tree: git.tree,
-        bulk: None,
+        cache: &cache,
+        writer,
     };
-    let (tree, cache_update) = assembly.run(&mut walked)?;
-    Ok(ScannedTree {
-        tree,
-        cache_update,
-        warnings,
-        shortfalls,
-        repositories,
-        on_the_move,
-        bulk: assembly.bulk.unwrap_or_default().status,
-        _history_locks: git.history_locks,
-    })
+    let plan = ScanPlan::make(request.sight, store, settings, baseline, &cache);
+    match scan.run(&plan) {
+        Ok(Some(scanned)) => return Ok(scanned),
+        Err(error) if plan.focus.is_none() || !error.is::<CacheDamage>() => return Err(error),
+        Ok(None) | Err(_) => {}
+    }
+    let scanned = scan.run(&plan.widened())?;
+    scanned.context("a scan of the whole tree ended in doubt")
+}
+
+struct ProjectScan<'a> {
+    store: &'a Store,
+    settings: &'a Settings,
+    request: &'a CaptureRequest<'a>,
+    baseline: &'a ScanBaseline,
+    cache: &'a ScanCache<'a>,
+    writer: &'a Writer,
+}
+
+impl ProjectScan<'_> {
+    /// `None` if the plan turns out to be too narrow.
+    fn run(&self, plan: &ScanPlan) -> Result<Option<ScannedTree>> {
+        let Self {
+            store,
+            settings,
+            request,
+            cache,
+            writer,
+            ..
+        } = *self;
+        let previous = self.baseline.latest_parts;
+        let new_context =
+            || ScanContext::new(store, settings, request, plan, cache, writer, previous);
+        let mut steady = walk_until_steady(new_context)?;
+        if !writer.is_dry()
+            && originals::inherit_from_inner_projects(store, &steady.walked, settings)?
+        {
+            steady = walk_until_steady(new_context)?;
+        }
+        if plan.is_in_doubt(store, &steady.walked) {
+            return Ok(None);
+        }
+        self.assemble(steady, plan).map(Some)
+    }
+
+    fn assemble(&self, steady: SteadyWalk, plan: &ScanPlan) -> Result<ScannedTree> {
+        let SteadyWalk {
+            context,
+            mut walked,
+            on_the_move,
+        } = steady;
+        databases::keep_together(&context, &mut walked)?;
+        copies::hold_back_new_copies(&context, &mut walked)?;
+        copies::hold_back_copies_of_bulk(&context, &mut walked)?;
+        let git = git_state_of(&context, self.baseline, &walked)?;
+        let sightings = SightingNews::of(&context, &mut walked)?;
+
+        let warnings = [walked.warnings(), context.second_opinion.warnings.clone()].concat();
+        let mut shortfalls = git.warnings;
+        shortfalls.extend(on_the_move.iter().map(|path| {
+            let path = text::printable(path);
+            format!("{path} kept moving while the snapshot was taken, so the snapshot may lack it")
+        }));
+        let roots = walked.repositories.iter().map(|(root, _)| root.clone());
+        let repositories = roots.collect();
+        let mut assembly = SnapshotAssembly {
+            context: &context,
+            request: self.request,
+            baseline: self.baseline,
+            git_tree: git.tree,
+            token: plan.token,
+            bulk: None,
+        };
+        let (tree, cache_update) = assembly.run(&mut walked)?;
+        Ok(ScannedTree {
+            tree,
+            coverage: plan.coverage,
+            sightings,
+            cache_update,
+            warnings,
+            shortfalls,
+            repositories,
+            on_the_move,
+            bulk: assembly.bulk.unwrap_or_default().status,
+            _history_locks: git.history_locks,
+        })
+    }
 }
 
 struct SteadyWalk<'a> {
@@ -227,6 +292,13 @@ fn git_state_of(
     baseline: &ScanBaseline,
     walked: &WalkedTree,
 ) -> Result<CapturedGitState> {
+    if let (Coverage::TargetsOnly, Some(previous)) = (context.coverage, context.previous) {
+        return Ok(CapturedGitState {
+            tree: previous.git,
+            warnings: Vec::new(),
+            history_locks: Vec::new(),
+        });
+    }
     match git_state::capture(context, &baseline.objects, walked) {
         Err(error) if context.writer.is_dry() => Ok(CapturedGitState {
             tree: HASH.empty_tree(),

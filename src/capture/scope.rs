@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use gix::glob::pattern::Case;
 
 use super::clock::ScanClock;
+use super::focus::Focus;
 use super::rules::RuleLayer;
 use super::verdict::Inherited;
 use crate::git::Repository;
@@ -20,6 +21,8 @@ pub struct FolderScope<'a> {
     /// Of the settings and of every file in `rules`.
     pub fingerprint: u64,
     pub depth: usize,
+    /// `None` if all of the folder is to be looked at.
+    pub focus: Option<&'a Focus>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,6 +34,8 @@ pub struct EnclosingRepository<'a> {
     pub prefix_length: usize,
     /// Changes whenever what is tracked or committed may have.
     pub stamp: u64,
+    /// Whether the cache has another stamp.
+    pub has_changed: bool,
 }
 
 impl EnclosingRepository<'_> {

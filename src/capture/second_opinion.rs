@@ -122,10 +122,10 @@ fn newly_shared(walked: &WalkedTree) -> Vec<(BString, bool)> {
     let is_shared = |entry: &EntryRecord| entry.keep == Some(Keep::Shared);
     let mut new = Vec::new();
     for (folder, record) in &walked.changed {
-        let old = walked.cache.folder(folder).unwrap_or_default().entries;
+        let old = walked.cache.folder(folder).unwrap_or_default();
         let was_shared = |entry: &EntryRecord| {
-            let found = old.binary_search_by(|old| old.name.cmp(&entry.name));
-            found.is_ok_and(|at| is_shared(&old[at]) && old[at].entered == entry.entered)
+            let old = old.entry(&entry.name);
+            old.is_some_and(|old| is_shared(old) && old.entered == entry.entered)
         };
         for entry in &record.entries {
             if is_shared(entry) && (entry.fresh || entry.entered) && !was_shared(entry) {

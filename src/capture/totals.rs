@@ -1,35 +1,30 @@
 //! Sums up a walk into what a git tree cannot hold: counts, permissions, empty folders and notes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
-use rayon::prelude::*;
 
-use super::cache::{EntryRecord, FolderRecord};
+use super::cache::{EntryRecord, FolderRecord, FolderSummary};
+use super::focus::is_restless;
 use super::trees::SplitIds;
 use super::walked::WalkedTree;
-use crate::platform::{self, Stat};
+use crate::platform::Stat;
 use crate::store::{HASH, Id, Keep, Kind, Modes, Note, Parts, Writer, encode_notes, join};
 
-/// Waking the threads pays only near the top of a large tree, for a folder with many subfolders.
-const PARALLEL_TREE_FOLDERS: usize = 300;
-const PARALLEL_SUBFOLDERS: usize = 12;
 /// A mode needs this many paths to become the usual one in place of the default.
 const COMMON_MODE_PATHS: u64 = 16;
 
 /// The arrays are indexed by [`Modes::slot`].
 #[derive(Default)]
 pub struct TreeTotals {
-    pub files: u64,
-    pub bytes: u64,
-    /// Every folder that has a record.
-    pub folders: HashSet<BString>,
+    pub root: FolderSummary,
+    /// Of the folders whose cached summary was not enough.
+    pub summaries: HashMap<BString, FolderSummary>,
     pub notes: Vec<Note>,
     shared_modes: Modes,
     local_modes: Modes,
-    /// How many shared paths have the usual mode, and how many have each other one.
-    usual_counts: [u64; 3],
+    /// How many shared paths have each mode that is not the usual one.
     unusual_counts: [BTreeMap<u32, u64>; 3],
 }
 
@@ -42,7 +37,7 @@ enum ModeList {
 
 /// `guess` is at the most common modes. A good one saves a second pass, and the result is the same.
 pub fn sum_up(walked: &WalkedTree, guess: [u32; 3]) -> Result<TreeTotals> {
-    let of_root = |usual| TreeTotals::of(walked, BString::default(), Some(Keep::Shared), usual);
+    let of_root = |usual| TreeTotals::of(walked, usual);
     let totals = of_root(guess)?;
     let most_common = totals.most_common_modes();
     if most_common == guess {
@@ -73,51 +68,60 @@ impl TreeTotals {
         })
     }
 
-    fn of(walked: &WalkedTree, path: BString, keep: Option<Keep>, usual: [u32; 3]) -> Result<Self> {
+    fn of(walked: &WalkedTree, usual: [u32; 3]) -> Result<Self> {
         let mut totals = Self::default();
         totals.shared_modes.usual = usual;
-        totals.add_folder(walked, path, keep)?;
+        totals.root = totals.add_folder(walked, BString::default(), Some(Keep::Shared))?;
         Ok(totals)
     }
 
-    fn add_folder(&mut self, walked: &WalkedTree, path: BString, keep: Option<Keep>) -> Result<()> {
+    fn add_folder(
+        &mut self,
+        walked: &WalkedTree,
+        path: BString,
+        keep: Option<Keep>,
+    ) -> Result<FolderSummary> {
+        if let Some(summary) = self.sufficient_summary(walked, &path) {
+            return Ok(summary);
+        }
         let folder = walked.folder(&path)?;
-        self.add_folder_mode(&path, &folder, keep);
-        let mut summed_ahead = self.sum_in_parallel(walked, &path, &folder)?.into_iter();
+        let listed_before = self.count_listed();
+        let mut summary = FolderSummary {
+            shared_tree: folder.shared_tree,
+            local_tree: folder.local_tree,
+            ..FolderSummary::default()
+        };
+        summary.holds.restless = folder.rules.is_none();
+        self.add_folder_mode(&mut summary, &path, &folder, keep);
         for entry in &folder.entries {
             self.add_note(&path, entry);
-            if !entry.entered {
-                self.add_file(&path, entry);
-            } else if let Some(inner) = summed_ahead.next() {
-                self.absorb(inner);
+            summary.holds.restless |= is_restless(entry);
+            summary.holds.asking_git |= entry.depends_on_repository();
+            if entry.entered {
+                summary.add(&self.add_folder(walked, join(&path, &entry.name), entry.keep)?);
             } else {
-                self.add_folder(walked, join(&path, &entry.name), entry.keep)?;
+                self.add_file(&mut summary, &path, entry);
             }
         }
-        self.folders.insert(path);
-        Ok(())
+        summary.holds.listed = self.count_listed() > listed_before;
+        self.summaries.insert(path, summary);
+        Ok(summary)
     }
 
-    /// The totals of each subfolder, or none if that is not worth the threads.
-    fn sum_in_parallel(
-        &self,
-        walked: &WalkedTree,
-        path: &[u8],
-        folder: &FolderRecord,
-    ) -> Result<Vec<Self>> {
-        let subfolders = || folder.entries.iter().filter(|entry| entry.entered);
-        let is_deep = path.find_iter("/").nth(1).is_some();
-        if is_deep
-            || walked.cache.folder_count() < PARALLEL_TREE_FOLDERS
-            || subfolders().count() < PARALLEL_SUBFOLDERS
-        {
-            return Ok(Vec::new());
+    /// The cached summary, if the folder is unchanged and adds to no list.
+    fn sufficient_summary(&self, walked: &WalkedTree, path: &[u8]) -> Option<FolderSummary> {
+        let counts_same_modes = walked.cache.usual_modes() == Some(self.usual_modes());
+        if !counts_same_modes || walked.changed.contains_key(path.as_bstr()) {
+            return None;
         }
-        let subfolders: Vec<_> = subfolders().collect();
-        let usual = self.shared_modes.usual;
-        let sum =
-            |entry: &EntryRecord| Self::of(walked, join(path, &entry.name), entry.keep, usual);
-        platform::threads()?.install(|| subfolders.into_par_iter().map(sum).collect())
+        walked
+            .cache
+            .summary(path)
+            .filter(|summary| !summary.holds.listed)
+    }
+
+    fn count_listed(&self) -> usize {
+        self.notes.len() + self.shared_modes.listed.len() + self.local_modes.listed.len()
     }
 
     fn add_note(&mut self, folder: &[u8], entry: &EntryRecord) {
@@ -134,24 +138,30 @@ impl TreeTotals {
         });
     }
 
-    fn add_file(&mut self, folder: &[u8], entry: &EntryRecord) {
+    fn add_file(&mut self, summary: &mut FolderSummary, folder: &[u8], entry: &EntryRecord) {
         if entry.blob.is_none() {
             return;
         }
-        self.files += 1;
-        self.bytes += entry.stat.size;
+        summary.files += 1;
+        summary.bytes += entry.stat.size;
         let list = match entry.keep {
             Some(Keep::Shared) => ModeList::Shared,
             _ => ModeList::Local,
         };
-        self.count_mode(&entry.stat, list);
+        self.count_mode(summary, &entry.stat, list);
         if self.is_unusual(&entry.stat) {
             self.list_mode(&join(folder, &entry.name), &entry.stat, list);
         }
     }
 
     /// A folder that is in neither tree is always listed, since nothing else records that it exists.
-    fn add_folder_mode(&mut self, path: &[u8], folder: &FolderRecord, keep: Option<Keep>) {
+    fn add_folder_mode(
+        &mut self,
+        summary: &mut FolderSummary,
+        path: &[u8],
+        folder: &FolderRecord,
+        keep: Option<Keep>,
+    ) {
         let is_in_shared_tree = folder.shared_tree.is_some() || path.is_empty();
         let is_in_a_tree = is_in_shared_tree || folder.local_tree.is_some();
         let list = match keep {
@@ -161,7 +171,7 @@ impl TreeTotals {
             Some(Keep::LocalOnly(_)) => ModeList::Local,
             Some(Keep::Omitted(_)) | None => return,
         };
-        self.count_mode(&folder.stat, list);
+        self.count_mode(summary, &folder.stat, list);
         if !is_in_a_tree || self.is_unusual(&folder.stat) {
             self.list_mode(path, &folder.stat, list);
         }
@@ -173,13 +183,13 @@ impl TreeTotals {
     }
 
     /// Only shared paths are counted, since the usual modes are published.
-    fn count_mode(&mut self, stat: &Stat, list: ModeList) {
+    fn count_mode(&mut self, summary: &mut FolderSummary, stat: &Stat, list: ModeList) {
         if list == ModeList::Shared
             && let Some(slot) = Modes::slot(Kind::of(stat))
         {
             let mode = stat.permissions();
             if mode == self.shared_modes.usual[slot] {
-                self.usual_counts[slot] += 1;
+                summary.usual_counts[slot] += 1;
             } else {
                 *self.unusual_counts[slot].entry(mode).or_default() += 1;
             }
@@ -195,25 +205,10 @@ impl TreeTotals {
         modes.listed.insert(key, stat.permissions());
     }
 
-    fn absorb(&mut self, other: Self) {
-        self.files += other.files;
-        self.bytes += other.bytes;
-        self.folders.extend(other.folders);
-        self.notes.extend(other.notes);
-        self.shared_modes.listed.extend(other.shared_modes.listed);
-        self.local_modes.listed.extend(other.local_modes.listed);
-        for (slot, counts) in other.unusual_counts.into_iter().enumerate() {
-            self.usual_counts[slot] += other.usual_counts[slot];
-            for (mode, count) in counts {
-                *self.unusual_counts[slot].entry(mode).or_default() += count;
-            }
-        }
-    }
-
     fn most_common_modes(&self) -> [u32; 3] {
         std::array::from_fn(|slot| {
             let mut counts = self.unusual_counts[slot].clone();
-            counts.insert(self.shared_modes.usual[slot], self.usual_counts[slot]);
+            counts.insert(self.shared_modes.usual[slot], self.root.usual_counts[slot]);
             let most_common = counts
                 .into_iter()
                 .max_by_key(|(mode, count)| (*count, *mode));

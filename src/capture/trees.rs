@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::cache::CacheDamage;
 use super::walked::WalkedTree;
 use crate::store::{Id, Keep, Kind, Writer, join, prefixes};
 
@@ -32,7 +33,7 @@ fn write_folder(
     path: &[u8],
 ) -> Result<SplitIds> {
     if !stale.contains(path.as_bstr()) {
-        let folder = walked.folder(path)?;
+        let folder = walked.cache.summary(path).ok_or(CacheDamage)?;
         return Ok(SplitIds {
             shared: folder.shared_tree,
             local: folder.local_tree,

@@ -1,15 +1,16 @@
 //! One folder during the walk: which of its cached records still hold, and the records that need no
 //! judging.
 
-use std::collections::HashSet;
 use std::io;
 
 use anyhow::{Result, bail};
-use bstr::BString;
 
-use super::cache::EntryRecord;
+use super::cache::{EntryRecord, FolderRecord, FolderSummary};
+use super::context::ScanContext;
+use super::focus::{Focus, FocusExtent, is_restless};
 use super::judge::EarlierFacts;
-use super::listing::{FolderListing, SeenEntry};
+use super::listing::{Attention, FolderListing, SeenEntry};
+use super::request::Coverage;
 use super::rules;
 use super::scope::FolderScope;
 use super::verdict::NameMatches;
@@ -28,36 +29,91 @@ pub struct OpenFolder<'f> {
 pub struct FolderVisit<'f> {
     pub folder: OpenFolder<'f>,
     pub scope: FolderScope<'f>,
-    /// If given, the only folders that are looked into again.
-    pub focus: Option<&'f HashSet<BString>>,
+    context: &'f ScanContext<'f>,
+    /// `None` if all of the folder is looked at.
+    pub focus: Option<&'f Focus>,
+    /// Whether only the entries that lead somewhere are looked at.
+    pub is_passing_through: bool,
     /// Whether the cached verdicts were made under the rules of today.
-    pub has_same_rules: bool,
+    has_same_rules: bool,
     /// Whether the repository's cached answers still hold.
-    pub has_same_repository: bool,
+    has_same_repository: bool,
 }
 
-impl FolderVisit<'_> {
+impl<'f> FolderVisit<'f> {
+    pub fn new(
+        context: &'f ScanContext<'f>,
+        folder: OpenFolder<'f>,
+        scope: FolderScope<'f>,
+        old: Option<&FolderRecord>,
+    ) -> Self {
+        let has_same_rules = old.is_some_and(|old| old.rules == Some(scope.verdict_fingerprint()));
+        let is_same_folder = old.is_some_and(|old| old.stat.inode == folder.stat.inode);
+        let focus = scope.focus.filter(|_| has_same_rules && is_same_folder);
+        let focus = focus.filter(|focus| focus.extent != FocusExtent::Tree);
+        let has_same_names = old.is_some_and(|old| old.stat == folder.stat);
+        let may_pass = has_same_names || context.coverage == Coverage::TargetsOnly;
+        Self {
+            folder,
+            scope,
+            context,
+            focus,
+            is_passing_through: may_pass
+                && focus.is_some_and(|focus| focus.extent == FocusExtent::Way),
+            has_same_rules,
+            has_same_repository: old
+                .is_some_and(|old| old.repository == Some(scope.repository_stamp())),
+        }
+    }
+
+    pub fn attention_for(&self, name: &[u8], old: Option<&EntryRecord>) -> Attention {
+        let is_in_focus = self.focus.is_none_or(|focus| focus.names(name));
+        if is_in_focus || old.is_some_and(|old| self.may_be_out_of_date(old)) {
+            Attention::Full
+        } else if self.is_passing_through {
+            Attention::None
+        } else {
+            Attention::Stat
+        }
+    }
+
+    /// For an entry of which no change is known.
+    fn may_be_out_of_date(&self, old: &EntryRecord) -> bool {
+        let seeks_all = self.context.coverage != Coverage::TargetsOnly;
+        if (seeks_all && is_restless(old)) || self.has_lost_answers(old) {
+            return true;
+        }
+        let has_git_changed = self
+            .scope
+            .repository
+            .is_some_and(|repository| repository.has_changed);
+        let calls_for_visit = |inner: FolderSummary| {
+            (seeks_all && inner.holds.restless) || (has_git_changed && inner.holds.asking_git)
+        };
+        let summary = || {
+            self.context
+                .cache
+                .summary(&join(self.folder.path, &old.name))
+        };
+        old.entered && summary().is_none_or(calls_for_visit)
+    }
+
+    fn has_lost_answers(&self, old: &EntryRecord) -> bool {
+        old.depends_on_repository() && !self.has_same_repository
+    }
+
     /// The entry's cached record, if that still holds without another look.
     pub fn settled<'a, 'r>(&self, seen: &SeenEntry<'a, 'r>) -> Option<&'r EntryRecord<'a>> {
         let old = seen.old?;
-        let Ok(stat) = &seen.stat else {
-            return None;
+        let stat = seen.stat.as_ref().ok()?;
+        let is_same = match seen.attention {
+            Attention::None => return Some(old),
+            Attention::Stat if stat.is_dir() => stat.mode == old.stat.mode,
+            Attention::Stat | Attention::Full => !stat.is_dir() && *stat == old.stat,
         };
-        let is_same = if stat.is_dir() {
-            stat.mode == old.stat.mode && self.is_out_of_focus(&old.name)
-        } else {
-            *stat == old.stat
-        };
-        let holds = is_same
-            && self.has_same_rules
-            && (self.has_same_repository || !old.depends_on_repository())
-            && *old.name != *b".git";
+        let holds =
+            is_same && self.has_same_rules && !self.has_lost_answers(old) && *old.name != *b".git";
         holds.then_some(old)
-    }
-
-    fn is_out_of_focus(&self, name: &[u8]) -> bool {
-        self.focus
-            .is_some_and(|focus| !focus.contains(&join(self.folder.path, name)))
     }
 
     /// Puts the new records of the unsettled entries among the cached records of the others.
@@ -94,12 +150,17 @@ impl FolderVisit<'_> {
         earlier
     }
 
+    pub fn is_top_of_repository(&self) -> bool {
+        let here = rules::prefix_length(self.folder.path);
+        self.scope
+            .repository
+            .is_some_and(|repository| repository.prefix_length == here)
+    }
+
     /// `.git` is never stored as files. It gets a note unless it is saved as git state.
     pub fn dot_git_entry<'a>(&self, seen: &SeenEntry<'a, '_>) -> EntryRecord<'a> {
-        let here = rules::prefix_length(self.folder.path);
-        let repository = self.scope.repository;
         let mut record = EntryRecord::blank(seen.name.clone());
-        if repository.is_none_or(|repository| repository.prefix_length != here) {
+        if !self.is_top_of_repository() {
             record.keep = self.omitted(Reason::GitFolder);
         }
         record

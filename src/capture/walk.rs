@@ -51,6 +51,7 @@ pub fn walk<'a>(context: &ScanContext<'a>) -> Result<WalkedTree<'a>> {
         inherited: Inherited::default(),
         fingerprint: rules.fingerprint(context.policy.fingerprint(), &context.clock),
         depth: 0,
+        focus: context.focus,
     };
     let walker = TreeWalker {
         context,
@@ -80,7 +81,7 @@ impl<'a> TreeWalker<'a, '_> {
         let path = folder.path;
         let clock = &self.context.clock;
         let old = self.context.cache.folder(path);
-        let listing = match self.list(folder, old.as_ref()) {
+        let mut listing = match FolderListing::of_names(folder.handle, folder.stat, old.as_ref()) {
             Ok(listing) => listing,
             Err(error) => return Ok(Err(error)),
         };
@@ -97,11 +98,13 @@ impl<'a> TreeWalker<'a, '_> {
             scope = scope.under(&user_rules, clock);
             scope = scope.under(&repository_rules, clock);
             scope.case = rules::case_of(git);
+            let stamp = git.stamp();
             scope.repository = Some(EnclosingRepository {
                 git,
                 packed: packed.as_ref(),
                 prefix_length: rules::prefix_length(path),
-                stamp: git.stamp(),
+                stamp,
+                has_changed: old.as_ref().is_none_or(|old| old.repository != Some(stamp)),
             });
         }
         let unknown_rules = self.unknown_rules(path, &repository, scope.rules);
@@ -116,24 +119,32 @@ impl<'a> TreeWalker<'a, '_> {
             scope = scope.under(own_rules, clock);
         }
 
-        self.judge_entries(folder, scope, &listing, old.as_ref())?;
-        Ok(Ok(()))
+        let visit = FolderVisit::new(self.context, folder, scope, old.as_ref());
+        if let Err(error) = self.look(&visit, &mut listing, old.as_ref()) {
+            return Ok(Err(error));
+        }
+        self.judge_entries(&visit, &listing, old.as_ref()).map(Ok)
     }
 
-    fn list<'r>(
+    fn look<'r>(
         &self,
-        folder: OpenFolder,
+        visit: &FolderVisit,
+        listing: &mut FolderListing<'a, 'r>,
         old: Option<&'r FolderRecord<'a>>,
-    ) -> io::Result<FolderListing<'a, 'r>> {
-        let mut listing =
-            FolderListing::read(folder.handle, folder.stat, old, &self.context.clock)?;
+    ) -> io::Result<()> {
+        listing.look(
+            visit.folder.handle,
+            old,
+            &self.context.clock,
+            |name, old| visit.attention_for(name, old),
+        )?;
         if let Some(paths) = self.context.reread {
-            listing.forget(folder.path, paths);
+            listing.forget(visit.folder.path, paths);
         }
         if listing.is_disturbed {
             self.walked().is_disturbed = true;
         }
-        Ok(listing)
+        Ok(())
     }
 
     /// A repository in a folder that is or may be ignored is not opened, or it would be pushed.
@@ -197,23 +208,14 @@ impl<'a> TreeWalker<'a, '_> {
     /// Judges the entries that need it, and reports the folder if its record has changed.
     fn judge_entries(
         &self,
-        folder: OpenFolder,
-        scope: FolderScope,
+        visit: &FolderVisit,
         listing: &FolderListing<'a, '_>,
         old: Option<&FolderRecord<'a>>,
     ) -> Result<()> {
-        let rules = scope.verdict_fingerprint();
-        let stamp = scope.repository_stamp();
-        let visit = FolderVisit {
-            folder,
-            scope,
-            focus: self.context.focus,
-            has_same_rules: old.is_some_and(|old| old.rules == Some(rules)),
-            has_same_repository: old.is_some_and(|old| old.repository == Some(stamp)),
-        };
+        let FolderVisit { folder, scope, .. } = *visit;
         // Most entries are unchanged files, which cost nothing more. The others go to the threads.
         let mut unsettled = Vec::new();
-        let mut uses_repository = false;
+        let mut uses_repository = visit.is_top_of_repository();
         for seen in &listing.entries {
             match visit.settled(seen) {
                 Some(old) => uses_repository |= old.depends_on_repository(),
@@ -222,16 +224,20 @@ impl<'a> TreeWalker<'a, '_> {
         }
         let judged = unsettled
             .par_iter()
-            .map(|seen| self.judge_entry(&visit, seen))
+            .map(|seen| self.judge_entry(visit, seen))
             .collect::<Result<Vec<_>>>()?;
         let mut present = judged.iter().flatten();
         uses_repository |= present.any(EntryRecord::depends_on_repository);
 
         let unreadable_rules = self.report_unreadable_rules(scope.rules)?;
         let mut record = FolderRecord {
-            stat: self.context.clock.for_cache(folder.stat),
-            rules: (unreadable_rules == 0).then_some(rules),
-            repository: uses_repository.then_some(stamp),
+            stat: match old {
+                // Its names have not all been looked at, which the next scan has to see.
+                Some(old) if visit.is_passing_through => old.stat,
+                _ => self.context.clock.for_cache(folder.stat),
+            },
+            rules: (unreadable_rules == 0).then(|| scope.verdict_fingerprint()),
+            repository: uses_repository.then(|| scope.repository_stamp()),
             ..FolderRecord::default()
         };
         let is_unchanged = old.is_some_and(|old| has_same_outline(old, &record, listing))
@@ -308,6 +314,7 @@ impl<'a> TreeWalker<'a, '_> {
             let scope = FolderScope {
                 inherited,
                 depth: visit.scope.depth + 1,
+                focus: visit.focus.map(|focus| focus.inside(&seen.name)),
                 ..visit.scope
             };
             if let Err(error) = self.visit(OpenFolder { handle, path, stat }, scope)? {
@@ -348,6 +355,7 @@ impl<'a> TreeWalker<'a, '_> {
         {
             record.blob = old.blob;
             record.chunks = old.chunks;
+            record.is_database = old.is_database;
             record.fresh = old.keep != record.keep;
             return Ok(Ok(record));
         }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::cache::{EntryRecord, FolderRecord, ScanCache};
+use super::cache::{CacheDamage, EntryRecord, FolderRecord, ScanCache};
 use super::rules::{UnreadableRuleFile, prefix_length};
 use crate::git::Repository;
 use crate::store::{Id, is_within};
@@ -55,15 +55,13 @@ impl<'a> WalkedTree<'a> {
     }
 
     fn cached(&self, path: &[u8]) -> Result<FolderRecord<'a>> {
-        self.cache.folder(path).context("the cache lacks a folder")
+        Ok(self.cache.folder(path).ok_or(CacheDamage)?)
     }
 
     /// `None` if there is no record of the path.
     pub fn entry(&self, path: &[u8]) -> Option<EntryRecord<'a>> {
         let (folder, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
-        let folder = self.folder(folder).ok()?;
-        let mut entries = folder.entries.iter();
-        entries.find(|entry| *entry.name == *name).cloned()
+        self.folder(folder).ok()?.entry(name).cloned()
     }
 
     /// The innermost repository that the path lies in, and the path there.

@@ -17,7 +17,7 @@ use crate::project::Project;
 use crate::protection::{Gap, GapKind, Protection};
 use crate::publish::{self, PushStatus};
 use crate::restore::{self, Excerpt, RestoreOptions};
-use crate::store::{Store, space};
+use crate::store::{Store, StoreFile, space};
 use crate::timeline::Revision;
 use crate::workspace::{Overview, Workspace};
 use crate::{background, platform, text};
@@ -102,8 +102,18 @@ fn run_checks(context: &Context) -> Checks {
     }
     doctor_privacy::check_key(&mut checks, &settings);
     checks.add("disk", disk(&settings));
+    match project.map(why_watcher_is_off) {
+        Some(Ok(Some(reason))) => checks.warn("watcher", reason),
+        Some(Err(error)) => checks.warn("watcher", format!("{error:#}")),
+        Some(Ok(None)) | None => {}
+    }
     checks.add("round trip", round_trip());
     checks
+}
+
+fn why_watcher_is_off(project: &Project) -> Result<Option<String>> {
+    let reason = platform::read_file(&StoreFile::WatcherOff.within(&project.store_dir()?))?;
+    Ok(reason.map(text::printable))
 }
 
 fn print_checks(context: &Context, checks: &[Check]) {

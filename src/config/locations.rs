@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::platform;
+use crate::{platform, text};
 
 /// The path in an environment variable, made absolute. `None` if it is unset or empty.
 pub fn from_env(name: &str) -> Option<PathBuf> {
@@ -72,8 +72,8 @@ pub enum DataFile<'a> {
     RefusedOption(&'a str),
     /// When `keygen --check` last proved a key, and which.
     KeyProof,
-    /// The sockets of shared SSH connections.
-    SshSockets,
+    /// Those of shared SSH connections, workers and watchers.
+    Sockets,
     /// What an agent's settings file held before `install`, by a digest of its path.
     Installed(&'a str),
     AllEdited,
@@ -110,7 +110,7 @@ impl DataFile<'_> {
             Self::PublicAllowed(key) => data_dir.join(format!("public-{key}")),
             Self::RefusedOption(digest) => data_dir.join(format!("refused-{digest}.json")),
             Self::KeyProof => data_dir.join("key-proof.json"),
-            Self::SshSockets => data_dir.join("ssh"),
+            Self::Sockets => data_dir.join("ssh"),
             Self::Installed(digest) => data_dir.join(format!("installed/{digest}.json")),
             Self::AllEdited => data_dir.join("edited"),
             Self::Edited(digest) => Self::AllEdited
@@ -139,7 +139,7 @@ impl DataFile<'_> {
             Self::Paused,
             Self::Offline,
             Self::KeyProof,
-            Self::SshSockets,
+            Self::Sockets,
             Self::Installed(""),
             Self::AllEdited,
             Self::Fallback,
@@ -162,4 +162,17 @@ impl DataFile<'_> {
             .iter()
             .any(|file| file.within(Path::new("")).starts_with(name))
     }
+}
+
+/// The places where a socket of that name can be, best first. The data folder's path may be too long for one.
+pub fn sockets_named(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders = data_dir().into_iter().flat_map(|data| {
+        let short = format!("cb-{}", text::digest(platform::path_bytes(&data)));
+        let temporary = [std::env::temp_dir(), "/tmp".into()].map(|folder| folder.join(&short));
+        [DataFile::Sockets.within(&data)]
+            .into_iter()
+            .chain(temporary)
+    });
+    let sockets = folders.map(move |folder| folder.join(name));
+    sockets.filter(|socket| platform::is_fit_for_socket(socket))
 }

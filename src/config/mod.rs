@@ -17,4 +17,4 @@ pub use dumps::Dump;
 pub use globs::{Globs, Lead, glob_matches};
 pub use pause::Pause;
 pub use plugin_option::{OptionRefusal, PluginOption};
-pub use settings::{HistoryExtent, SecretHandling, Settings, Uncovered};
+pub use settings::{HistoryExtent, SecretHandling, Settings, Uncovered, WatcherUse};

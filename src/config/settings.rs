@@ -55,6 +55,7 @@ pub struct Settings {
     keep_days: f64,
     #[serde(deserialize_with = "positive")]
     max_store_gb: f64,
+    pub watcher: WatcherUse,
     /// One line for each key that we do not know.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -89,6 +90,15 @@ pub enum HistoryExtent {
     Off,
 }
 
+/// Whether hooks ask a watcher what has changed, in place of a scan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WatcherUse {
+    Auto,
+    On,
+    Off,
+}
+
 const KEYS: &[&str] = &[
     "remote_url",
     "remote_name",
@@ -113,6 +123,7 @@ const KEYS: &[&str] = &[
     "secrets",
     "keep_days",
     "max_store_gb",
+    "watcher",
 ];
 
 impl Default for Settings {
@@ -141,6 +152,7 @@ impl Default for Settings {
             secrets: SecretHandling::Hold,
             keep_days: 30.0,
             max_store_gb: 5.0,
+            watcher: WatcherUse::Auto,
             warnings: Vec::new(),
             written: JsonObject::new(),
         }

@@ -1,6 +1,6 @@
 //! The SSH command for a transfer: it never prompts, and shares one connection between pushes.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
@@ -8,11 +8,8 @@ use bstr::ByteSlice;
 use super::command::GitSetting;
 use super::config::user_config;
 use super::remote::Remote;
-use crate::config::locations::{self, DataFile};
+use crate::config::locations;
 use crate::{platform, text};
-
-/// A socket's path may have 104 bytes on macOS, and ssh adds 17 while it creates one.
-const LONGEST_SOCKET: usize = 86;
 
 /// What to set `GIT_SSH_COMMAND` to. `None` leaves git with the user's own choice, which is also
 /// the answer to any address or command that is not understood here.
@@ -115,24 +112,8 @@ fn forbids_sharing(line: &[u8]) -> bool {
 
 /// `None` if no folder will do, for whatever reason. Each push then makes its own connection.
 fn socket(command: &str, remote: &Remote) -> Option<String> {
-    let name = &text::digest(format!("{command} {}", remote.url));
-    let data = locations::data_dir().ok()?;
-    let short = format!("cb-{}", text::digest(platform::path_bytes(&data)));
-    let folders: [PathBuf; 3] = [
-        DataFile::SshSockets.within(&data),
-        std::env::temp_dir().join(&short),
-        Path::new("/tmp").join(&short),
-    ];
-    folders.iter().find_map(|folder| socket_in(folder, name))
-}
-
-fn socket_in(folder: &Path, name: &str) -> Option<String> {
-    let socket = folder.join(name).to_str()?.to_string();
-    if socket.len() > LONGEST_SOCKET || socket.contains([' ', '%', '"', '\'', '\\', '$']) {
-        return None;
-    }
-    platform::create_private_dir(folder).ok()?;
-    let is_private = platform::lstat(folder).ok()?.permissions() == 0o700;
-    let is_ours = platform::is_ours(&folder.symlink_metadata().ok()?);
-    (is_private && is_ours).then_some(socket)
+    let name = text::digest(format!("{command} {}", remote.url));
+    let mut sockets =
+        locations::sockets_named(&name).filter_map(|path| path.into_os_string().into_string().ok());
+    sockets.find(|socket| !socket.contains([' ', '%', '"', '\'', '\\', '$']))
 }

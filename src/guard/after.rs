@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::call::{Intent, ToolCall};
+use super::edits::sole_targets;
 use super::event::Moment;
 use super::hook_run::HookRun;
 use super::record::{follow_up, pass_on_news, warn_if_no_worker, warn_if_unrecorded};
@@ -180,7 +181,13 @@ fn end_call(hook: &HookRun, call: &ToolCall, own: &Project, warnings: &mut Warni
     let subject = hook.subject("after");
     let mut ledger = None;
     let mut capture = None;
-    if hook.risk.class != Class::ReadOnly {
+    // Without its start, the call is known only by all that has changed since the last snapshot.
+    let targets = sole_targets(hook, own)
+        .filter(|_| matches!(look_up(hook, call, &store, &mut ledger), KnownCall::Open(_)));
+    if targets.is_some() {
+        let request = hook.request(&subject, targets.as_deref());
+        capture = Some(hook.snapshot_with(&store, request, warnings)?);
+    } else if hook.risk.class != Class::ReadOnly {
         let opening = Ledger::open_ahead(&store);
         capture = Some(hook.snapshot(&store, &subject, warnings)?);
         ledger = opening.finish();

@@ -9,7 +9,7 @@ use super::bulk_need::BulkTargets;
 use super::call::{Intent, ToolCall};
 use super::event::{Event, Moment};
 use super::warning::Warnings;
-use crate::capture::{self, BulkWait, CaptureOutcome, CaptureRequest};
+use crate::capture::{self, BulkWait, CaptureOutcome, CaptureRequest, Sight};
 use crate::config::Settings;
 use crate::project::Project;
 use crate::shell::{Aim, Class, Footprint, Risk};
@@ -85,7 +85,26 @@ impl HookRun<'_> {
         subject: &str,
         warnings: &mut Warnings,
     ) -> Result<CaptureOutcome> {
-        self.snapshot_with(store, CaptureRequest::new(subject), warnings)
+        self.snapshot_with(store, self.request(subject, None), warnings)
+    }
+
+    /// `sole_targets` are all that has to be saved now, if that is known.
+    pub fn request<'r>(
+        &self,
+        subject: &'r str,
+        sole_targets: Option<&'r [BString]>,
+    ) -> CaptureRequest<'r> {
+        let is_at_risk =
+            self.risk.class == Class::Destructive && self.event.moment == Moment::Before;
+        let sight = match sole_targets {
+            Some(targets) => Sight::Targets(targets),
+            None if is_at_risk => Sight::Whole,
+            None => Sight::Watched,
+        };
+        CaptureRequest {
+            sight,
+            ..CaptureRequest::new(subject)
+        }
     }
 
     pub fn snapshot_with(
@@ -119,6 +138,11 @@ impl HookRun<'_> {
         let capture = capture::snapshot_tree(store, self.settings, &request)?;
         if let Err(error) = background::request_bulk_copy(store) {
             warnings.once("bulk", format!("Bulk data is not being copied: {error:#}."));
+        }
+        if !matches!(request.sight, Sight::Whole)
+            && let Err(error) = background::request_watcher(store, self.settings, &capture)
+        {
+            store.log(&format!("could not start the watcher: {error:#}"));
         }
         for warning in &capture.warnings {
             warnings.once(warning, format!("{warning}."));

@@ -10,6 +10,7 @@ mod bulk_need;
 mod call;
 mod cover;
 mod decide;
+mod edits;
 mod event;
 mod hook_run;
 mod out_of_reach;

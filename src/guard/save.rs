@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::audit::audit;
 use super::cover::Cover;
+use super::edits::sole_targets;
 use super::hook_run::HookRun;
 use super::out_of_reach::{Dumps, LossCover};
 use super::places::is_scratch;
@@ -95,7 +96,11 @@ pub fn save(
 }
 
 fn save_home(hook: &HookRun, own: Option<&Project>) -> Result<Option<SavedOutside>> {
-    if own.is_none() && hook.settings.skips(&platform::resolve(&hook.event.cwd)) {
+    let is_needless = match own {
+        Some(own) => sole_targets(hook, own).is_some(),
+        None => hook.settings.skips(&platform::resolve(&hook.event.cwd)),
+    };
+    if is_needless {
         return Ok(None);
     }
     let paths = capture::home_files(hook.settings, own.map(|own| own.root.as_path()))?;
@@ -148,9 +153,10 @@ fn save_own(
     saved.ledger = Some(Ledger::open_ahead(&store));
     saved.dumps = Dumps::take(hook, &store);
     let subject = hook.subject("before");
+    let targets = sole_targets(hook, project);
     let request = CaptureRequest {
         dumps: &saved.dumps.taken,
-        ..CaptureRequest::new(&subject)
+        ..hook.request(&subject, targets.as_deref())
     };
     let capture = hook.snapshot_with(&store, request, warnings)?;
     background::note_vanished(&store, &capture);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::system::device_and_inode;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FolderId {
     device: u64,
     inode: u64,

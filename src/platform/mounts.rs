@@ -1,5 +1,6 @@
-//! The other places where a folder can be reached, because it or one above it is mounted twice.
+//! What is mounted where, and so the other places where a folder can be reached.
 
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,16 +10,17 @@ use super::folder_id::FolderId;
 use super::paths::{bytes_path, resolve};
 
 /// Only Linux has this list, and it is there that containers mount folders twice.
-static MOUNTS: LazyLock<Vec<Mount>> = LazyLock::new(|| {
-    let list = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
-    list.lines().filter_map(Mount::parse).collect()
-});
+static LIST: LazyLock<Vec<u8>> =
+    LazyLock::new(|| std::fs::read("/proc/self/mountinfo").unwrap_or_default());
+static MOUNTS: LazyLock<Vec<Mount>> =
+    LazyLock::new(|| LIST.lines().filter_map(Mount::parse).collect());
 
-struct Mount {
+#[derive(Hash)]
+pub struct Mount {
     device: Vec<u8>,
     /// The folder that is mounted, from the root of its file system.
     source: PathBuf,
-    place: PathBuf,
+    pub place: PathBuf,
 }
 
 impl Mount {
@@ -42,6 +44,17 @@ impl Mount {
             place: unescaped(fields.next()?),
         })
     }
+}
+
+/// What was mounted inside the folder when this process first looked.
+pub fn mounts_within(folder: &Path) -> impl Iterator<Item = &'static Mount> {
+    let is_inside = move |mount: &&Mount| mount.place.starts_with(folder) && mount.place != folder;
+    MOUNTS.iter().filter(is_inside)
+}
+
+/// Differs between processes that have other mounts or another network.
+pub fn surroundings() -> impl Hash {
+    (&*LIST, std::fs::read_link("/proc/self/ns/net").ok())
 }
 
 pub fn other_places(folder: &Path) -> Vec<PathBuf> {

@@ -1,5 +1,6 @@
 //! Paths as bytes, and the ways to make them absolute and plain.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -84,4 +85,16 @@ pub fn native_path(text: &str) -> PathBuf {
         }
         _ => text.into(),
     }
+}
+
+/// Takes out of a map, whose keys are paths with `/`, the entries for `top` and all under it.
+pub fn take_within<T>(map: &mut BTreeMap<BString, T>, top: &[u8]) -> Vec<(BString, T)> {
+    if top.is_empty() {
+        return Vec::from_iter(std::mem::take(map));
+    }
+    // `0` is the byte after `/`.
+    let [first, past] = [b"/", b"0"].map(|end| BString::from([top, end].concat()));
+    let mut taken = Vec::from_iter(map.extract_if(first..past, |_, _| true));
+    taken.extend(map.remove_entry(top.as_bstr()));
+    taken
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::long_paths::{self, AnchoredPath};
-use super::stat::Stat;
+use super::stat::{LINKED, Stat, TYPE_FILE, TYPE_MASK};
 
 pub const IS_WINDOWS: bool = false;
 pub const NULL_DEVICE: &str = "/dev/null";
@@ -64,8 +64,10 @@ impl Folder {
 fn convert(stat: rustix::fs::Stat) -> Stat {
     let nanos =
         |seconds: i64, fraction: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(fraction);
+    let mode = stat.st_mode as u32;
+    let is_linked = stat.st_nlink > 1 && mode & TYPE_MASK == TYPE_FILE;
     Stat {
-        mode: stat.st_mode as u32 | placeholder_mark(&stat),
+        mode: mode | placeholder_mark(&stat) | if is_linked { LINKED } else { 0 },
         size: stat.st_size as u64,
         mtime: nanos(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
         ctime: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
@@ -313,6 +315,17 @@ pub fn set_file_permissions(file: &File, mode: u32) -> io::Result<()> {
 
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     std::os::unix::fs::FileExt::read_at(file, buffer, offset)
+}
+
+/// The content of a file that is replaced or added to, and never cut short.
+pub fn map(file: &File) -> io::Result<impl AsRef<[u8]> + Send + Sync + use<>> {
+    // SAFETY: its readers check each part against a checksum, and trust no byte to stay as it was.
+    unsafe { memmap2::Mmap::map(file) }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_on_local_volume(path: &Path) -> bool {
+    rustix::fs::statfs(path).is_ok_and(|volume| volume.f_flags & libc::MNT_LOCAL as u32 != 0)
 }
 
 /// Empty if the system does not say.

@@ -18,7 +18,7 @@ use windows_sys::Win32::System::Threading::{
 
 use super::long_paths::verbatim;
 use super::paths::{bytes_path, path_bytes};
-use super::stat::{PLACEHOLDER, Stat, TYPE_DIR, TYPE_FILE, TYPE_LINK};
+use super::stat::{LINKED, PLACEHOLDER, Stat, TYPE_DIR, TYPE_FILE, TYPE_LINK};
 
 pub const IS_WINDOWS: bool = true;
 pub const NULL_DEVICE: &str = "NUL";
@@ -121,13 +121,28 @@ pub fn lstat(path: &Path) -> io::Result<Stat> {
     };
     let elsewhere = FILE_ATTRIBUTE_OFFLINE | FILE_ATTRIBUTE_RECALL_ON_DATA_ACCESS;
     let is_placeholder = metadata.file_attributes() & elsewhere != 0;
+    let found = information_on(&file)?;
+    let is_linked = metadata.is_file() && found.nNumberOfLinks > 1;
+    let linked = if is_linked { LINKED } else { 0 };
     Ok(Stat {
-        mode: mode | if is_placeholder { PLACEHOLDER } else { 0 },
+        mode: mode | linked | if is_placeholder { PLACEHOLDER } else { 0 },
         size: metadata.len(),
         mtime: nanos(basic.LastWriteTime),
         ctime: nanos(changed),
-        inode: index_in(&information_on(&file)?),
+        inode: index_in(&found),
     })
+}
+
+/// The file is read, since one that is mapped could be neither replaced nor deleted.
+pub fn map(mut file: &File) -> io::Result<impl AsRef<[u8]> + Send + Sync + use<>> {
+    let mut content = Vec::new();
+    io::Read::read_to_end(&mut file, &mut content)?;
+    Ok(content)
+}
+
+/// A drive that is mapped to a share resolves to that share's path.
+pub(super) fn is_on_local_volume(path: &Path) -> bool {
+    fs::canonicalize(path).is_ok_and(|path| !path.to_string_lossy().starts_with(r"\\?\UNC\"))
 }
 
 pub fn raise_open_file_limit() {}

@@ -138,6 +138,10 @@ impl<'a> PushContext<'a> {
         let snapshots = &mut readable.snapshots;
         snapshots.retain(|snapshot| !self.damaged.contains(&snapshot.seq));
         readable.damaged.extend(self.damaged.range(seq + 1..));
+        // This is read after the snapshots, since it is written before them.
+        if let Some(unchecked) = self.store.unchecked_sightings()?.first() {
+            snapshots.retain(|snapshot| snapshot.seq < unchecked.seq);
+        }
         Ok(readable)
     }
 

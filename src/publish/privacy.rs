@@ -17,8 +17,8 @@ use crate::capture::Credentials;
 use crate::config::SecretHandling;
 use crate::store::repo_state::RepoState;
 use crate::store::{
-    BulkParts, Closure, Entry, HASH, Id, Kind, Modes, Objects, Parts, Reason, Snapshot, TreeFilter,
-    Withheld, Writer, join, overlay, prefixes,
+    BulkParts, Closure, Entry, HASH, Id, Kind, LateCopies, Modes, Objects, Parts, Reason, Snapshot,
+    TreeFilter, Withheld, Writer, join, overlay, prefixes,
 };
 use crate::text;
 
@@ -120,6 +120,7 @@ impl<'a> PrivacyCheck<'a> {
         snapshot: &Snapshot,
         newest: &Snapshot,
         published: Id,
+        late_copies: &LateCopies,
     ) -> Result<Cleared<PlainTree>> {
         let parts = snapshot.parts(self.objects)?;
         let offered = overlay(self.objects, writer, parts.shared, parts.stand_ins)?;
@@ -127,6 +128,7 @@ impl<'a> PrivacyCheck<'a> {
             writer.finish()?;
         }
         let mut dropped = self.private_since(parts, newest.parts(self.objects)?)?;
+        dropped.extend(late_copies.paths_in(self.objects, snapshot.seq, offered)?);
         dropped.extend(self.pruned_between(published, offered)?);
         dropped.extend(self.unscreened_credentials(snapshot, newest, published, offered)?);
         // An empty tree goes through the filter, which stores it. Git cannot push it otherwise.

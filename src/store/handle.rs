@@ -10,8 +10,10 @@ use super::layout::StoreFile;
 use super::lock::{Lock, LockName};
 use super::objects::Objects;
 use super::writer::Writer;
+use crate::config::locations;
 use crate::error::busy;
 use crate::project::{Project, StoreRecord};
+use crate::{platform, text};
 
 /// How long upkeep waits for an upload to end.
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(30);
@@ -54,6 +56,12 @@ impl Store {
         Lock::acquire(name, &self.dir, deadline)?.ok_or_else(|| {
             busy("another claude-backup is still busy with this project. Try again in a moment")
         })
+    }
+
+    /// Where the process that holds this lock listens. `None` if there is no fit place.
+    pub fn socket_of(&self, holder: LockName) -> Option<PathBuf> {
+        let name = text::digest(platform::path_bytes(&holder.within(&self.dir)));
+        locations::sockets_named(&name).next()
     }
 
     /// `None` if somebody else holds it.

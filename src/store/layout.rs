@@ -95,6 +95,10 @@ pub enum StoreFile<'a> {
     Remotes,
     /// What one branch of one remote has confirmed, by the record's name.
     RemoteRecord(&'a str),
+    /// What snapshots of an edit's targets have shared since the last scan of the whole tree.
+    Unchecked,
+    /// Those of these files that were copies of private ones.
+    LateCopies,
     ScanCache,
     GitStateCache,
     /// The stat and the id of each bulk file that has been copied.
@@ -110,6 +114,12 @@ pub enum StoreFile<'a> {
     HomeCache,
     /// Counts the workers that did not end by themselves.
     WorkerStarts,
+    /// Names the worker that is to serve, and the surroundings that it was started in.
+    WorkerTicket,
+    /// Exists once the watcher has missed a change, and says which.
+    WatcherOff,
+    /// Where a watcher makes the files whose events are its barrier.
+    WatcherMarkers,
     /// The store's size at its last upkeep.
     Tidied,
     /// Exists from when a snapshot is dropped until its objects are freed.
@@ -161,6 +171,8 @@ impl StoreFile<'_> {
             Self::OptedIn => "opted-in",
             Self::Remotes => "remotes",
             Self::RemoteRecord(name) => &format!("remotes/{name}.json"),
+            Self::Unchecked => "unchecked",
+            Self::LateCopies => "late-copies",
             Self::ScanCache => "cache",
             Self::GitStateCache => "git-cache.json",
             Self::BulkCache => "bulk-cache",
@@ -170,6 +182,9 @@ impl StoreFile<'_> {
             Self::Shelf => "shelf",
             Self::HomeCache => "home-cache.json",
             Self::WorkerStarts => "worker-starts",
+            Self::WorkerTicket => "worker-ticket",
+            Self::WatcherOff => "watcher-off",
+            Self::WatcherMarkers => "watcher-markers",
             Self::Tidied => "tidied.json",
             Self::Ledger => "ledger.sqlite",
             Self::LedgerLog => "ledger.sqlite-wal",

@@ -17,6 +17,8 @@ pub enum LockName {
     SharedWatch,
     /// In a store. Held by a `run` or `watch` for as long as it lasts.
     Watch,
+    /// In a store. Held by the one watcher that feeds its hooks.
+    Watcher,
     /// In a store. Held by its one background worker.
     Worker,
     /// In the data folder. Held during upkeep that spans all stores.
@@ -52,6 +54,7 @@ impl LockName {
         folder.join(match self {
             Self::SharedWatch => "locks/window",
             Self::Watch => "locks/session",
+            Self::Watcher => "locks/watcher",
             Self::Worker => "locks/worker",
             Self::UpkeepRound | Self::HistoryUpkeep => "upkeep.lock",
             Self::Upkeep => "locks/upkeep",

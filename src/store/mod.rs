@@ -36,6 +36,7 @@ pub mod retention;
 mod snapshot;
 mod sound_copy;
 pub mod space;
+mod unchecked;
 mod whole_blobs;
 mod withheld;
 mod writer;
@@ -66,6 +67,7 @@ pub use pack_folder::{
 pub use paths::{is_within, join, prefixes};
 pub use snapshot::{Draft, Origin, Parts, Snapshot};
 pub use sound_copy::WantedObjects;
+pub use unchecked::{LateCopies, Sighting};
 pub use whole_blobs::WholeBlobs;
 pub use withheld::{PathList, Withheld};
 pub use writer::Writer;

@@ -75,7 +75,11 @@ fn no_two_types_share_a_name() {
     let mut homes = BTreeMap::new();
     for (path, source) in sources(&Path::new(SOURCE).join("src")) {
         // Each system has its own version of the same types.
-        if path.ends_with("platform/windows.rs") {
+        let twins = ["windows.rs", "socket_windows.rs", "watcher_other.rs"];
+        if twins
+            .iter()
+            .any(|twin| path.ends_with(Path::new("platform").join(twin)))
+        {
             continue;
         }
         for line in source.lines().filter(|line| !line.starts_with([' ', '/'])) {

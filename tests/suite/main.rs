@@ -21,6 +21,7 @@ mod data_messages;
 mod databases;
 mod dumps;
 mod editor;
+mod edits;
 mod faults;
 mod gate;
 mod git_setups;
@@ -64,6 +65,7 @@ mod uninstall;
 mod upkeep;
 mod watch;
 mod whose;
+mod workers;
 
 // These are about signals, modes, terminals, resource limits and a false clock.
 #[cfg(unix)]
@@ -86,6 +88,8 @@ mod terminal;
 mod unix;
 #[cfg(unix)]
 mod unreadable;
+#[cfg(target_os = "linux")]
+mod watcher;
 
 #[cfg(windows)]
 mod windows;

@@ -7,7 +7,7 @@ use crate::publish::context::PushContext;
 use crate::publish::outgoing::{BranchUpdate, CommitHeader, OutgoingCommit};
 use crate::publish::privacy::{Cleared, PlainTree};
 use crate::publish::record::FilesRecord;
-use crate::store::{Entry, HASH, Id, Readable, Snapshot, Writer};
+use crate::store::{Entry, HASH, Id, LateCopies, Readable, Snapshot, Writer};
 use crate::text::MB;
 
 const BATCH_COMMITS: usize = 500;
@@ -63,6 +63,7 @@ impl FilesBatch {
             context,
             record,
             writer,
+            late_copies: context.store.late_copies()?,
             batch,
             commits: Vec::new(),
         };
@@ -104,6 +105,7 @@ struct BatchBuilder<'a> {
     context: &'a PushContext<'a>,
     record: &'a FilesRecord,
     writer: &'a Writer,
+    late_copies: LateCopies,
     batch: FilesBatch,
     commits: Vec<PlannedCommit>,
 }
@@ -113,7 +115,7 @@ impl BatchBuilder<'_> {
     fn add(&mut self, snapshot: Snapshot, latest: &Snapshot) -> Result<BatchRoom> {
         let previous = self.batch.tree.unwrap_or(HASH.empty_tree());
         let check = self.context.privacy(self.record);
-        let tree = check.files(self.writer, &snapshot, latest, previous)?;
+        let tree = check.files(self.writer, &snapshot, latest, previous, &self.late_copies)?;
         if self.batch.tree != Some(tree.id()) {
             let mut files = self.changes(previous, tree.id())?;
             let fitting = self.count_fitting(&files);

@@ -219,8 +219,15 @@ impl ScratchStore {
     }
 
     pub fn sent_files(&self, rules: &GivenRules, old: &Snapshot, newest: &Snapshot) -> Vec<String> {
-        let clear =
-            |check: &PrivacyCheck| check.files(&self.writer, old, newest, HASH.empty_tree());
+        let clear = |check: &PrivacyCheck| {
+            check.files(
+                &self.writer,
+                old,
+                newest,
+                HASH.empty_tree(),
+                &Default::default(),
+            )
+        };
         self.paths(self.under(rules, clear).unwrap().id())
     }
 

@@ -106,8 +106,13 @@ impl StateBuilder<'_> {
             } else if self.files.sent.contains(snapshot.seq) && !snapshot.is_imported() {
                 let latest = snapshots.last().context("there is no snapshot")?;
                 let check = self.context.privacy(self.files);
-                let tree =
-                    check.files(self.writer, snapshot, latest, self.files.published_tree())?;
+                let tree = check.files(
+                    self.writer,
+                    snapshot,
+                    latest,
+                    self.files.published_tree(),
+                    &self.context.store.late_copies()?,
+                )?;
                 waiting.push((snapshot.clone(), tree.id()));
             }
         }

@@ -8,7 +8,7 @@ use bstr::BString;
 
 use super::git::{GitBackup, Placement};
 use super::proof::{self, ScannedFile};
-use crate::capture::{self, CaptureRequest, Preview};
+use crate::capture::{self, CaptureRequest, Preview, Sight};
 use crate::config::Settings;
 use crate::dump::TakenDump;
 use crate::project::Project;
@@ -16,7 +16,6 @@ use crate::publish::RemoteReader;
 use crate::restore::disk::{NameCheck, OnDisk, Trust, under};
 use crate::restore::report::{RunMode, Step};
 use crate::restore::scan;
-use crate::store::repo_state::RepoState;
 use crate::store::{Draft, HistoryCopy, Lock, Note, Objects, Parts, Snapshot, Store, prefixes};
 use crate::timeline::{Change, Checkpoint, Item, View};
 
@@ -373,24 +372,22 @@ impl<'a> Site<'a> {
         else {
             return self.save_after();
         };
-        let focus = self.folders_to_scan(steps)?;
+        let folders = folders_around(steps);
         let subject = operation.subject("after");
         let request = CaptureRequest {
-            focus: Some(&focus),
+            sight: Sight::Changed(&folders),
             ..CaptureRequest::new(&subject)
         };
         let snapshot = scan::save(store, settings, lock, request)?;
         Ok(Some(Checkpoint::Snapshot(snapshot.seq)))
     }
+}
 
-    /// Those on the way to a step or to a repository.
-    fn folders_to_scan(&self, steps: &[Step]) -> Result<HashSet<BString>> {
-        let states = RepoState::read_all(&self.objects, self.present()?.parts.git)?;
-        let repositories: Vec<BString> = states.iter().map(RepoState::path).collect();
-        let paths = steps.iter().map(|step| &step.path).chain(&repositories);
-        let folders: HashSet<&[u8]> = paths.flat_map(|path| prefixes(path)).collect();
-        Ok(folders.into_iter().map(BString::from).collect())
-    }
+/// Those on the way to a step, and its own path.
+fn folders_around(steps: &[Step]) -> Vec<BString> {
+    let paths = steps.iter().flat_map(|step| prefixes(&step.path));
+    let folders = HashSet::<&[u8]>::from_iter(paths.chain([&b""[..]]));
+    folders.into_iter().map(BString::from).collect()
 }
 
 /// What a scan that has failed means for the operation.

@@ -82,6 +82,28 @@ impl World {
         }
     }
 
+    /// What an edit tool has written can be undone, whatever else has changed since the last scan.
+    pub(super) fn check_edit_tool(&mut self, path: &str) {
+        let (content, is_undone) = (self.random.u32(..), self.random.bool());
+        let machine = self.machine();
+        let before = machine.files();
+        let mut payload =
+            machine
+                .sandbox
+                .payload("PreToolUse", "Write", json!({"file_path": path}));
+        machine.hook(&payload).exits(0);
+        machine.work(&format!(
+            "mkdir -p $(dirname {path}); echo {content} > {path}"
+        ));
+        payload["hook_event_name"] = json!("PostToolUse");
+        machine.hook(&payload).exits(0);
+        if is_undone && !machine.is_damaged {
+            machine.cb("undo").exits(0);
+            assert_eq!(machine.files(), before);
+            self.count("edit undone");
+        }
+    }
+
     /// Returns whether the hook let it run. Only a fault is a reason not to.
     fn run_as_agent(&mut self, command: &str) -> bool {
         let is_refused = self.host != Host::Accepts;

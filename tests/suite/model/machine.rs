@@ -37,18 +37,21 @@ impl Machine {
         let sandbox = Sandbox::with_bash(&format!(
             "git init -q -b main; {IGNORE_RULES}; mkdir a; echo 1 > a/b; git add -A; git commit -qm first"
         ));
-        Self::on(sandbox)
+        Self::on(sandbox, "off")
     }
 
     pub fn cloned_from(other: &Self) -> Self {
         let mut sandbox = Sandbox::empty();
         sandbox.remote = other.sandbox.remote.clone();
         sandbox.git(&["clone", "-q", other.sandbox.project.to_str().unwrap(), "."]);
-        Self::on(sandbox)
+        // With so many files, an edit tool's hooks save its target alone.
+        sandbox
+            .bash("mkdir .filler; cd .filler; touch $(seq 260); git add .; git commit -qm filler");
+        Self::on(sandbox, "on")
     }
 
-    fn on(sandbox: Sandbox) -> Self {
-        sandbox.use_ssh(json!({"throttle_minutes": 0.02}));
+    fn on(sandbox: Sandbox, watcher: &str) -> Self {
+        sandbox.use_ssh(json!({"throttle_minutes": 0.02, "watcher": watcher}));
         sandbox.bash("cb install claude-code; git -C $REMOTE config receive.autogc false");
         Self {
             sandbox,

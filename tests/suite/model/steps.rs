@@ -28,6 +28,7 @@ const DESTRUCTIVE: &[&str] = &[
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     Edit,
+    AgentWrites(&'static str),
     WriteSecret,
     Git(&'static str),
     Agent(&'static str),
@@ -56,7 +57,8 @@ impl World {
             Host::RefusesAll,
         ];
         match random.u8(0..40) {
-            0..6 => Step::Edit,
+            0..4 => Step::Edit,
+            4..6 => Step::AgentWrites(random.choice(["written", "notes/written"]).unwrap()),
             6..8 => Step::WriteSecret,
             8..14 => Step::Git(random.choice(GIT_WORK).unwrap()),
             14..22 => Step::Agent(random.choice(DESTRUCTIVE).unwrap()),
@@ -78,6 +80,7 @@ impl World {
     pub(super) fn take(&mut self, step: Step) {
         match step {
             Step::Edit => self.edit(),
+            Step::AgentWrites(path) => self.check_edit_tool(path),
             Step::WriteSecret => self.write_secret(),
             Step::Git(script) => self.machine().work(script),
             Step::Agent(command) => self.check_gate(command),

@@ -1,20 +1,10 @@
-//! The scan cache: for each folder, what its entries looked like and what was decided about them.
-//! It only saves time, and any doubt about it means scanning from scratch.
-//!
-//! Its fingerprints come from `DefaultHasher`, whose output may differ between Rust releases. They
-//! are only compared with fresh ones, so such a change costs one full scan and nothing else.
+//! One folder in the scan cache: what its entries looked like, and what was decided about them.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
 
-use bstr::{BString, ByteSlice};
-
-use super::fields::{FieldReader, put_field, put_stat};
+use crate::capture::fields::{FieldReader, put_field, put_stat};
 use crate::platform::Stat;
-use crate::store::{HASH, Id, Journal, Keep, Kind, Reason, Snapshot};
-
-/// Changes with this file's layout, and with any change to how paths are judged.
-pub const VERSION: &[u8] = b"cache-4";
+use crate::store::{HASH, Id, Keep, Kind, Reason};
 
 /// The two high bits of an entry's flags. The six below them are its `answers`.
 const HAS_BLOB: u8 = 0x40;
@@ -25,6 +15,10 @@ const SHARED: u8 = 0x40;
 const LOCAL_ONLY: u8 = 0x80;
 const OMITTED: u8 = 0xc0;
 const REASON_BITS: u8 = 0x3f;
+
+/// The bits of the byte that follows a blob's id.
+const HAS_CHUNKS: u8 = 1;
+const IS_DATABASE: u8 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct EntryRecord<'a> {
@@ -43,7 +37,7 @@ pub struct EntryRecord<'a> {
     pub entered: bool,
     /// Whether it was read, or changed its verdict, in this scan. Not stored.
     pub fresh: bool,
-    /// Whether this scan has read it, and found SQLite's header. Not stored.
+    /// Whether its content has SQLite's header.
     pub is_database: bool,
 }
 
@@ -84,7 +78,7 @@ pub struct FolderRecord<'a> {
     /// A fingerprint of the rules behind the verdicts. `None` if a rule file could not be read, so
     /// that every scan tries it again.
     pub rules: Option<u64>,
-    /// The repository's stamp, if any verdict depends on the repository.
+    /// The repository's stamp, if any verdict depends on the repository or this is its top folder.
     pub repository: Option<u64>,
     pub shared_tree: Option<Id>,
     pub local_tree: Option<Id>,
@@ -92,110 +86,17 @@ pub struct FolderRecord<'a> {
     pub entries: Vec<EntryRecord<'a>>,
 }
 
-#[derive(Default)]
-pub struct ScanCache<'a> {
-    /// Each folder's record, still encoded, by its path.
-    records: HashMap<&'a [u8], &'a [u8]>,
-    /// The snapshot that the records describe, and which keeps their objects alive.
-    pub snapshot: Option<(u64, Id)>,
-}
-
-impl<'a> ScanCache<'a> {
-    /// `None` if the journal is damaged, or of another version.
-    pub fn load(journal: &'a Journal) -> Option<Self> {
-        let mut cache = Self::default();
-        for segment in journal.segments() {
-            let mut input = FieldReader::new(segment.strip_prefix(VERSION)?);
-            cache.snapshot = Some((input.number()?, input.id()?));
-            while !input.is_at_end() {
-                let path = input.field()?;
-                let record = input.field()?;
-                if record.is_empty() {
-                    cache.records.remove(path);
-                } else {
-                    cache.records.insert(path, record);
-                }
-            }
-        }
-        Some(cache)
-    }
-
-    pub fn folder(&self, path: &[u8]) -> Option<FolderRecord<'a>> {
-        decode(self.records.get(path)?)
-    }
-
-    pub fn folder_count(&self) -> usize {
-        self.records.len()
-    }
-
-    /// Adds the changed folders, and forgets those not in `present`, whose objects may be collected.
-    pub fn update(
-        &self,
-        journal: &Journal,
-        changed: &HashMap<BString, FolderRecord>,
-        present: &HashSet<BString>,
-    ) -> CacheUpdate {
-        let replaces_all = self.is_worth_rewriting(journal);
-        let mut segment = vec![0; CacheUpdate::HEADER_BYTES];
-        let mut add = |path: &[u8], record: &[u8]| {
-            put_field(&mut segment, path);
-            put_field(&mut segment, record);
-        };
-        for (path, record) in &self.records {
-            let is_present = present.contains(path.as_bstr());
-            if replaces_all && is_present && !changed.contains_key(path.as_bstr()) {
-                add(path, record);
-            } else if !replaces_all && !is_present {
-                add(path, b"");
-            }
-        }
-        for (path, folder) in changed {
-            add(path, &encode(folder));
-        }
-        CacheUpdate {
-            segment,
-            replaces_all,
-        }
-    }
-
-    /// Whether the journal holds nothing of use, or has grown well past its live records.
-    fn is_worth_rewriting(&self, journal: &Journal) -> bool {
-        let records = self.records.iter();
-        let live: usize = records
-            .map(|(path, record)| path.len() + record.len())
-            .sum();
-        self.records.is_empty() || journal.sound_length() > live + live / 4 + 64 * 1024
-    }
-}
-
-/// A segment for the cache's journal, with room at its start for the snapshot that it describes.
-pub struct CacheUpdate {
-    segment: Vec<u8>,
-    replaces_all: bool,
-}
-
-impl CacheUpdate {
-    const HEADER_BYTES: usize = VERSION.len() + 8 + 20;
-
-    pub fn save(mut self, journal: &Journal, snapshot: &Snapshot) {
-        let header = [
-            VERSION,
-            &snapshot.seq.to_le_bytes(),
-            snapshot.first_id.as_slice(),
-        ]
-        .concat();
-        self.segment[..Self::HEADER_BYTES].copy_from_slice(&header);
-        // The snapshot is safe already. A cache that cannot be written only slows the next scan.
-        let _ = if self.replaces_all {
-            journal.replace(&self.segment)
-        } else {
-            journal.append(&self.segment)
-        };
+impl<'a> FolderRecord<'a> {
+    pub fn entry(&self, name: &[u8]) -> Option<&EntryRecord<'a>> {
+        let found = self
+            .entries
+            .binary_search_by(|entry| (*entry.name).cmp(name));
+        Some(&self.entries[found.ok()?])
     }
 }
 
 /// A missing fingerprint is written as zero, and a missing tree as the null id.
-fn encode(folder: &FolderRecord) -> Vec<u8> {
+pub(super) fn encode(folder: &FolderRecord) -> Vec<u8> {
     let mut output = Vec::with_capacity(folder.entries.len() * 80 + 128);
     put_stat(&mut output, &folder.stat);
     for fingerprint in [folder.rules, folder.repository] {
@@ -230,7 +131,12 @@ fn encode_entry(output: &mut Vec<u8>, entry: &EntryRecord) {
     output.extend([flags, entry.matches, keep]);
     if let Some(id) = entry.blob {
         output.extend(id.as_slice());
-        output.push(entry.chunks.is_some().into());
+        let chunked = if entry.chunks.is_some() {
+            HAS_CHUNKS
+        } else {
+            0
+        };
+        output.push(chunked | if entry.is_database { IS_DATABASE } else { 0 });
         output.extend(entry.chunks.iter().flat_map(|chunks| chunks.as_slice()));
     }
 }
@@ -273,7 +179,8 @@ fn decode_entry<'a>(input: &mut FieldReader<'a>) -> Option<EntryRecord<'a>> {
     } else {
         None
     };
-    let chunks = if blob.is_some() && input.take()? == [1] {
+    let [form] = if blob.is_some() { input.take()? } else { [0] };
+    let chunks = if form & HAS_CHUNKS != 0 {
         Some(input.id()?)
     } else {
         None
@@ -288,6 +195,6 @@ fn decode_entry<'a>(input: &mut FieldReader<'a>) -> Option<EntryRecord<'a>> {
         blob,
         entered: flags & ENTERED != 0,
         fresh: false,
-        is_database: false,
+        is_database: form & IS_DATABASE != 0,
     })
 }

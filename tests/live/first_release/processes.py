@@ -1,0 +1,1 @@
+../hosts/processes.py

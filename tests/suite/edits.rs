@@ -1,0 +1,173 @@
+//! Round an edit tool only its targets are saved at once, and the rest in the background.
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{PROJECT, Sandbox, files, random_edits};
+
+const PRIVATE: &str = "a private line that no scan has seen";
+
+/// With enough files for a scan to be worth putting off.
+fn pushed(project: &str) -> Sandbox {
+    let sandbox = Sandbox::with(&format!(
+        "{project}\nmkdir filler; cd filler; touch $(seq 260)"
+    ));
+    sandbox.ok("push");
+    sandbox
+}
+
+fn edit_of(sandbox: &Sandbox, path: &str) -> Value {
+    let input = json!({"file_path": sandbox.project.join(path), "content": ""});
+    sandbox.payload("PreToolUse", "Write", input)
+}
+
+/// While this is held, nothing happens in the background.
+fn hold_worker(sandbox: &Sandbox) -> std::fs::File {
+    let lock = std::fs::File::create(sandbox.store().join("locks/worker")).unwrap();
+    lock.lock().unwrap();
+    lock
+}
+
+fn newest(sandbox: &Sandbox, path: &str) -> String {
+    sandbox.cb(&format!("show latest {path}")).out
+}
+
+#[test]
+fn the_targets_are_saved_at_once_and_the_rest_follows() {
+    let sandbox = pushed(PROJECT);
+    let held = hold_worker(&sandbox);
+    sandbox.run(
+        "echo mine > src/util.py; echo beside > src/app.py; echo far > docs/guide.md; rm notes.txt",
+    );
+    sandbox.between(edit_of(&sandbox, "src/util.py"), "echo agent > src/util.py");
+    sandbox.between(
+        edit_of(&sandbox, "new/deep/f"),
+        "mkdir -p new/deep; echo made > new/deep/f",
+    );
+    assert_eq!(newest(&sandbox, "src/util.py"), "agent\n");
+    assert_eq!(newest(&sandbox, "new/deep/f"), "made\n");
+    assert_eq!(newest(&sandbox, "src/app.py"), "app\nedited\n");
+    assert_eq!(newest(&sandbox, "notes.txt"), "notes\n");
+
+    drop(held);
+    sandbox.until(|| newest(&sandbox, "docs/guide.md") == "far\n");
+    assert_eq!(sandbox.json("save --no-push")["created"], false);
+    sandbox.ok("undo");
+    sandbox.ok("undo");
+    assert_eq!(sandbox.read("src/util.py").unwrap(), "mine\n");
+    assert_eq!(sandbox.read("src/app.py").unwrap(), "beside\n");
+    assert!(!sandbox.project.join("new").exists());
+}
+
+#[test]
+fn a_later_destructive_command_gets_the_whole_tree_pushed() {
+    let sandbox = pushed(PROJECT);
+    let _held = hold_worker(&sandbox);
+    sandbox.run("echo far > docs/guide.md; echo mine > README.md");
+    sandbox.between(edit_of(&sandbox, "README.md"), "echo agent > README.md");
+    sandbox.verdict("rm -r docs").is_silent();
+    assert_eq!(sandbox.there("show backup/app:docs/guide.md"), "far");
+    assert_eq!(sandbox.there("show backup/app~2:README.md"), "mine");
+}
+
+#[test]
+fn a_copy_of_a_private_file_that_no_scan_has_seen_is_not_pushed() {
+    let afterwards = ["", "undo --dry-run", "overwrite", "edit the original"];
+    for then in afterwards {
+        for pusher in ["push", "projects --push"] {
+            let sandbox = pushed(PROJECT);
+            let _held = hold_worker(&sandbox);
+            sandbox.run(&format!("echo {PRIVATE} > docs/.env; sleep 0.05"));
+            sandbox.between(edit_of(&sandbox, "src/copy"), "cp docs/.env src/copy");
+            match then {
+                "" => {}
+                "overwrite" => {
+                    sandbox.between(edit_of(&sandbox, "src/copy"), "echo other > src/copy")
+                }
+                "edit the original" => sandbox.between(edit_of(&sandbox, "docs/.env"), "true"),
+                command => drop(sandbox.ok(command)),
+            }
+            sandbox.between(edit_of(&sandbox, "README.md"), "echo agent > README.md");
+            sandbox.cb(pusher);
+            assert_eq!(sandbox.there("show backup/app:README.md"), "agent");
+            assert!(!sandbox.is_on_remote(PRIVATE), "{then}, {pusher}");
+        }
+    }
+}
+
+#[test]
+fn a_source_that_a_build_copies_afterwards_is_pushed() {
+    let sandbox = pushed(PROJECT);
+    let _held = hold_worker(&sandbox);
+    sandbox.between(edit_of(&sandbox, "src/page"), "echo page > src/page");
+    sandbox.run("sleep 0.05; cp src/page built.db");
+    sandbox.ok("push");
+    assert_eq!(sandbox.there("show backup/app:src/page"), "page");
+}
+
+#[test]
+fn an_edit_of_the_rules_first_sees_what_they_hide() {
+    for rules in [".gitignore", ".git/info/exclude"] {
+        let sandbox = pushed(&format!(
+            "git init -q; mkdir -p docs .git/info; echo hidden > {rules}; echo r > r"
+        ));
+        let _held = hold_worker(&sandbox);
+        sandbox.run(&format!("echo {PRIVATE} > docs/hidden"));
+        sandbox.between(edit_of(&sandbox, rules), &format!("echo other > {rules}"));
+        sandbox.ok("push");
+        assert!(!sandbox.is_on_remote(PRIVATE), "{rules}");
+    }
+}
+
+#[test]
+fn bulk_data_stays_in_the_snapshot_and_is_saved_if_it_is_the_target() {
+    let sandbox = pushed(PROJECT);
+    sandbox.configure(json!({"max_ignored_mb": 0.001, "max_data_gb": 1}));
+    sandbox.run("seq 1000 > big.db");
+    sandbox.ok("save");
+    let _held = hold_worker(&sandbox);
+    let count = sandbox.json("list")[0]["files"].clone();
+    sandbox.between(edit_of(&sandbox, "README.md"), "echo agent > README.md");
+    assert_eq!(sandbox.json("list")[0]["files"], count);
+    assert_eq!(Some(newest(&sandbox, "big.db")), sandbox.read("big.db"));
+
+    sandbox.run("echo mine >> big.db; sleep 0.05");
+    let before = sandbox.read("big.db");
+    sandbox.between(edit_of(&sandbox, "big.db"), "seq 2000 > big.db; sleep 0.05");
+    sandbox.ok("undo");
+    assert_eq!(sandbox.read("big.db"), before);
+}
+
+#[test]
+fn after_edits_among_random_changes_the_next_scan_misses_nothing() {
+    for seed in 0..3 {
+        let sandbox = pushed("git init -q; echo x.db > .gitignore");
+        let _held = hold_worker(&sandbox);
+        let mut random = fastrand::Rng::with_seed(seed);
+        for round in 0..5 {
+            for _ in 0..3 {
+                sandbox.run(&random_edits(&mut random, 4));
+                let target = random.choice(["a/b", "b", "a/a/x.db", "c d/b"]).unwrap();
+                sandbox.hook(&edit_of(&sandbox, target)).exits(0);
+            }
+            sandbox.ok("save --no-push");
+            let copy = sandbox.root.join(round.to_string());
+            sandbox.ok(&format!("restore latest --into '{}'", copy.display()));
+            assert_eq!(
+                files(&copy),
+                files(&sandbox.project),
+                "seed {seed}, round {round}"
+            );
+            let listed = sandbox
+                .ok("--json files latest")
+                .json()
+                .as_array()
+                .unwrap()
+                .len();
+            assert_eq!(
+                sandbox.json("list")[0]["files"],
+                listed,
+                "seed {seed}, round {round}"
+            );
+        }
+    }
+}
