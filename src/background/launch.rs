@@ -19,12 +19,15 @@ use crate::publish::LargeHistory;
 use crate::store::{LockName, Store};
 use crate::{platform, upkeep};
 
-/// A detached process leaves a worker be, since that may have the surroundings of a later hook.
+/// A detached process may have the surroundings of an earlier hook. It then leaves the work to the worker of
+/// the later one, or to the next hook.
 fn ensure_worker(store: &Store) -> Result<()> {
-    replace_or_wake_worker(
-        store,
-        !ticket::are_we_detached() && ticket::is_for_others(store)?,
-    )
+    let is_unfit = ticket::is_for_others(store)?;
+    if is_unfit && ticket::are_we_detached() {
+        doorbell::ring(store);
+        return Ok(());
+    }
+    replace_or_wake_worker(store, is_unfit)
 }
 
 pub(super) fn replace_or_wake_worker(store: &Store, is_unfit: bool) -> Result<()> {

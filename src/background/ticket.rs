@@ -44,7 +44,7 @@ fn current(store: &Store) -> Result<Option<Vec<u8>>> {
 
 /// Whether the newest worker was started in other surroundings than ours.
 pub(super) fn is_for_others(store: &Store) -> Result<bool> {
-    Ok(!current(store)?.is_some_and(|ticket| ticket.starts_with(surroundings().as_bytes())))
+    Ok(current(store)?.is_some_and(|ticket| !ticket.starts_with(surroundings().as_bytes())))
 }
 
 /// Makes every earlier ticket void.

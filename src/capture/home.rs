@@ -74,8 +74,10 @@ pub fn home_files(settings: &Settings, project: Option<&Path>) -> Result<Vec<Pat
     let mut paths = Vec::new();
     let mut is_any_there = false;
     for path in wanted {
-        let is_nested = path.parent() != Some(&home);
-        let path = if is_nested {
+        // Most of these folders are not there, and resolving a missing path takes many calls.
+        let top = path.ancestors().find(|above| above.parent() == Some(&home));
+        let may_be_linked = top.is_some_and(|top| top != path && platform::lstat(top).is_ok());
+        let path = if may_be_linked {
             platform::resolve_parent(&path)
         } else {
             path

@@ -1,5 +1,6 @@
 //! Audits the watcher: scans the whole tree, and looks for a change that a hook would not have been told of.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use bstr::BString;
 use super::baseline::ScanBaseline;
 use super::cache::{EntryRecord, WatchToken};
 use super::context::ScanContext;
-use super::focus::is_restless;
+use super::focus::{Focus, is_restless};
 use super::request::CaptureRequest;
 use super::sight::{ScanPlan, focus_of_report};
 use super::walk;
@@ -34,38 +35,64 @@ pub fn find_missed_change(
     let writer = Writer::dry();
     let previous = baseline.latest_parts;
     let context = ScanContext::new(store, settings, &request, &plan, &cache, &writer, previous)?;
-    let mut changes = changes_in(&platform::threads()?.install(|| walk::walk(&context))?);
+    let walked = platform::threads()?.install(|| walk::walk(&context))?;
+    let mut unreported = changes_in(&walked);
     for wait in [Duration::ZERO, LONGEST_WRITE] {
-        if !changes.is_empty() {
+        if !unreported.is_empty() {
             std::thread::sleep(wait);
             let focus = focus_of_report(&report_since(cache.token()), store);
-            changes.retain(|(folder, name)| {
-                !focus.covers_entries_of(folder) && !focus.covers_entries_of(&join(folder, name))
-            });
+            unreported = beyond(&focus, unreported);
+            // A folder that is entered for the first time, as under new rules, was never to be watched.
+            unreported.retain(|change| cache.folder(&change.folder).is_some());
         }
     }
-    Ok(changes.first().map(|(folder, name)| join(folder, name)))
+    Ok(unreported.first().map(|change| change.path.clone()))
 }
 
-/// The folder and the name of each entry that has come, gone or changed, but for those that every hook looks at.
-fn changes_in(walked: &WalkedTree) -> Vec<(BString, BString)> {
+struct ChangedEntry {
+    folder: BString,
+    path: BString,
+    /// Its inode, if it is a file with several names.
+    linked: Option<u64>,
+}
+
+/// A hook that sees a new name of a file scans the whole tree, and so finds its other names.
+fn beyond(focus: &Focus, changes: Vec<ChangedEntry>) -> Vec<ChangedEntry> {
+    let (seen, mut unseen): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| {
+        focus.covers_entries_of(&change.folder) || focus.covers_entries_of(&change.path)
+    });
+    let seen_links = HashSet::<u64>::from_iter(seen.iter().filter_map(|change| change.linked));
+    unseen.retain(|change| {
+        change
+            .linked
+            .is_none_or(|inode| !seen_links.contains(&inode))
+    });
+    unseen
+}
+
+/// Each entry that has come, gone or changed, but for those that every hook looks at.
+fn changes_in(walked: &WalkedTree) -> Vec<ChangedEntry> {
     let mut changes = Vec::new();
-    for (path, new) in &walked.changed {
-        let Some(old) = walked.cache.folder(path) else {
-            continue;
+    for (folder, new) in &walked.changed {
+        let old = walked.cache.folder(folder).unwrap_or_default();
+        let is_news = |now: &&EntryRecord| match old.entry(&now.name) {
+            Some(before) => !is_restless(before) && differs(before, now),
+            None => true,
         };
-        let has_changed = |before: &&EntryRecord| {
-            !is_restless(before)
-                && new
-                    .entry(&before.name)
-                    .is_none_or(|now| differs(before, now))
-        };
-        let came = new
+        let is_gone =
+            |before: &&EntryRecord| !is_restless(before) && new.entry(&before.name).is_none();
+        for entry in new
             .entries
             .iter()
-            .filter(|now| old.entry(&now.name).is_none());
-        let all = old.entries.iter().filter(has_changed).chain(came);
-        changes.extend(all.map(|entry| (path.clone(), entry.name[..].into())));
+            .filter(is_news)
+            .chain(old.entries.iter().filter(is_gone))
+        {
+            changes.push(ChangedEntry {
+                folder: folder.clone(),
+                path: join(folder, &entry.name),
+                linked: entry.stat.has_other_names().then_some(entry.stat.inode),
+            });
+        }
     }
     changes
 }

@@ -81,8 +81,10 @@ pub struct RefUpdate<'a> {
 pub enum PushLoad {
     #[default]
     Ordinary,
-    /// A remote that unpacks these loses their deltas, and its `git gc` finds only some of them again.
+    /// A remote that unpacks these compresses them again and loses their deltas. Its `git gc` finds only some again.
     LargeFiles,
+    /// A search for deltas among unrelated files would take most of the push's time, and save little.
+    ManyNewFiles,
 }
 
 impl RefUpdate<'_> {
@@ -236,15 +238,18 @@ impl Connection<'_> {
         let mut hooks = OsString::from("core.hooksPath=");
         hooks.push(self.install_pre_push().map_err(anyhow::Error::from)?);
         let expectations: Vec<_> = updates.iter().map(RefUpdate::expectation).collect();
+        let load = updates.iter().map(|update| update.load).max();
+        let no_deltas =
+            (load == Some(PushLoad::ManyNewFiles)).then(|| ("pack.window".into(), "0".into()));
         let git = || {
             self.git()
+                .with_settings(no_deltas.clone())
                 .config(&hooks)
                 // From git 2.55 the user's settings can switch off every hook of an event.
                 .with_settings([("hook.pre-push.enabled".into(), "true".into())])
                 .env("CLAUDE_BACKUP_EXPECTED", expectations.join(" "))
         };
         let refspecs: Vec<_> = updates.iter().map(RefUpdate::refspec).collect();
-        let load = updates.iter().map(|update| update.load).max();
         let receiver = self.local_receiver(load.unwrap_or_default())?;
         self.send(&git, receiver.as_slice(), &refspecs)
     }
@@ -353,7 +358,7 @@ impl Connection<'_> {
         let durability = "-c core.fsync=committed -c core.fsyncMethod=batch";
         let unpacking = match load {
             PushLoad::Ordinary => "",
-            PushLoad::LargeFiles => "-c receive.unpackLimit=1 ",
+            PushLoad::LargeFiles | PushLoad::ManyNewFiles => "-c receive.unpackLimit=1 ",
         };
         let switches = as_parameters(&Git::anywhere().hook_switches()?).to_string();
         let switches = shell_words::quote(&switches);

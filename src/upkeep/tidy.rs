@@ -13,7 +13,7 @@ use crate::store::{self, CacheFile, Closure, GitFile, HASH, Id, Lock, LockName, 
 use crate::timeline::Ledger;
 use crate::{capture, platform, text};
 
-const MAX_NEW_PACKS: usize = 32;
+const MAX_NEW_PACKS: usize = 12;
 const MAX_LOOSE_REFS: usize = 100;
 const KEPT_ACTIONS: u32 = 50_000;
 const DAMAGED: &str =

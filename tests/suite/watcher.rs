@@ -5,7 +5,7 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::PathBuf;
 
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::sandbox::{PROJECT, Sandbox, finish, random_edits};
 
@@ -57,20 +57,26 @@ impl Watched {
         let newest = sandbox.json("list")[0].clone();
         let [cache, aside] = [sandbox.store().join("cache"), sandbox.root.join("cache")];
         std::fs::rename(&cache, &aside).unwrap();
-        let scanned = sandbox.json("save --no-push");
+        sandbox.ok("save --no-push");
         std::fs::rename(&aside, &cache).unwrap();
-        let difference = || {
-            let [fed, whole] =
-                [&newest, &scanned].map(|one| format!("refs/snapshots/{}", one["seq"]));
-            sandbox.git(&[
-                "-C",
-                sandbox.store().to_str().unwrap(),
-                "diff",
-                &fed,
-                &whole,
-            ])
-        };
-        assert_eq!(scanned["seq"], newest["seq"], "{case}\n{}", difference());
+        let scanned = sandbox.json("list")[0].clone();
+        assert_eq!(self.describe(&newest), self.describe(&scanned), "{case}");
+    }
+
+    /// All of a snapshot. What one scan holds back as a copy, any later one holds back by its path.
+    fn describe(&self, snapshot: &Value) -> String {
+        let store = self.sandbox.store();
+        let parts = self.sandbox.bash(&format!(
+            "cd '{}'; snapshot=refs/snapshots/{}; git ls-tree -r $snapshot | grep -v '\tnotes$'
+            git show $snapshot:notes 2>/dev/null | sed 's/^local copy/local was-ignored/'",
+            store.display(),
+            snapshot["seq"]
+        ));
+        format!(
+            "{} files, {} bytes\n{parts}",
+            snapshot["files"].as_u64().unwrap(),
+            snapshot["bytes"].as_u64().unwrap()
+        )
     }
 
     /// Makes the change, and requires the very next hook to save it.
@@ -316,4 +322,21 @@ fn another_folder_in_the_projects_place_is_scanned() {
     for round in 0..4 {
         watched.saves(&format!("echo {round} >> docs/guide.md; sleep 0.1"));
     }
+}
+
+#[test]
+fn the_audit_takes_no_change_that_waits_for_the_next_hook_for_a_miss() {
+    let watched = Watched::with(PROJECT);
+    let sandbox = &watched.sandbox;
+    watched.saves("sleep 0.1");
+    sandbox.bash(
+        "mkdir -p new/deep; ln src/util.py new/deep/link; echo more >> new/deep/link
+        mv docs moved; rm notes.txt; chmod 700 src; echo more >> README.md",
+    );
+    watched.was_opened();
+    sandbox.until(|| watched.was_opened());
+    // The audit asks once more after a second, before it gives up.
+    sandbox.bash("sleep 2");
+    watched.saves("");
+    assert!(!sandbox.store().join("watcher-off").exists());
 }

@@ -32,16 +32,16 @@ fn a_push_has_the_environment_of_the_last_hook_and_not_of_an_earlier_one() {
 #[test]
 fn one_worker_serves_all_hooks_and_ends_once_nothing_waits() {
     let sandbox = Sandbox::ready();
-    sandbox.act("echo 1 > notes.txt");
+    sandbox.act("echo 1 > one");
     let sockets = || sandbox.data.join("ssh").read_dir().unwrap().count();
     sandbox.until(|| sandbox.processes("serve").len() == 1);
     sandbox.until(|| sockets() == 1);
     let first = sandbox.processes("serve");
-    sandbox.act("echo 2 > notes.txt");
+    sandbox.act("echo 2 > two");
     assert_eq!(sandbox.processes("serve"), first);
 
     sandbox.event("SessionEnd").is_silent();
     sandbox.until(|| sandbox.processes("serve").is_empty());
-    assert_eq!(sandbox.there("show backup/app:notes.txt"), "2");
+    assert_eq!(sandbox.there("show backup/app:two"), "2");
     assert_eq!(sockets(), 0);
 }

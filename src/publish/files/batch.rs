@@ -11,6 +11,7 @@ use crate::store::{Entry, HASH, Id, LateCopies, Readable, Snapshot, Writer};
 use crate::text::MB;
 
 const BATCH_COMMITS: usize = 500;
+const MANY_FILES: usize = 2000;
 const LARGE_FILE_BYTES: u64 = 4 * MB;
 
 /// What one push adds to the files branch.
@@ -36,6 +37,7 @@ pub struct FilesBatch {
 pub struct OfferedFile {
     pub entry: Entry,
     pub size: u64,
+    has_earlier_version: bool,
 }
 
 impl FilesBatch {
@@ -86,6 +88,19 @@ impl FilesBatch {
 
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(|file| file.size).sum()
+    }
+
+    fn load(&self) -> PushLoad {
+        let (changed, new): (Vec<_>, Vec<_>) =
+            self.files.iter().partition(|file| file.has_earlier_version);
+        let changed_bytes: u64 = changed.iter().map(|file| file.size).sum();
+        if new.len() >= MANY_FILES && changed_bytes < LARGE_FILE_BYTES {
+            PushLoad::ManyNewFiles
+        } else if self.files.iter().any(|file| file.size >= LARGE_FILE_BYTES) {
+            PushLoad::LargeFiles
+        } else {
+            PushLoad::Ordinary
+        }
     }
 }
 
@@ -143,11 +158,17 @@ impl BatchBuilder<'_> {
     fn changes(&self, old: Id, new: Id) -> Result<Vec<OfferedFile>> {
         let objects = &self.context.objects;
         let mut entries = Vec::new();
-        objects.diff(old, new, &mut |_, entry| entries.extend(entry))?;
+        objects.diff(old, new, &mut |earlier, entry| {
+            entries.extend(entry.map(|entry| (entry, earlier.is_some())));
+        })?;
         let mut files = Vec::new();
-        for entry in entries {
+        for (entry, has_earlier_version) in entries {
             let size = objects.size(entry.id)?;
-            files.push(OfferedFile { entry, size });
+            files.push(OfferedFile {
+                entry,
+                size,
+                has_earlier_version,
+            });
         }
         Ok(files)
     }
@@ -211,16 +232,7 @@ impl BatchBuilder<'_> {
             }
             tip = Some(commit);
         }
-        let load = if self
-            .batch
-            .files
-            .iter()
-            .any(|file| file.size >= LARGE_FILE_BYTES)
-        {
-            PushLoad::LargeFiles
-        } else {
-            PushLoad::Ordinary
-        };
+        let load = self.batch.load();
         self.batch.update = tip.map(|commit| BranchUpdate {
             branch: self.record.branch(),
             commit,

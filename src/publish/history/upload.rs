@@ -160,7 +160,7 @@ impl HistoryUpload<'_> {
             branch: self.context.state_branch(self.files, self.state),
             commit,
             expected: self.state.tip,
-            load: PushLoad::Ordinary,
+            load: PushLoad::LargeFiles,
         })
     }
 
