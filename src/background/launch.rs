@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use super::job::Job;
 use super::push::background_status;
 use super::spawn::{WorkerMode, spawn, spawn_serving, spawn_with};
-use super::{doorbell, survival, ticket};
+use super::ticket::{self, TicketOwner};
+use super::{doorbell, survival};
 use crate::capture::{CaptureOutcome, Coverage, watcher};
 use crate::config::{Settings, locations};
 use crate::git::transfer::{Cause, Failure};
@@ -22,20 +23,20 @@ use crate::{platform, upkeep};
 /// A detached process may have the surroundings of an earlier hook. It then leaves the work to the worker of
 /// the later one, or to the next hook.
 fn ensure_worker(store: &Store) -> Result<()> {
-    let is_unfit = ticket::is_for_others(store)?;
-    if is_unfit && ticket::are_we_detached() {
+    let owner = ticket::owner(store)?;
+    if owner == TicketOwner::Another && ticket::are_we_detached() {
         doorbell::ring(store);
         return Ok(());
     }
-    replace_or_wake_worker(store, is_unfit)
+    replace_or_wake_worker(store, owner)
 }
 
-pub(super) fn replace_or_wake_worker(store: &Store, is_unfit: bool) -> Result<()> {
+pub(super) fn replace_or_wake_worker(store: &Store, owner: TicketOwner) -> Result<()> {
     let is_idle = store.try_lock(LockName::Worker)?.is_some();
     if is_idle {
         survival::note_start(store)?;
     }
-    if is_idle || is_unfit {
+    if is_idle || owner != TicketOwner::We {
         spawn_serving(&store.project, &ticket::issue(store)?)?;
     }
     if !is_idle {

@@ -42,9 +42,21 @@ fn current(store: &Store) -> Result<Option<Vec<u8>>> {
     platform::read_file(&store.path(StoreFile::WorkerTicket))
 }
 
-/// Whether the newest worker was started in other surroundings than ours.
-pub(super) fn is_for_others(store: &Store) -> Result<bool> {
-    Ok(current(store)?.is_some_and(|ticket| !ticket.starts_with(surroundings().as_bytes())))
+/// Whose surroundings the newest worker was started in.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum TicketOwner {
+    /// A worker of version 0.1 has no ticket.
+    Nobody,
+    We,
+    Another,
+}
+
+pub(super) fn owner(store: &Store) -> Result<TicketOwner> {
+    Ok(match current(store)? {
+        None => TicketOwner::Nobody,
+        Some(ticket) if ticket.starts_with(surroundings().as_bytes()) => TicketOwner::We,
+        Some(_) => TicketOwner::Another,
+    })
 }
 
 /// Makes every earlier ticket void.

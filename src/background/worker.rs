@@ -38,7 +38,7 @@ fn run_mode(mode: WorkerMode, store: &Store, answer: &dyn Fn(&str)) -> Result<()
         WorkerMode::Serve => serve(store),
         WorkerMode::CatchUp => {
             Job::Capture.leave(store, "after a slow hook")?;
-            replace_or_wake_worker(store, ticket::is_for_others(store)?)
+            replace_or_wake_worker(store, ticket::owner(store)?)
         }
         WorkerMode::Watcher => serve_changes(store),
         WorkerMode::Upkeep => upkeep::run(store, &Settings::load()?),

@@ -108,6 +108,11 @@ impl FolderWatcher {
         // These systems do not always say whether what came or went is a folder.
         let make = match event.kind {
             EventKind::Access(_) => return Vec::new(),
+            EventKind::Modify(ModifyKind::Name(_))
+                if event.paths.iter().all(|path| path.is_file()) =>
+            {
+                FolderEvent::Renamed
+            }
             EventKind::Modify(ModifyKind::Name(_)) => FolderEvent::Replaced,
             EventKind::Modify(_) => FolderEvent::Altered,
             _ => FolderEvent::Replaced,
