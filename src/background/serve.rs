@@ -85,7 +85,7 @@ impl Worker {
     fn work(mut self) -> Result<Option<u64>> {
         while self.store.still_exists()? {
             if ticket::is_void(&self.store)? {
-                return self.hand_on().map(|()| None);
+                return self.hand_on(Urgency::WhenDue);
             }
             self.store = self.store.reopened()?;
             let settings = Settings::load()?;
@@ -99,6 +99,10 @@ impl Worker {
                     continue;
                 }
                 self.capture(&settings, REST_SUBJECT, Sight::Watched);
+            }
+            // The request may have come from the very hook that has replaced us.
+            if ticket::is_void(&self.store)? {
+                return self.hand_on(urgency);
             }
             let outlook = Outlook::of(&self.store.project)?;
             let newest = self.store.last_number()?;
@@ -123,11 +127,16 @@ impl Worker {
     }
 
     /// Leaves to the next worker what this one has taken on and not done.
-    fn hand_on(&self) -> Result<()> {
-        if self.edits.is_some() {
-            Job::Rest.leave(&self.store, "")?;
+    fn hand_on(&self, urgency: Urgency) -> Result<Option<u64>> {
+        let push = match urgency {
+            Urgency::WhenDue => None,
+            Urgency::AtOnce => Some(Job::Push),
+            Urgency::CheckRemote => Some(Job::Check),
+        };
+        for job in push.into_iter().chain(self.edits.map(|_| Job::Rest)) {
+            job.leave(&self.store, "")?;
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Until the push is due, or something has happened that may change what is to be done.

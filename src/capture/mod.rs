@@ -84,5 +84,8 @@ pub fn decode_caches(data: &[u8]) {
     secrets::Credentials::in_file(b".env", data);
     once_private::Remembered::default().replay(data);
     watcher::decode_messages(data);
-    cache::ScanCache::in_bytes(data).folder(b"a/b");
+    let cache = cache::ScanCache::of_blocks(data);
+    for path in ["", "a", "a/b"] {
+        cache.folder(path.as_bytes());
+    }
 }

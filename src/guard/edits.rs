@@ -9,7 +9,10 @@ use super::hook_run::HookRun;
 use crate::platform;
 use crate::project::Project;
 use crate::shell::Class;
+use crate::store::Store;
+use crate::timeline::{Action, Checkpoint, Ledger};
 
+const RECENT_ACTIONS: u32 = 32;
 /// A file named so may say what is private. What it hides has to be seen, and remembered, before it changes.
 const RULE_ENDINGS: [&str; 4] = ["ignore", "attributes", "exclude", "config"];
 
@@ -28,6 +31,31 @@ pub fn sole_targets(hook: &HookRun, project: &Project) -> Option<Vec<BString>> {
             .filter_map(|path| project.relative(path))
             .collect()
     })
+}
+
+/// Whether some earlier action lasts until the next snapshot, which then has to show all that it did. So it is
+/// with a command that was interrupted, or went to the background. A ledger that cannot be read may have one.
+pub fn is_whole_tree_awaited(store: &Store, ledger: &mut Option<Ledger>) -> bool {
+    let recent = Ledger::with_kept(store, ledger, |ledger| ledger.newest(RECENT_ACTIONS));
+    let (Ok(recent), Ok(newest)) = (recent, store.last_number()) else {
+        return true;
+    };
+    let is_edit = |action: &Action| {
+        action
+            .claim
+            .as_ref()
+            .is_some_and(|claim| claim.is_complete && !claim.is_shell)
+    };
+    let is_going_on = |action: &Action| {
+        action.is_background() && action.after == Some(Checkpoint::Snapshot(newest))
+    };
+    let mut begun = recent
+        .iter()
+        .filter(|action| action.before.is_some() && !action.is_editor_save());
+    begun
+        .next()
+        .is_some_and(|last| last.ended.is_none() && !is_edit(last))
+        || recent.iter().any(is_going_on)
 }
 
 fn may_hold_rules(path: &Path) -> bool {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::audit::audit;
 use super::cover::Cover;
-use super::edits::sole_targets;
+use super::edits::{is_whole_tree_awaited, sole_targets};
 use super::hook_run::HookRun;
 use super::out_of_reach::{Dumps, LossCover};
 use super::places::is_scratch;
@@ -150,10 +150,12 @@ fn save_own(
     warnings: &mut Warnings,
 ) -> Result<()> {
     let store = Store::create(project)?;
-    saved.ledger = Some(Ledger::open_ahead(&store));
+    let mut ledger = None;
+    let targets =
+        sole_targets(hook, project).filter(|_| !is_whole_tree_awaited(&store, &mut ledger));
+    saved.ledger = Some(ledger.map_or_else(|| Ledger::open_ahead(&store), LedgerOpening::done));
     saved.dumps = Dumps::take(hook, &store);
     let subject = hook.subject("before");
-    let targets = sole_targets(hook, project);
     let request = CaptureRequest {
         dumps: &saved.dumps.taken,
         ..hook.request(&subject, targets.as_deref())

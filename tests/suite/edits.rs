@@ -171,3 +171,22 @@ fn after_edits_among_random_changes_the_next_scan_misses_nothing() {
         }
     }
 }
+
+#[test]
+fn an_edit_does_not_hide_what_an_interrupted_or_background_command_did() {
+    let interrupted = |sandbox: &Sandbox| drop(sandbox.verdict("rm -r docs").exits(0));
+    let in_background = |sandbox: &Sandbox| {
+        let input = json!({"command": "rm -r docs", "run_in_background": true});
+        sandbox.between(sandbox.payload("PreToolUse", "Bash", input), "true");
+    };
+    for begin in [interrupted, in_background] {
+        let sandbox = pushed(PROJECT);
+        let _held = hold_worker(&sandbox);
+        begin(&sandbox);
+        sandbox.run("rm -r docs");
+        sandbox.between(edit_of(&sandbox, "README.md"), "echo agent > README.md");
+        sandbox.ok("undo 1");
+        assert_eq!(sandbox.read("docs/guide.md").unwrap(), "guide\n");
+        assert_eq!(sandbox.read("README.md").unwrap(), "agent\n");
+    }
+}

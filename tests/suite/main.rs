@@ -70,6 +70,8 @@ mod workers;
 // These are about signals, modes, terminals, resource limits and a false clock.
 #[cfg(unix)]
 mod clocks;
+#[cfg(unix)]
+mod formats;
 #[cfg(target_os = "linux")]
 mod full_disk;
 #[cfg(unix)]

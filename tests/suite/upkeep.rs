@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::data::size_of;
-use crate::sandbox::{PROJECT, Sandbox, files};
+use crate::sandbox::{PROJECT, Sandbox};
 
 const FIVE_LARGE: &str = "for n in 1 2 3 4 5; do head -c 1000000 /dev/urandom > big; cp big ../big$n; cb save -m $n; done";
 
@@ -172,27 +172,6 @@ fn damaged_caches_ledger_and_state_are_rebuilt_and_all_is_private() {
         sandbox.bash(r"find ~/data \( -perm -040 -o -perm -004 \)"),
         ""
     );
-}
-
-#[cfg(unix)]
-#[test]
-fn a_store_and_a_remote_of_format_1_still_open() {
-    let sandbox = Sandbox::empty();
-    sandbox
-        .run(r#"cd "$ROOT"; tar -xpzf "$SOURCE/tests/data/format-1.tar.gz"; mv format-1/data "$HOME/data""#);
-    let (fixture, project) = (
-        sandbox.root.join("format-1"),
-        sandbox.json("projects")[0]["path"].clone(),
-    );
-    sandbox.run(&format!("cd \"$ROOT\"; cb -C {project} verify; cb -C {project} log | grep 'rm notes.txt'; cb -C {project} restore first --git --into local
-        cb rescue format-1/remote.git app rescued --at 1 --identity format-1/key"));
-    for copy in ["local", "rescued"].map(|name| sandbox.root.join(name)) {
-        assert_eq!(files(&copy), files(&fixture.join("expected")));
-        assert_eq!(
-            sandbox.git_state(&copy),
-            sandbox.git_state(&fixture.join("expected"))
-        );
-    }
 }
 
 #[cfg(unix)]

@@ -54,11 +54,21 @@ pub struct ScanCache<'a> {
 
 impl<'a> ScanCache<'a> {
     pub fn of(image: &'a CacheImage) -> Self {
-        Self::in_bytes(image.bytes())
+        let bytes = image.bytes();
+        let header = CacheHeader::decode(bytes);
+        Self { bytes, header }
     }
 
-    pub fn in_bytes(bytes: &'a [u8]) -> Self {
-        let header = CacheHeader::decode(bytes);
+    /// Takes the bytes for the root's block and those under it, as if a sound header led there.
+    #[cfg(any(test, fuzzing))]
+    pub fn of_blocks(bytes: &'a [u8]) -> Self {
+        let header = CacheHeader::decode(bytes).or(Some(CacheHeader {
+            snapshot: (0, crate::store::HASH.null()),
+            generation: 0,
+            token: WatchToken::default(),
+            usual_modes: [0; 3],
+            root: FolderRow::default(),
+        }));
         Self { bytes, header }
     }
 

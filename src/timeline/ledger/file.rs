@@ -45,6 +45,12 @@ pub struct LedgerOpening(Arc<LazyLock<Mutex<Option<Ledger>>, Opener>>);
 type Opener = Box<dyn FnOnce() -> Mutex<Option<Ledger>> + Send>;
 
 impl LedgerOpening {
+    pub fn done(ledger: Ledger) -> Self {
+        Self(Arc::new(LazyLock::new(Box::new(|| {
+            Mutex::new(Some(ledger))
+        }))))
+    }
+
     /// Opens it here if no other thread has begun to.
     pub fn finish(self) -> Option<Ledger> {
         self.0.lock().ok()?.take()
