@@ -147,7 +147,10 @@ def first_without_packs(tree: Tree) -> Sample:
     packs, aside = tree.root / ".git/objects/pack", tree.bench.folder("aside") / "pack"
     packs.rename(aside)
     try:
-        return Ours(tree).first()
+        # With the packs gone, the one committed key would count as uncommitted, and be held back.
+        ours = Ours(tree)
+        ours.configure(tree.bench.options.watcher, secrets="push")
+        return ours.first()
     finally:
         aside.rename(packs)
 

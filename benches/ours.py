@@ -43,9 +43,9 @@ class Ours:
             "CLAUDE_PROJECT_DIR": tree.root,
         }
 
-    def configure(self, watcher: str) -> None:
+    def configure(self, watcher: str, **more: str) -> None:
         # Background pushes wait for a day, so that they run during nobody's turn.
-        settings = {"remote_url": self._url, "throttle_minutes": 1440, "deadline_seconds": 280}
+        settings = {"remote_url": self._url, "throttle_minutes": 1440, "deadline_seconds": 280, **more}
         # The first release would warn of a key that it does not know.
         self._settings.write_text(json.dumps(settings | ({} if watcher == "auto" else {"watcher": watcher})))
 

@@ -43,7 +43,9 @@ fn unexplained_losses(store: &Store, previous: &Snapshot, now: &Snapshot) -> Res
         return Ok(0);
     }
     let could_explain = |action: &Action| {
-        action.agent != RUN_AGENT && action.before.and_then(Checkpoint::seq) >= Some(previous.seq)
+        !action.is_plain_edit()
+            && action.agent != RUN_AGENT
+            && action.before.and_then(Checkpoint::seq) >= Some(previous.seq)
     };
     let running = Ledger::with(store, |ledger| ledger.open_actions())?;
     if running.iter().any(could_explain) {

@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
 use super::bulk::BulkContents;
 use super::cache::EntryRecord;
@@ -27,7 +27,6 @@ struct PrivateFile {
 
 /// A shared file with the same content as a private one.
 struct SharedTwin {
-    folder: BString,
     path: BString,
     id: Id,
     came_first: bool,
@@ -62,7 +61,7 @@ pub fn hold_back_new_copies(context: &ScanContext, walked: &mut WalkedTree) -> R
     }
     for twin in twins.iter().filter(|twin| !public.contains(&twin.id)) {
         once_private.add(&twin.path, PrivateUntil::Committed);
-        hold_back(walked, twin)?;
+        hold_back(walked, &twin.path)?;
     }
     Ok(())
 }
@@ -114,7 +113,6 @@ pub fn hold_back_copies_of_bulk(context: &ScanContext, walked: &mut WalkedTree) 
                 && !context.was_shared(&path, id)
             {
                 twins.push(SharedTwin {
-                    folder: folder.clone(),
                     path,
                     id,
                     came_first: false,
@@ -126,7 +124,7 @@ pub fn hold_back_copies_of_bulk(context: &ScanContext, walked: &mut WalkedTree) 
         context
             .once_private()?
             .add(&twin.path, PrivateUntil::Committed);
-        hold_back(walked, twin)?;
+        hold_back(walked, &twin.path)?;
     }
     Ok(())
 }
@@ -182,7 +180,6 @@ fn find_twins(
         {
             let clearly_after = entry.stat.mtime.saturating_add(CLEARLY_EARLIER_NANOSECONDS);
             twins.push(SharedTwin {
-                folder: folder.into(),
                 path: join(folder, &entry.name),
                 id,
                 came_first: !entry.fresh || clearly_after < original.mtime,
@@ -192,20 +189,34 @@ fn find_twins(
     Ok(())
 }
 
-fn is_committed(walked: &WalkedTree, path: &[u8]) -> bool {
+pub fn is_committed(walked: &WalkedTree, path: &[u8]) -> bool {
     let around = walked.repository_of(path);
     around.is_some_and(|(repository, inside)| matches!(repository.committed(inside), Ok(Some(_))))
 }
 
-fn hold_back(walked: &mut WalkedTree, twin: &SharedTwin) -> Result<()> {
-    let mut folder = walked.take_folder(&twin.folder)?;
-    for entry in &mut folder.entries {
-        if entry.blob == Some(twin.id) && entry.keep == Some(Keep::Shared) {
-            entry.keep = Some(Keep::LocalOnly(Reason::Copy));
-            // The next scan judges it again, and then asks the repository whether it is committed.
-            entry.stat = clock::never_matching(entry.stat);
-        }
+/// Makes the file at the path local-only as a copy, if there is one that is shared or has a stand-in.
+pub fn hold_back(walked: &mut WalkedTree, path: &[u8]) -> Result<()> {
+    let is_exposed = |entry: &EntryRecord| {
+        entry.blob.is_some()
+            && matches!(
+                entry.keep,
+                Some(Keep::Shared | Keep::LocalOnly(Reason::Secret))
+            )
+    };
+    if !walked.entry(path).is_some_and(|entry| is_exposed(&entry)) {
+        return Ok(());
     }
-    walked.changed.insert(twin.folder.clone(), folder);
+    let (above, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
+    let mut folder = walked.take_folder(above)?;
+    for entry in folder
+        .entries
+        .iter_mut()
+        .filter(|entry| *entry.name == *name)
+    {
+        entry.keep = Some(Keep::LocalOnly(Reason::Copy));
+        // The next scan judges it again, and then asks the repository whether it is committed.
+        entry.stat = clock::never_matching(entry.stat);
+    }
+    walked.changed.insert(above.into(), folder);
     Ok(())
 }

@@ -5,12 +5,13 @@ use bstr::BString;
 use super::baseline::ScanBaseline;
 use super::cache::{EntryRecord, ScanCache, WatchToken};
 use super::focus::{Focus, FocusExtent};
+use super::judge::original_of_spare_copy;
 use super::request::{Coverage, Sight};
 use super::walked::WalkedTree;
 use super::watcher::{self, WatchReport};
 use crate::config::Settings;
 use crate::platform;
-use crate::store::Store;
+use crate::store::{Store, prefixes};
 
 /// Looking at so few takes no longer than asking the worker to.
 const FEW_FILES: u64 = 250;
@@ -42,17 +43,11 @@ impl ScanPlan {
                 focus: Some(focus_on(folders, FocusExtent::Entries)),
                 ..whole
             },
-            Sight::Targets(paths)
-                if baseline
-                    .described_by(cache)
-                    .is_some_and(|(latest, _)| latest.files > FEW_FILES) =>
-            {
-                Self {
-                    focus: Some(focus_on(paths, FocusExtent::Tree)),
-                    coverage: Coverage::TargetsOnly,
-                    ..whole
-                }
-            }
+            Sight::Targets(paths) if are_enough(paths, baseline, cache) => Self {
+                focus: Some(focus_on(paths, FocusExtent::Tree)),
+                coverage: Coverage::TargetsOnly,
+                ..whole
+            },
             Sight::Targets(_) | Sight::Watched => {
                 let is_wanted = watcher::is_wanted_for(store, settings, cache);
                 match is_wanted
@@ -94,14 +89,24 @@ impl ScanPlan {
         }
     }
 
-    /// Whether a walk of what the watcher reported may have missed something.
+    /// Whether a walk of a part of the tree may have missed something.
     pub fn is_in_doubt(&self, store: &Store, walked: &WalkedTree) -> bool {
-        if self.focus.is_none() || self.coverage != Coverage::Watched {
+        if self.focus.is_none() {
             return false;
         }
         let has_moves = || watcher::ask(store, self.token).is_none_or(|report| report.has_moves);
-        has_new_hard_link(walked) || (walked.is_disturbed && has_moves())
+        let may_lack_moved = self.coverage == Coverage::Watched && walked.is_disturbed;
+        has_new_hard_link(walked) || (may_lack_moved && has_moves())
     }
+}
+
+/// Whether a scan of these targets alone will do. One that is named like `.env.bak` is private if its original
+/// is, which a scan has to have seen by then.
+fn are_enough(targets: &[BString], baseline: &ScanBaseline, cache: &ScanCache) -> bool {
+    let mut paths = targets.iter().flat_map(|target| prefixes(target));
+    let described = baseline.described_by(cache);
+    described.is_some_and(|(latest, _)| latest.files > FEW_FILES)
+        && !paths.any(|path| original_of_spare_copy(path).is_some())
 }
 
 fn focus_on(paths: &[BString], extent: FocusExtent) -> Focus {

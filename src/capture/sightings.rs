@@ -5,6 +5,8 @@ use anyhow::Result;
 
 use super::clock::never_matching;
 use super::context::ScanContext;
+use super::copies::{hold_back, is_committed};
+use super::once_private::PrivateUntil;
 use super::request::Coverage;
 use super::walked::WalkedTree;
 use crate::store::{Id, Keep, Sighting, Store, join};
@@ -57,7 +59,8 @@ fn new_sightings(context: &ScanContext, walked: &mut WalkedTree) -> Result<Vec<S
     Ok(sightings)
 }
 
-fn late_copies(context: &ScanContext, walked: &WalkedTree) -> Result<Vec<Sighting>> {
+/// Each one's path is private from here on, also where the copy has been edited since.
+fn late_copies(context: &ScanContext, walked: &mut WalkedTree) -> Result<Vec<Sighting>> {
     let mut sightings = context.store.unchecked_sightings()?;
     if sightings.is_empty() {
         return Ok(sightings);
@@ -72,6 +75,14 @@ fn late_copies(context: &ScanContext, walked: &WalkedTree) -> Result<Vec<Sightin
         let now = walked.entry(&sighting.path);
         now.is_some_and(|now| now.keep == Some(Keep::Shared) && now.blob == sighting.id)
     };
-    sightings.retain(|sighting| sighting.id.is_some_and(is_private) && !is_still_shared(sighting));
+    sightings.retain(|sighting| {
+        sighting.id.is_some_and(is_private)
+            && !is_still_shared(sighting)
+            && !is_committed(walked, &sighting.path)
+    });
+    for sighting in &sightings {
+        once_private.add(&sighting.path, PrivateUntil::Committed);
+        hold_back(walked, &sighting.path)?;
+    }
     Ok(sightings)
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::call::{Intent, ToolCall};
-use super::edits::{is_whole_tree_awaited, sole_targets};
+use super::edits::paths_to_save;
 use super::event::Moment;
 use super::hook_run::HookRun;
 use super::record::{follow_up, pass_on_news, warn_if_no_worker, warn_if_unrecorded};
@@ -182,9 +182,8 @@ fn end_call(hook: &HookRun, call: &ToolCall, own: &Project, warnings: &mut Warni
     let mut ledger = None;
     let mut capture = None;
     // Without its start, the call is known only by all that has changed since the last snapshot.
-    let targets = sole_targets(hook, own)
-        .filter(|_| matches!(look_up(hook, call, &store, &mut ledger), KnownCall::Open(_)))
-        .filter(|_| !is_whole_tree_awaited(&store, &mut ledger));
+    let targets = paths_to_save(hook, &store, &mut ledger)
+        .filter(|_| matches!(look_up(hook, call, &store, &mut ledger), KnownCall::Open(_)));
     if targets.is_some() {
         let request = hook.request(&subject, targets.as_deref());
         capture = Some(hook.snapshot_with(&store, request, warnings)?);

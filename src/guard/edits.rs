@@ -10,7 +10,7 @@ use crate::platform;
 use crate::project::Project;
 use crate::shell::Class;
 use crate::store::Store;
-use crate::timeline::{Action, Checkpoint, Ledger};
+use crate::timeline::{Checkpoint, Ledger};
 
 const RECENT_ACTIONS: u32 = 32;
 /// A file named so may say what is private. What it hides has to be seen, and remembered, before it changes.
@@ -33,29 +33,47 @@ pub fn sole_targets(hook: &HookRun, project: &Project) -> Option<Vec<BString>> {
     })
 }
 
-/// Whether some earlier action lasts until the next snapshot, which then has to show all that it did. So it is
-/// with a command that was interrupted, or went to the background. A ledger that cannot be read may have one.
-pub fn is_whole_tree_awaited(store: &Store, ledger: &mut Option<Ledger>) -> bool {
-    let recent = Ledger::with_kept(store, ledger, |ledger| ledger.newest(RECENT_ACTIONS));
-    let (Ok(recent), Ok(newest)) = (recent, store.last_number()) else {
-        return true;
-    };
-    let is_edit = |action: &Action| {
-        action
-            .claim
-            .as_ref()
-            .is_some_and(|claim| claim.is_complete && !claim.is_shell)
-    };
-    let is_going_on = |action: &Action| {
-        action.is_background() && action.after == Some(Checkpoint::Snapshot(newest))
-    };
+/// An earlier action may last until the next snapshot, which then has to show all that it did. This gives the
+/// paths of an edit whose end was not reported. `None` if only the whole tree will do, as after a command that
+/// was interrupted or went to the background, or if the ledger cannot be read.
+fn awaited_paths(store: &Store, ledger: &mut Option<Ledger>) -> Option<Vec<BString>> {
+    let recent = Ledger::with_kept(store, ledger, |ledger| ledger.newest(RECENT_ACTIONS)).ok()?;
+    let newest = Some(Checkpoint::Snapshot(store.last_number().ok()?));
+    if recent
+        .iter()
+        .any(|action| action.is_background() && action.after == newest)
+    {
+        return None;
+    }
     let mut begun = recent
         .iter()
         .filter(|action| action.before.is_some() && !action.is_editor_save());
-    begun
-        .next()
-        .is_some_and(|last| last.ended.is_none() && !is_edit(last))
-        || recent.iter().any(is_going_on)
+    let Some(open) = begun.next().filter(|last| last.ended.is_none()) else {
+        return Some(Vec::new());
+    };
+    let claim = open.claim.as_ref().filter(|_| open.is_plain_edit())?;
+    let paths = claim.paths(&store.project).ok()?;
+    Some(
+        paths
+            .iter()
+            .filter_map(|path| store.project.relative(path))
+            .collect(),
+    )
+}
+
+/// All that a scan round the call has to look at, if that is not the whole tree.
+pub fn paths_to_save(
+    hook: &HookRun,
+    store: &Store,
+    ledger: &mut Option<Ledger>,
+) -> Option<Vec<BString>> {
+    Some(
+        [
+            sole_targets(hook, &store.project)?,
+            awaited_paths(store, ledger)?,
+        ]
+        .concat(),
+    )
 }
 
 fn may_hold_rules(path: &Path) -> bool {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::audit::audit;
 use super::cover::Cover;
-use super::edits::{is_whole_tree_awaited, sole_targets};
+use super::edits::{paths_to_save, sole_targets};
 use super::hook_run::HookRun;
 use super::out_of_reach::{Dumps, LossCover};
 use super::places::is_scratch;
@@ -151,8 +151,7 @@ fn save_own(
 ) -> Result<()> {
     let store = Store::create(project)?;
     let mut ledger = None;
-    let targets =
-        sole_targets(hook, project).filter(|_| !is_whole_tree_awaited(&store, &mut ledger));
+    let targets = paths_to_save(hook, &store, &mut ledger);
     saved.ledger = Some(ledger.map_or_else(|| Ledger::open_ahead(&store), LedgerOpening::done));
     saved.dumps = Dumps::take(hook, &store);
     let subject = hook.subject("before");

@@ -37,7 +37,8 @@ impl Listener {
         let listener = UnixListener::bind(address)?;
         set_permissions(address, 0o600)?;
         let serve = move |stream: UnixStream| {
-            be_impatient(&stream, CALLER_PATIENCE)?;
+            // macOS refuses this once the caller has hung up, and then no read can wait.
+            let _ = be_impatient(&stream, CALLER_PATIENCE);
             channel::answer(stream, &respond)
         };
         std::thread::Builder::new().spawn(move || {

@@ -128,7 +128,7 @@ impl<'a> PrivacyCheck<'a> {
             writer.finish()?;
         }
         let mut dropped = self.private_since(parts, newest.parts(self.objects)?)?;
-        dropped.extend(late_copies.paths_in(self.objects, snapshot.seq, offered)?);
+        dropped.extend(late_copies.paths_in(snapshot.seq));
         dropped.extend(self.pruned_between(published, offered)?);
         dropped.extend(self.unscreened_credentials(snapshot, newest, published, offered)?);
         // An empty tree goes through the filter, which stores it. Git cannot push it otherwise.

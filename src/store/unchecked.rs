@@ -1,8 +1,6 @@
 //! What snapshots of an edit's targets alone have shared. Such a file may be a copy of a private one that no
 //! scan has seen yet, so these snapshots are not pushed before a scan of the whole tree.
 
-use std::collections::HashSet;
-
 use anyhow::{Context, Result, ensure};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
@@ -12,7 +10,6 @@ use super::id::Id;
 use super::journal::Journal;
 use super::json::hex;
 use super::layout::StoreFile;
-use super::objects::Objects;
 use crate::{platform, text};
 
 /// A version of a file that was first shared by such a snapshot.
@@ -85,9 +82,9 @@ impl Store {
     fn append(&self, list: StoreFile, records: &[impl Serialize]) -> Result<()> {
         let file = self.path(list);
         let appended = Journal::read(&file)?.append(&serde_json::to_vec(records)?);
-        let flushed = appended.and_then(|appended| match list {
-            // Each edit would wait for the disk once more.
-            StoreFile::Unchecked => Ok(()),
+        // An empty list only says that a scan is owed, which is not worth waiting for the disk.
+        let flushed = appended.and_then(|appended| match records {
+            [] => Ok(()),
             _ => platform::flush(&appended),
         });
         flushed.with_context(|| format!("could not write {}", text::show_path(&file)))
@@ -103,16 +100,12 @@ fn read_all<T: serde::de::DeserializeOwned>(journal: &Journal) -> Result<Vec<T>>
 }
 
 impl LateCopies {
-    /// The paths at which `shared`, a tree of snapshot `seq`, has one.
-    pub fn paths_in(&self, objects: &Objects, seq: u64, shared: Id) -> Result<HashSet<BString>> {
-        let mut paths = HashSet::new();
-        for LateCopy { sighting, through } in &self.0 {
-            if (sighting.seq..=*through).contains(&seq)
-                && objects.lookup(shared, &sighting.path)?.map(|file| file.id) == sighting.id
-            {
-                paths.insert(sighting.path.clone());
-            }
-        }
-        Ok(paths)
+    /// The paths at which snapshot `seq` may share such a copy, or what was made of one.
+    pub fn paths_in(&self, seq: u64) -> impl Iterator<Item = BString> {
+        let in_snapshot = self
+            .0
+            .iter()
+            .filter(move |copy| (copy.sighting.seq..=copy.through).contains(&seq));
+        in_snapshot.map(|copy| copy.sighting.path.clone())
     }
 }

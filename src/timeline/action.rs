@@ -110,9 +110,18 @@ impl Action {
 
     /// Whether it is a call of an agent's tool for editing files, which has reported success.
     pub fn is_finished_edit(&self) -> bool {
-        let is_edit = |claim: &Claim| claim.is_complete && !claim.is_shell;
         let has_succeeded = self.ended.is_some() && !self.failed && !self.unreported;
-        self.is_tool_call() && has_succeeded && self.claim.as_ref().is_some_and(is_edit)
+        self.is_edit() && has_succeeded
+    }
+
+    /// Whether it is an edit tool's call that only writes, to paths that are all known.
+    pub fn is_plain_edit(&self) -> bool {
+        self.is_edit() && !self.destructive
+    }
+
+    fn is_edit(&self) -> bool {
+        let has_edits_claim = |claim: &Claim| claim.is_complete && !claim.is_shell;
+        self.is_tool_call() && self.claim.as_ref().is_some_and(has_edits_claim)
     }
 
     pub fn is_background(&self) -> bool {

@@ -62,10 +62,16 @@ impl Claim {
         !self.paths.is_empty()
     }
 
+    pub fn paths(&self, acting: &Project) -> Result<Vec<PathBuf>> {
+        let paths = self.paths.iter();
+        paths
+            .map(|claimed| absolute(acting, &claimed.path))
+            .collect()
+    }
+
     /// What it says of the paths in `project`.
     pub fn within(&self, acting: &Project, project: &Project) -> Result<ClaimIndex> {
-        let absolute =
-            |stored: &str| anyhow::Ok(acting.path_of(&text::unquote(stored.as_bytes())?));
+        let absolute = |stored: &str| absolute(acting, stored);
         let mut index = ClaimIndex::default();
         for claimed in &self.paths {
             let path = absolute(&claimed.path)?;
@@ -83,6 +89,10 @@ impl Claim {
         }
         Ok(index)
     }
+}
+
+fn absolute(acting: &Project, stored: &str) -> Result<PathBuf> {
+    Ok(acting.path_of(&text::unquote(stored.as_bytes())?))
 }
 
 /// How well a claim accounts for a change, from worst to best.

@@ -71,7 +71,13 @@ fn a_later_destructive_command_gets_the_whole_tree_pushed() {
 
 #[test]
 fn a_copy_of_a_private_file_that_no_scan_has_seen_is_not_pushed() {
-    let afterwards = ["", "undo --dry-run", "overwrite", "edit the original"];
+    let afterwards = [
+        "",
+        "undo --dry-run",
+        "overwrite",
+        "add to it",
+        "edit the original",
+    ];
     for then in afterwards {
         for pusher in ["push", "projects --push"] {
             let sandbox = pushed(PROJECT);
@@ -82,6 +88,9 @@ fn a_copy_of_a_private_file_that_no_scan_has_seen_is_not_pushed() {
                 "" => {}
                 "overwrite" => {
                     sandbox.between(edit_of(&sandbox, "src/copy"), "echo other > src/copy")
+                }
+                "add to it" => {
+                    sandbox.between(edit_of(&sandbox, "src/copy"), "echo more >> src/copy")
                 }
                 "edit the original" => sandbox.between(edit_of(&sandbox, "docs/.env"), "true"),
                 command => drop(sandbox.ok(command)),
@@ -147,7 +156,7 @@ fn after_edits_among_random_changes_the_next_scan_misses_nothing() {
             for _ in 0..3 {
                 sandbox.run(&random_edits(&mut random, 4));
                 let target = random.choice(["a/b", "b", "a/a/x.db", "c d/b"]).unwrap();
-                sandbox.hook(&edit_of(&sandbox, target)).exits(0);
+                sandbox.between(edit_of(&sandbox, target), "true");
             }
             sandbox.ok("save --no-push");
             let copy = sandbox.root.join(round.to_string());
@@ -189,4 +198,37 @@ fn an_edit_does_not_hide_what_an_interrupted_or_background_command_did() {
         assert_eq!(sandbox.read("docs/guide.md").unwrap(), "guide\n");
         assert_eq!(sandbox.read("README.md").unwrap(), "agent\n");
     }
+}
+
+#[test]
+fn a_spare_copy_of_an_ignored_file_that_no_scan_has_seen_is_not_pushed() {
+    let sandbox = pushed(PROJECT);
+    let _held = hold_worker(&sandbox);
+    sandbox.run(&format!("echo {PRIVATE} > docs/notes.db"));
+    let copy = "cp docs/notes.db docs/notes.db.bak; echo more >> docs/notes.db.bak";
+    sandbox.between(edit_of(&sandbox, "docs/notes.db.bak"), copy);
+    sandbox.ok("push");
+    assert!(!sandbox.is_on_remote(PRIVATE));
+}
+
+#[test]
+fn files_that_vanished_before_an_edit_that_waits_for_leave_are_told_of() {
+    let sandbox = pushed(PROJECT);
+    sandbox.run("rm -r filler");
+    let mut edit = edit_of(&sandbox, "README.md");
+    sandbox.hook(&edit).exits(0);
+    sandbox.until(|| sandbox.json("list")[0]["files"].as_u64() < Some(260));
+    edit["hook_event_name"] = json!("PostToolUse");
+    sandbox.until(|| sandbox.hook(&edit).out.contains("260 files have vanished"));
+}
+
+#[test]
+fn an_edit_whose_end_is_not_reported_can_be_undone_after_the_next() {
+    let sandbox = pushed(PROJECT);
+    let _held = hold_worker(&sandbox);
+    sandbox.hook(&edit_of(&sandbox, "docs/guide.md")).exits(0);
+    sandbox.run("truncate -s 0 docs/guide.md");
+    sandbox.between(edit_of(&sandbox, "README.md"), "echo agent > README.md");
+    sandbox.ok("undo 1");
+    assert_eq!(sandbox.read("docs/guide.md").unwrap(), "guide\n");
 }
