@@ -95,7 +95,9 @@ class FirstReleaseTest(unittest.TestCase):
                 self.assertEqual(pushed.stdout, f"{turn} {folder}")
         self.user.run(*old, "verify", "--remote")
         self.user.backup("verify", "--remote", "--identity", self.key)
-        self.assert_same(self.rescue_on_a_new_machine("--identity", self.key))
+        (record,) = self.user.folder.glob("home/.local/share/claude-backup/stores/project-*/project.json")
+        machine = json.loads(record.read_text())["id"]
+        self.assert_same(self.rescue_on_a_new_machine("--identity", self.key, "--machine", machine))
 
     def test_they_take_turns_at_one_store(self) -> None:
         (self.project / "private.db").write_text("small enough for format 1")
