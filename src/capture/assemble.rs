@@ -45,13 +45,7 @@ impl<'a> SnapshotAssembly<'a, '_> {
             && request.dumps.is_empty()
             && let Some(latest) = self.unchanged(walked)?
         {
-            if self.token != context.cache.token()
-                && let Some(update) = CacheUpdate::of_nothing(context.cache)
-            {
-                update
-                    .with_token(self.token)
-                    .save(&baseline.cache_image, &latest);
-            }
+            self.save_new_token(&latest);
             return Ok((Preview::Saved(latest), None));
         }
         let writer = context.writer;
@@ -94,6 +88,16 @@ impl<'a> SnapshotAssembly<'a, '_> {
             },
         };
         Ok((Preview::Unsaved(draft), Some(update)))
+    }
+
+    fn save_new_token(&self, latest: &Snapshot) {
+        if self.token != self.context.cache.token()
+            && let Some(update) = CacheUpdate::of_nothing(self.context.cache)
+        {
+            update
+                .with_token(self.token)
+                .save(&self.baseline.cache_image, latest);
+        }
     }
 
     /// The newest snapshot, if it can be told to be the working tree without building any tree.

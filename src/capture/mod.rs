@@ -1,9 +1,10 @@
 //! Working tree to snapshot. It only ever reads the project.
 //!
-//! `scan` has the steps in order. `sight` decides where to look, `walk` visits the folders, `verdict` decides what becomes of each
-//! path, `secrets` searches what is read, and `second_opinion` has git confirm what is newly shared.
-//! `trees` and `totals` turn the result into a snapshot, and `git_state` adds the repositories.
-//! `databases` keeps each SQLite file with its logs, and `bulk` adds what the walk omitted for its size.
+//! `scan` has the steps in order. `sight` decides where to look, with the help of the `watcher`. `walk`
+//! visits the folders, `verdict` decides what becomes of each path, `secrets` searches what is read, and
+//! `second_opinion` has git confirm what is newly shared. `trees` and `totals` turn the result into a
+//! snapshot, and `git_state` adds the repositories. `databases` keeps each SQLite file with its logs, and
+//! `bulk` adds what the walk omitted for its size.
 
 mod assemble;
 mod baseline;
