@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use super::bulk::BulkContents;
 use super::cache::EntryRecord;
@@ -13,7 +13,7 @@ use super::clock;
 use super::context::ScanContext;
 use super::once_private::PrivateUntil;
 use super::walked::WalkedTree;
-use crate::store::{Id, Keep, Reason, Sighting, join};
+use crate::store::{Id, Keep, Reason, Sighting, join, split_name};
 
 /// Some file systems keep times to two seconds, so a smaller gap does not show which came first.
 const CLEARLY_EARLIER_NANOSECONDS: i64 = 2_000_000_000;
@@ -97,7 +97,7 @@ pub fn hold_back_copies_of_bulk(context: &ScanContext, walked: &mut WalkedTree) 
         return Ok(());
     }
     let bulk = LazyCell::new(|| BulkContents::load(context.store));
-    let mut twins = Vec::new();
+    let mut copies = Vec::new();
     for (folder, record) in &walked.changed {
         let is_new_content = |entry: &&EntryRecord| {
             entry.fresh
@@ -112,19 +112,13 @@ pub fn hold_back_copies_of_bulk(context: &ScanContext, walked: &mut WalkedTree) 
                 && !is_committed(walked, &path)
                 && !context.was_shared(&path, id)
             {
-                twins.push(SharedTwin {
-                    path,
-                    id,
-                    came_first: false,
-                });
+                copies.push(path);
             }
         }
     }
-    for twin in &twins {
-        context
-            .once_private()?
-            .add(&twin.path, PrivateUntil::Committed);
-        hold_back(walked, &twin.path)?;
+    for path in &copies {
+        context.once_private()?.add(path, PrivateUntil::Committed);
+        hold_back(walked, path)?;
     }
     Ok(())
 }
@@ -206,7 +200,7 @@ pub fn hold_back(walked: &mut WalkedTree, path: &[u8]) -> Result<()> {
     if !walked.entry(path).is_some_and(|entry| is_exposed(&entry)) {
         return Ok(());
     }
-    let (above, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
+    let (above, name) = split_name(path);
     let mut folder = walked.take_folder(above)?;
     for entry in folder
         .entries

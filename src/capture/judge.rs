@@ -19,7 +19,7 @@ use super::{hosts, rebuildable};
 use crate::config::Lead;
 use crate::git::Repository;
 use crate::platform::{Folder, Stat};
-use crate::store::{Id, Keep, Reason};
+use crate::store::{Id, Keep, Reason, split_name};
 
 /// What people add to the name of a file when they make a spare copy of it. Digits may follow.
 const SPARE_COPY_SUFFIXES: &[&str] = &[".bak", ".old", ".orig", ".backup", ".copy", ".save", "~"];
@@ -303,10 +303,8 @@ impl<'a> PathJudge<'a> {
     }
 
     fn name(&self) -> &'a [u8] {
-        match self.path.rsplit_once_str("/") {
-            Some((_, name)) => name,
-            None => self.path,
-        }
+        let (_, name) = split_name(self.path);
+        name
     }
 }
 

@@ -11,7 +11,7 @@ use bstr::{BString, ByteSlice};
 use super::cache::{CacheDamage, EntryRecord, FolderRecord, ScanCache};
 use super::rules::{UnreadableRuleFile, prefix_length};
 use crate::git::Repository;
-use crate::store::{Id, is_within};
+use crate::store::{Id, is_within, split_name};
 
 pub struct WalkedTree<'a> {
     pub cache: &'a ScanCache<'a>,
@@ -60,7 +60,7 @@ impl<'a> WalkedTree<'a> {
 
     /// `None` if there is no record of the path.
     pub fn entry(&self, path: &[u8]) -> Option<EntryRecord<'a>> {
-        let (folder, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
+        let (folder, name) = split_name(path);
         self.folder(folder).ok()?.entry(name).cloned()
     }
 

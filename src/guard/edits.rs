@@ -67,13 +67,9 @@ pub fn paths_to_save(
     store: &Store,
     ledger: &mut Option<Ledger>,
 ) -> Option<Vec<BString>> {
-    Some(
-        [
-            sole_targets(hook, &store.project)?,
-            awaited_paths(store, ledger)?,
-        ]
-        .concat(),
-    )
+    let mut paths = sole_targets(hook, &store.project)?;
+    paths.extend(awaited_paths(store, ledger)?);
+    Some(paths)
 }
 
 fn may_hold_rules(path: &Path) -> bool {

@@ -64,7 +64,7 @@ pub use pack_check::damaged_packs;
 pub use pack_folder::{
     copy_objects, count_heavy_packs, held_ids, pack_files, packed_with, require_readable_packs,
 };
-pub use paths::{is_within, join, prefixes};
+pub use paths::{is_within, join, prefixes, split_name};
 pub use snapshot::{Draft, Origin, Parts, Snapshot};
 pub use sound_copy::WantedObjects;
 pub use unchecked::{LateCopies, Sighting};

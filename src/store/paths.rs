@@ -10,6 +10,11 @@ pub fn join(folder: &[u8], name: &[u8]) -> BString {
     }
 }
 
+/// The folder that a path is in, and its name there.
+pub fn split_name(path: &[u8]) -> (&[u8], &[u8]) {
+    path.rsplit_once_str("/").unwrap_or((b"", path))
+}
+
 /// The folders above a path, outermost first, and then the path itself.
 pub fn prefixes(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.find_iter("/").map(|end| &path[..end]).chain([path])

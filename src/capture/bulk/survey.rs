@@ -18,7 +18,7 @@ use crate::capture::rebuildable::{MAX_DEPTH, is_rebuildable};
 use crate::platform::{self, Folder, Stat};
 use crate::project::Project;
 use crate::sqlite;
-use crate::store::{Note, Reason, Stamp, join};
+use crate::store::{Note, Reason, Stamp, join, split_name};
 
 /// Every hook looks at each of them, which for more would take too long.
 const MAX_FILES: usize = 100_000;
@@ -133,7 +133,7 @@ impl Surveyor<'_> {
             surveyor: self,
             count: AtomicUsize::new(0),
         };
-        let (above, name) = note.path.rsplit_once_str("/").unwrap_or((b"", &note.path));
+        let (above, name) = split_name(&note.path);
         let found = match Folder::open(&self.policy.on_disk(above)) {
             Ok(folder) => walk.entry(&folder, above, name),
             Err(error) => Ok(FoundBulk::unreadable(note.path.clone(), &error)),

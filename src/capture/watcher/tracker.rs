@@ -10,7 +10,7 @@ use bstr::{BString, ByteSlice};
 use super::protocol::WatchReport;
 use crate::capture::cache::{CacheImage, ScanCache, WatchToken};
 use crate::platform::{self, FolderEvent, FolderWatcher};
-use crate::store::{Store, StoreFile, join, prefixes};
+use crate::store::{Store, StoreFile, join, prefixes, split_name};
 
 /// Past this many marks, one for the whole tree takes their place.
 const MOST_MARKS: usize = 100_000;
@@ -88,10 +88,7 @@ impl ChangeTracker {
     fn note(&mut self, events: Vec<FolderEvent>) {
         let tick = self.next.tick;
         for event in events {
-            let folder = event
-                .path()
-                .rsplit_once_str("/")
-                .map_or(&b""[..], |(folder, _)| folder);
+            let (folder, _) = split_name(event.path());
             // Where one watch covers the tree, it also reports what no scan looks at.
             if !self.watched.contains_key(folder.as_bstr()) {
                 continue;
