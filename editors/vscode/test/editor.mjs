@@ -9,6 +9,7 @@ import { chromium } from "playwright-core";
 import { BINARY, PATIENCE_MS, put, until } from "./user.mjs";
 
 const { LIVE_EDITOR, LIVE_PACKAGES, SCREENSHOTS } = process.env;
+const TELLING_PARTS = ".monaco-dialog-box, .notification-toast, .pane .monaco-list-row";
 const SETTINGS = {
   "workbench.startupEditor": "none",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -76,6 +77,15 @@ function addressOf(server) {
     });
     void once(server, "exit").then(() => reject(new Error("code-server ended")));
   });
+}
+
+/** Runs in the browser. */
+function awaitClickOn(selector) {
+  globalThis.awaited = { selector, hasCome: false };
+  globalThis.noteClick ??= ({ target }) => {
+    globalThis.awaited.hasCome ||= target.closest(globalThis.awaited.selector) !== null;
+  };
+  globalThis.addEventListener("click", globalThis.noteClick, { capture: true });
 }
 
 class Window {
@@ -160,16 +170,28 @@ class Window {
     });
   }
 
-  /** A row that is drawn again loses its hover, and its buttons with it. */
-  async press(row, button) {
+  /**
+   * If a row is drawn again while the mouse is down, the browser gives it no click. Only then is it clicked
+   * again, so a click that the extension drops still fails the test.
+   */
+  async clickUntilDelivered(selector, click) {
+    await this.page.evaluate(awaitClickOn, selector);
     await until(async () => {
+      await click().catch(() => undefined);
+      return this.page.evaluate(() => globalThis.awaited.hasCome);
+    });
+  }
+
+  async click(row) {
+    await this.clickUntilDelivered(".monaco-list-row", () => row.click({ timeout: 2000 }));
+  }
+
+  /** A row that is drawn again also loses its hover, and its buttons with it. */
+  async press(row, button) {
+    await this.clickUntilDelivered(".pane .action-item", async () => {
       await this.page.mouse.move(600, 5);
       await row.hover();
-      const click = row.getByRole("button", { name: button }).click({ timeout: 2000 });
-      return click.then(
-        () => true,
-        () => false,
-      );
+      await row.getByRole("button", { name: button }).click({ timeout: 2000 });
     });
   }
 
@@ -221,7 +243,7 @@ class Window {
   }
 }
 
-/** A subtest that leaves a picture of the window if it fails. */
+/** A subtest that tells what the window showed if it fails. */
 export function stepsOf(test, window) {
   return (name, body) =>
     test.test(name, async () => {
@@ -229,8 +251,9 @@ export function stepsOf(test, window) {
         await body();
       } catch (error) {
         await window.picture(`failed ${name.slice(0, 30)}`);
+        const shown = await window.page.locator(TELLING_PARTS).allInnerTexts();
         await window.page.keyboard.press("Escape");
-        throw error;
+        throw new Error(`${error.message}\nThe window showed: ${JSON.stringify(shown)}`, { cause: error });
       }
     });
 }

@@ -50,16 +50,8 @@ test("getting work back", async (t) => {
     shop.agentWrites("notes.txt", "theirs\n");
     shop.agentWrites("extra.txt", "theirs\n");
     shop.write("notes.txt", "later\n");
-    // The watch adds a row for that write, and a click that comes at the same moment may miss its own.
-    await until(async () => {
-      await window.page.keyboard.press("Escape");
-      await undo("Write two files");
-      const shown = window.dialog(/notes.txt.*later/s).waitFor({ timeout: 20_000 });
-      return shown.then(
-        () => true,
-        () => false,
-      );
-    });
+    await undo("Write two files");
+    await window.dialog(/notes.txt.*later/s).waitFor();
     await window.picture("conflict");
     await window.answer("Later work is in the way", "Keep the Later Work");
     await window.answer("Delete extra.txt", "Undo");

@@ -35,11 +35,11 @@ test("the views", async (t) => {
   });
 
   await step("a file opens as it was before and after", async () => {
-    await window.row(/^checkout.py/).click();
+    await window.click(window.row(/^checkout.py/));
     await window.diffSide("original", /charge/).waitFor();
     await window.expand("Add a discount");
     await window.expand("src/cart.py");
-    await window.row(/^cart.py/).click();
+    await window.click(window.row(/^cart.py/));
     await window.diffSide("modified", /discount=0/).waitFor();
     await window.diffSide("original", /total\(items\)/).waitFor();
     await window.widenSideBar();
@@ -66,7 +66,7 @@ test("the views", async (t) => {
     await window.expand("$(bug) [click](command:workbench.action.quit) <b>bold</b>");
     await window.expand("--force");
     const row = window.row(/^--force \$\(zap\) \[a\]\(command:x\) `touch owned`\\u\{a\}\.txt$/);
-    await row.click();
+    await window.click(row);
     await window.diffSide("modified", "odd").waitFor();
     await window.press(row, "Undo");
     await window.answer("Delete --force $(zap) [a](command:x)", "Undo");
@@ -78,7 +78,7 @@ test("the views", async (t) => {
     await window.command("Backup: Find Deleted Files");
     await window.type("Part of a name", "check");
     await until(async () => (await window.labels("Deleted Files")).join() === "checkout.py");
-    await window.row("checkout.py", "Deleted Files").click();
+    await window.click(window.row("checkout.py", "Deleted Files"));
     await window.page.locator(".view-lines", { hasText: "charge" }).waitFor();
     await window.picture("deleted");
     await window.press(window.row("checkout.py", "Deleted Files"), "Recover");
@@ -96,7 +96,7 @@ test("the views", async (t) => {
     );
     await until(async () => (await window.labels("File History")).length === 2);
     const oldest = window.pane("File History").locator('.monaco-list-row[data-index="1"]');
-    await oldest.click();
+    await window.click(oldest);
     await window.diffSide("original", /#.Shop/).waitFor();
     await window.picture("history");
     await window.press(oldest, "Restore");
