@@ -111,10 +111,14 @@ fn listen(
     Ok(Listener::open(&socket, respond)?)
 }
 
-/// The path of a change that was missed. A scan that fails proves nothing, and the next hook reports why.
+/// The path of a change that was missed. A scan that fails proves nothing.
 fn audit(store: &Store, tracker: &SharedTracker) -> Option<BString> {
     let report_since = |token| tracker.get().report(token);
-    capture::find_missed_change(store, &Settings::load().ok()?, &report_since).ok()?
+    let search = |settings| capture::find_missed_change(store, &settings, &report_since);
+    Settings::load().and_then(search).unwrap_or_else(|error| {
+        store.log(&format!("the watcher's audit failed: {error:#}"));
+        None
+    })
 }
 
 fn give_up(store: &Store, missed: &[u8]) -> Result<()> {

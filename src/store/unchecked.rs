@@ -1,7 +1,7 @@
 //! What snapshots of an edit's targets alone have shared. Such a file may be a copy of a private one that no
 //! scan has seen yet, so these snapshots are not pushed before a scan of the whole tree.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
@@ -69,14 +69,34 @@ impl Store {
     }
 
     pub fn late_copies(&self) -> Result<LateCopies> {
+        let Some(journal) = self.whole_late_copies()? else {
+            bail!(
+                "nothing is pushed, since this is damaged: {}",
+                self.about_late_copies()
+            );
+        };
+        read_all(&journal).map(LateCopies)
+    }
+
+    /// What is damaged, in words. No repair touches it: without the list, private copies would be pushed.
+    pub fn late_copies_fault(&self) -> Result<Option<String>> {
+        let is_damaged = self.whole_late_copies()?.is_none();
+        Ok(is_damaged.then(|| self.about_late_copies()))
+    }
+
+    fn whole_late_copies(&self) -> Result<Option<Journal>> {
         let file = self.path(StoreFile::LateCopies);
         let journal = Journal::read(&file)?;
-        ensure!(
-            journal.is_whole() || !platform::exists(&file)?,
-            "{} is damaged. It lists copies of private files in earlier snapshots. Delete it to push those as they are",
-            text::show_path(&file)
-        );
-        read_all(&journal).map(LateCopies)
+        let is_whole = journal.is_whole() || !platform::exists(&file)?;
+        Ok(is_whole.then_some(journal))
+    }
+
+    fn about_late_copies(&self) -> String {
+        format!(
+            "the list of copies of private files in earlier snapshots (it cannot be repaired; delete {} \
+             to push those snapshots as they are)",
+            text::show_path(&self.path(StoreFile::LateCopies))
+        )
     }
 
     fn append(&self, list: StoreFile, records: &[impl Serialize]) -> Result<()> {

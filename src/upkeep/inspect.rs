@@ -113,7 +113,8 @@ fn faults_of(store: &Store, found: &Inspection, unsound: &HashSet<Id>) -> Result
         ),
     ];
     let failed = checks.into_iter().filter(|(has_failed, _)| *has_failed);
-    Ok(failed.map(|(_, what)| what.into()).collect())
+    let faults = failed.map(|(_, what)| what.into());
+    Ok(faults.chain(store.late_copies_fault()?).collect())
 }
 
 /// The repository states of the snapshots whose own objects are sound.

@@ -104,6 +104,37 @@ fn a_copy_of_a_private_file_that_no_scan_has_seen_is_not_pushed() {
 }
 
 #[test]
+fn a_damaged_list_of_such_copies_stops_pushes_and_is_not_called_sound() {
+    let sandbox = pushed(PROJECT);
+    let _held = hold_worker(&sandbox);
+    sandbox.run(&format!("echo {PRIVATE} > docs/.env; sleep 0.05"));
+    sandbox.between(edit_of(&sandbox, "src/copy"), "cp docs/.env src/copy");
+    sandbox.ok("save --no-push");
+    let list = sandbox.store().join("late-copies");
+    assert!(list.exists());
+    std::fs::write(&list, "garbled").unwrap();
+    for command in ["verify", "verify --repair", "push"] {
+        sandbox.cb(command).exits(1).says("late-copies to push");
+    }
+    assert!(!sandbox.is_on_remote(PRIVATE));
+    std::fs::remove_file(list).unwrap();
+    sandbox.run("cb verify; cb push");
+}
+
+#[test]
+fn a_file_that_an_edit_has_given_a_second_name_is_saved_under_both() {
+    let sandbox = pushed(PROJECT);
+    let _held = hold_worker(&sandbox);
+    let (first, second) = (
+        sandbox.project.join("README.md"),
+        sandbox.project.join("src/twin"),
+    );
+    std::fs::hard_link(first, second).unwrap();
+    sandbox.between(edit_of(&sandbox, "src/twin"), "echo both >> src/twin");
+    assert!(newest(&sandbox, "README.md").contains("both"));
+}
+
+#[test]
 fn a_source_that_a_build_copies_afterwards_is_pushed() {
     let sandbox = pushed(PROJECT);
     let _held = hold_worker(&sandbox);

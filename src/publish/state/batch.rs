@@ -95,6 +95,7 @@ impl StateBuilder<'_> {
     fn waiting(&self, files_batch: &FilesBatch, newest: u64) -> Result<Vec<(Snapshot, Id)>> {
         let sent = &self.record.sent;
         let snapshots = self.context.snapshots_after(sent.through)?.snapshots;
+        let late_copies = self.context.store.late_copies()?;
         let mut waiting = Vec::new();
         for snapshot in &snapshots {
             if sent.contains(snapshot.seq) && snapshot.seq != newest {
@@ -111,7 +112,7 @@ impl StateBuilder<'_> {
                     snapshot,
                     latest,
                     self.files.published_tree(),
-                    &self.context.store.late_copies()?,
+                    &late_copies,
                 )?;
                 waiting.push((snapshot.clone(), tree.id()));
             }
