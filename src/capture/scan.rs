@@ -45,7 +45,10 @@ pub fn snapshot_tree_locked(
     lock: &Lock,
 ) -> Result<CaptureOutcome> {
     let baseline = ScanBaseline::open_to_write(store)?;
-    let writer = store.writer();
+    let writer = match baseline.latest {
+        Some(_) => store.writer(),
+        None => Writer::for_first_snapshot(&store.dir),
+    };
     let scanned = scan(store, settings, request, &baseline, &writer)?;
     let outcome = |snapshot, novelty| CaptureOutcome {
         snapshot,
@@ -55,15 +58,18 @@ pub fn snapshot_tree_locked(
         repositories: scanned.repositories,
         on_the_move: scanned.on_the_move,
     };
-    scanned.sightings.save(store)?;
     let (snapshot, novelty) = match scanned.tree {
-        Preview::Saved(snapshot) => (snapshot, Novelty::Unchanged),
+        Preview::Saved(snapshot) => {
+            scanned.sightings.save(store)?;
+            (snapshot, Novelty::Unchanged)
+        }
         Preview::Unsaved(draft) => {
             if request.limits == StoreLimits::Respect {
                 space::require_room(&store.dir)?;
                 space::require_under_limit(settings)?;
             }
-            let snapshot = store.add_snapshot(lock, &writer, draft)?;
+            let finish = || scanned.sightings.save_beside(store, || writer.finish());
+            let snapshot = store.add_snapshot_after(finish, lock, &writer, draft)?;
             if let Some(update) = scanned.cache_update {
                 update.save(&baseline.cache_image, &snapshot);
             }

@@ -9,6 +9,7 @@ use super::copies::{hold_back, is_committed};
 use super::once_private::PrivateUntil;
 use super::request::Coverage;
 use super::walked::WalkedTree;
+use crate::platform;
 use crate::store::{Id, Keep, Sighting, Store, join};
 
 /// What a scan has to write down before its snapshot is added.
@@ -32,6 +33,13 @@ impl SightingNews {
         match self {
             Self::New(sightings) => store.add_sightings(&sightings),
             Self::Checked(copies) => store.add_late_copies(copies),
+        }
+    }
+
+    pub fn save_beside(self, store: &Store, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        match &self {
+            Self::Checked(copies) if copies.is_empty() => work(),
+            _ => platform::side_by_side(|| self.save(store), work),
         }
     }
 }

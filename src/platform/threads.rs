@@ -1,5 +1,6 @@
 //! The process's one pool of threads. Starting and ending a pool is a large part of a small hook.
 
+use std::fs::File;
 use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
@@ -33,4 +34,21 @@ fn start(builder: ThreadPoolBuilder) -> Result<ThreadPool, String> {
         .stack_size(STACK_BYTES)
         .panic_handler(drop);
     builder.build().map_err(|error| error.to_string())
+}
+
+/// Does two things that mostly wait for the disk. It takes several flushes at once about as fast as one.
+pub fn side_by_side<T>(
+    aside: impl FnOnce() -> Result<()> + Send,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    std::thread::scope(|scope| {
+        let aside = std::thread::Builder::new().spawn_scoped(scope, aside)?;
+        let outcome = work()?;
+        aside.join().map_err(|_| anyhow!("a thread panicked"))??;
+        Ok(outcome)
+    })
+}
+
+pub fn while_flushing<T>(file: &File, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    side_by_side(|| Ok(super::flush(file)?), work)
 }

@@ -18,16 +18,12 @@ pub const TEMP_PREFIX: &str = ".claude-backup-tmp-";
 
 /// Replaces `path` in one step, with content that is on disk first. New files are private.
 pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
-    write_durably_from(path.parent().unwrap_or(Path::new(".")), path, content)
-}
-
-/// The same, with the temporary file in `scratch`, which has to be on the same volume.
-pub fn write_durably_from(scratch: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = temp_file(scratch)?;
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = temp_file(folder)?;
     io::Write::write_all(&mut file, content)?;
     flush(file.as_file())?;
     persist(file, path)?;
-    sync_dir(path.parent().unwrap_or(Path::new(".")))
+    sync_dir(folder)
 }
 
 /// The same for a file of the user's, which keeps its owner and its other names, and may be a mount.

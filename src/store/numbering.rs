@@ -222,11 +222,21 @@ impl Store {
     }
 
     /// Makes the writer's objects durable, then names them.
-    pub fn add_snapshot(&self, _lock: &Lock, writer: &Writer, draft: Draft) -> Result<Snapshot> {
+    pub fn add_snapshot(&self, lock: &Lock, writer: &Writer, draft: Draft) -> Result<Snapshot> {
+        self.add_snapshot_after(|| writer.finish(), lock, writer, draft)
+    }
+
+    /// The same for a caller that has more to make durable first. `finish` has to finish the writer.
+    pub fn add_snapshot_after(
+        &self,
+        finish: impl FnOnce() -> Result<()>,
+        _lock: &Lock,
+        writer: &Writer,
+        draft: Draft,
+    ) -> Result<Snapshot> {
         let seq = self.last_number()? + 1;
         let snapshot = draft.commit(writer, seq, &self.record.id, text::now(), None)?;
-        writer.finish()?;
-        self.write_ref(&Self::snapshot_ref(seq), snapshot.id)?;
+        self.write_ref_after(finish, &Self::snapshot_ref(seq), snapshot.id)?;
         // The file is allowed to lag, so this needs no flush and may fail.
         let sequence = platform::private_file().open(self.path(StoreFile::Sequence));
         let _ = sequence.and_then(|mut file| file.write_all(sequence_line(seq).as_bytes()));

@@ -28,17 +28,37 @@ pub struct IndexRow {
 
 /// A bulk pack from this size on is not worth joining with others.
 const SETTLED_BYTES: u64 = 8 * text::MB;
-const SETTLED_PREFIX: &str = "bulk";
+/// Nor is a first snapshot's with this many objects. A search for deltas among unrelated files takes minutes
+/// in a large project, and saves little.
+const SETTLED_OBJECTS: usize = 2000;
+const BULK_PREFIX: &str = "bulk";
+const FIRST_PREFIX: &str = "first";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PackFamily {
     Ordinary,
     Bulk,
+    FirstSnapshot,
 }
 
-/// Whether it is a large pack of bulk data. Packing that again would gain nothing, and need its room twice.
+impl PackFamily {
+    fn prefix(self, length: u64, objects: usize) -> &'static str {
+        match self {
+            Self::Bulk if length >= SETTLED_BYTES => BULK_PREFIX,
+            Self::FirstSnapshot if objects >= SETTLED_OBJECTS => FIRST_PREFIX,
+            _ => "pack",
+        }
+    }
+}
+
+/// Whether upkeep leaves it alone for as long as all in it is needed. Packing it again would gain little, and
+/// need its room twice.
 pub fn is_settled(pack: &Path) -> bool {
-    platform::file_name(pack).starts_with(SETTLED_PREFIX.as_bytes())
+    is_bulk(pack) || platform::file_name(pack).starts_with(FIRST_PREFIX.as_bytes())
+}
+
+pub fn is_bulk(pack: &Path) -> bool {
+    platform::file_name(pack).starts_with(BULK_PREFIX.as_bytes())
 }
 
 pub struct Pack {
@@ -105,10 +125,8 @@ impl Pack {
         self.rows.sort_unstable_by_key(|entry| entry.id);
         let mut index = platform::temp_file(folder)?;
         index.write_all(&encode_index(&self.rows, name)?)?;
-        platform::flush(pack.as_file())?;
-        platform::flush(index.as_file())?;
-        let is_settled = self.family == PackFamily::Bulk && self.length >= SETTLED_BYTES;
-        let prefix = if is_settled { SETTLED_PREFIX } else { "pack" };
+        platform::while_flushing(index.as_file(), || Ok(platform::flush(pack.as_file())?))?;
+        let prefix = self.family.prefix(self.length, self.rows.len());
         platform::persist(pack, &folder.join(format!("{prefix}-{name}.pack")))?;
         platform::persist(index, &folder.join(format!("{prefix}-{name}.idx")))?;
         Ok(())
@@ -161,12 +179,7 @@ fn checksum_while_flushing(pack: &File, length: u64) -> Result<Id> {
     if length <= 16 * text::MB {
         return checksum(pack, length);
     }
-    std::thread::scope(|scope| {
-        let flushing = scope.spawn(|| platform::flush(pack));
-        let name = checksum(pack, length)?;
-        flushing.join().expect("a flush does not panic")?;
-        Ok(name)
-    })
+    platform::while_flushing(pack, || checksum(pack, length))
 }
 
 fn checksum(mut pack: &File, length: u64) -> Result<Id> {

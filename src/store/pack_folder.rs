@@ -9,7 +9,7 @@ use gix::odb::pack::index;
 
 use super::id::Id;
 use super::layout::GitFile;
-use super::pack::is_settled;
+use super::pack::{is_bulk, is_settled};
 use crate::git::Git;
 use crate::platform;
 use crate::text::MB;
@@ -96,7 +96,7 @@ pub fn held_ids(git_dir: &Path, hash: gix::hash::Kind) -> Result<Vec<Id>> {
 /// is would page all of them in.
 pub(super) fn possible_commits(git_dir: &Path, hash: gix::hash::Kind) -> Result<Vec<Id>> {
     let mut indexes = pack_indexes(&GitFile::Packs.within(git_dir), hash)?;
-    indexes.retain(|index| !is_settled(index.path()));
+    indexes.retain(|index| !is_bulk(index.path()));
     let distinct: BTreeSet<Id> = indexes.iter().flat_map(ids_in).collect();
     Ok(distinct.into_iter().collect())
 }

@@ -1,6 +1,7 @@
 //! The store's refs. Git's own lock files can outlive a killed process, so we write refs by rename instead.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -97,12 +98,28 @@ impl Store {
 
     /// What the ref names must be durable already.
     pub(super) fn write_ref(&self, name: &str, id: Id) -> Result<()> {
+        self.write_ref_after(|| Ok(()), name, id)
+    }
+
+    /// `make_durable` runs while the ref's own file is flushed, and the ref appears only if it succeeds.
+    pub(super) fn write_ref_after(
+        &self,
+        make_durable: impl FnOnce() -> Result<()>,
+        name: &str,
+        id: Id,
+    ) -> Result<()> {
         let path = self.ref_path(name);
+        let folder = path.with_file_name("");
         let failed = || format!("could not write {}", text::show_path(&path));
-        platform::create_private_dir(&path.with_file_name("")).with_context(failed)?;
         // A recent `git fsck` takes a temporary file that a kill has left among the refs for damage.
-        platform::write_durably_from(&self.dir, &path, format!("{id}\n").as_bytes())
-            .with_context(failed)
+        let mut file = platform::temp_file(&self.dir).with_context(failed)?;
+        file.write_all(format!("{id}\n").as_bytes())
+            .with_context(failed)?;
+        let flush = || platform::flush(file.as_file()).with_context(failed);
+        platform::side_by_side(flush, make_durable)?;
+        platform::create_private_dir(&folder).with_context(failed)?;
+        platform::persist(file, &path).with_context(failed)?;
+        platform::sync_dir(&folder).with_context(failed)
     }
 
     /// Makes `refs` the only packed ones in `folder`. Garbled lines are not carried over.

@@ -67,6 +67,14 @@ impl Writer {
         }
     }
 
+    /// The same for the files that a project has when it is first seen.
+    pub fn for_first_snapshot(git_dir: &Path) -> Self {
+        Self {
+            family: PackFamily::FirstSnapshot,
+            ..Self::new(git_dir)
+        }
+    }
+
     /// One that writes nothing. It only hashes the content of files, and keeps all else in memory.
     pub fn dry() -> Self {
         Self {

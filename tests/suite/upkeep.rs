@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::data::size_of;
@@ -198,4 +200,34 @@ END
         sandbox.ok("save --no-push");
         std::fs::read_dir(&packs).unwrap().count() < 40
     });
+}
+
+#[test]
+fn a_large_first_snapshot_is_not_packed_again_while_all_of_it_is_needed() {
+    let sandbox = Sandbox::with("git init -q; mkdir many");
+    // Each thread writes a pack of its own, and one of them has to get 2,000 objects.
+    let threads = std::thread::available_parallelism().unwrap().get().min(8);
+    for number in 0..2000 * threads {
+        let file = sandbox.project.join(format!("many/{number}"));
+        std::fs::write(file, format!("content {number}")).unwrap();
+    }
+    sandbox.run("git add -A; git commit -qm many; cb save --no-push");
+    let first_packs = || {
+        let files = sandbox.store().join("objects/pack").read_dir().unwrap();
+        let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+        BTreeSet::from_iter(names.filter(|name| name.starts_with("first-")))
+    };
+    let before = first_packs();
+    assert!(!before.is_empty());
+    sandbox.run("echo more > notes.txt; cb save; cb gc");
+    assert_eq!(first_packs(), before);
+
+    std::fs::remove_file(sandbox.store().join("packed-refs")).ok();
+    std::fs::remove_dir_all(sandbox.store().join("refs/snapshots")).ok();
+    sandbox.ok("verify --repair");
+    assert_eq!(sandbox.numbers(), [2, 1]);
+    assert_eq!(sandbox.run("cb show 1 many/7"), "content 7");
+
+    sandbox.run("rm -r many; cb save; cb gc 1 2; cb verify");
+    assert_eq!(first_packs(), BTreeSet::new());
 }

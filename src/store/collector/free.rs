@@ -53,7 +53,7 @@ pub fn free_store(store: &Store) -> Result<Freed> {
     free_piecemeal(store)
 }
 
-/// The large packs of bulk data that are intact, and hold nothing to free.
+/// The settled packs that are intact, and hold nothing to free.
 fn wholly_needed_packs(store: &Store, roots: &StoreRoots) -> Result<Vec<PathBuf>> {
     let mut settled = pack_files(&store.dir)?;
     settled.retain(|pack| is_settled(pack));
