@@ -26,7 +26,7 @@ const ACTIVE: &str = "rtk proxy '{}'|rtk err '{}'|rtk run -c '{}'|rtk test --she
     chronic {}|flock -w 5 lock {}|flock lock -c '{}'|watch --interval 5 {}|hyperfine -w 1 '{}'|\
     hyperfine --prepare '{}' ls|rustup run stable {}|fnm exec --using 20 {}|volta run --node 20 {}|\
     flox activate -- {}|xcrun {}|npm exec -- {}|pnpm dlx {}|yarn exec {}|bun x {}|nvm exec 20 {}|\
-    mise exec -- rtk uv run {}";
+    wsl {}|wsl.exe -d Ubuntu -e {}|wsl --cd . -- {}|mise exec -- rtk uv run {}";
 
 /// A line that only looks, and after each `|` a near miss.
 const LOOKS: &str = "rtk read -n -l minimal note | rtk init -g | rtk $x note

@@ -4,7 +4,7 @@
 use RunnerForm::{
     AfterDashes, AfterOption, InOption, Input, Module, Script, Words, WordsOrDashes, WordsOrScript,
 };
-use RunnerPlace::{Container, Here, Local, Remote, WithFile, WithSecrets};
+use RunnerPlace::{Container, Here, Local, Remote, Subsystem, WithFile, WithSecrets};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum RunnerPlace {
@@ -16,13 +16,15 @@ pub enum RunnerPlace {
     WithFile,
     /// Local, with variables from a service.
     WithSecrets,
+    /// In the same folder, but with its own servers and its own way to write an absolute path.
+    Subsystem,
     Container,
     Remote,
 }
 
 impl RunnerPlace {
     pub fn shares_files(self) -> bool {
-        matches!(self, Local | WithFile | WithSecrets)
+        matches!(self, Local | WithFile | WithSecrets | Subsystem)
     }
 }
 
@@ -128,7 +130,7 @@ pub static RUNNERS: &[CommandRunner] = &[
     runner("fly flyctl", "ssh console", 0, Remote, InOption("-C --command"), "-C --command"),
     runner("gcloud", "compute ssh", 0, Remote, InOption("--command"), "--command"),
     runner("vagrant", "ssh", 0, Remote, InOption("-c --command"), "-c --command"),
-    runner("wsl", "", 0, Remote, Words, "-d --distribution -u --user --cd"),
+    runner("wsl", "", 0, Subsystem, Words, "-d --distribution -u --user --cd --shell-type").folders("--cd"),
     runner("railway", "run", 0, WithSecrets, WordsOrDashes, "-s --service -e --environment"),
     runner("doppler", "run", 0, WithSecrets, WordsOrDashes, "-p --project -c --config -t --token --command")
         .scripts("--command"),

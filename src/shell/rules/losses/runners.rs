@@ -10,9 +10,12 @@ use super::line::{self, OptionGrammar, SingleDash, ToolLine};
 use super::runner_table::RunnerForm::{
     AfterDashes, AfterOption, InOption, Input, Module, Script, Words, WordsOrDashes, WordsOrScript,
 };
-use super::runner_table::RunnerPlace::{Container, Here, Local, Remote, WithFile, WithSecrets};
+use super::runner_table::RunnerPlace::{
+    Container, Here, Local, Remote, Subsystem, WithFile, WithSecrets,
+};
 use super::runner_table::{CommandRunner, KUBECTL_VALUED, RUNNERS, RunnerPlace, VARIABLE_LOADERS};
 use super::services::{COMPOSE_ELSEWHERE, COMPOSE_SETTINGS, COMPOSE_VALUED};
+use crate::shell::risk::Class;
 use crate::shell::rules::analysis::Analysis;
 use crate::shell::rules::runners::run_elsewhere;
 use crate::shell::rules::streams::StreamPart;
@@ -137,6 +140,7 @@ impl CommandRunner {
             Here | Local => {}
             WithSecrets => around.stage = AppStage::Other,
             WithFile => around.stage = around.stage.max(stage_of_files(line)),
+            Subsystem => around.site = RunSite::Remote,
             Remote => {
                 around.site = RunSite::Remote;
                 env = Env::default();
@@ -166,7 +170,7 @@ impl CommandRunner {
         let given = line
             .own
             .values("-e --env -v")
-            .filter(|_| !matches!(self.place, Here | Local));
+            .filter(|_| !matches!(self.place, Here | Local | Subsystem));
         for (name, value) in given.filter_map(|pair| pair.split_once('=')) {
             env.set(name, Value::Text(value.into()));
         }
@@ -224,6 +228,9 @@ impl CommandRunner {
                 })
             }
         }
+        analysis.risk.unresolved |=
+            self.place == Subsystem && analysis.risk.class == Class::Destructive;
+        analysis.surroundings.site = outer.site;
         analysis.surroundings.stage = outer.stage;
         analysis.surroundings.chosen_settings = outer.chosen_settings;
     }
@@ -295,7 +302,7 @@ fn settings_chosen(place: RunnerPlace, line: &RunnerLine) -> Vec<String> {
     let (global, own) = match place {
         Container => (COMPOSE_SETTINGS, "--env-file"),
         WithFile => (FILE_OPTIONS, "-e -f --file --env-file -c"),
-        Here | Local | WithSecrets | Remote => ("", "--env-file"),
+        Here | Local | WithSecrets | Subsystem | Remote => ("", "--env-file"),
     };
     let values = line.global.values(global).chain(line.own.values(own));
     aim::unusual_settings(values.filter(|value| !value.contains('=')))
