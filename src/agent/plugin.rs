@@ -45,7 +45,15 @@ pub fn is_plugin_enabled(agent: Agent) -> Result<bool> {
         _ => None,
     };
     let is_switched_on = settings.as_ref().and_then(plugin_switch) == Some(true);
-    Ok(is_switched_on || names_plugin(&read_trust_file(agent)?))
+    Ok((is_switched_on && has_plugins_files()?) || names_plugin(&read_trust_file(agent)?))
+}
+
+/// Settings that came from another machine, or with a project, can enable a plugin that is not here.
+pub(super) fn has_plugins_files() -> Result<bool> {
+    if launching_plugin().is_some() {
+        return Ok(true);
+    }
+    installed_plugin()?.map_or(Ok(false), |[root, _]| platform::exists(&root))
 }
 
 /// Claude Code's copy of the plugin, and the folder that it gives the plugin for its own files.

@@ -10,7 +10,9 @@ use super::handler::{
     handler_in_script, handlers, is_our_handler, needed_timeout_seconds, our_program,
 };
 use super::managed::managed_files;
-use super::plugin::{launching_plugin, names_plugin, plugin_switch, read_trust_file};
+use super::plugin::{
+    has_plugins_files, launching_plugin, names_plugin, plugin_switch, read_trust_file,
+};
 use crate::config::{Settings, json_file};
 use crate::guard::Moment;
 use crate::protection::HookCoverage;
@@ -120,8 +122,20 @@ impl<'a> HookEvidence<'a> {
                 let content = json_file::read_value(&path)?.unwrap_or_default();
                 evidence.note_file(&path, &content, SettingsScope::Managed);
             }
+            if evidence.is_plugin_enabled && !has_plugins_files()? {
+                evidence.note_missing_plugin();
+            }
         }
         Ok(evidence)
+    }
+
+    fn note_missing_plugin(&mut self) {
+        self.is_plugin_enabled = false;
+        if matches!(self.installed, Presence::Absent) {
+            let advice = "the plugin is enabled, but it is not installed on this machine. Install it \
+                with `/plugin`, or run `claude-backup install claude-code`";
+            self.installed = Presence::Broken(advice.into());
+        }
     }
 
     fn read_folder(&mut self, project: Option<&Path>, scope: SettingsScope) -> Result<()> {

@@ -109,3 +109,34 @@ fn a_hook_that_was_edited_by_hand_is_not_passed_over() {
     sandbox.cb("uninstall --all").exits(1).says("by hand");
     sandbox.cb("uninstall claude-code").exits(1).says("by hand");
 }
+
+#[test]
+fn a_plugin_that_is_enabled_and_not_installed_protects_nothing() {
+    let sandbox = Sandbox::ready();
+    let write = |name: &str, content: Value| {
+        let file = sandbox.home.join(".claude").join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, content.to_string()).unwrap();
+    };
+    let plugin = "agent-backup@claude-backup";
+    let root = sandbox.home.join("plugin");
+    let says_so = || {
+        sandbox
+            .cb("status")
+            .out
+            .contains("not installed on this machine")
+    };
+    write("settings.json", json!({"enabledPlugins": {plugin: true}}));
+    assert!(says_so());
+    sandbox.cb("doctor").exits(1).says("not installed");
+
+    let record = json!({"plugins": {plugin: [{"installPath": root}]}});
+    write("plugins/installed_plugins.json", record);
+    assert!(says_so());
+    std::fs::create_dir(&root).unwrap();
+    assert!(!says_so());
+
+    std::fs::remove_dir(&root).unwrap();
+    sandbox.ok("install claude-code");
+    assert!(!says_so());
+}
