@@ -1,22 +1,28 @@
 //! What the fuzz targets check. It is here because the parsers are private.
 
 use std::hint::black_box;
+use std::io::Write;
 use std::path::Path;
 
 use bstr::ByteSlice;
 
+use crate::config::json_file;
 use crate::shell::{self, Class, Dialect};
+use crate::sqlite::CommittedPages;
 use crate::store::repo_state::RepoState;
-use crate::store::{Journal, Modes, decode_notes, encode_notes};
-use crate::{agent, capture, config, git, text, timeline};
+use crate::store::{BulkStamps, Journal, Modes, decode_notes, encode_notes};
+use crate::{agent, capture, config, git, mcp, publish, text, timeline};
 
-/// No command makes the classifier panic, and none that is read-only has a target.
+/// No command makes the classifier panic, none that is read-only has a target, and the shortcut lets
+/// through only what the classifier would.
 pub fn classifier(data: &[u8]) {
     let command = data.to_str_lossy();
     for dialect in [Dialect::Bash, Dialect::Powershell] {
         let risk = shell::assess(&command, dialect, Path::new("/nonexistent/project"));
         assert!(risk.class != Class::ReadOnly || risk.targets.is_empty());
         assert!(!risk.reason.contains(char::is_control));
+        let takes_shortcut = dialect == Dialect::Bash && shell::is_plainly_read_only(&command);
+        assert!(!takes_shortcut || risk.class == Class::ReadOnly);
     }
 }
 
@@ -34,7 +40,15 @@ pub fn stored_formats(data: &[u8]) {
         read_repo_state(lists);
     }
     assert!(Journal::parse(data.into()).sound_length() <= data.len());
+    if let Ok(stamps) = BulkStamps::decode(data) {
+        let again = BulkStamps::decode(&stamps.encode());
+        assert_eq!(
+            again.ok().map(|again| again.encode()),
+            Some(stamps.encode())
+        );
+    }
     capture::decode_caches(data);
+    publish::decode_remote_formats(data);
 }
 
 /// A state that decodes can be asked anything without a panic.
@@ -46,7 +60,8 @@ fn read_repo_state(lists: [&[u8]; 5]) {
     }
 }
 
-/// What agents and users hand us: payloads, settings, addresses, times and commands to summarise.
+/// What agents and users hand us: payloads, settings, addresses, times, commands to summarise, MCP messages
+/// and SQLite logs.
 pub fn inputs(data: &[u8]) {
     let written = data.to_str_lossy();
     must_not_panic(agent::parse_payload(data, None));
@@ -57,6 +72,28 @@ pub fn inputs(data: &[u8]) {
     assert!(!timeline::summarize(&written).contains(char::is_control));
     let unquoted = text::unquote(text::quote(data).as_bytes());
     assert_eq!(unquoted.ok(), Some(data.into()));
+    must_not_panic(mcp::RpcMessage::parse(data));
+    let mut database = CommittedPages::of(data);
+    must_not_panic(database.write_all(data));
+    must_not_panic(database.digest());
+    edit_settings(&written);
+}
+
+/// Settings that have taken our hooks can always be rid of them again.
+fn edit_settings(written: &str) {
+    const KEY: &str = "a key that the fuzzer does not guess";
+    let path = Path::new("settings");
+    let add = |settings: &mut json_file::JsonObject| {
+        settings.insert(KEY.into(), serde_json::json!([{"command": "a"}]));
+        Ok(())
+    };
+    let remove = |settings: &mut json_file::JsonObject| {
+        settings.shift_remove(KEY);
+        Ok(())
+    };
+    if let Ok(added) = json_file::edited(path, written, add) {
+        assert!(json_file::edited(path, &added, remove).is_ok());
+    }
 }
 
 /// Takes the result of a parser, which may accept or refuse arbitrary bytes.

@@ -82,6 +82,7 @@ pub use self::secrets::Credentials;
 #[cfg(any(test, fuzzing))]
 pub fn decode_caches(data: &[u8]) {
     cache::decode(data);
+    bulk::decode_cache(data);
     secrets::Credentials::in_file(b".env", data);
     once_private::Remembered::default().replay(data);
     watcher::decode_messages(data);

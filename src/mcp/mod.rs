@@ -8,4 +8,6 @@ mod rpc;
 mod server;
 mod tools;
 
+#[cfg(any(test, fuzzing))]
+pub use rpc::RpcMessage;
 pub use server::serve;

@@ -13,6 +13,8 @@ mod digests;
 mod encryption;
 mod entry;
 mod files;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod history;
 mod identity;
 mod leftovers;
@@ -48,6 +50,8 @@ pub use adoption::adopt_plugin_option;
 pub use destination::{configured_remote, is_backup_clone, remote_for, require_key};
 pub use encryption::{add_recipients, can_open, encrypts};
 pub use entry::{add_remote_entry, remove_remote_entries};
+#[cfg(any(test, fuzzing))]
+pub use fuzz::decode_remote_formats;
 pub use identity::{is_meant_for_remote, is_opted_in, opt_in, was_published};
 pub use leftovers::describe_leftovers;
 pub use machine::host_of;

@@ -69,8 +69,12 @@ pub struct BulkStamps {
 
 impl BulkStamps {
     pub fn read(objects: &Objects, parts: BulkParts) -> Result<Self> {
+        Self::decode(&objects.blob(parts.stamps)?)
+    }
+
+    pub fn decode(content: &[u8]) -> Result<Self> {
         let mut stamps = Self::default();
-        for line in objects.blob(parts.stamps)?.lines() {
+        for line in content.lines() {
             stamps
                 .read_line(line)
                 .context("a list of bulk data is damaged")?;

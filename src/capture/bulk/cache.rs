@@ -64,7 +64,7 @@ impl BulkCache {
     }
 }
 
-fn decode(segment: &[u8]) -> Option<HashMap<BString, CopiedFile>> {
+pub fn decode(segment: &[u8]) -> Option<HashMap<BString, CopiedFile>> {
     let mut input = FieldReader::new(segment.strip_prefix(VERSION)?);
     let mut files = HashMap::new();
     while !input.is_at_end() {

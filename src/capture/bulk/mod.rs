@@ -20,6 +20,8 @@ mod wait;
 pub use catch_up::{CatchUp, CopyPriority};
 
 pub use assemble::CapturedBulk;
+#[cfg(any(test, fuzzing))]
+pub use cache::decode as decode_cache;
 pub use pass::BulkPass;
 pub use progress::{BulkStatus, is_behind};
 pub use survey::{is_root, present_stamp};
