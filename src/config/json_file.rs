@@ -42,7 +42,8 @@ pub fn read(path: &Path) -> Result<Option<String>> {
 }
 
 pub fn parse<T: DeserializeOwned>(path: &Path, content: &str) -> Result<T> {
-    serde_json::from_str(&jsonc::as_plain_json(content)).map_err(|error| explain(path, &error))
+    let plain = jsonc::as_plain_json(content);
+    serde_json::from_str(&plain).map_err(|error| explain(path, &plain, &error))
 }
 
 /// Whether it has neither comments nor trailing commas.
@@ -55,7 +56,7 @@ pub fn read_value(path: &Path) -> Result<Option<Value>> {
     read(path)?.map(|content| parse(path, &content)).transpose()
 }
 
-fn explain(path: &Path, error: &serde_json::Error) -> anyhow::Error {
+fn explain(path: &Path, plain: &str, error: &serde_json::Error) -> anyhow::Error {
     let message = error.to_string();
     let cause = match message.rsplit_once(" at line ") {
         Some((cause, _position)) => cause,
@@ -63,6 +64,10 @@ fn explain(path: &Path, error: &serde_json::Error) -> anyhow::Error {
     };
     let hint = match cause {
         "invalid escape" => " (write a backslash as \\\\, or use /)",
+        // That is all that serde says of `true` or a number in the place of a choice.
+        "expected value" if serde_json::from_str::<Value>(plain).is_ok() => {
+            " (this setting takes a word in quotes; `claude-backup completions schema` lists them)"
+        }
         "key must be a string" | "expected value" => " (JSON needs straight double quotes)",
         _ => "",
     };

@@ -309,3 +309,14 @@ fn resume_fails_if_a_pause_may_be_out_of_its_reach() {
     ran.exits(1).says("could not read").says("data/paused");
     sandbox.with_modes("cb pause").exits(0);
 }
+
+#[test]
+fn a_switch_in_the_place_of_a_choice_is_not_blamed_on_the_quotes() {
+    let sandbox = Sandbox::ready();
+    for key in ["watcher", "secrets", "history", "uncovered", "out_of_reach"] {
+        sandbox.configure(json!({key: false}));
+        sandbox.cb("status").exits(1).says("takes a word in quotes");
+    }
+    std::fs::write(sandbox.config(), r#"{"watcher": “off”}"#).unwrap();
+    sandbox.cb("status").exits(1).says("straight double quotes");
+}
