@@ -148,6 +148,7 @@ impl<'a> Rewind<'a> {
         for excerpt in self.excerpts {
             site.refresh(&excerpt.paths)?;
         }
+        let root = site.root().to_owned();
         let mut transaction = Transaction::default();
         let has_steps = !transaction
             .plan(site, |site| self.wanted(site))?
@@ -159,11 +160,26 @@ impl<'a> Rewind<'a> {
             let changes_git = preview.sites.iter().any(|site| !site.report.git.is_empty());
             if self.options.mode == RunMode::DryRun || !changes_git {
                 preview.add_to(&mut self.report);
+                if self.report.is_empty() && !platform::exists(&root)? {
+                    self.give_empty_folder(&transaction, &root)?;
+                }
                 return Ok(self.report);
             }
         }
         transaction.commit(entry)?.add_to(&mut self.report);
         Ok(self.report)
+    }
+
+    /// With no step to make it on the way, the folder would be missing after a success.
+    fn give_empty_folder(&mut self, transaction: &Transaction, root: &Path) -> Result<()> {
+        if self.options.mode == RunMode::Write {
+            transaction.create_roots()?;
+        }
+        let root = text::show_path(root);
+        let warning =
+            format!("the snapshot has no file to bring back, so {root} is an empty folder");
+        self.report.warnings.push(warning);
+        Ok(())
     }
 
     fn wanted(&mut self, site: &Site) -> Result<Wanted> {

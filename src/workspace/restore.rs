@@ -222,7 +222,8 @@ impl Workspace {
                 "Snapshot {seq} is from before the last loss: run `claude-backup restore {seq}{paths}`."
             );
         }
-        Ok(advice + " `claude-backup list` shows them all.")
+        advice += " `claude-backup list` shows them all.";
+        Ok(advice.trim_start().into())
     }
 
     /// The newest that changed something and has not been undone.

@@ -357,3 +357,24 @@ fn files_come_back_into_a_folder_that_is_closed() {
     sandbox.as_a_user("claude-backup restore 1 src").exits(0);
     assert_eq!(sandbox.run("chmod 700 src; cat src/util.py"), "util");
 }
+
+#[test]
+fn a_snapshot_with_no_files_gives_an_empty_folder_and_says_so() {
+    let sandbox = Sandbox::with("");
+    sandbox.ok("save --no-push");
+    let out = sandbox.home.join("new/out");
+    sandbox.ok("restore 1 --into ../new/out --dry-run");
+    assert!(!out.exists());
+    sandbox
+        .ok("restore 1 --into ../new/out")
+        .says("is an empty folder");
+    assert_eq!(out.read_dir().unwrap().count(), 0);
+
+    std::fs::remove_dir(&sandbox.project).unwrap();
+    let mut restore = sandbox.command(crate::sandbox::BINARY);
+    restore
+        .current_dir(&sandbox.home)
+        .args(["-C", "app", "restore", "1"]);
+    crate::sandbox::finish(restore, b"").exits(0);
+    assert!(sandbox.project.is_dir());
+}

@@ -193,6 +193,16 @@ impl<'a> Transaction<'a> {
         }
     }
 
+    /// All that there is to do if a site is missing and nothing is wanted in it.
+    pub fn create_roots(&self) -> Result<()> {
+        for planned in &self.sites {
+            let root = planned.site.root();
+            platform::create_users_folders(root)
+                .with_context(|| format!("could not create {}", text::show_path(root)))?;
+        }
+        Ok(())
+    }
+
     /// Steps 2 to 5. Writing into folders that are no project needs no ledger entry.
     pub fn commit(self, mut entry: Option<LedgerEntry>) -> Result<TransactionReport> {
         let threads = platform::threads()?;
