@@ -1,6 +1,7 @@
 //! Notices that workers do not outlive their hooks, as in a Windows job that forbids breakaway or in a sandbox.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -38,7 +39,11 @@ pub(super) fn note_start(store: &Store) -> Result<()> {
     Ok(())
 }
 
+/// A worker that ends sooner than its hook has proved nothing, so after deaths it first stays for a while.
 pub(super) fn note_end(store: &Store) -> Result<()> {
+    if starts(store)? > DEATHS_IN_A_ROW && is_starting(store) {
+        std::thread::sleep(Duration::from_secs(STARTUP_SECONDS));
+    }
     platform::remove_if_present(&tally(store))
 }
 
