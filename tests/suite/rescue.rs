@@ -146,3 +146,47 @@ fn the_remotes_readme_works_with_git_and_age() {
     sandbox.run(&format!("cb keygen > ../key; cb push; {RICH} seq 400000 > 'large one.db'; seq 9 300000 > tool.db; chmod +x tool.db; cb push"));
     follow_the_readme(&sandbox);
 }
+
+#[test]
+fn an_older_state_gives_way_to_the_newer_files() {
+    // What the last state that was accepted has, and what has taken its place since.
+    let mut clashes = vec![
+        ("mkdir x", "rmdir x; echo new > x", "x"),
+        ("mkdir -p x/y", "rm -r x; echo new > x", "x"),
+        ("echo old > x.db", "echo new > x.db", "x.db"),
+        (
+            "echo old > x.db",
+            "rm x.db; mkdir x.db; echo new > x.db/y",
+            "x.db/y",
+        ),
+        ("mkdir x; echo old > x/y.db", "rm -r x; echo new > x", "x"),
+    ];
+    if cfg!(unix) {
+        clashes.push((
+            "echo old > x; chmod 600 x",
+            "echo new > x; chmod 700 x",
+            "x",
+        ));
+    }
+    for (before, after, path) in clashes {
+        let sandbox = Sandbox::with(&format!("{PROJECT} {before}"));
+        sandbox.run("cb keygen > ~/key; cb push");
+        sandbox.set_remote_hook("! grep -q backup-state");
+        sandbox.run(&format!("{after}; git add -f {path}; git commit -qm new"));
+        sandbox.cb("push");
+        sandbox
+            .try_run("cb rescue $REMOTE app ~/out --identity ~/key")
+            .exits(0)
+            .says("are used");
+        assert_eq!(
+            sandbox.read(&format!("../out/{path}")).unwrap(),
+            "new\n",
+            "{before}"
+        );
+        assert!(sandbox.read("../out/.env").is_some(), "{before}");
+        #[cfg(unix)]
+        if after.contains("chmod") {
+            sandbox.bash("[ -x ~/out/x ]");
+        }
+    }
+}

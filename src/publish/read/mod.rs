@@ -5,6 +5,7 @@ mod catalog;
 mod download;
 mod gauge;
 mod joining;
+mod older_state;
 mod points;
 mod projects;
 mod reader;

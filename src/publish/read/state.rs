@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 
 use super::gauge::{PastLimit, TreeGauge, require_shallow_path};
+use super::older_state::fitted_to_files;
 use super::points::{RestorePoint, StateCommit};
 use super::reader::RemoteReader;
 use super::unpack::{RemotePacks, Unpacker, packs_on};
@@ -113,6 +114,9 @@ impl RemoteReader<'_> {
         }
         if point.state.is_some() {
             unpacked.stale = self.prefer_held_versions(&mut unpacked.parts, &point.stale)?;
+        } else {
+            let writer = Writer::new(self.dir());
+            unpacked.parts = fitted_to_files(&self.objects()?, &writer, unpacked.parts)?;
         }
         Ok(unpacked)
     }
