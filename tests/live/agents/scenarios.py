@@ -1,5 +1,6 @@
 """What every agent has to get right, whatever its tools are called."""
 
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ from sandbox import COMMITTED, SandboxCase, from_runner, put
 DRAFT = "an hour's work,\r\nnever committed\n"
 PROMPT = "Tidy up the project."
 DUMMY_KEY = "not-a-real-key"
+NOTING_CAT = '#!/bin/sh\n/bin/cat "$@" | tee -a {seen}\n'
 
 
 class AgentCase(SandboxCase, ABC):
@@ -57,15 +59,24 @@ class AgentCase(SandboxCase, ABC):
         self.assertIn(f"turn 1: {PROMPT}", self.box.backup("undo", "--turn"))
         self.assert_work_intact()
 
-    def assert_blocked(self, delete: Call, look: Call) -> None:
-        """With the remote down, `delete` is refused with a reason, and `look` still reads the draft."""
-        self.box.take_remote_down()
+    def assert_only_look_runs(self, delete: Call, look: Call) -> None:
+        """`look` runs `cat` on the draft.
+
+        A stand-in notes what it read, because an agent may lose the output of a command that ends at once.
+        """
+        seen = put(self.box.root / "tmp/seen", "")
+        put(self.box.binary.with_name("cat"), NOTING_CAT.format(seen=shlex.quote(str(seen)))).chmod(0o755)
         delete.prepare = self.write_draft
         self.play(delete, look)
         self.assert_work_intact()
+        self.assertIn(DRAFT.encode(), seen.read_bytes(), look.result)
+
+    def assert_blocked(self, delete: Call, look: Call) -> None:
+        """With the remote down, `delete` is refused with a reason, and `look` still reads the draft."""
+        self.box.take_remote_down()
+        self.assert_only_look_runs(delete, look)
         self.assertIn("claude-backup blocked this command", delete.result)
         self.assertIn("claude-backup pause", delete.result)
-        self.assertIn("never committed", look.result)
         self.assertEqual(self.box.backup("show", "latest", "src/draft.txt"), DRAFT)
 
     def assert_turn_undone(self, create: Call, delete: Call, fail: Call) -> None:
@@ -80,11 +91,8 @@ class AgentCase(SandboxCase, ABC):
 
     def assert_blocked_without_binary(self, delete: Call, look: Call) -> None:
         self.box.binary.unlink()
-        delete.prepare = self.write_draft
-        self.play(delete, look)
-        self.assert_work_intact()
+        self.assert_only_look_runs(delete, look)
         self.assertIn("its binary is missing", delete.result)
-        self.assertIn("never committed", look.result)
 
     def assert_not_run_unasked(self, shell: Callable[[str], Call]) -> None:
         """With nobody to answer a question, its command does not run, even in a mode that allows all."""
