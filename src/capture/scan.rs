@@ -68,8 +68,8 @@ pub fn snapshot_tree_locked(
                 space::require_room(&store.dir)?;
                 space::require_under_limit(settings)?;
             }
-            let finish = || scanned.sightings.save_beside(store, || writer.finish());
-            let snapshot = store.add_snapshot_after(finish, lock, &writer, draft)?;
+            let sightings = scanned.sightings.into_job(store);
+            let snapshot = store.add_snapshot_with(lock, &writer, draft, sightings)?;
             if let Some(update) = scanned.cache_update {
                 update.save(&baseline.cache_image, &snapshot);
             }

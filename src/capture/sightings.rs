@@ -9,7 +9,7 @@ use super::copies::{hold_back, is_committed};
 use super::once_private::PrivateUntil;
 use super::request::Coverage;
 use super::walked::WalkedTree;
-use crate::platform;
+use crate::platform::DiskJob;
 use crate::store::{Id, Keep, Sighting, Store, join};
 
 /// What a scan has to write down before its snapshot is added.
@@ -36,10 +36,11 @@ impl SightingNews {
         }
     }
 
-    pub fn save_beside(self, store: &Store, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Saving them, unless that would write nothing.
+    pub fn into_job(self, store: &Store) -> Option<DiskJob<'_>> {
         match &self {
-            Self::Checked(copies) if copies.is_empty() => work(),
-            _ => platform::side_by_side(|| self.save(store), work),
+            Self::Checked(copies) if copies.is_empty() => None,
+            _ => Some(Box::new(|| self.save(store))),
         }
     }
 }

@@ -43,6 +43,6 @@ pub use sharing::*;
 pub use socket::{Listener, ask, is_fit_for_socket, knock};
 pub use stat::Stat;
 pub use system::*;
-pub use threads::{join_threads, side_by_side, threads, while_flushing};
+pub use threads::{DiskJob, all_at_once, join_threads, threads, while_flushing};
 pub use watcher::FolderWatcher;
 pub use write::*;

@@ -37,7 +37,7 @@ fn start(builder: ThreadPoolBuilder) -> Result<ThreadPool, String> {
 }
 
 /// Does two things that mostly wait for the disk. It takes several flushes at once about as fast as one.
-pub fn side_by_side<T>(
+fn side_by_side<T>(
     aside: impl FnOnce() -> Result<()> + Send,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
@@ -47,6 +47,17 @@ pub fn side_by_side<T>(
         aside.join().map_err(|_| anyhow!("a thread panicked"))??;
         Ok(outcome)
     })
+}
+
+pub type DiskJob<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
+
+/// The same for any number of them. The first runs on the caller's thread.
+pub fn all_at_once(mut jobs: Vec<DiskJob>) -> Result<()> {
+    match jobs.pop() {
+        None => Ok(()),
+        Some(only) if jobs.is_empty() => only(),
+        Some(last) => side_by_side(last, || all_at_once(jobs)),
+    }
 }
 
 pub fn while_flushing<T>(file: &File, work: impl FnOnce() -> Result<T>) -> Result<T> {

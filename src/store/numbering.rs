@@ -15,7 +15,8 @@ use super::objects::Objects;
 use super::snapshot::{Draft, Snapshot};
 use super::space;
 use super::writer::Writer;
-use crate::{platform, text};
+use crate::platform::{self, DiskJob};
+use crate::text;
 
 /// Up to this many snapshots are looked up one by one, which is quicker than listing all refs.
 const FEW: u64 = 32;
@@ -223,20 +224,22 @@ impl Store {
 
     /// Makes the writer's objects durable, then names them.
     pub fn add_snapshot(&self, lock: &Lock, writer: &Writer, draft: Draft) -> Result<Snapshot> {
-        self.add_snapshot_after(|| writer.finish(), lock, writer, draft)
+        self.add_snapshot_with(lock, writer, draft, None)
     }
 
-    /// The same for a caller that has more to make durable first. `finish` has to finish the writer.
-    pub fn add_snapshot_after(
+    /// The same for a caller that has `more` to make durable before the snapshot is named.
+    pub fn add_snapshot_with(
         &self,
-        finish: impl FnOnce() -> Result<()>,
         _lock: &Lock,
         writer: &Writer,
         draft: Draft,
+        more: Option<DiskJob>,
     ) -> Result<Snapshot> {
         let seq = self.last_number()? + 1;
         let snapshot = draft.commit(writer, seq, &self.record.id, text::now(), None)?;
-        self.write_ref_after(finish, &Self::snapshot_ref(seq), snapshot.id)?;
+        let finish: DiskJob = Box::new(|| writer.finish());
+        let jobs = [Some(finish), more].into_iter().flatten().collect();
+        self.write_ref_after(jobs, &Self::snapshot_ref(seq), snapshot.id)?;
         // The file is allowed to lag, so this needs no flush and may fail.
         let sequence = platform::private_file().open(self.path(StoreFile::Sequence));
         let _ = sequence.and_then(|mut file| file.write_all(sequence_line(seq).as_bytes()));

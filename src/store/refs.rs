@@ -11,7 +11,8 @@ use super::handle::Store;
 use super::id::Id;
 use super::json::Stored;
 use super::layout::GitFile;
-use crate::{platform, text};
+use crate::platform::{self, DiskJob};
+use crate::text;
 
 /// The refs in one folder, by their last component.
 #[derive(Default)]
@@ -98,16 +99,11 @@ impl Store {
 
     /// What the ref names must be durable already.
     pub(super) fn write_ref(&self, name: &str, id: Id) -> Result<()> {
-        self.write_ref_after(|| Ok(()), name, id)
+        self.write_ref_after(Vec::new(), name, id)
     }
 
-    /// `make_durable` runs while the ref's own file is flushed, and the ref appears only if it succeeds.
-    pub(super) fn write_ref_after(
-        &self,
-        make_durable: impl FnOnce() -> Result<()>,
-        name: &str,
-        id: Id,
-    ) -> Result<()> {
+    /// The `jobs` run while the ref's own file is flushed, and the ref appears only if all succeed.
+    pub(super) fn write_ref_after(&self, jobs: Vec<DiskJob>, name: &str, id: Id) -> Result<()> {
         let path = self.ref_path(name);
         let folder = path.with_file_name("");
         let failed = || format!("could not write {}", text::show_path(&path));
@@ -116,7 +112,11 @@ impl Store {
         file.write_all(format!("{id}\n").as_bytes())
             .with_context(failed)?;
         let flush = || platform::flush(file.as_file()).with_context(failed);
-        platform::side_by_side(flush, make_durable)?;
+        platform::all_at_once(
+            jobs.into_iter()
+                .chain([Box::new(flush) as DiskJob])
+                .collect(),
+        )?;
         platform::create_private_dir(&folder).with_context(failed)?;
         platform::persist(file, &path).with_context(failed)?;
         platform::sync_dir(&folder).with_context(failed)

@@ -20,8 +20,9 @@ use super::objects::{Commit, ObjectsInMemory, Unwritten};
 use super::pack::{self, Pack, PackFamily};
 use super::pack_folder::usable_indexes;
 use super::whole_blobs::WholeBlobs;
+use crate::platform::{self, DiskJob};
 use crate::project::StoreRecord;
-use crate::{platform, text};
+use crate::text;
 
 const IDENTITY: &str = "claude-backup <claude-backup@localhost>";
 
@@ -351,26 +352,18 @@ impl Writer {
         if let Some(failure) = self.failure.get() {
             return Err(anyhow!("{failure}"));
         }
-        let mut packs = std::mem::take(&mut *locked(&self.idle));
-        let Some(first) = packs.pop() else {
+        let packs = std::mem::take(&mut *locked(&self.idle));
+        if packs.is_empty() {
             return Ok(());
-        };
+        }
         let folder = &self.folder;
         if self.needs_new_format.swap(false, Ordering::Relaxed) {
             StoreRecord::raise_format(&self.git_dir).with_context(|| self.cannot_write())?;
         }
-        std::thread::scope(|scope| {
-            let others: Vec<_> = packs
-                .into_iter()
-                .map(|pack| scope.spawn(move || pack.finish(folder)))
-                .collect();
-            first.finish(folder)?;
-            for other in others {
-                other.join().map_err(|_| anyhow!("a thread panicked"))??;
-            }
-            anyhow::Ok(platform::sync_dir(folder)?)
-        })
-        .with_context(|| self.cannot_write())
+        let job = |pack: Pack| Box::new(move || pack.finish(folder)) as DiskJob;
+        platform::all_at_once(packs.into_iter().map(job).collect())
+            .and_then(|()| Ok(platform::sync_dir(folder)?))
+            .with_context(|| self.cannot_write())
     }
 }
 
