@@ -174,10 +174,14 @@ fn an_older_state_gives_way_to_the_newer_files() {
         sandbox.set_remote_hook("! grep -q backup-state");
         sandbox.run(&format!("{after}; git add -f {path}; git commit -qm new"));
         sandbox.cb("push");
-        sandbox
-            .try_run("cb rescue $REMOTE app ~/out --identity ~/key")
-            .exits(0)
-            .says("are used");
+        let rescue = sandbox.try_run("cb rescue $REMOTE app ~/out --identity ~/key");
+        let rescue = rescue.exits(0).says("are used");
+        for old in ["x.db", "x/y.db"] {
+            let has_given_way = before.contains(old) && old != path;
+            let words = format!("{old}: newer files are in its place");
+            let is_named = rescue.out.contains(&words) || rescue.err.contains(&words);
+            assert_eq!(is_named, has_given_way, "{before}: {rescue:?}");
+        }
         assert_eq!(
             sandbox.read(&format!("../out/{path}")).unwrap(),
             "new\n",

@@ -11,8 +11,14 @@ use crate::store::{Id, Kind, Modes, Objects, Parts, TreeFilter, Writer, prefixes
 const OWNER_EXECUTES: u32 = 0o100;
 const ANYBODY_EXECUTES: u32 = 0o111;
 
+pub struct FittedParts {
+    pub parts: Parts,
+    /// The private files that gave way, other than to a newer version of themselves.
+    pub displaced: Vec<BString>,
+}
+
 /// `parts` without all that contradicts its shared files.
-pub fn fitted_to_files(objects: &Objects, writer: &Writer, parts: Parts) -> Result<Parts> {
+pub fn fitted_to_files(objects: &Objects, writer: &Writer, parts: Parts) -> Result<FittedParts> {
     let listed = objects.files(parts.shared)?.into_iter();
     let files = NewerFiles(listed.map(|file| (file.name, file.kind)).collect());
     let is_displaced = |path: &[u8], is_dir: bool| {
@@ -25,7 +31,14 @@ pub fn fitted_to_files(objects: &Objects, writer: &Writer, parts: Parts) -> Resu
         ..parts
     };
     writer.finish()?;
-    Ok(fitted)
+    let private = objects.files(parts.local)?.into_iter();
+    let displaced = private
+        .map(|file| file.name)
+        .filter(|path| is_displaced(path, false) && !files.0.contains_key(path));
+    Ok(FittedParts {
+        parts: fitted,
+        displaced: displaced.collect(),
+    })
 }
 
 struct NewerFiles(BTreeMap<BString, Kind>);

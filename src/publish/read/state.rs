@@ -116,7 +116,14 @@ impl RemoteReader<'_> {
             unpacked.stale = self.prefer_held_versions(&mut unpacked.parts, &point.stale)?;
         } else {
             let writer = Writer::new(self.dir());
-            unpacked.parts = fitted_to_files(&self.objects()?, &writer, unpacked.parts)?;
+            let fitted = fitted_to_files(&self.objects()?, &writer, unpacked.parts)?;
+            unpacked.parts = fitted.parts;
+            for path in fitted.displaced {
+                unpacked.gaps.push(format!(
+                    "{}: newer files are in its place. `rescue --at` an earlier snapshot has it",
+                    text::printable(path)
+                ));
+            }
         }
         Ok(unpacked)
     }
