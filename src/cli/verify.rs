@@ -34,7 +34,7 @@ pub fn run(context: &Context, args: VerifyArgs) -> Result<i32> {
         upkeep::verify(&store, &workspace.settings, &request)
     })?;
     report_repair(out, &found);
-    report_store(out, &found);
+    report_store(out, &found, &args);
     report_remote(out, &found);
     out.result(&found)?;
     Ok(if found.ok { DONE } else { FAILED })
@@ -84,7 +84,7 @@ fn name_snapshots(numbers: &[u64]) -> String {
     format!("{noun} {}", text::shorten(&as_ranges(numbers), 200))
 }
 
-fn report_store(out: &Output, found: &Verification) {
+fn report_store(out: &Output, found: &Verification, args: &VerifyArgs) {
     list_damage(out, "Damaged:", &found.damaged);
     if !found.faults.is_empty() {
         out.data(format!(
@@ -97,7 +97,11 @@ fn report_store(out: &Output, found: &Verification) {
         return out.error(failure);
     }
     if !is_whole(found) {
-        return out.error("the store is damaged. Run `claude-backup verify --repair`");
+        return out.error(if args.repair {
+            "the store is still damaged: a repair cannot mend what is listed above"
+        } else {
+            "the store is damaged. Run `claude-backup verify --repair`"
+        });
     }
     let snapshots = text::count(found.snapshots, "snapshot");
     let objects = text::count(found.objects, "object");

@@ -116,6 +116,7 @@ fn a_damaged_list_of_such_copies_stops_pushes_and_is_not_called_sound() {
     for command in ["verify", "verify --repair", "push"] {
         sandbox.cb(command).exits(1).says("late-copies to push");
     }
+    sandbox.cb("verify --repair").says("a repair cannot mend");
     assert!(!sandbox.is_on_remote(PRIVATE));
     std::fs::remove_file(list).unwrap();
     sandbox.run("cb verify; cb push");
