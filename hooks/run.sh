@@ -9,7 +9,8 @@ next='Run /agent-backup:setup.'
 [ $# -gt 0 ] || set -- hook
 export CLAUDE_BACKUP_PLUGIN="$root"
 
-is_program() { [ -f "$1" ] && [ -x "$1" ]; }
+# A shell runs an empty file with success, which would let every command pass.
+is_program() { [ -f "$1" ] && [ -s "$1" ] && [ -x "$1" ]; }
 
 # An agent runs the command after any exit code but 2, so a hook's failure has to be answered here.
 launch() {
@@ -26,7 +27,12 @@ if [ -d "$root/binaries" ]; then
 else
   is_program "$root/bin/claude-backup" && launch "$root/bin/claude-backup" "$@"
 fi
-command -v claude-backup >/dev/null 2>&1 && launch claude-backup "$@"
+folders=$PATH:
+while [ -n "$folders" ]; do
+  found=${folders%%:*}/claude-backup
+  is_program "$found" && launch "$found" "$@"
+  folders=${folders#*:}
+done
 is_program "$cargo_bin/claude-backup" && launch "$cargo_bin/claude-backup" "$@"
 
 version='' built=''

@@ -65,9 +65,11 @@ impl HookProgram {
             return hook;
         };
         let is_before = if moment == Moment::Before { "yes" } else { "" };
+        // A crash or a full disk can leave the binary empty, and a shell runs an empty file with success.
+        let succeeds = format!("{hook} && [ -s {quoted} ]");
         // Gemini CLI takes any code but 0 and 1 for a block, even of a prompt.
         format!(
-            "{hook} || {{ code=$?; is_before={is_before}; [ ! -f {script} ] || . {script}; exit $((code == 2 ? 2 : 1)); }}"
+            "{succeeds} || {{ code=$?; is_before={is_before}; [ ! -f {script} ] || . {script}; exit $((code == 2 ? 2 : 1)); }}"
         )
     }
 }
@@ -154,7 +156,7 @@ pub(super) fn our_program(handler: &Value) -> Option<PathBuf> {
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let ([program, "hook"]
     | [program, "hook", "--agent", _]
-    | [program, "hook", "--agent", _, "||", "{", "code=$?;", ..]) = words[..]
+    | [program, "hook", "--agent", _, "&&", "[", "-s", ..]) = words[..]
     else {
         return None;
     };

@@ -34,6 +34,7 @@ fn without_its_binary_a_hook_blocks_deletes_and_lets_reads_run() {
 
     for damage in [
         "echo 'exit 1' > new; chmod +x new; mv new claude-backup",
+        ": > claude-backup",
         "chmod -x claude-backup",
         "rm claude-backup",
     ] {

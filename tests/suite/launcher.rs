@@ -72,3 +72,22 @@ fn a_binary_that_fails_is_answered_for_only_as_the_hook() {
     launch(objects, &[], "ls").exits(2).says("its own reason");
     launch(r"#!/bin/sh\nexit 3", &["undo"], "rm -r src").exits(3);
 }
+
+#[test]
+fn an_empty_file_is_not_taken_for_the_binary() {
+    for place in ["plugin/bin", "first on the path", ".cargo/bin"] {
+        let sandbox = Sandbox::with_bash(&format!(
+            r#"mkdir -p ~/plugin ~/'{place}'; cp -R "$SOURCE/hooks" ~/plugin
+            cd ~/'{place}'; : > claude-backup; chmod +x claude-backup"#
+        ));
+        let launch = |path: &str| {
+            let mut launcher = sandbox.command("sh");
+            let line = format!(r#"PATH="$HOME/first on the path:{path}" sh ~/plugin/hooks/run.sh"#);
+            launcher.args(["-c", &line]);
+            let payload = sandbox.payload("PreToolUse", "Bash", json!({"command": "rm -r ~"}));
+            finish(launcher, payload.to_string().as_bytes())
+        };
+        launch("$PATH").exits(2).says("no backup of ours");
+        launch("/usr/bin:/bin").exits(2).says("binary is missing");
+    }
+}
