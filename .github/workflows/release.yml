@@ -44,9 +44,11 @@ jobs:
           sudo apt-get update -qq && sudo apt-get install -y -qq musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
       - run: cargo build --profile dist --locked --target "$TARGET"
-      - name: Take the binary through the tour, and start it on Alpine
+      # The other jobs test with glibc, and musl differs from it.
+      - name: Run the tests with musl, take the binary through the tour, and start it on Alpine
         if: runner.os == 'Linux'
         run: |
+          cargo test --locked --target "$TARGET"
           examples/tour.sh "$PWD/target/$TARGET/dist/claude-backup"
           docker run --rm -v "$PWD/target/$TARGET/dist:/built:ro" alpine /built/claude-backup --version
       - uses: actions/upload-artifact@v4

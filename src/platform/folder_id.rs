@@ -1,8 +1,8 @@
 //! What tells a folder that has been moved from a copy of it.
 
-use std::io;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
+use std::time::Duration;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,15 +21,11 @@ impl FolderId {
     pub fn of(path: &Path) -> io::Result<Self> {
         let metadata = path.symlink_metadata()?;
         let [device, inode] = device_and_inode(path, &metadata)?;
-        let born = metadata
-            .created()
-            .ok()
-            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         Ok(Self {
             device,
             inode,
-            born: born
-                .map(|age| age.as_nanos() as u64)
+            born: birth_time(path, &metadata)
+                .map(|time| time.as_nanos() as u64)
                 .filter(|nanos| *nanos > 0),
         })
     }
@@ -38,4 +34,20 @@ impl FolderId {
     pub fn is_surely(self, other: Self) -> bool {
         self == other && self.born.is_some()
     }
+}
+
+/// With musl, which the released binaries use, the standard library never gives it.
+#[cfg(target_os = "linux")]
+fn birth_time(path: &Path, _metadata: &fs::Metadata) -> Option<Duration> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    let found = statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BTIME).ok()?;
+    let is_known = StatxFlags::from_bits_retain(found.stx_mask).contains(StatxFlags::BTIME);
+    let seconds = found.stx_btime.tv_sec.try_into().ok()?;
+    is_known.then(|| Duration::new(seconds, found.stx_btime.tv_nsec))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn birth_time(_path: &Path, metadata: &fs::Metadata) -> Option<Duration> {
+    let born = metadata.created().ok()?;
+    born.duration_since(std::time::UNIX_EPOCH).ok()
 }

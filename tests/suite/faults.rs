@@ -154,7 +154,7 @@ fn running_out_of_open_files_fails_a_snapshot_and_never_thins_it() {
              (ulimit -n {limit}; cb save -q --no-push); cb status latest --json"
         ));
         if ran.code != 0 {
-            ran.exits(1).says("Too many open files");
+            ran.exits(1).says("(os error 24)");
             failed += 1;
             continue;
         }
