@@ -56,6 +56,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const DISK_PHRASES: &[&str] = &[
     "No space left",
     "Disk quota",
+    "Quota exceeded",
     "unable to create temporary",
     "insufficient permission",
     "Read-only file",

@@ -105,10 +105,11 @@ pub fn unless_full<T>(outcome: Result<T>) -> Result<Option<T>> {
 
 pub fn is_full(error: &anyhow::Error) -> bool {
     // Git and SQLite give the cause only in words.
-    const PHRASES: [&str; 4] = [
+    const PHRASES: [&str; 5] = [
         "No space left",
         "Out of diskspace",
         "Disk quota",
+        "Quota exceeded",
         "disk is full",
     ];
     let says_so = |cause: &(dyn std::error::Error + 'static)| {

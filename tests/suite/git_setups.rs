@@ -111,6 +111,21 @@ fn a_full_repository_is_told_and_no_snapshot_is_given_up() {
 }
 
 #[test]
+fn a_host_that_is_over_its_quota_is_not_offered_less() {
+    // The second is how Alpine words it.
+    for words in ["Disk quota exceeded", "Quota exceeded"] {
+        let sandbox = Sandbox::ready();
+        sandbox.set_remote_hook(&format!("echo 'error: write error: {words}'; exit 1"));
+        sandbox.run("for n in 1 2; do echo $n > notes.txt; cb save --no-push; done");
+        let ran = sandbox.cb("push").exits(1);
+        ran.says("the transfer failed").says(words);
+        sandbox.set_remote_hook("exit 0");
+        sandbox.ok("push");
+        assert_eq!(sandbox.there("show backup/app~1:notes.txt"), "1");
+    }
+}
+
+#[test]
 fn the_users_conditional_settings_choose_the_key_and_the_projects_do_not() {
     let sandbox = Sandbox::with(PROJECT);
     sandbox.use_ssh(json!({}));
