@@ -362,16 +362,45 @@ pub fn may_have_terminal() -> bool {
 /// The command lines of our parent and of its parent, which are a hook's shell and its agent. They are a hint, so
 /// one that cannot be read is left out.
 pub fn callers() -> Vec<String> {
-    let field = |name: &str, process: &str| {
+    let shell = process_numbered(&std::os::unix::process::parent_id().to_string());
+    let agent = shell
+        .as_ref()
+        .and_then(|shell| process_numbered(&shell.parent));
+    let found = agent.into_iter().chain(shell);
+    found.map(|process| process.command_line).collect()
+}
+
+struct Process {
+    parent: String,
+    command_line: String,
+}
+
+/// Many containers have no `ps`, or BusyBox's, which cannot pick a process.
+#[cfg(target_os = "linux")]
+fn process_numbered(number: &str) -> Option<Process> {
+    let read = |name: &str| {
+        let bytes = fs::read(format!("/proc/{number}/{name}")).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let status = read("status")?;
+    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+    Some(Process {
+        parent: parent.trim().into(),
+        command_line: read("cmdline")?.replace('\0', " "),
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn process_numbered(number: &str) -> Option<Process> {
+    let field = |name: &str| {
         let listed = Command::new("ps")
-            .args(["-ww", "-o", name, "-p", process])
+            .args(["-ww", "-o", name, "-p", number])
             .output()
             .ok()?;
         Some(String::from_utf8_lossy(&listed.stdout).trim().to_string())
     };
-    let parent = std::os::unix::process::parent_id().to_string();
-    let processes = field("ppid=", &parent).into_iter().chain([parent]);
-    processes
-        .filter_map(|process| field("args=", &process))
-        .collect()
+    Some(Process {
+        parent: field("ppid=")?,
+        command_line: field("args=")?,
+    })
 }

@@ -1,4 +1,4 @@
-//! What needs a terminal: `init` asks about a key, and `browse` gives the terminal back as it was.
+//! What needs a terminal: the questions of `init` and of a hook, and `browse`, which gives it back as it was.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -245,5 +245,44 @@ fn undo_asks_on_a_terminal_only_where_it_guesses() {
         assert!(sandbox.read("made").is_none());
         sandbox.ok("redo");
         assert_eq!(undo_on_terminal(&sandbox, &["--yes"], "n\n").0, 0);
+    }
+}
+
+#[test]
+fn gemini_gets_a_question_only_if_somebody_can_answer_it() {
+    let sandbox = Sandbox::ready();
+    let call = serde_json::json!({"command": "dropdb shop"});
+    let payload = sandbox.payload("BeforeTool", "run_shell_command", call);
+    sandbox.write("../payload", payload.to_string());
+    if cfg!(target_os = "linux") {
+        // Many containers have no `ps` that works.
+        sandbox.bash("mkdir ~/slim; echo 'exit 1' > ~/slim/ps; chmod +x ~/slim/ps");
+    }
+    let hook_under = |flag: &str| {
+        let (_outer, inner) = open_terminal();
+        let agent = r#"export GEMINI_SESSION_ID=1 PATH="$HOME/slim:$PATH"
+            sh -c 'claude-backup hook --agent gemini < ~/payload; exit $?'; exit $?"#;
+        let mut command = sandbox.command("sh");
+        command.args(["-c", agent, "gemini", flag]).stdin(inner);
+        // SAFETY: both calls may be made between fork and exec.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+                libc::setsid();
+                libc::ioctl(0, libc::TIOCSCTTY as _, 0);
+                Ok(())
+            });
+        }
+        let output = command.output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        (output.status.code(), said)
+    };
+    let (code, said) = hook_under("--yolo");
+    assert!(code == Some(0) && said.contains(r#""ask""#), "{said}");
+    for flag in ["-p", "--prompt=tidy"] {
+        let (code, said) = hook_under(flag);
+        assert!(
+            code == Some(2) && said.contains("nobody is there"),
+            "{said}"
+        );
     }
 }
