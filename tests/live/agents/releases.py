@@ -12,6 +12,8 @@ from sandbox import REPOSITORY, Sandbox, put
 
 SYSTEMS = ("unknown-linux-musl", "apple-darwin", "pc-windows-msvc")
 TARGETS = [f"{cpu}-{system}" for cpu in ("x86_64", "aarch64") for system in SYSTEMS]
+# These get the archive that is built for musl.
+GLIBC_TARGETS = ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"]
 OWN_TARGET = f"{platform.machine()}-unknown-linux-musl"
 
 
@@ -27,6 +29,11 @@ def gather_binaries(box: Sandbox) -> Path:
     shutil.copy(box.binary, built_file(built, OWN_TARGET))
     box.run("strip", built_file(built, OWN_TARGET))
     return built
+
+
+def write_archives(box: Sandbox, built: Path, out: Path) -> None:
+    for target in TARGETS:
+        box.run("bash", REPOSITORY / "scripts/package.sh", target, built_file(built, target), out, box.binary)
 
 
 def become_newcomer(box: Sandbox) -> None:

@@ -3,6 +3,8 @@
 # The models are mocks, and the tests have no network but loopback.
 #
 #   run.sh BINARY [TEST...]      a TEST is a name such as test_codex or test_mcp.Server.test_undo
+#
+# The test `binstall` runs only when it is named, and needs BINSTALL set to a cargo-binstall.
 set -euo pipefail
 
 if [ $# -lt 1 ] || [ ! -f "$1" ] || [ ! -x "$1" ]; then
@@ -60,5 +62,5 @@ cd "$here"
 # shellcheck disable=SC2016 # The inner shell expands these.
 unshare "${namespaces[@]}" env -i \
   PATH="$scratch/bin:/usr/bin:/bin" HOME="$scratch" TMPDIR="$scratch" LANG=C.UTF-8 \
-  LIVE_BINARY="$binary" LIVE_AGENTS="$tools/node_modules/.bin" \
+  LIVE_BINARY="$binary" LIVE_AGENTS="$tools/node_modules/.bin" ${BINSTALL:+"LIVE_BINSTALL=$(realpath "$BINSTALL")"} \
   bash -c 'ip link set lo up && "$@"; exit $?' bash "$tools/venv/bin/python" -B -m unittest -v "$@" </dev/null 2>&1

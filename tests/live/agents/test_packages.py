@@ -99,10 +99,8 @@ class Archives(SandboxCase):
     def test_the_templates_of_binstall_lead_to_each_binary(self) -> None:
         built = releases.gather_binaries(self.box)
         out = self.box.root / "out"
-        for target in releases.TARGETS:
-            binary = releases.built_file(built, target)
-            self.box.run("bash", REPOSITORY / "scripts/package.sh", target, binary, out, self.box.binary)
-        for target in [*releases.TARGETS, "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"]:
+        releases.write_archives(self.box, built, out)
+        for target in [*releases.TARGETS, *releases.GLIBC_TARGETS]:
             with self.subTest(target=target):
                 folder, name = binstall_field("pkg-url", target).rsplit("/", 1)
                 self.assertEqual(folder, f"REPO/releases/download/v{VERSION}")
