@@ -282,7 +282,12 @@ mod corpus {
     }
 
     fn fixture() -> Sandbox {
-        Sandbox::with_bash(r#"cd ..; rmdir app; bash "$SOURCE/tests/data/make_fixture.sh" app"#)
+        let script = r#"cd ..; rmdir app; bash "$SOURCE/tests/data/make_fixture.sh" app"#;
+        let sandbox = Sandbox::with_bash(script);
+        let database = rusqlite::Connection::open(sandbox.project.join("data/app.db")).unwrap();
+        let users = "create table users(id, name); insert into users values (1,'al'),(2,'bo');";
+        database.execute_batch(users).unwrap();
+        sandbox
     }
 
     fn check(sandbox: &Sandbox, row: &CorpusRow) -> CheckOutput {

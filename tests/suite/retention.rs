@@ -74,9 +74,9 @@ fn the_last_copy_of_a_file_from_outside_any_project_stays() {
     sandbox.run("cb push; cb gc; cb -C ~ recover ~/one; grep one ~/one");
 }
 
-/// It needs `faketime`, as the model test does.
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs faketime; .ci/run includes it"]
 fn a_last_copy_stays_for_a_week_of_real_days_whatever_the_clock_says() {
     let sandbox = Sandbox::with_bash(PROJECT);
     sandbox.configure(json!({"keep_days": 1}));
