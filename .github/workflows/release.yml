@@ -48,6 +48,7 @@ jobs:
       - name: Run the tests with musl, take the binary through the tour, and start it on Alpine
         if: runner.os == 'Linux'
         run: |
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           cargo test --locked --target "$TARGET"
           examples/tour.sh "$PWD/target/$TARGET/dist/claude-backup"
           docker run --rm -v "$PWD/target/$TARGET/dist:/built:ro" alpine /built/claude-backup --version
