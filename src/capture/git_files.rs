@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 
-use crate::git::Repository;
+use crate::git::{self, Repository};
 use crate::platform::{self, Stat};
 use crate::store::repo_state::{PROGRESS_FILES, RefValue, Stash};
 use crate::store::{Id, Kind, Objects, join};
@@ -126,19 +126,13 @@ impl<'a> GitFolderReader<'a> {
         Ok(files)
     }
 
-    /// Our own remote is left out of the config, so that adding it changes no snapshot.
-    pub fn private_files(&mut self, remote_name: &str) -> Result<GitFolderFiles> {
+    pub fn private_files(&mut self) -> Result<GitFolderFiles> {
         let repository = self.repository;
         let mut files = GitFolderFiles::new();
         for name in PRIVATE_COMMON {
             self.add(&repository.common_dir, name.as_bytes(), &mut files)?;
         }
         self.add(&repository.git_dir, b"config.worktree", &mut files)?;
-        if repository.is_our_remote(remote_name)
-            && let Some((_, config)) = files.get_mut(b"config".as_bstr())
-        {
-            *config = without_remote(config, remote_name);
-        }
         if repository.git_dir == repository.common_dir {
             self.add_linked_worktrees(&mut files)?;
         } else {
@@ -254,6 +248,22 @@ fn file_refs(repository: &Repository) -> Result<BTreeMap<BString, RefValue>> {
         refs.insert(reference.name.into_inner(), value);
     }
     Ok(refs)
+}
+
+/// Leaves our own remote out, so that adding or fetching it changes no snapshot. The saved config itself has
+/// to say whether it is ours, since a worker may have added it after the repository was opened.
+pub fn leave_out_our_remote(
+    name: &str,
+    private_files: &mut GitFolderFiles,
+    refs: &mut BTreeMap<BString, RefValue>,
+) {
+    if let Some((_, config)) = private_files.get_mut(b"config".as_bstr())
+        && git::marks_as_ours(config, name)
+    {
+        *config = without_remote(config, name);
+        let ours = format!("refs/remotes/{name}/");
+        refs.retain(|name, _| !name.starts_with(ours.as_bytes()));
+    }
 }
 
 fn without_remote(config: &[u8], remote_name: &str) -> Vec<u8> {

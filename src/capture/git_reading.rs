@@ -96,12 +96,9 @@ impl RepositoryReader<'_> {
         let mut refs = folder.refs()?;
         let newest_stash = refs.remove(b"refs/stash".as_bstr());
         let stashes = folder.stashes(newest_stash.and_then(|value| value.object()))?;
-        if repository.is_our_remote(remote_name) {
-            let ours = format!("refs/remotes/{remote_name}/");
-            refs.retain(|name, _| !name.starts_with(ours.as_bytes()));
-        }
         let files = folder.files()?;
-        let private_files = folder.private_files(remote_name)?;
+        let mut private_files = folder.private_files()?;
+        git_files::leave_out_our_remote(remote_name, &mut private_files, &mut refs);
 
         let objects = Objects::open(&repository.common_dir, repository.hash)?;
         let mut needs = git_files::mentioned(&files, &objects);

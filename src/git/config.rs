@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bstr::BStr;
 use gix::config::file::{Metadata, includes, init};
 use gix::config::{File as Config, Source};
 
@@ -42,6 +43,20 @@ pub fn require_readable(git_dir: &Path, common_dir: &Path) -> Result<()> {
         platform::read_regular(&file).with_context(|| platform::cannot_read(&file))?;
     }
     Ok(())
+}
+
+/// The setting that tells a remote that we added from the user's own.
+pub fn mark_of_our_remote(name: &str) -> String {
+    format!("remote.{name}.claudeBackup")
+}
+
+/// Whether this content of a config file says that the remote is ours. A broken one says nothing.
+pub fn marks_as_ours(content: &[u8], name: &str) -> bool {
+    let is_marked = |config: Config| {
+        let mark = config.boolean(mark_of_our_remote(name).as_str());
+        matches!(mark, Ok(Some(true)))
+    };
+    Config::try_from(BStr::new(content)).is_ok_and(is_marked)
 }
 
 fn general_files() -> impl Iterator<Item = (Source, PathBuf)> {

@@ -16,7 +16,7 @@ mod ssh;
 pub mod transfer;
 
 pub use command::Git;
-pub use config::user_config;
+pub use config::{marks_as_ours, user_config};
 pub use exposure::{Exposure, exposure};
 pub use output::Progress;
 pub use remote::{Remote, mask_urls, without_credentials};

@@ -139,7 +139,7 @@ impl Repository {
 
     /// Whether the remote of that name is one that we added, and not the user's own.
     pub fn is_our_remote(&self, name: &str) -> bool {
-        self.flag(&format!("remote.{name}.claudeBackup"))
+        self.flag(&config::mark_of_our_remote(name))
     }
 
     /// Oldest first. A garbled line of the log is skipped, as git skips it.

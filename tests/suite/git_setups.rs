@@ -41,6 +41,40 @@ fn an_entry_of_the_release_is_mended_once() {
     require_inert_entry(&sandbox);
 }
 
+/// A worker writes the entry when its first push is done, which can be during a hook's scan. With a reftable
+/// the scan runs git between opening the repository and saving its config, so a stand-in writes it there.
+#[cfg(unix)]
+#[test]
+fn an_entry_that_is_written_during_a_scan_changes_no_snapshot() {
+    let sandbox = Sandbox::with(&PROJECT.replace("git init", "git init --ref-format=reftable"));
+    sandbox.ok("save --no-push");
+    sandbox.bash(
+        r#"mkdir ~/bin; cat > ~/bin/git <<END
+#!/bin/sh
+case "\$*" in *--include-root-refs*)
+    $(command -v git) config --file ~/app/.git/config remote.claude-backup.claudeBackup true
+    $(command -v git) -C ~/app update-ref refs/remotes/claude-backup/backup/app HEAD
+esac
+exec $(command -v git) "\$@"
+END
+        chmod +x ~/bin/git; touch .git/HEAD; PATH=~/bin:$PATH cb save --no-push"#,
+    );
+    let mark = sandbox.run("git config remote.claude-backup.claudeBackup");
+    assert_eq!(mark, "true");
+    sandbox.ok("save --no-push");
+    assert_eq!(sandbox.numbers(), [1]);
+}
+
+#[test]
+fn a_remote_of_the_users_own_with_our_name_is_saved() {
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} git remote add claude-backup ../elsewhere.git"
+    ));
+    sandbox.run("cb push; rm -rf .git; cb restore");
+    let url = sandbox.run("git config remote.claude-backup.url");
+    assert_eq!(url, "../elsewhere.git");
+}
+
 /// A git before 2.54 has no such hooks, so the switches that it is given are checked too.
 #[test]
 fn hooks_named_in_the_users_config_do_not_run() {
