@@ -2,6 +2,7 @@
 //! configures.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -135,6 +136,13 @@ impl Repository {
         };
         // A value that is no address names no remote.
         Ok(Remote::parse(&url.to_string(), &self.work_dir).ok())
+    }
+
+    pub fn remote_names(&self) -> BTreeSet<String> {
+        let sections = self.config.sections_by_name("remote").into_iter().flatten();
+        sections
+            .filter_map(|section| Some(section.header().subsection_name()?.to_string()))
+            .collect()
     }
 
     /// Whether the remote of that name is one that we added, and not the user's own.

@@ -35,10 +35,10 @@ pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> 
         return Ok(());
     };
     let has_entry = !repository.values(&format!("remote.{name}.url"))?.is_empty();
-    if has_entry && !repository.is_our_remote(name) {
-        return Ok(());
-    }
     if !repository.is_our_remote(name) {
+        if has_entry || would_lose_default_remote(&repository) {
+            return Ok(());
+        }
         write_entry(&repository, name, "--replace-all", "claudeBackup", "true")?;
         make_inert(&repository, name)?;
     }
@@ -46,6 +46,12 @@ pub fn add_remote_entry(store: &Store, settings: &Settings, remote: &Remote) -> 
     // Linked worktrees share the config, and each adds its own branch.
     ensure_entry(&repository, name, "--add", "fetch", &refspec)?;
     ensure_entry(&repository, name, "--replace-all", "url", &remote.url)
+}
+
+/// Git pushes to and fetches from a project's only remote. Beside ours, it would look for `origin` instead.
+fn would_lose_default_remote(repository: &Repository) -> bool {
+    let names = repository.remote_names();
+    names.len() == 1 && !names.contains("origin")
 }
 
 /// Keeps `git push`, `git pull` and `git fetch --all` away from the backups.
@@ -109,15 +115,8 @@ pub fn remove_remote_entries(root: &std::path::Path) -> Result<bool> {
         return Ok(false);
     };
     repository.require_readable_config()?;
-    let sections = repository
-        .config
-        .sections_by_name("remote")
-        .into_iter()
-        .flatten();
-    let names =
-        sections.filter_map(|section| Some(section.header().subsection_name()?.to_string()));
-    let ours =
-        std::collections::BTreeSet::from_iter(names.filter(|name| repository.is_our_remote(name)));
+    let mut ours = repository.remote_names();
+    ours.retain(|name| repository.is_our_remote(name));
     let file = GitFile::Config.within(&repository.common_dir);
     for name in &ours {
         let listing = ["for-each-ref", "--format=delete %(refname)"];

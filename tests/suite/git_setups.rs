@@ -41,6 +41,26 @@ fn an_entry_of_the_release_is_mended_once() {
     require_inert_entry(&sandbox);
 }
 
+#[test]
+fn an_only_remote_that_is_not_origin_stays_the_default() {
+    let sandbox = Sandbox::with(&format!(
+        "{PROJECT} git init -q --bare ../work.git; git remote add work ../work.git"
+    ));
+    let plain_push = || sandbox.try_run("git -c push.default=current push --dry-run");
+    let without_us = plain_push().code;
+    sandbox.ok("push");
+    plain_push().exits(without_us);
+    assert_eq!(sandbox.run("git remote"), "work");
+
+    // Beside a second remote, or `origin`, ours changes nothing.
+    for change in ["add fork ../fork.git", "rename work origin"] {
+        sandbox.run(&format!(
+            "git remote {change}; cb push; git fetch -q claude-backup; git remote remove claude-backup"
+        ));
+        sandbox.try_run("git remote remove fork");
+    }
+}
+
 /// A worker writes the entry when its first push is done, which can be during a hook's scan. With a reftable
 /// the scan runs git between opening the repository and saving its config, so a stand-in writes it there.
 #[cfg(unix)]
