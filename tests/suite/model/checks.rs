@@ -32,12 +32,15 @@ impl World {
                 machine.last_pushed()
             ))
             .exits(0);
-        let (here, rescued) = (machine.files(), files_in(&folder));
+        let (mut here, rescued) = (machine.files(), files_in(&folder));
         assert_eq!(
             shared_content(&rescued, &status),
             shared_content(&here, &status)
         );
         if is_whole {
+            if !machine.has_key() {
+                drop_ignored_folders(&mut here, &rescued);
+            }
             assert_eq!(rescued, here);
             let commits = machine.commits_in(&machine.sandbox.project);
             assert_eq!(machine.commits_in(&folder), commits);
@@ -121,11 +124,7 @@ impl World {
             let wip = machine
                 .sandbox
                 .bash("git rev-parse -q --verify wip || true");
-            assert!(
-                wip.is_empty()
-                    || machine.sandbox.home.join("key").exists()
-                    || machine.sandbox.is_on_remote(&wip)
-            );
+            assert!(wip.is_empty() || machine.has_key() || machine.sandbox.is_on_remote(&wip));
         }
         machine.work(command);
         payload["hook_event_name"] = json!("PostToolUse");
@@ -183,6 +182,15 @@ impl World {
         }
         self.count("restored");
     }
+}
+
+/// Without a key, an ignored folder's name stays on the machine, and only the files in it make a gap.
+fn drop_ignored_folders(here: &mut Files, rescued: &Files) {
+    let files = content_of(here);
+    let may_be_ignored = |path: &Path| path.iter().any(|name| name == "b" || name == "keys");
+    here.retain(|path, _| {
+        files.contains_key(path) || rescued.contains_key(path) || !may_be_ignored(path)
+    });
 }
 
 /// After a repair that reported a loss, each file comes back with its content, or is warned of.

@@ -73,6 +73,10 @@ impl Machine {
         self.sandbox.bash("cb init --encrypt > ~/key");
     }
 
+    pub fn has_key(&self) -> bool {
+        self.sandbox.home.join("key").exists()
+    }
+
     /// Runs the product by this machine's clock.
     pub fn cb(&self, arguments: &str) -> Ran {
         let clock = match self.clock_hours {
