@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import type { Outcome } from "./binary";
 import type { Project } from "./project";
+import { askForText } from "./prompts";
 import { type Extent, restoreSnapshot } from "./requests";
 import { carryOut } from "./restoring";
 import type { Saved, Snapshot } from "./results";
@@ -32,7 +33,7 @@ export async function snapshotNow(project: Project): Promise<void> {
 }
 
 export async function createCheckpoint(project: Project): Promise<void> {
-  const name = await vscode.window.showInputBox({
+  const name = await askForText({
     title: "Create Checkpoint",
     prompt: "Its name",
     value: defaultName(),

@@ -23,7 +23,7 @@ export interface Parts {
 type Commands = Record<string, (argument: never) => unknown>;
 
 export function registerCommands(parts: Parts): vscode.Disposable {
-  const commands = { ...projectCommands(parts.projects), ...viewCommands(parts), ...ROW_COMMANDS };
+  const commands = { ...projectCommands(parts.projects), ...viewCommands(parts), ...rowCommands(parts) };
   const registered = Object.entries(commands).map(([name, run]) =>
     vscode.commands.registerCommand(`claudeBackup.${name}`, async (argument: never) => {
       try {
@@ -63,7 +63,8 @@ function projectCommands(projects: Projects): Commands {
   };
 }
 
-function viewCommands({ projects, status, timeline, history, deleted }: Parts): Commands {
+function viewCommands(parts: Parts): Commands {
+  const { projects, status, timeline, deleted } = parts;
   return {
     showTimeline: async () => {
       await projects.ready();
@@ -75,34 +76,47 @@ function viewCommands({ projects, status, timeline, history, deleted }: Parts): 
     clearTimelineSearch: () => timeline.searchFor(""),
     findDeletedFiles: () => deleted.askForSearch("Part of a name, or a glob. Leave it empty to list all"),
     clearDeletedSearch: () => deleted.searchFor(""),
-    showFileHistory: async (subject?: vscode.Uri | Row) => {
-      await projects.required();
-      const uri = subject instanceof vscode.Uri ? subject : subject?.file;
-      history.follow(uri ?? vscode.window.activeTextEditor?.document.uri);
-      await history.show();
-    },
+    showFileHistory: (file?: vscode.Uri) =>
+      showHistory(parts, file ?? vscode.window.activeTextEditor?.document.uri),
     showProtection: () => status.showProblems(),
     takeStep: (key: string) => status.takeStep(key),
-    showMore: (showMore: () => void) => showMore(),
     refresh: () => projects.reopen(),
   };
 }
 
-const runRequest = (row: Row): unknown => row.request && carryOut(row.request);
+function rowCommands(parts: Parts): Commands {
+  const runRequest = onRow(({ request }) => request && carryOut(request));
+  const restore = (extent: Extent) =>
+    onRow(
+      ({ snapshot }) =>
+        snapshot && carryOut(restoreSnapshot(snapshot.project, snapshot.seq, snapshot.name, extent)),
+    );
+  // A menu takes its words from the command, so each wording is a command of its own.
+  return {
+    undo: runRequest,
+    redo: runRequest,
+    restoreFile: runRequest,
+    recover: runRequest,
+    restore: restore("additive"),
+    restoreExact: restore("exact"),
+    restoreBefore: restore("additive"),
+    restoreBeforeExact: restore("exact"),
+    showRowHistory: onRow(({ file }) => showHistory(parts, file)),
+  };
+}
 
-const restoreRow =
-  (extent: Extent) =>
-  ({ snapshot }: Row): unknown =>
-    snapshot && carryOut(restoreSnapshot(snapshot.project, snapshot.seq, snapshot.name, extent));
+/** While the editor draws a view again, it does not tell which row was pressed. No row is ever guessed. */
+function onRow(run: (row: Row) => unknown): (row: Row | undefined) => unknown {
+  return (row) => {
+    if (!row) {
+      throw new Error("the list was being updated just then, so nothing was done. Try it again");
+    }
+    return run(row);
+  };
+}
 
-/** A menu takes its words from the command, so each wording is a command of its own. */
-const ROW_COMMANDS: Commands = {
-  undo: runRequest,
-  redo: runRequest,
-  restoreFile: runRequest,
-  recover: runRequest,
-  restore: restoreRow("additive"),
-  restoreExact: restoreRow("exact"),
-  restoreBefore: restoreRow("additive"),
-  restoreBeforeExact: restoreRow("exact"),
-};
+async function showHistory({ projects, history }: Parts, file: vscode.Uri | undefined): Promise<void> {
+  await projects.required();
+  history.follow(file);
+  await history.show();
+}

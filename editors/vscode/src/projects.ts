@@ -5,6 +5,7 @@ import { BackupError, type Binary } from "./binary";
 import { coalesce } from "./coalesce";
 import { locateBinary } from "./locate";
 import { Project } from "./project";
+import { pickFrom } from "./prompts";
 import { explain, inert } from "./text";
 
 export class Projects implements vscode.Disposable {
@@ -73,7 +74,7 @@ export class Projects implements vscode.Disposable {
       description: inert(project.root),
       project,
     }));
-    return (await vscode.window.showQuickPick(items, { title, placeHolder: "Which project?" }))?.project;
+    return (await pickFrom(items, { title, placeHolder: "Which project?" }))?.project;
   }
 
   private readonly open = coalesce(async () => {

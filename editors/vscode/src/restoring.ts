@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { type Outcome, hasKind } from "./binary";
 import { amount, conflictParagraphs, faultLines, noteLines, stepLines } from "./plan";
+import { pickFrom } from "./prompts";
 import { type Request, reverse } from "./requests";
 import type { Conflict, Report } from "./results";
 import { type UnsavedText, unsavedTextIn } from "./saves";
@@ -108,10 +109,8 @@ async function confirm(
   if (answer === SAVE_FIRST) {
     await saveAll(unsaved);
   } else if (answer === LIST_ALL) {
-    await vscode.window.showQuickPick(steps.map(inert), {
-      title: "The whole plan",
-      placeHolder: "Escape goes back",
-    });
+    const items = steps.map((step) => ({ label: inert(step) }));
+    await pickFrom(items, { title: "The whole plan", placeHolder: "Escape goes back" });
   } else {
     return answer === undefined ? "cancelled" : "agreed";
   }

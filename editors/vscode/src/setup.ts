@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { type Eavesdropper, type Outcome, hasKind } from "./binary";
 import type { Project } from "./project";
+import { askForText, pickFrom } from "./prompts";
 import { showError } from "./restoring";
 import { inert, sentence } from "./text";
 
@@ -74,14 +75,13 @@ async function askForPlace(project: Project): Promise<"remote" | "encrypted" | "
     },
   ] as const;
   const offered = places.filter(({ place }) => place !== "disk" || !project.knownStatus?.remote);
-  return (await vscode.window.showQuickPick(offered, { title: "Where should backups go?" }))?.place;
+  return (await pickFrom(offered, { title: "Where should backups go?" }))?.place;
 }
 
 async function askForUrl(): Promise<string | undefined> {
-  const url = await vscode.window.showInputBox({
+  const url = await askForText({
     title: "The backup repository",
     prompt: "The URL or full path of a repository for backups alone. All your projects will share it.",
-    ignoreFocusOut: true,
     validateInput: (text) =>
       text.trim() === "" ? "Create an empty repository, and paste its address." : undefined,
   });

@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { type Problem, problemsOf } from "./fixes";
 import type { Projects } from "./projects";
+import { pickFrom } from "./prompts";
 import { count, inert } from "./text";
 
 type Step = Problem["steps"][number];
@@ -33,7 +34,7 @@ export class StatusItem implements vscode.Disposable {
       return;
     }
     const options = { title: "Gaps in your protection", matchOnDetail: true };
-    await (await vscode.window.showQuickPick(items, options))?.step.run();
+    await (await pickFrom(items, options))?.step.run();
   }
 
   /** For a link in the tooltip, which can carry only text. */

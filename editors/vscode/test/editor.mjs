@@ -10,6 +10,8 @@ import { BINARY, PATIENCE_MS, put, until } from "./user.mjs";
 
 const { LIVE_EDITOR, LIVE_PACKAGES, SCREENSHOTS } = process.env;
 const TELLING_PARTS = ".monaco-dialog-box, .notification-toast, .pane .monaco-list-row";
+export const ROW_UNKNOWN = "The list was being updated just then";
+const SOON = { timeout: 5000 };
 const SETTINGS = {
   "workbench.startupEditor": "none",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -79,6 +81,15 @@ function addressOf(server) {
   });
 }
 
+function untilItWorks(attempt) {
+  return until(() =>
+    attempt().then(
+      () => true,
+      () => false,
+    ),
+  );
+}
+
 /** Runs in the browser. */
 function awaitClickOn(selector) {
   globalThis.awaited = { selector, hasCome: false };
@@ -99,14 +110,11 @@ class Window {
 
   /** The palette closes if the command before it moves the focus late, and is then opened again. */
   async command(title) {
-    const soon = { timeout: 5000 };
-    const attempt = async () => {
+    await untilItWorks(async () => {
       await this.page.keyboard.press("F1");
-      await this.page.locator(".quick-input-box input").fill(`>${title}`, soon);
-      await this.pick(title, soon);
-      return true;
-    };
-    await until(() => attempt().catch(() => false));
+      await this.page.locator(".quick-input-box input").fill(`>${title}`, SOON);
+      await this.pick(title, SOON);
+    });
   }
 
   async pick(label, options) {
@@ -117,8 +125,17 @@ class Window {
   /** Fills the input box that shows `prompt`. */
   async type(prompt, text) {
     const box = this.page.locator(".quick-input-widget", { hasText: prompt });
-    await box.locator(".quick-input-box input").fill(text);
-    await this.page.keyboard.press("Enter");
+    const input = box.locator(".quick-input-box input");
+    await input.fill(text);
+    await input.press("Enter");
+  }
+
+  /** Moves the focus from an open prompt to the timeline, as the editor may when it has drawn that again. */
+  async takeFocusFrom(prompt) {
+    await this.page.locator(".quick-input-widget", { hasText: prompt }).waitFor();
+    await this.pane("Timeline").locator(".monaco-list").focus();
+    // The editor acts on a lost focus in a timer, which runs before this one.
+    await this.page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 100)));
   }
 
   async openFile(name) {
@@ -195,10 +212,40 @@ class Window {
     });
   }
 
-  async menu(row, item) {
-    await row.click({ button: "right" });
-    await this.page.getByRole("menuitem", { name: item }).hover();
-    await this.page.keyboard.press("Enter");
+  /** For the buttons of welcome views and notifications, which are also drawn again, or move. */
+  async button(name, within = this.page) {
+    const button = within.getByRole("button", { name }).first();
+    await this.clickUntilDelivered(".monaco-button", () => button.click({ timeout: 2000 }));
+  }
+
+  /** A menu closes if a view takes the focus, and is then opened again. */
+  async menu(row, name) {
+    const item = this.page.getByRole("menuitem", { name });
+    await untilItWorks(async () => {
+      if (!(await item.isVisible())) {
+        await row.click({ button: "right", ...SOON });
+      }
+      await item.hover(SOON);
+      await item.press("Enter", SOON);
+    });
+  }
+
+  /** Acts on a row until `outcome` shows. It acts again only when the extension asks for that. */
+  async onRow(act, outcome = this.dialog("")) {
+    await until(async () => {
+      await act();
+      await outcome.or(this.toast(ROW_UNKNOWN)).first().waitFor();
+      if (await outcome.isVisible()) {
+        return true;
+      }
+      await this.told(ROW_UNKNOWN);
+      return false;
+    });
+  }
+
+  /** Presses a row's button, which leads to a plan. */
+  async ask(row, button) {
+    await this.onRow(() => this.press(row, button));
   }
 
   dialog(text) {

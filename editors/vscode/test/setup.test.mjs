@@ -24,10 +24,10 @@ test("a first run, with the binary inside the extension", async (t) => {
     assert.deepEqual(shop.json("list"), []);
     await window.command("Backup: Show Timeline");
     await window.picture("welcome");
-    await window.page.getByRole("button", { name: "Set Up Backups" }).click();
+    await window.button("Set Up Backups");
     await window.pick(/A private git repository/);
     await window.type("The URL or full path", user.remote);
-    await window.toast("Snapshot 1 is on").getByRole("button", { name: "Add the Hooks" }).click();
+    await window.button("Add the Hooks", window.toast("Snapshot 1 is on"));
     await window.told("The hooks are in");
     shop.sh(`git -C "${user.remote}" cat-file -e backup/shop:notes.txt`);
     // The extension's folder goes at its next update.
@@ -40,7 +40,10 @@ test("a first run, with the binary inside the extension", async (t) => {
     const hover = window.page.locator(".monaco-hover", { hasText: "Only this machine has .env" });
     await hover.waitFor();
     await window.picture("status");
-    await hover.getByText("Make a Key").click();
+    await window.clickUntilDelivered(".monaco-hover a", async () => {
+      await window.status().hover();
+      await hover.getByText("Make a Key").click({ timeout: 2000 });
+    });
     const [key] = /AGE-SECRET-KEY-\w+/.exec(await window.dialog("AGE-SECRET-KEY").innerText());
     await window.answer("AGE-SECRET-KEY", "I Have Kept It");
     put(join(user.top, "key"), key);
@@ -59,8 +62,11 @@ test("a first run, with the binary inside the extension", async (t) => {
     await window.pick("Work Offline");
     await window.status("offline").waitFor();
     assert.equal(verdict(), 0);
+    // The list is opened first, since the worker's next try may leave nothing to push.
+    await window.status().click();
+    await window.page.locator(".quick-input-list", { hasText: "Push Now" }).waitFor();
     renameSync(`${user.remote}.away`, user.remote);
-    await fix("Push Now");
+    await window.pick("Push Now");
     await window.status("1 gap").waitFor();
   });
 
@@ -113,18 +119,18 @@ test("a missing or old binary", async (t) => {
   const user = new User();
   const shop = user.project().setUp();
   const window = await (await startEditor(t, user))(shop.root);
-  await window.toast("was not found").getByRole("button", { name: "Show the Next Step" }).click();
+  await window.button("Show the Next Step", window.toast("was not found"));
   await window.picture("no-binary");
 
   const old = join(user.home, ".cargo/bin/claude-backup");
   put(old, "#!/bin/sh\necho claude-backup 0.1.0\n", 0o755);
-  await window.page.getByRole("button", { name: "Look Again" }).click();
+  await window.button("Look Again");
   await window.told("is version 0.1.0");
   await window.page.getByText("too old for this extension").waitFor();
 
   rmSync(old);
   installBinary(user);
-  await window.page.getByRole("button", { name: "Look Again" }).click();
+  await window.button("Look Again");
   await window.row("Changes will appear").waitFor();
 
   await window.command("Backup: Add the Hooks to My Agents");
@@ -153,7 +159,7 @@ test("a workspace can neither run the binary untrusted, nor choose it", async (t
   await window.picture("untrusted");
   assert.equal(existsSync(`${users}.ran`), false);
 
-  await window.page.getByRole("button", { name: "Manage Workspace Trust" }).click();
+  await window.button("Manage Workspace Trust");
   await window.page
     .getByRole("button", { name: /^Trust\b/ })
     .first()

@@ -11,7 +11,7 @@ test("getting work back", async (t) => {
   const step = stepsOf(t, window);
   const undo = async (row) => {
     await window.command("Backup: Show Timeline");
-    await window.press(window.row(row), "Undo");
+    await window.ask(window.row(row), "Undo");
   };
 
   await step("a turn is undone after its plan, and redone", async () => {
@@ -27,7 +27,7 @@ test("getting work back", async (t) => {
     await window.answer("Bring back src/cart.py", "Undo");
     await window.toast("Put back 2 paths").waitFor();
     assert.match(shop.read("src/cart.py"), /total/);
-    await window.toast("Put back 2 paths").getByRole("button", { name: "Redo" }).click();
+    await window.button("Redo", window.toast("Put back 2 paths"));
     await window.answer("Delete src/cart.py", "Redo");
     await window.told("Put back");
     assert.equal(shop.read("src/cart.py"), undefined);
@@ -120,7 +120,7 @@ test("getting work back", async (t) => {
     await window.answer("Your unsaved text in draft.txt", "Save First");
     await until(() => shop.read("draft.txt").includes("more"));
     await window.answer("Delete draft.txt", "Restore");
-    await window.toast("Put back").getByRole("button", { name: "Undo" }).click();
+    await window.button("Undo", window.toast("Put back"));
     await window.answer("Bring back draft.txt", "Undo");
     await until(() => shop.read("draft.txt") === "start\nunsaved\nmore\n");
   });
@@ -131,6 +131,7 @@ test("getting work back", async (t) => {
     shop.sh("mv many ..");
     await undo("many files changed at once (-30)");
     await window.answer("and 18 more", "List All");
+    await window.takeFocusFrom("The whole plan");
     await window.pick(/Bring back many\/10/);
     await window.answer("and 18 more", "Undo");
     await until(() => shop.read("many/30") === "30\n");

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { installBinary, startEditor, stepsOf } from "./editor.mjs";
+import { ROW_UNKNOWN, installBinary, startEditor, stepsOf } from "./editor.mjs";
 import { User, until } from "./user.mjs";
 
 test("the views", async (t) => {
@@ -48,6 +48,7 @@ test("the views", async (t) => {
 
   await step("it is searched", async () => {
     await window.command("Backup: Search Timeline");
+    await window.takeFocusFrom("Text in a prompt");
     await window.type("Text in a prompt", "CHECKOUT");
     await until(async () => !(await window.labels()).includes("Discounts work"));
     await until(
@@ -68,10 +69,16 @@ test("the views", async (t) => {
     const row = window.row(/^--force \$\(zap\) \[a\]\(command:x\) `touch owned`\\u\{a\}\.txt$/);
     await window.click(row);
     await window.diffSide("modified", "odd").waitFor();
-    await window.press(row, "Undo");
+    await window.ask(row, "Undo");
     await window.answer("Delete --force $(zap) [a](command:x)", "Undo");
     await window.told("Put back");
     assert.deepEqual([shop.read(name), shop.read("owned")], [undefined, undefined]);
+  });
+
+  await step("a button whose row the editor has forgotten says so", async () => {
+    // The key runs the button's command with no row, as the editor does while it draws a view again.
+    await window.page.keyboard.press("Control+Alt+u");
+    await window.told(ROW_UNKNOWN);
   });
 
   await step("a deleted file is found, read and recovered", async () => {
@@ -81,7 +88,7 @@ test("the views", async (t) => {
     await window.click(window.row("checkout.py", "Deleted Files"));
     await window.page.locator(".view-lines", { hasText: "charge" }).waitFor();
     await window.picture("deleted");
-    await window.press(window.row("checkout.py", "Deleted Files"), "Recover");
+    await window.ask(window.row("checkout.py", "Deleted Files"), "Recover");
     await window.answer("Bring back src/checkout.py", "Recover");
     await window.told("Put back 1 path");
     assert.match(shop.read("src/checkout.py"), /charge/);
@@ -99,10 +106,32 @@ test("the views", async (t) => {
     await window.click(oldest);
     await window.diffSide("original", /#.Shop/).waitFor();
     await window.picture("history");
-    await window.press(oldest, "Restore");
+    await window.ask(oldest, "Restore");
     await window.answer("Replace README.md", "Restore");
     await window.told("Put back");
     assert.match(shop.read("README.md"), /^# Shop/);
+  });
+
+  await step("and from a row", async () => {
+    await window.command("Backup: Find Deleted Files");
+    await window.type("Part of a name", "notes");
+    const history = window.pane("File History").locator(".pane-header", { hasText: "notes.txt" });
+    await window.onRow(
+      () => window.menu(window.row("notes.txt", "Deleted Files"), "Show Backup History"),
+      history,
+    );
+  });
+
+  await step("a long list goes on", async () => {
+    shop.agentRuns("for n in $(seq 100 220); do echo $n > $n.part; done");
+    shop.agentRuns("rm *.part");
+    await window.command("Backup: Find Deleted Files");
+    await window.type("Part of a name", "*.part");
+    const list = window.pane("Deleted Files").locator(".monaco-list");
+    const more = window.row("Show more", "Deleted Files");
+    await until(() => list.press("End").then(() => more.isVisible()));
+    await window.click(more);
+    await list.locator('[aria-setsize="121"]').first().waitFor();
   });
 
   await step("any snapshot can be restored", async () => {
@@ -113,7 +142,7 @@ test("the views", async (t) => {
     await window.expand("first snapshot", "Snapshots");
     await window.row(/^test_cart.py/, "Snapshots").waitFor();
     await window.picture("snapshots");
-    await window.menu(window.row("first snapshot", "Snapshots"), "Restore Exactly");
+    await window.onRow(() => window.menu(window.row("first snapshot", "Snapshots"), "Restore Exactly"));
     await window.answer("Delete tests/test_cart.py", "Restore");
     await window.told("Put back");
     shop.sh('test -z "$(git status --porcelain)"');

@@ -9,7 +9,7 @@ import { restoreVersion } from "../requests";
 import type { Version } from "../results";
 import { dotted, exactly, oneLine, size, when } from "../text";
 import { diffCommand, versionUri } from "../versions";
-import { type Row, fileItem, icon, moreRow, noteRow } from "./rows";
+import { type Row, fileItem, icon, noteRow } from "./rows";
 import { View } from "./view";
 
 const PAGE = 100;
@@ -41,7 +41,7 @@ export class HistoryView extends View {
     const now = existsSync(file) ? uri : versionUri(project, file, { kind: "absent" });
     const rows = own.map((version) => versionRow(project, version, now));
     if (value.length === limit) {
-      rows.push(moreRow("Show older versions", this.showMore));
+      rows.push(this.moreRow("Show older versions"));
     }
     return this.orElse(rows, warnings, "No snapshot has this file.");
   }
@@ -55,7 +55,7 @@ export class DeletedView extends View {
       const { value, warnings } = await find(project, ["--deleted", `--limit=${limit}`, ...pattern]);
       const rows = value.map((version) => deletedRow(project, version));
       if (value.length === limit) {
-        rows.push(moreRow("Show more", this.showMore));
+        rows.push(this.moreRow("Show more"));
       }
       return this.orElse(rows, warnings, "No saved file is missing.");
     });

@@ -76,8 +76,3 @@ export function warningRow(text: string): Row {
   const iconPath = icon("warning", "list.warningForeground");
   return { key: `warning ${text}`, item: { label, tooltip: label, iconPath } };
 }
-
-export function moreRow(label: string, showMore: () => void): Row {
-  const command = { command: "claudeBackup.showMore", title: label, arguments: [showMore] };
-  return { key: label, item: { label, iconPath: icon("ellipsis"), command } };
-}

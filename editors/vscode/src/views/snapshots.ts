@@ -6,7 +6,7 @@ import { restoreVersion } from "../requests";
 import type { Difference, Snapshot } from "../results";
 import { count, dotted, exactly, oneLine, when } from "../text";
 import { diffCommand, versionUri } from "../versions";
-import { type Mark, type Row, fileItem, icon, moreRow, noteRow } from "./rows";
+import { type Mark, type Row, fileItem, icon, noteRow } from "./rows";
 import { View } from "./view";
 
 const PAGE = 50;
@@ -19,7 +19,7 @@ export class SnapshotsView extends View {
       const { value, warnings } = await project.ask<Snapshot[]>(["list", `--limit=${limit}`]);
       const rows = value.map((snapshot) => snapshotRow(project, snapshot));
       if (value.length === limit) {
-        rows.push(moreRow("Show older snapshots", this.showMore));
+        rows.push(this.moreRow("Show older snapshots"));
       }
       return this.orElse(rows, warnings, "No snapshots yet.");
     });

@@ -4,7 +4,7 @@ import type { Project } from "../project";
 import type { Action, Snapshot, Turn } from "../results";
 import { count, dotted, when } from "../text";
 import { actionRow, turnRow } from "./actions";
-import { type Row, icon, moreRow } from "./rows";
+import { type Row, icon } from "./rows";
 import { snapshotRow } from "./snapshots";
 import { View } from "./view";
 
@@ -46,11 +46,11 @@ export class TimelineView extends View {
     // Each list may end at another time, and says so there.
     const oldestOther = others.value[otherLimit - 1];
     if (oldestOther !== undefined) {
-      entries.push(entryAt(oldestOther, moreRow("Show older changes", this.showMore)));
+      entries.push(entryAt(oldestOther, this.moreRow("Show older changes")));
     }
     const oldestTurn = turns.value[turnLimit - 1];
     if (oldestTurn !== undefined) {
-      entries.push(entryAt(oldestTurn, moreRow("Show older turns", this.showMore)));
+      entries.push(entryAt(oldestTurn, this.moreRow("Show older turns")));
     }
     entries.sort(
       (one, other) => Date.parse(other.time) - Date.parse(one.time) || other.position - one.position,

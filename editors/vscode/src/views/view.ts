@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { coalesce } from "../coalesce";
 import type { Project } from "../project";
 import type { Projects } from "../projects";
+import { askForText } from "../prompts";
 import { explain, oneLine } from "../text";
 import { type Row, icon, noteRow, warningRow } from "./rows";
 
@@ -26,7 +27,10 @@ export abstract class View implements vscode.TreeDataProvider<Row>, vscode.Dispo
     protected readonly projects: Projects,
   ) {
     this.tree = vscode.window.createTreeView(id, { treeDataProvider: this });
-    this.subscription = projects.onTimelineChange(() => this.refresh());
+    this.subscription = vscode.Disposable.from(
+      projects.onTimelineChange(() => this.refresh()),
+      vscode.commands.registerCommand(`${id}.showMore`, () => this.showMore()),
+    );
   }
 
   protected abstract roots(): Promise<Row[]>;
@@ -42,10 +46,11 @@ export abstract class View implements vscode.TreeDataProvider<Row>, vscode.Dispo
     () => SHORTEST_REST_MS,
   );
 
-  protected readonly showMore = (): void => {
-    this.pages *= 2;
-    void this.refresh();
-  };
+  /** Its command takes no argument, since the editor forgets those while it draws the view again. */
+  protected moreRow(label: string): Row {
+    const command = { command: `${this.id}.showMore`, title: label };
+    return { key: label, item: { label, iconPath: icon("ellipsis"), command } };
+  }
 
   async show(): Promise<void> {
     await vscode.commands.executeCommand(`${this.id}.focus`);
@@ -53,7 +58,7 @@ export abstract class View implements vscode.TreeDataProvider<Row>, vscode.Dispo
 
   async askForSearch(prompt: string): Promise<void> {
     await this.projects.required();
-    const text = await vscode.window.showInputBox({ prompt, value: this.search ?? "" });
+    const text = await askForText({ prompt, value: this.search ?? "" });
     if (text !== undefined) {
       await this.searchFor(text);
     }
@@ -116,6 +121,11 @@ export abstract class View implements vscode.TreeDataProvider<Row>, vscode.Dispo
   dispose(): void {
     this.subscription.dispose();
     this.tree.dispose();
+  }
+
+  private showMore(): void {
+    this.pages *= 2;
+    void this.refresh();
   }
 
   private async read(parent?: Row): Promise<Row[]> {
