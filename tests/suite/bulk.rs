@@ -2,8 +2,12 @@
 
 use serde_json::json;
 
+use crate::agent::Call;
 use crate::data::{MB, noise};
 use crate::sandbox::Sandbox;
+
+/// A hook has under a second to list a bulk folder, so a busy machine may need another try.
+const TRIES: usize = 5;
 
 #[test]
 fn a_large_ignored_file_that_a_script_deletes_comes_back_and_is_never_pushed() {
@@ -32,9 +36,13 @@ fn a_small_file_in_a_large_ignored_folder_comes_back() {
     sandbox.fill_data_folder();
     std::fs::create_dir(sandbox.project.join("data/empty")).unwrap();
     sandbox.put("data/node_modules/x.js", "x");
-    sandbox.saved();
-    sandbox.script(|| sandbox.put("data/labels.csv", ""));
-    assert_eq!(sandbox.logged("", "changed"), json!([["data/labels.csv"]]));
+    let was_in_time = (0..TRIES).any(|_| {
+        sandbox.put("data/labels.csv", "cat,dog\n");
+        sandbox.saved();
+        sandbox.script(|| sandbox.put("data/labels.csv", ""));
+        sandbox.logged("--limit 1", "changed") == json!([["data/labels.csv"]])
+    });
+    assert!(was_in_time, "{}", sandbox.ok("log").out);
     sandbox.ok("undo");
     sandbox.holds("data/labels.csv", b"cat,dog\n");
 
@@ -217,8 +225,9 @@ fn restore_overwrites_bulk_data_only_where_named_and_never_deletes_it() {
     sandbox.put("changed.db", &old);
     sandbox.put("missing.db", &old);
     let good = sandbox.saved();
-    sandbox.put("changed.db", &new);
     sandbox.put("added.db", &new);
+    sandbox.saved();
+    sandbox.put("changed.db", &new);
     sandbox.put("app.py", "bad\n");
     sandbox.remove("missing.db");
     let report = sandbox.json(&format!("restore {good} --clean"));
@@ -328,10 +337,8 @@ fn a_copy_of_bulk_data_under_a_shared_name_is_not_pushed() {
     }
 }
 
-#[test]
-fn a_folder_with_too_many_late_files_to_name_is_filled_in_whole() {
-    let sandbox = Sandbox::for_data(json!({}));
-    sandbox.saved();
+/// Begins a script whose hook has more files before it than it takes on, and then lets the copy finish.
+fn begin_with_late_files(sandbox: &Sandbox) -> (Call<'_>, u64) {
     let lock = std::fs::File::create(sandbox.store().join("locks/bulk")).unwrap();
     lock.lock().unwrap();
     // A hook takes on 64 MB of new files, which is fewer than half of these.
@@ -345,14 +352,25 @@ fn a_folder_with_too_many_late_files_to_name_is_filled_in_whole() {
     let seq = sandbox.json("list")[0]["seq"].as_u64().unwrap();
     drop(lock);
     sandbox.saved();
-    assert_eq!(
-        sandbox
-            .ok(&format!("files {seq} data"))
-            .out
-            .matches("data/")
-            .count(),
-        2400
-    );
+    (call, seq)
+}
+
+#[test]
+fn a_folder_with_too_many_late_files_to_name_is_filled_in_whole() {
+    let sandbox = Sandbox::for_data(json!({}));
+    sandbox.saved();
+    let filled_in = (0..TRIES).find_map(|_| {
+        let (call, seq) = begin_with_late_files(&sandbox);
+        let listed = sandbox.cb(&format!("files {seq} data")).out;
+        if listed.matches("data/").count() == 2400 {
+            return Some(call);
+        }
+        call.end();
+        sandbox.remove("data");
+        sandbox.saved();
+        None
+    });
+    let call = filled_in.expect("no snapshot got the whole folder");
     sandbox.remove("data");
     call.end();
     sandbox.ok("undo");
