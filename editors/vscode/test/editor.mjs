@@ -138,10 +138,13 @@ class Window {
     await this.page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 100)));
   }
 
+  /** The explorer misses a file that was made before its own watcher began, so it is refreshed. */
   async openFile(name) {
-    await this.command("File: Focus on Files Explorer");
-    await this.page.locator(".explorer-folders-view .monaco-list-row", { hasText: name }).dblclick();
-    await this.page.locator(`.monaco-editor[data-uri$="${name}"] .view-lines`).click();
+    await untilItWorks(async () => {
+      await this.command("Refresh Explorer");
+      await this.page.locator(".explorer-folders-view .monaco-list-row", { hasText: name }).dblclick(SOON);
+      await this.page.locator(`.monaco-editor[data-uri$="${name}"] .view-lines`).click(SOON);
+    });
   }
 
   async append(text) {
