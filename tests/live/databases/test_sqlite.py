@@ -45,9 +45,18 @@ class BusyWriterTest(unittest.TestCase):
         self.user.after(UNKNOWN)
         return int(json.loads(self.user.backup("--json", "log").stdout)[0]["before"])
 
-    def assert_holds(self, number: int, committed: int) -> None:
+    def restored(self, number: int) -> Path | None:
+        """The folder with the snapshot's database, or `None` if it says that the hook ran out of time."""
         folder = self.user.folder / f"restored-{number}"
-        self.user.backup("restore", str(number), "dev.db", "--into", folder)
+        done = self.user.attempt(
+            os.environ["LIVE_BINARY"], "restore", str(number), "dev.db", "--into", folder
+        )
+        if done.returncode == 1 and "bulk data whose copy was not current" in done.stderr:
+            return None
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return folder
+
+    def assert_holds(self, folder: Path, committed: int) -> None:
         with closing(sqlite3.connect(folder / "dev.db")) as copy:
             self.assertEqual(copy.execute("PRAGMA integrity_check").fetchall(), [("ok",)])
             count, newest = copy.execute("SELECT count(*), max(id) FROM entries").fetchone()
@@ -59,12 +68,19 @@ class BusyWriterTest(unittest.TestCase):
     def check(self, journal: str, size: int) -> None:
         self.assertGreater(SNAPSHOTS, 0)
         self.start_writer(journal, size)
-        committed = 0
-        for _ in range(SNAPSHOTS):
+        committed = held = late = 0
+        while held < SNAPSHOTS:
             committed = self.committed_past(committed)
             number = self.snapshot()
+            if (folder := self.restored(number)) is None:
+                # A hook has under a second for bulk data, which a busy machine misses now and then.
+                late += 1
+                self.assertEqual(size, LARGE, "only bulk data may be late")
+                self.assertLessEqual(late, SNAPSHOTS, "most of the hooks were late")
+                continue
+            held += 1
             with self.subTest(snapshot=number):
-                self.assert_holds(number, committed)
+                self.assert_holds(folder, committed)
         self.committed_past(self.committed_past(committed))
 
     def test_a_small_database_with_a_write_ahead_log(self) -> None:

@@ -51,8 +51,8 @@ class User:
     def configure(self, **changes: object) -> None:
         self.settings.write_text(json.dumps(json.loads(self.settings.read_text()) | changes))
 
-    def run(self, *command: str | Path, stdin: str = "", code: int = 0) -> Done:
-        done = subprocess.run(
+    def attempt(self, *command: str | Path, stdin: str = "") -> Done:
+        return subprocess.run(
             command,
             cwd=self.project,
             env=self.env,
@@ -63,6 +63,9 @@ class User:
             timeout=300,
             check=False,
         )
+
+    def run(self, *command: str | Path, stdin: str = "", code: int = 0) -> Done:
+        done = self.attempt(*command, stdin=stdin)
         if done.returncode != code:
             raise AssertionError(
                 f"{command} exited {done.returncode}, not {code}:\n{done.stdout}{done.stderr}"
