@@ -66,7 +66,24 @@ impl<'a> ExcerptPicker<'a> {
                 None => picked.changes.push(change),
             }
         }
+        picked.left_bulk.extend(self.unsaved_new_bulk(&asked)?);
         Ok(picked)
+    }
+
+    /// What an exact restore leaves behind although no change shows it, since the present scan lacks it too.
+    fn unsaved_new_bulk(&self, asked: &AskedPaths) -> Result<Vec<BString>> {
+        let mut paths = Vec::new();
+        for note in self.present.notes.values() {
+            let is_unsaved_bulk = note.omitted && note.is_about_bulk() && note.path != ".git";
+            if is_unsaved_bulk
+                && asked.covers(&note.path)
+                && self.may_delete(&note.path)?
+                && self.target.item(&note.path)?.is_none()
+            {
+                paths.push(note.path.clone());
+            }
+        }
+        Ok(paths)
     }
 
     /// A log stands for its database, unless that is to come from another snapshot.

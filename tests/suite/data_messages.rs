@@ -147,6 +147,26 @@ fn only_bulk_data_that_the_snapshot_has_is_suggested_for_naming() {
 }
 
 #[test]
+fn an_exact_restore_names_new_bulk_data_that_it_leaves_without_having_saved_it() {
+    // The first is more than a scan takes on, and the others are past `max_data_gb`.
+    for (max_data_gb, size) in [(2.0, 65 * MB), (0.001, 3 * MB), (0.0, 3 * MB)] {
+        let sandbox = Sandbox::for_data(json!({"max_data_gb": max_data_gb}));
+        sandbox.put("old.db", noise(1, 3 * MB));
+        let seq = sandbox.saved();
+        let left_by = |words| sandbox.json(&format!("restore {seq} {words}"))["left_bulk"].clone();
+        sandbox.put("new.db", noise(3, size));
+        assert_eq!(left_by("--clean"), json!(["new.db"]), "{max_data_gb}");
+        assert!(
+            left_by("--clean app.py")
+                .as_array()
+                .is_none_or(Vec::is_empty)
+        );
+        assert!(left_by("").as_array().is_none_or(Vec::is_empty));
+        assert!(sandbox.has("new.db"));
+    }
+}
+
+#[test]
 fn force_is_not_suggested_for_an_open_database() {
     let sandbox = Sandbox::for_data(json!({}));
     let app = open(&sandbox.project.join("d.db"), "WAL");
