@@ -196,9 +196,13 @@ class Window {
    */
   async clickUntilDelivered(selector, click) {
     await this.page.evaluate(awaitClickOn, selector);
-    await until(async () => {
-      await click().catch(() => undefined);
+    let obstacle;
+    const isDelivered = async () => {
+      await click().catch((error) => (obstacle = error));
       return this.page.evaluate(() => globalThis.awaited.hasCome);
+    };
+    await until(isDelivered).catch((error) => {
+      throw obstacle ?? error;
     });
   }
 
@@ -206,11 +210,11 @@ class Window {
     await this.clickUntilDelivered(".monaco-list-row", () => row.click({ timeout: 2000 }));
   }
 
-  /** A row that is drawn again also loses its hover, and its buttons with it. */
+  /** A row that is drawn again loses its hover and its buttons, and a tooltip may cover one that has moved. */
   async press(row, button) {
     await this.clickUntilDelivered(".pane .action-item", async () => {
       await this.page.mouse.move(600, 5);
-      await row.hover();
+      await row.hover(SOON);
       await row.getByRole("button", { name: button }).click({ timeout: 2000 });
     });
   }

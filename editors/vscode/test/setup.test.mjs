@@ -41,7 +41,7 @@ test("a first run, with the binary inside the extension", async (t) => {
     await hover.waitFor();
     await window.picture("status");
     await window.clickUntilDelivered(".monaco-hover a", async () => {
-      await window.status().hover();
+      await window.status().hover({ timeout: 2000 });
       await hover.getByText("Make a Key").click({ timeout: 2000 });
     });
     const [key] = /AGE-SECRET-KEY-\w+/.exec(await window.dialog("AGE-SECRET-KEY").innerText());

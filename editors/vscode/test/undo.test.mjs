@@ -134,7 +134,8 @@ test("getting work back", async (t) => {
     await window.takeFocusFrom("The whole plan");
     await window.pick(/Bring back many\/10/);
     await window.answer("and 18 more", "Undo");
-    await until(() => shop.read("many/30") === "30\n");
+    await window.told("Put back 30 paths");
+    assert.equal(shop.read("many/30"), "30\n");
   });
 
   await step("a deleted project comes back", async () => {
